@@ -41,15 +41,24 @@ func (d *driver) commit(ctx context.Context) {
 	if d.fail(err); !d.passCommitHook(true) {
 		return
 	}
+	var recorded []protocol.CallRef
 	for _, event := range d.staged {
 		if result, ok := event.Data.(events.ToolFinished); ok && d.startedAt[result.Call] != 0 {
-			protocol.Recorded.Publish(d.Bus, d.session, protocol.CallRef{Session: d.session, Call: result.Call})
+			recorded = append(recorded, protocol.CallRef{Session: d.session, Call: result.Call})
 		}
 		d.noteStored(event, position)
 	}
 	d.Metrics.Committed(d.staged, time.Since(began))
 	d.staged = nil
-	protocol.Stir(d.Bus)
+	d.effects.Go(func() { d.announce(recorded) })
+}
+
+// announce tells the other services of a commit. The next effect need not wait for that.
+func (s *service) announce(recorded []protocol.CallRef) {
+	for _, call := range recorded {
+		protocol.Recorded.Publish(s.Bus, call.Session, call)
+	}
+	protocol.Stir(s.Bus)
 }
 
 func (d *driver) passCommitHook(stored bool) bool {

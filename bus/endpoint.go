@@ -87,7 +87,7 @@ func (e Endpoint[Request, Reply]) Call(ctx context.Context, b *Bus, request Requ
 			message.Header.Set(headerCancel, cancelFor(ctx))
 			answer, err = b.request(context.WithoutCancel(ctx), message)
 		}
-		b.acknowledge(message)
+		go b.acknowledge(message)
 	}
 	return decode[Reply](answer, err)
 }

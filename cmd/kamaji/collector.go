@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"time"
 )
 
 // gcPercent leaves NATS's blocks out of what the heap may grow by. They cost a collection
@@ -31,6 +30,7 @@ func paceCollector() {
 		}
 		runtime.AddCleanup(new(*byte), pace, percent)
 	}
-	const startUp = 75 * time.Millisecond // which more collections would only slow
-	time.AfterFunc(startUp, func() { pace(100) })
+	const startUp = 200 // puts off the first collection from 4 MB to 8, which is more than a start needs
+	debug.SetGCPercent(startUp)
+	runtime.AddCleanup(new(*byte), pace, startUp)
 }

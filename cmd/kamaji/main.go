@@ -37,7 +37,6 @@ func main() {
 
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT)
-	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl+C ends the process at once
 	// A closed pipe interrupts as Ctrl+C does, where its signal would leave a turn open.
 	// The signal is caught and not ignored, because commands would inherit that.

@@ -34,6 +34,7 @@ func Open(ctx context.Context, c *config.Config) (*App, error) {
 	if err := c.MakeStateDir(); err != nil {
 		return nil, err
 	}
+	go warmUp()
 	var b *bus.Bus
 	var err error
 	if servers, external := c.Servers(); external {

@@ -78,12 +78,10 @@ func (f File) Entries() ([]Entry, error) {
 }
 
 func (f File) read() ([]line, error) {
-	content, err := userfile.Read(f.Path, maxFileSize)
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, absent := os.Lstat(f.Path); absent != nil { // else it is a link to rules that are missing
-			return nil, nil
-		}
+	if _, err := os.Lstat(f.Path); errors.Is(err, fs.ErrNotExist) { // a link to rules that are missing is an error
+		return nil, nil
 	}
+	content, err := userfile.Read(f.Path, maxFileSize)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the lasting rules: %w", err)
 	}

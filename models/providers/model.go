@@ -21,6 +21,7 @@ type model struct {
 	name     string
 	traits   wire.Traits
 
+	opening wire.Opening
 	mu      sync.Mutex
 	history history
 }
@@ -34,7 +35,7 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 	conceded := m.set.concessionsOf(talk)
 	conceded.always |= m.traits.Lacks
 
-	sent := wire.Request{Model: m.name, Traits: m.traits, Session: request.Session, System: request.System}
+	sent := wire.Request{Model: m.name, Traits: m.traits, Session: request.Session, System: request.System, Opening: &m.opening}
 	sent.Traits.Lacks = conceded.always
 	sent.Effort = sent.Traits.Nearest(request.Effort)
 	screen := textcall.Screen{Tools: request.Tools, Stream: stream}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
@@ -135,7 +136,11 @@ func (s *source) extent() string {
 	return fmt.Sprintf("a %d MB file", s.info.Size>>20)
 }
 
-func numbered(number int, line string) string { return fmt.Sprintf("%6d│ %s\n", number, line) }
+func numbered(number int, line string) string {
+	const gutter = "      "
+	digits := strconv.Itoa(number)
+	return gutter[min(len(digits), len(gutter)):] + digits + "│ " + line + "\n"
+}
 
 // readMetadata describes the part of a file that was returned.
 type readMetadata struct {

@@ -21,7 +21,7 @@ var comma, closing = []byte(","), []byte("]}")
 // Open starts a body: the fields of head, then a list under key. The list comes
 // last, so that each body extends the one before.
 func Open(head any, key string, request Request) (*Body, error) {
-	fields, err := Elements(head)
+	fields, err := request.Opening.encode(head)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +85,13 @@ type bodyReader struct {
 
 func (*bodyReader) Close() error { return nil }
 
+func (r *bodyReader) unread() (size int64) {
+	for _, part := range r.Buffers {
+		size += int64(len(part))
+	}
+	return size
+}
+
 // measure tells HTTP what it cannot see in a [Body.Reader]: its length, without which
 // some servers refuse it, and how to send it again if a kept connection has closed.
 func measure(request *http.Request) {
@@ -92,9 +99,6 @@ func measure(request *http.Request) {
 	if !ok {
 		return
 	}
-	request.ContentLength = 0
-	for _, part := range reader.whole.parts {
-		request.ContentLength += int64(len(part))
-	}
+	request.ContentLength = reader.unread()
 	request.GetBody = func() (io.ReadCloser, error) { return reader.whole.Reader(), nil }
 }
