@@ -119,6 +119,14 @@ func (w *Writer) Commit(ctx context.Context) (Position, error) {
 	return position, nil
 }
 
+// Latest reports whether a commit is known, with no request, to be the last that its
+// session has had acknowledged. That takes its writer in this process, and an embedded
+// bus: elsewhere a writer can be replaced without knowing it.
+func (l *Ledger) Latest(position Position) bool {
+	_, fresh := l.fresh.Load(position)
+	return fresh && !l.bus.External()
+}
+
 // Lost is closed if the writer finds, between commits, that another has taken over.
 func (w *Writer) Lost() <-chan struct{} { return w.lost }
 

@@ -119,9 +119,10 @@ type sequel struct {
 	resumed bool
 }
 
-// sinceStart spares a call that can safely run twice the request to the ledger.
+// sinceStart spares the request to the ledger if the call can safely run twice, or
+// if nothing can have followed its start.
 func (s *service) sinceStart(ctx context.Context, request protocol.RunRequest, start events.ToolStarted) (later sequel, _ error) {
-	if harmless(s.kindOf(start.Tool), start) {
+	if harmless(s.kindOf(start.Tool), start) || s.Ledger.Latest(request.Started) {
 		return later, nil
 	}
 	err := s.Ledger.Read(ctx, ledger.Session(request.Session).After(request.Started), func(commit ledger.Commit) error {

@@ -205,6 +205,7 @@ func (h *History) Recorded(call protocol.CallRef) {
 	h.mu.Unlock()
 	if ours {
 		waiting.site.dropNote(call)
+		waiting.site.makeBlankNote()
 	}
 	if waiting.copy != "" {
 		_ = h.removeCopy(waiting.copy) // what is left goes when the next copy is made
