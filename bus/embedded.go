@@ -88,7 +88,6 @@ func (b *Bus) connect(dialer *host.Dialer) (*nats.Conn, error) {
 func (b *Bus) dial(dialer *host.Dialer, more ...nats.Option) (*nats.Conn, error) {
 	options := []nats.Option{
 		nats.SetCustomDialer(dialer), nats.SkipHostLookup(), nats.TokenHandler(dialer.Secret), nats.CustomReconnectDelay(b.reconnectDelay),
-		nats.WriteBufferSize(1), // the server is at hand, so waking a goroutine to batch writes costs more than it saves
 	}
 	return nats.Connect("nats://127.0.0.1", slices.Concat(b.linkOptions(), options, more)...) // never dialled: the dialer ignores it
 }

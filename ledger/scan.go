@@ -92,7 +92,7 @@ func (l *Ledger) next(ctx context.Context, messages jetstream.MessagesContext, f
 		ctx, cancel = context.WithTimeout(ctx, l.patience)
 		defer cancel()
 	}
-	message, err := messages.Next(jetstream.NextContext(ctx))
+	message, err := nextMessage(ctx, messages)
 	if errors.Is(err, jetstream.ErrNoHeartbeat) || errors.Is(err, jetstream.ErrConsumerDeleted) ||
 		errors.Is(err, jetstream.ErrMsgIteratorClosed) || errors.Is(err, jetstream.ErrServerShutdown) ||
 		errors.Is(err, jetstream.ErrConsumerLeadershipChanged) {
@@ -106,6 +106,19 @@ func (l *Ledger) next(ctx context.Context, messages jetstream.MessagesContext, f
 		return record{}, nil, err
 	}
 	return record{Position(meta.Sequence.Stream), meta.Timestamp, message.Subject(), message.Headers(), message.Data()}, meta, nil
+}
+
+// nextMessage asks twice. The client orders more messages only as Next begins, and not
+// while its last order is still being sent, so a reader that overtakes that would stall.
+func nextMessage(ctx context.Context, messages jetstream.MessagesContext) (jetstream.Msg, error) {
+	const sending = 100 * time.Millisecond
+	briefly, cancel := context.WithTimeout(ctx, sending)
+	defer cancel()
+	message, err := messages.Next(jetstream.NextContext(briefly))
+	if bus.Silent(ctx, err) {
+		return messages.Next(jetstream.NextContext(ctx))
+	}
+	return message, err
 }
 
 func (l *Ledger) lastPosition(ctx context.Context, filter Filter) (Position, error) {
