@@ -55,6 +55,29 @@ func TestACommitThatLandedUnacknowledgedIsNotDoubled(t *testing.T) {
 	h.wantTexts(id, "once")
 }
 
+func TestOnlyAnOpenWriterVouchesForItsLatestCommit(t *testing.T) {
+	h := newHome(t)
+	id := h.session()
+	w, err := h.Claim(t.Context(), id, id, func(Commit) {})
+	must(t, err)
+	var positions [2]Position
+	for i := range positions {
+		_, err = w.Stage("kamaji", events.UserMessage{Text: "more"})
+		must(t, err)
+		positions[i], err = w.Commit(t.Context())
+		must(t, err)
+	}
+	if h.Latest(positions[0]) || !h.Latest(positions[1]) {
+		t.Errorf("the earlier is latest: %t; the later: %t", h.Latest(positions[0]), h.Latest(positions[1]))
+	}
+	if homeAt(t, h.path).Latest(positions[1]) {
+		t.Error("another process vouches for it")
+	}
+	if w.Close(); h.Latest(positions[1]) {
+		t.Error("it is still latest when anybody may write on")
+	}
+}
+
 func TestAClaimThatRecordsNothingLeavesNothing(t *testing.T) {
 	h, id := newHome(t), uuid.NewString()
 	h.add(id, id)

@@ -108,8 +108,8 @@ func (l *Ledger) next(ctx context.Context, messages jetstream.MessagesContext, f
 	return record{Position(meta.Sequence.Stream), meta.Timestamp, message.Subject(), message.Headers(), message.Data()}, meta, nil
 }
 
-// nextMessage asks twice. The client orders more messages only as Next begins, and not
-// while its last order is still being sent, so a reader that overtakes that would stall.
+// nextMessage asks twice. The client orders more messages only as Next begins, and not while
+// its last order is being sent. A reader that overtakes that one would wait for half a minute.
 func nextMessage(ctx context.Context, messages jetstream.MessagesContext) (jetstream.Msg, error) {
 	const sending = 100 * time.Millisecond
 	briefly, cancel := context.WithTimeout(ctx, sending)

@@ -71,6 +71,15 @@ func TestNoPersonaStandsInForABrokenFile(t *testing.T) {
 	}
 }
 
+func TestOneProjectsPersonasDoNotReachAnother(t *testing.T) {
+	before := load()
+	load(folderWith(t, map[string]string{"moe.md": "---\n: [\n---\n", "aaa.md": "---\ndescription: First.\n---\nHello."}))
+	after := load()
+	if _, err := after.Find("moe"); err != nil || len(after.Problems) > 0 || len(after.List) != len(before.List) || after.List[0].Name == "aaa" {
+		t.Errorf("the built-in personas have changed: %v, %v, %d of %d", err, after.Problems, len(after.List), len(before.List))
+	}
+}
+
 func TestMentions(t *testing.T) {
 	set := load()
 	for message, want := range map[string]string{

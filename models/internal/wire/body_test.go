@@ -1,0 +1,63 @@
+package wire
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+)
+
+type testHead struct {
+	Tools []string `json:"tools"`
+}
+
+func TestABodyArrivesWholeOnAKeptConnection(t *testing.T) {
+	peers := map[string]bool{}
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		peers[r.RemoteAddr] = true
+		content, _ := io.ReadAll(r.Body) // a short one fails the comparison
+		fmt.Fprintf(w, "%d %s", r.ContentLength, content)
+	}))
+	defer echo.Close()
+	address, _ := url.Parse(echo.URL)
+	server, opening := &Server{URL: address, Idle: time.Minute}, new(Opening)
+	// The largest has more parts than one system call takes, and more bytes than a socket holds.
+	for _, messages := range []int{1, 40, 3000, 2} {
+		request, elements := Request{Opening: opening}, make([]string, messages)
+		for i := range elements {
+			elements[i] = fmt.Sprintf(`"%d%s"`, i, strings.Repeat("é", 1500))
+			request.History = append(request.History, Entry{Body: []byte(elements[i])})
+		}
+		body, err := Flat(testHead{Tools: []string{"view"}}, "messages", nil, request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		response, err := server.Call(t.Context(), "/", nil, body.Reader())
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := io.ReadAll(response.Body)
+		_ = response.Body.Close()
+		want := `{"tools":["view"],"messages":[` + strings.Join(elements, ",") + "]}"
+		if want = fmt.Sprint(len(want), " ", want); err != nil || string(got) != want {
+			t.Fatalf("%d messages came as %d bytes, want %d: %v", messages, len(got), len(want), err)
+		}
+	}
+	if echo.Close(); len(peers) != 1 {
+		t.Errorf("it took %d connections", len(peers))
+	}
+}
+
+func TestAnOpeningFollowsItsHead(t *testing.T) {
+	var opening Opening
+	for _, tool := range []string{"view", "view", "edit", "view"} {
+		got, err := opening.encode(testHead{Tools: []string{tool}})
+		if want := `{"tools":["` + tool + `"]}`; err != nil || string(got) != want {
+			t.Errorf("got %s, %v, want %s", got, err, want)
+		}
+	}
+}
