@@ -32,7 +32,7 @@ linters:
         bus:
           list-mode: lax
           files: ["${base-path}/bus/**", "!$test"]
-          allow: [github.com/kamaji/kamaji/bus, github.com/kamaji/kamaji/events, github.com/kamaji/kamaji/internal/atomicfile, github.com/kamaji/kamaji/internal/stack]
+          allow: [github.com/kamaji/kamaji/bus, github.com/kamaji/kamaji/events, github.com/kamaji/kamaji/internal/atomicfile, github.com/kamaji/kamaji/internal/reuse]
           deny:
             - {pkg: github.com/kamaji/kamaji, desc: the bus imports only events}
         below-the-services:

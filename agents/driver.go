@@ -9,7 +9,7 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/stack"
+	"github.com/kamaji/kamaji/internal/reuse"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/models"
 )
@@ -203,9 +203,15 @@ func (d *driver) once(call *loop.Call, begin func()) {
 // spawn performs an effect in a goroutine of its own, which must not touch the
 // driver's fields. The function that it returns is called by run, and may.
 func (d *driver) spawn(effect func() func()) {
-	d.effects.Go(func() {
-		stack.Grow()
-		d.arrivals <- effect()
+	d.background(func() { d.arrivals <- effect() })
+}
+
+// background begins work that drain waits for.
+func (d *driver) background(work func()) {
+	d.effects.Add(1)
+	reuse.Go(func() {
+		defer d.effects.Done()
+		work()
 	})
 }
 

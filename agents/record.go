@@ -50,7 +50,7 @@ func (d *driver) commit(ctx context.Context) {
 	}
 	d.Metrics.Committed(d.staged, time.Since(began))
 	d.staged = nil
-	d.effects.Go(func() { d.announce(recorded) })
+	d.background(func() { d.announce(recorded) })
 }
 
 // announce tells the other services of a commit. The next effect need not wait for that.

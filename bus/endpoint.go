@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
+
+	"github.com/kamaji/kamaji/internal/reuse"
 )
 
 const (
@@ -87,7 +89,7 @@ func (e Endpoint[Request, Reply]) Call(ctx context.Context, b *Bus, request Requ
 			message.Header.Set(headerCancel, cancelFor(ctx))
 			answer, err = b.request(context.WithoutCancel(ctx), message)
 		}
-		go b.acknowledge(message)
+		reuse.Go(func() { b.acknowledge(message) })
 	}
 	return decode[Reply](answer, err)
 }

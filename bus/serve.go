@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/kamaji/kamaji/internal/stack"
+	"github.com/kamaji/kamaji/internal/reuse"
 )
 
 // delivery is one copy of a request. The copies of a request share a context.
@@ -48,8 +48,7 @@ func (e Endpoint[Request, Reply]) Serve(ctx context.Context, b *Bus, handle func
 				current.cancel(ErrAbandoned)
 			}
 		}
-		go func() {
-			stack.Grow()
+		reuse.Go(func() {
 			if earlier != nil {
 				<-earlier.done
 				current.reply = earlier.reply
@@ -59,7 +58,7 @@ func (e Endpoint[Request, Reply]) Serve(ctx context.Context, b *Bus, handle func
 			}
 			close(current.done)
 			b.respond(ctx, message.Reply, current.reply)
-		}()
+		})
 	})
 }
 
