@@ -27,7 +27,7 @@ func (d *driver) job(call *loop.Call) protocol.Job {
 	if goal := d.state.Turn.Goal; d.state.Turn.Client != "" {
 		job.OutputLimit = clientOutputLimit
 	} else if !thinks(goal) {
-		job.ForPerson, job.OutputLimit = goal == events.GoalCalls, unboundedOutputLimit
+		job.Scripted, job.ForPerson, job.OutputLimit = true, goal == events.GoalCalls, unboundedOutputLimit
 	}
 	return job
 }

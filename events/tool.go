@@ -85,6 +85,21 @@ const (
 	StatusUnknown Status = "unknown" // cut off by a crash; it may have taken effect
 )
 
+// PipeFailure is a command that failed in a pipeline, before the last one.
+type PipeFailure struct {
+	Command  string `json:"command"`
+	ExitCode int    `json:"exit_code"`
+}
+
+// JobStatus is how a command stands that went on after its call.
+type JobStatus struct {
+	ID      string `json:"id"`
+	Running bool   `json:"running,omitempty"`
+	// MustFinish is set if it became a job only by taking long. The turn does not
+	// end while such a job is running.
+	MustFinish bool `json:"must_finish,omitempty"`
+}
+
 // ToolFinished is the result of a call. Every call gets exactly one.
 type ToolFinished struct {
 	Call     string          `json:"call"`
@@ -97,6 +112,10 @@ type ToolFinished struct {
 	Diff     string          `json:"diff,omitempty"` // of an edit, in unified form
 	ExitCode *int            `json:"exit_code,omitempty"`
 	Images   []Image         `json:"images,omitempty"`
+	// PipeFailures are the failures that ExitCode does not show.
+	PipeFailures []PipeFailure `json:"pipe_failures,omitempty"`
+	// Job is set by a call that started, read or stopped a job.
+	Job JobStatus `json:"job,omitzero"`
 	// Seen maps each file that the agent now knows to its content hash.
 	Seen       map[string]string `json:"seen,omitempty"`
 	DurationMS int64             `json:"duration_ms,omitempty"`

@@ -21,6 +21,7 @@ const outputIDLength = 12
 func (s *service) finish(ctx context.Context, job protocol.Job, result tool.Result, failure error) (events.ToolFinished, error) {
 	finished := events.ToolFinished{
 		Status: events.StatusOK, Title: result.Title, ExitCode: result.ExitCode, Seen: result.Seen,
+		PipeFailures: result.PipeFailures, Job: result.Job,
 		Diff: text.Clip(s.Secrets.Mask(result.Diff), maxDiff),
 	}
 	if result.Failed || failure != nil {

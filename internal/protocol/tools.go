@@ -79,6 +79,8 @@ type Job struct {
 	Standing Standing    `json:"standing"`
 	// ForPerson is set when a person, not a model, reads the output.
 	ForPerson bool `json:"for_person,omitempty"`
+	// Scripted is set when no model made the call: a person or a workflow did.
+	Scripted bool `json:"scripted,omitempty"`
 	// OutputLimit is how many bytes of output the reader can take.
 	OutputLimit int `json:"output_limit"`
 	// Seen holds the content hash that the agent last saw of each file that the

@@ -17,6 +17,8 @@ type Call struct {
 	ID        string
 	// ForPerson is set when a person, not a model, reads the output.
 	ForPerson bool
+	// Scripted is set when no model made the call: a person or a workflow did.
+	Scripted bool
 	// OutputLimit is how many bytes the reader can take. Longer output is clipped
 	// in the middle, so a tool that pages should stop short of it.
 	OutputLimit int

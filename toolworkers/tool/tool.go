@@ -76,6 +76,9 @@ type Result struct {
 	Diff     string
 	ExitCode *int
 	Images   []Image
+	// PipeFailures and Job are as in [events.ToolFinished].
+	PipeFailures []events.PipeFailure
+	Job          events.JobStatus
 	// Seen maps each file that the agent now knows to its [events.ContentHash].
 	Seen map[string]string
 }
