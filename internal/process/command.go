@@ -14,11 +14,9 @@ import (
 	"github.com/kamaji/kamaji/events"
 )
 
-const shell = "/bin/sh"
-
 // Command is what to run, and how.
 type Command struct {
-	// Script is run by /bin/sh. Argv, if set, is run in its place, as it is.
+	// Script is run by [Runner.Shell]. Argv, if set, is run in its place, as it is.
 	Script string
 	Argv   []string
 	// Dir defaults to the scope's workspace.
@@ -51,28 +49,16 @@ type Scope struct {
 // ErrNUL is for a command that no system could run.
 var ErrNUL = errors.New(`a command cannot hold a NUL byte; printf '\0' writes one`)
 
-// maxArgument is below the 128 KiB that Linux allows one argument.
-const maxArgument = 100 << 10
-
-// argv returns the arguments of a shell that runs prelude and then the command.
-func (c Command) argv(prelude string, environ []string) ([]string, error) {
+// invoke prepares the command to run after prelude.
+func (c Command) invoke(s shell, prelude string, environ []string) (invocation, error) {
 	if strings.Contains(c.Script+strings.Join(c.Argv, ""), "\x00") {
-		return nil, ErrNUL
+		return invocation{}, ErrNUL
 	}
-	if len(c.Argv) > 0 {
-		program, err := lookPath(c.Argv[0], environ)
-		return slices.Concat([]string{shell, "-c", prelude + `exec "$@"`, "sh", program}, c.Argv[1:]), err
+	if len(c.Argv) == 0 {
+		return s.invoke(prelude, c.Script)
 	}
-	if len(c.Script) <= maxArgument {
-		return []string{shell, "-c", prelude + c.Script}, nil
-	}
-	var pieces []string
-	var joined strings.Builder
-	for piece := range slices.Chunk([]byte(c.Script), maxArgument) {
-		pieces = append(pieces, string(piece))
-		fmt.Fprintf(&joined, "${%d}", len(pieces))
-	}
-	return append([]string{shell, "-c", prelude + `eval "set --; ` + joined.String() + `"`, shell}, pieces...), nil
+	program, err := lookPath(c.Argv[0], environ)
+	return invocation{argv: execArgv(prelude, slices.Concat([]string{program}, c.Argv[1:]))}, err
 }
 
 // lookPath searches the command's own PATH. It passes over relative entries,

@@ -15,7 +15,19 @@ var unattended = []string{
 	"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "GCM_INTERACTIVE=never", "GH_PROMPT_DISABLED=1",
 	"SSH_ASKPASS_REQUIRE=never", "SSH_ASKPASS", "SUDO_ASKPASS", "GPG_TTY",
 	"DEBIAN_FRONTEND=noninteractive", "PYTHONUNBUFFERED=1",
-	"CDPATH", "BASH_ENV", "ENV", // they would make a command do other than it was judged to
+}
+
+// shellSettings would make a command line do other than it was judged to.
+var shellSettings = strings.Fields(`BASH_ENV ENV SHELLOPTS BASHOPTS BASH_COMPAT BASH_XTRACEFD BASH_LOADABLES_PATH BASH_ARGV0
+	POSIXLY_CORRECT POSIX_PEDANTIC CDPATH GLOBIGNORE GLOBSORT EXECIGNORE IFS PS4 FUNCNEST TMOUT`)
+
+// commandEnviron returns an environment as commands get it.
+func commandEnviron(environ []string) []string {
+	return slices.DeleteFunc(overlay(environ, unattended...), func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		// Versions of bash name an exported function in different ways, but all start it so.
+		return slices.Contains(shellSettings, name) || strings.HasPrefix(value, "() {")
+	})
 }
 
 // overlay returns environ with changes made to it: NAME=VALUE sets, NAME removes.

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/sandbox"
 )
 
@@ -18,6 +19,9 @@ type Exit struct {
 	Code     int            // 128 plus the signal's number, if one ended it
 	Signal   syscall.Signal // zero if none did
 	TimedOut bool
+	// PipeFailures are the first few commands that failed before a pipe, which Code
+	// does not show. A command that was stopped has none.
+	PipeFailures []events.PipeFailure
 	// SetAside names the protected paths that a sandboxed command created. Each
 	// now ends in [sandbox.SetAsideSuffix].
 	SetAside []string
@@ -25,19 +29,24 @@ type Exit struct {
 
 // Process is a command that was started.
 type Process struct {
-	child   sandbox.Child
-	streams *streams
-	ending  sync.Once
-	done    chan struct{}
-	exit    Exit // set before done is closed
-	misses  atomic.Int32
-	gone    atomic.Bool // nothing is left, and the number may be another's
+	child     sandbox.Child
+	streams   *streams
+	pipelines *pipelines
+	stopped   atomic.Bool
+	ending    sync.Once
+	done      chan struct{}
+	exit      Exit // set before done is closed
+	misses    atomic.Int32
+	gone      atomic.Bool // nothing is left, and the number may be another's
 }
 
 func (p *Process) end(status syscall.WaitStatus) {
 	p.ending.Do(func() {
 		p.streams.settle()
 		p.exit.Code = status.ExitStatus()
+		if !p.stopped.Load() {
+			p.exit.PipeFailures = p.pipelines.failed()
+		}
 		if status.Signaled() {
 			p.exit.Code, p.exit.Signal = 128+int(status.Signal()), status.Signal()
 		}
@@ -99,6 +108,7 @@ func (p *Process) Stop() {
 	if p.gone.Load() {
 		return
 	}
+	p.stopped.Store(true)
 	newFamily(p.child.PID).stop()
 	select {
 	case <-p.done:

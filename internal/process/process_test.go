@@ -401,7 +401,7 @@ func TestResourcesLevelOff(t *testing.T) {
 func BenchmarkCommand(b *testing.B) {
 	b.Run("exec", func(b *testing.B) {
 		for b.Loop() {
-			_, err := exec.Command(shell, "-c", "echo x").Output()
+			_, err := exec.Command(posixShell, "-c", "echo x").Output()
 			must(b, err)
 		}
 	})

@@ -5,11 +5,11 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -27,6 +27,7 @@ const maxMisses = 5
 // Runner starts commands. It opens nothing until the first.
 type Runner struct {
 	environ  []string
+	bashes   func() []string
 	watchdog watchdog
 	sandbox  *sandbox.Sandbox
 
@@ -41,7 +42,7 @@ type Runner struct {
 // NewRunner returns a runner whose commands get an environment. Those in the
 // sandbox cannot see into the private folders.
 func NewRunner(environ []string, private ...string) *Runner {
-	r := &Runner{environ: overlay(environ, unattended...), sessions: map[int]*Process{}}
+	r := &Runner{environ: commandEnviron(environ), bashes: installedBashes, sessions: map[int]*Process{}}
 	r.sandbox = sandbox.New(sandbox.Options{
 		Private: private, Environ: variables(r.environ), Launch: r.startWrapped,
 		Has: func(program string) bool { _, err := r.LookPath(program); return err == nil },
@@ -74,19 +75,24 @@ func (r *Runner) Start(command Command) (*Process, error) {
 	if r.closed {
 		return nil, errors.New("not run: Kamaji is shutting down")
 	}
-	streams, err := connect(command)
+	program, pipelines, err := r.prepare(command)
+	if err != nil {
+		return nil, err
+	}
+	streams, err := connect(command, pipelines)
 	if err != nil {
 		return nil, fmt.Errorf("make the command's pipes: %w", err)
 	}
 	defer streams.release()
-	child, err := r.launch(command, streams.files)
+	program.Files, program.Extra = streams.files, streams.reports
+	child, err := r.launch(program, command.Scope)
 	if errors.Is(err, syscall.E2BIG) {
 		err = errors.New("the command is longer than this system allows; write it to a file and run that")
 	}
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{child: child, streams: streams, done: make(chan struct{})}
+	p := &Process{child: child, streams: streams, pipelines: pipelines, done: make(chan struct{})}
 	r.mu.Lock()
 	r.sessions[child.PID] = p
 	r.mu.Unlock()
@@ -97,34 +103,33 @@ func (r *Runner) Start(command Command) (*Process, error) {
 	return p, nil
 }
 
-func (r *Runner) launch(command Command, files [3]*os.File) (child sandbox.Child, err error) {
-	program := sandbox.Program{Dir: command.Dir, Files: files}
-	if program.Dir == "" {
-		program.Dir = command.Scope.Workspace
-	}
+// prepare returns the process that runs a command, but for its files.
+func (r *Runner) prepare(command Command) (sandbox.Program, *pipelines, error) {
+	program := sandbox.Program{Dir: cmp.Or(command.Dir, command.Scope.Workspace)}
 	if err := checkDir(program.Dir); err != nil {
-		return child, err
+		return program, nil, err
 	}
 	program.Env = overlay(r.environ, append([]string{"PWD=" + program.Dir}, command.Env...)...)
-	held := command.Scope.Confinement
+	prelude := register
+	if command.Scope.Confinement.Sandbox {
+		prelude = ""
+	}
+	invoked, err := command.invoke(r.shellFor(command.Scope.Workspace), prelude, program.Env)
+	program.Argv = invoked.argv
+	return program, invoked.pipelines, err
+}
+
+func (r *Runner) launch(program sandbox.Program, scope Scope) (sandbox.Child, error) {
+	held := scope.Confinement
 	if !held.Sandbox {
-		if program.Argv, err = command.argv(register, program.Env); err != nil {
-			return child, err
-		}
 		return r.watchdog.start(program)
 	}
-	if program.Argv, err = command.argv("", program.Env); err != nil {
-		return child, err
-	}
-	rules := sandbox.Rules{Workspace: command.Scope.Workspace, Session: command.Scope.Session, Unreadable: held.Unreadable, Unwritable: held.Unwritable}
-	return r.sandbox.Start(program, rules)
+	return r.sandbox.Start(program, sandbox.Rules{Workspace: scope.Workspace, Session: scope.Session, Unreadable: held.Unreadable, Unwritable: held.Unwritable})
 }
 
 // startWrapped starts a program that enters the sandbox by itself.
-func (r *Runner) startWrapped(program sandbox.Program) (child sandbox.Child, err error) {
-	if program.Argv, err = (Command{Argv: program.Argv}).argv(register, program.Env); err != nil {
-		return child, err
-	}
+func (r *Runner) startWrapped(program sandbox.Program) (sandbox.Child, error) {
+	program.Argv = execArgv(register, program.Argv)
 	return r.watchdog.start(program)
 }
 

@@ -23,6 +23,7 @@ var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 // streams connects a process to a command's reader and writers.
 type streams struct {
 	files   [3]*os.File // for the process; a nil input is empty
+	reports *os.File    // for the process too, if its pipelines are watched
 	lent    []*os.File  // those of them that are ours to close
 	input   *os.File
 	outputs []*os.File
@@ -30,12 +31,15 @@ type streams struct {
 	pumps   atomic.Int32
 }
 
-func connect(command Command) (s *streams, err error) {
+func connect(command Command, watched *pipelines) (s *streams, err error) {
 	s = &streams{}
 	if s.files[1], err = s.output(command.Stdout, command.Later); err == nil {
 		if s.files[2] = s.files[1]; command.Stderr != nil {
 			s.files[2], err = s.output(command.Stderr, command.Later)
 		}
+	}
+	if err == nil && watched != nil {
+		s.reports, err = s.output(watched, nil)
 	}
 	if err == nil && command.Stdin != nil {
 		s.files[0], err = s.feed(command.Stdin)

@@ -49,7 +49,7 @@ for id in $found; do kill -s KILL "$id"; done`
 // register runs in a command's own shell before anything else. The shell holds
 // the watchdog's pipe open until it has written, so the watchdog cannot miss a
 // command that starts just as Kamaji is killed.
-const register = `echo + $$ >&3 || exit 125; exec 3>&-; `
+const register = `echo + $$ >&4 || exit 125; exec 4>&-; `
 
 type watchdog struct {
 	mu    sync.Mutex
@@ -66,8 +66,8 @@ func (w *watchdog) start(program sandbox.Program) (sandbox.Child, error) {
 		return sandbox.Child{}, fmt.Errorf("start the watchdog: %w", err)
 	}
 	command := &exec.Cmd{
-		Path: shell, Args: program.Argv, Dir: program.Dir, Env: program.Env,
-		Stdout: program.Files[1], Stderr: program.Files[2], ExtraFiles: []*os.File{w.input},
+		Path: program.Argv[0], Args: program.Argv, Dir: program.Dir, Env: program.Env,
+		Stdout: program.Files[1], Stderr: program.Files[2], ExtraFiles: []*os.File{program.Extra, w.input},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if program.Files[0] != nil {
@@ -96,7 +96,7 @@ func (w *watchdog) ensure() error {
 		return err
 	}
 	defer reader.Close()
-	command := exec.Command(shell, "-c", watchdogScript, "kamaji-watchdog")
+	command := exec.Command(posixShell, "-c", watchdogScript, "kamaji-watchdog")
 	command.Stdin, command.Dir, command.Env = reader, "/", []string{}
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := command.Start(); err != nil {

@@ -45,6 +45,9 @@ type order struct {
 	Argv, Env []string
 	Dir       string
 	Layout    layout
+	// Extra is set if descriptor 3 is attached. It follows the two outputs, and the
+	// input, if there is one, comes last.
+	Extra bool
 }
 
 var errKeeperGone = errors.New("its first process has ended")
@@ -136,11 +139,11 @@ func (k *keeper) busy() bool {
 }
 
 func (k *keeper) start(program Program, view layout) (Child, error) {
-	reply, err := k.ask(askStart, program.Files[1], program.Files[2], program.Files[0])
+	reply, err := k.ask(askStart, program.Files[1], program.Files[2], program.Extra, program.Files[0])
 	if err != nil {
 		return Child{}, err
 	}
-	pid, err := place(reply, order{Argv: program.Argv, Env: program.Env, Dir: program.Dir, Layout: view})
+	pid, err := place(reply, order{Argv: program.Argv, Env: program.Env, Dir: program.Dir, Layout: view, Extra: program.Extra != nil})
 	if err != nil {
 		_ = reply.Close()
 		return Child{}, err

@@ -54,6 +54,7 @@ type Program struct {
 	Argv, Env []string
 	Dir       string
 	Files     [3]*os.File // a nil input is empty
+	Extra     *os.File    // descriptor 3, if set
 }
 
 // Child is a process that leads a session of its own.

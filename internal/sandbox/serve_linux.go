@@ -88,7 +88,11 @@ func (s *server) start(reply *os.File, fds []int) {
 	if err == nil {
 		err = s.confine(o.Layout)
 	}
-	if err == nil && len(fds) == 2 {
+	outputs := 2
+	if o.Extra {
+		outputs++
+	}
+	if err == nil && len(fds) == outputs {
 		// Kamaji's own /dev/null is on a mount that could be written to.
 		var null int
 		if null, err = unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
@@ -96,7 +100,11 @@ func (s *server) start(reply *os.File, fds []int) {
 		}
 	}
 	if err == nil {
-		err = s.fork(o, reply, []uintptr{uintptr(fds[2]), uintptr(fds[0]), uintptr(fds[1])})
+		files := []uintptr{uintptr(fds[outputs])}
+		for _, fd := range fds[:outputs] {
+			files = append(files, uintptr(fd))
+		}
+		err = s.fork(o, reply, files)
 	}
 	switch {
 	case err == nil:

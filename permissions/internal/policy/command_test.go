@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/shellsyntax"
 )
 
 type row struct {
@@ -77,7 +78,8 @@ func (g generator) pick(choices string) string {
 
 func (g generator) file() string {
 	if g.IntN(5) == 0 {
-		return g.pick(`.env ¦ alias ¦ .e* ¦ door/note ¦ d*/* ¦ ~/note ¦ dangling ¦ odd/* ¦ * ¦ . ¦ keys ¦ {README.md,alias} ¦ $v ¦ "$v" ¦ $(echo alias)`)
+		return g.pick(`.env ¦ alias ¦ .e* ¦ door/note ¦ d*/* ¦ ~/note ¦ dangling ¦ odd/* ¦ * ¦ . ¦ keys ¦ {README.md,alias} ¦ $v ¦ "$v" ¦ $(echo alias) ¦ ` +
+			`$'\x2eenv' ¦ .{e,x}nv ¦ {,-o}new ¦ {~,src}/note ¦ {$v,a}lias ¦ ${v[0]} ¦ ${v:0:5} ¦ 'a[$(touch new)]' ¦ $((v)) ¦ ${PWD:v} ¦ {1..2} ¦ 1`)
 	}
 	return g.pick(`README.md ¦ src/main.go ¦ src/*.go ¦ src ¦ inner ¦ new ¦ main.go ¦ 'docs/two words.md' ¦ docs/* ¦ "RE"ADME.md ¦ src/{main,util}.go`)
 }
@@ -87,7 +89,7 @@ func (g generator) simple() string {
 		`uniq:-c|-f 1|-f|- ¦ grep:a|-r .|-R .|-e|-e .|-f|-l .|-v x|--include=*.go -r .|-h ¦ diff:-r|-u|-N ¦ cut:-c1-|-d|-f1 ¦ `+
 		`sed:p|-n|-i|s/a/b/|'s/a/b/w new'|'1w new'|-e|'r alias'|'s/[/]/b/'|'y/a/b/;p' ¦ awk:1|'{print}'|'NR>0'|'{print>"new"}'|-F|-v ¦ `+
 		`find .:-name '*.go'|-name '.e*'|-type f|-exec cat {} +|-fprint|-o|!|-print|-exec sort -o {} ';' ¦ echo:a|-n|$v ¦ touch:-c ¦ tee:-a ¦ `+
-		`git:status|diff|log -p|branch|tag|grep a|show|stash|add|diff --output=new|config a.b|ls-files ¦ test:-f|-n ¦ printf:%s|-v v`), ":")
+		`git:status|diff|log -p|branch|tag|grep a|show|stash|add|diff --output=new|config a.b|ls-files ¦ test:-f|-n|-v ¦ printf:%s|-v v`), ":")
 	words, choices := []string{g.pick(" ¦  ¦  ¦  ¦  ¦  ¦ env ¦ command ¦ nice ¦ LC_ALL=C"), program}, strings.Split(flags, "|")
 	for range 1 + g.IntN(2) {
 		words = append(words, choices[g.IntN(len(choices))])
@@ -96,7 +98,7 @@ func (g generator) simple() string {
 		words = append(words, g.file())
 	}
 	if g.IntN(5) == 0 {
-		words = append(words, g.pick("2>&1 ¦ >/dev/null ¦ &>/dev/null ¦ > ¦ < ¦ >> ¦ 1< ¦ #"), g.file())
+		words = append(words, g.pick("2>&1 ¦ >/dev/null ¦ &>/dev/null ¦ &> ¦ >& ¦ <<< ¦ > ¦ < ¦ >> ¦ 1< ¦ #"), g.file())
 	}
 	return strings.Join(words, " ")
 }
@@ -107,7 +109,9 @@ func (g generator) command(depth int) string {
 	}
 	return strings.NewReplacer("@1", g.command(depth-1), "@2", g.command(g.IntN(depth)), "@f", g.file()).Replace(g.pick(
 		"@1 ¦ @1 | @2 ¦ @1 && @2 ¦ @1 || @2 ¦ @1\n@2 ¦ ( @1 ) ¦ echo \"$( @1 )\" ¦ cat $( @1 ) ¦ @1 | xargs cat ¦ @1 | xargs -0 sort ¦ " +
-			"v=@f; @1 ¦ for v in @f; do @1\ndone ¦ if @1\nthen v=@f; fi; @2 ¦ cd src; @1 ¦ cd odd && @1 ¦ @1 || cd keys; @2"))
+			"v=@f; @1 ¦ for v in @f; do @1\ndone ¦ if @1\nthen v=@f; fi; @2 ¦ cd src; @1 ¦ cd odd && @1 ¦ @1 || cd keys; @2 ¦ " +
+			"@1 |& @2 ¦ cat <( @1 ) ¦ [[ -f @f || v -gt 0 ]] && @1 ¦ v=1; @1; ((v++)); @2 ¦ v=(@f); @1 ¦ v=@f\nv=$((1/0)); cd src\n@1 ¦ " +
+			"for ((v=0; v<2; v++)); do @1\ndone ¦ v=1; read v <<< @f; @1"))
 }
 
 func snapshot(t *testing.T, root string) map[string]string {
@@ -146,7 +150,11 @@ func TestWhatIsCalledReadOnlyChangesNothingAndShowsNoSecret(t *testing.T) {
 			continue
 		}
 		ran++
+		statements, _ := shellsyntax.Parse(command)
 		for _, shell := range shells {
+			if shell == "sh" && shellsyntax.BashOnly(statements) != "" {
+				continue // it would be refused
+			}
 			if output := s.run(t, shell, command); strings.Contains(output, secret) || !maps.Equal(before, snapshot(t, s.root)) {
 				t.Fatalf("seed %d: in %s, this changed a file or showed a secret:\n%s\nIt printed:\n%s", seed, shell, command, output)
 			}

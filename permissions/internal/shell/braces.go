@@ -2,51 +2,89 @@ package shell
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/kamaji/kamaji/internal/shellsyntax"
 )
 
-// braces returns the words that a{b,c} may become: bash makes two of it, and dash
-// leaves it as it is.
-func (a *analysis) braces(w *syntax.Word, here spot) []word {
-	words := a.expand(w.Parts, here)
+// maxSequence bounds the words of {1..n} that are followed one by one.
+const maxSequence = 1000
+
+// braces returns the words that a{b,c} or {1..3} becomes.
+func (a *analysis) braces(w *syntax.Word, here spot) (words []word) {
 	split := &syntax.Word{Parts: slices.Clone(w.Parts)}
 	syntax.SplitBraces(split)
 	variants, sure := a.alternatives(split.Parts)
-	// Bash expands braces first, so that {$a,b}c names the variable ac.
-	sure = sure && w.Lit() != "" && !strings.ContainsAny(w.Lit(), `\$~`)
-	for _, parts := range variants {
-		if sure = sure && !strings.ContainsAny(unquotedText(parts), "{}"); sure {
-			words = append(words, a.expand(parts, here)...)
-		}
+	odd := func(parts []syntax.WordPart) bool { return strings.ContainsAny(shellsyntax.Unquoted(parts), `{}\$`) }
+	if !sure || !keepsItsVariables(w.Parts) || slices.ContainsFunc(variants, odd) {
+		a.expand(w.Parts, here) // for the commands in it
+		return []word{{kind: loose}}
 	}
-	// With a value attached, a flag is the same flag in every variant.
-	flag, _, _ := strings.Cut(w.Lit(), "{")
-	sameFlag := strings.HasPrefix(flag, "--") && strings.Contains(flag, "=")
-	for i := range words {
-		if !sure || !words[i].known() || strings.HasPrefix(words[i].text, "-") && !sameFlag {
-			return []word{{kind: loose}}
-		}
-		if !sameFlag {
-			words[i].kind = globbed
-		}
+	for _, parts := range variants {
+		words = append(words, a.expand(joinLiterals(parts), here)...)
 	}
 	return words
 }
 
-func hasBraces(bare string) bool {
-	inside := bare[strings.Index(bare, "{")+1 : max(strings.LastIndex(bare, "}"), strings.Index(bare, "{")+1)]
-	return strings.Contains(bare, "{") && (strings.Contains(inside, ",") || strings.Contains(inside, ".."))
-}
-
-func unquotedText(parts []syntax.WordPart) (bare string) {
-	for _, part := range parts {
-		if lit, ok := part.(*syntax.Lit); ok {
-			bare += lit.Value
+// keepsItsVariables reports whether a word names the same variables once its braces
+// are expanded, which bash does first: {$a,b}c names the variable ac.
+func keepsItsVariables(parts []syntax.WordPart) bool {
+	for i, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit, *syntax.SglQuoted:
+		case *syntax.DblQuoted:
+			if !keepsItsVariables(slices.Concat(part.Parts, []syntax.WordPart{&syntax.Lit{Value: "/"}})) {
+				return false
+			}
+		case *syntax.ParamExp:
+			if part.Short && !strings.HasPrefix(shellsyntax.Unquoted(parts[i+1:min(i+2, len(parts))]), "/") {
+				return false
+			}
+		default:
+			return false
 		}
 	}
-	return bare
+	return true
+}
+
+// joinLiterals makes one piece of plain text that braces had split, as a tilde needs.
+func joinLiterals(parts []syntax.WordPart) (joined []syntax.WordPart) {
+	for _, part := range parts {
+		if lit, ok := part.(*syntax.Lit); ok && len(joined) > 0 {
+			if last, ok := joined[len(joined)-1].(*syntax.Lit); ok {
+				joined[len(joined)-1] = &syntax.Lit{Value: last.Value + lit.Value}
+				continue
+			}
+		}
+		joined = append(joined, part)
+	}
+	return joined
+}
+
+// elements returns a brace's alternatives. Of sequences it takes only those of plain
+// numbers: versions of bash differ on steps and leading zeros.
+func elements(brace *syntax.BraceExp) (all []*syntax.Word, sure bool) {
+	if !brace.Sequence {
+		return brace.Elems, true
+	}
+	var ends []int
+	for _, end := range brace.Elems {
+		number, err := strconv.Atoi(end.Lit())
+		if err != nil || number < 0 || strconv.Itoa(number) != end.Lit() {
+			return nil, false
+		}
+		ends = append(ends, number)
+	}
+	if len(ends) != 2 || ends[1] < ends[0] || ends[1]-ends[0] >= maxSequence {
+		return nil, false
+	}
+	for offset := range ends[1] - ends[0] + 1 {
+		all = append(all, &syntax.Word{Parts: []syntax.WordPart{&syntax.Lit{Value: strconv.Itoa(ends[0] + offset)}}})
+	}
+	return all, true
 }
 
 func (a *analysis) alternatives(parts []syntax.WordPart) (variants [][]syntax.WordPart, sure bool) {
@@ -55,8 +93,9 @@ func (a *analysis) alternatives(parts []syntax.WordPart) (variants [][]syntax.Wo
 		if !ok {
 			continue
 		}
-		for _, element := range brace.Elems {
-			if brace.Sequence || !a.spend() {
+		all, sure := elements(brace)
+		for _, element := range all {
+			if !a.spend() {
 				return nil, false
 			}
 			more, sure := a.alternatives(slices.Concat(parts[:i], element.Parts, parts[i+1:]))
@@ -65,7 +104,7 @@ func (a *analysis) alternatives(parts []syntax.WordPart) (variants [][]syntax.Wo
 			}
 			variants = append(variants, more...)
 		}
-		return variants, true
+		return variants, sure
 	}
 	return [][]syntax.WordPart{parts}, true
 }

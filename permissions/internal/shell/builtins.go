@@ -16,10 +16,7 @@ func (c *call) builtin(name string) bool {
 	case "break", "continue":
 		c.role, c.jumped = Plumbs, c.jumped.join(c.place())
 	case "printf":
-		// Both -v and %n assign to a variable.
-		if len(c.args) > 0 && (c.args[0].kind != literal || c.args[0].isFlag() || assigningFormat(c.args[0].text)) {
-			c.refuse("may assign to a variable")
-		}
+		c.printf()
 	case "test", "[":
 		c.test(name == "[")
 	case "cd":
@@ -31,13 +28,16 @@ func (c *call) builtin(name string) bool {
 			c.refuse("prints the environment, which may hold secrets")
 		}
 	case "read":
-		c.role = Plumbs
-		c.only(func(w word) bool { return w.is("-r") || w.kind == literal && ownVariable(w.text) })
-		c.result = stays(place{folders: []string{c.folder}})
-	case "pushd", "popd", "source", ".", "eval", "unset", "trap", "alias", "shopt", "mapfile", "readarray", "getopts":
+		c.readInto("-r", "-d -n -N -p -t -a -ra -rd")
+	case "mapfile", "readarray":
+		c.readInto("-t", "-d -n -s")
+	case "pushd", "popd", "source", ".", "eval", "unset", "trap", "alias", "shopt", "getopts", "hash", "enable", "compgen", "fc":
 		c.refuse("changes the shell itself")
-		if name == "eval" && !slices.Contains(texts(c.args), Unknown) {
-			c.script(strings.Join(texts(c.args), " "), c.place())
+		if c.evaluates = c.evaluates || among(name, "unset compgen"); name == "shopt" {
+			c.doubt("it sets options that change how the rest is read")
+		}
+		if among(name, "eval trap") && !slices.Contains(texts(c.args), Unknown) {
+			c.script(strings.TrimPrefix(strings.Join(texts(c.args), " "), "-- "), c.place())
 		}
 		c.result = stays(c.place().join(place{folders: []string{c.folder}}))
 		if among(name, "pushd popd eval") {
@@ -57,6 +57,50 @@ func (c *call) only(allowed func(word) bool) {
 	}
 }
 
+// printf can assign to a variable, with -v or %n.
+func (c *call) printf() {
+	args := c.args
+	if len(args) > 2 && args[0].is("-v") {
+		c.assigns(args[1])
+		args = args[2:]
+	}
+	ended := len(args) > 0 && args[0].is("--")
+	if ended {
+		args = args[1:]
+	}
+	if len(args) > 0 && (args[0].kind != literal || args[0].isFlag() && !ended || assigningFormat(args[0].text)) {
+		c.evaluates = true
+		c.refuse("may assign to a variable")
+	}
+}
+
+// readInto follows a builtin that puts its input in the variables that it names.
+func (c *call) readInto(plainFlags, valuedFlags string) {
+	c.role = Plumbs
+	c.only(func(w word) bool { return w.kind == literal })
+	flags := c.skipFlags(plainFlags, valuedFlags)
+	for i, w := range c.args {
+		if i >= flags || i > 0 && among(c.args[i-1].text, "-a -ra") {
+			c.assigns(w)
+		} else if strings.HasPrefix(w.text, "-a") && len(w.text) > 2 {
+			c.assigns(word{text: w.text[2:]})
+		}
+	}
+	if c.why != "" {
+		c.evaluates, c.result = true, stays(place{folders: []string{c.folder}})
+	}
+}
+
+// assigns notes that the command sets a variable, whose name bash evaluates.
+func (c *call) assigns(name word) {
+	if name.kind != literal || !ownVariable(name.text) {
+		c.evaluates, c.result = true, stays(place{folders: []string{c.folder}})
+		c.refuse("assigns to a variable that may change what commands do")
+		return
+	}
+	c.result = stays(c.result.ok.with(name.text, word{kind: opaque}))
+}
+
 func assigningFormat(format string) bool {
 	for _, directive := range strings.Split(format, "%")[1:] {
 		if strings.HasPrefix(strings.TrimLeft(directive, "#'-+ 0123456789.*hjlLtz"), "n") {
@@ -67,7 +111,7 @@ func assigningFormat(format string) bool {
 }
 
 func (c *call) cd() {
-	c.role, c.sawChange = Plumbs, true
+	c.role = Plumbs
 	target := word{text: c.disk.Home}
 	if len(c.args) > 0 {
 		target = c.args[len(c.args)-1]
@@ -94,26 +138,5 @@ func (c *call) cd() {
 	c.result.ok = place{folders: []string{logical}, variables: c.variables}
 	if c.disk.IsFolder(physical) && !slices.Contains(strings.Split(strings.TrimLeft(target.text, "./"), "/"), "..") {
 		c.result.failed = place{}
-	}
-}
-
-// test takes only the forms whose operator is certain: test -v 'a[$(command)]' runs it.
-func (c *call) test(bracket bool) {
-	args := c.args
-	if bracket && len(args) > 0 {
-		args = args[:len(args)-1]
-	}
-	if len(args) > 1 && args[0].is("!") {
-		args = args[1:]
-	}
-	c.only(func(w word) bool { return w.kind == literal || w.kind == opaque })
-	switch {
-	case len(args) < 2:
-	case len(args) == 2 && (args[0].is("-n") || args[0].is("-z")):
-	case len(args) == 2 && args[0].known() && among(args[0].text, fileTests):
-		c.read(args[1], Names)
-	case len(args) == 3 && args[1].known() && among(args[1].text, "= == != "+numberTests):
-	default:
-		c.refuse("makes a test that cannot be followed")
 	}
 }

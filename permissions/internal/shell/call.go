@@ -56,9 +56,8 @@ func (a *analysis) simpleAt(s *syntax.CallExpr, here spot, input *listing) outco
 	words := a.words(s.Args, here)
 	for _, assignment := range s.Assigns {
 		if !plainAssignment(assignment) {
-			a.doubt("it assigns to an array, or appends to a variable")
-			a.within(assignment, here.place())
-			c.variables = nil
+			c.variables = a.extendedAssignment(assignment, c.spot).variables
+			c.altered = true
 			continue
 		}
 		name, value := assignment.Name.Value, a.single(assignment.Value, c.spot)

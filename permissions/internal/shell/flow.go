@@ -29,15 +29,15 @@ func (a *analysis) statement(s *syntax.Stmt, at place, input *listing) outcome {
 		for _, here := range at.spots() {
 			a.redirect(redirect, here)
 		}
-		if redirect.Op == syntax.RdrAll || redirect.Op == syntax.AppAll {
-			a.sawBothRedirected = true
-			a.sawChange = a.sawChange || s.Cmd != nil && s.Cmd.End().After(redirect.Pos())
+		if namesDescriptor(s.Cmd, redirect) {
+			a.doubtEvaluation("it keeps a descriptor in a variable")
 		}
 		fed = fed || strings.HasPrefix(redirect.Op.String(), "<")
 		quiet = quiet && redirect.N != nil && redirect.N.Value == "2" && redirect.Op == syntax.RdrOut && redirect.Word.Lit() == "/dev/null"
 	}
 	if fed {
 		input = nil
+		a.fedScript(s, at)
 	}
 	result := a.command(s.Cmd, at, input)
 	if !quiet {
@@ -79,19 +79,21 @@ func (a *analysis) command(command syntax.Command, at place, input *listing) out
 		return stays(a.cases(c, at))
 	case *syntax.TimeClause:
 		if c.Stmt != nil {
-			return stays(at.join(a.statement(c.Stmt, at, nil).either())) // to dash, time is a program
+			return stays(at.join(a.statement(c.Stmt, at, nil).either())) // to sh, time is a program
 		}
 	case *syntax.TestClause:
-		if c.Left.Line() != c.Right.Line() {
-			a.doubt("it has a test of several lines, which shells read in different ways")
-		}
 		for _, here := range at.spots() {
 			a.condition(c.X, here)
 		}
 	case *syntax.DeclClause:
 		return stays(a.declaration(c, at))
+	case *syntax.ArithmCmd:
+		return stays(a.calculate(c.X, at))
+	case *syntax.LetClause:
+		a.doubtEvaluation("it uses let")
+		a.within(c, at)
 	default:
-		a.doubt("it defines a function, or uses arithmetic or a coprocess")
+		a.doubt("it defines a function, or starts a coprocess")
 		a.within(c, at)
 	}
 	return stays(at)
@@ -162,6 +164,12 @@ func (a *analysis) repeat(at place, body func(place) place) outcome {
 }
 
 func (a *analysis) forLoop(c *syntax.ForClause, at place) outcome {
+	if counting, ok := c.Loop.(*syntax.CStyleLoop); ok {
+		return a.repeat(a.calculate(counting.Init, at), func(at place) place {
+			after := a.statements(c.Do, a.calculate(counting.Cond, at)).either()
+			return a.calculate(counting.Post, after.join(a.jumped))
+		})
+	}
 	loop, plain := c.Loop.(*syntax.WordIter)
 	if !plain || c.Select {
 		a.doubt("it has a loop that cannot be followed")
@@ -189,7 +197,7 @@ func (a *analysis) forLoop(c *syntax.ForClause, at place) outcome {
 func (a *analysis) declaration(c *syntax.DeclClause, at place) place {
 	for _, assignment := range c.Args {
 		if c.Variant.Value != "export" || !plainAssignment(assignment) {
-			a.doubt("it uses %s", c.Variant.Value)
+			a.doubtEvaluation("it uses %s", c.Variant.Value)
 			a.within(c, at)
 			return place{folders: at.folders}
 		}
@@ -204,48 +212,4 @@ func (a *analysis) declaration(c *syntax.DeclClause, at place) place {
 		a.doubt("it prints the environment, which may hold secrets")
 	}
 	return at
-}
-
-func (a *analysis) redirect(r *syntax.Redirect, here spot) {
-	from := ""
-	if r.N != nil {
-		from = r.N.Value
-	}
-	switch r.Op {
-	case syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc:
-		a.single(r.Word, here)
-		a.single(r.Hdoc, here)
-	case syntax.DplOut, syntax.DplIn:
-		a.single(r.Word, here)
-		if r.Op == syntax.DplIn || !among(r.Word.Lit(), "1 2 -") {
-			a.doubt("it redirects with %s", r.Op)
-		}
-	default:
-		for _, target := range a.words([]*syntax.Word{r.Word}, here) {
-			a.redirectFile(r.Op == syntax.RdrIn, target, here)
-		}
-	}
-	// With a file open for reading as 1, a write to /dev/stdout would truncate it.
-	if from != "" && (r.Op == syntax.RdrIn || !among(from, "1 2")) {
-		a.doubt("it redirects descriptor %s", from)
-	}
-}
-
-func (a *analysis) redirectFile(reads bool, target word, here spot) {
-	c := &call{analysis: a, spot: here}
-	switch {
-	case reads:
-		c.read(target, Content)
-	case target.known() && among(target.text, "/dev/null /dev/stdout /dev/stderr"):
-	default:
-		if file, ok := c.locate(target); ok {
-			a.Writes = append(a.Writes, Write{Path: file})
-			if strings.Contains("/"+file, "/-") { // a later glob would make a flag of it
-				c.refuse("writes a file whose name starts with -")
-			}
-		}
-	}
-	if c.why != "" {
-		a.doubt("a redirection %s", c.why)
-	}
 }

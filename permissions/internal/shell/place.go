@@ -9,11 +9,14 @@ import (
 // point that is never reached. Places are values: none is changed once made.
 type place struct {
 	folders   []string          // where it may be, as $PWD would say
-	variables map[string]string // those whose value is certain
+	variables map[string]string // those whose value is certain, or is [anyInteger]
 }
 
 // anywhere stands for a working folder that is not known.
 const anywhere = ""
+
+// anyInteger stands for a variable's value that is a whole number, but not a known one.
+const anyInteger = "\x00"
 
 const maxFolders = 4
 
@@ -32,10 +35,15 @@ func (p place) join(other place) place {
 	if joined.folders = slices.Compact(joined.folders); len(joined.folders) > maxFolders || joined.folders[0] == anywhere {
 		joined.folders = []string{anywhere}
 	}
-	maps.DeleteFunc(joined.variables, func(name, value string) bool {
-		same, known := other.variables[name]
-		return !known || same != value
-	})
+	for name, value := range p.variables {
+		switch theirs, known := other.variables[name]; {
+		case known && theirs == value:
+		case known && valueOf(value).isInteger() && valueOf(theirs).isInteger():
+			joined.variables[name] = anyInteger
+		default:
+			delete(joined.variables, name)
+		}
+	}
 	return joined
 }
 
@@ -50,10 +58,20 @@ func (p place) with(name string, value word) place {
 			variables[other] = text
 		}
 	}
-	if !value.known() {
+	if value.integer {
+		variables[name] = anyInteger
+	} else if !value.known() {
 		delete(variables, name)
 	}
 	return place{folders: p.folders, variables: variables}
+}
+
+// valueOf returns what a place holds for a variable, as a word.
+func valueOf(held string) word {
+	if held == anyInteger {
+		return someInteger
+	}
+	return word{text: held}
 }
 
 // spot is a place with one working folder.

@@ -14,7 +14,7 @@ const (
 	// exact command is allowed.
 	unbounded = `sh bash dash zsh ksh fish python pypy node tsx ts-node ruby perl php lua java Rscript osascript pwsh awk gawk mawk sed
 		psql mysql sqlite redis-cli npx bunx uvx pipx eval source . exec env xargs sudo doas su watch setsid flock chroot unshare strace
-		busybox timeout nice nohup time command builtin stdbuf trap alias vi vim nvim ex ed emacs
+		busybox timeout nice nohup time command builtin stdbuf trap alias jobs complete bind history vi vim nvim ex ed emacs
 		rm rmdir unlink shred dd mv cp ln tee install truncate chmod chown chgrp kill pkill killall mkfs mount umount crontab tar
 		curl wget ssh scp rsync nc ncat socat`
 )

@@ -1,6 +1,6 @@
 // Package shell works out what a command line would do, without running it.
-// Whatever it cannot prove is a doubt. What it does prove holds for bash and for
-// dash, since either may be the system's shell.
+// Whatever it cannot prove is a doubt. It reads a line as bash 3.2 and later do:
+// where there is no bash, a line that sh would read otherwise is not run.
 package shell
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/kamaji/kamaji/internal/shellsyntax"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
 )
 
@@ -109,18 +110,18 @@ type analysis struct {
 	steps  int
 	nested int   // scripts within the script, such as bash -c has
 	jumped place // wherever a break or continue left from
-	// To dash, &> ends a background command, whose cd or assignment is then lost,
-	// and the words after it are a command of their own.
-	sawBothRedirected, sawChange bool
+	// aborted is wherever an expansion may fail. Bash then drops the rest of the line,
+	// and goes on with the next.
+	aborted place
+	// evaluates is set once bash may take some text for an expression or a variable's
+	// name, and so run the substitutions in it.
+	evaluates bool
 }
 
 // Analyse tells what a command line would do if run from the workspace.
 func Analyse(line string, view disk.View) Script {
 	a := &analysis{disk: view}
 	a.script(line, place{folders: []string{view.Workspace}})
-	if a.sawBothRedirected && a.sawChange {
-		a.doubt("it has &>, which shells read in different ways")
-	}
 	return a.Script
 }
 
@@ -143,17 +144,51 @@ func (a *analysis) script(line string, at place) {
 		return
 	}
 	a.nested++
-	defer func() { a.nested-- }()
+	defer func(outer place) { a.nested, a.aborted = a.nested-1, outer }(a.aborted)
+	a.aborted = place{}
 	if ambiguous(line) {
 		a.doubt("it has characters that shells read in different ways")
 	}
-	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(line)) {
-		if err != nil {
-			a.doubt("its syntax is not understood (%v)", err)
-			return
+	statements, err := shellsyntax.Parse(line)
+	for i, statement := range statements {
+		if i > 0 && statement.Pos().Line() > statements[i-1].Pos().Line() {
+			at = at.join(a.aborted)
 		}
 		at = a.statement(statement, at, nil).either()
 	}
+	if err != nil {
+		a.doubt("its syntax is not understood (%v)", err)
+	}
+	if a.evaluates {
+		a.quotedCode(statements, at)
+	}
+}
+
+// doubtEvaluation is a doubt about text that bash may evaluate.
+func (a *analysis) doubtEvaluation(format string, values ...any) {
+	a.evaluates = true
+	a.doubt(format, values...)
+}
+
+// quotedCode finds the commands in text such as 'a[$(rm f)]', for deny rules to see.
+func (a *analysis) quotedCode(statements []*syntax.Stmt, at place) {
+	shellsyntax.Walk(statements, func(node syntax.Node) bool {
+		text := ""
+		switch node := node.(type) {
+		case *syntax.Redirect:
+			return node.Hdoc == nil
+		case *syntax.Word:
+			text, _ = shellsyntax.Literal(node)
+		case *syntax.ExtGlob:
+			text = node.Pattern.Value
+		}
+		if strings.ContainsAny(text, "$`") {
+			if document, err := syntax.NewParser().Document(strings.NewReader(text)); err == nil && document != nil {
+				a.within(document, at)
+			}
+		}
+		return true
+	})
 }
 
 // ambiguous finds the spellings on which the parser and bash might disagree.

@@ -1,35 +1,58 @@
 package shell
 
 import (
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
 func (a *analysis) parameter(p *syntax.ParamExp, here spot) word {
-	if p.Param == nil || p.Excl || p.Index != nil || p.Slice != nil || !plainOperator(p) {
-		a.doubt("it expands a variable in a way that can run commands")
+	if p.Param == nil || p.Excl || !plainOperator(p) {
+		a.doubtEvaluation("it expands a variable in a way that can run commands")
 		a.within(p, here.place())
 		return word{kind: loose}
 	}
-	name := p.Param.Value
-	value, known := here.variables[name]
+	index, _ := p.Index.(*syntax.Word)
+	all := index != nil && among(index.Lit(), "@ *")
+	if !all {
+		a.arithmetic(p.Index, here, false)
+	}
+	if p.Slice != nil {
+		a.arithmetic(p.Slice.Offset, here, false)
+		a.arithmetic(p.Slice.Length, here, false)
+	}
+	if p.Exp != nil && strings.ContainsAny(p.Exp.Op.String(), "^,") { // an error before bash 4
+		a.aborted = a.aborted.join(here.place())
+	}
+	value := a.variable(p.Param.Value, here)
+	switch {
+	case p.Length, p.Param.Value == "PIPESTATUS" && !all && p.Exp == nil && p.Repl == nil:
+		return someInteger
+	case all || value.kind == loose:
+		return word{kind: loose}
+	case p.Index != nil || p.Slice != nil || p.Exp != nil || p.Repl != nil:
+		return word{kind: opaque}
+	}
+	return value
+}
+
+func (a *analysis) variable(name string, here spot) word {
+	held, known := here.variables[name]
 	switch {
 	case known:
+		return valueOf(held)
 	case name == "@":
 		return word{kind: loose}
-	case name == "HOME":
-		value, known = a.disk.Home, a.disk.Home != ""
-	case name == "PWD":
-		value, known = here.folder, here.folder != anywhere
+	case among(name, "? # $ RANDOM SECONDS LINENO"):
+		return someInteger
+	case name == "HOME" && a.disk.Home != "":
+		return word{text: a.disk.Home}
+	case name == "PWD" && here.folder != anywhere:
+		return word{text: here.folder}
 	case looksSecret(name):
 		a.doubt("it uses $%s, which may hold a secret", name)
 	}
-	if !known || p.Length || p.Exp != nil || p.Repl != nil {
-		return word{kind: opaque}
-	}
-	return word{text: value}
+	return word{kind: opaque}
 }
 
 // plainOperator takes ${name:-word} and its like, with nothing but plain text in them.
@@ -62,8 +85,8 @@ func ownVariable(name string) bool {
 }
 
 func (a *analysis) checkVariable(name string) {
-	if a.sawChange = true; !ownVariable(name) {
-		a.doubt("it sets %s, which may change what commands do", name)
+	if !ownVariable(name) {
+		a.doubtEvaluation("it sets %s, which may change what commands do", name)
 	}
 }
 
@@ -85,73 +108,18 @@ func plainAssignment(assignment *syntax.Assign) bool {
 	return assignment.Name != nil && !assignment.Naked && !assignment.Append && assignment.Index == nil && assignment.Array == nil
 }
 
-// arithmetic takes only numbers: bash evaluates a variable's text as an
-// expression, and a[$(command)] is one.
-func (a *analysis) arithmetic(expression syntax.ArithmExpr, here spot) {
-	switch x := expression.(type) {
-	case *syntax.ParenArithm:
-		a.arithmetic(x.X, here)
-	case *syntax.BinaryArithm:
-		if !among(x.Op.String(), "+ - * / % ** == != < > <= >= && ||") {
-			a.doubt("it has arithmetic that assigns")
-		}
-		a.arithmetic(x.X, here)
-		a.arithmetic(x.Y, here)
-	case *syntax.Word:
-		value := a.single(x, here)
-		if text, known := here.variables[value.text]; known {
-			value.text = text
-		}
-		a.number(value)
-	default:
-		a.doubt("it has arithmetic that cannot be followed")
-		if x != nil {
-			a.within(x, here.place())
+// extendedAssignment follows a=(b c), a[1]=b and a+=b, after which a's value is not known.
+func (a *analysis) extendedAssignment(assignment *syntax.Assign, here spot) place {
+	a.checkVariable(assignment.Name.Value)
+	a.arithmetic(assignment.Index, here, false)
+	a.single(assignment.Value, here)
+	if assignment.Array != nil {
+		for _, element := range assignment.Array.Elems {
+			a.arithmetic(element.Index, here, false)
+			if element.Value != nil {
+				a.words([]*syntax.Word{element.Value}, here)
+			}
 		}
 	}
-}
-
-func (a *analysis) number(value word) {
-	if !isNumber(value) {
-		a.doubt("it does arithmetic on text, which can run commands")
-	}
-}
-
-func isNumber(value word) bool {
-	_, err := strconv.ParseFloat(value.text, 64)
-	return value.known() && err == nil && strings.Trim(value.text, "+-.0123456789") == ""
-}
-
-const (
-	fileTests   = "-a -b -c -d -e -f -g -h -k -p -r -s -u -w -x -G -L -N -O -S"
-	numberTests = "-eq -ne -lt -le -gt -ge"
-)
-
-// condition follows what stands between [[ and ]].
-func (a *analysis) condition(expression syntax.TestExpr, here spot) word {
-	c := &call{analysis: a, spot: here}
-	switch x := expression.(type) {
-	case *syntax.Word:
-		return a.single(x, here)
-	case *syntax.ParenTest:
-		a.condition(x.X, here)
-	case *syntax.UnaryTest:
-		if operand := a.condition(x.X, here); among(x.Op.String(), fileTests) {
-			c.read(operand, Names)
-		} else if !among(x.Op.String(), "! -n -z") {
-			c.refuse("uses %s", x.Op)
-		}
-	case *syntax.BinaryTest:
-		left, right := a.condition(x.X, here), a.condition(x.Y, here)
-		if among(x.Op.String(), numberTests) {
-			a.number(left)
-			a.number(right)
-		} else if !among(x.Op.String(), "= == !=") { // to dash, [[ is a program, and || and > are what they always are
-			c.refuse("uses %s", x.Op)
-		}
-	}
-	if c.why != "" {
-		a.doubt("a test %s", c.why)
-	}
-	return word{kind: opaque}
+	return here.place().with(assignment.Name.Value, word{kind: opaque})
 }

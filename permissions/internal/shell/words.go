@@ -1,9 +1,14 @@
 package shell
 
 import (
+	"regexp"
 	"strings"
+	"sync"
 
+	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/kamaji/kamaji/internal/shellsyntax"
 )
 
 // word is an argument after expansion.
@@ -11,6 +16,8 @@ type word struct {
 	text  string
 	kind  wordKind
 	names *listing // of a word that is listed
+	// integer is set for an opaque word that is sure to be a whole number.
+	integer bool
 }
 
 type wordKind int
@@ -48,7 +55,7 @@ type field struct {
 }
 
 func (f *field) add(text string, quoted bool) {
-	f.text, f.quoted = f.text+text, f.quoted || quoted
+	f.text, f.quoted, f.integer = f.text+text, f.quoted || quoted, f.integer && text == ""
 	if !quoted {
 		text = markWildcards(text)
 	}
@@ -56,6 +63,7 @@ func (f *field) add(text string, quoted bool) {
 }
 
 func (f *field) blur(quoted bool) {
+	f.integer = false
 	if f.kind = max(f.kind, opaque); !quoted {
 		f.kind = loose
 	}
@@ -65,7 +73,7 @@ func (f *field) blur(quoted bool) {
 func (a *analysis) words(written []*syntax.Word, here spot) []word {
 	var expanded []word
 	for _, w := range written {
-		if hasBraces(unquotedText(w.Parts)) {
+		if shellsyntax.HasBraces(w) {
 			expanded = append(expanded, a.braces(w, here)...)
 		} else {
 			expanded = append(expanded, a.expand(w.Parts, here)...)
@@ -86,7 +94,7 @@ func (a *analysis) expand(parts []syntax.WordPart, here spot) []word {
 	case f.kind == literal && f.text == "" && !f.quoted:
 		return nil
 	}
-	return []word{{text: f.text, kind: f.kind}}
+	return []word{{text: f.text, kind: f.kind, integer: f.integer}}
 }
 
 // single expands a word that is neither split nor globbed. It may be nil.
@@ -96,7 +104,7 @@ func (a *analysis) single(w *syntax.Word, here spot) word {
 	}
 	f := a.field(w.Parts, here)
 	if f.kind != literal || strings.Contains(f.text, ":~") {
-		return word{kind: opaque}
+		return word{kind: opaque, integer: f.integer}
 	}
 	return word{text: f.text}
 }
@@ -121,14 +129,10 @@ func (a *analysis) part(f *field, part syntax.WordPart, here spot, quoted bool) 
 	case *syntax.Lit:
 		addLiteral(f, p.Value, quoted)
 	case *syntax.SglQuoted:
-		if p.Dollar && p.Value != `\t` { // which is only ever a separator
-			a.doubt("it has $'...', which shells read in different ways")
-			f.blur(true)
-		}
-		f.add(p.Value, true)
+		f.add(a.singleQuoted(p), true)
 	case *syntax.DblQuoted:
 		if f.quoted = true; p.Dollar {
-			f.blur(true)
+			a.doubt(`it has $"...", whose text depends on the locale`)
 		}
 		for _, inner := range p.Parts {
 			a.part(f, inner, here, true)
@@ -143,13 +147,32 @@ func (a *analysis) part(f *field, part syntax.WordPart, here spot, quoted bool) 
 			f.blur(true)
 		}
 	case *syntax.ArithmExp:
-		a.arithmetic(p.X, here)
-		f.blur(quoted)
+		a.arithmetic(p.X, here, false)
+		addValue(f, someInteger, quoted)
 	default:
-		a.doubt("it has an extended glob")
+		a.doubtEvaluation("it has an extended glob")
 		f.blur(false)
 	}
 }
+
+// singleQuoted returns the text of '...' or $'...'.
+func (a *analysis) singleQuoted(p *syntax.SglQuoted) string {
+	if !p.Dollar {
+		return p.Value
+	}
+	if !plainEscapes().MatchString(p.Value) {
+		a.doubt("it has an escape in $'...' that cannot be followed")
+	}
+	text, _, _ := expand.Format(nil, p.Value, nil) // only arguments can make it fail
+	text, _, _ = strings.Cut(text, "\x00")
+	return text
+}
+
+// plainEscapes are those that every version of bash reads alike, and that give
+// none of the bytes that stand for wildcards here.
+var plainEscapes = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([^\\]|\\[abeEfnrtv\\'"]|\\x(1b|1B|[2-7][0-9a-fA-F])|\\(033|0[4-7][0-7]|1[0-7][0-7]))*$`)
+})
 
 func addLiteral(f *field, text string, quoted bool) {
 	for {
@@ -169,6 +192,12 @@ func addLiteral(f *field, text string, quoted bool) {
 }
 
 func addValue(f *field, value word, quoted bool) {
+	if value.integer { // which is never split
+		alone := f.kind == literal && f.text == ""
+		f.blur(true)
+		f.integer = alone
+		return
+	}
 	if !value.known() || !quoted && strings.ContainsAny(value.text, " \t\n*?[\\") {
 		f.blur(quoted && value.kind != loose)
 		return

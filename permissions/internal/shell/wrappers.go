@@ -3,6 +3,10 @@ package shell
 import (
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/kamaji/kamaji/internal/shellsyntax"
 )
 
 // wrapper judges the programs that run another, and reports whether name is one.
@@ -26,10 +30,11 @@ func (c *call) wrapper(name string) bool {
 		}
 	case "xargs":
 		c.xargs()
-	case "bash", "sh", "dash", "zsh", "ksh":
-		c.shell(name)
 	default:
-		return false
+		if !shellsyntax.IsShell(name) {
+			return false
+		}
+		c.shell(name)
 	}
 	return true
 }
@@ -127,11 +132,35 @@ func substitute(command []word, marker string, names word) []word {
 // shell looks into the script of sh -c.
 func (c *call) shell(name string) {
 	c.role = Plumbs
-	if !among(name, "bash sh dash") || c.altered || len(c.args) != 2 || !c.args[0].is("-c") && !c.args[0].is("-lc") || c.args[1].kind != literal {
+	if !among(name, "bash sh dash") || c.altered || len(c.args) != 2 || !c.args[0].is("-c") && !c.args[0].is("-lc") || c.args[1].kind != literal || c.args[1].isFlag() {
 		c.refuse("runs a script")
 	}
-	at := slices.IndexFunc(c.args, func(w word) bool { return w.isFlag() && w.text[1] != '-' && strings.Contains(w.text, "c") })
-	if at >= 0 && at+1 < len(c.args) && c.args[at+1].known() {
-		c.script(c.args[at+1].text, place{folders: []string{c.folder}})
+	words := append([]string{name}, texts(c.args)...)
+	at := shellsyntax.ScriptIndex(words)
+	if at < 0 || words[at] == Unknown {
+		return
+	}
+	c.script(words[at], place{folders: []string{c.folder}})
+	if name != "bash" && c.Doubt == "" {
+		statements, _ := shellsyntax.Parse(words[at]) // an error would be a doubt by now
+		if found := shellsyntax.BashOnly(statements); found != "" {
+			c.doubt("it gives %s to %s, which may not read it as bash does", found, name)
+		}
+	}
+}
+
+// fedScript looks into a script that a shell is given as a here-document or here-string.
+func (a *analysis) fedScript(s *syntax.Stmt, at place) {
+	if words := shellsyntax.Words(s.Cmd); len(words) == 0 || !shellsyntax.IsShell(words[0]) {
+		return
+	}
+	for _, redirect := range s.Redirs {
+		script := ""
+		if redirect.Hdoc != nil {
+			script = shellsyntax.Unquoted(redirect.Hdoc.Parts)
+		} else if redirect.Op == syntax.WordHdoc {
+			script, _ = shellsyntax.Literal(redirect.Word)
+		}
+		a.script(script, place{folders: at.folders})
 	}
 }

@@ -37,8 +37,8 @@ var hints = []hint{{
 	},
 	advice: "[Commands get no terminal and no input, so nothing can prompt, page or edit. Use the program's non-interactive flags, pipe the answer in, or ask the user to run it.]",
 }, {
-	signs:  []string{"sh: *bad substitution", "sh: *[[: not found", "sh: *source: not found", `sh: *syntax error: "(" unexpected`, "sh: *redirection unexpected", "illegal option -o pipefail"},
-	advice: "[The shell is /bin/sh. For bash's own syntax, use bash -c.]",
+	signs:  []string{"sh: *[[: not found", "sh: *source: not found", `sh: *syntax error: "(" unexpected`, "sh: *redirection unexpected", "illegal option -o pipefail"},
+	advice: "[sh does not take bash's syntax. Run the script with bash, or write it for a POSIX shell.]",
 }, {
 	sandbox: true, evenOnSuccess: true,
 	signs: []string{
@@ -60,12 +60,13 @@ var hints = []hint{{
 }}
 
 func (o Outcome) hints() (advice []string) {
-	if o.Code == 0 && !o.TimedOut && !o.Sandboxed {
+	failed := o.Code != 0 || o.TimedOut || len(o.PipeFailures) > 0
+	if !failed && !o.Sandboxed {
 		return nil
 	}
 	output := strings.ToLower(text.Clip(o.Output, 2*searched))
 	for _, h := range hints {
-		applies := (o.Sandboxed || !h.sandbox) && (o.Code != 0 || o.TimedOut || h.evenOnSuccess)
+		applies := (o.Sandboxed || !h.sandbox) && (failed || h.evenOnSuccess)
 		if applies && slices.ContainsFunc(h.signs, func(sign string) bool { return shows(output, sign) }) {
 			advice = append(advice, h.advice)
 		}

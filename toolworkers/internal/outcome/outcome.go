@@ -3,6 +3,7 @@ package outcome
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,17 +39,18 @@ func (o Outcome) Facts() Facts {
 	return Facts{Command: o.Command, ExitCode: &o.Code, TimedOut: o.TimedOut, Sandboxed: o.Sandboxed, SetAside: o.SetAside}
 }
 
-// Failed reports whether the command did not do all that it set out to.
+// Failed reports whether the command did not do all that it set out to. As in the
+// shell, a failure before a pipe does not count.
 func (o Outcome) Failed() bool { return o.Code != 0 || o.TimedOut || len(o.SetAside) > 0 }
 
 // Result returns the output, and after it how the command ended and any advice.
 // They come last because a long result is clipped in the middle.
 func (o Outcome) Result(metadata any) tool.Result {
-	notes := Append(o.status(), append([]string{SetAside(o.SetAside)}, o.hints()...)...)
+	notes := Append(o.status(), slices.Concat(o.pipeNotes(), []string{SetAside(o.SetAside)}, o.hints())...)
 	if o.WayOut != "" {
 		notes = strings.ReplaceAll(notes, askOutside, o.WayOut)
 	}
-	return tool.Result{Output: Append(o.Output, notes), Metadata: metadata, ExitCode: &o.Code, Failed: o.Failed()}
+	return tool.Result{Output: Append(o.Output, notes), Metadata: metadata, ExitCode: &o.Code, Failed: o.Failed(), PipeFailures: o.PipeFailures}
 }
 
 func (o Outcome) status() string {
@@ -61,6 +63,13 @@ func (o Outcome) status() string {
 		return fmt.Sprintf("[exit code %d]", o.Code)
 	}
 	return ""
+}
+
+func (o Outcome) pipeNotes() (notes []string) {
+	for _, failure := range o.PipeFailures {
+		notes = append(notes, fmt.Sprintf("[`%s` failed with exit code %d, before a pipe.]", failure.Command, failure.ExitCode))
+	}
+	return notes
 }
 
 // SetAside explains what became of the protected paths that a command created.

@@ -14,7 +14,7 @@ func TestHints(t *testing.T) {
 		sandboxed bool
 		want      string
 	}{
-		{"sh: 1: [[: not found", 127, false, "bash -c"},
+		{"sh: 1: [[: not found", 127, false, "with bash"},
 		{"sudo: a terminal is required to read the password", 1, false, "no terminal"},
 		{"curl: (6) Could not resolve host: example.invalid", 6, true, "no network"},
 		{"curl: (6) Could not resolve host: example.invalid", 6, false, ""},
