@@ -239,8 +239,12 @@ func (p *parser) value(key string, node *yaml.Node) any {
 		return p.object(node)
 	case node.Kind == yaml.SequenceNode:
 		list := []any{}
-		for _, item := range node.Content {
-			list = append(list, p.value("", item))
+		elements := make([]string, len(node.Content))
+		for at, item := range node.Content {
+			elements[at] = item.Value
+		}
+		for at, item := range node.Content {
+			list = append(list, p.value(template.ElementKey(key, elements, at), item))
 		}
 		return list
 	}

@@ -74,6 +74,8 @@ func (s *State) nextForCalls() []Action {
 			return []Action{Record{startCollecting(call)}}
 		case s.Turn.Interrupted:
 			return []Action{Record{refuse(call, call.Name, "Not run: the user interrupted the turn.")}}
+		case call.Malformed != "" && s.Turn.Goal == events.GoalWorkflow:
+			return []Action{Record{refuse(call, call.Name, "Not run: "+call.Malformed)}}
 		case call.Malformed != "":
 			return []Action{Record{refuse(call, call.Name, "Not run: the arguments were cut off or were not a JSON object. "+
 				"Send the call again, whole; if it was long, split the work. Received: "+text.Clip(call.Malformed, 400))}}

@@ -76,7 +76,7 @@ func (s *State) nextRequest() events.Payload {
 			continue
 		}
 		call, err := StepCall(step, f.value)
-		if err != nil { // only a workflow that was never parsed has a bad template
+		if err != nil { // a value cannot stand where the template puts it
 			call.Input, call.Malformed = []byte("{}"), err.Error()
 		}
 		return events.ToolRequested{Calls: s.NameCalls([]events.Call{call}), Purpose: events.ForStep, Step: step.ID}

@@ -3,11 +3,13 @@ package template
 import (
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/kamaji/kamaji/internal/shellsyntax"
+	"github.com/kamaji/kamaji/internal/text"
 )
 
 // marker stands for a reference while the command is parsed.
@@ -20,27 +22,30 @@ func fillCommand(source string, values Values) (string, error) {
 	if err != nil || len(p.references) == 0 {
 		return source, err
 	}
-	quotes, err := quotesAround(p.join(func(int) string { return marker }))
+	marked := p.join(func(int) string { return marker })
+	file, err := syntax.NewParser().Parse(strings.NewReader(marked), "")
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("the command is not valid shell: %w", err)
 	}
+	quotes := quotesAround(marked, file)
 	if len(quotes) != len(p.references) || strings.Contains(source, marker) {
 		return "", errors.New("a value can stand in a command only as an argument, or in an assignment; " +
 			"assign it first, as in v={{ inputs.name }}; and use \"$v\" here")
 	}
-	return p.join(func(at int) string {
-		value := strings.NewReplacer("'", `'\''`, "\x00", "").Replace(values(p.references[at]))
-		return quotes[at] + "'" + value + "'" + quotes[at]
-	}), nil
+	evaluator := findEvaluator(file)
+	filled := p.join(func(at int) string {
+		value := strings.ReplaceAll(values(p.references[at]), "\x00", "")
+		if evaluator != "" && mayBeCode(value) {
+			err = fmt.Errorf("the value %q could run as code, because bash evaluates text in %s; use a program such as expr there", text.OneLine(value, 60), evaluator)
+		}
+		return quotes[at] + "'" + strings.ReplaceAll(value, "'", `'\''`) + "'" + quotes[at]
+	})
+	return filled, err
 }
 
 // quotesAround returns, in order, the quote that is open at each marker that
 // stands in a plain word. It passes over the other markers.
-func quotesAround(command string) ([]string, error) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
-	if err != nil {
-		return nil, fmt.Errorf("the command is not valid shell: %w", err)
-	}
+func quotesAround(command string, file *syntax.File) []string {
 	open := map[int]string{} // by the marker's offset
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
@@ -76,21 +81,20 @@ func quotesAround(command string) ([]string, error) {
 			quotes = append(quotes, quote)
 		}
 	}
-	return quotes, nil
+	return quotes
 }
 
 // dataArguments leaves out the arguments that a shell would read as a program.
 func dataArguments(words []*syntax.Word) []*syntax.Word {
-	shell := false
+	names := make([]string, len(words))
 	for at, word := range words {
-		switch name := word.Lit(); {
-		case at == 0 && (name == "eval" || name == "trap"):
-			return nil
-		case slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh"}, path.Base(name)):
-			shell = true
-		case shell && strings.HasPrefix(name, "-") && !strings.HasPrefix(name, "--") && strings.Contains(name, "c") && at+1 < len(words):
-			return slices.Concat(words[:at+1], words[at+2:])
-		}
+		names[at] = word.Lit()
+	}
+	if len(names) > 0 && (names[0] == "eval" || names[0] == "trap") {
+		return nil
+	}
+	if at := shellsyntax.ScriptIndex(names); at >= 0 {
+		return slices.Concat(words[:at], words[at+1:])
 	}
 	return words
 }

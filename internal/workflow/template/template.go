@@ -6,7 +6,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/kamaji/kamaji/internal/shellsyntax"
 )
 
 // Reference is {{ inputs.NAME }} or {{ steps.ID.FIELD }}.
@@ -93,10 +96,24 @@ func Text(source string, values Values) (string, error) {
 
 // Field fills in the string under a key of a tool's input.
 func Field(key, source string, values Values) (string, error) {
-	if key == "command" || key == "cmd" || key == "script" {
+	if isCommandKey(key) {
 		return fillCommand(source, values)
 	}
 	return Text(source, values)
+}
+
+// isCommandKey must know every spelling that a tool takes for its command.
+func isCommandKey(key string) bool {
+	return slices.Contains([]string{"command", "cmd", "script"}, strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(key)))
+}
+
+// ElementKey returns the key by which to fill in an element of the list under a key. In
+// a command that is given as a list, only a sole element or a shell's script is shell syntax.
+func ElementKey(key string, elements []string, at int) string {
+	if isCommandKey(key) && (len(elements) == 1 || at == shellsyntax.ScriptIndex(elements)) {
+		return key
+	}
+	return ""
 }
 
 // Input fills in every string of a tool's input.
@@ -122,8 +139,12 @@ func fill(key string, value any, values Values) (_ any, err error) {
 	case string:
 		return Field(key, value, values)
 	case []any:
+		elements := make([]string, len(value))
+		for i, element := range value {
+			elements[i], _ = element.(string)
+		}
 		for i := 0; i < len(value) && err == nil; i++ {
-			value[i], err = fill("", value[i], values)
+			value[i], err = fill(ElementKey(key, elements, i), value[i], values)
 		}
 	case map[string]any:
 		for key, member := range value {
