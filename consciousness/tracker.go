@@ -1,5 +1,5 @@
 // Package consciousness is the tracker: a service that measures how agents have
-// behaved, and keeps the lessons of their mended mistakes. Its state is a fold of
+// behaved, and keeps the lessons of their fixed mistakes. Its state is a fold of
 // the ledger, which it reads only when it is asked something.
 package consciousness
 

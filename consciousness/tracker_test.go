@@ -42,14 +42,14 @@ func shell(command string) events.ModelReplied {
 // scripts are chosen by the first word of a session's prompt.
 var scripts = map[string][]events.ModelReplied{
 	"IDLE":    {done},
-	"MEND":    {wrong, right, done},
+	"FIX":     {wrong, right, done},
 	"HEED":    {right, done},
 	"FAIL":    {wrong, done},
 	"BREAK":   {shell("sh gate.sh"), done},
 	"OPEN":    {shell("touch open"), shell("sh gate.sh"), done},
 	"ASK":     {use("question", `{"question":"Tabs?"}`), done},
 	"PLAN":    {use("plan", `{"steps":[{"text":"look"}]}`), {Reasoning: "It is simple.", Text: "done"}},
-	"SPLIT":   {use("task", `{"agent":"kamaji","prompt":"MEND"}`, "task", `{"agent":"wayne","prompt":"IDLE"}`), done},
+	"SPLIT":   {use("task", `{"agent":"kamaji","prompt":"FIX"}`, "task", `{"agent":"wayne","prompt":"IDLE"}`), done},
 	"CAREFUL": {use("view", `{"file_path":"f"}`), use("file_append", `{"file_path":"f","content":"x"}`), use("run_check", `{"confidence":0.8}`), done},
 	"HASTY":   {use("file_append", `{"file_path":"f","content":"x"}`), use("view", `{"file_path":"missing"}`), done},
 }
@@ -108,8 +108,8 @@ func forget(k *kamajitest.Kamaji, session string) {
 func TestALessonReachesTheSessionsThatItBearsOn(t *testing.T) {
 	k := start(t)
 	run(k, "FAIL verify")
-	equal(t, "lessons of an unmended failure", len(ask(k, protocol.ListLessons)), 0)
-	run(k, "MEND verify")
+	equal(t, "lessons of an unfixed failure", len(ask(k, protocol.ListLessons)), 0)
+	run(k, "FIX verify")
 	for prompt, given := range map[string]bool{"HEED run verify.sh": true, "IDLE tidy the readme": false, "FAIL at something else": true} {
 		_, notes := run(k, prompt)
 		equal(t, "given to "+prompt, strings.Contains(notes, "`sh verify.sh --strict` worked"), given)
@@ -124,10 +124,10 @@ func TestALessonReachesTheSessionsThatItBearsOn(t *testing.T) {
 }
 
 func TestALessonThatDoesNotHelpIsRetired(t *testing.T) {
-	for script, sessions := range map[string]int{"MEND": 3, "IDLE": 10} {
+	for script, sessions := range map[string]int{"FIX": 3, "IDLE": 10} {
 		t.Run(script, func(t *testing.T) {
 			k := start(t)
-			run(k, "MEND verify")
+			run(k, "FIX verify")
 			for i := range sessions + 1 {
 				_, notes := run(k, script+" verify")
 				equal(t, fmt.Sprint("notes in session ", i), notes != "", i < sessions)
@@ -140,7 +140,7 @@ func TestALessonThatDoesNotHelpIsRetired(t *testing.T) {
 
 func TestADeletedLessonStaysDeleted(t *testing.T) {
 	k := start(t)
-	taught, _ := run(k, "MEND verify")
+	taught, _ := run(k, "FIX verify")
 	_, err := protocol.DeleteLesson.Call(t.Context(), k.Bus, "")
 	equal(t, "an empty id is refused", errors.As(err, &bus.InvalidError{}), true)
 	_, err = protocol.DeleteLesson.Call(t.Context(), k.Bus, strings.ToUpper(ask(k, protocol.ListLessons)[0].ID[:4]))
@@ -148,7 +148,7 @@ func TestADeletedLessonStaysDeleted(t *testing.T) {
 	last, err := k.Ledger.Find(t.Context(), ledger.Last, k.Workspace)
 	must(t, err)
 	equal(t, "the last session", last.ID, taught)
-	_, notes := run(k, "MEND verify")
+	_, notes := run(k, "FIX verify")
 	equal(t, "notes", notes, "")
 	equal(t, "lessons", len(ask(k, protocol.ListLessons)), 0)
 }
@@ -165,7 +165,7 @@ func TestALessonSurvivesACrashAtEveryCommit(t *testing.T) {
 			return nil
 		}
 		k := site.Start(crashing)
-		request := k.Request("MEND verify")
+		request := k.Request("FIX verify")
 		_, err := protocol.RunTurn.Call(t.Context(), k.Bus, request)
 		crashed = err != nil
 		k.Close()
@@ -194,7 +194,7 @@ func TestQuestionsAreOpenUntilAnswered(t *testing.T) {
 		}
 		return lines
 	}
-	for _, prompt := range []string{"MEND", "ASK", "BREAK", "BREAK"} {
+	for _, prompt := range []string{"FIX", "ASK", "BREAK", "BREAK"} {
 		run(k, prompt)
 	}
 	equal(t, "questions", strings.Join(listed(), "\n"), "true `sh gate.sh` failed with \"it is shut\". Why?\ntrue Tabs?")
@@ -204,7 +204,7 @@ func TestQuestionsAreOpenUntilAnswered(t *testing.T) {
 
 func TestThoughtsAreThoseThatWereProduced(t *testing.T) {
 	k := start(t)
-	for _, prompt := range []string{"PLAN", "MEND", "IDLE"} {
+	for _, prompt := range []string{"PLAN", "FIX", "IDLE"} {
 		run(k, prompt)
 	}
 	thoughts, err := protocol.ListThoughts.Call(t.Context(), k.Bus, protocol.MindQuery{Limit: 2})
@@ -260,7 +260,7 @@ func TestTheRebuiltTrackerEqualsTheLiveOne(t *testing.T) {
 	live := start(t)
 	other := live.Start(services())
 	var roots []string
-	for i, prompt := range []string{"PLAN", "FAIL", "SPLIT", "HEED verify", "MEND verify", "ASK", "BREAK", "CAREFUL", "HASTY", "OPEN", "PLAN"} {
+	for i, prompt := range []string{"PLAN", "FAIL", "SPLIT", "HEED verify", "FIX verify", "ASK", "BREAK", "CAREFUL", "HASTY", "OPEN", "PLAN"} {
 		session, _ := run([]*kamajitest.Kamaji{live, other}[i%2], prompt)
 		roots = append(roots, session)
 		everything(live)
@@ -295,7 +295,7 @@ func TestTheRebuiltTrackerEqualsTheLiveOne(t *testing.T) {
 
 func TestAForgottenSessionLeavesNothing(t *testing.T) {
 	k := start(t)
-	taught, _ := run(k, "MEND verify")
+	taught, _ := run(k, "FIX verify")
 	for range 6 {
 		run(k, "CAREFUL")
 	}
@@ -318,14 +318,14 @@ func TestAFollowerHearsOfAnotherProcess(t *testing.T) {
 		_ = protocol.FollowMind(t.Context(), k.Bus, protocol.MindQuery{}, func(mind protocol.Mind, _ error) { lessons.Store(int64(mind.Lessons)) })
 	}()
 	kamajitest.Eventually(t, "the first figures", func() bool { return lessons.Load() == 0 })
-	run(k.Start(services()), "MEND")
+	run(k.Start(services()), "FIX")
 	kamajitest.Eventually(t, "the lesson", func() bool { return lessons.Load() == 1 })
 }
 
 // BenchmarkFirstRecall is what a new process pays for its first turn's notes, with
 // 1,000 sessions recorded.
 func BenchmarkFirstRecall(b *testing.B) {
-	for name, prompt := range map[string]string{"no lessons": "FAIL", "lessons": "MEND"} {
+	for name, prompt := range map[string]string{"no lessons": "FAIL", "lessons": "FIX"} {
 		b.Run(name, func(b *testing.B) {
 			site := newSite(b)
 			seed := site.Start(services())

@@ -6,7 +6,7 @@ func init() {
 	register[LessonDeleted]()
 }
 
-// LessonLearned is what a mended failure teaches. It is in one commit with the
+// LessonLearned is what a fixed failure teaches. It is in one commit with the
 // result that showed the fix to work.
 type LessonLearned struct {
 	// Lesson is the same whenever one command fails in one way in one workspace.

@@ -7,13 +7,14 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/kamaji/kamaji/internal/shellsyntax"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
 // Lists of words, each between spaces.
 const (
 	// preparers only set the scene for another command.
-	preparers = " cd pushd export unset set source . echo printf "
+	preparers = " cd pushd export unset set source . "
 	// wrappers run the rest of their words.
 	wrappers = " env time timeout nice sudo command exec npx uvx "
 	// dispatchers do what their first operand says.
@@ -28,6 +29,8 @@ const (
 	checkers   = " test tests check lint vet build pytest unittest jest vitest mocha rspec phpunit ctest tox tsc mypy ruff eslint clippy golangci-lint "
 	// idlers make a program succeed by doing nothing.
 	idlers = " -h --help help -V --version version --dry-run --list --collect-only "
+	// verbosity changes what a program says, and not whether it succeeds.
+	verbosity = " -v -vv -vvv --verbose -q --quiet --silent --no-color --color=never --tb=short "
 	// selectors make a check cover less.
 	selectors = " -run -skip -short -k -m -t -g -p --skip --ignore --deselect --filter --grep --exclude --lib --testNamePattern "
 )
@@ -40,6 +43,8 @@ type command struct {
 	// operators too, so that a failure hidden by a pipe or `|| true` is not a fix.
 	program   string
 	arguments []string
+	setup     []string // the folders, variables and wrappers that it runs with
+	cutShort  bool     // it is piped into head, which may end it before it can fail
 	names     []string // the words of program
 	looks     bool     // nothing that it runs changes anything
 	asks      bool     // its last program exits with 1 to say no
@@ -52,9 +57,10 @@ func parse(script string) command {
 	}
 	c := command{looks: true}
 	printer := syntax.NewPrinter()
-	source := func(word *syntax.Word) string {
+	filters := map[syntax.Command]bool{}
+	source := func(node syntax.Node) string {
 		var printed strings.Builder
-		_ = printer.Print(&printed, word) // it was just parsed
+		_ = printer.Print(&printed, node) // it was just parsed
 		return printed.String()
 	}
 	for _, statement := range file.Stmts {
@@ -72,10 +78,22 @@ func parse(script string) command {
 				if node.Op != syntax.AndStmt {
 					c.program += " " + node.Op.String()
 				}
+				if words := shellsyntax.Words(node.Y.Cmd); shellsyntax.IsPipe(node) && len(words) > 0 && among(lookers, words[0]) {
+					filters[node.Y.Cmd], c.cutShort = true, c.cutShort || words[0] == "head"
+				}
+			case *syntax.DeclClause:
+				c.setup = append(c.setup, source(node))
+				return false
 			case *syntax.CallExpr:
 				var words []string
 				for _, word := range node.Args {
 					words = append(words, source(word))
+				}
+				for _, assignment := range node.Assigns {
+					c.setup = append(c.setup, source(assignment))
+				}
+				if filters[node] {
+					words = words[:1] // how much of the output is shown makes no difference
 				}
 				c.add(words)
 				return false
@@ -87,16 +105,26 @@ func parse(script string) command {
 }
 
 func writesFile(redirect *syntax.Redirect) bool {
-	return (redirect.Op == syntax.RdrOut || redirect.Op == syntax.AppOut) && redirect.Word.Lit() != "/dev/null"
+	return slices.Contains([]syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll}, redirect.Op) && redirect.Word.Lit() != "/dev/null"
 }
 
 func (c *command) add(words []string) {
+	all := words
 	for len(words) > 1 && among(wrappers, words[0]) && words[1] != "-v" {
 		for words = words[1:]; len(words) > 1 && (strings.IndexAny(words[0], "-0123456789") == 0 || strings.Contains(words[0], "=")); {
 			words = words[1:]
 		}
 	}
-	if len(words) == 0 || among(preparers, words[0]) {
+	if len(words) == 0 || words[0] == "echo" || words[0] == "printf" {
+		return
+	}
+	for _, word := range all[:len(all)-len(words)] {
+		if among(" sudo npx uvx ", word) || strings.Contains(word, "=") {
+			c.setup = append(c.setup, word)
+		}
+	}
+	if among(preparers, words[0]) {
+		c.setup = append(c.setup, words...)
 		return
 	}
 	names, rest := []string{path.Base(words[0])}, words[1:]
@@ -124,6 +152,8 @@ func (c command) checks() bool {
 	})
 }
 
+func (c command) builds() bool { return slices.Contains(c.names, "build") }
+
 // IsCheck reports whether a call builds, lints or tests.
 func IsCheck(tool, script string) bool { return isCheckTool(tool) || parse(script).checks() }
 
@@ -144,6 +174,33 @@ func (c command) corrects(failed command) bool {
 	}
 	before, after := strings.Join(failed.arguments, " "), strings.Join(c.arguments, " ")
 	return len(added) == 0 || len(dropped) == 0 || len(added) < len(c.arguments) || text.Distance(before, after) <= max(len(before), len(after))/2
+}
+
+// sameAs reports whether two commands differ only in what cannot make one fail.
+func (c command) sameAs(other command) bool {
+	effective := func(arguments []string) []string {
+		return slices.DeleteFunc(slices.Clone(arguments), func(word string) bool { return among(verbosity, word) })
+	}
+	return c.program == other.program && slices.Equal(c.setup, other.setup) && slices.Equal(effective(c.arguments), effective(other.arguments))
+}
+
+// isOneOff reports whether a command worked only because a word was typed again, or it
+// was given something else to work on. Neither tells a later session anything.
+func isOneOff(failedLine, workedLine string) bool {
+	if failedLine == workedLine {
+		return false
+	}
+	failed, worked := parse(failedLine), parse(workedLine)
+	before, after := slices.Concat(failed.setup, failed.arguments), slices.Concat(worked.setup, worked.arguments)
+	dropped, added := without(before, after), without(after, before)
+	retyped := func(old string) bool {
+		return slices.ContainsFunc(added, func(word string) bool { return len(old) > 3 && text.Distance(old, word) <= min(2, len(old)/2) })
+	}
+	replaced := func(old string) bool {
+		at := slices.Index(failed.arguments, old)
+		return at >= 0 && !strings.HasPrefix(old, "-") && (at == 0 || !strings.HasPrefix(failed.arguments[at-1], "-") || strings.ContainsAny(old, "/."))
+	}
+	return worked.looks || slices.ContainsFunc(dropped, retyped) || slices.ContainsFunc(dropped, replaced)
 }
 
 // narrows reports whether some added arguments pick among a check's tests.

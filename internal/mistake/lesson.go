@@ -2,37 +2,64 @@ package mistake
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
 )
 
-// lesson words the evidence and adds nothing to it. What a command or a model
-// wrote stays in quotes.
-func (w *Watch) lesson(m Mistake, worked string, seq uint64) *events.LessonLearned {
-	words := m.String() + "."
+// lesson states the evidence for a cause and adds nothing to it. What a command or a
+// model wrote stays in quotes. With no known cause there is no lesson.
+func (w *Watch) lesson(m Mistake, why cause, worked string, seq uint64) *events.LessonLearned {
+	last := m.Last
+	lesson := &events.LessonLearned{Lesson: last.ID, Failed: m.Command, Symptom: last.Symptom, Worked: worked, FailedAt: last.Seq, WorkedAt: seq, Task: w.Task}
+	failure, outcome := Mistake{Command: m.Command, Symptom: last.Symptom}.String(), "It passed"
+	if worked != m.Command {
+		outcome = "`" + worked + "` worked"
+	}
+	switch why {
+	case unknownCause:
+		return nil
+	case leftSandbox:
+		lesson.Text = failure + " in the sandbox. " + outcome + " outside it."
+	case moreTime:
+		lesson.Text = fmt.Sprintf("`%s` timed out after %g s. %s when given more time.", m.Command, math.Round(float64(last.TimeoutMS)/100)/10, outcome)
+	case otherCommand:
+		lesson.Text = failure + ". " + outcome + "."
+	case steps:
+		lesson.Changed, lesson.Ran = last.Changed, last.Ran
+		lesson.Text = failure + ". " + outcome + " after " + last.steps()
+	}
+	return lesson
+}
+
+func (a Attempt) steps() string {
 	var steps []string
-	if len(m.Changed) > 0 {
-		steps = append(steps, "changing "+strings.Join(m.Changed, ", "))
+	if len(a.Changed) > 0 {
+		steps = append(steps, "changing "+strings.Join(a.Changed, ", "))
 	}
-	if len(m.Ran) > 0 {
-		steps = append(steps, "running `"+strings.Join(m.Ran, "`, `")+"`")
+	if len(a.Ran) > 0 {
+		steps = append(steps, "running `"+strings.Join(a.Ran, "`, `")+"`")
 	}
-	if worked == m.Command {
-		words += " It passed"
-	} else {
-		words += " `" + worked + "` worked"
+	if a.Said == "" {
+		return strings.Join(steps, " and ") + "."
 	}
-	if len(steps) > 0 {
-		words += " after " + strings.Join(steps, " and ")
+	return fmt.Sprintf("%s. The agent had said: %q", strings.Join(steps, " and "), a.Said)
+}
+
+// Flaw says why a recorded lesson should not be given, or returns "". Earlier versions
+// recorded lessons on less evidence.
+func Flaw(lesson events.LessonLearned) string {
+	clues := cluesOf(lesson.Failed, lesson.Symptom)
+	unrelated := func(file string) bool { return isDocument(file) && !clues.pointTo(file) }
+	switch {
+	case isOneOff(lesson.Failed, lesson.Worked):
+		return "its mistake was a slip that is unlikely to recur"
+	case lesson.Failed == lesson.Worked && len(lesson.Ran) == 0 && len(lesson.Changed) > 0 && !slices.ContainsFunc(lesson.Changed, func(file string) bool { return !unrelated(file) }):
+		return "it credits a change to documents that the failure does not name"
 	}
-	if words += "."; m.Said != "" {
-		words += fmt.Sprintf(" The agent had said: %q", m.Said)
-	}
-	return &events.LessonLearned{
-		Lesson: m.ID, Text: words, Failed: m.Command, Symptom: m.Symptom, Changed: m.Changed, Ran: m.Ran,
-		Worked: worked, FailedAt: m.Seq, WorkedAt: seq, Task: w.Task,
-	}
+	return ""
 }
 
 // String words the failure.
@@ -47,11 +74,11 @@ func (m Mistake) String() string {
 // first that names a fault, or else the last.
 func symptom(output string) string {
 	var vague, last string
-	for line := range strings.Lines(output) {
+	for line := range strings.Lines(withoutNotes(output)) {
 		line = strings.TrimSpace(line)
 		lower := strings.ToLower(line)
 		switch {
-		case line == "", strings.HasPrefix(line, "$ "), strings.HasPrefix(line, "[exit code "), strings.HasPrefix(line, "[Sandbox"):
+		case line == "", strings.HasPrefix(line, "$ "):
 			continue
 		case mentions(lower, "error:", "error[", "fatal:", "panic:", "fail:", "failed ", "undefined", "not found", "no such", "cannot ", "denied"):
 			return brief(line)
@@ -64,6 +91,18 @@ func symptom(output string) string {
 		return brief(vague)
 	}
 	return brief(last)
+}
+
+// withoutNotes drops the lines that Kamaji adds to a command's output.
+func withoutNotes(output string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(output) {
+		isNote := func(start string) bool { return strings.HasPrefix(line, start) }
+		if !slices.ContainsFunc([]string{"[exit code ", "[Sandbox", "[`", "[Job ", "[Give it "}, isNote) {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
 }
 
 func mentions(line string, words ...string) bool {

@@ -1,10 +1,12 @@
 // Package mistake finds, in a session's events, the commands that failed and
-// what was seen to mend them. It is pure. The agents record the lessons that it
+// what was seen to fix them. It is pure. The agents record the lessons that it
 // draws, and the tracker counts by it.
 package mistake
 
 import (
 	"cmp"
+	"encoding/json"
+	"math"
 	"slices"
 	"strings"
 
@@ -42,11 +44,12 @@ type Run struct {
 	Call    string
 	Seq     uint64
 	Command string
+	Job     string // set once it has become a job that must finish
 	Task    string // the title of a call that delegates
 }
 
 // Mistake is a command's failure. It stays one mistake however often the command
-// fails again before it is mended.
+// fails again before it is fixed.
 type Mistake struct {
 	ID      string // of the lesson that it would yield
 	Seq     uint64
@@ -55,18 +58,16 @@ type Mistake struct {
 	Symptom string
 	Check   bool
 
-	// What has happened since.
-	Changed  []string
-	Ran      []string
-	Said     string // with the first change
-	Commands int
+	Commands int // run since it last failed
+	// Last is empty once the turn has ended: what a person does between turns is not seen.
+	Last Attempt
 }
 
 // Finding is what one event shows.
 type Finding struct {
 	Made   *Mistake
 	Worked string    // a command that succeeded
-	Mended []Mistake // by that
+	Fixed  []Mistake // by that
 	Lesson *events.LessonLearned
 }
 
@@ -84,7 +85,7 @@ func (w *Watch) Apply(event events.Event) Finding {
 	case events.TurnFinished:
 		w.Active, w.Task, w.Said, w.Running = false, "", "", nil
 		for i := range w.Open {
-			w.Open[i].Commands = nearby + 1
+			w.Open[i].Commands, w.Open[i].Last = nearby+1, Attempt{}
 		}
 	case events.UserMessage:
 		w.Task = cmp.Or(w.Task, brief(data.Text))
@@ -99,45 +100,94 @@ func (w *Watch) Apply(event events.Event) Finding {
 		}
 		w.Running = append(w.Running, run)
 	case events.ToolFinished:
-		at := slices.IndexFunc(w.Running, func(run Run) bool { return run.Call == data.Call })
-		if at < 0 {
-			break
-		}
-		run := w.Running[at]
-		if w.Running = slices.Delete(w.Running, at, at+1); w.Active {
+		if run, ended := w.endRun(data); ended && w.Active {
 			return w.finish(run, data, event.Seq)
 		}
 	}
 	return Finding{}
 }
 
+// endRun returns the run that a result ends. A slow command ends with the call that
+// reports the end of its job.
+func (w *Watch) endRun(result events.ToolFinished) (Run, bool) {
+	take := func(matches func(Run) bool) (run Run, found bool) {
+		at := slices.IndexFunc(w.Running, matches)
+		if at >= 0 {
+			run = w.Running[at]
+			w.Running = slices.Delete(w.Running, at, at+1)
+		}
+		return run, at >= 0
+	}
+	run, found := take(func(run Run) bool { return run.Call == result.Call && run.Job == "" })
+	if !found || !result.Job.MustFinish {
+		return run, found
+	}
+	if slow, found := take(func(run Run) bool { return run.Job == result.Job.ID }); found {
+		run = slow
+	}
+	if run.Job = result.Job.ID; result.Job.Running {
+		w.Running = append(w.Running, run)
+	}
+	return run, !result.Job.Running
+}
+
+// circumstances are what a command's metadata says of how it ran.
+type circumstances struct {
+	Sandboxed bool `json:"sandboxed"`
+	TimedOut  bool `json:"timed_out"`
+}
+
+func circumstancesOf(result events.ToolFinished) (c circumstances) {
+	_ = json.Unmarshal(result.Metadata, &c) // another tool's may have any shape
+	return c
+}
+
 func (w *Watch) finish(run Run, result events.ToolFinished, seq uint64) (found Finding) {
 	if run.Command != "" && result.ExitCode != nil {
-		switch result.Status {
-		case events.StatusError:
+		switch {
+		case result.Status == events.StatusError, len(result.PipeFailures) > 0:
 			found.Made = w.fail(run, result, seq)
-		case events.StatusOK:
+		case result.Status == events.StatusOK:
 			found = w.succeed(run, result, seq)
 		}
 	}
-	if result.Status == events.StatusOK && len(w.Open) > 0 {
-		w.remember(run, result)
+	if len(w.Open) > 0 {
+		w.remember(run, result, seq)
 	}
 	return found
 }
 
 func (w *Watch) fail(run Run, result events.ToolFinished, seq uint64) *Mistake {
 	sum, parsed := sumOf(run.Command), parse(run.Command)
-	if parsed.asks && *result.ExitCode == 1 {
+	if parsed.asks && *result.ExitCode == 1 && len(result.PipeFailures) == 0 {
 		return nil
 	}
+	attempt := w.attempt(run, result, seq)
+	for i := range w.Open {
+		if m := &w.Open[i]; m.Sum != sum && parsed.sameAs(parse(m.Command)) {
+			m.Last = Attempt{} // this failure is the later evidence
+		}
+	}
 	if at := slices.IndexFunc(w.Open, func(m Mistake) bool { return m.Sum == sum }); at >= 0 {
-		w.Open[at].Commands = 0
+		w.Open[at].Commands, w.Open[at].Last = 0, attempt
 		return nil
 	}
 	made := Mistake{
-		Seq: seq, Command: shown(run.Command), Sum: sum, Symptom: symptom(w.inProject(result.Output)),
-		Check: isCheckTool(result.Tool) || parsed.checks(),
+		ID: attempt.ID, Seq: seq, Command: shown(run.Command), Sum: sum, Symptom: attempt.Symptom,
+		Check: isCheckTool(result.Tool) || parsed.checks(), Last: attempt,
+	}
+	w.Open = append(w.Open[max(0, len(w.Open)+1-mostOpen):], made)
+	return &made
+}
+
+func (w *Watch) attempt(run Run, result events.ToolFinished, seq uint64) Attempt {
+	output, ran := w.inProject(result.Output), circumstancesOf(result)
+	attempt := Attempt{
+		Seq: seq, Symptom: symptom(output), Clues: cluesOf(run.Command, withoutNotes(output)),
+		Sandboxed: ran.Sandboxed, Blocked: ran.Sandboxed && strings.Contains(output, "[Sandbox:"),
+	}
+	if ran.TimedOut {
+		attempt.TimeoutMS = max(result.DurationMS, 1)
 	}
 	// Line numbers, counts and durations differ between two showings of one fault.
 	steady := strings.Map(func(r rune) rune {
@@ -145,10 +195,9 @@ func (w *Watch) fail(run Run, result events.ToolFinished, seq uint64) *Mistake {
 			return -1
 		}
 		return r
-	}, made.Symptom)
-	made.ID = sumOf(w.Project + "\x00" + sum + "\x00" + steady)
-	w.Open = append(w.Open[max(0, len(w.Open)+1-mostOpen):], made)
-	return &made
+	}, attempt.Symptom)
+	attempt.ID = sumOf(w.Project + "\x00" + sumOf(run.Command) + "\x00" + steady)
+	return attempt
 }
 
 func (w *Watch) succeed(run Run, result events.ToolFinished, seq uint64) Finding {
@@ -158,20 +207,24 @@ func (w *Watch) succeed(run Run, result events.ToolFinished, seq uint64) Finding
 	}
 	sum, parsed := sumOf(run.Command), parse(run.Command)
 	parsed.names = append(parsed.names, checkName(result.Tool)...)
+	passed := success{sandboxed: circumstancesOf(result).Sandboxed, durationMS: result.DurationMS}
+	if run.Job != "" {
+		passed.durationMS = math.MaxInt64 // the result has only the last wait's
+	}
+	teaches := teachable(found.Worked) && !strings.Contains(run.Command, "\n") && !parsed.cutShort
 	var open []Mistake
 	for _, m := range w.Open {
-		same := m.Sum == sum
-		corrected := !same && m.Commands <= nearby && teachable(m.Command) && parsed.corrects(parse(m.Command))
-		if run.Seq < m.Seq || !same && !corrected && (!m.Check || result.Tool != CheckTool) {
+		same, failed := m.Sum == sum, parse(m.Command)
+		corrected := !same && m.Commands <= nearby && teachable(m.Command) && parsed.corrects(failed)
+		if run.Seq < max(m.Seq, m.Last.Seq) || !same && !corrected && (!m.Check || result.Tool != CheckTool) {
 			m.Commands++
 			open = append(open, m)
 			continue
 		}
-		found.Mended = append(found.Mended, m)
-		// A command that passes with nothing changed was only flaky.
-		fixed := corrected || same && len(m.Changed)+len(m.Ran) > 0
-		if fixed && found.Lesson == nil && teachable(found.Worked) && !strings.Contains(run.Command, "\n") {
-			found.Lesson = w.lesson(m, found.Worked, seq)
+		found.Fixed = append(found.Fixed, m)
+		if teaches && (same || corrected) && m.Last.ID != "" && found.Lesson == nil && !isOneOff(m.Command, found.Worked) {
+			passed.altered = !same && !parsed.sameAs(failed)
+			found.Lesson = w.lesson(m, causeOf(m.Last, passed), found.Worked, seq)
 		}
 	}
 	w.Open = open
@@ -186,33 +239,25 @@ func checkName(tool string) []string {
 	return nil
 }
 
-// remember adds a call that succeeded to what may turn out to be a fix.
-func (w *Watch) remember(run Run, result events.ToolFinished) {
-	ran := run.Task
-	if run.Command != "" && result.ExitCode != nil && !isCheckTool(result.Tool) {
-		if parsed := parse(run.Command); !parsed.looks && !parsed.checks() {
-			ran = brief(run.Command)
+// remember adds a call to what may turn out to be the fix of the failures before it.
+func (w *Watch) remember(run Run, result events.ToolFinished, seq uint64) {
+	done := step{label: run.Task, changes: result.Changes, said: w.Said}
+	if run.Command != "" {
+		done.command = parse(run.Command)
+		done.failed = result.Status != events.StatusOK || len(result.PipeFailures) > 0
+		checks := isCheckTool(result.Tool) || done.command.checks()
+		if checks && !done.command.builds() {
+			return // what it leaves behind is caches and reports
+		}
+		if !done.command.looks && !done.failed {
+			done.label = brief(run.Command)
 		}
 	}
 	for i := range w.Open {
-		m := &w.Open[i]
-		for _, change := range result.Changes {
-			if change.After.Kind != events.Folder {
-				m.Changed = latest(m.Changed, brief(change.Path))
-			}
-		}
-		if ran != "" {
-			m.Ran = latest(m.Ran, ran)
-		}
-		if ran != "" || len(result.Changes) > 0 {
-			m.Said = cmp.Or(m.Said, w.Said)
+		if last := &w.Open[i].Last; last.ID != "" && last.Seq != seq {
+			last.add(done)
 		}
 	}
-}
-
-func latest(list []string, item string) []string {
-	list = append(without(list, []string{item}), item)
-	return list[max(0, len(list)-mostNamed):]
 }
 
 // inProject makes what a child did in its copy read as if done in the workspace.

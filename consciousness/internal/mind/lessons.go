@@ -29,7 +29,8 @@ type Learned struct {
 	Text   string
 	Worked string
 	Fix    uint32 // a sum of what was done
-	About  string // the words that a prompt is matched against
+	Topic
+	Flaw string // why it is not to be given, if it is not
 }
 
 // Given is a lesson that a session got as a note, and what followed.
@@ -46,7 +47,7 @@ func (s *Session) learn(event events.Event, found mistake.Finding) {
 		fix := strings.Join(slices.Concat([]string{data.Worked}, data.Changed, data.Ran), " ")
 		s.Learned = append(s.Learned, Learned{
 			Trace: protocol.TraceOf(event), Lesson: data.Lesson, Text: text.OneLine(data.Text, lessonLength), Worked: data.Worked,
-			Fix: checksum(fix), About: strings.Join(keywords(data.Failed+" "+fix+" "+data.Task), " "),
+			Fix: checksum(fix), Topic: topicOf(data), Flaw: mistake.Flaw(data),
 		})
 	case events.LessonsRecalled:
 		for _, lesson := range data.Lessons {
@@ -67,7 +68,7 @@ func (s *Session) learn(event events.Event, found mistake.Finding) {
 // entry is a lesson across all sessions.
 type entry struct {
 	protocol.Lesson
-	about string
+	topic Topic
 	first time.Time // when it was first learned
 	since time.Time // when its present fix was
 }
@@ -129,8 +130,9 @@ func (s *State) gather(sessions []*Session) map[string]*entry {
 		if e.since.IsZero() || fixes[learned.Lesson] != learned.Fix {
 			e.since, fixes[learned.Lesson] = learned.Time, learned.Fix
 		}
-		e.about, e.Lesson = learned.About, protocol.Lesson{
+		e.topic, e.Lesson = learned.Topic, protocol.Lesson{
 			Trace: learned.Trace, ID: learned.Lesson, Workspace: s.Sessions[learned.Session].Watch.Project, Text: learned.Text, Worked: learned.Worked,
+			Retired: learned.Flaw,
 		}
 	}
 	for _, session := range sessions {

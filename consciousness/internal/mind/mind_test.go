@@ -111,3 +111,38 @@ func TestOnlyTheMostRelevantFewAreRecalled(t *testing.T) {
 	}
 	r.expect(strings.Join(recalled, ", "), "parser tests dates zones, parser tests dates, parser tests")
 }
+
+func TestALessonIsNotGivenWithAnUnrelatedPrompt(t *testing.T) {
+	r := newRecord(t)
+	const task = "Add a retry to the billing client and update its documentation"
+	r.session(
+		events.LessonLearned{Lesson: "flag", Failed: "cd src && ./migrate", Worked: "cd src && ./migrate --local", Task: task},
+		events.LessonLearned{Lesson: "edit", Failed: "go test ./...", Worked: "go test ./...", Changed: []string{"src/invoice.go"}, Task: task},
+	)
+	for prompt, want := range map[string]string{
+		"Migrate the database":               "flag",
+		"Why is the invoice wrong?":          "edit",
+		"Add a retry to the billing client":  "edit flag",
+		"Update the documentation of colors": "",
+		"Run the tests":                      "",
+		"List src":                           "",
+	} {
+		var recalled []string
+		for _, lesson := range r.Recall(protocol.Cue{Workspace: workspace, Prompt: prompt}) {
+			recalled = append(recalled, lesson.ID)
+		}
+		if got := strings.Join(recalled, " "); got != want {
+			t.Errorf("%q recalled %q, want %q", prompt, got, want)
+		}
+	}
+}
+
+func TestAnEarlierVersionsWeakLessonsAreListedAndNotGiven(t *testing.T) {
+	r := newRecord(t)
+	r.session(
+		events.LessonLearned{Lesson: "typo", Failed: "pytest tests/tset_dates.py", Worked: "pytest tests/test_dates.py"},
+		events.LessonLearned{Lesson: "readme", Failed: "go get example.com/dates", Worked: "go get example.com/dates", Changed: []string{"README.md"}},
+	)
+	r.expect(r.Status(workspace).RetiredLessons, 2)
+	r.expect(len(r.Recall(protocol.Cue{Workspace: workspace, Prompt: "pytest dates readme", Mistakes: []string{"typo", "readme"}})), 0)
+}

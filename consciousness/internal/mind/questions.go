@@ -19,15 +19,15 @@ type Asked struct {
 	Call string
 }
 
-// Slip is a mistake, and what mended it in its session.
+// Slip is a mistake, and what fixed it in its session.
 type Slip struct {
 	protocol.Trace
 	Lesson  string
 	Command string
 	Symptom string
-	Mended  time.Time
+	Fixed   time.Time
 	Worked  string
-	// Lingered is set if its turn ended with it unmended, which makes it a question.
+	// Lingered is set if its turn ended with it unfixed, which makes it a question.
 	Lingered bool
 }
 
@@ -46,18 +46,18 @@ func (s *Session) inquire(event events.Event, found mistake.Finding) {
 		}
 	case events.TurnFinished:
 		for i, slip := range s.Slips {
-			s.Slips[i].Lingered = slip.Lingered || slip.Mended.IsZero()
+			s.Slips[i].Lingered = slip.Lingered || slip.Fixed.IsZero()
 		}
 	}
 	if made := found.Made; made != nil {
 		s.Slips = append(s.Slips, Slip{Trace: protocol.TraceOf(event), Lesson: made.ID, Command: made.Command, Symptom: made.Symptom})
 		s.tally(event.Agent, event.Time).Counts[resilient].Chances++
 	}
-	for _, mended := range found.Mended {
+	for _, fixed := range found.Fixed {
 		// A fork may mend what its source got wrong, which is not its own slip.
-		if at := slices.IndexFunc(s.Slips, func(slip Slip) bool { return slip.Seq == mended.Seq }); at >= 0 {
+		if at := slices.IndexFunc(s.Slips, func(slip Slip) bool { return slip.Seq == fixed.Seq }); at >= 0 {
 			slip := &s.Slips[at]
-			slip.Mended, slip.Worked = event.Time, found.Worked
+			slip.Fixed, slip.Worked = event.Time, found.Worked
 			s.tally(slip.Agent, slip.Time).Counts[resilient].Times++
 		}
 	}
@@ -98,7 +98,7 @@ func (s *State) Inquiries(workspace string) []protocol.Inquiry {
 			inquiries = append(inquiries, asked.Inquiry)
 		}
 		for _, slip := range session.Slips {
-			if (slip.Lingered || slip.Mended.IsZero()) && !slip.Time.Before(unresolved[slip.Lesson].Time) {
+			if (slip.Lingered || slip.Fixed.IsZero()) && !slip.Time.Before(unresolved[slip.Lesson].Time) {
 				unresolved[slip.Lesson] = slip
 				succeeded[command{session.Watch.Project, checksum(slip.Command)}] = 0
 			}
@@ -113,7 +113,7 @@ func (s *State) Inquiries(workspace string) []protocol.Inquiry {
 			}
 		}
 		for _, slip := range session.Slips {
-			if slip.Mended.After(fixes[slip.Lesson].Mended) {
+			if slip.Fixed.After(fixes[slip.Lesson].Fixed) {
 				fixes[slip.Lesson] = slip
 			}
 		}
@@ -121,7 +121,7 @@ func (s *State) Inquiries(workspace string) []protocol.Inquiry {
 	for id, slip := range unresolved {
 		inquiry := protocol.Inquiry{Trace: slip.Trace, Kind: "failure", Text: slip.question()}
 		switch {
-		case fixes[id].Mended.After(slip.Time):
+		case fixes[id].Fixed.After(slip.Time):
 			inquiry.Answer = "`" + fixes[id].Worked + "` succeeded later."
 		case succeeded[command{s.Sessions[slip.Session].Watch.Project, checksum(slip.Command)}] > slip.Time.UnixNano():
 			inquiry.Answer = "`" + slip.Command + "` succeeded later."

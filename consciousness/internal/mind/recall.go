@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -16,11 +17,54 @@ const (
 
 	commonWords = " the and for with that this from into then than are was were has have had not but all any can you your its our out off" +
 		" use run make add fix get set new now again also just please should would could need want what when where which why how does" +
-		" code file change work there them they some more only about after before "
+		" code file change work there them they some more only other about after before "
 )
 
-// Recall picks the lessons that bear on a cue: those of its mistakes, and those
-// that have the most words in common with its prompt.
+// Topic holds the keywords that a prompt is matched against, between spaces.
+type Topic struct {
+	Subject string // of the lesson's commands and files
+	Task    string // of the prompt under which it was learned
+}
+
+// commonInCommands are in too many commands and paths to say what a lesson is about.
+var commonInCommands = strings.Fields("src lib bin cmd com org github internal main index tail head grep cat echo bash txt json dev null")
+
+func topicOf(lesson events.LessonLearned) Topic {
+	subject := slices.Concat([]string{lesson.Failed, lesson.Worked}, lesson.Ran)
+	if len(lesson.Changed) > 0 && len(lesson.Ran) == 0 {
+		subject = lesson.Changed // an edit is made once: running the command again needs no note of it
+	}
+	return Topic{
+		Subject: strings.Join(slices.DeleteFunc(keywords(strings.Join(subject, " ")), func(word string) bool { return slices.Contains(commonInCommands, word) }), " "),
+		Task:    strings.Join(keywords(lesson.Task), " "),
+	}
+}
+
+// match counts the keywords that a prompt shares with a topic. A lesson is relevant to
+// a prompt that names its subject, or that asks for much the same as its task did.
+func (t Topic) match(prompt []string) (shared int, relevant bool) {
+	subject, task := strings.Fields(t.Subject), strings.Fields(t.Task)
+	inSubject, inTask := 0, 0
+	for _, word := range prompt {
+		ofSubject, ofTask := slices.Contains(subject, word), slices.Contains(task, word)
+		if ofSubject {
+			inSubject++
+		}
+		if ofTask {
+			inTask++
+		}
+		if ofSubject || ofTask {
+			shared++
+		}
+	}
+	// One word in common is chance, unless the prompt has few.
+	namesSubject := inSubject >= 2 || inSubject == 1 && (len(prompt) <= 4 || 3*shared >= len(prompt))
+	sameTask := inTask >= 2 && 3*inTask >= len(prompt)+len(task)
+	return shared, namesSubject || sameTask
+}
+
+// Recall picks the lessons that bear on a cue: those of its mistakes, and of those
+// relevant to its prompt, the ones that have the most words in common with it.
 func (s *State) Recall(cue protocol.Cue) []protocol.Lesson {
 	type match struct {
 		protocol.Lesson
@@ -32,14 +76,8 @@ func (s *State) Recall(cue protocol.Cue) []protocol.Lesson {
 		if e.Retired != "" || slices.Contains(cue.Known, e.ID) {
 			continue
 		}
-		shared := 0
-		for word := range strings.FieldsSeq(e.about) {
-			if _, found := slices.BinarySearch(prompt, word); found {
-				shared++
-			}
-		}
-		// One word in common is chance, unless the prompt has few.
-		if shared >= 2 || shared == 1 && len(prompt) <= 4 || slices.Contains(cue.Mistakes, e.ID) {
+		shared, relevant := e.topic.match(prompt)
+		if relevant || slices.Contains(cue.Mistakes, e.ID) {
 			matches = append(matches, match{e.Lesson, shared})
 		}
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // Format names the cached form of a [State]. Change it with the fold.
-const Format = "mind-1"
+const Format = "mind-2"
 
 // State is a fold of the whole ledger. The zero State has seen nothing. Fields
 // are exported throughout so that it can be cached.

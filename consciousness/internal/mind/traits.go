@@ -26,7 +26,7 @@ const (
 var traitWords = [traitCount]struct{ name, measures string }{
 	careful:       {"careful", "reads a file before editing it"},
 	thorough:      {"thorough", "runs a check after editing"},
-	resilient:     {"resilient", "mends a command that failed"},
+	resilient:     {"resilient", "fixes a command that failed"},
 	precise:       {"precise", "uses a tool without an error"},
 	methodical:    {"methodical", "keeps a plan in a long turn"},
 	collaborative: {"collaborative", "delegates part of a turn"},
