@@ -178,3 +178,13 @@ func TestPastedCharactersAndEmptyChoicesAreNamed(t *testing.T) {
 	}
 	must(t, Check("config.toml", []byte(`effort = ""`+"\n"+`deny = ['read(a\\b\*)']`)))
 }
+
+func TestAnInvalidByteMattersOnlyInAValue(t *testing.T) {
+	const comments = "# caf\xe9\nmodel = \"ollama/é\" # \xff\n"
+	must(t, Check("c.toml", []byte(comments+"deny = [\n  \"read(a)\", # \xe9\n]\n")))
+	for _, rest := range []string{"\ncheck = 'caf\xe9'\n", "deny = [\"read(a)\",\n  \"read(caf\xe9)\"]\n", "\n[providers.\"caf\xe9\"]\n"} {
+		if err := Check("c.toml", []byte(comments+rest)); err == nil || !strings.HasPrefix(err.Error(), "c.toml:4: it has a byte that is not UTF-8") {
+			t.Errorf("%q: got %v", rest, err)
+		}
+	}
+}

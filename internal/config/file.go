@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/userfile"
@@ -36,6 +37,9 @@ func Check(path string, content []byte) error {
 
 func (c *Config) apply(path string, saved []byte) error {
 	content := userfile.Decode(saved)
+	if line := invalidLine(content); line > 0 {
+		return fmt.Errorf("%s:%d: %w", path, line, userfile.ErrNotUTF8)
+	}
 	var layer Settings
 	if err := toml.NewDecoder(strings.NewReader(content)).DisallowUnknownFields().Decode(&layer); err != nil {
 		return explain(path, content, err)
@@ -58,6 +62,32 @@ func (c *Config) apply(path string, saved []byte) error {
 		}
 	}
 	return nil
+}
+
+// invalidLine returns the first line with an invalid byte outside a comment, or 0.
+func invalidLine(content string) int {
+	if userfile.CheckValue(content) == nil {
+		return 0
+	}
+	var parser unstable.Parser
+	var check func(nodes unstable.Iterator) int
+	check = func(nodes unstable.Iterator) (line int) {
+		for line == 0 && nodes.Next() {
+			node := nodes.Node()
+			raw := content[node.Raw.Offset:][:node.Raw.Length]
+			if at := strings.IndexRune(raw, utf8.RuneError); at >= 0 && (node.Kind == unstable.String || node.Kind == unstable.Key) {
+				return 1 + strings.Count(content[:int(node.Raw.Offset)+at], "\n")
+			}
+			line = check(node.Children())
+		}
+		return line
+	}
+	for parser.Reset([]byte(content)); parser.NextExpression(); { // the decoder reports a syntax error
+		if line := check(parser.Expression().Children()); line > 0 {
+			return line
+		}
+	}
+	return 0
 }
 
 // lineOf finds where a key is set or, in a list of rules, where the malformed one is.

@@ -112,7 +112,14 @@ func edit(c *config.Config, path string, change func(list *hujson.Object, indent
 	}
 	root, list, err := parseFile(path, userfile.Decode(original))
 	if err != nil {
-		return bus.Invalid("%w; mend it first", err)
+		return bus.Invalid("%w; fix it first", err)
+	}
+	if list != nil { // saving would replace the byte, and with it the value
+		for _, server := range list.Members {
+			if at, found := invalidAt(server); found {
+				return bus.Invalid("%s:%d: %w", path, 1+strings.Count(userfile.Decode(original)[:at], "\n"), userfile.ErrNotUTF8)
+			}
+		}
 	}
 	top, _ := root.Value.(*hujson.Object)
 	indent := indentOf(top)

@@ -72,14 +72,29 @@ func parse(c *config.Config, path, content string) (servers []Server, problems [
 		if at := slices.IndexFunc(servers, server.clashes); err == nil && at >= 0 {
 			err = fmt.Errorf("its tools would be named as those of %q; rename it", servers[at].Name)
 		}
+		offset := member.Name.StartOffset
+		if at, found := invalidAt(member); found {
+			offset, err = at, userfile.ErrNotUTF8
+		}
 		if err != nil {
-			line := 1 + strings.Count(content[:member.Name.StartOffset], "\n")
+			line := 1 + strings.Count(content[:offset], "\n")
 			problems = append(problems, fmt.Sprintf("%s:%d: the server %q is skipped: %v", path, line, text.Head(name, 100), err))
 			continue
 		}
 		servers = append(servers, server)
 	}
 	return servers, problems
+}
+
+// invalidAt returns the offset of a server's first name or value that had an invalid byte.
+func invalidAt(server hujson.ObjectMember) (offset int, found bool) {
+	whole := hujson.Value{Value: &hujson.Object{Members: []hujson.ObjectMember{server}}}
+	for value := range whole.All() {
+		if literal, ok := value.Value.(hujson.Literal); ok && userfile.CheckValue(string(literal)) != nil {
+			return value.StartOffset, true
+		}
+	}
+	return 0, false
 }
 
 const (

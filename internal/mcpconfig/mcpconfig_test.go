@@ -215,3 +215,14 @@ func FuzzEdit(f *testing.F) {
 		}
 	})
 }
+
+func TestAnInvalidByteSkipsOnlyTheServerWhoseValueHasIt(t *testing.T) {
+	c := withFile(t, "{\"mcpServers\": { // caf\xe9\n\"a\": {\"command\": \"a\" /* \xff */},\n\"b\": {\n\"command\": \"caf\xe9\"}}}")
+	servers, problems := Load(c)
+	if len(servers) != 1 || len(problems) != 1 || !strings.Contains(problems[0], `:4: the server "b" is skipped: it has a byte that is not UTF-8`) {
+		t.Errorf("got %v, %q", servers, problems)
+	}
+	if err := Remove(c, UserFile(c), "a"); err == nil {
+		t.Error("the file was saved without the byte")
+	}
+}

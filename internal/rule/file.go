@@ -102,6 +102,9 @@ func (l *line) parse() (column int, problem string) {
 	if trimmed == "" || trimmed[0] == '#' {
 		return 0, ""
 	}
+	if err := userfile.CheckValue(trimmed); err != nil {
+		return indent(l.text) + 1, err.Error()
+	}
 	word := strings.Fields(trimmed)[0]
 	rest := strings.TrimSpace(trimmed[len(word):])
 	column = utf8.RuneCountInString(l.text[:indent(l.text)+len(trimmed)-len(rest)]) + 1
@@ -137,8 +140,8 @@ func (f File) Add(action Action, rules ...Rule) error {
 			if slices.ContainsFunc(lines, func(l line) bool { return l.Action == action && l.Rule.String() == written }) {
 				continue
 			}
-			if strings.ContainsFunc(written, func(c rune) bool { return !unicode.IsPrint(c) }) {
-				written = strconv.Quote(written)
+			if strings.ContainsFunc(written, func(c rune) bool { return !unicode.IsPrint(c) || c == utf8.RuneError }) {
+				written = strings.ReplaceAll(strconv.Quote(written), "\ufffd", `\ufffd`)
 			}
 			lines = append(lines, line{string(action) + " " + written, Entry{Action: action, Rule: r}})
 		}

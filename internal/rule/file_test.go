@@ -115,3 +115,12 @@ func FuzzFile(f *testing.F) {
 		}
 	})
 }
+
+func TestAnInvalidByteMattersOnlyInARule(t *testing.T) {
+	if entries, err := saved(t, "# caf\xe9\ndeny read(a)\n").Entries(); err != nil || len(entries) != 1 {
+		t.Errorf("got %v, %v", entries, err)
+	}
+	if _, err := saved(t, "\ndeny read(caf\xe9)\n").Entries(); err == nil || !strings.Contains(err.Error(), ":2:1: it has a byte that is not UTF-8") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -40,6 +40,9 @@ func parse(folder, content string) (Skill, error) {
 			if *into, err = e.text(); err != nil {
 				return Skill{}, fmt.Errorf("line %d: %s %w", e.line, e.key, err)
 			}
+			if err := userfile.CheckValue(*into); err != nil && into != &description && into != &when {
+				return Skill{}, fmt.Errorf("line %d: %w", e.line, err)
+			}
 		}
 	}
 	parsed := Skill{Name: name, Body: strings.TrimSpace(body), Unlisted: strings.EqualFold(unlisted, "true") || strings.EqualFold(unlisted, "yes")}

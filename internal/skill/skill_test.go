@@ -143,7 +143,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	files.put("repo/.agents/skills/README.md", "No skill.")
 	files.put("repo/.claude", "A file.")
 	set := files.load("repo")
-	files.expect(set, "- a: Café.\n- b: Café.", "broken/SKILL.md was skipped: line 1", "the limit is 256 KiB")
+	files.expect(set, "- a: Café.\n- b: Caf\ufffd.", "broken/SKILL.md was skipped: line 1", "the limit is 256 KiB")
 	if found, err := set.Find(" /Quiet"); err != nil || found.Body != "Go." {
 		t.Errorf("an unlisted skill gave %+v, %v", found, err)
 	}

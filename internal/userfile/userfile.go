@@ -2,16 +2,14 @@
 package userfile
 
 import (
-	"bytes"
-	"encoding/binary"
+	"errors"
 	"io"
 	"os"
 	"strings"
 	"syscall"
-	"unicode/utf16"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Read returns a file's text as UTF-8, with LF line ends and no byte-order mark.
@@ -57,31 +55,28 @@ func readBounded(open func(string, int, os.FileMode) (*os.File, error), path str
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// Decode is the conversion that [Read] makes. Content that is neither UTF-8 nor
-// marked as UTF-16 is taken for Windows-1252.
+// Decode is the conversion that [Read] makes. Content is UTF-8 unless a byte-order
+// mark says otherwise, and each invalid byte becomes U+FFFD: see [CheckValue].
 func Decode(content []byte) string {
-	var decoded string
-	switch {
-	case bytes.HasPrefix(content, []byte{0xff, 0xfe}):
-		decoded = fromUTF16(content, binary.LittleEndian)
-	case bytes.HasPrefix(content, []byte{0xfe, 0xff}):
-		decoded = fromUTF16(content, binary.BigEndian)
-	case utf8.Valid(content):
-		decoded = string(content)
-	default:
-		converted, _ := charmap.Windows1252.NewDecoder().Bytes(content) // every byte has a meaning
-		decoded = string(converted)
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content) // it replaces what is invalid
+	// After a UTF-8 mark, the library passes the bytes through unchecked.
+	text := strings.TrimLeft(strings.ToValidUTF8(string(decoded), invalid), "\ufeff")
+	if !strings.Contains(text, "\r") {
+		return text // the replacer is slow, and every skill is read at start-up
 	}
-	if decoded = strings.TrimLeft(decoded, "\ufeff"); !strings.Contains(decoded, "\r") {
-		return decoded // the replacer is slow, and every skill is read at start-up
-	}
-	return lineEnds.Replace(decoded)
+	return lineEnds.Replace(text)
 }
 
-func fromUTF16(content []byte, order binary.ByteOrder) string {
-	units := make([]uint16, len(content)/2)
-	for i := range units {
-		units[i] = order.Uint16(content[2*i:])
+const invalid = "\ufffd"
+
+// ErrNotUTF8 is the error for a value that had an invalid byte.
+var ErrNotUTF8 = errors.New("it has a byte that is not UTF-8; save the file as UTF-8")
+
+// CheckValue refuses a decoded value that had an invalid byte. A comment or prose can
+// do with the replacement character, but a path, a rule or a command cannot.
+func CheckValue(value string) error {
+	if strings.Contains(value, invalid) {
+		return ErrNotUTF8
 	}
-	return string(utf16.Decode(units))
+	return nil
 }

@@ -12,8 +12,21 @@ import (
 	"unicode/utf8"
 )
 
+func TestAnInvalidByteMattersOnlyInAValue(t *testing.T) {
+	for saved, want := range map[string]string{
+		"# caf\xe9\nname: é # \xff\nDescription: caf\xe9\n": "",
+		"\ufeff# \xe9\nname: caf\xe9\n":                     "line 2: it has a byte that is not UTF-8",
+		"steps:\n  - run: |\n      ls\n      cat caf\xe9\n": "line 4: it has a byte that is not UTF-8",
+	} {
+		_, err := ParseYAML(Decode([]byte(saved)), "description")
+		if (err == nil) != (want == "") || err != nil && !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%q: got %v", saved, err)
+		}
+	}
+}
+
 func TestDecode(t *testing.T) {
-	for _, saved := range []string{"é\nx", "\ufeffé\r\nx", "é\rx", "\xe9\r\nx", "\xff\xfe\xe9\x00\r\x00\n\x00x\x00", "\xfe\xff\x00\xe9\x00\n\x00x"} {
+	for _, saved := range []string{"é\nx", "\ufeffé\r\nx", "é\rx", "\xff\xfe\xe9\x00\r\x00\n\x00x\x00", "\xfe\xff\x00\xe9\x00\n\x00x"} {
 		if got := Decode([]byte(saved)); got != "é\nx" {
 			t.Errorf("%q: got %q", saved, got)
 		}

@@ -4,14 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
 // ParseYAML returns the top of the one document that a file holds: a null if it
-// holds none. Its error starts with the line.
-func ParseYAML(content string) (*yaml.Node, error) {
+// holds none. Only the values of the prose keys may have had an invalid byte. Its
+// error starts with the line.
+func ParseYAML(content string, prose ...string) (*yaml.Node, error) {
 	var top *yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(content)); ; {
 		var document yaml.Node
@@ -19,7 +21,7 @@ func ParseYAML(content string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF) && top == nil:
 			return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}, nil
 		case errors.Is(err, io.EOF):
-			return top, nil
+			return top, checkValues(top, prose)
 		case err != nil:
 			return nil, errors.New(withLine(strings.TrimPrefix(err.Error(), "yaml: ")))
 		case IsNull(document.Content[0]): // a stray line of ---
@@ -29,6 +31,27 @@ func ParseYAML(content string) (*yaml.Node, error) {
 			top = document.Content[0]
 		}
 	}
+}
+
+// checkValues is [CheckValue] for every key and value under a node, but for the values
+// of the keys that hold prose. Its error starts with the line.
+func checkValues(node *yaml.Node, prose []string) error {
+	if before, _, found := strings.Cut(node.Value, invalid); found {
+		line := node.Line
+		if node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+			line += 1 + strings.Count(before, "\n")
+		}
+		return fmt.Errorf("line %d: %w", line, ErrNotUTF8)
+	}
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 1 && slices.Contains(prose, strings.ToLower(node.Content[i-1].Value)) {
+			continue
+		}
+		if err := checkValues(child, prose); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // withLine makes up for the library, which leaves the first line's number out.

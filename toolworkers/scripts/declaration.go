@@ -41,7 +41,7 @@ func parse(content string) (declaration, error) {
 }
 
 func parseKeys(content string) (declaration, error) {
-	top, err := userfile.ParseYAML(content)
+	top, err := userfile.ParseYAML(content, "description")
 	if err != nil {
 		return declaration{}, err
 	}

@@ -37,7 +37,7 @@ func Parse(name, content string) (p Persona, _ error) {
 }
 
 func (p *Persona) readFrontMatter(head string) error {
-	top, err := userfile.ParseYAML(head)
+	top, err := userfile.ParseYAML(head, "description")
 	if err != nil {
 		return err
 	}
