@@ -2,6 +2,7 @@ package agents
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/events"
@@ -42,15 +43,18 @@ func (d *driver) seen(effects events.Effects) map[string]string {
 	return seen
 }
 
-// plan asks again if a file is not as the agent last saw it, so that nobody is
-// asked to approve an overwrite that would then be refused.
+// plan asks again if what the agent has seen of the files could change the answer, so
+// that nobody is asked to approve an overwrite that would then be refused. Only the
+// first answer tells which files those are.
 func (d *driver) plan(ctx context.Context, job protocol.Job) (protocol.Planned, error) {
 	planned, err := protocol.PlanCall.Call(ctx, d.Bus, job)
 	job.Seen = d.seen(planned.Effects)
-	for _, edit := range planned.Edits {
-		if hash, known := job.Seen[edit.Path]; known && hash != edit.Before {
-			return protocol.PlanCall.Call(ctx, d.Bus, job)
-		}
+	stale := slices.ContainsFunc(planned.Edits, func(edit events.Edit) bool {
+		hash, known := job.Seen[edit.Path]
+		return known && hash != edit.Before
+	})
+	if stale || planned.Problem != "" && len(job.Seen) > 0 {
+		return protocol.PlanCall.Call(ctx, d.Bus, job)
 	}
 	return planned, err
 }

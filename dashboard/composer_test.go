@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"image"
+	"image/png"
 	"strings"
 	"testing"
 
@@ -131,7 +133,9 @@ func TestASlashStartsACommandButNotAPath(t *testing.T) {
 func TestAnImageGoesWithTheNextMessage(t *testing.T) {
 	t.Parallel()
 	r := open(t, scripted.Say("Seen."))
-	r.Site.Put("shot.png", "\x89PNG\r\n\x1a\n")
+	var shot strings.Builder
+	kamajitest.Must(t, png.Encode(&shot, image.NewGray(image.Rect(0, 0, 1, 1))))
+	r.Site.Put("shot.png", shot.String())
 	r.send("/image missing.png")
 	r.see("cannot attach")
 	r.send("/image shot.png")

@@ -1,9 +1,7 @@
 package toolworkers
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -112,7 +110,10 @@ func (r registry) lookUp(name string) *tool.Tool {
 }
 
 func (r registry) find(name string) (*tool.Tool, error) {
-	t := r.lookUp(name)
+	t := r.lookUp(plainName(name))
+	if t == nil {
+		t = r.byOtherName(plainName(name))
+	}
 	switch {
 	case t == nil:
 		return nil, fmt.Errorf("there is no tool %q%s; %s finds tools by what they do, and `kamaji tools` lists them",
@@ -143,42 +144,27 @@ func (r registry) suggest(name string) string {
 	return " (did you mean " + nearest + "?)"
 }
 
-// bind finds a call's tool and validates its input. A call made through the
-// look-up pair is the inner call in every respect.
+// bind finds a call's tool and validates its input. A call that stands for another,
+// such as one made through the look-up pair, is that other call in every respect.
 func (r registry) bind(setting *tool.Call, call events.Call) (*tool.Tool, *tool.Invocation, error) {
 	t, err := r.find(call.Name)
+	if t == nil && r.lookUp(call.Name) == nil && isEditor(plainName(call.Name)) {
+		if call, err = editorCall(setting, call.Input); err == nil {
+			return r.bind(setting, call)
+		}
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	// The inner input is passed on as it was written if it can be, so that it may
-	// have any form that its own tool takes.
-	if inner, ok := innerCall(t, call.Input); ok {
-		return r.bind(setting, inner)
+	if meant, ok := redirect(t, call.Input); ok {
+		return r.bind(setting, meant)
 	}
 	bound, err := t.Bind(setting, call.Input)
 	if err != nil || t.Name != self.CallName {
 		return t, bound, err
 	}
-	if inner, ok := innerCall(t, bound.Input); ok {
+	if inner, ok := innerCall(bound.Input); ok {
 		return r.bind(setting, inner)
 	}
 	return t, nil, fmt.Errorf("give %s the name of the tool to run", self.CallName)
-}
-
-func innerCall(t *tool.Tool, input json.RawMessage) (events.Call, bool) {
-	if t.Name != self.CallName {
-		return events.Call{}, false
-	}
-	var typed string
-	if json.Unmarshal(input, &typed) == nil { // a person's input comes as text
-		input = json.RawMessage(typed)
-	}
-	var inner struct {
-		Name  string          `json:"name"`
-		Input json.RawMessage `json:"input"`
-	}
-	decoder := json.NewDecoder(bytes.NewReader(input))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(&inner)
-	return events.Call{Name: inner.Name, Input: inner.Input}, err == nil && inner.Name != "" && json.Valid(input)
 }

@@ -71,7 +71,10 @@ func (s *service) run(ctx context.Context, request protocol.RunRequest) (events.
 		repeat = true
 	}
 	if repeat {
-		if result, settled := s.settle(request, approved.started); settled {
+		switch result, decided := s.settle(request, approved.started); decided {
+		case partlyDone:
+			return s.finishPartial(ctx, request, approved)
+		case alreadyDone, unknown:
 			result.FileHistory = s.History.Recover(steady, request.Standing.Workspace, refOf(request.Job))
 			return result, nil
 		}

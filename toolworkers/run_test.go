@@ -20,6 +20,7 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/toolworkers"
+	"github.com/kamaji/kamaji/toolworkers/files"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 )
@@ -94,7 +95,7 @@ func (b *bench) restarted() *bench {
 	kamajitest.Must(b.T, err)
 	b.T.Cleanup(next.Close)
 	kamajitest.Must(b.T, toolworkers.Serve(b.T.Context(), toolworkers.Options{
-		Bus: next.Bus, Ledger: next.Ledger, History: next.History, Tools: b.tools(), SpoolDir: filepath.Join(b.Home, "spool"), Secrets: c.Secrets(),
+		Bus: next.Bus, Ledger: next.Ledger, History: next.History, Tools: append(b.tools(), files.Tools()...), SpoolDir: filepath.Join(b.Home, "spool"), Secrets: c.Secrets(),
 	}))
 	return &next
 }

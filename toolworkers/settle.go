@@ -16,6 +16,7 @@ type fate int
 const (
 	runAgain fate = iota // it has no effects, or provably had none yet
 	alreadyDone
+	partlyDone // each file is as it was or as planned, and some are each
 	unknown
 )
 
@@ -41,40 +42,52 @@ func fateOf(kind tool.Kind, start events.ToolStarted, now map[string]string) fat
 		}
 		return unknown
 	}
-	before, after := true, true
+	before, after, either := true, true, true
 	for _, edit := range start.Edits {
 		hash, readable := now[edit.Path]
 		before = before && readable && hash == edit.Before
 		after = after && readable && hash == edit.After
+		either = either && readable && (hash == edit.Before || hash == edit.After)
 	}
 	switch {
 	case after:
 		return alreadyDone
 	case before:
 		return runAgain
+	case either:
+		return partlyDone
 	}
 	return unknown
 }
 
-// settle returns the result of a call that a crash cut off, unless it is to run again.
-func (s *service) settle(request protocol.RunRequest, start events.ToolStarted) (events.ToolFinished, bool) {
+func hashesNow(request protocol.RunRequest, start events.ToolStarted) map[string]string {
 	now := map[string]string{}
 	for _, edit := range start.Edits {
 		if hash, err := workspace.Hash(request.Standing.Workspace, edit.Path); err == nil {
 			now[edit.Path] = hash
 		}
 	}
-	switch fateOf(s.kindOf(start.Tool), start, now) {
-	case runAgain:
-		return events.ToolFinished{}, false
+	return now
+}
+
+// settle returns the fate of a call that a crash cut off and, unless there is work
+// left to do, its result.
+func (s *service) settle(request protocol.RunRequest, start events.ToolStarted) (events.ToolFinished, fate) {
+	now := hashesNow(request, start)
+	switch decided := fateOf(s.kindOf(start.Tool), start, now); decided {
+	case runAgain, partlyDone:
+		return events.ToolFinished{}, decided
 	case alreadyDone:
-		return events.ToolFinished{Status: events.StatusOK, Seen: now, Output: "The change was made. Kamaji restarted just after it, and has checked the content."}, true
+		return events.ToolFinished{Status: events.StatusOK, Seen: now, Output: "The change was made. Kamaji restarted just after it, and has checked the content."}, decided
 	default:
 		output := "Kamaji stopped during this call, so its outcome is unknown: it may have taken effect, in part or whole. " +
 			"It was not run again. Check before you repeat it."
+		if len(start.Edits) > 1 {
+			output += " " + progress(start.Edits, now)
+		}
 		if sofar := s.spools.Read(request.Session, request.Call.ID); sofar != "" {
 			output += fmt.Sprintf("\nOutput so far:\n%s", text.Clip(sofar, request.OutputLimit))
 		}
-		return events.ToolFinished{Status: events.StatusUnknown, Output: output}, true
+		return events.ToolFinished{Status: events.StatusUnknown, Output: output}, decided
 	}
 }

@@ -240,7 +240,7 @@ func TestBrowserPromptsStopsAndRunsATool(t *testing.T) {
 	b.sees(".tools a", "multiedit")
 	b.shoot("tools")
 	b.click(".tools a[href^='#tool=file_write&']", "")
-	b.click("textarea[name='input.file_path']", "")
+	b.click("textarea[name='input.path']", "")
 	b.press("notes.txt" + kb.Tab + "one" + kb.Enter + "two")
 	b.shoot("tool")
 	b.press(kb.Tab + kb.Enter)

@@ -63,8 +63,8 @@ func TestThePageCannotAskForMoreRights(t *testing.T) {
 	if result := kamajitest.Of[events.ToolFinished](s.ended(at, 1))[0]; result.Status != events.StatusDenied {
 		t.Errorf("the write ended with %+v", result)
 	}
-	s.refuses(http.StatusForbidden, "may use", "tool", page.Place{Tool: "file_write"}, "input.file_path", "a.txt", "input.content", "a")
-	at = s.do("tool", page.Place{Tool: "view"}, "input.file_path", "secret")
+	s.refuses(http.StatusForbidden, "may use", "tool", page.Place{Tool: "file_write"}, "input.path", "a.txt", "input.content", "a")
+	at = s.do("tool", page.Place{Tool: "view"}, "input.path", "secret")
 	if result := kamajitest.Of[events.ToolFinished](s.ended(at, 1))[0]; result.Status != events.StatusDenied || s.Has("a.txt") {
 		t.Errorf("the read ended with %+v", result)
 	}

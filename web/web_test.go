@@ -113,7 +113,7 @@ func TestEveryToolHasAFormAndOneIsRun(t *testing.T) {
 	}
 	s.Put("a.txt", "one\ntwo\nthree\n")
 	s.open(page.Place{View: page.Tools, Tool: "view"}).shows("content", `name="input.offset"`)
-	result := s.open(s.do("tool", page.Place{Tool: "view"}, "input.file_path", "a.txt", "input.offset", "1", "input.limit", ""))
+	result := s.open(s.do("tool", page.Place{Tool: "view"}, "input.path", "a.txt", "input.offset", "1", "input.limit", ""))
 	result.shows("content", "three")
 	result.lacks("content", "\tone")
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -189,9 +190,30 @@ func TestAppendKeepsAnotherWritersPlace(t *testing.T) {
 	must(t, err)
 	defer other.Close()
 	must(t, workspace.Append(root, "logs/a", []byte("2")))
+	want := "12"
+	if long := strings.Repeat("x", 10_000); runtime.GOOS == "linux" {
+		must(t, workspace.Append(root, "logs/a", []byte(long)))
+		want += long
+	}
 	_, err = other.WriteString("3")
 	must(t, err)
-	expectContent(t, other.Name(), "123")
+	expectContent(t, other.Name(), want+"3")
+}
+
+func TestALongAppendIsNeverSeenInPart(t *testing.T) {
+	root, long := scratch(t), strings.Repeat("x", 10_000)
+	path := put(t, root, "f", "old")
+	must(t, os.Chmod(path, 0o750))
+	reader, err := os.Open(path)
+	must(t, err)
+	defer reader.Close()
+	must(t, workspace.Append(root, "f", []byte(long)))
+	expectContent(t, path, "old"+long)
+	was, err := reader.Stat()
+	must(t, err)
+	if now, err := os.Stat(path); err != nil || now.Mode() != 0o750 || was.Size() != 3 {
+		t.Errorf("the file was written in place, or lost its mode: %v, %v", now, err)
+	}
 }
 
 func TestWriteObeysPermissions(t *testing.T) {

@@ -24,6 +24,14 @@ const maxLinks = 40
 // relative to the workspace if it is inside it. The path need not exist, and a
 // link to nothing resolves to where its target would be.
 func Resolve(root, path string) (string, error) {
+	return resolve(root, path, func(_, name string) string { return name })
+}
+
+// Locate is [Resolve] for a path that was typed from sight: each name in it stands
+// for its [RealName].
+func Locate(root, path string) (string, error) { return resolve(root, path, RealName) }
+
+func resolve(root, path string, choose func(folder, name string) string) (string, error) {
 	if strings.ContainsRune(path, 0) {
 		return "", fmt.Errorf("the path %q holds a NUL character, which no file name can", path)
 	}
@@ -35,7 +43,7 @@ func Resolve(root, path string) (string, error) {
 	for rest != "" {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(current, name)
+		next := filepath.Join(current, choose(current, name))
 		if name == "" || name == "." || name == ".." {
 			current = next
 			continue

@@ -26,8 +26,13 @@ type Entry struct {
 	Depth   int         // 1 for what is directly in the start
 	Ignored bool        // by git's rules
 
-	parent folder
+	parent   folder
+	absolute string
+	rules    *ignore.Rules
 }
+
+// Tracked reports whether git tracks the entry or, for a folder, anything in it.
+func (e Entry) Tracked() bool { return e.rules.Tracks(e.absolute, e.Type.IsDir()) }
 
 // Stat describes the entry. A link is described, not followed.
 func (e Entry) Stat() (Info, error) {
@@ -186,7 +191,7 @@ func (w *walk) batch(here *listing, entries []fs.DirEntry) {
 		}
 		err := w.visit(Entry{
 			Path: Rel(w.root, path), Below: path[w.below:], Name: name, Type: found.Type(),
-			Depth: here.depth + 1, Ignored: ignored, parent: here.folder,
+			Depth: here.depth + 1, Ignored: ignored, parent: here.folder, absolute: path, rules: here.rules,
 		})
 		switch {
 		case err == nil && found.IsDir():

@@ -48,22 +48,14 @@ func Write(root, path string, content io.Reader) error {
 	return err
 }
 
-// Append adds to the file at a resolved path, or makes it. The file is not
-// replaced, since a program may be writing to it too.
-func Append(root, path string, content []byte) error {
-	return at(root, path, true, func(parent folder, name string) error {
-		file, stat, err := parent.openFile(name, unix.O_WRONLY|unix.O_APPEND)
-		if errors.Is(err, fs.ErrNotExist) {
-			return parent.replace(name, bytes.NewReader(content), 0o644, nil)
-		}
-		if err != nil {
+// CheckWritable fails if the file at a resolved path is read-only.
+func CheckWritable(root, path string) error {
+	return at(root, path, false, func(parent folder, name string) error {
+		err := unix.Faccessat(int(parent), name, unix.W_OK, 0)
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS) {
 			return err
 		}
-		defer file.Close()
-		if _, err := file.Write(content); err != nil {
-			return errors.Join(err, file.Truncate(stat.Size))
-		}
-		return file.Sync()
+		return nil // any other failure is the write's to report
 	})
 }
 

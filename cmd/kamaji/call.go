@@ -28,7 +28,7 @@ func newTool() *cobra.Command {
 		Use:   "tool NAME [INPUT]",
 		Short: "Make one tool call, with an agent's permissions and on the record; - reads the input from standard input",
 		Example: `  kamaji tool grep 'func main'
-  kamaji tool view '{"file_path":"go.mod","limit":5}'
+  kamaji tool view '{"path":"go.mod","limit":5}'
   kamaji tool --allow 'shell(git commit)' git_commit -- '-v is now the default'`,
 		Args: between(1, 2),
 	}

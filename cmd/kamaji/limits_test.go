@@ -27,7 +27,7 @@ func TestEveryFileThatUsersWriteHasItsStatedLimit(t *testing.T) {
 		{"tools/a.yaml", "64 KiB", 0, "tools"},
 		{"./AGENTS.md", "256 KiB", exitUsage, "run hi"},
 		{"./.mcp.json", "1 MiB", 0, "trust --status"},
-		{"./a.png", "3.75 MiB", exitUsage, "run --image a.png hi"},
+		{"./a.png", "64 MiB", exitUsage, "run --image a.png hi"},
 	} {
 		u := newUser(t)
 		u.playSteps(say("hello"))

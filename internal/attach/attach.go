@@ -11,34 +11,36 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace"
 )
 
-// MaxImageSize is 5 MiB once encoded as base64, the least that a provider takes.
-const MaxImageSize = 5 << 20 * 3 / 4
-
-// MediaType returns an image's type, if it is one that models take.
-func MediaType(content []byte) (string, bool) {
-	kind := http.DetectContentType(content)
-	return kind, slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind)
+// MediaType returns the type of an image that [Fit] reads, from its first bytes. It
+// is "" for any other content.
+func MediaType(head []byte) string {
+	if kind := http.DetectContentType(head); slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp"}, kind) {
+		return kind
+	}
+	return ""
 }
 
-// Images stores image files in the ledger.
+// Images stores image files in the ledger, scaled to fit.
 func Images(ctx context.Context, l *ledger.Ledger, paths []string) ([]events.Image, error) {
 	var images []events.Image
 	for _, path := range paths {
-		content, err := userfile.ReadBytes(path, MaxImageSize)
+		folder, name := filepath.Split(path)
+		content, err := userfile.ReadBytes(folder+workspace.RealName(folder+".", name), MaxFileSize)
 		if err != nil {
 			return nil, bus.Invalid("cannot attach the image: %w", err)
 		}
-		kind, ok := MediaType(content)
-		if !ok {
-			return nil, bus.Invalid("cannot attach %s, which is %s; convert it to PNG, JPEG, GIF or WebP", path, kind)
+		picture, err := Fit(content)
+		if err != nil {
+			return nil, bus.Invalid("cannot attach %s: %w", path, err)
 		}
-		blob, err := l.PutBlob(ctx, content)
+		blob, err := l.PutBlob(ctx, picture.Data)
 		if err != nil {
 			return nil, err
 		}
-		images = append(images, events.Image{Name: filepath.Base(path), MediaType: kind, Blob: blob})
+		images = append(images, events.Image{Name: filepath.Base(path), MediaType: picture.MediaType, Blob: blob})
 	}
 	return images, nil
 }

@@ -38,7 +38,7 @@ func Script(ctx context.Context, request models.Request) (events.ModelReplied, e
 }
 
 func parts() map[string][]events.ModelReplied {
-	look := call("view", `{"file_path":"bill.sh"}`)
+	look := call("view", `{"path":"bill.sh"}`)
 	return map[string][]events.ModelReplied{
 		Goal: {
 			reply("Let me see the code first.", look),

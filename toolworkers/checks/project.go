@@ -96,7 +96,7 @@ func (c checker) testCommand(root string, in testInput) (string, error) {
 }
 
 func locate(root, path string) (target string, isFile bool, err error) {
-	if target, err = workspace.Resolve(root, path); err != nil {
+	if target, err = workspace.Locate(root, path); err != nil {
 		return "", false, err
 	}
 	if filepath.IsAbs(target) {

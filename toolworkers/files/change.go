@@ -1,74 +1,20 @@
 package files
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/toolworkers/files/internal/placeholder"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 )
-
-// sampleSize is how much of a file above maxWhole shows its encoding and line ends.
-const sampleSize = 64 << 10
-
-// original is a file before a change.
-type original struct {
-	path     string
-	info     workspace.Info
-	exists   bool
-	large    bool   // above maxWhole: content and text are only its start
-	version  string // its hash or stamp; "" if it does not exist
-	content  []byte
-	text     string
-	encoding textfile.Encoding
-}
-
-func load(root, path string) (*original, error) {
-	old := &original{path: path, encoding: textfile.UTF8}
-	file, info, err := workspace.Open(root, path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return old, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if old.content, err = readUpTo(file, info.Size, maxWhole); err != nil {
-		return nil, err
-	}
-	old.info, old.exists, old.large, old.version = info, true, old.content == nil, events.ContentHash(old.content)
-	if !old.large {
-		old.text, old.encoding = textfile.Decode(old.content)
-		return old, nil
-	}
-	old.content, old.version = make([]byte, sampleSize), stamp(info)
-	_, err = file.ReadAt(old.content, 0)
-	if old.encoding = textfile.Sniff(old.content); old.encoding.Wide() {
-		old.text, _ = textfile.Decode(old.content)
-	} else if old.encoding != textfile.Binary { // whole lines, since half a character is not UTF-8
-		old.text, old.encoding = textfile.Decode(old.content[:max(bytes.LastIndexByte(old.content, '\n')+1, len(old.encoding.Mark()))])
-	}
-	return old, err
-}
-
-func (o *original) name() string { return paths.Show(o.path) }
-
-// unmarked drops a byte-order mark that the file has already.
-func (o *original) unmarked(given string) string {
-	if o.encoding.Mark() == nil {
-		return given
-	}
-	return strings.TrimPrefix(given, "\ufeff")
-}
 
 // action is how a change treats what is there.
 type action int
@@ -77,6 +23,7 @@ const (
 	editing action = iota
 	overwriting
 	appending
+	deleting
 )
 
 // change is what a tool makes of an original.
@@ -102,10 +49,14 @@ type changeMetadata struct {
 // draft is a change worked out to the byte.
 type draft struct {
 	change
-	old     *original
-	encoded []byte // of change.text
-	after   []byte // the whole file; nil when appending to a large one
-	diff    string
+	old   *original
+	added []byte // what an append writes
+	after []byte // the whole file; nil when it is deleted, or is large and appended to
+	diff  string
+	// movedFrom is the file whose content and mode this one takes over, and moved is
+	// set in that file's own draft.
+	movedFrom *original
+	moved     bool
 }
 
 // planner decides a change. It touches no file.
@@ -113,50 +64,56 @@ type planner[Input any] func(*tool.Call, *original, Input) (change, error)
 
 // changing defines a tool that changes the first file that it writes. The preview
 // and the run share one plan, so what is approved is what is done.
-func changing[Input any](d *desk, definition tool.Definition[Input], plan planner[Input]) *tool.Tool {
+func changing[Input interface{ encodingName() string }](d *desk, definition tool.Definition[Input], plan planner[Input]) *tool.Tool {
 	definition.Family, definition.Kind = family, tool.Write
+	definition.Unlisted = append(definition.Unlisted, encodingArgument)
+	work := func(call *tool.Call, path string, in Input) (*draft, error) {
+		old, err := load(call.Workspace, path)
+		if err == nil {
+			err = old.decodeAs(in.encodingName())
+		}
+		if err != nil {
+			return nil, err
+		}
+		return newDraft(call, old, func(old *original) (change, error) { return plan(call, old, in) })
+	}
 	definition.Preview = func(_ context.Context, call *tool.Call, in Input) (tool.Preview, error) {
 		effects, err := definition.Effects(call, in)
 		if err != nil {
 			return tool.Preview{}, err
 		}
-		made, err := work(call, effects.Writes[0], in, plan)
+		made, err := work(call, effects.Writes[0], in)
 		if err != nil {
 			return tool.Preview{}, err
 		}
-		preview := tool.Preview{Diff: made.diff}
-		if !made.old.large {
-			preview.Edits = []events.Edit{{Path: made.old.path, Before: made.old.version, After: events.ContentHash(made.after)}}
-		}
-		// A preview's error is shown only to an agent that may read the file.
-		return preview, d.requireFresh(call, made, func() bool { return true })
+		return d.preview(call, made)
 	}
 	definition.Run = func(ctx context.Context, call *tool.Call, in Input) (tool.Result, error) {
 		defer workspace.Lock(ctx, call.Workspace)()
-		made, err := work(call, call.Approved.Writes[0], in, plan)
+		made, err := work(call, call.Approved.Writes[0], in)
 		if err == nil {
-			err = d.requireFresh(call, made, func() bool { return paths.MayRead(ctx, call, made.old.path) })
+			err = d.admit(ctx, call, made)
+		}
+		if err == nil && len(call.Approved.Writes) > 1 {
+			err = made.backUp(call, call.Approved.Writes[1])
 		}
 		if err == nil {
-			err = ctx.Err()
-		}
-		if err == nil {
-			err = made.write(call)
+			err = made.write(call.Workspace)
 		}
 		if err != nil {
 			return tool.Result{}, err
 		}
-		return d.report(ctx, call, made), nil
+		made.metadata.Path, made.metadata.Created = made.old.path, !made.old.exists
+		result := d.report(ctx, call, made)
+		result.Metadata = made.metadata
+		return result, nil
 	}
 	return tool.Define(definition)
 }
 
-func work[Input any](call *tool.Call, path string, in Input, plan planner[Input]) (*draft, error) {
-	old, err := load(call.Workspace, path)
-	if err != nil {
-		return nil, err
-	}
-	planned, err := plan(call, old, in)
+// newDraft plans a change, and refuses one that would damage the file.
+func newDraft(call *tool.Call, old *original, plan func(*original) (change, error)) (*draft, error) {
+	planned, err := planSafely(call, old, plan)
 	if err != nil {
 		return nil, err
 	}
@@ -167,72 +124,128 @@ func work[Input any](call *tool.Call, path string, in Input, plan planner[Input]
 	if call.Secrets.HasMask(whole) && strings.Count(whole, secrets.MaskPrefix) > strings.Count(old.text, secrets.MaskPrefix) {
 		return nil, fmt.Errorf("not written: the text holds %s...], which only stands in for a secret, and would destroy it. Edit around that part with replace_in_file", secrets.MaskPrefix)
 	}
-	if made.encoded, err = old.encoding.Encode(planned.text); err != nil {
-		return nil, fmt.Errorf("%s is unchanged: %w", old.name(), err)
+	if comment, lost := placeholder.Find(old.text, whole); lost > 0 {
+		return nil, old.unchanged(fmt.Errorf("%q would replace %d of its lines, and is written to the file as it is. Send those lines in full, or edit only the ones that change", text.OneLine(comment, 120), lost))
 	}
-	made.assemble(whole)
+	encoded, err := old.encoding.Encode(planned.text)
+	if err != nil {
+		return nil, old.unchanged(err)
+	}
+	made.assemble(whole, encoded)
 	return made, nil
 }
 
 // assemble works out the file's bytes and its diff from its whole new text.
-func (d *draft) assemble(whole string) {
-	var before []byte
+func (d *draft) assemble(whole string, encoded []byte) {
+	var before, after []byte
 	if d.old.exists {
-		before = append([]byte{}, d.old.text...)
+		before = []byte(d.old.text)
+	}
+	if d.action != deleting {
+		after = []byte(whole)
+	}
+	if d.action != appending || len(d.old.content) == 0 {
+		encoded = slices.Concat(d.old.encoding.Mark(), encoded)
 	}
 	switch {
-	case d.action == appending && d.old.large:
+	case d.action == deleting:
 	case d.action == appending:
-		d.after = append(append([]byte{}, d.old.content...), d.encoded...)
+		if d.added = encoded; !d.old.large {
+			d.after = append(append([]byte{}, d.old.content...), encoded...)
+		}
 	case d.action == overwriting && whole == "":
 		d.after = []byte{}
 	default:
-		d.after = append(append([]byte{}, d.old.encoding.Mark()...), d.encoded...)
+		d.after = append([]byte{}, encoded...)
 	}
-	if d.old.large {
-		d.diff = fmt.Sprintf("%s has %d bytes, too many to compare. It gets:\n%s", d.old.name(), d.old.info.Size, workspace.Diff(d.old.name(), []byte{}, append([]byte{}, d.text...)))
-	} else {
-		d.diff = workspace.Diff(d.old.name(), before, append([]byte{}, whole...))
+	switch {
+	case d.old.large:
+		d.diff = fmt.Sprintf("%s has %d bytes, too many to compare. It gets:\n%s", d.old.name(), d.old.info.Size, workspace.Diff(d.old.name(), []byte{}, []byte(d.text)))
+	case d.old.encoding == textfile.PDF:
+		d.diff = "Binary file " + d.old.name() + " changes\n"
+	default:
+		d.diff = workspace.Diff(d.old.name(), before, after)
 	}
 }
 
-func (d *draft) write(call *tool.Call) error {
-	if len(call.Approved.Writes) > 1 {
-		d.metadata.Backup = call.Approved.Writes[1]
-		if err := backUp(call, d.old, d.metadata.Backup); err != nil {
+// afterHash is "" for a file that is deleted.
+func (d *draft) afterHash() string {
+	if d.after == nil {
+		return ""
+	}
+	return events.ContentHash(d.after)
+}
+
+func (d *desk) preview(call *tool.Call, drafts ...*draft) (preview tool.Preview, _ error) {
+	for _, made := range drafts {
+		preview.Diff += made.diff
+		if !made.old.large {
+			preview.Edits = append(preview.Edits, events.Edit{Path: made.old.path, Before: made.old.version, After: made.afterHash()})
+		}
+	}
+	// A preview's error is shown only to an agent that may read the files.
+	return preview, d.check(call, drafts, func(string) bool { return true })
+}
+
+// admit is the last check before a running call writes.
+func (d *desk) admit(ctx context.Context, call *tool.Call, drafts ...*draft) error {
+	if err := d.check(call, drafts, func(path string) bool { return paths.MayRead(ctx, call, path) }); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+func (d *desk) check(call *tool.Call, drafts []*draft, mayRead func(path string) bool) error {
+	for _, made := range drafts {
+		if err := d.requireKnown(call, made, mayRead); err != nil {
 			return err
 		}
-		d.summary += "\nBackup: " + paths.Show(d.metadata.Backup)
+		if made.old.exists && made.action != deleting && made.afterHash() != made.old.version {
+			if err := workspace.CheckWritable(call.Workspace, made.old.path); err != nil {
+				return err
+			}
+		}
 	}
-	switch {
-	case d.action == appending:
-		return workspace.Append(call.Workspace, d.old.path, d.encoded)
-	case events.ContentHash(d.after) == d.old.version:
-		return nil // a new modification time would set off builds
-	}
-	return workspace.WriteFile(call.Workspace, d.old.path, d.after)
+	return nil
 }
 
 // maxEcho is how much of an edit's diff a model is shown: enough to see that it
 // landed in the right place.
 const maxEcho = 2000
 
-func (d *desk) report(ctx context.Context, call *tool.Call, made *draft) tool.Result {
-	old := made.old
-	made.metadata.Path, made.metadata.Created = old.path, !old.exists
-	result := tool.Result{Output: made.summary, Metadata: made.metadata, Diff: made.diff}
-	if made.action != editing && old.exists && !paths.MayRead(ctx, call, old.path) {
-		result.Diff = "" // leave to write is not leave to read
-	}
-	if _, hunks, ok := strings.Cut(call.Secrets.Mask(made.diff), "\n@@"); ok && made.action == editing && old.exists {
-		if !call.ForPerson {
-			hunks = text.Clip(hunks, maxEcho)
+func (d *desk) report(ctx context.Context, call *tool.Call, drafts ...*draft) (result tool.Result) {
+	var summaries []string
+	for _, made := range drafts {
+		old, summary := made.old, made.summary
+		// Permission to write is not permission to read.
+		if made.action == editing || !old.exists || paths.MayRead(ctx, call, old.path) {
+			result.Diff += made.diff
 		}
-		result.Output += "\n@@" + hunks
+		if _, hunks, ok := strings.Cut(call.Secrets.Mask(made.diff), "\n@@"); ok && made.action == editing && old.exists {
+			if !call.ForPerson {
+				hunks = text.Clip(hunks, max(maxEcho/len(drafts), maxEcho/8))
+			}
+			summary += "\n@@" + hunks
+		}
+		if summary != "" {
+			summaries = append(summaries, summary)
+		}
+		if made.after != nil && made.leavesKnown(call) {
+			if result.Seen == nil {
+				result.Seen = map[string]string{}
+			}
+			result.Seen[old.path] = d.keep(made.after)
+		}
 	}
-	// An edit teaches the agent nothing of what others changed since it last read.
-	if made.after != nil && (made.action == overwriting || !old.exists || call.Seen[old.path] == old.version) {
-		result.Seen = map[string]string{old.path: d.keep(made.after)}
-	}
+	result.Output = strings.Join(summaries, "\n")
 	return result
+}
+
+// leavesKnown reports whether the agent knows all of the new content. An edit teaches
+// it nothing of the lines that it has not read.
+func (d *draft) leavesKnown(call *tool.Call) bool {
+	if d.movedFrom != nil {
+		return call.Seen[d.movedFrom.path] == d.movedFrom.version
+	}
+	return d.action == overwriting || len(d.old.content) == 0 || call.Seen[d.old.path] == d.old.version
 }

@@ -12,15 +12,17 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/files/internal/splice"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
-	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 )
 
-// editSynonyms lets each of the three tools take the others' argument names.
-func editSynonyms(path, old, replacement string) map[string]string {
-	return paths.Synonyms(path, "replace_all replaceAll",
-		old+" old oldText old_text old_string oldString old_str", replacement+" new newText new_text new_string newString new_str")
+// editSynonyms are other tools' names for the arguments of a replacement. An edit's
+// "instruction" only describes it.
+func editSynonyms() map[string]string {
+	synonyms := paths.Synonyms("path", "replace_all all allow_multiple", "expected_replacements count", "insert_text text",
+		"old_string old old_text old_str old_content search find", "new_string new new_text new_str new_content replace replacement")
+	synonyms["instruction"] = ""
+	return synonyms
 }
 
 // rewriting is the effects of an edit, which reads too: a miss shows lines.
@@ -30,38 +32,91 @@ func rewriting(call *tool.Call, path string) (events.Effects, error) {
 	return effects, err
 }
 
+// replacement is the part of an edit's input that all but multiedit share.
+type replacement struct {
+	All bool `json:"replace_all,omitempty"`
+	// Expected is how many matches there must be, all of which are replaced.
+	Expected int `json:"expected_replacements,omitempty"`
+	encoded
+}
+
+func (r replacement) plan(call *tool.Call, old *original, from, to string) (change, error) {
+	planned, err := replace(call, old, splice.Edit{Old: from, New: to, All: r.All || r.Expected > 1})
+	if found := planned.metadata.Replacements; err == nil && r.Expected > 0 && found != r.Expected {
+		return change{}, old.unchanged(fmt.Errorf("the text to replace occurs %d times, not %d", found, r.Expected))
+	}
+	return planned, err
+}
+
 type replaceInput struct {
 	Path string `json:"path"`
-	Old  string `json:"oldText"`
-	New  string `json:"newText"`
-	All  bool   `json:"replace_all,omitempty"`
+	Old  string `json:"old_string"`
+	New  string `json:"new_string"`
+	// After is the line to put New after, in place of a match.
+	After *int `json:"insert_line,omitempty"`
+	replacement
 }
 
 func (d *desk) replaceInFile() *tool.Tool {
 	return changing(d, tool.Definition[replaceInput]{
 		Name: "replace_in_file", Aliases: []string{"edit_file"},
-		Description: "Replace oldText with newText. Copy oldText exactly, without line numbers; it must occur once, unless replace_all.",
-		Synonyms:    editSynonyms("path", "oldText", "newText"),
-		Subject:     func(in replaceInput) string { return in.Path },
-		Effects:     func(call *tool.Call, in replaceInput) (events.Effects, error) { return rewriting(call, in.Path) },
+		Description: "Replace old_string, copied exactly and without line numbers. It must occur once, unless replace_all.",
+		Refine:      atLeast(0, "insert_line"),
+		Unlisted:    []string{"insert_line", "expected_replacements"},
+		Synonyms:    editSynonyms(),
+		Adapt: func(arguments tool.Arguments) error {
+			if arguments.Has("insert_line") {
+				arguments.Rename("insert_text", "new_string")
+				arguments.SetDefault("old_string", "")
+			}
+			return nil
+		},
+		Subject: func(in replaceInput) string { return in.Path },
+		Effects: func(call *tool.Call, in replaceInput) (events.Effects, error) { return rewriting(call, in.Path) },
 	}, func(call *tool.Call, old *original, in replaceInput) (change, error) {
-		return replace(call, old, splice.Edit{Old: in.Old, New: in.New, All: in.All})
+		if in.After != nil && in.Old == "" {
+			return insert(old, *in.After, in.New)
+		}
+		return in.plan(call, old, in.Old, in.New)
 	})
 }
 
+func insert(old *original, after int, lines string) (change, error) {
+	if err := old.requireEditable(); err != nil {
+		return change{}, err
+	}
+	text, err := splice.Insert(old.text, after, lines)
+	if err != nil {
+		return change{}, old.unchanged(err)
+	}
+	return change{action: editing, text: text, summary: fmt.Sprintf("Inserted the text after line %d of %s", after, old.name())}, nil
+}
+
 type editInput struct {
-	Path   string `json:"file"`
+	Path   string `json:"path"`
 	Old    string `json:"old"`
 	New    string `json:"new"`
 	Backup bool   `json:"backup,omitempty" jsonschema:"first copy the file to FILE.backup.TIMESTAMP"`
-	All    *bool  `json:"replace_all,omitempty" jsonschema:"default true; if false, old must occur once"`
+	replacement
+}
+
+// adaptEdit keeps the meaning of each name: old stands for every match, and the
+// old_string of other agents for exactly one.
+func adaptEdit(arguments tool.Arguments) error {
+	unique := arguments.Rename("old_string", "old")
+	arguments.Rename("new_string", "new")
+	arguments.SetDefault("replace_all", !unique)
+	return nil
 }
 
 func (d *desk) edit() *tool.Tool {
 	return changing(d, tool.Definition[editInput]{
-		Name: "edit", Description: "Replace EVERY occurrence of old with new in a file, and say how many there were.",
-		Synonyms: editSynonyms("file", "old", "new"),
-		Subject:  func(in editInput) string { return in.Path },
+		Name: "edit", Description: "Replace EVERY occurrence of old with new in a file, and say how many there were. Given as old_string, it must occur once.",
+		Refine: func(schema *jsonschema.Schema) {
+			schema.Properties["replace_all"].Description = "default true with old; if false, it must occur once"
+		},
+		Unlisted: []string{"expected_replacements"}, Synonyms: editSynonyms(), Adapt: adaptEdit,
+		Subject: func(in editInput) string { return in.Path },
 		Effects: func(call *tool.Call, in editInput) (events.Effects, error) {
 			effects, err := rewriting(call, in.Path)
 			if err == nil && in.Backup {
@@ -70,7 +125,7 @@ func (d *desk) edit() *tool.Tool {
 			return effects, err
 		},
 	}, func(call *tool.Call, old *original, in editInput) (change, error) {
-		return replace(call, old, splice.Edit{Old: in.Old, New: in.New, All: in.All == nil || *in.All})
+		return in.plan(call, old, in.Old, in.New)
 	})
 }
 
@@ -86,27 +141,30 @@ func backupPath(root, path string) string {
 	}
 }
 
-func backUp(call *tool.Call, old *original, path string) error {
-	if err := workspace.Put(call.Workspace, path, bytes.NewReader(old.content), old.info.Mode); err != nil {
-		return fmt.Errorf("%s is unchanged, since its backup failed: %w", old.name(), err)
+func (d *draft) backUp(call *tool.Call, path string) error {
+	if err := workspace.Put(call.Workspace, path, bytes.NewReader(d.old.content), d.old.info.Mode); err != nil {
+		return fmt.Errorf("%s is unchanged, since its backup failed: %w", d.old.name(), err)
 	}
+	d.metadata.Backup = path
+	d.summary += "\nBackup: " + paths.Show(path)
 	return nil
 }
 
 type multieditInput struct {
-	Path  string `json:"file_path"`
+	Path  string `json:"path"`
 	Edits []struct {
 		Old string `json:"old_string" jsonschema:"must occur once, unless replace_all; empty in the first edit to create the file"`
 		New string `json:"new_string"`
 		All bool   `json:"replace_all,omitempty"`
 	} `json:"edits"`
+	encoded
 }
 
 func (d *desk) multiedit() *tool.Tool {
 	return changing(d, tool.Definition[multieditInput]{
 		Name: "multiedit", Description: "Make several replacements in one file, each on the result of the one before. All succeed, or none is made.",
 		Refine:   func(schema *jsonschema.Schema) { schema.Properties["edits"].MinItems = new(1) },
-		Synonyms: editSynonyms("file_path", "old_string", "new_string"),
+		Synonyms: editSynonyms(),
 		Subject:  func(in multieditInput) string { return in.Path },
 		Effects:  func(call *tool.Call, in multieditInput) (events.Effects, error) { return rewriting(call, in.Path) },
 	}, func(call *tool.Call, old *original, in multieditInput) (change, error) {
@@ -121,13 +179,8 @@ func (d *desk) multiedit() *tool.Tool {
 // replace plans edits in order. An empty Old in the first one fills a file that
 // is missing or empty.
 func replace(call *tool.Call, old *original, edits ...splice.Edit) (change, error) {
-	switch {
-	case !old.exists && edits[0].Old != "":
-		return change{}, fmt.Errorf("%s does not exist; glob finds a file by its name, and file_write creates one", old.name())
-	case old.large:
-		return change{}, fmt.Errorf("%s is too large to edit (%d bytes; the limit is 10 MB); use a command such as sed", old.name(), old.info.Size)
-	case old.encoding == textfile.Binary:
-		return change{}, fmt.Errorf("%s is a binary file, which cannot be edited as text", old.name())
+	if err := old.requireEditable(); err != nil && (old.exists || edits[0].Old != "") {
+		return change{}, err
 	}
 	planned, loose := change{action: editing, text: old.text}, false
 	for i, edit := range edits {
@@ -139,7 +192,7 @@ func replace(call *tool.Call, old *original, edits ...splice.Edit) (change, erro
 			err = fmt.Errorf("in edit %d of %d, %w", i+1, len(edits), err)
 		}
 		if err != nil {
-			return change{}, fmt.Errorf("%s is unchanged: %w", old.name(), err)
+			return change{}, old.unchanged(err)
 		}
 		planned.text, loose = outcome.Text, loose || outcome.Loose
 		planned.metadata.Replacements += outcome.Count

@@ -25,7 +25,7 @@ func Tools() []*tool.Tool {
 	return []*tool.Tool{
 		d.view(), d.read(), d.fileRead(), d.readFile(), fileInfo(),
 		d.fileWrite(), d.fileAppend(), d.writeFile(),
-		d.replaceInFile(), d.edit(), d.multiedit(),
+		d.replaceInFile(), d.edit(), d.multiedit(), d.applyPatch(),
 	}
 }
 
@@ -58,6 +58,7 @@ func atLeast(minimum float64, names ...string) func(*jsonschema.Schema) {
 // pathInput is the input of a tool that takes nothing else.
 type pathInput struct {
 	Path string `json:"path"`
+	encoded
 }
 
 func pathFromText(text string) (pathInput, error) {

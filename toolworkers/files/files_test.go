@@ -105,7 +105,7 @@ func FuzzTextForms(f *testing.F) {
 		text = strings.ToValidUTF8(text, "?")
 		for _, candidate := range tools {
 			bound, err := bind(t, tools, &tool.Call{Workspace: root}, candidate.Name, text)
-			if err != nil || json.Valid([]byte(strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")))) {
+			if err != nil || candidate.Name == "apply_patch" || json.Valid([]byte(strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")))) {
 				continue
 			}
 			named := slices.Concat(bound.Plan.Effects.Reads, bound.Plan.Effects.Writes)

@@ -1,14 +1,10 @@
 package files
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
-	"image"
-	"image/gif"
-	"image/jpeg"
-	"image/png"
-	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/attach"
@@ -16,66 +12,65 @@ import (
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
-// maxImageSide is the most pixels that every provider takes.
-const maxImageSide = 8000
-
-type imageKind struct {
-	name, mediaType string
-	measure         func(io.Reader) (image.Config, error) // nil if the standard library cannot
-}
-
-// imageKindOf goes by a binary file's content, and otherwise by its name.
-func imageKindOf(s *source) (imageKind, bool) {
-	suffix := strings.ToLower(strings.TrimPrefix(filepath.Ext(s.path), "."))
+// imageTypeOf goes by a binary file's content, and otherwise by its name. It returns
+// "" for a file that is no image.
+func imageTypeOf(s *source) string {
 	if s.Encoding == textfile.Binary {
-		if mediaType, ok := attach.MediaType(s.content); ok {
-			suffix = strings.TrimPrefix(mediaType, "image/")
+		head := make([]byte, 512)
+		n, _ := s.file.ReadAt(head, 0) // a short file is no failure
+		if mediaType := attach.MediaType(head[:n]); mediaType != "" {
+			return mediaType
 		}
 	}
-	switch suffix {
-	case "png":
-		return imageKind{"PNG", "image/png", png.DecodeConfig}, true
-	case "jpg", "jpeg":
-		return imageKind{"JPEG", "image/jpeg", jpeg.DecodeConfig}, true
-	case "gif":
-		return imageKind{"GIF", "image/gif", gif.DecodeConfig}, true
-	case "webp":
-		return imageKind{"WebP", "image/webp", nil}, true
-	case "bmp":
-		return imageKind{"BMP", "image/bmp", nil}, true
-	case "svg":
-		return imageKind{"SVG", "image/svg+xml", nil}, true
+	switch suffix := strings.ToLower(strings.TrimPrefix(filepath.Ext(s.path), ".")); {
+	case suffix == "svg":
+		return svg
+	case suffix == "jpg":
+		return "image/jpeg"
+	case slices.Contains([]string{"png", "jpeg", "gif", "webp", "bmp"}, suffix):
+		return "image/" + suffix
 	}
-	return imageKind{}, false
+	return ""
 }
 
-// showImage holds back a picture that a provider would refuse, since it would
-// stay in the conversation and spoil every later request.
-func showImage(s *source, kind imageKind) tool.Result {
+const svg = "image/svg+xml"
+
+// showImage only describes an image that cannot be sent.
+func showImage(s *source, mediaType string) tool.Result {
+	format := strings.ToUpper(strings.TrimSuffix(strings.TrimPrefix(mediaType, "image/"), "+xml"))
 	result := tool.Result{
-		Output:   fmt.Sprintf("%s is an image: %s, %d bytes", s.name(), kind.name, s.info.Size),
-		Metadata: readMetadata{Path: s.path, Bytes: s.info.Size, MediaType: kind.mediaType},
+		Output:   fmt.Sprintf("%s is an image: %s, %d bytes", s.name(), strings.Replace(format, "WEBP", "WebP", 1), s.info.Size),
+		Metadata: readMetadata{Path: s.path, Bytes: s.info.Size, MediaType: mediaType},
 	}
-	_, sound := attach.MediaType(s.content)
-	var size image.Config
-	if sound && kind.measure != nil {
-		var err error
-		if size, err = kind.measure(bytes.NewReader(s.content)); err == nil {
-			result.Output += fmt.Sprintf(", %d×%d pixels", size.Width, size.Height)
-		}
-		sound = err == nil
-	}
-	switch {
-	case kind.name == "SVG":
+	if mediaType == svg {
 		result.Output += ". Give an offset of 0 to read its source."
-	case kind.name == "BMP":
-		result.Output += ". Convert it to PNG to see it."
-	case s.info.Size > attach.MaxImageSize || max(size.Width, size.Height) > maxImageSide:
-		result.Output += fmt.Sprintf(". To see it, scale it down to at most %d bytes and %d pixels a side.", attach.MaxImageSize, maxImageSide)
-	case !sound:
-		result.Output += ". It cannot be shown, since its content is damaged or of another kind."
-	default:
-		result.Images = []tool.Image{{Name: filepath.Base(s.path), MediaType: kind.mediaType, Data: s.content}}
+		return result
 	}
+	picture, err := s.picture()
+	if errors.Is(err, attach.ErrNoImage) {
+		err = errors.New("its content is damaged or of another kind")
+	}
+	if err != nil {
+		result.Output += fmt.Sprintf(". It cannot be shown: %v.", err)
+		return result
+	}
+	result.Output += fmt.Sprintf(", %d×%d pixels", picture.Original.X, picture.Original.Y)
+	if picture.Size != picture.Original {
+		result.Output += fmt.Sprintf(". It is shown scaled to %d×%d; crop a copy to see detail.", picture.Size.X, picture.Size.Y)
+	}
+	result.Images = []tool.Image{{Name: filepath.Base(s.path), MediaType: picture.MediaType, Data: picture.Data}}
 	return result
+}
+
+func (s *source) picture() (_ attach.Picture, err error) {
+	content := s.content
+	if content == nil {
+		if content, err = readUpTo(s.file, s.info.Size, attach.MaxFileSize); err != nil {
+			return attach.Picture{}, err
+		}
+	}
+	if content == nil {
+		return attach.Picture{}, fmt.Errorf("the limit is %d MB; scale it down first", attach.MaxFileSize>>20)
+	}
+	return attach.Fit(content)
 }

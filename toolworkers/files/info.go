@@ -69,8 +69,8 @@ func fileInfo() *tool.Tool {
 	return tool.Define(tool.Definition[pathInput]{
 		Name: "file_info", Family: family, Kind: tool.Read,
 		Description: "Describe a file or directory without showing its content: type, size, modified time, suffix, encoding and line count.",
-		Synonyms:    paths.Synonyms("path"), FromText: pathFromText, Subject: pathInput.subject, Effects: readingPath,
-		Run: func(ctx context.Context, call *tool.Call, _ pathInput) (tool.Result, error) {
+		Synonyms:    paths.Synonyms("path"), Unlisted: []string{encodingArgument}, FromText: pathFromText, Subject: pathInput.subject, Effects: readingPath,
+		Run: func(ctx context.Context, call *tool.Call, in pathInput) (tool.Result, error) {
 			path := call.Approved.Reads[0]
 			info, err := workspace.Stat(call.Workspace, path)
 			if err != nil {
@@ -78,7 +78,7 @@ func fileInfo() *tool.Tool {
 			}
 			described := describe(path, info)
 			// What cannot be opened is still described.
-			if s, err := open(ctx, call); err == nil {
+			if s, err := open(ctx, call, in.Encoding); err == nil {
 				defer s.Close()
 				described.Encoding, described.Lines = measure(s)
 			}
@@ -88,10 +88,7 @@ func fileInfo() *tool.Tool {
 }
 
 func measure(s *source) (encoding textfile.Encoding, lines *int) {
-	if encoding = s.Encoding; s.content != nil {
-		_, encoding = textfile.Decode(s.content)
-	}
-	if encoding == textfile.Binary || s.info.Size > maxCounted {
+	if encoding = s.Encoding; !encoding.IsText() || s.info.Size > maxCounted {
 		return encoding, nil
 	}
 	if s.Skip(math.MaxInt); s.Err() != nil {

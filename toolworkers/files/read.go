@@ -8,9 +8,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
-	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -18,9 +19,9 @@ func (d *desk) fileRead() *tool.Tool {
 	return tool.Define(tool.Definition[pathInput]{
 		Name: "file_read", Family: family, Kind: tool.Read,
 		Description: "Read the whole of a text file of up to 10 MB, as it is, with no line numbers.",
-		Synonyms:    paths.Synonyms("path"), FromText: pathFromText, Subject: pathInput.subject, Effects: readingPath,
-		Run: func(ctx context.Context, call *tool.Call, _ pathInput) (tool.Result, error) {
-			s, err := open(ctx, call)
+		Synonyms:    paths.Synonyms("path"), Unlisted: []string{encodingArgument}, FromText: pathFromText, Subject: pathInput.subject, Effects: readingPath,
+		Run: func(ctx context.Context, call *tool.Call, in pathInput) (tool.Result, error) {
+			s, err := open(ctx, call, in.Encoding)
 			if err != nil {
 				return tool.Result{}, err
 			}
@@ -28,12 +29,11 @@ func (d *desk) fileRead() *tool.Tool {
 			if s.content == nil {
 				return tool.Result{}, fmt.Errorf("%s is too large to read whole (%d bytes; the limit is 10 MB); page through it with view's offset and limit, or search it with grep", s.name(), s.info.Size)
 			}
-			var text string
-			text, s.Encoding = textfile.Decode(s.content)
 			if err := s.requireText(); err != nil {
 				return tool.Result{}, err
 			}
-			return tool.Result{Output: text, Metadata: readMetadata{Path: s.path, Bytes: s.info.Size}, Seen: d.seen(s)}, nil
+			text, err := s.Rest()
+			return tool.Result{Output: text + s.label(), Metadata: readMetadata{Path: s.path, Bytes: s.info.Size}, Seen: d.seen(s)}, err
 		},
 	})
 }
@@ -52,11 +52,18 @@ type rangeInput struct {
 	Numbered bool   `json:"show_line_numbers,omitempty"`
 	From     int    `json:"startLine,omitempty" jsonschema:"as start_line, with a default limit of 500"`
 	Limit    int    `json:"limit,omitempty" jsonschema:"how many lines, in place of end_line"`
+	// Offset counts from 1 in some agents and from 0 in others. From 1, no line is missed.
+	Offset int `json:"offset,omitempty"`
+	lineSpan
+	encoded
 }
 
 // bounds returns the lines asked for. last is math.MaxInt for the end of the file.
 func (in rangeInput) bounds() (first, last int, err error) {
-	first, last = cmp.Or(in.Start, in.From, 1), cmp.Or(in.End, math.MaxInt)
+	if len(in.Range) == 2 {
+		in.Start, in.End = in.Range[0], in.Range[1]
+	}
+	first, last = max(cmp.Or(in.Start, in.From, in.Offset), 1), cmp.Or(max(in.End, 0), math.MaxInt)
 	if in.From > 0 && in.End == 0 {
 		in.Limit = cmp.Or(in.Limit, defaultFromLine)
 	}
@@ -72,9 +79,13 @@ func (in rangeInput) bounds() (first, last int, err error) {
 func (d *desk) readFile() *tool.Tool {
 	return tool.Define(tool.Definition[rangeInput]{
 		Name: "read_file", Family: family, Kind: tool.Read,
-		Description: "Read a range of lines from a UTF-8 text file: at most 2000 lines or 50000 characters. A larger request gets the file's statistics and smaller ranges to try.",
-		Refine:      atLeast(1, "start_line", "end_line", "startLine", "limit"),
-		Synonyms:    paths.Synonyms("path", "end_line endLine"),
+		Description: "Read a range of lines from a text file: at most 2000 lines or 50000 characters. A larger request gets the file's statistics and smaller ranges to try.",
+		Refine: func(schema *jsonschema.Schema) {
+			atLeast(0, "start_line", "startLine", "offset", "limit")(schema)
+			refineSpan(schema)
+		},
+		Unlisted: []string{"offset", "view_range", encodingArgument},
+		Synonyms: paths.Synonyms("path", lineSynonyms...),
 		FromText: func(text string) (rangeInput, error) {
 			path, err := paths.FromText(text)
 			return rangeInput{Path: path}, err
@@ -99,7 +110,7 @@ type rangeMetadata struct {
 
 func (d *desk) readRange(ctx context.Context, call *tool.Call, in rangeInput) (tool.Result, error) {
 	first, last, _ := in.bounds() // Effects has checked them
-	s, err := open(ctx, call)
+	s, err := open(ctx, call, in.Encoding)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -130,7 +141,7 @@ func (d *desk) readRange(ctx context.Context, call *tool.Call, in rangeInput) (t
 			header += fmt.Sprintf("; asked for %d-%d", first, last)
 		}
 	}
-	return tool.Result{Output: header + ")\n\n" + body.String(), Metadata: metadata, Seen: d.seen(s)}, s.Err()
+	return tool.Result{Output: header + ")\n\n" + body.String() + s.label(), Metadata: metadata, Seen: d.seen(s)}, s.Err()
 }
 
 type lineRange struct {

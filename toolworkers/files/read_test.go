@@ -83,10 +83,6 @@ func TestEncodingsReadAlike(t *testing.T) {
 		expect(t, k.Tool("read_file", "f"), ok, "\n\né\nb\n")
 		expect(t, k.Tool("file_read", "f"), ok, "é", "!\ufeff")
 	}
-	k.Put("f", "a\ncaf\xe9\n")
-	expect(t, k.Tool("view", "f"), failed, "not valid UTF-8 at line 2", "read")
-	expect(t, k.Tool("read", "f"), ok, "café")
-	expect(t, k.Tool("file_info", "f"), ok, "Windows-1252")
 }
 
 func TestWhatCannotBeRead(t *testing.T) {
@@ -101,6 +97,41 @@ func TestWhatCannotBeRead(t *testing.T) {
 	expect(t, k.Tool("file_info", "pipe"), ok, "FIFO", "!lines")
 	expect(t, k.Tool("file_info", "dir"), ok, "type: directory")
 	expect(t, k.Tool("file_info", "dir/binary"), ok, "size: 3 bytes", "encoding: binary", "!lines")
+}
+
+func TestAPDFIsNeverShownAsText(t *testing.T) {
+	k := start(t)
+	const pdf = "%PDF-1.4\n1 0 obj\n<< /Type /Catalog >>\nendobj\n"
+	k.Put("plain", pdf)
+	k.Put("late.PDF", "Content-Type: application/pdf\n\n"+pdf)
+	for _, name := range []string{"view", "read", "file_read", "read_file"} {
+		for _, path := range []string{"plain", "late.PDF"} {
+			expect(t, k.Tool(name, path), failed, "is a PDF", "pdftotext", "!Catalog")
+		}
+	}
+	expect(t, k.Tool("grep", args{"pattern": "Catalog", "path": "plain"}), failed, "pdftotext")
+	expect(t, k.Tool("grep", args{"pattern": "obj", "include": "plain"}), ok, "No matches")
+	expect(t, k.Tool("edit", args{"path": "plain", "old": "Catalogue", "new": "x"}), failed, "!obj")
+	k.Put("sniff.py", "MAGIC = b'%PDF-'\n")
+	expect(t, k.Tool("view", "sniff.py"), ok, "MAGIC")
+}
+
+func TestANameIsFoundAsItLooks(t *testing.T) {
+	site := newSite(t)
+	const real, typed = "Re\u0301sume\u0301s/at 9.15\u202fAM.txt", "R\u00e9sum\u00e9s/at 9.15 AM.txt"
+	site.Put(real, "one\n")
+	site.Put("top\u00a0secret", "hunter2")
+	site.Put("a\u00a0b", "")
+	site.Put("a\u202fb", "")
+	site.Flags["deny"] = []string{"read(top\u00a0secret)"}
+	k := site.Start(app.Services{})
+	expect(t, k.Tool("view", typed), ok, "one")
+	expect(t, k.Tool("glob", "**/*9.15 AM*"), ok, real)
+	expect(t, k.Tool("grep", args{"pattern": "one", "path": typed}), ok, "1 match")
+	expect(t, k.Tool("edit", args{"path": typed, "old": "one", "new": "two"}), ok)
+	expectFile(t, site, real, "two\n")
+	expect(t, k.Tool("view", "top secret"), events.StatusDenied, "!hunter2")
+	expect(t, k.Tool("view", "a b"), failed, `"a\u00a0b" or "a\u202fb"`)
 }
 
 func TestSuggestions(t *testing.T) {
@@ -134,8 +165,9 @@ func TestImages(t *testing.T) {
 	}{
 		"a.png":        {picture(3), "PNG, " + fmt.Sprint(len(picture(3))) + " bytes, 3×2 pixels", 1},
 		"misnamed.JPG": {picture(3), "PNG", 1},
-		"wide.png":     {picture(9000), "scale it down", 0},
+		"wide.png":     {picture(9000), "scaled to 2000×1", 1},
 		"cut.png":      {picture(3)[:12], "damaged", 0},
+		"short.png":    {picture(3)[:45], "damaged", 0},
 		"a.bmp":        {"BM\x00", "BMP", 0},
 		"a.svg":        {"<svg/>", "SVG", 0},
 	} {
@@ -158,7 +190,7 @@ func TestReadFile(t *testing.T) {
 	expect(t, k.Tool("read_file", args{"path": "n.txt", "startLine": 11, "limit": 1}), ok, "lines 11-11")
 	expect(t, k.Tool("read_file", args{"path": "n.txt", "start_line": 1000}), ok, "Not read", "start_line=1000 end_line=2999", "!row")
 	expect(t, k.Tool("read_file", args{"path": "n.txt", "start_line": 5, "end_line": 4}), failed, "before")
-	expect(t, k.Tool("read_file", args{"path": "n.txt", "start_line": 0}), failed, "start_line")
+	expect(t, k.Tool("read_file", args{"path": "n.txt", "start_line": -1}), failed, "start_line")
 	expect(t, k.Tool("read_file", args{"path": "n.txt", "start_line": 3001}), failed, "ends at line 3000")
 
 	k.Put("wide", strings.Repeat(strings.Repeat("é", 999)+"\n", 120))

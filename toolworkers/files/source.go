@@ -8,7 +8,9 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
@@ -24,14 +26,17 @@ type source struct {
 	path    string
 	info    workspace.Info
 	content []byte // nil above maxWhole
-	// lenient has lines that are not UTF-8 read as Windows-1252, and not refused.
-	lenient bool
+	// notUTF8 is a sample of the first line that is not UTF-8, if the encoding is unknown.
+	notUTF8 string
 }
 
-// open opens the file that a call may read.
-func open(ctx context.Context, call *tool.Call) (*source, error) {
+// open opens the file that a call may read, in the encoding that it names, if any.
+func open(ctx context.Context, call *tool.Call, encoding string) (*source, error) {
+	named, err := textfile.Named(encoding)
+	if err != nil {
+		return nil, err
+	}
 	s := &source{path: call.Approved.Reads[0]}
-	var err error
 	s.file, s.info, err = workspace.Open(call.Workspace, s.path)
 	switch {
 	case errors.Is(err, workspace.ErrFolder):
@@ -43,12 +48,32 @@ func open(ctx context.Context, call *tool.Call) (*source, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	if s.content == nil {
-		s.Lines = textfile.NewLines(ctx, s.file, maxWhole)
+		s.Lines = textfile.NewLines(ctx, s.file, maxWhole, named)
 	} else {
 		s.info.Size = int64(len(s.content))
-		s.Lines = textfile.NewLines(ctx, bytes.NewReader(s.content), s.info.Size)
+		s.Lines = textfile.NewLines(ctx, bytes.NewReader(s.content), s.info.Size, named)
+		if !textfile.IsUTF8(s.content) {
+			for line := range bytes.Lines(s.content) {
+				s.inspect(line)
+			}
+		}
 	}
 	return s, nil
+}
+
+// inspect notes a line that shows the file's encoding to be unknown.
+func (s *source) inspect(line []byte) {
+	if s.Encoding == textfile.UTF8 && !textfile.IsUTF8(line) {
+		s.Encoding, s.notUTF8 = textfile.Unknown, textfile.Sample(line)
+	}
+}
+
+// label is what the reader must be told of the text's encoding.
+func (s *source) label() string {
+	if s.Encoding != textfile.Unknown {
+		return ""
+	}
+	return notUTF8(s.notUTF8)
 }
 
 // readUpTo returns all of a file, or nil if it has more than limit bytes. size is
@@ -77,11 +102,18 @@ func (d *desk) seen(s *source) map[string]string {
 }
 
 func (s *source) requireText() error {
-	if s.Encoding == textfile.Binary {
-		return fmt.Errorf("%s is a binary file (%d bytes), not UTF-8 text; view shows an image, and file_info describes any file", s.name(), s.info.Size)
+	switch {
+	case s.Encoding == textfile.PDF || strings.EqualFold(filepath.Ext(s.path), ".pdf") && bytes.Contains(s.content[:min(len(s.content), pdfHeaderRoom)], []byte("%PDF-")):
+		return fmt.Errorf("%s is a PDF (%d bytes), not text; %s", s.name(), s.info.Size, textfile.PDFAdvice)
+	case s.Encoding == textfile.Binary:
+		return fmt.Errorf(`%s is a binary file (%d bytes), not UTF-8 text; view shows an image, and file_info describes any file. If it is UTF-16 with no byte-order mark, add "encoding": "utf-16le" or "utf-16be"`,
+			s.name(), s.info.Size)
 	}
 	return nil
 }
+
+// pdfHeaderRoom is how far into a file PDF readers look for its header.
+const pdfHeaderRoom = 1024
 
 // skipTo passes over the lines before first, which counts from 1.
 func (s *source) skipTo(first int) error {
@@ -103,13 +135,8 @@ func (s *source) line(call *tool.Call, limit int) (string, bool, error) {
 			raw = raw[:len(raw)-1]
 		}
 	}
-	line := string(raw)
-	if !utf8.Valid(raw) {
-		if !s.lenient {
-			return "", false, fmt.Errorf("%s is not valid UTF-8 at line %d; the tool read shows it as Windows-1252", s.name(), s.Number)
-		}
-		line, _ = textfile.Decode(raw)
-	}
+	s.inspect(raw)
+	line := strings.ToValidUTF8(string(raw), "\ufffd")
 	if line = call.Secrets.Mask(line); len(line) > limit {
 		if characters := []rune(line); len(characters) > limit {
 			return string(characters[:limit]), false, s.Err()

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/tool"
@@ -21,9 +23,44 @@ const (
 )
 
 type viewInput struct {
-	Path   string `json:"file_path"`
+	Path   string `json:"path"`
 	Offset *int   `json:"offset,omitempty" jsonschema:"lines to skip"`
 	Limit  int    `json:"limit,omitempty" jsonschema:"default 2000"`
+	Start  int    `json:"start_line,omitempty"`
+	End    int    `json:"end_line,omitempty"`
+	lineSpan
+	encoded
+}
+
+// lineSpan is a range as Anthropic's editor tool takes it: the first and the last
+// line, counted from 1, with -1 for the end.
+type lineSpan struct {
+	Range []int `json:"view_range,omitempty"`
+}
+
+func refineSpan(schema *jsonschema.Schema) {
+	schema.Properties["view_range"].MinItems, schema.Properties["view_range"].MaxItems = new(2), new(2)
+}
+
+var lineSynonyms = []string{
+	"start_line start line line_start from_line first_line", "end_line end line_end to_line last_line",
+	"view_range range line_range", "limit max_lines num_lines count",
+}
+
+// paged restates a range of lines as an offset and a limit.
+func (in viewInput) paged() (viewInput, error) {
+	if len(in.Range) == 2 {
+		in.Start, in.End = in.Range[0], in.Range[1]
+	}
+	if in.Start > 0 || in.Offset == nil && in.End != 0 {
+		in.Offset = new(max(in.Start, 1) - 1)
+	}
+	if in.End > 0 {
+		if in.Limit = in.End - *in.Offset; in.Limit <= 0 {
+			return in, fmt.Errorf("line %d is before line %d; give the first line, then the last", in.End, *in.Offset+1)
+		}
+	}
+	return in, nil
 }
 
 // viewFromText reads "path", "path:offset" or "path:offset:limit".
@@ -55,24 +92,34 @@ func (d *desk) view() *tool.Tool {
 func (d *desk) read() *tool.Tool {
 	definition := d.viewing(true)
 	definition.Name = "read"
-	definition.Description = "Read a file as view does, but of any size, and as Windows-1252 where it is not UTF-8."
+	definition.Description = "Read a file as view does, but with no need of a range for a large one."
 	return tool.Define(definition)
 }
 
-func (d *desk) viewing(lenient bool) tool.Definition[viewInput] {
+func (d *desk) viewing(anySize bool) tool.Definition[viewInput] {
+	synonyms := paths.Synonyms("path", lineSynonyms...)
+	synonyms["pages"] = "" // of a PDF, whose refusal says more
 	return tool.Definition[viewInput]{
 		Family: family, Kind: tool.Read,
-		Refine: atLeast(0, "offset", "limit"), Synonyms: paths.Synonyms("file_path"), FromText: viewFromText,
+		Refine: func(schema *jsonschema.Schema) {
+			atLeast(0, "offset", "limit")(schema)
+			refineSpan(schema)
+		},
+		Unlisted: []string{"start_line", "end_line", "view_range", encodingArgument},
+		Synonyms: synonyms, FromText: viewFromText,
 		Subject: func(in viewInput) string { return in.Path },
 		Effects: func(call *tool.Call, in viewInput) (events.Effects, error) { return reading(call, in.Path) },
 		Run: func(ctx context.Context, call *tool.Call, in viewInput) (tool.Result, error) {
-			s, err := open(ctx, call)
+			in, err := in.paged()
+			if err != nil {
+				return tool.Result{}, err
+			}
+			s, err := open(ctx, call, in.Encoding)
 			if err != nil {
 				return tool.Result{}, err
 			}
 			defer s.Close()
-			s.lenient = lenient
-			result, err := view(call, s, in)
+			result, err := view(call, s, in, anySize || in.Offset != nil || in.Limit > 0)
 			if err == nil {
 				result.Seen = d.seen(s)
 			}
@@ -81,16 +128,15 @@ func (d *desk) viewing(lenient bool) tool.Definition[viewInput] {
 	}
 }
 
-func view(call *tool.Call, s *source, in viewInput) (tool.Result, error) {
-	paged := in.Offset != nil || in.Limit > 0 || s.lenient
-	if kind, ok := imageKindOf(s); ok && (kind.name != "SVG" || !paged) {
-		return showImage(s, kind), nil
+func view(call *tool.Call, s *source, in viewInput, paged bool) (tool.Result, error) {
+	if mediaType := imageTypeOf(s); mediaType != "" && (mediaType != svg || !paged) {
+		return showImage(s, mediaType), nil
 	}
 	if err := s.requireText(); err != nil {
 		return tool.Result{}, err
 	}
 	if s.info.Size > maxUnpaged && !paged {
-		return tool.Result{}, fmt.Errorf(`%s is too large to view at once (%d bytes; the limit is 250 KB). Page through it with offset and limit, as in {"file_path":%q,"offset":0,"limit":500}, or search it with grep`,
+		return tool.Result{}, fmt.Errorf(`%s is too large to view at once (%d bytes; the limit is 250 KB). Page through it with offset and limit, as in {"path":%q,"offset":0,"limit":500}, or search it with grep`,
 			s.name(), s.info.Size, in.Path)
 	}
 	first := *cmp.Or(in.Offset, new(0)) + 1
@@ -116,7 +162,7 @@ func page(call *tool.Call, s *source, limit int) (tool.Result, error) {
 			line += "..."
 		}
 		line = numbered(s.Number, line)
-		if last >= first && body.Len()+len(line) > call.OutputLimit-frameSize-len(s.path) {
+		if last >= first && body.Len()+len(line) > call.OutputLimit-frameSize-len(s.path)-len(s.label()) {
 			break
 		}
 		body.WriteString(line)
@@ -133,6 +179,6 @@ func page(call *tool.Call, s *source, limit int) (tool.Result, error) {
 	if metadata.More {
 		fmt.Fprintf(&body, "\n(File has more lines. Use offset=%d to continue)", last)
 	}
-	output := fmt.Sprintf("📄 %s (lines %d-%d of %s)\n\n%s", s.name(), first, last, s.extent(), body.String())
+	output := fmt.Sprintf("📄 %s (lines %d-%d of %s)\n\n%s", s.name(), first, last, s.extent(), body.String()+s.label())
 	return tool.Result{Output: output, Metadata: metadata}, s.Err()
 }

@@ -1,21 +1,25 @@
 package files
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/files/internal/splice"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
-	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
 type contentInput struct {
-	Path    string `json:"file_path"`
+	Path    string `json:"path"`
 	Content string `json:"content"`
+	encoded
 }
 
 // contentFromText reads "path|||content", or a path alone for no content.
@@ -28,12 +32,32 @@ func contentFromText(text string) (contentInput, error) {
 	return contentInput{Path: path, Content: content}, nil
 }
 
-const contentSynonyms = "content contents text"
+const contentSynonyms = "content contents text file_text file_content data body code"
+
+// jsonContent takes an object or a list for the content of a file that holds JSON.
+// Its keys keep their order, and its numbers their digits.
+func jsonContent(arguments tool.Arguments) error {
+	content := arguments["content"]
+	if len(content) == 0 || content[0] != '{' && content[0] != '[' {
+		return nil
+	}
+	name := strings.ToLower(filepath.Base(arguments.Text("path")))
+	suffix := filepath.Ext(name)
+	holdsJSON := strings.Contains(suffix, "json") && suffix != ".jsonl" && suffix != ".ndjson" ||
+		slices.Contains([]string{".ipynb", ".webmanifest", ".code-workspace", ".eslintrc", ".prettierrc", ".babelrc", ".swcrc"}, suffix)
+	var indented bytes.Buffer
+	if holdsJSON && json.Indent(&indented, content, "", "  ") == nil {
+		// Go's encoder has escaped these on the way here.
+		plain := strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+		arguments.Set("content", plain.Replace(indented.String())+"\n")
+	}
+	return nil
+}
 
 func contentDefinition(name, description string, aliases ...string) tool.Definition[contentInput] {
 	return tool.Definition[contentInput]{
 		Name: name, Aliases: aliases, Description: description,
-		Synonyms: paths.Synonyms("file_path", contentSynonyms), FromText: contentFromText,
+		Synonyms: paths.Synonyms("path", contentSynonyms), Adapt: jsonContent, FromText: contentFromText,
 		Subject: func(in contentInput) string { return in.Path },
 		Effects: func(call *tool.Call, in contentInput) (events.Effects, error) { return writing(call, in.Path) },
 	}
@@ -59,14 +83,15 @@ type writeFileInput struct {
 	Append          bool   `json:"append,omitempty" jsonschema:"add to the end, in place of overwriting"`
 	LeadingNewline  bool   `json:"leading_newline,omitempty" jsonschema:"when appending, put a newline before the content"`
 	TrailingNewline bool   `json:"trailing_newline,omitempty" jsonschema:"when appending, put a newline after the content"`
+	encoded
 }
 
 func (d *desk) writeFile() *tool.Tool {
 	return changing(d, tool.Definition[writeFileInput]{
 		Name: "write_file", Description: "Create a file, overwrite all of it, or append to it. For a small change use replace_in_file.",
-		Synonyms: paths.Synonyms("path", contentSynonyms),
-		Subject:  func(in writeFileInput) string { return in.Path },
-		Effects:  func(call *tool.Call, in writeFileInput) (events.Effects, error) { return writing(call, in.Path) },
+		Synonyms: paths.Synonyms("path", contentSynonyms), Adapt: jsonContent,
+		Subject: func(in writeFileInput) string { return in.Path },
+		Effects: func(call *tool.Call, in writeFileInput) (events.Effects, error) { return writing(call, in.Path) },
 	}, func(_ *tool.Call, old *original, in writeFileInput) (change, error) {
 		if !in.Append {
 			return overwrite(old, in.Content), nil
@@ -87,7 +112,7 @@ func overwrite(old *original, content string) change {
 	given := old.unmarked(content)
 	planned := change{action: overwriting, text: given}
 	switch {
-	case old.encoding == textfile.Binary:
+	case !old.encoding.IsText():
 	case old.large:
 		planned.text = splice.Continue(old.text, given)
 	default:
@@ -105,9 +130,7 @@ func overwrite(old *original, content string) change {
 
 func extend(old *original, content string) change {
 	planned := change{action: appending, text: old.unmarked(content), metadata: changeMetadata{Append: true}}
-	if old.encoding != textfile.Binary {
-		planned.text = splice.Continue(old.text, planned.text)
-	}
+	planned.text = splice.Continue(old.text, planned.text)
 	planned.count(old, "Appended")
 	return planned
 }

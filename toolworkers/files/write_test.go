@@ -79,7 +79,9 @@ func TestChangesKeepTheFilesForm(t *testing.T) {
 			{"file_write", args{"content": "é\nend\n"}, "é\nend"},
 			{"file_append", args{"content": "\né\n"}, "é\nend\né\n"},
 		} {
-			c.input["path"] = form + ".soft"
+			if c.input["path"] = form + ".soft"; form == "Latin-1" {
+				c.input["encoding"] = form
+			}
 			expect(t, k.Tool(c.tool, c.input), ok)
 			expectFile(t, k.Site, form, encode(c.want))
 		}
@@ -87,10 +89,6 @@ func TestChangesKeepTheFilesForm(t *testing.T) {
 			t.Errorf("%s lost its mode, %v, or its hard link", form, info.Mode())
 		}
 	}
-	expect(t, k.Tool("edit", args{"file": "Latin-1", "old": "end", "new": "→"}), failed, "unchanged", "iconv")
-	k.Put("stray", "é \xff\nx\n")
-	expect(t, k.Tool("edit", args{"file": "stray", "old": "x", "new": "→"}), ok)
-	expectFile(t, k.Site, "stray", "é \xff\n→\n")
 }
 
 func TestEdits(t *testing.T) {
@@ -99,7 +97,7 @@ func TestEdits(t *testing.T) {
 	expect(t, k.Tool("replace_in_file", args{"path": "f", "oldText": "x", "newText": "z"}), failed, "not unique", "2 times")
 	expect(t, k.Tool("replace_in_file", args{"path": "f", "oldText": "x", "newText": "x"}), failed, "same")
 	expect(t, k.Tool("replace_in_file", args{"path": "f", "oldText": "", "newText": "x"}), failed, "empty")
-	expect(t, k.Tool("replace_in_file", args{"path": "f", "oldText": "y"}), failed, "newText")
+	expect(t, k.Tool("replace_in_file", args{"path": "f", "oldText": "y"}), failed, "new_string")
 	expect(t, k.Tool("replace_in_file", args{"path": "f", "oldText": "\tindentd", "newText": "z"}), failed, "not found", "2│ \tindented")
 	expect(t, k.Tool("replace_in_file", args{"path": "f", "oldText": "     1│ x x y", "newText": "z"}), failed, "line numbers")
 	expect(t, k.Tool("replace_in_file", args{"path": "f", "oldText": "gone", "newText": "x x y\n\tindented"}), failed, "already")
@@ -196,9 +194,9 @@ func TestStaleOverwrites(t *testing.T) {
 		refused bool
 	}{
 		"changed": {"view meddle write", true}, "tried twice": {"view meddle write write", true}, "edited since": {"view meddle edit write", true},
-		"changed since written": {"write meddle write", true},
+		"changed since written": {"view write meddle write", true},
 		"read again":            {"view meddle view write", false}, "own edit": {"view edit write", false}, "touched": {"view touch write", false},
-		"never read": {"meddle write", false}, "removed": {"view remove write", false},
+		"written before": {"remove write touch write", false}, "removed": {"view remove write", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			site := newSite(t)
@@ -232,15 +230,86 @@ func TestNobodyIsAskedToApproveAStaleOverwrite(t *testing.T) {
 	expect(t, got[1], failed, "has changed", "+the user's") // a question would have ended as denied
 }
 
-func TestEditCanBeHeldToOneMatch(t *testing.T) {
+func TestAFileThatWasNeverReadIsNotOverwritten(t *testing.T) {
+	for _, profile := range []string{"ask", "dev"} {
+		t.Run(profile, func(t *testing.T) {
+			site := newSite(t)
+			site.Flags["profile"] = []string{profile}
+			site.Put("f", "mine\n")
+			site.Put("g", "other\n")
+			for _, result := range results(site,
+				step{tool: "file_write", input: `{"path":"f","content":"x"}`},
+				step{tool: "write_file", input: `{"path":"f","content":""}`},
+				step{tool: "apply_patch", input: `{"input":"*** Begin Patch\n*** Add File: f\n+x\n*** End Patch"}`},
+				step{tool: "apply_patch", input: `{"input":"*** Begin Patch\n*** Delete File: f\n*** Add File: f\n+x\n*** End Patch"}`},
+				step{tool: "apply_patch", input: `{"input":"*** Begin Patch\n*** Update File: g\n*** Move to: f\n*** End Patch"}`},
+			) {
+				expect(t, result, failed, "have not read it") // a question would have ended as denied
+			}
+			expectFile(t, site, "f", "mine\n")
+		})
+	}
+}
+
+func TestAnOverwriteNeedsAReadOnlyIfSomethingIsLost(t *testing.T) {
+	site := newSite(t)
+	site.Put("empty", "")
+	site.Put("same", "x")
+	site.Put("edited", "a\nb\n")
+	got := results(site,
+		step{tool: "file_write", input: `{"path":"empty","content":"x"}`},
+		step{tool: "file_write", input: `{"path":"same","content":"x"}`},
+		step{tool: "replace_in_file", input: `{"path":"edited","old_string":"a","new_string":"c"}`},
+		step{tool: "file_write", input: `{"path":"edited","content":"c"}`})
+	for i, status := range []events.Status{ok, ok, ok, failed} {
+		expect(t, got[i], status)
+	}
+}
+
+func TestAnOverwriteOfAFileThatWasReadIsAskedAbout(t *testing.T) {
+	site := newSite(t)
+	site.Flags["profile"] = []string{"ask"}
+	site.Put("f", "first\n")
+	got := results(site, step{tool: "view", input: `{"path":"f"}`}, step{tool: "file_write", input: `{"path":"f","content":"x"}`})
+	expect(t, got[1], events.StatusDenied)
+}
+
+func TestACommentNeverTakesThePlaceOfCode(t *testing.T) {
 	k := start(t)
-	k.Put("f", "a a\n")
-	expect(t, k.Tool("edit", args{"file_path": "f", "old_string": "a", "new_string": "b", "replace_all": false}), failed, "not unique")
+	const code = "def a():\n    return 1\n\ndef b():\n    return 2\n"
+	k.Put("f.py", code)
+	expect(t, k.Tool("file_write", "f.py|||def a():\n    return 3\n\n# ... rest unchanged ...\n"), failed, "rest unchanged", "in full")
+	expect(t, k.Tool("edit", args{"path": "f.py", "old": "def b():\n    return 2", "new": "# (existing code)"}), failed, "in full")
+	expect(t, k.Tool("apply_patch", patch("*** Update File: f.py", "-def b():", "-    return 2", "+# ...")), failed, "in full")
+	expectFile(t, k.Site, "f.py", code)
+}
+
+func TestHowManyMatchesAnEditTakes(t *testing.T) {
+	k := start(t)
+	for _, c := range []struct {
+		input args
+		want  string
+	}{
+		{args{"old": "a", "new": "b"}, "b b"},
+		{args{"old": "a", "new": "b", "replace_all": false}, "a a"},
+		{args{"old_string": "a", "new_string": "b"}, "a a"},
+		{args{"oldString": "a", "newString": "b"}, "a a"},
+		{args{"oldText": "a", "newText": "b"}, "a a"},
+		{args{"old_string": "a", "new_string": "b", "replaceAll": "True"}, "b b"},
+		{args{"old_string": "a", "new_string": "b", "expected_replacements": 2}, "b b"},
+		{args{"old_string": "a", "new_string": "b", "expected_replacements": 3}, "a a"},
+	} {
+		k.Put("f", "a a")
+		c.input["file"] = "f"
+		if result := k.Tool("edit", c.input); k.Get("f") != c.want || (result.Status == ok) != (c.want == "b b") {
+			t.Errorf("%v left %q: %s", c.input, k.Get("f"), result.Output)
+		}
+	}
 }
 
 func TestAnOverwriteIsOfWhatWasApproved(t *testing.T) {
 	site := newSite(t)
-	call := &tool.Call{Workspace: site.Workspace}
+	call := &tool.Call{Workspace: site.Workspace, Scripted: true}
 	bound, err := bind(t, files.Tools(), call, "file_write", "f|||agent")
 	kamajitest.Must(t, err)
 	preview, err := bound.Preview(t.Context())
@@ -283,11 +352,12 @@ func TestLeaveToWriteIsNotLeaveToRead(t *testing.T) {
 	site := newSite(t)
 	site.Flags["deny"] = []string{"read(f)"}
 	site.Put("f", "hunter2\n")
-	write := step{tool: "file_write", input: `{"file_path":"f","content":"new\n"}`}
 	got := results(site,
 		step{tool: "replace_in_file", input: `{"path":"f","oldText":"hunter","newText":"x"}`},
-		write, step{meanwhile: func() { site.Put("f", "hunter3\n") }}, write)
-	for i, status := range []events.Status{events.StatusDenied, ok, failed} {
+		step{tool: "file_write", input: `{"file_path":"f","content":"new\n"}`})
+	k := site.Start(app.Services{})
+	got = append(got, k.Tool("apply_patch", patch("*** Update File: f", "*** Move to: g")), k.Tool("file_write", "f|||hunter3"), k.Tool("apply_patch", patch("*** Delete File: f")))
+	for i, status := range []events.Status{events.StatusDenied, failed, events.StatusDenied, ok, ok} {
 		if expect(t, got[i], status, "!hunter"); got[i].Diff != "" {
 			t.Errorf("call %d shows %s", i, got[i].Diff)
 		}

@@ -56,20 +56,20 @@ func blameEffects(call *tool.Call, in blameInput) (events.Effects, error) {
 	if in.End > 0 && in.End < in.Start {
 		return events.Effects{}, fmt.Errorf("end_line %d is before start_line %d", in.End, in.Start)
 	}
-	path, err := resolveFile(call.Workspace, in.Path)
+	path, err := resolveFile(call, in.Path)
 	return events.Effects{Reads: []string{path}}, err
 }
 
 // resolveFile resolves the path of a file whose content is meant.
-func resolveFile(root, path string) (string, error) {
+func resolveFile(call *tool.Call, path string) (string, error) {
 	if path == "" {
 		return "", errors.New("the path is empty; name a file")
 	}
-	resolved, err := workspace.Resolve(root, path)
+	resolved, err := paths.Resolve(call, path)
 	if err != nil {
 		return "", err
 	}
-	return resolveEntry(root, resolved)
+	return resolveEntry(call, resolved)
 }
 
 func (t tools) runBlame(ctx context.Context, call *tool.Call, in blameInput) (tool.Result, error) {

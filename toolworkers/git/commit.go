@@ -54,7 +54,7 @@ func (t tools) addEffects(call *tool.Call, in addInput) (events.Effects, error) 
 	paths := make([]string, len(in.Paths))
 	for i, path := range in.Paths {
 		var err error
-		if paths[i], err = resolveEntry(call.Workspace, path); err != nil {
+		if paths[i], err = resolveEntry(call, path); err != nil {
 			return events.Effects{}, err
 		}
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/internal/program"
 	"github.com/kamaji/kamaji/toolworkers/tool"
-	"github.com/kamaji/kamaji/workspace"
 )
 
 type diffInput struct {
@@ -32,11 +31,11 @@ func (t tools) diff() *tool.Tool {
 	return tool.Define(tool.Definition[diffInput]{
 		Name: "git_diff", Family: family, Kind: tool.Read,
 		Description: "Show unstaged changes to tracked files, or staged ones.",
-		Synonyms:    paths.Synonyms("path", "staged cached", "base ref commit"),
+		Synonyms:    paths.Synonyms("path", "staged cached", "base ref commit target"),
 		FromText:    func(text string) (diffInput, error) { return diffInput{Path: strings.TrimSpace(text)}, nil },
 		Subject:     func(in diffInput) string { return in.Path },
 		Effects: func(call *tool.Call, in diffInput) (events.Effects, error) {
-			path, err := resolveEntry(call.Workspace, cmp.Or(in.Path, "."))
+			path, err := resolveEntry(call, cmp.Or(in.Path, "."))
 			return events.Effects{Reads: []string{path}}, err
 		},
 		Run: t.runDiff,
@@ -45,16 +44,11 @@ func (t tools) diff() *tool.Tool {
 
 // resolveEntry resolves a path as git sees it, to which a link is a file of its
 // own. It refuses one outside the workspace.
-func resolveEntry(root, path string) (string, error) {
-	folder, name := filepath.Split(path)
-	if name == "." || name == ".." {
-		folder, name = path, ""
-	}
-	folder, err := workspace.Resolve(root, cmp.Or(folder, "."))
+func resolveEntry(call *tool.Call, path string) (string, error) {
+	resolved, err := paths.ResolveEntry(call, path)
 	if err != nil {
 		return "", err
 	}
-	resolved := workspace.Rel(root, filepath.Join(workspace.Abs(root, folder), name))
 	if filepath.IsAbs(resolved) {
 		return "", fmt.Errorf("%s is outside the workspace; run git through the shell for that", paths.Show(path))
 	}

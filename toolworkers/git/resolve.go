@@ -89,7 +89,7 @@ func (t tools) conflictResolve() *tool.Tool {
 		FromText: func(text string) (resolveInput, error) { return resolveInput{Path: strings.TrimSpace(text)}, nil },
 		Subject:  func(in resolveInput) string { return in.Path + " " + string(in.Strategy) },
 		Effects: func(call *tool.Call, in resolveInput) (events.Effects, error) {
-			path, err := resolveFile(call.Workspace, in.Path)
+			path, err := resolveFile(call, in.Path)
 			return events.Effects{Reads: []string{path}, Writes: []string{path}}, err
 		},
 		Preview: t.previewResolve,
@@ -110,7 +110,7 @@ func (r resolution) diff() string {
 }
 
 func (t tools) resolutions(ctx context.Context, call *tool.Call, in resolveInput) ([]resolution, error) {
-	path, err := resolveFile(call.Workspace, in.Path)
+	path, err := resolveFile(call, in.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -174,6 +174,7 @@ func (t tools) runResolve(ctx context.Context, call *tool.Call, in resolveInput)
 		return tool.Result{}, err
 	}
 	result, summary := tool.Result{Seen: map[string]string{}}, resolveSummary{Resolved: []string{}, Unresolved: []string{}}
+	written := false
 	for _, r := range planned {
 		if r.problem == nil && !slices.Contains(call.Approved.Writes, r.path) {
 			r.problem = errors.New("its conflict arose after this call was approved; make the call again")
@@ -186,7 +187,11 @@ func (t tools) runResolve(ctx context.Context, call *tool.Call, in resolveInput)
 		} else {
 			program.Note(&result, fmt.Sprintf("%s: kept %s in %d of %s", paths.Show(r.path), cmp.Or(in.Strategy, conflict.Both), r.settled, count(r.of, "place")))
 			result.Diff += r.diff()
-			result.Seen[r.path] = events.ContentHash([]byte(r.after))
+			written = true
+			// Resolving a file shows the agent none of it.
+			if call.Seen[r.path] == events.ContentHash([]byte(r.before)) {
+				result.Seen[r.path] = events.ContentHash([]byte(r.after))
+			}
 		}
 		if r.problem == nil && r.settled == r.of {
 			summary.Resolved = append(summary.Resolved, r.path)
@@ -199,7 +204,7 @@ func (t tools) runResolve(ctx context.Context, call *tool.Call, in resolveInput)
 		return result, nil
 	}
 	result.Output = fmt.Sprintf("Resolved %d of %d conflicts, counting by file:\n%s", len(summary.Resolved), len(planned), result.Output)
-	if result.Failed = len(result.Seen) == 0; !result.Failed {
+	if result.Failed = !written; !result.Failed {
 		program.Note(&result, "The result needs review, since lines were kept without being understood. Nothing is staged: run the checks, then git_add.")
 	}
 	return result, nil

@@ -155,7 +155,7 @@ func TestWhatAToolReturns(t *testing.T) {
 		status      events.Status
 		want        string
 	}{
-		{"shout", `{"text":5}`, failed, "It takes:"}, // before the server has been heard
+		{"shout", `{"text":{}}`, failed, `Send {"text": "..."}`}, // before the server has been heard
 		{"shout", `{}`, failed, "text"},
 		{"shuot", `{}`, failed, "the nearest is mcp__s__shout"},
 		{"echo", `{"count":12345678901234567891}`, ok, `{"count":12345678901234567891}`},

@@ -41,7 +41,7 @@ func TestAnAgentFindsAndCallsOneAndItsChangesAreRecorded(t *testing.T) {
 	if site.Get("memo.json") != input+"\n" || site.Has("hacked") || len(results[1].Changes) != 1 {
 		t.Errorf("it wrote %q, and the record has %+v", site.Get("memo.json"), results[1].Changes)
 	}
-	kt.Expect(t, k.Tool("save-memo", `{"text":5}`), events.StatusError, "invalid input", "It takes")
+	kt.Expect(t, k.Tool("save-memo", `{"text":{}}`), events.StatusError, "invalid input", "Send {")
 }
 
 func TestItIsJudgedByItsCommand(t *testing.T) {

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
@@ -17,7 +19,7 @@ import (
 	"github.com/kamaji/kamaji/workspace"
 )
 
-const globLimit = 100
+const globLimit, maxGlobLimit = 100, 1000
 
 // maxBraces bounds the alternatives, each of which multiplies the work of a match.
 const maxBraces = 8
@@ -35,7 +37,7 @@ func newGlobs(patterns ...string) (globs, error) {
 		if strings.Count(pattern, "{") > maxBraces {
 			return nil, fmt.Errorf("the glob %q has more than %d sets of braces; make it simpler", pattern, maxBraces)
 		}
-		pattern = strings.TrimSuffix(strings.TrimPrefix(pattern, "./"), "/")
+		pattern = strings.TrimSuffix(strings.TrimPrefix(workspace.FoldName(pattern), "./"), "/")
 		if folder, name := path.Split(pattern); len(name) > 2 && strings.HasPrefix(name, "**") {
 			pattern = folder + "**/" + name[1:] // **.go would mean no more than *.go
 		}
@@ -69,14 +71,15 @@ func alternatives(pattern string) []string {
 }
 
 func (g globs) match(name string) bool {
+	name = workspace.FoldName(name)
 	return slices.ContainsFunc(g, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
 }
 
 // filter matches an entry's name, or its path from the start or from the workspace.
 func (g globs) filter(entry workspace.Entry) bool {
+	matches := func(pattern, name string) bool { return doublestar.MatchUnvalidated(pattern, workspace.FoldName(name)) }
 	return slices.ContainsFunc(g, func(pattern string) bool {
-		return doublestar.MatchUnvalidated(pattern, entry.Name) ||
-			strings.Contains(pattern, "/") && (doublestar.MatchUnvalidated(pattern, entry.Below) || doublestar.MatchUnvalidated(pattern, entry.Path))
+		return matches(pattern, entry.Name) || strings.Contains(pattern, "/") && (matches(pattern, entry.Below) || matches(pattern, entry.Path))
 	})
 }
 
@@ -104,6 +107,12 @@ type globInput struct {
 	Pattern string `json:"pattern"`
 	Path    string `json:"path,omitempty"`
 	All     bool   `json:"all,omitempty" jsonschema:"hidden and ignored files too"`
+
+	// The rest is what other agents' tools take, and is unlisted.
+
+	CaseSensitive *bool `json:"case_sensitive,omitempty"`
+	GitIgnore     *bool `json:"respect_git_ignore,omitempty"`
+	Limit         int   `json:"limit,omitempty"`
 }
 
 // split parts the folder that the pattern's plain start names, which is what the
@@ -123,7 +132,9 @@ func (f finder) glob() *tool.Tool {
 	return tool.Define(tool.Definition[globInput]{
 		Name: "glob", Family: family, Kind: tool.Read,
 		Description: "Find files by path pattern, e.g. **/*.{go,md}; newest first.",
-		Synonyms:    paths.Synonyms("path", "pattern glob"),
+		Refine:      func(schema *jsonschema.Schema) { schema.Properties["limit"].Minimum = new(0.0) },
+		Unlisted:    []string{"case_sensitive", "respect_git_ignore", "limit"},
+		Synonyms:    dropping(paths.Synonyms("path", "pattern glob glob_pattern query", "limit head_limit max_results", "all hidden include_hidden"), "respect_gemini_ignore"),
 		FromText: func(text string) (globInput, error) {
 			pattern, err := paths.FromText(text)
 			return globInput{Pattern: pattern}, err
@@ -142,12 +153,17 @@ func (f finder) glob() *tool.Tool {
 
 func (f finder) findFiles(ctx context.Context, call *tool.Call, in globInput) (tool.Result, error) {
 	_, pattern := in.split()
-	patterns, err := newGlobs(pattern)
+	fold := func(name string) string { return name }
+	if isFalse(in.CaseSensitive) {
+		fold = strings.ToLower
+	}
+	limit := min(cmp.Or(in.Limit, globLimit), maxGlobLimit)
+	patterns, err := newGlobs(fold(pattern))
 	if err != nil {
 		return tool.Result{}, err
 	}
 	// A file that is named in full is found even if git ignores it.
-	s := f.in(call, &scope{hidden: patterns.spellsOut, ignored: in.All || !strings.ContainsAny(pattern, "*?[{")})
+	s := f.in(call, &scope{hidden: patterns.spellsOut, tracked: true, ignored: in.All || isFalse(in.GitIgnore) || !strings.ContainsAny(pattern, "*?[{")})
 	if in.All {
 		s.hidden = everyName
 	}
@@ -157,7 +173,7 @@ func (f finder) findFiles(ctx context.Context, call *tool.Call, in globInput) (t
 	var files gathered[found]
 	var folders gathered[string]
 	err = s.walk(ctx, func(entry workspace.Entry) {
-		if !patterns.match(entry.Below) || !s.readable(entry.Path) {
+		if !patterns.match(fold(entry.Below)) || !s.readable(entry.Path) {
 			return
 		}
 		if entry.Type.IsDir() {
@@ -173,27 +189,27 @@ func (f finder) findFiles(ctx context.Context, call *tool.Call, in globInput) (t
 	case err != nil:
 		return tool.Result{}, err
 	case len(files.items) == 0 && len(folders.items) > 0:
-		output = formatGlob(nil) + note("Only directories match, which ls_tree lists", folders.items)
+		output = formatGlob(nil, limit) + note("Only directories match, which ls_tree lists", folders.items)
 	case len(files.items) == 0 && s.depth == 1:
 		output = fmt.Sprintf("No files found. %s looks in subdirectories too", paths.Show("**/"+pattern))
 	default:
-		output = formatGlob(files.items)
+		output = formatGlob(files.items, limit)
 	}
 	output += s.widening(len(files.items)) + s.notes()
-	return tool.Result{Output: output, Metadata: searchMetadata{s.start, len(files.items), len(files.items) > globLimit}}, nil
+	return tool.Result{Output: output, Metadata: searchMetadata{s.start, len(files.items), len(files.items) > limit}}, nil
 }
 
-func formatGlob(files []found) string {
+func formatGlob(files []found, limit int) string {
 	if len(files) == 0 {
 		return "No files found"
 	}
 	slices.SortFunc(files, newestFirst)
 	var lines []string
-	for _, file := range files[:min(len(files), globLimit)] {
+	for _, file := range files[:min(len(files), limit)] {
 		lines = append(lines, paths.Show(file.path))
 	}
-	if len(files) > globLimit {
-		lines = append(lines, fmt.Sprintf("\n(Results are truncated to %d files. Consider using a more specific pattern.)", globLimit))
+	if len(files) > limit {
+		lines = append(lines, fmt.Sprintf("\n(Results are truncated to %d files. Consider using a more specific pattern.)", limit))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -63,6 +63,8 @@ func (s *scope) items(ctx context.Context) ([]item, error) {
 
 type folderInput struct {
 	Path string `json:"path,omitempty" jsonschema:"default ."`
+	// Ignore is unlisted.
+	Ignore []string `json:"ignore,omitempty"`
 }
 
 func (f finder) fileList() *tool.Tool {
@@ -86,15 +88,20 @@ func (f finder) listFiles() *tool.Tool {
 func (f finder) listing(name, description string, format func(item) string) *tool.Tool {
 	return tool.Define(tool.Definition[folderInput]{
 		Name: name, Description: description, Family: family, Kind: tool.Read,
-		Synonyms: paths.Synonyms("path"),
+		Unlisted: []string{"ignore"},
+		Synonyms: dropping(paths.Synonyms("path", "ignore ignore_globs exclude"), "limit", "all", "file_filtering_options", "respect_git_ignore"),
 		FromText: func(text string) (folderInput, error) {
 			path, err := paths.FromText(text)
 			return folderInput{Path: path}, err
 		},
 		Subject: func(in folderInput) string { return in.Path },
 		Effects: func(call *tool.Call, in folderInput) (events.Effects, error) { return paths.Reading(call, in.Path) },
-		Run: func(ctx context.Context, call *tool.Call, _ folderInput) (tool.Result, error) {
-			s := f.in(call, &scope{hidden: everyName, ignored: true, depth: 1})
+		Run: func(ctx context.Context, call *tool.Call, in folderInput) (tool.Result, error) {
+			unwanted, err := newGlobs(in.Ignore...)
+			if err != nil {
+				return tool.Result{}, err
+			}
+			s := f.in(call, &scope{hidden: everyName, ignored: true, depth: 1, skip: unwanted.filter})
 			items, err := s.items(ctx)
 			if err != nil {
 				return tool.Result{}, err

@@ -174,3 +174,30 @@ func (m *matcher) matches(line []byte, scratch *[]byte) bool {
 	}
 	return m.count(line, scratch) > 0
 }
+
+// maxSpans bounds the matches that one multiline search of a file finds.
+const maxSpans = 100_000
+
+// spanned maps the number of each line that a match in the whole text covers to
+// where in the line it starts.
+func (m *matcher) spanned(text []byte) map[int]int {
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	lines, number, lineStart := map[int]int{}, 1, 0
+	mark := func(at int) {
+		if _, marked := lines[number]; !marked && lineStart < len(text) {
+			lines[number] = at
+		}
+	}
+	done := 0
+	for _, span := range m.regexp.FindAllIndex(text, maxSpans) {
+		for ; done < max(span[1], span[0]+1) && done < len(text); done++ {
+			if done == span[0] || done > span[0] && done == lineStart {
+				mark(done - lineStart)
+			}
+			if text[done] == '\n' {
+				number, lineStart = number+1, done+1
+			}
+		}
+	}
+	return lines
+}

@@ -1,9 +1,13 @@
 package search
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/workspace"
 )
@@ -20,14 +25,17 @@ import (
 // does not grow with what it finds.
 type scan struct {
 	*scope
-	matcher  *matcher
-	include  func(workspace.Entry) bool // may be nil
-	maxSize  int64
-	order    func(a, b found) int
-	limit    int // of matches shown
-	context  int // lines around each
-	tooLarge gathered[string]
+	matcher       *matcher
+	multiline     bool                         // a match may run over several lines
+	encoding      textfile.Encoding            // of the files that are not UTF-8; may be empty
+	includes      []func(workspace.Entry) bool // a file must pass them all
+	maxSize       int64
+	order         func(a, b found) int
+	offset, limit int // of matches shown
+	before, after int // lines around each
 
+	tooLarge, notUTF8  gathered[string]
+	single             *singleFile // set if the path names a file
 	filtered, searched atomic.Bool // whether include left any file out, and any in
 }
 
@@ -39,27 +47,46 @@ type hit struct {
 	text   string
 }
 
-// run returns the first matches with their context, and how many there are in all.
-func (s *scan) run(ctx context.Context) (hits []hit, total int, err error) {
-	if info, err := workspace.Stat(s.call.Workspace, s.start); err == nil && !info.Mode.IsDir() {
-		return s.lines(ctx, s.start, s.limit)
+// singleFile is the result of searching a file that was named, which is read once.
+type singleFile struct{ hits []hit }
+
+// files returns the files that match, in order.
+func (s *scan) files(ctx context.Context) ([]found, error) {
+	if info, err := workspace.Stat(s.call.Workspace, s.start); err != nil || info.Mode.IsDir() {
+		files, err := s.count(ctx)
+		slices.SortFunc(files, s.order)
+		return files, err
 	}
-	files, err := s.count(ctx)
-	if err != nil {
-		return nil, 0, err
+	hits, matches, err := s.lines(ctx, s.start, s.offset, s.limit)
+	if s.single = (&singleFile{hits}); matches == 0 {
+		return nil, err
 	}
-	slices.SortFunc(files, s.order)
+	return []found{{path: s.start, matches: matches}}, err
+}
+
+// hits returns the matches to show with their context, and how many there are in all.
+func (s *scan) hits(ctx context.Context, files []found) (hits []hit, total int) {
 	for _, file := range files {
-		if total < s.limit {
-			var more []hit
-			if more, file.matches, err = s.lines(ctx, file.path, s.limit-total); err != nil {
+		switch end := s.offset + s.limit; {
+		case s.single != nil:
+			hits = s.single.hits
+		case total < end && total+file.matches > s.offset:
+			more, matches, err := s.lines(ctx, file.path, max(s.offset-total, 0), end-max(total, s.offset))
+			if err != nil {
 				s.fail(file.path)
 			}
-			hits = append(hits, more...)
+			hits, file.matches = append(hits, more...), matches
 		}
 		total += file.matches
 	}
-	return hits, total, ctx.Err()
+	return hits, total
+}
+
+// skipped returns what the reader must know was not searched, or not in full.
+func (s *scan) skipped(maxSize string) string {
+	slices.Sort(s.notUTF8.items)
+	return note("Skipped as larger than "+maxSize+"; name one as path to search it", s.tooLarge.items) +
+		note(`Not UTF-8, so only ASCII is found and shown rightly, unless grep is given their "encoding"`, slices.Compact(s.notUTF8.items)) + s.notes()
 }
 
 type buffers struct{ content, scratch []byte }
@@ -84,7 +111,7 @@ func (s *scan) count(ctx context.Context) ([]found, error) {
 		case err != nil:
 			s.fail(entry.Path)
 		default:
-			if matches := s.matcher.count(s.decoded(searchable(content)), &b.scratch); matches > 0 && s.readable(entry.Path) {
+			if matches := s.countIn(s.searchable(entry.Path, content), &b.scratch); matches > 0 && s.readable(entry.Path) {
 				files.add(found{entry.Path, info.ModTime, matches})
 			}
 		}
@@ -93,10 +120,10 @@ func (s *scan) count(ctx context.Context) ([]found, error) {
 }
 
 func (s *scan) takes(entry workspace.Entry) bool {
-	if s.include == nil {
+	if len(s.includes) == 0 {
 		return true
 	}
-	if !s.include(entry) {
+	if slices.ContainsFunc(s.includes, func(passes func(workspace.Entry) bool) bool { return !passes(entry) }) {
 		s.filtered.Store(true)
 		return false
 	}
@@ -104,75 +131,107 @@ func (s *scan) takes(entry workspace.Entry) bool {
 	return true
 }
 
-// decoded lets "café" be found in Windows-1252. A pattern in ASCII finds its text
-// there as it is, and is spared the test.
-func (s *scan) decoded(content []byte) []byte {
-	if s.matcher.ascii || utf8.Valid(content) {
+// searchable returns a file's text, and nothing of a file that has none.
+func (s *scan) searchable(path string, content []byte) []byte {
+	found := textfile.Sniff(content)
+	// A pattern in ASCII finds its text in any encoding, and is spared the test.
+	if found == textfile.UTF8 && (s.matcher.ascii && s.encoding == "" || textfile.IsUTF8(content)) {
 		return content
 	}
-	text, _ := textfile.Decode(content)
+	if !found.IsText() && s.encoding == "" {
+		return nil
+	}
+	text, found, err := textfile.DecodeAs(content, s.encoding)
+	switch {
+	case err == nil && !found.IsText(), err != nil && !textfile.Sniff(content).IsText():
+		return nil
+	case err != nil || found == textfile.Unknown:
+		if s.readable(path) {
+			s.notUTF8.add(path)
+		}
+		return content
+	}
 	return []byte(text)
 }
 
-// searchable returns a file's text, and nothing of a binary file.
-func searchable(content []byte) []byte {
-	encoding := textfile.Sniff(content)
-	switch {
-	case encoding == textfile.Binary:
-		return nil
-	case encoding.Wide():
-		decoded, _ := textfile.Decode(content)
-		return []byte(decoded)
+func (s *scan) countIn(text []byte, scratch *[]byte) int {
+	if s.multiline {
+		return len(s.matcher.spanned(text))
 	}
-	return content[len(encoding.Mark()):]
+	return s.matcher.count(text, scratch)
 }
 
 // maxLine is how much of one line is searched.
 const maxLine = 32 << 20
 
-// lines streams a file of any size. It counts all matches, and returns up to limit.
-func (s *scan) lines(ctx context.Context, path string, limit int) (hits []hit, matches int, err error) {
+// open streams a file of any size, unless all of it must be seen before the first
+// line: spanned is then the lines that a multiline match covers.
+func (s *scan) open(ctx context.Context, file *os.File, info workspace.Info, path string) (_ *textfile.Lines, spanned map[int]int, _ error) {
+	lines := textfile.NewLines(ctx, file, info.Size, s.encoding)
+	switch {
+	case lines.Encoding == textfile.PDF:
+		return nil, nil, fmt.Errorf("%s is a PDF, not text; %s", paths.Show(path), textfile.PDFAdvice)
+	case s.multiline && info.Size > maxLine:
+		return nil, nil, fmt.Errorf("%s is too large for multiline (the limit is %d MB); search for one line", paths.Show(path), maxLine>>20)
+	case info.Size > maxLine || !s.multiline && s.encoding == "":
+		return lines, nil, nil
+	}
+	content, err := io.ReadAll(io.NewSectionReader(file, 0, maxLine))
+	text := s.searchable(path, content)
+	if s.multiline {
+		spanned = s.matcher.spanned(text)
+	}
+	return textfile.NewLines(ctx, bytes.NewReader(text), int64(len(text)), ""), spanned, err
+}
+
+// lines counts all of a file's matches, and returns up to limit of them after the
+// first skip.
+func (s *scan) lines(ctx context.Context, path string, skip, limit int) (hits []hit, matches int, err error) {
 	file, info, err := workspace.Open(s.call.Workspace, path)
 	if err != nil {
 		return nil, 0, err
 	}
 	defer file.Close()
+	lines, spanned, err := s.open(ctx, file, info, path)
+	if err != nil {
+		return nil, 0, err
+	}
 	var scratch []byte
 	var before []hit
-	lines, after := textfile.NewLines(ctx, file, info.Size), 0
-	for lines.More() {
+	for after, checked := 0, lines.Encoding != textfile.UTF8; lines.More(); {
 		line, whole := lines.Next(maxLine)
 		if !whole {
 			s.tooLarge.add(path)
+		} else if !checked && !textfile.IsUTF8(line) {
+			s.notUTF8.add(path)
+			checked = true
 		}
-		line = s.decoded(line)
-		matched := s.matcher.matches(line, &scratch)
-		if matched {
+		at, matched := spanned[lines.Number]
+		if matched = matched || !s.multiline && s.matcher.matches(line, &scratch); matched {
 			matches++
 		}
 		switch {
-		case matches > limit:
+		case matches > skip+limit:
+		case matched && matches <= skip:
+			before = nil
 		case matched:
-			hits, before, after = append(append(hits, before...), s.hit(path, lines.Number, line, true)), nil, s.context
+			hits, before, after = append(append(hits, before...), s.match(path, lines.Number, line, at)), nil, s.after
 		case after > 0:
-			hits, after = append(hits, s.hit(path, lines.Number, line, false)), after-1
-		case s.context > 0:
-			before = append(before[max(len(before)+1-s.context, 0):], hit{path: path, line: lines.Number, text: s.excerpt(line, 0)})
+			hits, after = append(hits, hit{path: path, line: lines.Number, text: s.excerpt(line, 0)}), after-1
+		case s.before > 0:
+			before = append(before[max(len(before)+1-s.before, 0):], hit{path: path, line: lines.Number, text: s.excerpt(line, 0)})
 		}
 	}
 	return hits, matches, lines.Err()
 }
 
-func (s *scan) hit(path string, number int, line []byte, matched bool) hit {
-	h, at := hit{path: path, line: number}, 0
-	if matched {
-		if span := s.matcher.regexp.FindIndex(line); span != nil {
-			at = span[0]
-		}
-		h.column = utf8.RuneCount(line[:at]) + 1
+// match makes the hit for a line. at is where a multiline match starts in it.
+func (s *scan) match(path string, number int, line []byte, at int) hit {
+	if span := s.matcher.regexp.FindIndex(line); span != nil && !s.multiline {
+		at = span[0]
 	}
-	h.text = s.excerpt(line, at)
-	return h
+	at = min(at, len(line))
+	return hit{path: path, line: number, column: utf8.RuneCount(line[:at]) + 1, text: s.excerpt(line, at)}
 }
 
 // What is shown of a long line, in bytes: its two ends, and the text around the match.
@@ -195,9 +254,6 @@ func (s *scan) excerpt(raw []byte, at int) string {
 			tail = "..." + text.Tail(tail, endWidth)
 		}
 		line = head + middle + tail
-	}
-	if !utf8.ValidString(line) {
-		line, _ = textfile.Decode([]byte(line))
 	}
 	return text.Visible(strings.ToValidUTF8(line, "\uFFFD"))
 }

@@ -32,6 +32,7 @@ type finder struct{ getenv func(string) string }
 type scope struct {
 	// hidden reports whether to take a name that starts with a dot. It may be nil.
 	hidden  func(name string) bool
+	tracked bool // take any hidden name that git tracks
 	ignored bool // take what git ignores
 	depth   int  // 0 for any
 	// skip leaves out an entry, and all that is under it. It may be nil.
@@ -70,7 +71,7 @@ func (s *scope) walk(ctx context.Context, visit func(workspace.Entry)) error {
 	ignored := s.ignored || s.start != "." && s.whollyIgnored(ctx)
 	return s.walker.Walk(ctx, s.call.Workspace, s.start, func(entry workspace.Entry) error {
 		switch {
-		case entry.Ignored && !ignored, entry.Name[0] == '.' && (s.hidden == nil || !s.hidden(entry.Name)):
+		case entry.Ignored && !ignored, s.hides(entry):
 			s.narrowed.Store(true)
 			return fs.SkipDir
 		case s.skip != nil && s.skip(entry), entry.Type.IsDir() && !s.readable(entry.Path):
@@ -81,6 +82,10 @@ func (s *scope) walk(ctx context.Context, visit func(workspace.Entry)) error {
 		}
 		return nil
 	})
+}
+
+func (s *scope) hides(entry workspace.Entry) bool {
+	return entry.Name[0] == '.' && (s.hidden == nil || !s.hidden(entry.Name)) && (!s.tracked || !entry.Tracked())
 }
 
 // whollyIgnored reports whether a pattern such as "build/*" hides all of the
@@ -176,4 +181,14 @@ func subject(pattern, path string) string {
 		return pattern
 	}
 	return pattern + " in " + path
+}
+
+func isFalse(flag *bool) bool { return flag != nil && !*flag }
+
+// dropping adds to synonyms the names of arguments that have no bearing here.
+func dropping(synonyms map[string]string, names ...string) map[string]string {
+	for _, name := range names {
+		synonyms[name] = ""
+	}
+	return synonyms
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -91,13 +92,50 @@ func TestGrepLines(t *testing.T) {
 	p.Put("f", "\xff\xfew\x00i\x00d\x00e\x00")
 	p.expect("grep", "wide", "Found 1 match\n\nf:\n  Line 1, Char 1: wide")
 	p.Put("f", "caf\xe9 \x1b[2J")
-	p.expect("grep", "caf", "Found 1 match\n\nf:\n  Line 1, Char 1: café \\x1b[2J")
-	p.expect("grep", "(?i)CAFÉ", "Found 1 match\n\nf:\n  Line 1, Char 1: café \\x1b[2J")
+	const label = "\n\n(Not UTF-8, so only ASCII is found and shown rightly, unless grep is given their \"encoding\": f)"
+	p.expect("grep", "caf", "Found 1 match\n\nf:\n  Line 1, Char 1: caf\ufffd \\x1b[2J"+label)
+	p.expect("grep", "café", "No matches found"+label)
+	p.expect("grep", args{"pattern": "(?i)CAFÉ", "encoding": "cp1252"}, "Found 1 match\n\nf:\n  Line 1, Char 1: café \\x1b[2J")
 	p.refuses("grep", "(two", "literal_text")
 	p.refuses("grep", "", "empty")
 	p.refuses("grep", "a\nb", "several lines")
 	p.refuses("grep", args{"pattern": "a", "include": "*.{go"}, "not closed")
 	p.refuses("grep", args{"pattern": "a", "path": "g"}, "does not exist")
+}
+
+func TestGrepTakesOtherAgentsFlags(t *testing.T) {
+	p := newProject(t)
+	p.Put("a.py", "one\r\nTwo\r\nthree twofold\r\nfour\r\n")
+	p.Put("b.rs", "two\n")
+	kamajitest.Must(t, os.Chtimes(p.Path("b.rs"), time.Time{}, time.Unix(1e9, 0)))
+	const truncated = "\n\n(Results are truncated to 1 matches. Consider using a more specific path or pattern.)"
+	for input, want := range map[string]string{
+		`{"pattern":"two","-i":true,"-n":true,"-w":true,"type":"py","-B":1}`:         "Found 1 match\n\na.py:\n  Line 1- one\n  Line 2, Char 1: Two",
+		`{"pattern":"Two","-A":"1","output_mode":"content"}`:                         "Found 1 match\n\na.py:\n  Line 2, Char 1: Two\n  Line 3- three twofold",
+		`{"pattern":"two","ignoreCase":"True","output_mode":"count"}`:                "Files with matches: 2\na.py:2\nb.rs:1",
+		`{"pattern":"two","output_mode":"files_with_matches","glob":["*.rs","*.c"]}`: "Files with matches: 1\nb.rs",
+		`{"pattern":"two","-l":true,"exclude":"*.rs"}`:                               "Files with matches: 1\na.py",
+		`{"pattern":"two","case_sensitive":false,"head_limit":1,"offset":1}`:         "Found 3 matches\n\na.py:\n  Line 3, Char 7: three twofold" + truncated,
+		`{"pattern":"two","-i":true,"offset":2}`:                                     "Found 3 matches\n\nb.rs:\n  Line 1, Char 1: two",
+		`{"pattern":"wo\\n.*?fold$","multiline":true}`:                               "Found 2 matches\n\na.py:\n  Line 2, Char 2: Two\n  Line 3, Char 1: three twofold",
+		`{"pattern":"one\\nTwo"}`:                                                    "No matches found\n\n(Lines are searched one by one; set multiline to match across them)",
+	} {
+		p.expect("grep", input, want)
+	}
+	p.refuses("grep", `{"pattern":"two","-v":true}`, `no argument "-v"`)
+}
+
+func TestHiddenFilesAreFoundIfGitTracksThem(t *testing.T) {
+	p := newProject(t, ".github/workflows/ci.yml", "src/.eslintrc", ".env", ".ssh.key", ".venv/lib.py", ".untracked")
+	for _, arguments := range [][]string{{"init", "-q"}, {"add", "-f", ".github", "src", ".env", ".ssh.key"}} {
+		kamajitest.Must(t, exec.Command("git", append([]string{"-C", p.Workspace}, arguments...)...).Run())
+	}
+	p.Flags["profile"] = []string{"ask"}
+	p.Kamaji = p.Start(app.Services{})
+	p.greps(args{}, ".github/workflows/ci.yml", "src/.eslintrc")
+	p.greps(args{"path": "src"}, "src/.eslintrc")
+	p.expect("glob", "**/*", ".github/workflows/ci.yml\nsrc/.eslintrc")
+	p.expect("search_files", "needle", ".github/workflows/ci.yml:1:needle\nsrc/.eslintrc:1:needle")
 }
 
 func TestWhatIsSearched(t *testing.T) {

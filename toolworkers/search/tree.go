@@ -31,7 +31,7 @@ func (f finder) lsTree() *tool.Tool {
 	return tool.Define(tool.Definition[lsTreeInput]{
 		Name: "ls_tree", Family: family, Kind: tool.Read, Description: "List a directory as a tree.",
 		Refine:   func(schema *jsonschema.Schema) { schema.Properties["depth"].Minimum = new(0.0) },
-		Synonyms: paths.Synonyms("path", "depth max_depth"),
+		Synonyms: dropping(paths.Synonyms("path", "depth max_depth", "ignore exclude"), "offset", "limit"),
 		FromText: func(text string) (lsTreeInput, error) {
 			path, err := paths.FromText(text)
 			return lsTreeInput{Path: path}, err

@@ -15,6 +15,7 @@ import (
 	"github.com/kamaji/kamaji/internal/skill"
 	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
+	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 )
@@ -121,7 +122,7 @@ func (b bundle) files(ctx context.Context) (names []string) {
 
 // locate resolves a file's links, and fails unless it is the skill's own.
 func (b bundle) locate(ctx context.Context, file string) (string, error) {
-	resolved, err := workspace.Resolve(b.Folder, file)
+	resolved, err := workspace.Locate(b.Folder, file)
 	switch {
 	case err != nil || !filepath.IsLocal(resolved):
 		return "", fmt.Errorf("%s is not in the skill's folder; view reads other files", paths.Show(file))
@@ -142,6 +143,9 @@ func (b bundle) read(ctx context.Context, file string) (string, error) {
 	}
 	if err != nil {
 		return "", err
+	}
+	if textfile.Sniff(content) == textfile.PDF {
+		return "", fmt.Errorf("%s is a PDF, not text; %s. Its path is %s", paths.Show(file), textfile.PDFAdvice, b.judged(resolved))
 	}
 	if decoded := userfile.Decode(content); !strings.Contains(decoded, "\x00") {
 		return decoded, nil

@@ -26,7 +26,7 @@ type Call struct {
 	Secrets secrets.Set
 	// Seen holds the content hash that the agent last saw of each file that the
 	// call writes. A file that it has not seen is absent. A preview gets it only
-	// if an earlier one showed that a file has changed.
+	// if an earlier one failed, or showed that a file has changed.
 	Seen map[string]string
 
 	// The rest is set only for Run.

@@ -4,19 +4,18 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/tool/internal/portable"
 )
 
 // FromSchema makes a tool whose input is described by someone else's JSON Schema.
 // The tool shows a form of it that every provider takes, and its functions get a
-// JSON object. An empty schema takes any object. Refine and Synonyms are not used.
+// JSON object. An empty schema takes any object. The fields of the definition that
+// shape a schema or convert arguments are not used.
 func FromSchema(definition Definition[json.RawMessage], given json.RawMessage) (*Tool, error) {
 	shown, exact, err := portable.Rewrite(given)
 	if err != nil {
@@ -36,7 +35,9 @@ func FromSchema(definition Definition[json.RawMessage], given json.RawMessage) (
 			input, err = checkForeign(checker(), input)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("invalid input for %s: %w\nIt takes: %s", definition.Name, err, shown)
+			var tree jsonschema.Schema
+			_ = json.Unmarshal(shown, &tree) // what cannot be read is left out of the advice
+			return nil, refusal(definition.Name, err, &tree)
 		}
 		return definition.invocation(call, input, input)
 	}
@@ -70,13 +71,13 @@ func resolve(exact json.RawMessage) *jsonschema.Resolved {
 func checkForeign(checker *jsonschema.Resolved, raw json.RawMessage) (json.RawMessage, error) {
 	var arguments map[string]json.RawMessage
 	if json.Unmarshal(raw, &arguments) != nil || arguments == nil {
-		return nil, errors.New("give it a JSON object")
+		return nil, errNoObject
 	}
 	if checker != nil && violation(checker, raw) != nil {
 		forgive(arguments, checker.Schema())
 		raw, _ = json.Marshal(arguments) // every value is valid JSON
 		if err := violation(checker, raw); err != nil {
-			return nil, errors.New(text.Clip(tidy.Replace(err.Error()), 600))
+			return nil, err
 		}
 	}
 	var compact bytes.Buffer
@@ -92,17 +93,16 @@ func violation(checker *jsonschema.Resolved, raw json.RawMessage) error {
 	return checker.Validate(value)
 }
 
-// forgive reads null as an argument that is left out, and unwraps a number, flag or
-// list that is written inside a string, where the schema has one type for it.
+// forgive reads null as an argument that is left out, and converts a value of another
+// type where the schema has one type for it.
 func forgive(arguments map[string]json.RawMessage, tree *jsonschema.Schema) {
 	for name, value := range arguments {
-		var quoted string
 		switch property := tree.Properties[name]; {
 		case property == nil || property.Type == "" || property.Type == "null":
 		case string(value) == "null":
 			delete(arguments, name)
-		case property.Type != "string" && json.Unmarshal(value, &quoted) == nil && json.Valid([]byte(quoted)):
-			arguments[name] = json.RawMessage(quoted)
+		default:
+			arguments[name] = retype(value, property.Type)
 		}
 	}
 }

@@ -39,9 +39,18 @@ type Definition[Input any] struct {
 
 	// Refine adds to the schema what tags cannot say, such as an enum or a minimum.
 	Refine func(*jsonschema.Schema)
+	// Unlisted names arguments that are accepted but left out of the schema that is
+	// shown, which every request pays for.
+	Unlisted []string
 	// Synonyms maps other names that an argument is accepted under to its own.
-	// A name that maps to "" is accepted and dropped.
+	// A name that maps to "" is accepted and dropped. Letter case, underscores and
+	// hyphens make no difference to a name.
 	Synonyms map[string]string
+	// Values maps other words for the choices of an enum to their own.
+	Values map[string]string
+	// Adapt converts arguments that need more than another name. It runs once synonyms
+	// are resolved, before anything is checked, and may be nil.
+	Adapt func(Arguments) error
 	// FromText reads an input that is not a JSON object. It may be nil.
 	FromText func(string) (Input, error)
 	// IgnoresInput, for a tool with no arguments, has it take any input for none.
@@ -115,7 +124,7 @@ const titleLength = 160
 // Define makes a tool. It does no work until the tool is used, so that a large
 // registry costs nothing at start-up.
 func Define[Input any](definition Definition[Input]) *Tool {
-	t := definition.tool(sync.OnceValue(func() *schema { return schemaFor[Input](definition.Refine) }))
+	t := definition.tool(sync.OnceValue(func() *schema { return schemaFor[Input](definition.Refine, definition.Unlisted) }))
 	t.bind = func(call *Call, raw json.RawMessage) (*Invocation, error) {
 		input, canonical, err := definition.decode(t.schema(), raw)
 		if err != nil {

@@ -43,12 +43,14 @@ func TestTheSchemaIsPlain(t *testing.T) {
 
 func TestWhatHasOneReadingIsTaken(t *testing.T) {
 	for given, want := range map[string]string{
-		`{"file":"a","count":null}`:                       `{"path":"a"}`,
-		`{"path":"7","count":"7"}`:                        `{"count":7,"path":"7"}`,
-		`{"path":"a","count":2.0}`:                        `{"count":2,"path":"a"}`,
-		`{"path":"a","parts":"[{\"enabled\":\"true\"}]"}`: `{"parts":[{"on":true}],"path":"a"}`,
-		`"\ufeff {\"path\":\"a\"}\r\n"`:                   `{"path":"a"}`,
-		`{"path":"a","parts":{"on":true},"why":"b"}`:      `{"parts":[{"on":true}],"path":"a"}`,
+		`{"file":"a","count":null}`:                                   `{"path":"a"}`,
+		`{"path":"7","count":"7"}`:                                    `{"count":7,"path":"7"}`,
+		`{"path":"a","count":2.0}`:                                    `{"count":2,"path":"a"}`,
+		`{"path":"a","parts":"[{\"enabled\":\"true\"}]"}`:             `{"parts":[{"on":true}],"path":"a"}`,
+		`"\ufeff {\"path\":\"a\"}\r\n"`:                               `{"path":"a"}`,
+		`{"path":"a","parts":{"on":true},"why":"b"}`:                  `{"parts":[{"on":true}],"path":"a"}`,
+		`{"Path":1.50,"count":"","parts":[{"on":"True"},{"on":0}]}`:   `{"parts":[{"on":true},{"on":false}],"path":"1.50"}`,
+		`{"arguments":{"path":["a"],"file":["a"],"explanation":"b"}}`: `{"path":"a"}`,
 		`"{a,b}"`: `{"path":"{a,b}"}`,
 	} {
 		if bound, err := probe().Bind(&tool.Call{}, json.RawMessage(given)); err != nil || string(bound.Input) != want {
@@ -57,16 +59,16 @@ func TestWhatHasOneReadingIsTaken(t *testing.T) {
 	}
 }
 
-func TestBadInputIsRefusedWithTheSchema(t *testing.T) {
+func TestBadInputIsRefusedInOneLine(t *testing.T) {
 	for given, why := range map[string]string{
-		`{}`: "path", `{"path":7}`: "string", `{"path":"a","count":1.5}`: "integer", `{"path":"a","append":true}`: `no argument "append"`,
+		`{}`: "path", `{"path":["a","b"]}`: "string", `{"path":"a","count":1.5}`: "integer", `{"path":"a","append":true}`: `no argument "append"`,
 		`{"path":"a","file":"b"}`: "twice", `"{\"path\":\"a"`: "not valid", `[1]`: "JSON object", `""`: "name a path",
 	} {
 		_, err := probe().Bind(&tool.Call{}, json.RawMessage(given))
 		if err == nil {
 			t.Fatalf("%s was taken", given)
 		}
-		if cause, schema, _ := strings.Cut(err.Error(), "\nIt takes: "); !strings.Contains(cause, why) || schema != string(probe().Schema()) {
+		if cause, advice, _ := strings.Cut(err.Error(), ". Send "); !strings.Contains(cause, why) || advice != `{"path": "..."}; optional: count, parts` {
 			t.Errorf("%s gave %v", given, err)
 		}
 	}

@@ -24,7 +24,7 @@ const maxDownload = 100 << 20
 
 type downloadInput struct {
 	URL     string  `json:"url"`
-	Path    string  `json:"file_path"`
+	Path    string  `json:"path"`
 	Timeout float64 `json:"timeout,omitempty" jsonschema:"seconds; default 300, at most 600"`
 }
 
@@ -32,11 +32,18 @@ func download(c client) *tool.Tool {
 	return tool.Define(tool.Definition[downloadInput]{
 		Name: "download", Family: family, Kind: tool.Network,
 		Description: "Save a URL of up to 100 MB to a file. A failed download leaves the file as it was.",
-		Synonyms:    paths.Synonyms("file_path"),
+		Synonyms:    paths.Synonyms("path"),
 		FromText:    downloadFromText,
 		Subject:     func(in downloadInput) string { return redacted(in.URL) + " to " + in.Path },
 		Effects:     downloadEffects,
-		Run:         c.download,
+		Preview: func(_ context.Context, call *tool.Call, in downloadInput) (tool.Preview, error) {
+			path, err := paths.Resolve(call, in.Path)
+			if err == nil {
+				err = checkTarget(call, path)
+			}
+			return tool.Preview{}, err
+		},
+		Run: c.download,
 	})
 }
 
@@ -54,7 +61,7 @@ func downloadEffects(call *tool.Call, in downloadInput) (events.Effects, error) 
 		return effects, err
 	}
 	if in.Path == "" || strings.HasSuffix(in.Path, "/") {
-		return effects, errors.New("file_path must name the file to save, not just its folder")
+		return effects, errors.New("path must name the file to save, not just its folder")
 	}
 	path, err := paths.Resolve(call, in.Path)
 	effects.Writes = []string{path}
@@ -111,13 +118,17 @@ func (c client) receive(ctx context.Context, call *tool.Call, in downloadInput, 
 	return got, err
 }
 
-// checkTarget refuses a path that is no file, and a file that has changed since
-// the agent read it.
+// checkTarget refuses a path that is no file, and a file that the agent has not read
+// or that has changed since.
 func checkTarget(call *tool.Call, path string) error {
-	seen := call.Seen[path]
+	seen, known := call.Seen[path]
 	hashed := len(seen) == hex.EncodedLen(sha256.Size) // a very large file is known by other means
 	info, err := workspace.Stat(call.Workspace, path)
-	if errors.Is(err, fs.ErrNotExist) || info.Mode.IsRegular() && err == nil && !hashed {
+	regular := err == nil && info.Mode.IsRegular()
+	switch {
+	case regular && info.Size > 0 && !known && !call.Scripted:
+		return fmt.Errorf("%s exists, and you have not read it; save under another name, or delete it first", paths.Show(path))
+	case errors.Is(err, fs.ErrNotExist) || regular && !hashed:
 		return nil
 	}
 	now, err := workspace.Hash(call.Workspace, path)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -47,11 +48,27 @@ func fetch(c client) *tool.Tool {
 		Name: "fetch", Aliases: []string{"webfetch"}, Family: family, Kind: tool.Network,
 		Description: "Read a web page or API response of up to 5 MB from a URL.",
 		Refine:      func(s *jsonschema.Schema) { s.Properties["format"].Enum = []any{"text", "markdown", "html"} },
+		Synonyms:    map[string]string{"uri": "url", "link": "url"},
+		Values:      map[string]string{"md": "markdown", "raw": "html", "json": "text"},
+		Adapt:       dropPrompt,
 		FromText:    func(text string) (fetchInput, error) { return fetchInput{URL: strings.TrimSpace(text)}, nil },
 		Subject:     func(in fetchInput) string { return redacted(in.URL) },
 		Effects:     func(_ *tool.Call, in fetchInput) (events.Effects, error) { return reaching(in.URL) },
 		Run:         c.fetch,
 	})
+}
+
+// dropPrompt takes the prompt with which other agents have a second model read the
+// page. Here the caller reads it. Some give the address only in the prompt.
+func dropPrompt(arguments tool.Arguments) error {
+	addresses := slices.DeleteFunc(strings.Fields(arguments.Text("prompt")), func(word string) bool {
+		return !strings.HasPrefix(word, "http://") && !strings.HasPrefix(word, "https://")
+	})
+	if len(addresses) == 1 {
+		arguments.SetDefault("url", strings.TrimRight(addresses[0], ".,;:"))
+	}
+	delete(arguments, "prompt")
+	return nil
 }
 
 func (c client) fetch(ctx context.Context, call *tool.Call, in fetchInput) (result tool.Result, err error) {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/html/charset"
 
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 )
 
 // format is how a page is shown. The zero format is text.
@@ -38,7 +39,11 @@ func (f format) accept() string {
 func render(body []byte, contentType string, as format, address *url.URL) (string, error) {
 	mediaType := mediaTypeOf(cmp.Or(contentType, http.DetectContentType(body)))
 	decoded := decode(body, contentType)
-	if isBinary(decoded, mediaTypeOf(http.DetectContentType(body))) {
+	if textfile.Sniff(body) == textfile.PDF {
+		return "", fmt.Errorf("it is a PDF of %d bytes, not text. Save it with download; %s", len(body), textfile.PDFAdvice)
+	}
+	// The content decides, since servers send source code under any type.
+	if strings.Contains(text.Head(decoded, 8<<10), "\x00") {
 		return "", fmt.Errorf("it is not text but %d bytes of %s; save it with download", len(body), text.OneLine(mediaType, 100))
 	}
 	if as == asHTML || mediaType != "text/html" && mediaType != "application/xhtml+xml" {
@@ -73,11 +78,6 @@ func decode(body []byte, contentType string) string {
 		}
 	}
 	return string(bytes.TrimPrefix(body, []byte("\ufeff")))
-}
-
-// isBinary goes by the content, since servers send source code under any type.
-func isBinary(decoded, sniffed string) bool {
-	return strings.Contains(text.Head(decoded, 8<<10), "\x00") || sniffed == "application/pdf"
 }
 
 // baseOf returns the address that a page's links are relative to.

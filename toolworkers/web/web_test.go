@@ -189,7 +189,7 @@ func TestDownloadRefusesABadTargetBeforeItAsks(t *testing.T) {
 	s.Put("folder/x", "")
 	kt.Must(t, syscall.Mkfifo(s.Path("pipe"), 0o644))
 	k := s.start()
-	for target, want := range map[string]string{"|||folder": "directory", "|||pipe": "FIFO", "|||new/": "folder", "|||": "file_path", "": "URL|||FILE"} {
+	for target, want := range map[string]string{"|||folder": "directory", "|||pipe": "FIFO", "|||new/": "folder", "|||": "path must", "": "URL|||FILE"} {
 		kt.Expect(t, k.Tool("download", s.url+target), failed, want)
 	}
 	if s.asked.Load() != 0 {

@@ -31,7 +31,7 @@ func TestBlameFollowsLinesThroughLaterEdits(t *testing.T) {
 	r := newRig(t, "echo hand > f")
 	first := r.turn("", "first", shell(`printf 'a\nb\nc' >> f`))
 	r.sh(`printf 'top\nhand\na\nmine\nc' > f`)
-	second := r.turn("", "second", write("f", "top\nhand\na\nmine\nc\nd\n"))
+	second := r.turn("", "second", view("f"), write("f", "top\nhand\na\nmine\nc\nd\n"))
 	r.turn(first, "rename", shell("mkdir d; mv f d/g"))
 	const want = "top:- hand:- a:first mine:- c:first d:second"
 	equal(t, r.blame("d/g"), want)
@@ -64,8 +64,8 @@ func TestBlameIsNotMisledByAClockThatWasSetBack(t *testing.T) {
 	_, err = w.Commit(r.ctx)
 	must(t, err)
 	w.Close()
-	r.turn("", "second", write("f", "b\n"))
-	r.turn("", "third", write("f", "a\n"))
+	r.turn("", "second", view("f"), write("f", "b\n"))
+	r.turn("", "third", view("f"), write("f", "a\n"))
 	equal(t, r.blame("f"), "a:third")
 }
 

@@ -45,6 +45,8 @@ func write(path, content string) events.ModelReplied {
 	return scripted.Use("file_write", object("file_path", path, "content", content))
 }
 
+func view(path string) events.ModelReplied { return scripted.Use("view", object("path", path)) }
+
 func tasks(prompts ...string) events.ModelReplied {
 	var calls []string
 	for _, prompt := range prompts {

@@ -175,7 +175,7 @@ func TestAnotherProcessesEditDuringACommandIsNotTheCommands(t *testing.T) {
 	if _, err := other.History.Undo(r.ctx, history.Request{Session: request.Session}); !errors.Is(err, ledger.ErrBusy) {
 		t.Fatal(err)
 	}
-	other.turn("", "short", write("theirs", "x"), write("f", "A\nb\nC\nd\n"))
+	other.turn("", "short", write("theirs", "x"), view("f"), write("f", "A\nb\nC\nd\n"))
 	r.Put(gate, "")
 	must(t, <-ended)
 	r.undo(request.Session)
@@ -253,7 +253,7 @@ func TestUndoTakesBackWhatEndedBeforeACrashAndRemovesItsCopies(t *testing.T) {
 		}
 		return nil
 	})
-	r.script("go", write("f", "two\n"), tasks("left", "right"))
+	r.script("go", view("f"), write("f", "two\n"), tasks("left", "right"))
 	request := crashing.Request("go")
 	if _, err := protocol.RunTurn.Call(r.ctx, crashing.Bus, request); err == nil || len(copies()) == 0 {
 		t.Fatalf("got %v, and the copies %v", err, copies())
@@ -323,4 +323,14 @@ func TestARecordThatNamesPathsOutsideIsNotFollowed(t *testing.T) {
 	must(t, err)
 	writer.Close()
 	equal(t, pathsOf(r.undo(session).Changes), "fine")
+}
+
+func TestUndoTakesBackAWholePatch(t *testing.T) {
+	r := newRig(t, "echo a > edited; echo b > moved; chmod 755 moved; echo c > deleted")
+	before := r.files()
+	session := r.turn("", "patch", scripted.Use("apply_patch", object("input", "*** Begin Patch\n*** Add File: new/added\n+d\n*** Delete File: deleted\n"+
+		"*** Update File: edited\n-a\n+e\n*** Update File: moved\n*** Move to: other/place\n*** End Patch")))
+	equal(t, r.results(session)[0].Status, events.StatusOK)
+	r.undo(session)
+	before.expect(t, "after the undo", r.files())
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // index is the files that a repository tracks, to which no pattern applies. It is
-// read when a pattern first matches.
+// read when it is first needed.
 type index struct {
 	base  int // the length of the work tree's path, with a final slash
 	names func() []string

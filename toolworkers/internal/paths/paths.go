@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"unicode"
@@ -21,7 +22,7 @@ import (
 // path. Each of the groups is another argument's name, then its synonyms.
 func Synonyms(name string, groups ...string) map[string]string {
 	synonyms := map[string]string{}
-	for _, group := range append(groups, name+" path file_path filePath file filename directory dir") {
+	for _, group := range append(groups, name+" path file_path file filename absolute_path relative_path target_file directory dir dir_path folder target_directory") {
 		names := strings.Fields(group)
 		for _, synonym := range names[1:] {
 			synonyms[synonym] = names[0]
@@ -39,17 +40,41 @@ func FromText(text string) (string, error) {
 	return path, nil
 }
 
-// Resolve is [workspace.Resolve], with ~/ for the user's home. An empty path is
+// Join places a path, as it was written, in a folder. Either may be empty.
+func Join(folder, path string) string {
+	if folder == "" || filepath.IsAbs(path) || isInHome(path) {
+		return path
+	}
+	return folder + "/" + path
+}
+
+func isInHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
+
+// Resolve is [workspace.Locate], with ~/ for the user's home. An empty path is
 // the workspace.
 func Resolve(call *tool.Call, path string) (string, error) {
-	if path == "~" || strings.HasPrefix(path, "~/") {
+	if isInHome(path) {
 		home, err := os.UserHomeDir()
 		if err != nil {
 			return "", errors.New("~ has no meaning without HOME; give the whole path")
 		}
 		path = home + path[1:]
 	}
-	return workspace.Resolve(call.Workspace, path)
+	return workspace.Locate(call.Workspace, path)
+}
+
+// ResolveEntry is [Resolve] for a path whose last name is not followed if it is a link.
+func ResolveEntry(call *tool.Call, path string) (string, error) {
+	folder, name := filepath.Split(path)
+	if name == "." || name == ".." || path == "~" {
+		folder, name = path, ""
+	}
+	folder, err := Resolve(call, folder)
+	if err != nil {
+		return "", err
+	}
+	folder = workspace.Abs(call.Workspace, folder)
+	return workspace.Rel(call.Workspace, filepath.Join(folder, workspace.RealName(folder, name))), nil
 }
 
 // Reading returns the effects of reading a path.

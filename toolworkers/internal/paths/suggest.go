@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -45,9 +46,9 @@ func neighbours(ctx context.Context, call *tool.Call, missing string) []string {
 	}
 	var mu sync.Mutex
 	var found []candidate
-	wanted := strings.ToLower(filepath.Base(missing))
+	wanted := strings.ToLower(workspace.FoldName(filepath.Base(missing)))
 	_ = workspace.Walker{Ignored: true}.Walk(ctx, call.Workspace, filepath.Dir(missing), func(entry workspace.Entry) error {
-		name := strings.ToLower(entry.Name)
+		name := strings.ToLower(workspace.FoldName(entry.Name))
 		if apart := text.Distance(name, wanted); apart <= max(len(wanted)/4, 1) || related(name, wanted) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -58,7 +59,11 @@ func neighbours(ctx context.Context, call *tool.Call, missing string) []string {
 	slices.SortFunc(found, func(a, b candidate) int { return cmp.Or(a.distance-b.distance, cmp.Compare(a.path, b.path)) })
 	var paths []string
 	for _, c := range found[:min(len(found), maxSuggestions)] {
-		if MayRead(ctx, call, c.path) {
+		switch {
+		case !MayRead(ctx, call, c.path):
+		case workspace.FoldName(c.path) == workspace.FoldName(missing): // several look the same
+			paths = append(paths, strconv.QuoteToASCII(c.path))
+		default:
 			paths = append(paths, Show(c.path))
 		}
 	}

@@ -6,17 +6,15 @@ import (
 	"context"
 	"errors"
 	"io"
-
-	"golang.org/x/text/encoding/unicode"
 )
 
 const maxBuffer = 256 << 10
 
 // Lines reads a file a line at a time, in memory that depends on neither the
-// file's size nor a line's. Lines are UTF-8 if the file is UTF-16, and otherwise
-// as they are stored.
+// file's size nor a line's. Lines are converted to UTF-8 if the file is marked or its
+// encoding is named, and are otherwise as they are stored.
 type Lines struct {
-	// Encoding is what [Sniff] says.
+	// Encoding is what [Sniff] says, or the one that was named.
 	Encoding Encoding
 	// Number is how many lines have been read or skipped.
 	Number int
@@ -39,17 +37,16 @@ func (i interruptible) Read(buffer []byte) (int, error) {
 	return i.Reader.Read(buffer)
 }
 
-// NewLines reads source, which has about size bytes.
-func NewLines(ctx context.Context, source io.Reader, size int64) *Lines {
+// NewLines reads source, which has about size bytes. named may be empty.
+func NewLines(ctx context.Context, source io.Reader, size int64, named Encoding) *Lines {
 	buffer := int(min(size+1, maxBuffer))
 	l := &Lines{reader: bufio.NewReaderSize(interruptible{ctx, source}, buffer)}
 	head, err := l.reader.Peek(min(buffer, sniffLength))
 	l.note(err)
-	l.Encoding = Sniff(head)
-	if l.Encoding.Wide() {
-		l.reader = bufio.NewReaderSize(unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(l.reader), buffer)
-	} else {
-		_, _ = l.reader.Discard(len(l.Encoding.Mark())) // it was just peeked at
+	l.Encoding = Sniff(head).or(named)
+	_, _ = l.reader.Discard(len(l.Encoding.Mark())) // it was just peeked at
+	if codec := l.Encoding.codec(); codec != nil {
+		l.reader = bufio.NewReaderSize(codec.NewDecoder().Reader(l.reader), buffer)
 	}
 	return l
 }
@@ -85,6 +82,12 @@ func (l *Lines) Next(limit int) (line []byte, whole bool) {
 	l.Number++
 	line = bytes.TrimSuffix(bytes.TrimSuffix(l.line, []byte("\n")), []byte("\r"))
 	return line[:min(len(line), limit)], len(line) <= limit
+}
+
+// Rest returns all that is left, line ends included.
+func (l *Lines) Rest() (string, error) {
+	rest, err := io.ReadAll(l.reader)
+	return string(rest), err
 }
 
 // Skip passes over count lines, or as many as there are.

@@ -20,8 +20,10 @@ func TestDecode(t *testing.T) {
 		{"\ufeffé", "é", textfile.UTF8BOM},
 		{"\xff\xfe\xe9\x00\x3d\xd8\x00\xde", "é😀", textfile.UTF16LE},
 		{"\xfe\xff\x00\xe9", "é", textfile.UTF16BE},
-		{"caf\xe9 \x80\x81", "café €\u0081", textfile.Legacy},
-		{"é and a stray \xe9", "é and a stray \xe9", textfile.UTF8},
+		{"caf\xe9 \x80\x81", "caf\xe9 \x80\x81", textfile.Unknown},
+		{"\x1b$B9g\x1b(B", "\x1b$B9g\x1b(B", textfile.Unknown},
+		{"\x1b(B\x1b[m", "\x1b(B\x1b[m", textfile.UTF8},
+		{"é and a stray \xe9", "é and a stray \xe9", textfile.Unknown},
 		{"a\x00b", "a\x00b", textfile.Binary},
 		{"\xff\xfeodd", "\xff\xfeodd", textfile.Binary},
 		{"\xff\xfe\x00\x00a\x00\x00\x00", "\xff\xfe\x00\x00a\x00\x00\x00", textfile.Binary},
@@ -30,8 +32,21 @@ func TestDecode(t *testing.T) {
 			t.Errorf("Decode(%q) = %q, %s", c.content, text, encoding)
 		}
 	}
-	if _, err := textfile.Legacy.Encode("→"); err == nil {
-		t.Error("Windows-1252 took an arrow")
+}
+
+func TestEncodingsGoByTheirUsualNames(t *testing.T) {
+	for want, names := range map[textfile.Encoding]string{
+		"shift_jis": "Shift-JIS sjis CP932 windows-31j", "gbk": "GB2312 cp936", "euc-kr": "euc_kr cp949", "euc-jp": "euc_jp", "windows-1251": "cp1251",
+		"latin1": "Latin-1 ISO-8859-1", "iso-8859-15": "ISO-8859-15", "iso-2022-jp": "iso2022_jp", "utf-16le": "UTF-16LE utf_16_le", textfile.UTF8: "utf8 UTF-8",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			if got, err := textfile.Named(name); got != want || err != nil {
+				t.Errorf("%s is %q, %v", name, got, err)
+			}
+		}
+	}
+	if got, err := textfile.Named("klingon"); err == nil {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -45,6 +60,9 @@ func FuzzDecodeLosesNothing(f *testing.F) {
 		if again := append(encoding.Mark(), body...); err != nil || !bytes.Equal(again, content) {
 			t.Fatalf("%s came back as %q, %v", encoding, again, err)
 		}
+		if again, ok := textfile.Unshield(textfile.Shield(string(content))); !ok || again != string(content) {
+			t.Fatalf("shielded, it came back as %q", again)
+		}
 	})
 }
 
@@ -55,7 +73,7 @@ func FuzzLines(f *testing.F) {
 	f.Add("a\nb\n", uint8(9), uint8(1))
 	f.Fuzz(func(t *testing.T, content string, skip, limit uint8) {
 		content = "x" + content
-		lines, number := textfile.NewLines(t.Context(), strings.NewReader(content), 0), 0
+		lines, number := textfile.NewLines(t.Context(), strings.NewReader(content), 0, ""), 0
 		lines.Skip(int(skip))
 		for line := range strings.Lines(content) {
 			if number++; number <= int(skip) {
@@ -74,7 +92,7 @@ func FuzzLines(f *testing.F) {
 
 func TestLinesStopWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	lines := textfile.NewLines(ctx, strings.NewReader(strings.Repeat("a\n", 100)), 0)
+	lines := textfile.NewLines(ctx, strings.NewReader(strings.Repeat("a\n", 100)), 0, "")
 	cancel()
 	if lines.Skip(math.MaxInt); !errors.Is(lines.Err(), context.Canceled) || lines.Number == 100 {
 		t.Errorf("read %d lines, %v", lines.Number, lines.Err())

@@ -116,6 +116,20 @@ func Rewrite(text, content string) string {
 	return out.String()
 }
 
+// Insert puts whole lines after a line, counted from 1; 0 is the start.
+func Insert(text string, after int, addition string) (string, error) {
+	lines := slices.Collect(strings.Lines(text))
+	if after > len(lines) {
+		return "", fmt.Errorf("it ends at line %d, so there is no line %d to insert after", len(lines), after)
+	}
+	addition = withoutEnd(addition)
+	if after == len(lines) && text != "" && !strings.HasSuffix(text, "\n") {
+		return text + Continue(text, "\n"+addition), nil
+	}
+	neighbours := strings.Join(lines[:min(max(after, 1), len(lines))], "")
+	return strings.Join(slices.Insert(lines, after, Continue(neighbours, addition+"\n")), ""), nil
+}
+
 // Continue returns addition with the line end that text last used.
 func Continue(text, addition string) string {
 	if last := strings.LastIndexByte(text, '\n'); last > 0 && text[last-1] == '\r' {

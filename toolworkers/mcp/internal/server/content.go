@@ -6,10 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"image"
-	_ "image/gif" // to measure pictures
-	_ "image/jpeg"
-	_ "image/png"
 	"reflect"
 	"strings"
 	"unicode/utf8"
@@ -23,8 +19,7 @@ import (
 
 // What every provider takes in one result.
 const (
-	maxImages    = 8
-	maxImageSide = 8000
+	maxImages = 8
 )
 
 // page gathers the parts of a result.
@@ -102,17 +97,16 @@ func (p *page) addStructured(structured any) {
 // addBinary holds back a picture that a provider would refuse, since it would spoil
 // every later request.
 func (p *page) addBinary(claimedType string, data []byte) {
-	mediaType, sound := attach.MediaType(data)
-	if sound && mediaType != "image/webp" {
-		size, _, err := image.DecodeConfig(bytes.NewReader(data))
-		sound = err == nil && max(size.Width, size.Height) <= maxImageSide
+	picture, err := attach.Picture{}, attach.ErrNoImage
+	if len(p.images) < maxImages {
+		picture, err = attach.Fit(data)
 	}
-	if !sound || len(data) > attach.MaxImageSize || len(p.images) == maxImages {
+	if err != nil {
 		p.say("[%d bytes of %s, which cannot be shown.]", len(data), cmp.Or(claimedType, "binary data"))
 		return
 	}
-	name := fmt.Sprintf("image-%d.%s", len(p.images)+1, strings.TrimPrefix(mediaType, "image/"))
-	p.images = append(p.images, tool.Image{Name: name, MediaType: mediaType, Data: data})
+	name := fmt.Sprintf("image-%d.%s", len(p.images)+1, strings.TrimPrefix(picture.MediaType, "image/"))
+	p.images = append(p.images, tool.Image{Name: name, MediaType: picture.MediaType, Data: picture.Data})
 	p.say("[Image %s, %d bytes.]", name, len(data))
 }
 
