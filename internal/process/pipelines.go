@@ -60,7 +60,7 @@ type pipelines struct {
 func watchPipelines(script string, statements []*syntax.Stmt, s shell) *pipelines {
 	stages := findStages(script, statements)
 	descriptor, free := freeDescriptor(script, s)
-	if len(stages) == 0 || !free {
+	if len(stages) == 0 || !free || trapsCommands(script) {
 		return nil
 	}
 	type insertion struct {
@@ -80,6 +80,12 @@ func watchPipelines(script string, statements []*syntax.Stmt, s shell) *pipeline
 	}
 	rewritten.WriteString(script[from:])
 	return &pipelines{prelude: fmt.Sprintf(watchPrelude, descriptor), script: rewritten.String(), stages: stages}
+}
+
+// trapsCommands reports whether a script may set a trap that the added commands would fire.
+func trapsCommands(script string) bool {
+	has := func(word string) bool { return strings.Contains(script, word) }
+	return has("trap ") && slices.ContainsFunc([]string{" ERR", " DEBUG", " RETURN"}, has)
 }
 
 // freeDescriptor picks one that the script does not open. Only bash has more than ten.

@@ -53,8 +53,8 @@ func TestWithoutBashItsSyntaxIsRefused(t *testing.T) {
 			t.Errorf("%s: got %v", script, err)
 		}
 	}
-	const portable = `f() { echo "${1:-a}" '{a,b}' "&>" $((1 + 1)); }; f >/dev/null 2>&1; f; find . -name x -exec ls {} +`
-	if got, _ := b.run(Command{Script: portable}); got != "a {a,b} &> 2\n" || b.Shell() != "sh" {
+	const portable = `f() { echo "${1:-a}" '{a,b}' @{1}..@{2} "&>" $((1 + 1)); }; f >/dev/null 2>&1; f; find . -name x -exec ls {} +`
+	if got, _ := b.run(Command{Script: portable}); got != "a {a,b} @{1}..@{2} &> 2\n" || b.Shell() != "sh" {
 		t.Errorf("got %q in %s", got, b.Shell())
 	}
 }
@@ -84,26 +84,32 @@ func TestABashInTheWorkspaceIsPassedOver(t *testing.T) {
 
 // pipeLines maps a script to the failures that it should report.
 var pipeLines = map[string]string{
-	"sh -c 'exit 47' | tail -1":                               "sh -c 'exit 47':47",
-	"false 2>&1 | tee /dev/null; echo done":                   "false 2>&1:1",
-	"cd . && false | head && echo ok":                         "false:1",
-	"false | (exit 2) | cat":                                  "false:1 (exit 2):2",
-	"set -e; false | cat; echo on; true | false; echo never":  "false:1",
-	"set -e; { false; echo never; } | cat; ! false | true; :": "{ false; echo never; }:1 false:1",
-	"f() { exit 3; }; f | cat; echo $?":                       "f:3",
-	`x=$(false | cat); (false | cat); echo "$x"`:              "false:1",
-	"for i in 1 2 3; do false \\\n | cat; done":               "false:1",
-	"sh <<END | tr a b\necho a | cat; exit 5\nEND\necho $?":   "sh <<END:5",
-	"2>/dev/null cat missing | cat & wait":                    "2>/dev/null cat missing:1",
-	"exec 9>&1 8>&1; false | cat; echo a >&9":                 "false:1",
-	"(exit 4); expr $? + 0 | cat":                             "",
-	"yes | cat | head -1; seq 999999 | head -1 && echo next":  "",
-	"while :; do echo a; done | head -1":                      "",
-	"echo a | grep b | sort; echo f | xargs grep -s b | sort": "",
-	"for f in a b; do [ -f $f ] && echo $f; done | sort":      "",
-	"echo `false | cat` 'false | cat' # false | cat":          "",
-	"echo $(false | cat)$( (false) | cat)":                    "false:1 (false):1",
-	"true | false":                                            "",
+	"sh -c 'exit 47' | tail -1":                                      "sh -c 'exit 47':47",
+	"false 2>&1 | tee /dev/null; echo done":                          "false 2>&1:1",
+	"cd . && false | head && echo ok":                                "false:1",
+	"false | (exit 2) | cat":                                         "false:1 (exit 2):2",
+	"set -e; false | cat; echo on; true | false; echo never":         "false:1",
+	"set -e; { false; echo never; } | cat; ! false | true; :":        "{ false; echo never; }:1 false:1",
+	"f() { exit 3; }; f | cat; echo $?":                              "f:3",
+	`x=$(false | cat); (false | cat); echo "$x"`:                     "false:1",
+	"for i in 1 2 3; do false \\\n | cat; done":                      "false:1",
+	"sh <<END | tr a b\necho a | cat; exit 5\nEND\necho $?":          "sh <<END:5",
+	"2>/dev/null cat missing | cat & wait":                           "2>/dev/null cat missing:1",
+	"exec 9>&1 8>&1; false | cat; echo a >&9":                        "false:1",
+	"(exit 4); expr $? + 0 | cat":                                    "",
+	"yes | cat | head -1; seq 999999 | head -1 && echo next":         "",
+	"while :; do echo a; done | head -1":                             "",
+	"echo a | grep b | sort; echo f | xargs grep -s b | sort":        "",
+	"for f in a b; do [ -f $f ] && echo $f; done | sort":             "",
+	"echo `false | cat` 'false | cat' # false | cat":                 "",
+	"echo $(false | cat)$( (false) | cat)":                           "false:1 (false):1",
+	"false | # why\n cat":                                            "false:1",
+	"echo a\r\nfalse | cat # \r\n":                                   "false:1",
+	"case a in a) false;; esac | cat":                                "case a in a) false;; esac:1",
+	"cat <<A | cat - /dev/null\na | b\nA\n{ cat <<B\nb\nB\n} | cat":  "",
+	`set -u; echo "${x:-$(false | cat)}" $(( $(expr 1 | cat) + 1 ))`: "false:1",
+	"if false | cat; then A=1 false | cat; fi":                       "false:1 A=1 false:1",
+	"true | false": "",
 }
 
 var bashPipeLines = map[string]string{
@@ -112,7 +118,8 @@ var bashPipeLines = map[string]string{
 	"true\nfalse |& cat\nno-such-program | cat\necho $LINENO":  "false:1 no-such-program:127",
 	"set -o pipefail; false | cat":                             "false:1",
 	"set -x; false | { cat; } 2>/dev/null":                     "false:1",
-	"trap 'echo bye' EXIT; trap 'echo err' ERR; false | cat":   "false:1",
+	"set -E; trap 'echo err' ERR; false | cat":                 "",
+	"trap 'echo bye' EXIT; false | cat":                        "false:1",
 	": word; expr $_ | cat; sleep 0.1 & jobs -p | wc -l; wait": "",
 	"echo a | cat\nif then":                                    "",
 	"echo é; cat <(false | cat) | cat; echo 'é' | cat":         "false:1",

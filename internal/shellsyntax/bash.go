@@ -66,7 +66,7 @@ func bashRedirect(r *syntax.Redirect) string {
 
 func bashCall(call *syntax.CallExpr) string {
 	switch words := append(Words(call), "", ""); {
-	case slices.ContainsFunc(call.Args, HasBraces):
+	case slices.ContainsFunc(call.Args, expandsBraces):
 		return "{a,b}"
 	case slices.Contains(bashBuiltins, words[0]):
 		return words[0]
@@ -80,7 +80,7 @@ func bashCall(call *syntax.CallExpr) string {
 func bashWord(node syntax.Node) string {
 	switch node := node.(type) {
 	case *syntax.WordIter:
-		return when(slices.ContainsFunc(node.Items, HasBraces), "{a,b}")
+		return when(slices.ContainsFunc(node.Items, expandsBraces), "{a,b}")
 	case *syntax.SglQuoted:
 		return when(node.Dollar, "$'...'")
 	case *syntax.DblQuoted:
@@ -103,6 +103,10 @@ func bashWord(node syntax.Node) string {
 		return when(node.Excl || node.Index != nil || node.Slice != nil || node.Repl != nil || changesCase, "an extended form of ${ }")
 	}
 	return ""
+}
+
+func expandsBraces(word *syntax.Word) bool {
+	return syntax.SplitBraces(&syntax.Word{Parts: slices.Clone(word.Parts)})
 }
 
 func when(holds bool, name string) string {

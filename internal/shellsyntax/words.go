@@ -105,13 +105,6 @@ func IsPipe(command *syntax.BinaryCmd) bool {
 	return command.Op == syntax.Pipe || command.Op == syntax.PipeAll
 }
 
-// HasBraces reports whether bash may expand a word's braces, as in a{b,c} or {1..3}.
-func HasBraces(word *syntax.Word) bool {
-	bare := Unquoted(word.Parts)
-	open, end := strings.Index(bare, "{"), strings.LastIndex(bare, "}")
-	return open >= 0 && end > open && (strings.Contains(bare[open:end], ",") || strings.Contains(bare[open:end], ".."))
-}
-
 // Unquoted returns the plain text that stands outside all quotes.
 func Unquoted(parts []syntax.WordPart) (bare string) {
 	for _, part := range parts {

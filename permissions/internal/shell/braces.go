@@ -13,6 +13,13 @@ import (
 // maxSequence bounds the words of {1..n} that are followed one by one.
 const maxSequence = 1000
 
+// mayHaveBraces errs towards yes, so that no reading of odd braces is relied on.
+func mayHaveBraces(w *syntax.Word) bool {
+	bare := shellsyntax.Unquoted(w.Parts)
+	open, end := strings.Index(bare, "{"), strings.LastIndex(bare, "}")
+	return open >= 0 && end > open && (strings.Contains(bare[open:end], ",") || strings.Contains(bare[open:end], ".."))
+}
+
 // braces returns the words that a{b,c} or {1..3} becomes.
 func (a *analysis) braces(w *syntax.Word, here spot) (words []word) {
 	split := &syntax.Word{Parts: slices.Clone(w.Parts)}

@@ -7,8 +7,6 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
-
-	"github.com/kamaji/kamaji/internal/shellsyntax"
 )
 
 // word is an argument after expansion.
@@ -73,7 +71,7 @@ func (f *field) blur(quoted bool) {
 func (a *analysis) words(written []*syntax.Word, here spot) []word {
 	var expanded []word
 	for _, w := range written {
-		if shellsyntax.HasBraces(w) {
+		if mayHaveBraces(w) {
 			expanded = append(expanded, a.braces(w, here)...)
 		} else {
 			expanded = append(expanded, a.expand(w.Parts, here)...)
