@@ -54,10 +54,11 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 	if err := claim.win(); err != nil {
 		return performance{failure: err}
 	}
-	if call, changes := s.mayChange(ctx, request.Job, t, approved.decided.Effects); changes {
+	call, changes := s.mayChange(ctx, request.Job, t, approved.decided.Effects)
+	if changes {
 		watch := s.History.Begin(ctx, call)
 		defer func() {
-			if files := watch.End(context.WithoutCancel(ctx)); !errors.Is(done.failure, errNotRun) {
+			if files := watch.EndInJob(context.WithoutCancel(ctx), history.Job(done.result.Follows)); !errors.Is(done.failure, errNotRun) {
 				done.files = files
 			}
 		}()
@@ -76,6 +77,9 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 		done.failure = errInterrupted
 	}
 	done.took = time.Since(began)
+	if job := history.Job(done.result.Follows); !changes && job.ID != "" {
+		done.files = s.History.CollectJob(context.WithoutCancel(ctx), call.Workspace, call.CallRef, job)
+	}
 	return done
 }
 

@@ -96,7 +96,7 @@ func (p *Process) SetAside() []string {
 
 // Running reports whether the command, or anything that it started, is running.
 func (p *Process) Running() bool {
-	if !p.ended() {
+	if !p.Ended() {
 		return true
 	}
 	// The first two spare most commands a look at the process table.
@@ -117,7 +117,8 @@ func (p *Process) Stop() {
 	}
 }
 
-func (p *Process) ended() bool {
+// Ended reports whether Done is closed.
+func (p *Process) Ended() bool {
 	select {
 	case <-p.done:
 		return true

@@ -147,7 +147,7 @@ func (r *Runner) sweepSoon() {
 func (r *Runner) sweep() {
 	r.mu.Lock()
 	r.sweeper = nil
-	ended := slices.DeleteFunc(slices.Collect(maps.Values(r.sessions)), func(p *Process) bool { return !p.ended() })
+	ended := slices.DeleteFunc(slices.Collect(maps.Values(r.sessions)), func(p *Process) bool { return !p.Ended() })
 	r.mu.Unlock()
 	alive := map[int]bool{}
 	for _, entry := range table() {

@@ -19,7 +19,7 @@ func Measure(pid int) Usage { return usageOf(newFamily(pid).members()) }
 
 // Pause holds the command still for a time, or until it ends or resume is closed.
 func (p *Process) Pause(pause time.Duration, resume <-chan struct{}) {
-	if p.ended() {
+	if p.Ended() {
 		return
 	}
 	held := newFamily(p.child.PID)

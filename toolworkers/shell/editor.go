@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/kamaji/kamaji/internal/shellsyntax"
 )
 
 // editors wait for keys even with no terminal and no input.
@@ -17,11 +19,8 @@ func openedEditor(script string) (name string) {
 	if !slices.ContainsFunc(editors, func(editor string) bool { return strings.Contains(script, editor) }) {
 		return ""
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
-	if err != nil {
-		return "" // the shell will say what is wrong
-	}
-	syntax.Walk(file, func(node syntax.Node) bool {
+	statements, _ := shellsyntax.Parse(script) // the shell will say what is wrong
+	shellsyntax.Walk(statements, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.BinaryCmd:
 			return node.Op != syntax.Pipe

@@ -3,6 +3,7 @@ package shell
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -24,26 +25,48 @@ const (
 
 // job is a command that goes on after its call has returned.
 type job struct {
-	id, root, command string
-	sandboxed         bool
-	process           *process.Process
-	output            backlog
-	timeout           time.Duration
-	timedOut, stopped atomic.Bool
+	id, root, session, command string
+	folder                     workdir
+	sandboxed                  bool
+	process                    *process.Process
+	output                     backlog
+	timeout                    time.Duration
+	timedOut, stopped          atomic.Bool
+	// mustFinish is set from when a slow command becomes a job until its own agent
+	// has heard that its shell ended.
+	mustFinish atomic.Bool
 }
 
 // newJob names the job after its call, so that the name is the same in a replay
 // and means no other job after a restart.
-func newJob(call *tool.Call, command string) *job {
+func newJob(call *tool.Call, command string, folder workdir) *job {
 	hash := events.ContentHash([]byte(call.Session + "\x00" + call.ID))
 	return &job{
-		id: "j" + hash[len(hash)-6:], root: call.Root, command: command,
+		id: "j" + hash[len(hash)-6:], root: call.Root, session: call.Session, command: command, folder: folder,
 		sandboxed: call.Confinement.Sandbox, output: backlog{secrets: call.Secrets},
 	}
 }
 
 func (j *job) usage() string {
 	return fmt.Sprintf(`%s {"id":%q} reads its new output; add "wait":SECONDS, or "stop":true. It ends when Kamaji does.`, jobName, j.id)
+}
+
+func (j *job) leftRunning() string {
+	return fmt.Sprintf("[It left something running, as job %s. %s]", j.id, j.usage())
+}
+
+// start gives the shell's output to a writer, and keeps what is printed after its end.
+func (j *job) start(runner *process.Runner, call *tool.Call, output io.Writer) (err error) {
+	j.process, err = runner.Start(process.Command{Script: j.folder.script(j.command), Stdout: output, Later: &j.output, Scope: call.Scope()})
+	return err
+}
+
+// running does not count what a slow command left behind, which may be a server.
+func (j *job) running() bool {
+	if j.mustFinish.Load() {
+		return !j.process.Ended()
+	}
+	return j.process.Running()
 }
 
 // limit stops the job after a time, unless that is zero.
@@ -64,7 +87,7 @@ func (j *job) watch(ctx context.Context, call *tool.Call, limit time.Duration, u
 	defer cancel()
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
-	for recent, done := "", j.process.Done(); ctx.Err() == nil && j.process.Running(); {
+	for recent, done := "", j.process.Done(); ctx.Err() == nil && j.running(); {
 		fresh := j.output.take(false)
 		fmt.Fprint(call.Stream, fresh)
 		if recent = text.Tail(recent, len(until)) + fresh; until != "" && strings.Contains(recent, until) {
@@ -80,25 +103,44 @@ func (j *job) watch(ctx context.Context, call *tool.Call, limit time.Duration, u
 }
 
 // report gives the output that is new, and how the job stands.
-func (j *job) report(stream tool.Stream, setAside []string) (result tool.Result, running bool) {
-	running = j.process.Running()
-	fmt.Fprint(stream, j.output.take(!running))
-	if running {
+func (j *job) report(call *tool.Call, setAside []string) (result tool.Result) {
+	// Only the agent that ran a command has to wait for it, and gets its changes.
+	status := events.JobStatus{ID: j.id, MustFinish: j.mustFinish.Load() && call.Session == j.session, Running: j.running()}
+	if status.MustFinish && !status.Running {
+		j.mustFinish.Store(false)
+		setAside = append(setAside, j.process.SetAside()...)
+	}
+	remains := status.Running || j.process.Running()
+	fmt.Fprint(call.Stream, j.output.take(!remains))
+	if status.Running {
 		facts := outcome.Facts{Command: j.command, Sandboxed: j.sandboxed, SetAside: setAside}
-		return tool.Result{
-			Output:   outcome.Append(stream.Text(), outcome.SetAside(setAside), fmt.Sprintf("[Job %s is running.]", j.id)),
-			Metadata: metadata{Facts: facts, Job: j.id, Running: true},
-		}, true
+		result.Output = outcome.Append(call.Stream.Text(), outcome.SetAside(setAside), fmt.Sprintf("[Job %s is running.]", j.id))
+		result.Metadata = metadata{Facts: facts, Workdir: j.folder, Job: j.id, Running: true}
+	} else {
+		result = j.ending(call.Stream.Text(), setAside, remains)
 	}
-	ended := outcome.Outcome{Exit: j.process.Wait(), Command: j.command, Output: stream.Text(), Timeout: j.timeout, Sandboxed: j.sandboxed}
+	if result.Job = status; status.MustFinish {
+		if result.Follows.ID = j.id; status.Running {
+			result.Follows.Ended = j.process.Done()
+		}
+	}
+	return result
+}
+
+// ending reports on a job whose shell has ended.
+func (j *job) ending(output string, setAside []string, remains bool) tool.Result {
+	ended := outcome.Outcome{Exit: j.process.Wait(), Command: j.command, Output: output, Timeout: j.timeout, Sandboxed: j.sandboxed}
 	ended.TimedOut, ended.SetAside = j.timedOut.Load(), setAside
-	facts := metadata{Facts: ended.Facts(), Job: j.id}
+	facts := metadata{Facts: ended.Facts(), Workdir: j.folder, Job: j.id, Running: remains}
 	if j.stopped.Load() {
-		return tool.Result{Output: outcome.Append(ended.Output, fmt.Sprintf("[Job %s was stopped.]", j.id)), Metadata: facts}, false
+		return tool.Result{Output: outcome.Append(output, outcome.SetAside(setAside), fmt.Sprintf("[Job %s was stopped.]", j.id)), Metadata: facts}
 	}
-	result = ended.Result(facts)
-	result.Output = outcome.Append(result.Output, fmt.Sprintf("[Job %s has ended.]", j.id))
-	return result, false
+	result, note := ended.Result(facts), fmt.Sprintf("[Job %s has ended.]", j.id)
+	if remains {
+		note = "[The command has ended.]\n" + j.leftRunning()
+	}
+	result.Output = outcome.Append(result.Output, note)
+	return result
 }
 
 // jobs are those of all sessions, oldest first.
@@ -111,7 +153,7 @@ func (js *jobs) add(added *job) {
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	for len(js.all) >= maxKept {
-		oldest := slices.IndexFunc(js.all, func(j *job) bool { return !j.process.Running() })
+		oldest := slices.IndexFunc(js.all, func(j *job) bool { return !j.mustFinish.Load() && !j.process.Running() })
 		if oldest < 0 {
 			break
 		}

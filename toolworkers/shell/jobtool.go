@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -13,7 +14,11 @@ import (
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
-const jobName = "shell_job"
+const (
+	jobName = "shell_job"
+	// untilWait bounds a wait for a text that names no time.
+	untilWait = 30 * time.Second
+)
 
 type jobInput struct {
 	ID    string  `json:"id,omitempty" jsonschema:"leave out to list the jobs"`
@@ -36,7 +41,8 @@ func (s *shell) jobTool() *tool.Tool {
 		Refine: func(schema *jsonschema.Schema) {
 			schema.Properties["wait"].Minimum, schema.Properties["wait"].Maximum = new(0.0), new(float64(maxSeconds))
 		},
-		Synonyms: map[string]string{"job": "id", "timeout": "wait", "kill": "stop"},
+		Synonyms: map[string]string{"job": "id", "timeout": "wait", "kill": "stop", "job_id": "id", "timeout_ms": "wait_ms", "wait_ms": "wait_ms"},
+		Adapt:    func(given tool.Arguments) error { return adaptSeconds(given, "wait", "wait_ms") },
 		FromText: func(id string) (jobInput, error) { return jobInput{ID: strings.TrimSpace(id)}, nil },
 		Subject:  func(in jobInput) string { return in.ID },
 		Run:      s.runJobTool,
@@ -53,19 +59,20 @@ func (s *shell) runJobTool(ctx context.Context, call *tool.Call, in jobInput) (t
 	}
 	i := slices.IndexFunc(own, func(j *job) bool { return j.id == in.ID })
 	if i < 0 {
-		return list(own), fmt.Errorf("this session has no job %q; jobs end when Kamaji does, so it may need starting again", text.OneLine(in.ID, 40))
+		result, id := list(own), text.OneLine(in.ID, 40)
+		result.Follows.ID = id // what it changed before a crash may still be on record
+		return result, fmt.Errorf("this session has no job %q. If it had, the job ended with Kamaji and its outcome is unknown: check what it did before you start it again", id)
 	}
 	j, wait := own[i], seconds(in.Wait)
 	if wait == 0 && in.Until != "" {
-		wait = defaultTimeout
+		wait = untilWait
 	}
 	j.watch(ctx, call, wait, in.Until)
 	if in.Stop && ctx.Err() == nil && j.process.Running() {
 		j.stopped.Store(true)
 		j.process.Stop()
 	}
-	result, _ := j.report(call.Stream, nil)
-	return result, ctx.Err()
+	return j.report(call, nil), ctx.Err()
 }
 
 func list(jobs []*job) tool.Result {

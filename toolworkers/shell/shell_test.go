@@ -92,7 +92,7 @@ func TestBadInputRunsNothing(t *testing.T) {
 		"no terminal": {"command": "touch f; vi f"},
 		"empty":       {"command": " \n"},
 		"NUL":         {"command": "touch f\x00"},
-		"in seconds":  {"command": "touch f", "timeout": 120000},
+		"in seconds":  {"command": "touch f", "timeout": 86400},
 		"timeout":     {"command": "touch f", "timeout": -1},
 		"command":     {"timeout": 1},
 	} {
@@ -101,6 +101,56 @@ func TestBadInputRunsNothing(t *testing.T) {
 	if s.Has("f") {
 		t.Error("a command ran")
 	}
+}
+
+func TestOtherAgentsArgumentsAreTaken(t *testing.T) {
+	s := newSession(t)
+	s.Put("sub/here", "")
+	for want, input := range map[string]args{
+		"a\nb\n":     {"command": []string{"bash", "-lc", "echo a; echo b"}, "justification": "why", "timeout_ms": 600000},
+		"[a b][$x]":  {"command": []string{"printf", "[%s]", "a b", "$x"}, "timeout": 120000, "sandbox_permissions": "use_default"},
+		"one line\n": {"cmd": []string{"echo one line"}, "shell": "/bin/bash", "yield_time_ms": 1000, "is_background": false},
+		"here\n":     {"command": "ls", "dir_path": "sub", "description": "List"},
+	} {
+		if r := s.call("exec_command", input); r.Output != want {
+			t.Errorf("%v gave %q, want %q", input, r.Output, want)
+		}
+	}
+	s.expect(s.call("bash", args{"command": "sleep 600", "timeout_ms": 100}), failed, "Timed out after 0.1 s")
+	s.expect(s.call("bash", args{"command": "Get-Item a", "shell": "pwsh"}), failed, "shell")
+}
+
+func TestWorkdirIsWhereACommandRunsAndIsJudged(t *testing.T) {
+	s := newSession(t, func(site *kamajitest.Site) {
+		site.Flags["profile"], site.Flags["deny"] = []string{"ask"}, []string{"read(-my dir/private)"}
+		site.Flags["allow"] = []string{"shell(touch)", "shell(=rm here)"}
+	})
+	s.Put("-my dir/here", "")
+	s.Put("-my dir/private", "")
+	s.Put("top", "on top")
+	in := func(workdir, command string) result {
+		return s.call("bash", args{"command": command, "workdir": workdir})
+	}
+	s.expect(in("-my dir", "ls here; cat ../top"), ok, "here\non top")
+	s.expect(in(s.Path("-my dir"), "true & wait; touch made"), ok)
+	s.expect(in("-my dir", "true & cat private"), events.StatusDenied, "deny rule")
+	s.expect(in("-my dir", "rm here"), events.StatusDenied, "shell(=cd ", " && rm here)")
+	s.expect(in("..", "ls"), events.StatusDenied)
+	s.expect(in("missing", "ls; touch ran"), failed, `"missing" is not a folder`)
+	s.expect(in("top", "ls"), failed, "not a folder")
+	if !s.Has("-my dir/made") || s.Has("ran") {
+		t.Error("a command ran in the wrong folder")
+	}
+}
+
+func TestAFailureBeforeAPipeIsNamed(t *testing.T) {
+	s := newSession(t)
+	r := s.sh("sh -c 'echo broken; exit 47' | tail -1; echo done")
+	s.expect(r, ok, "broken\ndone\n[`sh -c 'echo broken; exit 47'` failed with exit code 47")
+	if len(r.PipeFailures) != 1 || r.PipeFailures[0].ExitCode != 47 || *r.ExitCode != 0 {
+		t.Errorf("got %+v", r)
+	}
+	s.expect(s.call("bash", args{"command": "sleep 600 | cat", "timeout": 0.1}), failed, "Timed out", "!before a pipe")
 }
 
 func TestAnyBytesBecomeBoundedText(t *testing.T) {
@@ -150,7 +200,7 @@ func TestAJobIsReadWaitedForAndStopped(t *testing.T) {
 	s.expect(s.call("shell_job", args{"id": id}), ok, "!ready")
 
 	other := &session{Kamaji: s.Kamaji, id: s.NewSession()}
-	s.expect(other.call("shell_job", args{"id": id, "stop": true}), failed, "no job")
+	s.expect(other.call("shell_job", args{"id": id, "stop": true}), failed, "no job", "outcome is unknown")
 	s.expect(s.call("shell_job", args{"stop": true}), failed, "give the id", "running")
 	s.expect(s.call("shell_job", args{"id": id, "stop": true}), ok, "was stopped")
 	s.expect(s.call("shell_job", args{}), ok, id+"  ended")

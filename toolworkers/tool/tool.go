@@ -88,8 +88,18 @@ type Result struct {
 	// PipeFailures and Job are as in [events.ToolFinished].
 	PipeFailures []events.PipeFailure
 	Job          events.JobStatus
+	// Follows names a job whose changes to files, since the last call that named it,
+	// belong on this result.
+	Follows FollowedJob
 	// Seen maps each file that the agent now knows to its [events.ContentHash].
 	Seen map[string]string
+}
+
+// FollowedJob is a command whose changes to files are recorded after its own call.
+type FollowedJob struct {
+	ID string
+	// Ended is closed when it ends. It is nil once that is reported.
+	Ended <-chan struct{}
 }
 
 // Image is a picture for a model that can see.

@@ -41,6 +41,8 @@ type History struct {
 
 	tidying sync.RWMutex // read-held by each Recorded
 
+	jobs sync.Map // each followed job, by the name of its note
+
 	mu       sync.Mutex
 	stores   map[string]*snapshot.Store // by key
 	sites    map[string]*site           // by workspace
@@ -63,10 +65,13 @@ func New(options Options) *History {
 	}
 }
 
-// Close waits for the tidying that is under way.
+// Close waits for the tidying that is under way, and notes what jobs have changed.
 func (h *History) Close() {
 	h.tidying.Lock()
 	defer h.tidying.Unlock()
+	for own := range h.jobs.Range {
+		h.leaveJob(context.Background(), own.(protocol.CallRef))
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, s := range h.sites {

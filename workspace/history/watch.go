@@ -57,7 +57,10 @@ func (h *History) Begin(ctx context.Context, call Call) *Watch {
 }
 
 // End returns what belongs on the call's result.
-func (w *Watch) End(ctx context.Context) events.FileHistory {
+func (w *Watch) End(ctx context.Context) events.FileHistory { return w.EndInJob(ctx, Job{}) }
+
+// EndInJob is End for a call whose command may go on as a job.
+func (w *Watch) EndInJob(ctx context.Context, job Job) events.FileHistory {
 	close(w.ended)
 	if w.failure == nil && !w.call.Brief {
 		_, w.failure = w.site.lock(ctx, w.call.Workspace)
@@ -66,7 +69,9 @@ func (w *Watch) End(ctx context.Context) events.FileHistory {
 		return unrecorded(w.failure)
 	}
 	defer w.site.unlock()
-	return w.site.conclude(ctx, w.call.CallRef, w.before)
+	found := w.site.conclude(ctx, w.call.CallRef, w.before)
+	w.site.followJob(ctx, w.call.Workspace, w.call.CallRef, job, found.Snapshots.After)
+	return found
 }
 
 // Recover is End for a call that a crash cut off. What changed between its start
@@ -87,8 +92,18 @@ func unrecorded(err error) events.FileHistory {
 	return events.FileHistory{LeftOut: []events.LeftOut{{Path: ".", Reason: "no history could be kept: " + err.Error()}}}
 }
 
-// conclude gives the same answer however often it is asked. before is nil after a crash.
+// conclude returns what belongs on a call's result. before is nil after a crash.
 func (s *site) conclude(ctx context.Context, call protocol.CallRef, before *snapshot.Tree) events.FileHistory {
+	found, err := s.settle(ctx, call, before)
+	if err != nil {
+		s.hand(call, handed{site: s})
+		return unrecorded(err)
+	}
+	return s.deliver(ctx, call, found)
+}
+
+// settle gives the same answer however often it is asked.
+func (s *site) settle(ctx context.Context, call protocol.CallRef, before *snapshot.Tree) (events.FileHistory, error) {
 	note, err := s.readNote(call)
 	if err == nil && note.Found == nil {
 		var all []events.FileChange
@@ -98,10 +113,9 @@ func (s *site) conclude(ctx context.Context, call protocol.CallRef, before *snap
 		}
 	}
 	if err != nil {
-		s.hand(call, handed{site: s})
-		return unrecorded(err)
+		return events.FileHistory{}, err
 	}
-	return s.deliver(ctx, call, *note.Found)
+	return *note.Found, nil
 }
 
 // find returns a call's own changes, and all that were made while it ran.

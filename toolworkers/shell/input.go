@@ -1,0 +1,112 @@
+package shell
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/process"
+	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/internal/secrets"
+	"github.com/kamaji/kamaji/internal/shellsyntax"
+	"github.com/kamaji/kamaji/toolworkers/tool"
+)
+
+// maxSeconds bounds a timeout and a wait.
+const maxSeconds = 7200
+
+type input struct {
+	Command     string  `json:"command"`
+	Workdir     string  `json:"workdir,omitempty"`
+	Timeout     float64 `json:"timeout,omitempty" jsonschema:"seconds"`
+	Background  bool    `json:"background,omitempty" jsonschema:"run as a job"`
+	Unsandboxed bool    `json:"unsandboxed,omitempty" jsonschema:"only after the sandbox stopped it"`
+}
+
+// synonyms are the arguments of other agents' shell tools. A name for the command must
+// also be one that workflow templates quote values for.
+var synonyms = map[string]string{
+	"cmd": "command",
+	"cwd": "workdir", "directory": "workdir", "dir_path": "workdir", "dir": "workdir", "working_directory": "workdir", "working_dir": "workdir",
+	"timeout_seconds": "timeout", "timeout_sec": "timeout", "timeout_secs": "timeout", "timeout_ms": "timeout_ms",
+	"run_in_background": "background", "is_background": "background",
+	"dangerously_disable_sandbox": "unsandboxed", "with_escalated_permissions": "unsandboxed", "sandbox_permissions": "sandbox_permissions",
+	"description": "", "explanation": "", "justification": "", "requires_approval": "", "security_risk": "", "prefix_rule": "",
+	"yield_time_ms": "", "max_output_tokens": "", "login": "", "tty": "",
+}
+
+// adapt converts the arguments that other agents' shell tools give another form.
+func adapt(given tool.Arguments) error {
+	var words []string
+	if given.Has("command") && json.Unmarshal(given["command"], &words) == nil {
+		given.Set("command", lineOf(words))
+	}
+	if given.Has("sandbox_permissions") {
+		given.SetDefault("unsandboxed", given.Text("sandbox_permissions") == "require_escalated")
+		delete(given, "sandbox_permissions")
+	}
+	if shell := given.Text("shell"); shell == "" || shellsyntax.IsShell(shell) {
+		delete(given, "shell")
+	}
+	return adaptSeconds(given, "timeout", "timeout_ms")
+}
+
+// lineOf returns the command line that a list stands for.
+func lineOf(words []string) string {
+	switch {
+	case len(words) == 1:
+		return words[0]
+	case len(words) == 3 && slices.Contains([]string{"bash", "sh"}, path.Base(words[0])) && (words[1] == "-c" || words[1] == "-lc"):
+		return words[2]
+	}
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = rule.Quote(word)
+	}
+	if len(words) > 0 && strings.Contains(words[0], "=") && quoted[0] == words[0] {
+		quoted[0] = "'" + words[0] + "'" // or it would be an assignment
+	}
+	return strings.Join(quoted, " ")
+}
+
+// adaptSeconds converts a time in milliseconds: one under the name for that, or a
+// round one that is too long to be seconds.
+func adaptSeconds(given tool.Arguments, name, millisecondsName string) error {
+	inMilliseconds := given.Rename(millisecondsName, name)
+	var number json.Number
+	if json.Unmarshal(given[name], &number) != nil {
+		return nil // the schema's check says what is wrong
+	}
+	value, _ := number.Float64()
+	switch {
+	case inMilliseconds, value > maxSeconds && math.Mod(value, 1000) == 0:
+		given.Set(name, min(value/1000, maxSeconds))
+	case value > maxSeconds:
+		return fmt.Errorf("%s is in seconds, and at most %d", name, maxSeconds)
+	}
+	return nil
+}
+
+func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
+
+func effects(call *tool.Call, in input) (events.Effects, error) {
+	switch {
+	case strings.TrimSpace(in.Command) == "":
+		return events.Effects{}, errors.New("the command is empty")
+	case strings.Contains(in.Command, "\x00"):
+		return events.Effects{}, process.ErrNUL
+	case call.Secrets.HasMask(in.Command):
+		return events.Effects{}, fmt.Errorf("not run: the command holds %s...], which only stands in for a secret, and would take its place in whatever is written. Leave that part as it is", secrets.MaskPrefix)
+	}
+	if editor := openedEditor(in.Command); editor != "" {
+		return events.Effects{}, fmt.Errorf("not run: %s would wait for a person, and commands get no terminal; edit with replace_in_file or file_write", editor)
+	}
+	folder, err := resolveWorkdir(call, in.Workdir)
+	return events.Effects{Command: folder.judged(in.Command), Unsandboxed: in.Unsandboxed}, err
+}
