@@ -3,19 +3,15 @@ package agents
 import (
 	"cmp"
 	"context"
-	"slices"
-	"time"
+	"encoding/json"
+	"strings"
 
+	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/agents/internal/persona"
-	"github.com/kamaji/kamaji/agents/internal/prompt"
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/skill"
 )
-
-// Every persona reaches the tools that it is not shown through this pair.
-var lookupTools = []string{"tool_search", "tool_run"}
 
 // projectOf returns the workspace that a session's work ends up in, whose
 // personas and instructions it follows.
@@ -30,35 +26,39 @@ func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin
 		return bus.Invalid("session %s belongs to %s; go on with it from there", request.Session, known)
 	}
 	origin.Workspace, origin.Kind, origin.Origin = request.Workspace, kindOf(request), cmp.Or(origin.Origin, d.state.Session.Origin, request.Origin)
-	if request.KeepCheck {
-		request.Check = cmp.Or(d.state.Check, request.Check)
+	if request.KeepCheck && d.state.Check != nil {
+		request.Check = new(protocol.CheckInput)
+		_ = json.Unmarshal(d.state.Check.Input, request.Check) // every version has recorded the command under one name
 	}
 	project, err := protocol.ReadProject.Call(ctx, d.Bus, projectOf(origin))
 	if err != nil {
 		return err
 	}
 	start := &turnStart{TurnRequest: request, team: persona.Load(project)}
-	if start.agent, err = d.choosePersona(start.team, request, origin); err != nil {
+	mentioned, err := d.choosePersona(start, origin)
+	if err != nil {
 		return err
 	}
 	start.turn = events.TurnStarted{
-		Goal: request.Goal, Settings: request.Settings, Check: request.Check, Client: request.Client, Ticket: request.Ticket,
+		Goal: request.Goal, Settings: request.Settings, LoopVersion: loop.Version, Mentioned: mentioned,
+		AnswerSchema: request.AnswerSchema, Client: request.Client, Ticket: request.Ticket,
 		ReadOnly: request.ReadOnly || request.Aside || start.agent.ReadOnly, PersonaDeny: start.agent.Deny,
+	}
+	if request.Check != nil { // the command itself is recorded, so that a resume needs no flag
+		start.turn.Check = new(protocol.CheckCall(*request.Check))
 	}
 	start.standing = standingOf(origin, start.turn, nil)
 	if _, err := protocol.CheckRights.Call(ctx, d.Bus, start.standing); err != nil {
 		return err
 	}
-	opening, err := d.opening(ctx, start)
+	var opening []events.Payload
+	if thinks(request.Goal) {
+		opening, err = d.brief(ctx, start, project, origin)
+	} else {
+		opening, err = d.opening(ctx, start)
+	}
 	if err != nil {
 		return err
-	}
-	if thinks(request.Goal) && d.contextOutdated(start.agent.Name) {
-		fixed, err := d.newContext(ctx, prompt.Facts{Persona: start.agent, Team: start.team.List, Child: origin.Parent != "", CopyOf: origin.Origin}, project, start.standing)
-		if err != nil {
-			return err
-		}
-		opening = slices.Insert(opening, 0, events.Payload(fixed))
 	}
 	if err := d.abandonOpenTurn(ctx); err != nil {
 		return err
@@ -87,48 +87,18 @@ func kindOf(request protocol.TurnRequest) events.SessionKind {
 	return events.KindChat
 }
 
-func (d *driver) choosePersona(team persona.Set, request protocol.TurnRequest, origin events.SessionStarted) (persona.Persona, error) {
-	name := cmp.Or(request.Agent, d.state.Agent, persona.Default)
-	// A parent's prompt and a team's goal may speak of other agents.
-	if origin.Parent == "" && request.Check == nil {
-		name = cmp.Or(team.Mentioned(request.Message.Text), name)
+// choosePersona reports whether an @name in the message changed the choice.
+func (d *driver) choosePersona(start *turnStart, origin events.SessionStarted) (mentioned bool, err error) {
+	usual := cmp.Or(start.Agent, d.state.Agent, persona.Default)
+	name := usual
+	// A parent's prompt may speak of other agents.
+	if origin.Parent == "" && !start.KeepAgent {
+		name = cmp.Or(start.team.Mentioned(start.Message.Text), name)
 	}
-	agent, err := team.Find(name)
-	if err != nil {
-		return agent, bus.InvalidError{Err: err}
+	if start.agent, err = start.team.Find(name); err != nil {
+		return false, bus.InvalidError{Err: err}
 	}
-	return agent, nil
-}
-
-func (d *driver) contextOutdated(agent string) bool {
-	info, fixed := d.model.Info(), d.state.Context
-	return fixed.Model != info.Name || fixed.Window != info.Window || d.state.ContextAgent != agent
-}
-
-func (d *driver) newContext(ctx context.Context, facts prompt.Facts, project protocol.Project, standing protocol.Standing) (events.ContextSet, error) {
-	shown, skills := slices.Concat(facts.Persona.Tools, lookupTools), project.Skills
-	if skills != "" {
-		shown = append(shown, skill.ToolName)
-	}
-	tools, err := protocol.ListTools.Call(ctx, d.Bus, protocol.ToolQuery{Names: shown, Standing: &standing})
-	if err != nil {
-		return events.ContextSet{}, err
-	}
-	for _, tool := range tools {
-		facts.Tools = append(facts.Tools, tool.ToolSchema)
-		if tool.Name == skill.ToolName { // unless it is denied or turned off
-			facts.Skills = skills
-		}
-	}
-	for _, file := range project.Instructions {
-		if file.Problem != "" {
-			return events.ContextSet{}, bus.Invalid("cannot use the instructions: %s", file.Problem)
-		}
-	}
-	facts.Instructions, facts.System = project.Instructions, project.System
-	facts.Workspace, facts.Date = standing.Workspace, time.Now().Format(time.DateOnly)
-	info := d.model.Info()
-	return events.ContextSet{Model: info.Name, Window: info.Window, System: prompt.Write(facts), Tools: facts.Tools}, nil
+	return !strings.EqualFold(name, strings.TrimPrefix(usual, "@")), nil
 }
 
 // abandonOpenTurn ends a turn that a crash left open, for a user who has moved

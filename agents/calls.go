@@ -25,6 +25,9 @@ func (d *driver) standing() protocol.Standing {
 
 func (d *driver) job(call *loop.Call) protocol.Job {
 	job := protocol.Job{Root: d.tree.root, Session: d.session, Call: call.Call, Standing: d.standing(), OutputLimit: d.state.OutputLimit()}
+	if job.Check = d.tree.check(); d.state.Turn.IsCheck() {
+		job.Check, job.Judging = d.state.Turn.CheckDefinition, true
+	}
 	if goal := d.state.Turn.Goal; d.state.Turn.Client != "" {
 		job.OutputLimit = clientOutputLimit
 	} else if !thinks(goal) {
@@ -72,6 +75,10 @@ func (d *driver) prepare(ctx context.Context, call *loop.Call) error {
 	}
 	if verdict, astray := d.state.Astray(call, planned.Effects, d.originals); astray {
 		d.stage(loop.Judged(call, planned, verdict)...)
+		return nil
+	}
+	if d.state.Turn.AwaitsJobs() { // a rule that denied this would cut the command off
+		d.stage(loop.Judged(call, planned, protocol.Verdict{Ruling: protocol.RulingAllow, By: events.ByProfile, Rule: job.Standing.Rights.Profile})...)
 		return nil
 	}
 	verdict, err := protocol.Judge.Call(ctx, d.Bus, protocol.Case{
@@ -130,10 +137,15 @@ func (d *driver) onWorker(call *loop.Call) performer {
 	}
 	request := protocol.RunRequest{Job: d.job(call), Started: d.startedAt[call.ID], Resumed: d.inherited[call.ID]}
 	request.Seen = d.seen(call.Effects)
+	stopsJob := call.StopsJob()
 	return func(ctx context.Context) (result events.ToolFinished, _ error) {
 		d.seat.take(ctx)
+		running := ctx
+		if stopsJob { // the interrupt is what it carries out
+			running = context.WithoutCancel(ctx)
+		}
 		err := d.patiently(ctx, func() (err error) {
-			result, err = protocol.RunCall.Call(ctx, d.Bus, request)
+			result, err = protocol.RunCall.Call(running, d.Bus, request)
 			return err
 		})
 		if noWorker(err) {

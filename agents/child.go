@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -120,7 +121,7 @@ func (d *driver) runChild(ctx context.Context, c *child, needsCopy bool) error {
 		return err
 	}
 	turn := own.state.Turn
-	c.report.Session, c.report.Agent, c.report.Answer = own.session, own.agent, turn.Answer
+	c.report.Session, c.report.Agent, c.report.Answer = own.session, own.agent, cmp.Or(strings.TrimSpace(turn.Answer), turn.LastWords)
 	c.report.Reason, c.report.Message = turn.End.Reason, turn.End.Message
 	c.report.Account = with(d.tree, func(t *loop.Tree) loop.Account { return t.Account(own.session) })
 	return nil

@@ -159,10 +159,13 @@ func (d *driver) advance(ctx, work context.Context) []loop.Action {
 			if d.stalled {
 				return nil
 			}
-			if err := d.prepare(ctx, action.Call); noWorker(err) {
-				d.stall(work)
-			} else {
+			switch err := d.prepare(ctx, action.Call); {
+			case !noWorker(err):
 				d.fail(err)
+			case d.state.Turn.Interrupted:
+				d.stage(loop.Interrupted(action.Call))
+			default:
+				d.stall(work)
 			}
 		case loop.Think, loop.Compact:
 			if d.remind(ctx) {
@@ -259,12 +262,20 @@ func (d *driver) drain(stop context.CancelCauseFunc) {
 }
 
 func (d *driver) outcome() protocol.Outcome {
-	return outcomeOf(&d.state, with(d.tree, func(t *loop.Tree) events.Spend { return t.Spend }))
+	return with(d.tree, func(t *loop.Tree) protocol.Outcome { return outcomeOf(&d.state, t) })
 }
 
-func outcomeOf(state *loop.State, spend events.Spend) protocol.Outcome {
+func outcomeOf(state *loop.State, tree *loop.Tree) protocol.Outcome {
 	turn := state.Turn
-	outcome := protocol.Outcome{TurnFinished: turn.End, Answer: turn.Answer, Seq: state.Seq, Spend: spend}
+	outcome := protocol.Outcome{
+		TurnFinished: turn.End, Answer: turn.Answer, Seq: state.Seq, Spend: tree.Spend,
+		Files: tree.Work.Files(), Denied: tree.Work.Denied, Check: turn.CheckResult(),
+	}
+	if turn.AnswerSchema != nil {
+		// A program must not be handed an answer that does not fit.
+		outcome.Output, _ = turn.Structured()
+		outcome.Answer = string(outcome.Output)
+	}
 	if turn.Goal == events.GoalCalls {
 		for _, call := range turn.Calls {
 			outcome.Results = append(outcome.Results, call.Result)

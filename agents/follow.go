@@ -62,7 +62,7 @@ func (s *service) attach(ctx context.Context, session string) (protocol.Outcome,
 func (s *service) followTurn(ctx context.Context, f *follower, failed <-chan error, tend func(context.Context, bool) error) (protocol.Outcome, error) {
 	const tendEvery = 2 * time.Second
 	if f.ended() {
-		return outcomeOf(&f.state, f.tree.Spend), nil
+		return outcomeOf(&f.state, &f.tree), nil
 	}
 	steady, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
@@ -78,7 +78,7 @@ func (s *service) followTurn(ctx context.Context, f *follower, failed <-chan err
 	for cancelled, tick := ctx.Done(), time.Tick(tendEvery); ; {
 		select {
 		case err := <-ended:
-			return outcomeOf(&f.state, f.tree.Spend), err
+			return outcomeOf(&f.state, &f.tree), err
 		case err := <-failed:
 			return protocol.Outcome{}, err
 		case <-cancelled:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/events"
@@ -48,6 +49,13 @@ func failed(format string, values ...any) events.ToolFinished {
 
 // question needs no event of its own: front ends see the call's start.
 func (d *driver) question(call *loop.Call, _ protocol.QuestionInput) performer {
+	if d.state.Turn.IsCheck() {
+		return d.offer(call, loop.AcceptCheck, offerWords{
+			unanswered: "No person accepted the changed check.",
+			declined:   "The user did not accept the changed check.",
+			accepted:   "The user accepted the changed check.",
+		})
+	}
 	request := d.askRequest(call)
 	return func(ctx context.Context) (events.ToolFinished, error) {
 		resolution, err := protocol.Ask.Call(ctx, d.Bus, request)
@@ -60,5 +68,27 @@ func (d *driver) question(call *loop.Call, _ protocol.QuestionInput) performer {
 			return failed("The user chose not to answer."), nil
 		}
 		return succeeded("The user answered: %s", resolution.Text), nil
+	}
+}
+
+// offerWords are the results of an offer.
+type offerWords struct{ unanswered, declined, accepted string }
+
+// offer asks a question that only a person can say yes to.
+func (d *driver) offer(call *loop.Call, yes string, words offerWords) performer {
+	request := d.askRequest(call)
+	return func(ctx context.Context) (events.ToolFinished, error) {
+		resolution, err := protocol.Ask.Call(ctx, d.Bus, request)
+		answer := strings.TrimSpace(resolution.Text)
+		agreed := answer == yes || strings.EqualFold(answer, "yes") || strings.EqualFold(answer, "y")
+		switch {
+		case resolution.Decision == "" || resolution.By != events.ByUser:
+			return failed("%s", words.unanswered), err
+		case resolution.Decision == events.Deny || !agreed:
+			return succeeded("%s %s", words.declined, answer), nil
+		}
+		result := succeeded("%s", words.accepted)
+		result.Metadata, err = json.Marshal(loop.Offered{Accepted: true})
+		return result, err
 	}
 }

@@ -2,7 +2,6 @@ package agents
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -83,22 +82,9 @@ func (d *driver) message(call *loop.Call, words string) performer {
 
 // suggest only records the answer. The loop starts the reviewer from that.
 func (d *driver) suggest(call *loop.Call, _ protocol.SuggestInput) performer {
-	request := d.askRequest(call)
-	return func(ctx context.Context) (events.ToolFinished, error) {
-		resolution, err := protocol.Ask.Call(ctx, d.Bus, request)
-		answer := strings.TrimSpace(resolution.Text)
-		switch {
-		case resolution.Decision == "" || resolution.By != events.ByUser:
-			return failed("No person answered, so there is no review."), err
-		case resolution.Decision == events.Deny || !isYes(answer):
-			return succeeded("The user declined the review. %s", answer), nil
-		}
-		result := succeeded("The user accepted. "+inBackground, "Moe")
-		result.Metadata, err = json.Marshal(loop.Suggested{Accepted: true})
-		return result, err
-	}
-}
-
-func isYes(answer string) bool {
-	return answer == protocol.AcceptReview || strings.EqualFold(answer, "yes") || strings.EqualFold(answer, "y")
+	return d.offer(call, protocol.AcceptReview, offerWords{
+		unanswered: "No person answered, so there is no review.",
+		declined:   "The user declined the review.",
+		accepted:   fmt.Sprintf("The user accepted. "+inBackground, "Moe"),
+	})
 }

@@ -3,7 +3,6 @@ package agents
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -42,7 +41,8 @@ func (d *driver) opening(ctx context.Context, start *turnStart) ([]events.Payloa
 }
 
 func (d *driver) openAnswer(ctx context.Context, start *turnStart) ([]events.Payload, error) {
-	if strings.TrimSpace(start.Message.Text) == "" {
+	typed := start.Message.Text
+	if start.Message.Text = withPiped(typed, start.Piped); strings.TrimSpace(start.Message.Text) == "" {
 		return nil, bus.Invalid("the prompt is empty; say what to do")
 	}
 	if err := d.chooseModel(ctx, start); err != nil {
@@ -56,20 +56,22 @@ func (d *driver) openAnswer(ctx context.Context, start *turnStart) ([]events.Pay
 		}
 		opening = append(opening, briefing)
 	} else {
-		opening = append(opening, d.recall(ctx, protocol.Cue{Workspace: start.standing.Project(), Prompt: start.Message.Text})...)
+		opening = append(opening, d.recall(ctx, protocol.Cue{Workspace: start.standing.Project(), Prompt: typed})...)
 	}
-	if start.Check != nil {
-		planned, err := d.trialPlan(ctx, start, *start.Check)
-		if err != nil {
-			return nil, err
+	if start.AnswerSchema != nil {
+		if err := loop.CheckSchema(start.AnswerSchema); err != nil {
+			return nil, bus.Invalid("the output schema cannot be used: %v", err)
 		}
-		if planned.Invalid != "" {
-			return nil, bus.Invalid("there is no check to judge the work by; give one with --check COMMAND (%s)", planned.Invalid)
-		}
-		opening = append(opening, events.AgentNotified{Reason: "check", Text: fmt.Sprintf(
-			"Have the changes reviewed before you answer. When you answer I run this check, and the work is done only if it passes: %s", planned.Effects.Command)})
+		opening = append(opening, events.AgentNotified{Reason: "output-schema", Text: loop.AskForSchema(start.AnswerSchema)})
 	}
 	return opening, nil
+}
+
+func withPiped(prompt, piped string) string {
+	if strings.TrimSpace(piped) == "" || strings.TrimSpace(prompt) == "" {
+		return prompt
+	}
+	return prompt + "\n\n<stdin>\n" + strings.TrimSuffix(piped, "\n") + "\n</stdin>"
 }
 
 func (d *driver) chooseModel(ctx context.Context, start *turnStart) error {

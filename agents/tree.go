@@ -95,6 +95,10 @@ func (t *tree) granted() []string {
 	return with(t, func(state *loop.Tree) []string { return slices.Clone(state.Grants) })
 }
 
+func (t *tree) check() events.CheckDefinition {
+	return with(t, func(state *loop.Tree) events.CheckDefinition { return state.Check })
+}
+
 // seatFor returns a session's seat. The top-level one needs none.
 func (t *tree) seatFor(session string) *seat {
 	t.mu.Lock()

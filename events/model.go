@@ -59,6 +59,16 @@ const (
 	StopRefusal Stop = "refusal"
 )
 
+// Flaw tells why a reply with no calls is not an answer either.
+type Flaw string
+
+// The flaws.
+const (
+	FlawTextCall       Flaw = "text_call"       // it holds a call that was not plain enough to run
+	FlawInventedResult Flaw = "invented_result" // it holds a tool's result that the model wrote itself
+	FlawUnfinished     Flaw = "unfinished"      // it announces something, and stops
+)
+
 // ModelReplied is one whole reply. Nothing of a reply that broke off is recorded.
 type ModelReplied struct {
 	Model     string `json:"model"`
@@ -69,6 +79,7 @@ type ModelReplied struct {
 	Opaque  json.RawMessage `json:"opaque,omitempty"`
 	Calls   []Call          `json:"calls"`
 	Stop    Stop            `json:"stop"`
+	Flaw    Flaw            `json:"flaw,omitempty"`
 	Usage   Usage           `json:"usage"`
 	CostUSD *float64        `json:"cost_usd"` // null when the price is unknown
 	// Request is a digest of what the model was sent, which a replay derives again.
@@ -100,11 +111,13 @@ type ContextCompacted struct {
 	Reason string `json:"reason"` // "window", "overflow" or "user"
 	// Text stands in for every message before the one that began at event
 	// KeptFrom, or for all of them if that is zero.
-	Text     string   `json:"text"`
-	KeptFrom uint64   `json:"kept_from,omitempty"`
-	Usage    Usage    `json:"usage"`
-	CostUSD  *float64 `json:"cost_usd"`
-	Request  string   `json:"request,omitempty"` // as in [ModelReplied]
+	Text     string `json:"text"`
+	KeptFrom uint64 `json:"kept_from,omitempty"`
+	// ResultBytes, if set, is what the results that the model has yet to see are shortened to.
+	ResultBytes int      `json:"result_bytes,omitempty"`
+	Usage       Usage    `json:"usage"`
+	CostUSD     *float64 `json:"cost_usd"`
+	Request     string   `json:"request,omitempty"` // as in [ModelReplied]
 }
 
 func (ContextSet) EventType() Type       { return "context.set" }

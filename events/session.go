@@ -1,5 +1,7 @@
 package events
 
+import "encoding/json"
+
 func init() {
 	register[SessionStarted]()
 	register[TurnStarted]()
@@ -84,12 +86,22 @@ const (
 type TurnStarted struct {
 	Goal     Goal     `json:"goal"`
 	Settings Settings `json:"settings"`
+	// LoopVersion names the decisions that the turn is run by, so that a resume and
+	// a replay agree with it after they have changed. It is absent for the first.
+	LoopVersion int         `json:"loop_version,omitempty"`
+	Environment Environment `json:"environment,omitzero"`
+	// Mentioned is set when an @name in the prompt changed the persona.
+	Mentioned bool `json:"mentioned,omitempty"`
 	// TeamModel is set when Settings.Model is the persona's own. It is then the
 	// model of its children and of later turns; empty for whichever is at hand.
 	TeamModel *string `json:"team_model,omitempty"`
 	// Check is a call that Kamaji makes when the model has answered. The turn is
 	// done only once it succeeds.
 	Check *Call `json:"check,omitempty"`
+	// CheckDefinition is what that check was before the agent could change it.
+	CheckDefinition CheckDefinition `json:"check_definition,omitzero"`
+	// AnswerSchema is a JSON Schema that the answer must fit.
+	AnswerSchema json.RawMessage `json:"answer_schema,omitempty"`
 	// ReadOnly holds for the session's children too.
 	ReadOnly bool `json:"read_only,omitempty"`
 	// PersonaDeny does not, so an agent that may not edit can lead one that may.
@@ -98,6 +110,28 @@ type TurnStarted struct {
 	Client string `json:"client,omitempty"`
 	// Ticket names the request by which the turn was queued for a serve process.
 	Ticket string `json:"ticket,omitempty"`
+}
+
+// Environment is what the model is told of where a turn works, as far as that can
+// change from one turn to the next.
+type Environment struct {
+	Permissions string `json:"permissions,omitempty"` // in words
+	Branch      string `json:"branch,omitempty"`
+	Check       string `json:"check,omitempty"` // in words
+}
+
+// CheckDefinition is a check's command, and the files that say what it does.
+type CheckDefinition struct {
+	Command  string      `json:"command"`
+	Detected bool        `json:"detected,omitempty"` // the user did not name the command
+	Files    []CheckFile `json:"files,omitempty"`
+}
+
+// CheckFile is a Makefile, a script or a test runner's settings.
+type CheckFile struct {
+	Path    string `json:"path"` // from the workspace
+	Content []byte `json:"content,omitempty"`
+	Mode    uint32 `json:"mode,omitempty"` // zero if there is no such file
 }
 
 // TurnResumed records that a new process took over an unfinished turn.
@@ -126,6 +160,12 @@ type UserMessage struct {
 
 // SteeringDelivered moves the steering messages so far into the history.
 type SteeringDelivered struct{}
+
+// Some reasons of an [AgentNotified].
+const (
+	EnvironmentNotes = "environment" // the [Environment] has changed
+	CheckFailed      = "check-failed"
+)
 
 // AgentNotified is something that Kamaji itself tells the model.
 type AgentNotified struct {

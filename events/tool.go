@@ -49,6 +49,11 @@ const (
 	ForCheck    Purpose = "check"    // see [TurnStarted]
 	ForChildren Purpose = "children" // collects background children before a turn ends
 	ForStep     Purpose = "step"     // of a workflow
+	ForJobs     Purpose = "jobs"     // waits for commands that outran their calls, or stops them
+
+	ForPrompt        Purpose = "prompt"         // reads the files that the prompt names, as if the model had
+	ForOriginalCheck Purpose = "original_check" // runs a changed check as it was defined before
+	ForAcceptance    Purpose = "acceptance"     // asks a person to accept a changed check
 )
 
 // ToolRequested holds calls that no model made.

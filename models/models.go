@@ -26,9 +26,12 @@ type Opener func(ctx context.Context, name string) (Model, error)
 
 // Info describes a model.
 type Info struct {
-	Name   string // with its provider, as an [Opener] takes it
-	Window int    // in tokens
-	Priced bool   // its replies carry a cost
+	Name    string // with its provider, as an [Opener] takes it
+	Window  int    // in tokens
+	Priced  bool   // its replies carry a cost
+	Patches bool   // it was trained to edit with apply_patch
+	// Small is set for a model of so few parameters that it needs a short prompt and few tools.
+	Small bool
 }
 
 // Request is all that a model is sent.

@@ -15,7 +15,7 @@ const maxDiff = 256 << 10
 func (s *service) setting(job protocol.Job) *tool.Call {
 	return &tool.Call{
 		Workspace: job.Standing.Workspace, Root: job.Root, Session: job.Session, ID: job.Call.ID,
-		ForPerson: job.ForPerson, Scripted: job.Scripted, OutputLimit: job.OutputLimit, Secrets: s.Secrets, Seen: job.Seen,
+		ForPerson: job.ForPerson, Scripted: job.Scripted, OutputLimit: job.OutputLimit, Secrets: s.Secrets, Seen: job.Seen, Check: job.Check, Judging: job.Judging,
 	}
 }
 

@@ -18,8 +18,10 @@ func warn(cmd *cobra.Command, problems ...string) {
 	}
 }
 
+const jsonUsage = "print one JSON object a line"
+
 func addJSONFlag(cmd *cobra.Command) *bool {
-	return cmd.Flags().Bool("json", false, "print one JSON object a line")
+	return cmd.Flags().Bool("json", false, jsonUsage)
 }
 
 func printJSON[Row any](cmd *cobra.Command, rows ...Row) error {

@@ -37,7 +37,7 @@ func reference(root *cobra.Command) string {
 	out.WriteString("\n## The flags of a turn\n\n`kamaji` and each command below that says so take these.\n\n| Flag | Meaning |\n|---|---|\n")
 	var shared []string
 	run.Flags().VisitAll(func(f *pflag.Flag) {
-		if f.Name != "json" && f.Name != "image" {
+		if !slices.Contains([]string{"json", "image", "result", "output-schema"}, f.Name) {
 			shared = append(shared, f.Name)
 			fmt.Fprintf(&out, "| `--%s` | %s |\n", f.Name, cell(f.Usage))
 		}

@@ -62,7 +62,7 @@ func newAttach() *cobra.Command {
 		Short: "Follow a turn that another process runs, and answer its questions; Ctrl+C leaves it running",
 		Args:  optionalID,
 	}
-	asJSON, stop := addJSONFlag(cmd), cmd.Flags().Bool("stop", false, "interrupt the turn")
+	format, stop := addFormatFlags(cmd), cmd.Flags().Bool("stop", false, "interrupt the turn")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		session, err := a.ToResume(cmd.Context(), append(args, ledger.Last)[0])
 		if err != nil {
@@ -79,7 +79,7 @@ func newAttach() *cobra.Command {
 		}
 		context.AfterFunc(given, func() { end(bus.ErrAbandoned) })
 		cmd.SetContext(ctx)
-		err = converse(cmd, a, protocol.TurnRequest{Session: session.ID, Attach: true}, session, *asJSON)
+		err = converse(cmd, a, protocol.TurnRequest{Session: session.ID, Attach: true}, session, *format)
 		if given.Err() != nil {
 			return exitError{exitInterrupted, "detached; the turn goes on"}
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/attach"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/ledger"
 )
 
@@ -43,10 +42,7 @@ func (f *sessionFlags) find(cmd *cobra.Command, a *app.App) (ledger.Summary, err
 }
 
 func newRun() *cobra.Command {
-	return promptCommand("run PROMPT", "Run one turn and print the final answer; - reads the prompt from standard input",
-		func(a *app.App, session ledger.Summary) protocol.TurnRequest {
-			return a.Turn(session, events.GoalAnswer)
-		})
+	return promptCommand("run PROMPT", "Run one turn and print the final answer; piped input follows the prompt, and - reads the prompt itself", (*app.App).RunTurn)
 }
 
 func newTeam() *cobra.Command {
@@ -58,10 +54,15 @@ func promptCommand(use, short string, turn func(*app.App, ledger.Summary) protoc
 	cmd := &cobra.Command{Use: use, Short: short, Args: between(1, math.MaxInt)}
 	addSettingFlags(cmd)
 	addWaitingFlags(cmd)
-	chosen, asJSON := addSessionFlags(cmd), addJSONFlag(cmd)
+	chosen, format := addSessionFlags(cmd), addFormatFlags(cmd)
 	images := cmd.Flags().StringArray("image", nil, "attach a PNG, JPEG, GIF or WebP file; repeatable")
+	schemaFile := cmd.Flags().String("output-schema", "", "hold the answer to the JSON Schema in this file")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
-		prompt, err := argumentOrInput(cmd, strings.Join(args, " "))
+		schema, err := readSchema(*schemaFile)
+		if err != nil {
+			return err
+		}
+		prompt, err := readPrompt(cmd, strings.Join(args, " "))
 		if err != nil {
 			return err
 		}
@@ -70,11 +71,12 @@ func promptCommand(use, short string, turn func(*app.App, ledger.Summary) protoc
 			return err
 		}
 		request := turn(a, session)
-		request.Message.Text = userfile.Decode([]byte(prompt))
+		request.Message.Text, request.Piped, request.AnswerSchema = prompt.text, prompt.piped, schema
+		request.KeepAgent = request.KeepAgent || !prompt.typed
 		if request.Message.Images, err = attach.Images(cmd.Context(), a.Ledger, *images); err != nil {
 			return err
 		}
-		return converse(cmd, a, request, session, *asJSON)
+		return converse(cmd, a, request, session, *format)
 	})
 	return cmd
 }
@@ -86,7 +88,7 @@ func newResume() *cobra.Command {
 		Args:  optionalID,
 	}
 	addWaitingFlags(cmd)
-	asJSON := addJSONFlag(cmd)
+	format := addFormatFlags(cmd)
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		session, err := a.ToResume(cmd.Context(), strings.Join(args, ""))
 		if err != nil {
@@ -95,7 +97,7 @@ func newResume() *cobra.Command {
 		if session.Status == ledger.Idle {
 			fmt.Fprintf(cmd.ErrOrStderr(), "[session %s has no unfinished turn; its last one ended like this]\n", shortID(session.ID))
 		}
-		return converse(cmd, a, a.Resume(session.ID), session, *asJSON)
+		return converse(cmd, a, a.Resume(session.ID), session, *format)
 	})
 	return cmd
 }
@@ -114,7 +116,7 @@ func newCompact() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return converse(cmd, a, a.Turn(session, events.GoalCompact), session, *asJSON)
+		return converse(cmd, a, a.Turn(session, events.GoalCompact), session, turnFormat{events: *asJSON})
 	})
 	return cmd
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -46,9 +45,9 @@ func tellWaiting(cmd *cobra.Command, a *app.App, session string) error {
 }
 
 // converse runs a turn, with its answer or its events on standard output.
-func converse(cmd *cobra.Command, a *app.App, request protocol.TurnRequest, session ledger.Summary, asJSON bool) error {
+func converse(cmd *cobra.Command, a *app.App, request protocol.TurnRequest, session ledger.Summary, format turnFormat) error {
 	watcher := console.Watcher{Show: (&console.Printer{Out: cmd.ErrOrStderr()}).Print}
-	if asJSON {
+	if format.events {
 		watcher.Show = func(event events.Event) { printEvent(cmd, event) }
 	} else if console.IsTerminal(cmd.ErrOrStderr()) {
 		watcher.Live = cmd.ErrOrStderr()
@@ -59,7 +58,7 @@ func converse(cmd *cobra.Command, a *app.App, request protocol.TurnRequest, sess
 	}
 	if outcome.Detached {
 		fmt.Fprintf(cmd.ErrOrStderr(), "[follow it with: kamaji attach %s]\n", shortID(request.Session))
-		if asJSON {
+		if format.events || format.result {
 			return printJSON(cmd, struct {
 				Session string `json:"session"`
 			}{request.Session})
@@ -67,11 +66,8 @@ func converse(cmd *cobra.Command, a *app.App, request protocol.TurnRequest, sess
 		fmt.Fprintln(cmd.OutOrStdout(), request.Session)
 		return nil
 	}
-	if !asJSON {
-		if answer := strings.TrimSpace(text.Clean(outcome.Answer)); answer != "" {
-			fmt.Fprintln(cmd.OutOrStdout(), answer)
-		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "[session %s: %s]\n", shortID(request.Session), outcome.Spend.String())
+	if err := format.print(cmd, request.Session, outcome); err != nil {
+		return err
 	}
 	return exitFor(outcome.TurnFinished)
 }

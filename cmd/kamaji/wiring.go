@@ -3,13 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/internal/text"
@@ -108,31 +106,4 @@ func serveHere(a *app.App, attended bool) error {
 		return err
 	}
 	return a.Serve(app.Services{Attended: attended, Environ: os.Environ(), Models: set.Open})
-}
-
-const maxInput = 32 << 20
-
-// argumentOrInput returns an argument, or standard input if the argument is "-".
-func argumentOrInput(cmd *cobra.Command, argument string) (string, error) {
-	if argument != "-" {
-		return argument, nil
-	}
-	type read struct {
-		content []byte
-		err     error
-	}
-	done := make(chan read, 1)
-	go func() {
-		content, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxInput+1))
-		done <- read{content, err}
-	}()
-	select {
-	case <-cmd.Context().Done():
-		return "", cmd.Context().Err()
-	case input := <-done:
-		if len(input.content) > maxInput {
-			return "", bus.Invalid("standard input has more than %d MB; put it in a file and name that instead", maxInput>>20)
-		}
-		return string(input.content), input.err
-	}
 }

@@ -46,7 +46,7 @@ func newWorkflowRun() *cobra.Command {
 	cmd := &cobra.Command{Use: "run FILE|NAME", Short: "Run a workflow and print the output of its last steps", Args: between(1, 1)}
 	addSettingFlags(cmd)
 	addWaitingFlags(cmd)
-	chosen, asJSON := addSessionFlags(cmd), addJSONFlag(cmd)
+	chosen, format := addSessionFlags(cmd), addFormatFlags(cmd)
 	pairs := cmd.Flags().StringArray("input", nil, "give an input, as KEY=VALUE; repeatable")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		given := map[string]string{}
@@ -69,7 +69,7 @@ func newWorkflowRun() *cobra.Command {
 		if request.Workflow, err = flow.Start(given); err != nil {
 			return err
 		}
-		return converse(cmd, a, request, session, *asJSON)
+		return converse(cmd, a, request, session, *format)
 	})
 	return cmd
 }

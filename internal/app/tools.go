@@ -8,7 +8,6 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/toolworkers/checks"
 	"github.com/kamaji/kamaji/toolworkers/container"
 	"github.com/kamaji/kamaji/toolworkers/files"
 	"github.com/kamaji/kamaji/toolworkers/git"
@@ -27,7 +26,7 @@ func (a *App) tools(runner *process.Runner) []*tool.Tool {
 		files.Tools(),
 		search.Tools(a.Config.Getenv),
 		shell.Tools(runner),
-		checks.Tools(runner, a.Config.Check),
+		a.checker(runner).Tools(),
 		git.Tools(runner),
 		web.Tools(a.Config.Getenv),
 		container.Tools(runner),

@@ -25,7 +25,7 @@ func (a *App) serveWorkers(ctx context.Context, services Services, options toolw
 	options.Tools, options.Sources, options.Disabled = tools, []tool.Source{servers, own, guests}, c.DisabledTools
 	options.SpoolDir, options.Secrets = filepath.Join(c.StateDir, "spool"), c.Secrets()
 	return errors.Join(
-		toolworkers.Serve(ctx, options), servers.Serve(ctx), a.serveProject(ctx),
+		toolworkers.Serve(ctx, options), servers.Serve(ctx), a.serveProject(ctx), a.serveInspect(ctx, runner),
 		a.serveProblems(ctx, own.Problems, guests.Problems, a.skippedServers),
 	)
 }

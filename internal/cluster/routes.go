@@ -22,11 +22,12 @@ func standingPlace(standing protocol.Standing, root string) place {
 	return place{project: standing.Project(), workspace: standing.Workspace, root: root}
 }
 
-func jobPlace(job protocol.Job) place        { return standingPlace(job.Standing, job.Root) }
-func runPlace(run protocol.RunRequest) place { return jobPlace(run.Job) }
-func casePlace(c protocol.Case) place        { return standingPlace(c.Standing, "") }
-func projectPlace(workspace string) place    { return place{project: workspace, workspace: workspace} }
-func copyPlace(c protocol.CopyRequest) place { return place{c.Project, c.Workspace, c.Root} }
+func jobPlace(job protocol.Job) place              { return standingPlace(job.Standing, job.Root) }
+func runPlace(run protocol.RunRequest) place       { return jobPlace(run.Job) }
+func casePlace(c protocol.Case) place              { return standingPlace(c.Standing, "") }
+func projectPlace(workspace string) place          { return place{project: workspace, workspace: workspace} }
+func copyPlace(c protocol.CopyRequest) place       { return place{c.Project, c.Workspace, c.Root} }
+func inspectPlace(i protocol.InspectRequest) place { return standingPlace(i.Standing, "") }
 func queryPlace(q protocol.ToolQuery) place {
 	if q.Standing != nil {
 		return standingPlace(*q.Standing, "")
@@ -61,7 +62,7 @@ type anyRoute interface {
 func plainRoutes() []anyRoute {
 	return []anyRoute{
 		routeOf(protocol.ReadProject, projectPlace), routeOf(protocol.ListTools, queryPlace), routeOf(protocol.PlanCall, jobPlace),
-		routeOf(protocol.CopyWorkspace, copyPlace), routeOf(protocol.MergeCopy, copyPlace),
+		routeOf(protocol.CopyWorkspace, copyPlace), routeOf(protocol.MergeCopy, copyPlace), routeOf(protocol.Inspect, inspectPlace),
 	}
 }
 

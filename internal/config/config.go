@@ -30,7 +30,7 @@ type Settings struct {
 	MaxDepth      int      `toml:"max-depth" usage:"how deep agents may delegate; 0 for no limit"`
 	MaxParallel   int      `toml:"max-parallel" usage:"how many child agents may work at once; 0 for no limit"`
 	MaxAgents     int      `toml:"max-agents" usage:"how many child agents a turn may start; 0 for no limit"`
-	Check         string   `toml:"check" usage:"the command that checks the project, such as 'go test ./...'"`
+	Check         string   `toml:"check" usage:"the command that checks the project, such as 'go test ./...'; run and team are done only if it passes"`
 	ContextTokens int      `toml:"context-tokens" env:"KAMAJI_CONTEXT_TOKENS"`
 	OpenAIAPI     string   `toml:"openai-api" env:"KAMAJI_OPENAI_API" choices:"responses,chat"`
 	DisabledTools []string `toml:"disabled-tools"`
@@ -50,6 +50,7 @@ type Provider struct {
 	Model         string `toml:"model"` // used when only the provider is named
 	ContextTokens int    `toml:"context-tokens"`
 	TextCalls     bool   `toml:"text-calls"` // its models have no tool API
+	Small         *bool  `toml:"small"`      // its models need the short prompt
 	Images        *bool  `toml:"images"`
 	IdleSeconds   int    `toml:"idle-seconds"`
 }

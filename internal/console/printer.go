@@ -67,6 +67,10 @@ func (p *Printer) describe(event events.Event) string {
 		if said := strings.TrimSpace(data.Text); said != "" && (whole || len(data.Calls) > 0) {
 			return event.Agent + ": " + said
 		}
+	case events.TurnStarted:
+		if data.Mentioned {
+			return fmt.Sprintf("[switched to %s, whom the prompt names]", event.Agent)
+		}
 	case events.ToolStarted:
 		return "• " + data.Title
 	case events.PlanSet:
@@ -111,6 +115,9 @@ func Note(data events.Payload) string {
 		if data.Reason == events.LessonNotes {
 			break
 		}
+		if data.Reason == events.CheckFailed {
+			return "the check did not pass; sent back to the agent"
+		}
 		return "told the agent: " + text.OneLine(data.Text, lineLength)
 	case events.TurnResumed:
 		return "resumed"
@@ -126,6 +133,10 @@ func Note(data events.Payload) string {
 		switch data.Purpose {
 		case events.ForCheck:
 			return "running the check"
+		case events.ForOriginalCheck:
+			return "the turn changed the check; running it as it was before"
+		case events.ForJobs:
+			return "a command is still running"
 		case events.ForStep:
 			return "step " + data.Step
 		}

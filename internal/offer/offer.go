@@ -15,7 +15,6 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/skill"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/internal/version"
 	"github.com/kamaji/kamaji/ledger/memory"
@@ -62,7 +61,7 @@ func Serve(ctx context.Context, a *app.App, transport mcp.Transport) error {
 // tools: one of those servers could be this one.
 func standsAlone(t protocol.ToolInfo) bool {
 	if t.Kind == protocol.KindSelf {
-		return slices.Contains([]string{memory.ToolName, skill.ToolName, self.OutputName}, t.Name)
+		return slices.Contains([]string{memory.ToolName, protocol.ToolSkill, self.OutputName}, t.Name)
 	}
 	return !strings.HasPrefix(t.Name, protocol.ExternalPrefix)
 }

@@ -3,6 +3,8 @@
 package protocol
 
 import (
+	"encoding/json"
+
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 )
@@ -49,12 +51,17 @@ type TurnRequest struct {
 	Agent    string             `json:"agent,omitempty"` // empty keeps the session's persona
 	Settings events.Settings    `json:"settings"`        // an empty model keeps the session's
 	Message  events.UserMessage `json:"message,omitzero"`
-	Calls    []events.Call      `json:"calls,omitempty"`
-	ReadOnly bool               `json:"read_only,omitempty"`
+	// Piped follows the message's text. Nobody typed it, so an @name in it means nothing.
+	Piped string `json:"piped,omitempty"`
+	// KeepAgent makes an @name in the message mean nothing either.
+	KeepAgent    bool            `json:"keep_agent,omitempty"`
+	AnswerSchema json.RawMessage `json:"answer_schema,omitempty"`
+	Calls        []events.Call   `json:"calls,omitempty"`
+	ReadOnly     bool            `json:"read_only,omitempty"`
 	// Client is set when Calls are an MCP client's: see [events.TurnStarted].
 	Client string `json:"client,omitempty"`
-	// Check is the call that must succeed before the turn is done.
-	Check    *events.Call           `json:"check,omitempty"`
+	// Check must pass before the turn is done.
+	Check    *CheckInput            `json:"check,omitempty"`
 	Workflow events.WorkflowStarted `json:"workflow,omitzero"`
 	// KeepCheck prefers the session's latest check, if it has had one.
 	KeepCheck bool `json:"keep_check,omitempty"`
@@ -71,8 +78,21 @@ type Outcome struct {
 	Results []events.ToolFinished `json:"results,omitempty"` // of the requested calls
 	Spend   events.Spend          `json:"spend"`             // of the whole tree in this turn
 	Seq     uint64                `json:"seq"`               // of the turn's last event
+	// Output is the answer as JSON, if the turn has a schema and it fits.
+	Output json.RawMessage `json:"output,omitempty"`
+	Files  []string        `json:"files,omitempty"` // that the tree changed in this turn
+	Denied []Denial        `json:"denied,omitempty"`
+	Check  *CheckResult    `json:"check,omitempty"`
 	// Detached is set, and nothing else, if the turn goes on in another process.
 	Detached bool `json:"detached,omitempty"`
+}
+
+// Denial is a call that was not allowed.
+type Denial struct {
+	Agent  string `json:"agent"`
+	Tool   string `json:"tool"`
+	Title  string `json:"title"`
+	Reason string `json:"reason"`
 }
 
 // ControlRequest steers a session with a message, or interrupts it.

@@ -1,6 +1,9 @@
 package protocol
 
-import "github.com/kamaji/kamaji/bus"
+import (
+	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/events"
+)
 
 // ReadProject takes a workspace. The workers answer, for only they have its files.
 var ReadProject = bus.Endpoint[string, Project]{Subject: "project.read"}
@@ -22,4 +25,37 @@ type File struct {
 	Path    string `json:"path"`
 	Text    string `json:"text,omitempty"`
 	Problem string `json:"problem,omitempty"`
+}
+
+// Inspect tells where a turn is about to work. It changes nothing.
+var Inspect = bus.Endpoint[InspectRequest, Inspection]{Subject: "project.inspect"}
+
+// InspectRequest says what is wanted of a workspace, and what may be told of it.
+type InspectRequest struct {
+	Standing Standing `json:"standing"`
+	// Status asks for git's list of changes, which takes longer than the branch.
+	Status bool `json:"status,omitempty"`
+	// Check, if set, asks for the files that define that check.
+	Check *CheckInput `json:"check,omitempty"`
+	// Prompt is searched for the names of files.
+	Prompt string `json:"prompt,omitempty"`
+	// Unreadable is as in [events.Confinement].
+	Unreadable []string `json:"unreadable,omitempty"`
+}
+
+// Inspection is a workspace as it is now.
+type Inspection struct {
+	Shell  string `json:"shell"`
+	Branch string `json:"branch,omitempty"` // empty outside a repository
+	Status string `json:"status,omitempty"` // in words; empty if it is not known
+	// Check has no command if there is none, and NoCheck then says why.
+	Check   events.CheckDefinition `json:"check"`
+	NoCheck string                 `json:"no_check,omitempty"`
+	Named   []NamedFile            `json:"named,omitempty"`
+}
+
+// NamedFile is a file of the workspace that a prompt names.
+type NamedFile struct {
+	Path string `json:"path"`
+	Size int64  `json:"size"`
 }

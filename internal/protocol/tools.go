@@ -46,6 +46,19 @@ const (
 	KindSelf    ToolKind = "self" // touches only Kamaji
 )
 
+// The tools whose results the loop reads.
+const (
+	ToolJob   = "shell_job"
+	ToolSkill = "skill"
+)
+
+// SkillLoaded is the metadata of a result of [ToolSkill].
+type SkillLoaded struct {
+	Name   string `json:"name"`
+	Folder string `json:"folder"`
+	File   string `json:"file,omitempty"` // empty for the instructions
+}
+
 // The families of users' own tools, which may have no member just now.
 const (
 	FamilyScripts = "scripts"
@@ -86,6 +99,10 @@ type Job struct {
 	// Seen holds the content hash that the agent last saw of each file that the
 	// call writes, once a plan has told which those are.
 	Seen map[string]string `json:"seen,omitempty"`
+	// Check is that of the tree's turn, if it has one.
+	Check events.CheckDefinition `json:"check,omitzero"`
+	// Judging is set when Kamaji itself runs that check. Only then does Check have its files.
+	Judging bool `json:"judging,omitempty"`
 }
 
 // Planned is what a call would do.

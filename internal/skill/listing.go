@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -26,7 +27,7 @@ func (s Set) Listing() string {
 	}
 	const roomForNote = 80
 	names = names[:strings.LastIndexByte(names[:maxListing-roomForNote], '\n')+1]
-	return fmt.Sprintf("%sand %d more, which %s lists when it is given no name", names, len(listed)-strings.Count(names, "\n"), ToolName)
+	return fmt.Sprintf("%sand %d more, which %s lists when it is given no name", names, len(listed)-strings.Count(names, "\n"), protocol.ToolSkill)
 }
 
 // Describe lists every skill in full.

@@ -16,9 +16,6 @@ import (
 	"github.com/kamaji/kamaji/internal/userfile"
 )
 
-// ToolName is the tool that loads a skill.
-const ToolName = "skill"
-
 // MaxFileSize bounds a SKILL.md, and each file that is loaded from beside it.
 const MaxFileSize = 256 << 10
 

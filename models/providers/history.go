@@ -19,6 +19,7 @@ import (
 type history struct {
 	conceded concessions
 	runs     []run
+	small    bool // the model is
 }
 
 // run is the messages that became one entry.
@@ -37,7 +38,7 @@ func (h *history) encode(ctx context.Context, dialect wire.Dialect, request mode
 	for i, rest := 0, request.Messages; len(rest) > 0; i++ {
 		length := runLength(rest, conceded.always)
 		if i >= len(h.runs) || h.runs[i].first != rest[0] || h.runs[i].last != rest[length-1] {
-			next, err := encodeRun(ctx, dialect, rest[:length], conceded, request.Blob)
+			next, err := h.encodeRun(ctx, dialect, rest[:length], request.Blob)
 			if err != nil {
 				return nil, 0, err
 			}
@@ -63,11 +64,11 @@ func runLength(messages []*models.Message, lacks wire.Features) int {
 
 type loadBlob = func(ctx context.Context, hash string) ([]byte, error)
 
-func encodeRun(ctx context.Context, dialect wire.Dialect, messages []*models.Message, conceded concessions, load loadBlob) (run, error) {
+func (h *history) encodeRun(ctx context.Context, dialect wire.Dialect, messages []*models.Message, load loadBlob) (run, error) {
 	encoded := run{first: messages[0], last: messages[len(messages)-1]}
 	var whole wire.Message
 	for i, message := range messages {
-		part := prepare(ctx, *message, conceded.at(message.Seq), load)
+		part := h.prepare(ctx, *message, h.conceded.at(message.Seq), load)
 		if i > 0 {
 			part.Text, part.Pictures = whole.Text+"\n\n"+part.Text, append(whole.Pictures, part.Pictures...)
 		}
@@ -88,7 +89,7 @@ func encodeRun(ctx context.Context, dialect wire.Dialect, messages []*models.Mes
 }
 
 // prepare makes a message one that any provider accepts. Only an assistant's can be empty.
-func prepare(ctx context.Context, message models.Message, lacks wire.Features, load loadBlob) wire.Message {
+func (h *history) prepare(ctx context.Context, message models.Message, lacks wire.Features, load loadBlob) wire.Message {
 	if lacks.Has(wire.PastReasoning) {
 		message.Reasoning, message.Opaque = "", nil
 	}
@@ -111,7 +112,11 @@ func prepare(ctx context.Context, message models.Message, lacks wire.Features, l
 		}
 	}
 	if lacks.Has(wire.Tools) {
-		message = textcall.Rewrite(message)
+		rewrite := textcall.Rewrite
+		if h.small {
+			rewrite = textcall.RewriteSmall
+		}
+		message = rewrite(message)
 		message.Text = cmp.Or(message.Text, "(no text)") // left out, it would put two turns of the user in a row
 	}
 	return wire.Message{Message: message, Pictures: pictures}

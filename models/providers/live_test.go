@@ -19,9 +19,16 @@ import (
 	"github.com/kamaji/kamaji/models/providers"
 )
 
-// startOllama starts a server of the test's own, with the weights imported twice:
-// as "tools", whose template has Ollama parse calls, and as "plain".
-func startOllama(t *testing.T, weights string) (url string) {
+func liveWeights(t *testing.T) string {
+	weights := os.Getenv("KAMAJI_LIVE_WEIGHTS")
+	if weights == "" {
+		t.Skip("set KAMAJI_LIVE_WEIGHTS to a ChatML model's folder, with ollama on the PATH")
+	}
+	return weights
+}
+
+// startOllama starts a server of the test's own. create imports a model into it.
+func startOllama(t *testing.T) (url string, create func(name, modelfile string, flags ...string)) {
 	url, folder := nobodyAt(), t.TempDir()
 	ollama := func(arguments ...string) *exec.Cmd {
 		command := exec.CommandContext(t.Context(), "ollama", arguments...)
@@ -37,26 +44,26 @@ func startOllama(t *testing.T, weights string) (url string) {
 		response, err := http.Get(url + "/api/version")
 		return err == nil && response.Body.Close() == nil
 	})
-	template, err := os.ReadFile("testdata/live.tmpl")
-	must(t, err)
-	for _, model := range []struct{ name, from, prelude string }{{"plain", weights, ""}, {"tools", "plain", "{{ if .Tools }}{{ end }}"}} {
-		modelfile := filepath.Join(folder, "Modelfile")
-		must(t, os.WriteFile(modelfile, fmt.Appendf(nil, "FROM %s\nPARAMETER top_k 1\nPARAMETER repeat_penalty 1\nPARAMETER num_predict 64\nPARAMETER num_thread 1\n"+
-			"PARAMETER stop <|im_end|>\nTEMPLATE \"\"\"%s%s\"\"\"\n", model.from, model.prelude, template), 0o600))
-		if output, err := ollama("create", model.name, "-f", modelfile).CombinedOutput(); err != nil {
+	return url, func(name, modelfile string, flags ...string) {
+		path := filepath.Join(folder, "Modelfile")
+		must(t, os.WriteFile(path, []byte(modelfile), 0o600))
+		if output, err := ollama(append([]string{"create", name, "-f", path}, flags...)...).CombinedOutput(); err != nil {
 			t.Fatalf("ollama create: %v\n%s", err, output)
 		}
 	}
-	return url
 }
 
-// TestLive runs a real model on a real server: see docs/models.md.
-func TestLive(t *testing.T) {
-	weights := os.Getenv("KAMAJI_LIVE_WEIGHTS")
-	if weights == "" {
-		t.Skip("set KAMAJI_LIVE_WEIGHTS to a ChatML model's folder or GGUF file, with ollama on the PATH")
+// TestLiveFormats runs a real model on a real server, over each API: see docs/models.md.
+func TestLiveFormats(t *testing.T) {
+	weights := liveWeights(t)
+	url, create := startOllama(t)
+	template, err := os.ReadFile("testdata/live.tmpl")
+	must(t, err)
+	// The template of "tools" has Ollama parse calls.
+	for _, model := range []struct{ name, from, prelude string }{{"plain", weights, ""}, {"tools", "plain", "{{ if .Tools }}{{ end }}"}} {
+		create(model.name, fmt.Sprintf("FROM %s\nPARAMETER top_k 1\nPARAMETER repeat_penalty 1\nPARAMETER num_predict 64\nPARAMETER num_thread 1\n"+
+			"PARAMETER stop <|im_end|>\nTEMPLATE \"\"\"%s%s\"\"\"\n", model.from, model.prelude, template))
 	}
-	url := startOllama(t, weights)
 	for _, test := range []struct {
 		name, api, model string
 		retries          int
@@ -65,7 +72,7 @@ func TestLive(t *testing.T) {
 		{"text calls", "ollama", "plain", 0}, {"tools refused", "chat", "plain", 1},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			k := startOn(t, url, test.api, test.model)
+			k := startOn(kamajitest.NewSite(t), url, test.api, test.model, "small = false")
 			k.Put("b.txt", "The word is lantern.\n")
 			request, pieces := k.Request("Read b.txt"), &atomic.Int64{}
 			must(t, protocol.Live.Subscribe(t.Context(), k.Bus, request.Session, func(protocol.Delta) { pieces.Add(1) }))
@@ -91,14 +98,14 @@ func TestLive(t *testing.T) {
 	})
 }
 
-func startOn(t *testing.T, url, api, model string) *kamajitest.Kamaji {
-	site := kamajitest.NewSite(t)
+// startOn starts Kamaji on a model, with one more line of the provider's config.
+func startOn(site *kamajitest.Site, url, api, model, more string) *kamajitest.Kamaji {
 	if api != "ollama" {
 		url += "/v1"
 	}
 	site.Put(filepath.Join(site.Home, "config.toml"), fmt.Sprintf(
-		"model = \"live/%s\"\nmax-steps = 3\n[providers.live]\napi = %q\nbase-url = %q\n", model, api, url))
+		"model = \"live/%s\"\nmax-steps = 8\n[providers.live]\napi = %q\nbase-url = %q\n%s\n", model, api, url, more))
 	c, err := config.Load(site.Workspace, func(name string) string { return site.Env[name] }, nil)
-	must(t, err)
+	must(site.T, err)
 	return site.Start(app.Services{Models: providers.New(c, nil).Open})
 }

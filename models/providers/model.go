@@ -2,10 +2,12 @@ package providers
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/models"
+	"github.com/kamaji/kamaji/models/internal/catalog"
 	"github.com/kamaji/kamaji/models/internal/textcall"
 	"github.com/kamaji/kamaji/models/internal/wire"
 )
@@ -27,7 +29,10 @@ type model struct {
 }
 
 func (m *model) Info() models.Info {
-	return models.Info{Name: m.provider.fullName(m.name), Window: m.traits.Window, Priced: m.traits.Price != nil}
+	return models.Info{
+		Name: m.provider.fullName(m.name), Window: m.traits.Window, Priced: m.traits.Price != nil,
+		Patches: catalog.Patches(m.name), Small: m.traits.Small,
+	}
 }
 
 func (m *model) Reply(ctx context.Context, request models.Request, stream func(models.Delta)) (events.ModelReplied, error) {
@@ -39,19 +44,31 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 	sent.Traits.Lacks = conceded.always
 	sent.Effort = sent.Traits.Nearest(request.Effort)
 	screen := textcall.Screen{Tools: request.Tools, Stream: stream}
+	var examples []models.Message
 	switch {
 	case len(request.Tools) == 0:
 		sent.Traits.Lacks |= wire.Caching // no later request extends it, and writing to a cache has a price
 	case sent.Uses(wire.Tools):
-		sent.Tools, screen.Mode = request.Tools, textcall.Stray
+		sent.Tools = request.Tools
+	case m.traits.Small:
+		sent.System, examples = textcall.TeachSmall(request.System, request.Tools), textcall.Examples(request.Tools)
 	default:
-		sent.System, screen.Mode = textcall.Teach(request.System, request.Tools), textcall.ByProtocol
+		sent.System = textcall.Teach(request.System, request.Tools)
 	}
 	m.mu.Lock()
+	m.history.small = m.traits.Small
 	entries, carried, err := m.history.encode(ctx, m.dialect, request, conceded)
 	m.mu.Unlock()
 	if err != nil {
 		return events.ModelReplied{}, err
+	}
+	for i, example := range examples {
+		entry, err := m.dialect.Encode(wire.Message{Message: example})
+		if err != nil {
+			return events.ModelReplied{}, err
+		}
+		entry.Role = example.Role
+		entries = slices.Insert(entries, i, entry)
 	}
 	sent.History = entries
 

@@ -97,6 +97,9 @@ func (s *Set) configure(p *provider, name string, traits wire.Traits) (wire.Trai
 	if p.TextCalls {
 		traits.Lacks |= wire.Tools
 	}
+	if p.Small != nil {
+		traits.Small = *p.Small
+	}
 	if p.Images != nil && p.API != apiQ {
 		if traits.Lacks |= wire.Images; *p.Images {
 			traits.Lacks &^= wire.Images

@@ -1,7 +1,9 @@
-// Package checks declares the tools that run the project's checks.
+// Package checks declares the tools that run the project's checks, and finds what
+// those checks are and what defines them.
 package checks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/process"
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/toolworkers/internal/outcome"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/tool"
@@ -25,6 +28,7 @@ const (
 type checkInput struct {
 	Confidence  *float64 `json:"confidence,omitempty" jsonschema:"your odds that it passes, 0 to 1"`
 	Unsandboxed bool     `json:"unsandboxed,omitempty"`
+	protocol.CheckInput
 }
 
 type testInput struct {
@@ -37,30 +41,33 @@ type metadata struct {
 	outcome.Facts
 	Passed     bool     `json:"passed"`
 	Confidence *float64 `json:"confidence,omitempty"`
+	protocol.CheckChange
 }
 
-type checker struct {
-	runner     *process.Runner
-	configured string
+// Checker finds and runs checks.
+type Checker struct {
+	Runner     *process.Runner
+	Configured string // the config's command, if it has one
+	Home       string // the user's, which is never taken for a project
+	// Copy makes a temporary copy of a folder, on behalf of a session.
+	Copy func(ctx context.Context, folder, session string) (path string, remove func(), err error)
 }
 
-// Tools returns the family's tools. check is the configured command, or empty.
-func Tools(runner *process.Runner, check string) []*tool.Tool {
-	c := checker{runner: runner, configured: strings.TrimSpace(check)}
+// Tools returns the family's tools.
+func (c Checker) Tools() []*tool.Tool {
 	return []*tool.Tool{
 		tool.Define(tool.Definition[checkInput]{
-			Name: "run_check", Family: family, Kind: tool.Command,
+			Name: protocol.ToolCheck, Family: family, Kind: tool.Command,
 			Description: "Run the project's tests and linters.",
+			Unlisted:    []string{"command", "original"},
 			Refine: func(schema *jsonschema.Schema) {
 				schema.Properties["confidence"].Minimum, schema.Properties["confidence"].Maximum = new(0.0), new(1.0)
 			},
 			Effects: func(call *tool.Call, in checkInput) (events.Effects, error) {
-				command, err := c.checkCommand(call.Workspace)
+				command, err := c.commandFor(call, in.CheckInput)
 				return events.Effects{Command: command, Unsandboxed: in.Unsandboxed}, err
 			},
-			Run: func(ctx context.Context, call *tool.Call, in checkInput) (tool.Result, error) {
-				return c.run(ctx, call, "run_check", in.Confidence)
-			},
+			Run: c.runCheck,
 		}),
 		tool.Define(tool.Definition[testInput]{
 			Name: "test_runner", Family: family, Kind: tool.Command,
@@ -76,31 +83,50 @@ func Tools(runner *process.Runner, check string) []*tool.Tool {
 				return events.Effects{Command: command, Unsandboxed: in.Unsandboxed}, err
 			},
 			Run: func(ctx context.Context, call *tool.Call, _ testInput) (tool.Result, error) {
-				return c.run(ctx, call, "test_runner", nil)
+				return c.run(ctx, call, "test_runner", call.Scope(), metadata{})
 			},
 		}),
 	}
 }
 
-var errUnknown = errors.New(`found no Go, Cargo, npm, pytest, Make or mise project with checks; ` +
-	`run them with shell_execute, or set check = "COMMAND" in Kamaji's config.toml`)
+func (c Checker) commandFor(call *tool.Call, in protocol.CheckInput) (string, error) {
+	switch {
+	case in.Original && !call.Judging:
+		return "", errors.New(`only Kamaji runs a check as it was; leave out "original"`)
+	case in.Original:
+		return call.Check.Command, nil
+	case !call.Check.Detected:
+		in.Command = cmp.Or(in.Command, call.Check.Command)
+	}
+	if named := c.named(in); named != "" {
+		return named, nil
+	}
+	return c.detectCheck(call.Workspace)
+}
 
-func (c checker) checkCommand(root string) (string, error) {
-	if c.configured != "" {
-		return c.configured, nil
+// named returns the command that the user or the caller chose, if either did.
+func (c Checker) named(in protocol.CheckInput) string {
+	return cmp.Or(strings.TrimSpace(in.Command), strings.TrimSpace(c.Configured))
+}
+
+func (c Checker) runCheck(ctx context.Context, call *tool.Call, in checkInput) (tool.Result, error) {
+	if in.Original {
+		return c.runOriginal(ctx, call)
 	}
-	if found, ok := detect(c.project(root, ".")); ok {
-		return found.check, nil
+	facts := metadata{Confidence: in.Confidence}
+	if call.Judging { // before the run, which could put a file back
+		facts.CheckChange = changeOf(call)
 	}
-	return "", errUnknown
+	return c.run(ctx, call, protocol.ToolCheck, call.Scope(), facts)
 }
 
 // run runs what was approved, and not what a second look at the files would give.
-func (c checker) run(ctx context.Context, call *tool.Call, name string, confidence *float64) (tool.Result, error) {
+func (c Checker) run(ctx context.Context, call *tool.Call, title string, scope process.Scope, facts metadata) (tool.Result, error) {
 	command := call.Approved.Command
-	fmt.Fprintf(call.Stream, "$ %s\n", command)
+	heading := fmt.Sprintf("$ %s\n", command)
+	fmt.Fprint(call.Stream, heading)
 	// CI keeps test runners out of their watch modes.
-	p, err := c.runner.Start(process.Command{Script: command, Env: []string{"CI=true"}, Stdout: call.Stream, Scope: call.Scope()})
+	p, err := c.Runner.Start(process.Command{Script: command, Env: []string{"CI=true"}, Stdout: call.Stream, Scope: scope})
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -109,14 +135,31 @@ func (c checker) run(ctx context.Context, call *tool.Call, name string, confiden
 	if p.Running() {
 		p.Stop() // a server that the tests forgot would fail the next run
 	}
-	ended.Output = call.Stream.Text()
-	facts := metadata{Facts: ended.Facts(), Passed: err == nil && !ended.Failed()}
-	if err == nil {
-		facts.Confidence = confidence // an interrupted check bears out no forecast
+	if err != nil {
+		facts.Confidence = nil // an interrupted check bears out no forecast
 	}
+	ended.Output = call.Stream.Text()
+	objection := objectionTo(ended)
+	facts.Facts, facts.Passed = ended.Facts(), err == nil && !ended.Failed() && objection == ""
 	result := ended.Result(facts)
-	if result.Title = name + ": failed"; facts.Passed {
-		result.Title, result.Output = name+": passed", outcome.Append(result.Output, "[passed]")
+	if facts.Passed {
+		result.Title, result.Output = title+": passed", outcome.Append(result.Output, "[passed]")
+	} else {
+		result.Title, result.Output, result.Failed = title+": failed", outcome.Append(result.Output, objection), true
 	}
 	return result, err
+}
+
+// objectionTo says why a check that exited with 0 has not passed, if it has not.
+func objectionTo(ended outcome.Outcome) string {
+	if ended.Failed() {
+		return ""
+	}
+	if len(ended.PipeFailures) > 0 {
+		return "[Not passed: a command failed behind a pipe.]"
+	}
+	if runner := ranNoTests(ended.Output); runner != "" {
+		return fmt.Sprintf("[Not passed: %s ran no tests.]", runner)
+	}
+	return ""
 }

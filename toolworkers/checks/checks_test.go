@@ -50,7 +50,15 @@ func TestDetection(t *testing.T) {
 		files       files
 		check, test string
 	}{
-		{files{"go.mod": "", "Makefile": "test:"}, "go vet ./... && go test ./...", "go test ./..."},
+		{files{"go.mod": "", "Makefile": "test:"}, "go vet ./... && go test ./... && make test", "go test ./... && make test"},
+		{files{"package.json": `{"scripts": {"lint": "x"}}`, "pytest.ini": "", "bin/pytest": ""}, "npm run lint && pytest -q", "pytest -q"},
+		{
+			files{"go.mod": "", "ui/package.json": `{"scripts": {"test": "x"}}`, "docs/package.json": `{"scripts": {"test": "x"}}`, "sub/go.mod": ""},
+			"go vet ./... && go test ./... && (cd ./ui && npm run test)", "go test ./... && (cd ./ui && npm run test)",
+		},
+		{files{"pom.xml": "", "mvnw": ""}, "./mvnw -B test", "./mvnw -B test"},
+		{files{"build.gradle.kts": ""}, "gradle check", "gradle test"},
+		{files{"tests/unit/test_a.py": ""}, "python3 -m pytest -q", "python3 -m pytest -q"},
 		{files{"go.work": ""}, "go vet work && go test work", "go test work"},
 		{files{"Cargo.toml": ""}, "cargo test --workspace", "cargo test"},
 		{files{"package.json": `{"scripts": {"test": "jest", "lint": "eslint"}}`}, "npm run lint && npm run test", "npm run test"},
@@ -62,10 +70,10 @@ func TestDetection(t *testing.T) {
 		{files{"pyproject.toml": "[tool.pytest.ini_options]", "bin/pytest": ""}, "pytest -q", "pytest -q"},
 		{files{"tests/test_a.py": ""}, "python3 -m pytest -q", "python3 -m pytest -q"},
 		{files{"test_a.py": "", ".venv/bin/pytest": ""}, ".venv/bin/python -m pytest -q", ".venv/bin/python -m pytest -q"},
-		{files{"Makefile": "check: lint test\nlint test :: build\n\techo"}, "make check", "make test"},
+		{files{"Makefile": "check: lint test\nlint test :: build\n\techo"}, "make check test", "make test"},
 		{files{"Makefile": "test := 1\n.PHONY: test\n# check:\nall:\n\ttest x: y\n"}, "error: found no", "error: found no"},
 		{files{"mise.toml": "[tasks.check]\nrun = 'x'"}, "mise run check", "mise run check"},
-		{files{".mise.toml": "[tasks]\ntest = 'x'", "mise-tasks/check": ""}, "mise run check", "mise run test"},
+		{files{".mise.toml": "[tasks]\ntest = 'x'", "mise-tasks/check": ""}, "mise run check && mise run test", "mise run test"},
 		{files{"README": ""}, "error: check = ", "error: found no"},
 	} {
 		for _, saved := range []func(string) string{
@@ -77,10 +85,28 @@ func TestDetection(t *testing.T) {
 				content[name] = saved(text)
 			}
 			root, runner := setUp(t, content, "")
-			check, test := orError(checker{runner: runner}.checkCommand(root)), orError(checker{runner: runner}.testCommand(root, testInput{}))
+			check, test := orError(Checker{Runner: runner}.detectCheck(root)), orError(Checker{Runner: runner}.testCommand(root, testInput{}))
 			if !matches(check, c.check) || !matches(test, c.test) {
 				t.Errorf("%q: got %q and %q", content, check, test)
 			}
+		}
+	}
+}
+
+func TestDetectionFromASubfolder(t *testing.T) {
+	root, runner := setUp(t, files{
+		"Makefile": "test:", "repo/.git/HEAD": "", "repo/.venv/bin/pytest": "", "repo/notes/a": "",
+		"repo/api/pyproject.toml": "[tool.pytest]", "repo/api/tests/test_a.py": "",
+		"home/package.json": `{"scripts": {"test": "x"}}`, "home/notes/a": "",
+	}, "")
+	for folder, want := range map[string]string{
+		"repo/api/tests": "cd .. && ../.venv/bin/python -m pytest -q",
+		"repo":           "(cd ./api && ../.venv/bin/python -m pytest -q)",
+		"repo/notes":     "error: found no",
+		"home/notes":     "error: found no",
+	} {
+		if got := orError(Checker{Runner: runner, Home: root + "/home"}.detectCheck(filepath.Join(root, folder))); !matches(got, want) {
+			t.Errorf("%s: got %q", folder, got)
 		}
 	}
 }
@@ -108,7 +134,7 @@ func TestSelection(t *testing.T) {
 		{Path: ".."}:                                       "error: outside the workspace",
 		{Path: "gone"}:                                     "error: no such file",
 	} {
-		if got := orError(checker{runner: runner}.testCommand(root, in)); !matches(got, want) {
+		if got := orError(Checker{Runner: runner}.testCommand(root, in)); !matches(got, want) {
 			t.Errorf("%+v: got %q", in, got)
 		}
 	}
@@ -122,7 +148,7 @@ func TestRunCheck(t *testing.T) {
 	root, runner := setUp(t, files{"go.mod": ""}, os.Getenv("PATH"))
 	run := func(check, input string) (tool.Result, string, error) {
 		call := &tool.Call{Workspace: root, Stream: &stream{}}
-		bound, err := Tools(runner, check)[0].Bind(call, json.RawMessage(input))
+		bound, err := Checker{Runner: runner, Configured: check}.Tools()[0].Bind(call, json.RawMessage(input))
 		if err != nil {
 			return tool.Result{}, "", err
 		}
@@ -139,6 +165,14 @@ func TestRunCheck(t *testing.T) {
 	result, facts, err = run("exit 2", `{}`)
 	if err != nil || !result.Failed || *result.ExitCode != 2 || facts != `{"command":"exit 2","exit_code":2,"passed":false}` {
 		t.Errorf("got %+v, %s and %v", result, facts, err)
+	}
+	for check, why := range map[string]string{"sh -c 'exit 4' | cat": "behind a pipe", "echo 'Ran 0 tests in 0.0s'": "unittest ran no tests"} {
+		if result, _, err = run(check, `{}`); err != nil || !result.Failed || !strings.Contains(result.Output, why) {
+			t.Errorf("%s gave %+v and %v", check, result, err)
+		}
+	}
+	if _, _, err := run(":", `{"original": true}`); err == nil {
+		t.Error("a model could run the check as it was")
 	}
 	if _, _, err := run(":", `{"confidence": 90}`); err == nil {
 		t.Error("a confidence of 90 was taken")

@@ -1,7 +1,6 @@
 package checks
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,19 +11,25 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// commands are how a project is checked.
+// commands are how one kind of project is checked.
 type commands struct {
-	check string
-	test  func(selection) (string, error)
+	kind       string
+	extensions string // of its test files
+	check      string
+	test       func(selection) (string, error)
 }
 
-func detect(p project) (commands, bool) {
-	for _, kind := range []func(project) (commands, bool){goModule, cargo, npm, pytest, makefile, mise} {
+// taskRunner is the kind of Make and its like, whose tasks may run any other kind.
+const taskRunner = "tasks"
+
+// detect returns every kind of project that a folder is.
+func detect(p project) (all []commands) {
+	for _, kind := range []func(project) (commands, bool){goModule, cargo, npm, pytest, maven, gradle, makefile, mise} {
 		if found, ok := kind(p); ok {
-			return found, true
+			all = append(all, found)
 		}
 	}
-	return commands{}, false
+	return all
 }
 
 func goModule(p project) (commands, bool) {
@@ -33,6 +38,7 @@ func goModule(p project) (commands, bool) {
 		all = "work" // every module of a go.work
 	}
 	return commands{
+		kind: "go", extensions: ".go",
 		check: "go vet " + all + " && go test " + all,
 		test: func(s selection) (string, error) {
 			packages := all
@@ -48,6 +54,7 @@ func goModule(p project) (commands, bool) {
 
 func cargo(p project) (commands, bool) {
 	return commands{
+		kind: "cargo", extensions: ".rs",
 		check: "cargo test --workspace",
 		test: func(s selection) (string, error) {
 			switch name, isRust := strings.CutSuffix(filepath.Base(s.path), ".rs"); {
@@ -61,12 +68,14 @@ func cargo(p project) (commands, bool) {
 	}, p.has("Cargo.toml")
 }
 
+const packageJSON = "package.json"
+
 func npm(p project) (commands, bool) {
 	var manifest struct {
 		Scripts        map[string]string `json:"scripts"`
 		PackageManager string            `json:"packageManager"`
 	}
-	content := p.read("package.json")
+	content := p.read(packageJSON)
 	if content == "" {
 		return commands{}, false
 	}
@@ -88,6 +97,7 @@ func npm(p project) (commands, bool) {
 		}
 	}
 	return commands{
+		kind: "npm", extensions: ".js .jsx .mjs .cjs .ts .tsx .mts .cts",
 		check: strings.Join(steps, " && "),
 		test:  func(s selection) (string, error) { return npmTest(manager, manifest.Scripts["test"], s) },
 	}, len(steps) > 0
@@ -95,7 +105,7 @@ func npm(p project) (commands, bool) {
 
 func packageManager(p project, declared string) string {
 	for _, manager := range [][]string{{"pnpm", "pnpm-lock.yaml"}, {"yarn", "yarn.lock"}, {"bun", "bun.lock*"}} {
-		if (strings.HasPrefix(declared, manager[0]+"@") || declared == "" && p.has(manager[1])) && p.installed(manager[0]) {
+		if (strings.HasPrefix(declared, manager[0]+"@") || declared == "" && p.hasAbove(manager[1]) != "") && p.installed(manager[0]) {
 			return manager[0]
 		}
 	}
@@ -127,16 +137,17 @@ func npmTest(manager, script string, s selection) (string, error) {
 
 func pytest(p project) (commands, bool) {
 	configured := p.has("pytest.ini", ".pytest.ini", "pytest.toml") || strings.Contains(p.read("pyproject.toml")+p.read("setup.cfg")+p.read("tox.ini"), "pytest")
-	if !configured && !p.has("conftest.py", "test_*.py", "*_test.py", "tests/test_*.py", "tests/*_test.py", "tests/conftest.py", "test/test_*.py") {
+	if !configured && !p.has("conftest.py", "test_*.py", "*_test.py", "test*/conftest.py", "test*/test_*.py", "test*/*_test.py", "test*/*/test_*.py") {
 		return commands{}, false
 	}
 	runner := "python3 -m pytest"
-	if i := slices.IndexFunc(virtualEnvironments, func(folder string) bool { return p.has(folder + "/bin/pytest") }); i >= 0 {
-		runner = virtualEnvironments[i] + "/bin/python -m pytest"
+	if found := p.hasAbove(".venv/bin/pytest", "venv/bin/pytest", "env/bin/pytest"); found != "" {
+		runner = line(filepath.Join(filepath.Dir(found), "python"), "-m", "pytest")
 	} else if p.installed("pytest") {
 		runner = "pytest"
 	}
 	return commands{
+		kind: "pytest", extensions: ".py",
 		check: runner + " -q",
 		test: func(s selection) (string, error) {
 			return runner + " " + line("-q", option("-k", s.filter), s.path), nil
@@ -144,47 +155,61 @@ func pytest(p project) (commands, bool) {
 	}, true
 }
 
-var virtualEnvironments = []string{".venv", "venv"}
+func maven(p project) (commands, bool) {
+	command := "mvn -B test"
+	if p.has("mvnw") {
+		command = "./mvnw -B test"
+	}
+	return whole("maven", command, command), p.has("pom.xml")
+}
+
+func gradle(p project) (commands, bool) {
+	program := "gradle"
+	if p.has("gradlew") {
+		program = "./gradlew"
+	}
+	return whole("gradle", program+" check", program+" test"), p.has("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+}
 
 func makefile(p project) (commands, bool) {
-	var targets []string
-	for text := range strings.Lines(p.read("GNUmakefile", "makefile", "Makefile")) {
-		names, rest, isRule := strings.Cut(text, ":")
-		if isRule && !strings.HasPrefix(text, "\t") && !strings.ContainsAny(names, "=#") && !strings.HasPrefix(strings.TrimLeft(rest, ":"), "=") {
-			targets = append(targets, strings.Fields(names)...)
-		}
-	}
-	return tasks("make", func(name string) bool { return slices.Contains(targets, name) })
+	rules := parseMakefile(p.read(makefiles...)).rules
+	return tasks("make", func(name string) bool { return rules[name] != nil })
 }
+
+const miseTaskFolders = "mise-tasks .mise-tasks mise/tasks .mise/tasks .config/mise/tasks"
 
 func mise(p project) (commands, bool) {
 	var config struct {
 		Tasks map[string]any `toml:"tasks"` // each is a string, a list or a table
 	}
-	for _, name := range []string{"mise.toml", ".mise.toml", "mise/config.toml", ".mise/config.toml", ".config/mise.toml", ".config/mise/config.toml"} {
+	for name := range strings.FieldsSeq(settingsOf["mise"]) {
 		_ = toml.Unmarshal([]byte(p.read(name)), &config) // a broken file declares no task
 	}
 	return tasks("mise run", func(name string) bool {
-		return config.Tasks[name] != nil || p.has("mise-tasks/"+name, ".mise-tasks/"+name, "mise/tasks/"+name, ".mise/tasks/"+name, ".config/mise/tasks/"+name)
+		return config.Tasks[name] != nil || slices.ContainsFunc(strings.Fields(miseTaskFolders), func(folder string) bool { return p.has(folder + "/" + name) })
 	})
 }
 
-// tasks is for a task runner, which has a check task, a test task or both.
+// tasks is for a task runner, which has a check task, a test task or both. A check
+// task may well only lint, so the check is both.
 func tasks(runner string, defines func(name string) bool) (commands, bool) {
-	var check, test string
-	if defines("check") {
-		check = runner + " check"
+	defined := slices.DeleteFunc([]string{"check", "test"}, func(name string) bool { return !defines(name) })
+	if len(defined) == 0 {
+		return commands{}, false
 	}
-	if defines("test") {
-		test = runner + " test"
+	between := " && " + runner + " "
+	if runner == "make" {
+		between = " " // so that a target that both need is made once
 	}
-	return commands{
-		check: cmp.Or(check, test),
-		test: func(s selection) (string, error) {
-			if s.path+s.filter != "" {
-				return "", fmt.Errorf("`%s` cannot pick tests; leave out path and filter, or use shell_execute", cmp.Or(test, check))
-			}
-			return cmp.Or(test, check), nil
-		},
-	}, check+test != ""
+	return whole(taskRunner, runner+" "+strings.Join(defined, between), runner+" "+defined[len(defined)-1]), true
+}
+
+// whole is for a kind whose tests Kamaji can only run all together.
+func whole(kind, check, test string) commands {
+	return commands{kind: kind, check: check, test: func(s selection) (string, error) {
+		if s.path+s.filter != "" {
+			return "", fmt.Errorf("`%s` cannot pick tests; leave out path and filter, or use shell_execute", test)
+		}
+		return test, nil
+	}}
 }

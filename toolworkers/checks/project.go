@@ -1,45 +1,58 @@
 package checks
 
 import (
-	"errors"
-	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/userfile"
-	"github.com/kamaji/kamaji/workspace"
 )
 
-const maxManifest = 4 << 20
+const (
+	maxManifest = 4 << 20
+	// maxParts bounds the subfolders that are looked at for projects of their own.
+	maxParts = 64
+)
 
 var manifests = []string{
 	"go.mod", "go.work", "Cargo.toml", "package.json", "pyproject.toml", "pytest.ini", "setup.py", "setup.cfg", "tox.ini",
-	"requirements.txt", "GNUmakefile", "[Mm]akefile", "mise.toml", ".mise.toml",
+	"requirements.txt", "pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts",
+	"GNUmakefile", "makefile", "Makefile", "mise.toml", ".mise.toml",
 }
+
+// notParts are the subfolders whose projects are not the product.
+var notParts = strings.Fields(`doc docs site website example examples sample samples demo demos bench benches benchmark benchmarks fuzz
+	test tests testdata fixtures template templates tools scripts vendor third_party external deps node_modules build dist out target venv env`)
 
 // project is a folder that may be the root of one.
 type project struct {
-	folder    string
-	installed func(program string) bool
+	Checker
+	folder  string // absolute
+	entries func() []os.DirEntry
 }
 
-func (c checker) project(root, folder string) project {
-	return project{folder: filepath.Join(root, folder), installed: func(name string) bool {
-		_, err := c.runner.LookPath(name)
-		return err == nil
-	}}
+func (c Checker) project(folder string) project {
+	return project{Checker: c, folder: folder, entries: sync.OnceValue(func() []os.DirEntry {
+		entries, _ := os.ReadDir(folder) // a folder that cannot be listed is no project
+		return entries
+	})}
+}
+
+func (p project) installed(program string) bool {
+	_, err := p.Runner.LookPath(program)
+	return err == nil
 }
 
 // has reports whether any of the files is there. A name may be a glob.
 func (p project) has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
-		entries, _ := os.ReadDir(filepath.Join(p.folder, filepath.Dir(name)))
-		return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-			matched, _ := filepath.Match(filepath.Base(name), entry.Name())
-			return matched
+		first, rest, deeper := strings.Cut(name, "/")
+		return slices.ContainsFunc(p.entries(), func(entry os.DirEntry) bool {
+			matched, _ := filepath.Match(first, entry.Name())
+			return matched && (!deeper || p.project(filepath.Join(p.folder, entry.Name())).has(rest))
 		})
 	})
 }
@@ -54,70 +67,73 @@ func (p project) read(names ...string) string {
 	return ""
 }
 
-// selection is a part of a project's tests. The zero selection is all of them.
-type selection struct {
-	path   string // from the project's root, starting with "./"
-	isFile bool
-	filter string
+// parent returns the folder above, unless that is past the repository's root, or is
+// a home folder or a shared one such as /tmp.
+func (p project) parent() (project, bool) {
+	above := filepath.Dir(p.folder)
+	info, err := os.Stat(above)
+	if err != nil || p.has(".git") || above == p.Home || above == filepath.Dir(above) || info.Mode()&fs.ModeSticky != 0 {
+		return p, false
+	}
+	return p.project(above), true
 }
 
-// testCommand looks for a project from the path upward, so that each part of a
-// repository is tested by its own tools.
-func (c checker) testCommand(root string, in testInput) (string, error) {
-	if strings.HasPrefix(in.Filter, "-") || strings.ContainsRune(in.Filter, 0) {
-		return "", fmt.Errorf("the filter %q is not a test's name; to pass options, use shell_execute", in.Filter)
+// upward lists the folder and those above it that could be its project's root.
+func (p project) upward() (folders []project) {
+	for more := true; more; p, more = p.parent() {
+		folders = append(folders, p)
 	}
-	target, isFile, err := locate(root, in.Path)
-	if err != nil {
-		return "", err
-	}
-	for folder := target; ; folder = filepath.Dir(folder) {
-		p := c.project(root, folder)
-		// Test files alone make only the workspace a project, or pytest would be run from tests/.
-		if found, ok := detect(p); ok && (folder == "." || p.has(manifests...)) {
-			wanted := selection{isFile: isFile, filter: in.Filter}
-			if below, _ := filepath.Rel(folder, target); below != "." {
-				wanted.path = "./" + below
-			}
-			command, err := found.test(wanted)
-			if err != nil || folder == "." {
-				return command, err
-			}
-			return line("cd", "./"+folder) + " && " + command, nil
-		}
-		if folder == "." {
-			break
+	return folders
+}
+
+// hasAbove returns the path to the nearest of some files, here or in a folder above.
+func (p project) hasAbove(names ...string) string {
+	for up, above := range p.upward() {
+		if at := slices.IndexFunc(names, func(name string) bool { return above.has(name) }); at >= 0 {
+			return strings.Repeat("../", up) + names[at]
 		}
 	}
-	if c.configured != "" && target == "." && in.Filter == "" {
-		return c.configured, nil
-	}
-	return "", errUnknown
+	return ""
 }
 
-func locate(root, path string) (target string, isFile bool, err error) {
-	if target, err = workspace.Locate(root, path); err != nil {
-		return "", false, err
+// root returns the nearest project that holds a folder, and its kinds. Test files alone
+// make only the workspace a project, or pytest would be run from tests/.
+func (c Checker) root(workspace, folder string) (project, []commands) {
+	for _, p := range c.project(folder).upward() {
+		if p.has(manifests...) {
+			if kinds := detect(p); kinds != nil {
+				return p, kinds
+			}
+		}
 	}
-	if filepath.IsAbs(target) {
-		return "", false, fmt.Errorf("%s is outside the workspace; to run tests there, use shell_execute", path)
-	}
-	info, err := os.Stat(filepath.Join(root, target))
-	if err != nil {
-		return "", false, fmt.Errorf("%s: %w; path names a folder or a file, and filter a test", path, errors.Unwrap(err))
-	}
-	return target, !info.IsDir(), nil
+	p := c.project(workspace)
+	return p, detect(p)
 }
 
-// line quotes the words, and leaves out those that are empty.
-func line(words ...string) string {
-	return rule.Line(slices.DeleteFunc(words, func(word string) bool { return word == "" })...)
+// part is a kind of project in a subfolder.
+type part struct {
+	commands
+	folder string
 }
 
-// option is empty for no value.
-func option(name, value string) string {
-	if value == "" {
-		return ""
+// parts returns the projects just below a root that its own kinds do not check.
+func (p project) parts(kinds []commands) (parts []part) {
+	covered := func(kind string) bool {
+		return slices.ContainsFunc(kinds, func(own commands) bool { return own.kind == kind })
 	}
-	return name + "=" + value
+	folders := slices.DeleteFunc(slices.Clone(p.entries()), func(entry os.DirEntry) bool {
+		return !entry.IsDir() || strings.ContainsAny(entry.Name()[:1], "._") || slices.Contains(notParts, strings.ToLower(entry.Name()))
+	})
+	for _, folder := range folders[:min(len(folders), maxParts)] {
+		below := p.project(filepath.Join(p.folder, folder.Name()))
+		if !below.has(manifests...) || below.has(".git") {
+			continue
+		}
+		for _, found := range detect(below) {
+			if !covered(found.kind) {
+				parts = append(parts, part{found, below.folder})
+			}
+		}
+	}
+	return parts
 }

@@ -19,9 +19,8 @@ type tools struct {
 	git, gh program.Program
 }
 
-// Tools returns the family's tools.
-func Tools(runner *process.Runner) []*tool.Tool {
-	t := tools{
+func newTools(runner *process.Runner) tools {
+	return tools{
 		git: program.Program{Runner: runner, Name: "git", Source: "https://git-scm.com", Env: []string{
 			// These would change what a pathspec means.
 			"GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
@@ -30,6 +29,11 @@ func Tools(runner *process.Runner) []*tool.Tool {
 			"GH_NO_UPDATE_NOTIFIER=1", "NO_COLOR=1", "CLICOLOR_FORCE", "GH_FORCE_TTY",
 		}},
 	}
+}
+
+// Tools returns the family's tools.
+func Tools(runner *process.Runner) []*tool.Tool {
+	t := newTools(runner)
 	return []*tool.Tool{
 		t.status(), t.diff(), t.blame(), t.add(), t.commit(),
 		t.conflictList(), t.conflictResolve(), t.resolveConflicts(), t.pullRequestCreate(), t.pullRequestList(),

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/skill"
 	"github.com/kamaji/kamaji/internal/userfile"
@@ -28,15 +29,10 @@ type input struct {
 	File string `json:"file,omitempty" jsonschema:"one of its bundled files"`
 }
 
-type metadata struct {
-	Name   string `json:"name"`
-	Folder string `json:"folder"`
-}
-
 // Tools returns the family's tools.
 func Tools(library skill.Library) []*tool.Tool {
 	return []*tool.Tool{tool.Define(tool.Definition[input]{
-		Name: skill.ToolName, Family: "kamaji", Kind: tool.Self,
+		Name: protocol.ToolSkill, Family: "kamaji", Kind: tool.Self,
 		Description: "Load a skill's instructions, or a file that comes with it.",
 		Synonyms:    map[string]string{"skill": "name", "path": "file"},
 		FromText:    func(name string) (input, error) { return input{Name: strings.TrimSpace(name)}, nil },
@@ -51,7 +47,7 @@ func Tools(library skill.Library) []*tool.Tool {
 				return tool.Result{}, err
 			}
 			output, err := bundle{found, call}.load(ctx, in.File)
-			return tool.Result{Output: output, Metadata: metadata{Name: found.Name, Folder: found.Folder}}, err
+			return tool.Result{Output: output, Metadata: protocol.SkillLoaded{Name: found.Name, Folder: found.Folder, File: in.File}}, err
 		},
 	})}
 }
@@ -72,7 +68,7 @@ func (b bundle) load(ctx context.Context, file string) (string, error) {
 	output := fmt.Sprintf("The skill %s. Follow it for this task.\n\n%s", b.Name, b.Body)
 	if files := b.files(ctx); len(files) > 0 {
 		output += fmt.Sprintf("\n\n[Its paths are relative to %s. %s {\"name\":%q,\"file\":FILE} reads a bundled file:\n%s]",
-			b.judged("."), skill.ToolName, b.Name, strings.Join(files, "\n"))
+			b.judged("."), protocol.ToolSkill, b.Name, strings.Join(files, "\n"))
 	}
 	return output, nil
 }

@@ -28,6 +28,9 @@ type Call struct {
 	// call writes. A file that it has not seen is absent. A preview gets it only
 	// if an earlier one failed, or showed that a file has changed.
 	Seen map[string]string
+	// Check and Judging are as in [protocol.Job].
+	Check   events.CheckDefinition
+	Judging bool
 
 	// The rest is set only for Run.
 

@@ -31,6 +31,8 @@ type Call struct {
 	Start    events.ToolStarted         // from Started on
 	Result   events.ToolFinished
 	Child    *Child // from Started on, if the call is about one
+
+	order jobOrder // if the loop made it for a job
 }
 
 func (s *State) openCalls(calls []events.Call) {
@@ -48,8 +50,25 @@ func (s *State) request(data events.ToolRequested) {
 	}
 	turn.requested, turn.purpose = true, data.Purpose
 	s.openCalls(data.Calls)
-	if data.Purpose == events.ForStep && turn.flow.calls != nil && len(data.Calls) > 0 {
-		turn.flow.calls[data.Step] = turn.Calls[len(turn.Calls)-1]
+	if len(data.Calls) == 0 {
+		return
+	}
+	switch last := turn.Calls[len(turn.Calls)-1]; data.Purpose {
+	case events.ForStep:
+		if turn.flow.calls != nil {
+			turn.flow.calls[data.Step] = last
+		}
+	case events.ForPrompt:
+		turn.requested = false
+		s.add(&models.Message{Role: models.Assistant, Seq: s.Seq, Calls: data.Calls})
+	case events.ForJobs:
+		turn.requestJobs()
+	case events.ForCheck:
+		turn.check.current = last
+	case events.ForOriginalCheck:
+		turn.check.original = last
+	case events.ForAcceptance:
+		turn.check.question = last
 	}
 }
 
@@ -101,6 +120,8 @@ func (s *State) finishCall(result events.ToolFinished) {
 		}
 	}
 	s.settleChild(call)
+	s.Turn.followJob(call)
+	s.noteSkill(call)
 	if s.Turn.unfinished--; s.Turn.unfinished == 0 && s.Turn.Goal == events.GoalAnswer {
 		s.addResults()
 	}
@@ -109,25 +130,32 @@ func (s *State) finishCall(result events.ToolFinished) {
 // addResults adds results to the history together, in the order of their calls.
 func (s *State) addResults() {
 	turn := &s.Turn
+	var results []*models.Message
 	for _, call := range turn.Calls {
 		switch {
 		case !turn.requested:
-			s.add(&models.Message{
+			results = append(results, &models.Message{
 				Role: models.Tool, Seq: s.Seq, Text: call.Result.Output, Images: call.Result.Images,
 				Answers: call.Call, Failed: call.Result.Status != events.StatusOK,
 			})
 		case call.Collects():
 			s.tell(call.Child.Name + " reports:\n" + call.Result.Output)
 			turn.Answer = ""
+		case turn.AwaitsJobs():
+			s.tell(call.jobNews())
+			turn.Answer = ""
 		}
+	}
+	if turn.LoopVersion > 0 {
+		results = shorten(results, s.roomForResults())
+	}
+	for _, result := range results {
+		s.add(result)
 	}
 	if !turn.requested {
 		turn.noteStep()
 	}
 }
-
-// IsCheck reports whether the calls in hand are the turn's check.
-func (t *Turn) IsCheck() bool { return t.purpose == events.ForCheck }
 
 // portable reports whether every provider takes an id back, whichever one made it.
 func portable(id string) bool { return len(id) <= 40 && template.IsName(id) }

@@ -1,40 +1,101 @@
 package loop
 
 import (
+	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
 const (
-	reasonCheckFailed = "check-failed"
 	// MaxCheckFailures is how many failures of a turn's check go back to the model.
 	MaxCheckFailures = 3
-	checkTail        = 2000
+	// AcceptCheck is the answer by which a person accepts a changed check.
+	AcceptCheck = "Yes, accept the changed check"
+	checkTail   = 2000
 )
 
-// nextForCheck returns what is due when the model has answered and no child is left.
+// checking is the verdict on the latest answer, as far as it has come.
+type checking struct {
+	current  *Call // the check as it is now
+	original *Call // as it was, if it passed and the turn has changed it
+	question *Call // whether to accept the change, if that failed
+	failures int   // of all the turn's answers
+}
+
+// IsCheck reports whether the calls in hand are part of the turn's check.
+func (t *Turn) IsCheck() bool {
+	return t.purpose == events.ForCheck || t.purpose == events.ForOriginalCheck || t.purpose == events.ForAcceptance
+}
+
+// change returns how the check's latest run differed from its definition.
+func (c checking) change() (change protocol.CheckChange) {
+	_ = json.Unmarshal(c.current.Result.Metadata, &change) // a check that did not run has none
+	return change
+}
+
+func passed(call *Call) bool { return call != nil && call.Result.Status == events.StatusOK }
+
+// nextForCheck returns what is due when the model has answered and nothing else is left.
 func (s *State) nextForCheck() events.Payload {
-	turn := &s.Turn
-	if turn.Check == nil {
-		return events.TurnFinished{Reason: events.ReasonDone}
+	turn, check := &s.Turn, s.Turn.check
+	request := func(purpose events.Purpose, call events.Call) events.Payload {
+		return events.ToolRequested{Calls: s.NameCalls([]events.Call{call}), Purpose: purpose}
 	}
-	if turn.purpose != events.ForCheck {
-		return events.ToolRequested{Calls: s.NameCalls([]events.Call{*turn.Check}), Purpose: events.ForCheck}
-	}
-	check := turn.Calls[0]
 	switch {
-	case check.Result.Status == events.StatusOK:
+	case turn.Check == nil:
 		return events.TurnFinished{Reason: events.ReasonDone}
-	case check.Phase == Finished && check.Start.Call == "":
-		return events.TurnFinished{Reason: events.ReasonError, Message: "the check could not be run, so the work is not known to be done. " + check.Result.Output}
-	case turn.checkFailures >= MaxCheckFailures:
-		return events.TurnFinished{Reason: events.ReasonLimit, Message: fmt.Sprintf(
-			"the check still fails after %d attempts to mend it; go on with `kamaji team --continue`. It ended:\n%s",
-			MaxCheckFailures, text.Tail(check.Result.Output, checkTail))}
+	case check.current == nil:
+		return request(events.ForCheck, *turn.Check)
+	case check.current.Start.Call == "":
+		return events.TurnFinished{Reason: events.ReasonError, Message: "the check could not be run, so the work is not known to be done. " + check.current.Result.Output}
+	case !passed(check.current):
+		return turn.checkFailed(check.current, "the check failed", "Fix the cause; do not weaken the check.")
 	}
-	return events.AgentNotified{Reason: reasonCheckFailed, Text: fmt.Sprintf(
-		"The work is not done: the check failed (%s). Have the cause mended; do not weaken the check. Attempt %d of %d.\n\n%s",
-		check.Start.Title, turn.checkFailures+1, MaxCheckFailures, check.Result.Output)}
+	change := check.change()
+	changed := strings.Join(change.Changed, ", ")
+	switch {
+	case changed == "", passed(check.original), check.question != nil && accepted(check.question.Result):
+		return events.TurnFinished{Reason: events.ReasonDone}
+	case check.original == nil:
+		return request(events.ForOriginalCheck, protocol.CheckCall(protocol.CheckInput{Original: true}))
+	case check.question == nil:
+		return request(events.ForAcceptance, events.Call{Name: protocol.ToolQuestion, Input: encode(protocol.QuestionInput{
+			Question: fmt.Sprintf("The check passes only because the agent changed it (%s). Accept that?\n%s", changed, change.Diff),
+			Options:  []string{AcceptCheck, "No"},
+		})})
+	}
+	advice := "Undo that change, and fix the cause."
+	if passed(check.question) {
+		advice += " " + check.question.Result.Output
+	}
+	return turn.checkFailed(check.original, fmt.Sprintf("the check was changed (%s), and it fails as it was before", changed), advice)
+}
+
+func (t *Turn) checkFailed(run *Call, what, advice string) events.Payload {
+	if t.check.failures < MaxCheckFailures {
+		return events.AgentNotified{Reason: events.CheckFailed, Text: fmt.Sprintf(
+			"%s\n\nThe work is not done: %s. %s Attempt %d of %d.", run.Result.Output, what, advice, t.check.failures+1, MaxCheckFailures)}
+	}
+	remedy := "run the same command with --continue to go on"
+	if run == t.check.original {
+		remedy += ", or in a new session to accept the change"
+	}
+	return events.TurnFinished{Reason: events.ReasonLimit, Message: fmt.Sprintf(
+		"after %d attempts to fix it, %s; %s. It ended:\n%s", MaxCheckFailures, what, remedy, text.Tail(run.Result.Output, checkTail))}
+}
+
+// CheckResult is the verdict of the turn's check, or nil if it has none.
+func (t *Turn) CheckResult() *protocol.CheckResult {
+	if t.Check == nil {
+		return nil
+	}
+	result := &protocol.CheckResult{Command: t.CheckDefinition.Command, Passed: t.End.Reason == events.ReasonDone}
+	if run := t.check.current; run != nil && run.Start.Call != "" {
+		result.Command, result.ExitCode, result.Changed = run.Effects.Command, run.Result.ExitCode, t.check.change().Changed
+	}
+	return result
 }

@@ -85,18 +85,19 @@ func (s *State) settleChild(call *Call) {
 	}
 }
 
-// Suggested is the metadata of a suggestion's result.
-type Suggested struct {
+// Offered is the metadata of the result of a question that can be accepted.
+type Offered struct {
 	Accepted bool `json:"accepted"`
 }
 
 func accepted(result events.ToolFinished) bool {
-	var answer Suggested
+	var answer Offered
 	return json.Unmarshal(result.Metadata, &answer) == nil && answer.Accepted
 }
 
 // Ending returns what to record when the turn would end so. No child outlives its
-// parent's turn: they are waited for if it is done, and stopped if it is not.
+// parent's turn: they are waited for if it is done, and stopped if it is not. Nor
+// does a command that only took long.
 func (s *State) Ending(end events.TurnFinished) events.Payload {
 	order := protocol.ManagerInput{Action: protocol.ManagerStop}
 	if end.Reason == events.ReasonDone {
@@ -108,10 +109,13 @@ func (s *State) Ending(end events.TurnFinished) events.Payload {
 			calls = append(calls, events.Call{Name: protocol.ToolManager, Input: encode(order)})
 		}
 	}
-	if calls == nil {
-		return end
+	if calls != nil {
+		return events.ToolRequested{Calls: s.NameCalls(calls), Purpose: events.ForChildren}
 	}
-	return events.ToolRequested{Calls: s.NameCalls(calls), Purpose: events.ForChildren}
+	if calls = s.Turn.jobCalls(end.Reason); calls != nil {
+		return events.ToolRequested{Calls: s.NameCalls(calls), Purpose: events.ForJobs}
+	}
+	return end
 }
 
 // startCollecting is not judged: it only ends work that was, and a rule that
@@ -149,7 +153,7 @@ func OnlyAwaitsChildren(due []Action) bool {
 	})
 }
 
-// encode is for the loop's own inputs, which hold only strings.
+// encode is for the loop's own inputs, which always encode.
 func encode(input any) json.RawMessage {
 	encoded, _ := json.Marshal(input)
 	return encoded

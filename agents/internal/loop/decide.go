@@ -61,6 +61,8 @@ func (s *State) Answered(id string, resolution protocol.Resolution) []events.Pay
 	return carryOut(call, events.ToolStarted{Plan: call.Question.Plan}, decided)
 }
 
+const deniedPrefix = "Denied: "
+
 func carryOut(call *Call, start events.ToolStarted, decided events.PermissionDecided) []events.Payload {
 	start.Call = call.ID
 	decided.Call, decided.Digest, decided.Tool, decided.Effects = call.ID, call.Digest(), start.Tool, start.Effects
@@ -68,7 +70,7 @@ func carryOut(call *Call, start events.ToolStarted, decided events.PermissionDec
 		return []events.Payload{decided, start}
 	}
 	return []events.Payload{decided, events.ToolFinished{
-		Call: call.ID, Tool: start.Tool, Status: events.StatusDenied, Title: start.Title, Output: "Denied: " + decided.Reason,
+		Call: call.ID, Tool: start.Tool, Status: events.StatusDenied, Title: start.Title, Output: deniedPrefix + decided.Reason,
 	}}
 }
 

@@ -1,9 +1,6 @@
 package loop
 
 import (
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
@@ -40,12 +37,6 @@ func (AwaitResult) isAction() {}
 func (Think) isAction()       {}
 func (Compact) isAction()     {}
 
-const (
-	reasonCutOff     = "cut-off"
-	reasonEmpty      = "empty"
-	maxContinuations = 3
-)
-
 // Next returns what is due: one action, or all that are awaited. It returns
 // none when no turn is open.
 func (s *State) Next() []Action {
@@ -72,8 +63,8 @@ func (s *State) nextForCalls() []Action {
 			awaited = append(awaited, AwaitResult{call})
 		case s.Turn.purpose == events.ForChildren:
 			return []Action{Record{startCollecting(call)}}
-		case s.Turn.Interrupted:
-			return []Action{Record{refuse(call, call.Name, "Not run: the user interrupted the turn.")}}
+		case s.Turn.Interrupted && !call.StopsJob():
+			return []Action{Record{Interrupted(call)}}
 		case call.Malformed != "" && s.Turn.Goal == events.GoalWorkflow:
 			return []Action{Record{refuse(call, call.Name, "Not run: "+call.Malformed)}}
 		case call.Malformed != "":
@@ -119,24 +110,11 @@ func (s *State) nextStep() Action {
 	return Think{After: wait}
 }
 
-// conclude handles a reply with no calls.
-func (s *State) conclude() Action {
-	switch t := &s.Turn; {
-	case t.stop == events.StopRefusal:
-		return s.finish(events.ReasonError, "the model or its provider refused to answer; reword the request or choose another model")
-	case t.stop != events.StopLength && strings.TrimSpace(t.Answer) == "" && !t.prodded:
-		return Record{events.AgentNotified{Reason: reasonEmpty, Text: "Your reply was empty. Go on with the work, or give your answer."}}
-	case t.stop != events.StopLength && slices.ContainsFunc(t.Children, (*Child).uncollected):
-		return s.finish(events.ReasonDone, "")
-	case t.stop != events.StopLength:
-		return Record{s.nextForCheck()}
-	case t.continuations < maxContinuations:
-		return Record{events.AgentNotified{Reason: reasonCutOff, Text: "Your reply was cut off at the output limit. Go on from where it stopped."}}
-	default:
-		return s.finish(events.ReasonLimit, fmt.Sprintf("the model's reply was cut off at its output limit %d times; ask for less at once", t.continuations+1))
-	}
-}
-
 func (s *State) finish(reason events.Reason, message string) Action {
 	return Record{s.Ending(events.TurnFinished{Reason: reason, Message: message})}
+}
+
+// Interrupted is the result of a call that an interrupt kept from starting.
+func Interrupted(call *Call) events.ToolFinished {
+	return refuse(call, call.Name, "Not run: the user interrupted the turn.")
 }

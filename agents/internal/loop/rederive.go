@@ -69,7 +69,7 @@ func (r *Rederiver) explain(s *rederived, data events.Payload, due []Action) err
 			derived = record.Event
 		}
 	}
-	if same(derived, data) || isRequest(s.asked) && r.overBudget(s, data) || s.Turn.Open && s.Turn.Interrupted && closes(data) {
+	if s.same(derived, data) || isRequest(s.asked) && r.overBudget(s, data) || s.Turn.Open && s.Turn.Interrupted && closes(data) {
 		return nil
 	}
 	switch data := data.(type) {
@@ -78,11 +78,11 @@ func (r *Rederiver) explain(s *rederived, data events.Payload, due []Action) err
 	case events.ToolDeferred, events.PermissionRequested, events.PermissionDecided, events.ToolStarted, events.ToolFinished:
 		return s.explainCall(data, due)
 	case events.AgentNotified:
-		if !slices.Contains([]string{reasonCutOff, reasonEmpty, reasonRepeating, reasonCheckFailed}, data.Reason) {
+		if !slices.Contains([]string{reasonCutOff, reasonEmpty, reasonNoAnswer, reasonMisfit, reasonRepeating, events.CheckFailed}, data.Reason) {
 			return nil
 		}
 	case events.ToolRequested:
-		if data.Purpose == "" && s.Turn.Goal == events.GoalCalls {
+		if data.Purpose == "" && s.Turn.Goal == events.GoalCalls || data.Purpose == events.ForPrompt {
 			return nil
 		}
 	case events.SteeringDelivered, events.PlanSet, events.TurnFinished:
@@ -112,7 +112,7 @@ func (r *Rederiver) overBudget(s *rederived, data events.Payload) bool {
 	}
 	return slices.ContainsFunc(spends, func(spend events.Spend) bool {
 		end, over := OverBudget(r.tree.Limits, spend)
-		return over && same(s.Ending(end), data)
+		return over && s.same(s.Ending(end), data)
 	})
 }
 
@@ -171,13 +171,27 @@ func (s *rederived) explainCall(data events.Payload, due []Action) error {
 	return nil
 }
 
-func same(a, b events.Payload) bool {
+func (s *rederived) same(a, b events.Payload) bool {
 	if a == nil || a.EventType() != b.EventType() {
 		return false
+	}
+	if s.Turn.LoopVersion != Version {
+		a, b = withoutWords(a), withoutWords(b)
 	}
 	left, leftErr := events.Encode(a)
 	right, rightErr := events.Encode(b)
 	return leftErr == nil && rightErr == nil && bytes.Equal(left, right)
+}
+
+// withoutWords leaves only the decision, which another version may have worded otherwise.
+func withoutWords(data events.Payload) events.Payload {
+	switch data := data.(type) {
+	case events.AgentNotified:
+		return events.AgentNotified{Reason: data.Reason}
+	case events.TurnFinished:
+		return events.TurnFinished{Reason: data.Reason}
+	}
+	return data
 }
 
 func notDue(data events.Payload, due []Action) error {

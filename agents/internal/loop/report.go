@@ -28,9 +28,42 @@ type Account struct {
 
 // Command is one that ran.
 type Command struct {
-	Line     string        `json:"command"`
-	Status   events.Status `json:"status"`
-	ExitCode *int          `json:"exit_code,omitempty"`
+	Line         string               `json:"command"`
+	Status       events.Status        `json:"status"`
+	ExitCode     *int                 `json:"exit_code,omitempty"`
+	PipeFailures []events.PipeFailure `json:"pipe_failures,omitempty"`
+	// Job is set while it is not known to have ended.
+	Job string `json:"job,omitempty"`
+}
+
+// update takes how the command stands from a result that tells of it.
+func (c *Command) update(result events.ToolFinished) {
+	c.Status, c.ExitCode, c.PipeFailures, c.Job = result.Status, result.ExitCode, result.PipeFailures, ""
+	switch {
+	case result.ExitCode != nil:
+	case result.Job.Running:
+		c.Job = result.Job.ID
+	case result.Job.ID != "":
+		c.Status = "stopped"
+	}
+}
+
+func (c Command) ending() string {
+	ending := string(c.Status)
+	switch {
+	case c.ExitCode != nil:
+		ending = fmt.Sprint("exit ", *c.ExitCode)
+	case c.Job != "":
+		ending = "left running"
+	}
+	var hidden []string
+	for _, failure := range c.PipeFailures {
+		hidden = append(hidden, fmt.Sprintf("`%s` exited %d", text.OneLine(failure.Command, commandLength), failure.ExitCode))
+	}
+	if hidden != nil {
+		return "FAILED behind a pipe, where " + strings.Join(hidden, " and ")
+	}
+	return ending
 }
 
 // add counts an event. plan is that of the call which it ends, if any.
@@ -44,8 +77,12 @@ func (a *Account) add(event events.Event, plan events.Plan) {
 	if result.Status == events.StatusDenied {
 		a.Denied++
 	}
-	if plan.Effects.Command != "" {
-		a.Commands = append(a.Commands, Command{Line: text.OneLine(plan.Effects.Command, commandLength), Status: result.Status, ExitCode: result.ExitCode})
+	if at := slices.IndexFunc(a.Commands, func(c Command) bool { return c.Job != "" && c.Job == result.Job.ID }); at >= 0 {
+		a.Commands[at].update(result)
+	} else if plan.Effects.Command != "" {
+		command := Command{Line: text.OneLine(plan.Effects.Command, commandLength)}
+		command.update(result)
+		a.Commands = append(a.Commands, command)
 		if len(a.Commands) > commandsListed {
 			a.Commands, a.Earlier = a.Commands[1:], a.Earlier+1
 		}
@@ -81,11 +118,7 @@ func (a Account) word(limit int) string {
 		out.WriteString("Commands run: none\n")
 	}
 	for _, command := range a.Commands {
-		ending := string(command.Status)
-		if command.ExitCode != nil {
-			ending = fmt.Sprint("exit ", *command.ExitCode)
-		}
-		fmt.Fprintf(&out, "- %s: %s\n", ending, command.Line)
+		fmt.Fprintf(&out, "- %s: %s\n", command.ending(), command.Line)
 	}
 	if a.Denied > 0 {
 		fmt.Fprintf(&out, "Calls denied: %d\n", a.Denied)
@@ -104,7 +137,7 @@ type Report struct {
 	Conflicts []string `json:"conflicts,omitempty"`
 
 	Message string `json:"-"`
-	Answer  string `json:"-"`
+	Answer  string `json:"-"` // or its last words, if it gave none
 	Diff    string `json:"-"` // the work that was not merged
 	// LeftOut is what no merge carries, and so goes with the copy.
 	LeftOut []events.LeftOut `json:"-"`
@@ -117,7 +150,10 @@ func (r Report) Result(limit int) events.ToolFinished {
 	words := strings.ReplaceAll(text.Clip(strings.TrimSpace(r.Answer), limit/2), strings.TrimSpace(recordHeading), "[record of")
 	if r.Reason != events.ReasonDone {
 		result.Status = events.StatusError
-		words = fmt.Sprintf("%s did not finish (%s): %s\nWhat it changed is kept.", r.Name, r.Reason, r.Message)
+		if words != "" {
+			words = " The last thing that it said:\n" + words
+		}
+		words = fmt.Sprintf("%s did not finish (%s): %s\nWhat it changed is kept.%s", r.Name, r.Reason, r.Message, words)
 	}
 	result.Output = words + recordHeading + r.Name + "]\n" + r.word(limit/8)
 	var lost strings.Builder

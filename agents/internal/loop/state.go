@@ -6,10 +6,15 @@ package loop
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/models"
 )
+
+// Version is the [events.TurnStarted.LoopVersion] of new turns. It goes up when
+// the same events would lead to another decision, or to other words.
+const Version = 1
 
 // State is a fold of one session's events. The zero State is a session with none.
 type State struct {
@@ -32,11 +37,18 @@ type State struct {
 	Plan    events.PlanSet
 	// Check is that of the latest turn that had one.
 	Check *events.Call
+	// Unpassed is that check's definition, until a turn has passed it. Going on with
+	// the session must not make an agent's change to the check the new baseline.
+	Unpassed events.CheckDefinition
+	// Environment is what the model was last told of it.
+	Environment events.Environment
 	// Tickets are those of the queued requests that have been taken up.
 	Tickets map[string]bool
 
-	userWords  []string          // all that the user said, which outlasts compaction
-	inbox      []*models.Message // steering that the model has not been given
+	userWords  []string           // all that the user said, which outlasts compaction
+	inbox      []*models.Message  // steering that the model has not been given
+	skills     []loadedSkill      // oldest first
+	briefed    events.Environment // as the system prompt gives it
 	callIDs    map[string]bool
 	childCount int
 	fill       fill
@@ -52,14 +64,20 @@ type Turn struct {
 	Calls       []*Call // of the latest reply or request; in a workflow, all so far
 	Children    []*Child
 	Answer      string
+	LastWords   string // the latest text that the model wrote, beside calls too
 	End         events.TurnFinished
 
 	unfinished    int            // calls with no result
 	requested     bool           // no model made Calls
 	purpose       events.Purpose // of requested calls
 	flow          flow
-	prodded       bool // about an empty reply, since the latest calls
-	checkFailures int
+	prodded       bool        // about an empty reply, since the latest calls
+	flaw          events.Flaw // of the latest reply
+	flaws         int         // replies that had one, since the latest calls
+	misfits       int         // answers that did not fit the schema
+	check         checking
+	jobs          []string // those that must finish first
+	jobWaits      int
 	promptBytes   int                // of the user's latest message, until the model replies
 	stop          events.Stop        // set while the latest reply stands as the answer
 	continuations int                // of a reply that was cut off
@@ -79,7 +97,10 @@ func (s *State) Apply(event events.Event) {
 	case events.TurnStarted:
 		s.deliverSteering() // what an interrupt left behind
 		s.Turn = Turn{TurnStarted: data, Seq: event.Seq, Open: true}
-		s.Check = cmp.Or(data.Check, s.Check)
+		if data.Check != nil {
+			s.Check, s.Unpassed = data.Check, data.CheckDefinition
+		}
+		s.Environment = cmp.Or(data.Environment, s.Environment)
 		s.punch(data.Ticket)
 		if s.Model = cmp.Or(data.Settings.Model, s.Model); data.TeamModel != nil {
 			s.Model = *data.TeamModel
@@ -91,6 +112,9 @@ func (s *State) Apply(event events.Event) {
 		s.Turn.Interrupted = true
 	case events.TurnFinished:
 		s.Turn.Open, s.Turn.End = false, data
+		if s.Turn.Check != nil && data.Reason == events.ReasonDone {
+			s.Unpassed = events.CheckDefinition{}
+		}
 		if s.Turn.Goal == events.GoalWorkflow && data.Reason == events.ReasonDone {
 			s.Turn.Answer = s.Turn.flow.answer()
 		}
@@ -105,7 +129,7 @@ func (s *State) Apply(event events.Event) {
 	case events.AgentNotified:
 		s.notify(data)
 	case events.ContextSet:
-		s.Context, s.ContextAgent = data, event.Agent
+		s.Context, s.ContextAgent, s.briefed = data, event.Agent, s.Environment
 		s.rewrite(s.History)
 	case events.ModelReplied:
 		s.reply(data)
@@ -182,9 +206,12 @@ func (s *State) notify(data events.AgentNotified) {
 		s.Turn.prodded = true
 	case reasonCutOff:
 		s.Turn.continuations++
-	case reasonCheckFailed:
+	case events.CheckFailed:
 		s.Turn.Answer = ""
-		s.Turn.checkFailures++
+		s.Turn.check.failures++
+	case reasonMisfit:
+		s.Turn.Answer = ""
+		s.Turn.misfits++
 	default:
 		s.Turn.Answer = ""
 	}
@@ -198,12 +225,21 @@ func (s *State) reply(data events.ModelReplied) {
 	s.fill.measure(data.Usage)
 	turn.failure, turn.overflows, turn.compacted, turn.promptBytes = events.ModelFailed{}, 0, false, 0
 	turn.Calls, turn.requested, turn.purpose = nil, false, ""
+	turn.check, turn.flaw = checking{failures: turn.check.failures}, data.Flaw
 	s.openCalls(data.Calls)
-	if len(data.Calls) > 0 {
-		turn.Answer, turn.continuations, turn.prodded = "", 0, false
-		return
+	if strings.TrimSpace(data.Text) != "" && data.Flaw != events.FlawInventedResult {
+		turn.LastWords = data.Text
 	}
-	turn.Answer += data.Text
+	switch {
+	case len(data.Calls) > 0:
+		turn.Answer, turn.continuations, turn.prodded, turn.flaws = "", 0, false, 0
+		return
+	case data.Flaw != "":
+		turn.Answer = ""
+		turn.flaws++
+	default:
+		turn.Answer += data.Text
+	}
 	turn.stop = data.Stop
 	if turn.stop == "" {
 		turn.stop = events.StopEnd

@@ -14,6 +14,9 @@ type Tree struct {
 	Limits events.Limits
 	Spend  events.Spend // in this turn
 	Grants []string
+	// Check is that of the top-level turn, without its files.
+	Check events.CheckDefinition
+	Work  Work // in this turn
 
 	members map[string]*member // the children of this turn, at all depths
 }
@@ -30,6 +33,7 @@ type member struct {
 // top-level one.
 func (t *Tree) Apply(root string, event events.Event) {
 	t.Spend.Count(event.Data)
+	t.Work.apply(root, event)
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
 		if data.Parent != "" {
@@ -38,6 +42,7 @@ func (t *Tree) Apply(root string, event events.Event) {
 	case events.TurnStarted:
 		if event.Session == root {
 			t.Limits, t.Spend, t.members = data.Settings.Limits, events.Spend{}, nil
+			t.Check, t.Check.Files = data.CheckDefinition, nil
 		}
 	case events.PermissionDecided:
 		for _, grant := range data.Grants {

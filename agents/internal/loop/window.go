@@ -81,12 +81,17 @@ func (s *State) compactable() bool {
 		slices.ContainsFunc(s.History, func(m *models.Message) bool { return m.Role == models.Assistant }))
 }
 
+// compactionThreshold is in tokens, and leaves room for a reply.
+func (s *State) compactionThreshold() int {
+	return s.Context.Window - min(s.Context.Window/4, maxReserve)
+}
+
 func (s *State) compactionDue() string {
-	turn, window := &s.Turn, s.Context.Window
+	turn := &s.Turn
 	switch {
 	case turn.failure.Kind == events.FailureOverflow, turn.overflows > 0 && !turn.compacted:
 		return afterOverflow
-	case !turn.compacted && s.compactable() && s.fill.tokens() > window-min(window/4, maxReserve):
+	case !turn.compacted && s.compactable() && s.fill.tokens() > s.compactionThreshold():
 		return nearWindow
 	}
 	return ""

@@ -58,7 +58,10 @@ type head struct {
 	Truncate bool `json:"truncate"`
 	Shift    bool `json:"shift"`
 	Options  struct {
-		Window int `json:"num_ctx"`
+		Window        int     `json:"num_ctx"`
+		Temperature   float64 `json:"temperature,omitempty"`
+		RepeatPenalty float64 `json:"repeat_penalty,omitempty"`
+		MaxOutput     int     `json:"num_predict,omitempty"`
 	} `json:"options"`
 	Think *api.ThinkValue `json:"think,omitempty"`
 	Tools []wire.Function `json:"tools,omitempty"`
@@ -67,6 +70,11 @@ type head struct {
 func newHead(request wire.Request) head {
 	h := head{Model: request.Model, Stream: true, Tools: wire.Functions(request.Tools)}
 	h.Options.Window = request.Traits.Window
+	if request.Traits.Small && request.Traits.Untuned {
+		// An edit copies text exactly, which Ollama's defaults work against. A small model
+		// that starts to repeat itself would go on to the end of its window.
+		h.Options.Temperature, h.Options.RepeatPenalty, h.Options.MaxOutput = 0.2, 1, 2048
+	}
 	switch {
 	case request.Effort == "":
 	case request.Effort == "none" || len(request.Traits.Efforts) == 0:

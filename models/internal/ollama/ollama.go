@@ -25,6 +25,9 @@ import (
 // memory for the whole window is taken when it loads.
 const defaultWindow = 65_536
 
+// smallModel is the number of parameters below which a model counts as small.
+const smallModel = 3.5e9
+
 type ollama struct {
 	server *wire.Server
 	window int
@@ -106,8 +109,11 @@ func can(shown api.ShowResponse, capability model.Capability) bool {
 func (o ollama) traits(shown api.ShowResponse) wire.Traits {
 	trained, _ := shown.ModelInfo[fmt.Sprint(shown.ModelInfo["general.architecture"], ".context_length")].(float64)
 	traits := wire.Traits{Window: cmp.Or(int(trained), shown.Details.ContextLength)}
+	size, _ := shown.ModelInfo["general.parameter_count"].(float64)
+	traits.Small, traits.Untuned = size > 0 && size < smallModel, modelfileValue(shown.Parameters, "temperature") == ""
 	if shown.RemoteHost == "" && o.server.URL.Hostname() != "ollama.com" {
-		wanted := cmp.Or(modelfileWindow(shown.Parameters), o.window)
+		own, _ := strconv.Atoi(modelfileValue(shown.Parameters, "num_ctx"))
+		wanted := cmp.Or(max(own, 0), o.window)
 		traits.Window, traits.Price = min(cmp.Or(traits.Window, wanted), wanted), &wire.Price{}
 	}
 	for capability, feature := range map[model.Capability]wire.Features{
@@ -133,12 +139,11 @@ func (o ollama) traits(shown api.ShowResponse) wire.Traits {
 	return traits
 }
 
-func modelfileWindow(parameters string) int {
+func modelfileValue(parameters, name string) string {
 	for line := range strings.Lines(parameters) {
-		if fields := strings.Fields(line); len(fields) == 2 && fields[0] == "num_ctx" {
-			window, _ := strconv.Atoi(fields[1])
-			return max(window, 0)
+		if fields := strings.Fields(line); len(fields) == 2 && fields[0] == name {
+			return fields[1]
 		}
 	}
-	return 0
+	return ""
 }

@@ -24,7 +24,7 @@ const (
 func wholeCalls(reply string, tools ...events.ToolSchema) []events.Call {
 	var calls []events.Call
 	for rest := strings.TrimSpace(reply); rest != ""; rest = strings.TrimSpace(rest) {
-		if len(calls) > 0 && strings.HasPrefix(rest, openResult) {
+		if len(calls) > 0 && startsAny(rest, resultTags...) {
 			break // the model went on to make up the result
 		}
 		var next []events.Call
@@ -36,8 +36,8 @@ func wholeCalls(reply string, tools ...events.ToolSchema) []events.Call {
 	return calls
 }
 
-// splitCalls is for a model that was taught the protocol. Its calls may follow prose, if
-// they are in tags, begin a line outside a code block, and end the reply.
+// splitCalls also finds calls that follow prose, if they are in tags, begin a line
+// outside a code block, and end the reply.
 func splitCalls(reply string, tools ...events.ToolSchema) (prose string, calls []events.Call) {
 	if calls := wholeCalls(reply, tools...); calls != nil {
 		return "", calls
@@ -47,7 +47,7 @@ func splitCalls(reply string, tools ...events.ToolSchema) (prose string, calls [
 		switch start := strings.TrimLeft(line, " \t"); {
 		case strings.HasPrefix(start, fence):
 			fenced = !fenced
-		case !fenced && strings.HasPrefix(start, openCall):
+		case !fenced && startsAny(start, openCall, openFunction):
 			if calls := wholeCalls(reply[at:], tools...); calls != nil {
 				return strings.TrimSpace(reply[:at]), calls
 			}

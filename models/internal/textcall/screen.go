@@ -14,21 +14,10 @@ const (
 	longestOpening = 64
 )
 
-// Mode tells which calls a [Screen] finds.
-type Mode int
-
-// The modes.
-const (
-	NoCalls    Mode = iota // the request offered no tools
-	Stray                  // as [wholeCalls]
-	ByProtocol             // as [splitCalls]
-)
-
 // Screen stands between a model's stream and the user. It shows reasoning that
 // the server left in <think> tags as reasoning, and holds back what may be a call.
 type Screen struct {
-	Mode   Mode
-	Tools  []events.ToolSchema
+	Tools  []events.ToolSchema // with none, nothing is taken for a call
 	Stream func(models.Delta)
 
 	pending  string
@@ -51,16 +40,18 @@ func (s *Screen) Add(delta models.Delta) {
 	if !s.begun && !s.begin() {
 		return
 	}
-	if s.Mode != ByProtocol {
+	if len(s.Tools) == 0 {
 		s.show(len(s.pending))
 		return
 	}
-	if at := strings.Index(s.pending, openCall); at >= 0 {
-		s.holding = true
-		s.show(len(strings.TrimRight(s.pending[:at], " \t\r\n")))
-		return
+	end := len(s.pending)
+	for _, tag := range []string{openCall, openFunction} {
+		if at := strings.Index(s.pending, tag); at >= 0 {
+			s.holding, end = true, min(end, at)
+		}
+		end = min(end, len(s.pending)-overlap(s.pending, tag))
 	}
-	s.show(len(strings.TrimRight(s.pending[:len(s.pending)-overlap(s.pending, openCall)], " \t\r\n")))
+	s.show(len(strings.TrimRight(s.pending[:end], " \t\r\n")))
 }
 
 // begin reports whether the prose has begun.
@@ -85,7 +76,7 @@ func (s *Screen) begin() bool {
 	if strings.HasPrefix(openThought, s.pending) {
 		return false
 	}
-	if s.Mode != NoCalls {
+	if len(s.Tools) > 0 {
 		rest, tagged := unwrap(s.pending)
 		squeezed := strings.TrimPrefix(strings.Join(strings.Fields(rest), ""), "[")
 		s.holding = tagged || startsAny(squeezed, `{"name"`, openFunction)
@@ -131,13 +122,10 @@ func (s *Screen) Finish(reply *events.ModelReplied) {
 		thought, prose, _ := strings.Cut(rest, closeThought)
 		reply.Reasoning, reply.Text = reply.Reasoning+strings.TrimSpace(thought), strings.TrimSpace(prose)
 	}
-	switch {
-	case len(reply.Calls) > 0 || reply.Stop == events.StopRefusal:
-	case s.Mode == ByProtocol:
+	if len(s.Tools) > 0 && len(reply.Calls) == 0 && reply.Stop != events.StopRefusal {
 		reply.Text, reply.Calls = splitCalls(reply.Text, s.Tools...)
-	case s.Mode == Stray:
-		if reply.Calls = wholeCalls(reply.Text, s.Tools...); reply.Calls != nil {
-			reply.Text = ""
+		if reply.Calls == nil && reply.Stop != events.StopLength {
+			reply.Flaw = flawOf(reply.Text, s.Tools)
 		}
 	}
 	if unseen, ok := strings.CutPrefix(strings.TrimLeft(reply.Text, " \t\r\n"), s.shown.String()); ok && unseen != "" {

@@ -81,9 +81,11 @@ func TestWhatIsACall(t *testing.T) {
 	}
 }
 
+var listed = []events.ToolSchema{{Name: "run", Schema: []byte(`{"properties":{"command":{"type":"string"}}}`)}}
+
 // play streams text through a screen in pieces of one size.
-func play(mode Mode, text string, size int) (reply events.ModelReplied, early, shown, thoughts string) {
-	screen := Screen{Mode: mode, Stream: func(delta models.Delta) {
+func play(tools []events.ToolSchema, text string, size int) (reply events.ModelReplied, early, shown, thoughts string) {
+	screen := Screen{Tools: tools, Stream: func(delta models.Delta) {
 		if delta.Reasoning {
 			thoughts += delta.Text
 		} else {
@@ -100,24 +102,59 @@ func play(mode Mode, text string, size int) (reply events.ModelReplied, early, s
 
 func TestTheScreen(t *testing.T) {
 	for _, test := range []struct {
-		mode                  Mode
+		tools                 []events.ToolSchema
 		text, early, thoughts string
 	}{
-		{Stray, "Plain words.", "Plain words.", ""},
-		{Stray, "```go\nx := 1", "```go\nx := 1", ""},
-		{Stray, tagged, "", ""},
-		{Stray, "```json\n" + written + "\n```", "", ""},
-		{Stray, `{"name": "kamaji"}`, "", ""},
-		{NoCalls, written, written, ""},
-		{NoCalls, "<think>a < b</think>\n\nSo.", "So.", "a < b"},
-		{ByProtocol, "<think>Hm</think>Let me look.\n" + tagged, "Let me look.", "Hm"},
-		{ByProtocol, "The tag <tool_call> is one.", "The tag", ""},
+		{listed, "Plain words.", "Plain words.", ""},
+		{listed, "```go\nx := 1", "```go\nx := 1", ""},
+		{listed, tagged, "", ""},
+		{listed, "```json\n" + written + "\n```", "", ""},
+		{listed, `{"name": "kamaji"}`, "", ""},
+		{nil, written, written, ""},
+		{nil, "<think>a < b</think>\n\nSo.", "So.", "a < b"},
+		{listed, "<think>Hm</think>Let me look.\n" + tagged, "Let me look.", "Hm"},
+		{listed, "The tag <tool_call> is one.", "The tag", ""},
 	} {
 		for size := 1; size <= len(test.text); size++ {
-			reply, early, shown, thoughts := play(test.mode, test.text, size)
+			reply, early, shown, thoughts := play(test.tools, test.text, size)
 			if early != test.early || shown != reply.Text || thoughts != test.thoughts || reply.Reasoning != thoughts {
 				t.Fatalf("%q in pieces of %d showed %q, then %q, thought %q, and gave %+v", test.text, size, early, shown, thoughts, reply)
 			}
+		}
+	}
+}
+
+func TestWhatIsNoAnswer(t *testing.T) {
+	const call, result, unfinished = events.FlawTextCall, events.FlawInventedResult, events.FlawUnfinished
+	for text, want := range map[string]events.Flaw{
+		"I will look.\n" + written:                                                   call,
+		"I will look.\n```json\n" + written + "\n```":                                call,
+		"I will look. " + tagged:                                                     call,
+		"First:\n" + tagged + "\nIt has three files.":                                call,
+		"Next.\n" + `{"tool": "run", "input": {"command": "ls"}}`:                    call,
+		"Next.\n" + `run(command="ls")`:                                              call,
+		"Next.\n<run>\n<command>ls</command>\n</run>":                                call,
+		"Next.\n<function_calls>\n<invoke name=\"run\">":                             call,
+		"Next.[TOOL_CALLS]run{}":                                                     call,
+		"Next.<｜tool▁calls▁begin｜>":                                                  call,
+		"*** Begin Patch\n*** Delete File: a\n*** End Patch":                         call,
+		`<tool_result name="run" status="ok">` + "\nfine\n</tool_result>\nAll done.": result,
+		"It ran.\n<tool_response>\nok":                                               result,
+		"It gave <tool_result>ok</tool_result>":                                      result,
+		"Now let me check the tests:":                                                unfinished,
+
+		"Done.": "",
+		"You could send " + written + " yourself.":      "",
+		"Like this:\n```\n" + tagged + "\n```\nSee?":    "",
+		"<tool_result> is the tag.":                     "",
+		"Mistral writes `[TOOL_CALLS]` first.":          "",
+		"It is now:\n```json\n{\"name\": \"run\"}\n```": "",
+		"Call it so:\n```go\nrun(ctx)\n```":             "",
+		"Call it so:\n```py\nrun(check=True)\n```":      "",
+		"The loop starts:\n```py\nfor x in y:\n```":     "",
+	} {
+		if reply, _, _, _ := play(listed, text, 5); reply.Flaw != want || reply.Calls != nil {
+			t.Errorf("%q has the flaw %q and the calls %s, want %q", text, reply.Flaw, describe(reply.Calls), want)
 		}
 	}
 }
@@ -147,7 +184,7 @@ func FuzzCalls(f *testing.F) {
 				t.Fatalf("%s reads back as %s", again, describe(got))
 			}
 		}
-		if reply, _, shown, _ := play(ByProtocol, text, int(size)+1); reply.Calls == nil && !strings.Contains(text, openThought) &&
+		if reply, _, shown, _ := play(listed, text, int(size)+1); reply.Calls == nil && !strings.Contains(text, openThought) &&
 			strings.TrimSpace(shown) != strings.TrimSpace(text) {
 			t.Fatalf("showed %q", shown)
 		}

@@ -37,6 +37,9 @@ type Traits struct {
 	Efforts   []string `json:"efforts,omitempty"`  // those it takes
 	Budgeted  bool     `json:"budgeted,omitempty"` // it takes a number of tokens to think for, not an effort
 	Price     *Price   `json:"price,omitempty"`
+	Small     bool     `json:"small,omitempty"` // see [models.Info]
+	// Untuned is set if the server would sample as for creative writing, for want of a setting.
+	Untuned bool `json:"untuned,omitempty"`
 }
 
 // Features is a set of things that a request can do without.

@@ -1,0 +1,269 @@
+package checks
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/kamaji/kamaji/internal/shellsyntax"
+)
+
+// maxDefiningFiles bounds how far a check's scripts are followed.
+const maxDefiningFiles = 64
+
+// settingsOf lists, for a program, the files that choose what it runs.
+var settingsOf = map[string]string{
+	"pytest": "pytest.ini .pytest.ini pytest.toml pyproject.toml tox.ini setup.cfg",
+	"tox":    "tox.ini tox.toml pyproject.toml",
+	"nox":    "noxfile.py",
+	"jest":   "jest.config.js jest.config.cjs jest.config.mjs jest.config.ts jest.config.json",
+	"vitest": "vitest.config.js vitest.config.mjs vitest.config.ts vitest.config.mts",
+	"mocha":  ".mocharc.js .mocharc.cjs .mocharc.json .mocharc.yml .mocharc.yaml",
+	"just":   "justfile Justfile .justfile",
+	"task":   "Taskfile.yml Taskfile.yaml",
+	"rake":   "Rakefile",
+	"mise":   "mise.toml .mise.toml mise/config.toml .mise/config.toml .config/mise.toml .config/mise/config.toml",
+}
+
+var (
+	interpreters = strings.Fields("python node deno tsx ts-node ruby perl php")
+	// wrappers run the command that follows them. "run" and "exec" are uv's, Poetry's and the like.
+	wrappers = strings.Fields("env time timeout nice nohup command exec run xvfb-run npx bunx uv uvx poetry pipenv pdm hatch bundle cross-env c8 nyc coverage")
+	// checkWords tell a script that judges a program from the program itself, which the
+	// agent was asked to change.
+	checkWords = strings.Fields("test check lint verif valid spec smoke assert grade ci/ ci. script")
+)
+
+// definer finds the files that say what a command does. It reads scripts as text and
+// runs nothing, so it misses a name that only a run would give.
+type definer struct {
+	// read returns a file's text, and whether it is there. Paths are from the workspace.
+	read func(path string) (string, bool)
+	// paths are the files found, and those that would be if they existed.
+	paths   []string
+	visited map[string]bool // targets and package scripts
+}
+
+func definingPaths(command string, read func(path string) (string, bool)) []string {
+	d := definer{read: read, visited: map[string]bool{}}
+	d.script(".", command)
+	return d.paths
+}
+
+// add reports whether the path is new.
+func (d *definer) add(path string) bool {
+	if slices.Contains(d.paths, path) || len(d.paths) >= maxDefiningFiles {
+		return false
+	}
+	d.paths = append(d.paths, path)
+	return true
+}
+
+func (d *definer) firstVisit(key ...string) bool {
+	joined := strings.Join(key, "\x00")
+	first := !d.visited[joined]
+	d.visited[joined] = true
+	return first
+}
+
+func (d *definer) script(dir, text string) {
+	statements, _ := shellsyntax.Parse(strings.ReplaceAll(text, "\r\n", "\n")) // a shell runs what comes before a mistake
+	d.statements(dir, statements, true)
+}
+
+// statements follows cd through one shell's statements. decides is set if it is their
+// exit status that counts, and not what they print.
+func (d *definer) statements(dir string, statements []*syntax.Stmt, decides bool) {
+	visit := func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Subshell:
+			d.statements(dir, node.Stmts, decides)
+			return false
+		case *syntax.CmdSubst:
+			d.statements(dir, node.Stmts, false)
+			return false
+		case *syntax.ProcSubst:
+			d.statements(dir, node.Stmts, false)
+			return false
+		case *syntax.BinaryCmd:
+			if shellsyntax.IsPipe(node) {
+				d.statements(dir, []*syntax.Stmt{node.X}, false)
+				d.statements(dir, []*syntax.Stmt{node.Y}, decides)
+				return false
+			}
+		case *syntax.CallExpr:
+			dir = d.call(dir, literals(node.Args), decides)
+		}
+		return true
+	}
+	shellsyntax.Walk(statements, visit)
+}
+
+// literals takes an expansion for the current folder, so that "$ROOT/ci.sh" is ./ci.sh.
+func literals(words []*syntax.Word) []string {
+	texts := make([]string, len(words))
+	for i, word := range words {
+		texts[i] = literal(word.Parts)
+	}
+	return texts
+}
+
+func literal(parts []syntax.WordPart) (text string) {
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			text += part.Value
+		case *syntax.SglQuoted:
+			text += part.Value
+		case *syntax.DblQuoted:
+			text += literal(part.Parts)
+		default:
+			text += "./"
+		}
+	}
+	return text
+}
+
+// call returns the folder that the next command runs in.
+func (d *definer) call(dir string, words []string, decides bool) string {
+	for len(words) > 0 && (slices.Contains(wrappers, words[0]) || strings.ContainsAny(words[0][:min(len(words[0]), 1)], "-0123456789") || strings.Contains(words[0], "=")) {
+		words = words[1:]
+	}
+	if len(words) == 0 {
+		return dir
+	}
+	program, arguments := strings.TrimRight(filepath.Base(words[0]), "0123456789."), words[1:]
+	switch program = cmp.Or(program, words[0]); {
+	case program == "cd":
+		return filepath.Join(dir, firstOperand(arguments))
+	case program == "make" || program == "gmake":
+		d.make(dir, arguments)
+	case slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, program):
+		d.packageManager(dir, arguments)
+	case program == "python" && slices.Contains(arguments, "-m"):
+		d.call(dir, arguments[slices.Index(arguments, "-m")+1:], decides)
+	case shellsyntax.ScriptIndex(words) >= 0:
+		d.script(dir, words[shellsyntax.ScriptIndex(words)])
+	case shellsyntax.IsShell(program), program == "source", program == ".":
+		d.scriptFile(dir, firstOperand(arguments), true, decides)
+	case slices.Contains(interpreters, program) && !slices.Contains(arguments, "--test"):
+		d.scriptFile(dir, firstOperand(arguments), false, decides)
+	case settingsOf[program] != "":
+		d.settings(dir, program, arguments)
+	case strings.Contains(words[0], "/"):
+		d.scriptFile(dir, words[0], false, decides)
+	}
+	return dir
+}
+
+func (d *definer) settings(dir, program string, arguments []string) {
+	for name := range strings.FieldsSeq(settingsOf[program]) {
+		d.add(filepath.Join(dir, name))
+	}
+	if program == "mise" && len(arguments) > 1 {
+		for folder := range strings.FieldsSeq(miseTaskFolders) {
+			d.scriptFile(dir, filepath.Join(folder, arguments[1]), false, true)
+		}
+	}
+}
+
+// scriptFile counts a file that is named like a check, and a shell script whose exit status decides.
+func (d *definer) scriptFile(dir, name string, isShell, decides bool) {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(dir, name)
+	}
+	text, exists := d.read(name)
+	firstLine, _, _ := strings.Cut(text, "\n")
+	isShell = isShell || strings.HasSuffix(name, ".sh") || strings.HasPrefix(firstLine, "#!") && strings.Contains(firstLine+" ", "sh ")
+	named := slices.ContainsFunc(checkWords, func(word string) bool { return strings.Contains(strings.ToLower(name), word) })
+	if exists && (named || isShell && decides) && d.add(name) && isShell {
+		d.script(dir, text)
+		if own := filepath.Dir(name); own != dir { // many scripts go to their own folder first
+			d.script(own, text)
+		}
+	}
+}
+
+func (d *definer) make(dir string, arguments []string) {
+	dir = filepath.Join(dir, optionValue(arguments, "-C", "--directory"))
+	names := makefiles
+	if named := optionValue(arguments, "-f", "--file"); named != "" {
+		names = []string{named}
+	}
+	var text string
+	for _, name := range names {
+		d.add(filepath.Join(dir, name))
+		if text == "" {
+			text, _ = d.read(filepath.Join(dir, name))
+		}
+	}
+	for _, name := range parseMakefile(text).includes {
+		// Generated lists of dependencies come and go with every build.
+		if included, exists := d.read(filepath.Join(dir, name)); exists && filepath.Ext(name) != ".d" {
+			d.add(filepath.Join(dir, name))
+			text += "\n" + included
+		}
+	}
+	parsed := parseMakefile(text)
+	targets := slices.DeleteFunc(slices.Clone(arguments), func(word string) bool { return parsed.rules[word] == nil })
+	if len(targets) == 0 {
+		targets = []string{parsed.first}
+	}
+	for ; len(targets) > 0; targets = targets[1:] {
+		if rule := parsed.rules[targets[0]]; rule != nil && d.firstVisit(dir, "make", targets[0]) {
+			targets = append(targets, rule.needs...)
+			for _, line := range rule.recipe {
+				d.script(dir, parsed.expand(line))
+			}
+		}
+	}
+}
+
+func (d *definer) packageManager(dir string, arguments []string) {
+	dir = filepath.Join(dir, optionValue(arguments, "--prefix", "-C", "--dir", "--cwd"))
+	manifest := filepath.Join(dir, packageJSON)
+	text, exists := d.read(manifest)
+	if !exists {
+		return
+	}
+	d.add(manifest)
+	var declared struct{ Scripts map[string]string }
+	_ = json.Unmarshal([]byte(text), &declared) // a broken file has no scripts
+	at := slices.IndexFunc(arguments, func(word string) bool { return declared.Scripts[word] != "" })
+	if at < 0 {
+		d.call(dir, arguments, true) // as in "yarn jest"
+		return
+	}
+	for _, name := range []string{"pre" + arguments[at], arguments[at], "post" + arguments[at]} {
+		if d.firstVisit(dir, "npm", name) {
+			d.script(dir, declared.Scripts[name])
+		}
+	}
+}
+
+func firstOperand(arguments []string) string {
+	for _, word := range arguments {
+		if !strings.HasPrefix(word, "-") {
+			return word
+		}
+	}
+	return ""
+}
+
+// optionValue returns the value of an option, written after it or after an equals sign.
+func optionValue(arguments []string, names ...string) string {
+	for i, word := range arguments {
+		switch name, value, joined := strings.Cut(word, "="); {
+		case !slices.Contains(names, name):
+		case joined:
+			return value
+		case i+1 < len(arguments):
+			return arguments[i+1]
+		}
+	}
+	return ""
+}

@@ -1,0 +1,51 @@
+package checks
+
+import (
+	"regexp"
+	"sync"
+)
+
+// runnerReport is how a test runner says that it ran no tests, and that it ran some.
+// Many say both in one run, about different packages.
+type runnerReport struct {
+	runner     string
+	none, some *regexp.Regexp
+}
+
+var runnerReports = sync.OnceValue(func() (reports []runnerReport) {
+	for _, row := range [][3]string{
+		{"go test", `\?\s+\S+\s+\[no test files\]|ok\s.*\[no tests to run\]|go: warning: ".*" matched no packages`, `ok\s+\S+\s+(\(cached\)|[\d.]+s)[^\[\n]*$|--- PASS`},
+		{"cargo test", `test result: ok\. 0 passed`, `test result: ok\. [1-9]`},
+		{"pytest", `[= ]*(no tests ran|(\d+ (skipped|deselected|warnings?),? )*\d+ (skipped|deselected)(, \d+ warnings?)?|(no|\d+(/\d+)?) tests? collected.*) in [\d.]+s`, `.*\b\d+ x?passed.* in [\d.]+s`},
+		{"unittest", `Ran 0 tests in `, `Ran [1-9]\d* tests? in `},
+		{"Jest", `No tests found|Tests:\s+(\d+ (skipped|todo), )*\d+ total`, `Tests:.*\d+ passed`},
+		{"Vitest", `No test files found|\s*Tests\s+(no tests|\d+ (skipped|todo)( \| \d+ todo)? \()`, `\s*Tests\s+.*\d+ passed`},
+		{"Mocha", `\s*0 passing\b`, `\s*[1-9]\d* passing\b`},
+		{"the test runner", `[#ℹ] pass\s+0$|1\.\.0\b| 0 pass$|ok \| 0 passed`, `[#ℹ] pass\s+[1-9]|ok \d+( [^#]*)?$| [1-9]\d* pass$|ok \| [1-9]`},
+		{"Maven", `(\[\w+\] )?(No tests to run\.|Tests are skipped\.|Tests run: 0,)`, `(\[\w+\] )?Tests run: [1-9]`},
+		{"Gradle", `> Task \S*:test (NO-SOURCE|SKIPPED)`, `> Task \S*:test( UP-TO-DATE| FROM-CACHE)?$`},
+		{"CTest", `No tests were found!!!`, `\d+% tests passed`},
+		{"GoogleTest", `\[  PASSED  \] 0 tests`, `\[  PASSED  \] [1-9]`},
+		{"RSpec", `0 (examples|runs), `, `[1-9]\d* (examples?|runs?), `},
+		{"PHPUnit", `No tests executed!`, `OK \([1-9]`},
+		{"dotnet test", `No test (is available|matches the given)`, `Passed! +- `},
+		{"mix test", `There are no tests to run|0 tests, 0 failures`, `[1-9]\d* (doc)?tests?, `},
+	} {
+		reports = append(reports, runnerReport{row[0], atLineStart(row[1]), atLineStart(row[2])})
+	}
+	return reports
+})
+
+func atLineStart(pattern string) *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^(?:` + pattern + `)`)
+}
+
+// ranNoTests names a test runner whose output shows that it ran no test at all.
+func ranNoTests(output string) (runner string) {
+	for _, report := range runnerReports() {
+		if report.none.MatchString(output) && !report.some.MatchString(output) {
+			return report.runner
+		}
+	}
+	return ""
+}

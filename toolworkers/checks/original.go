@@ -1,0 +1,172 @@
+package checks
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/secrets"
+	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/toolworkers/tool"
+	"github.com/kamaji/kamaji/workspace"
+)
+
+const (
+	maxDefiningFile = 1 << 20
+	maxChangeDiff   = 4 << 10
+)
+
+// Define returns a workspace's check. If one is asked for, it comes with the files that
+// define it, apart from those that are hidden: they go into the ledger.
+func (c Checker) Define(root string, asked *protocol.CheckInput, hidden func(path string) bool, keys secrets.Set) (check events.CheckDefinition, err error) {
+	var in protocol.CheckInput
+	if asked != nil {
+		in = *asked
+	}
+	if check.Command = c.named(in); check.Command == "" {
+		check.Detected = true
+		check.Command, err = c.detectCheck(root)
+	}
+	if err != nil || asked == nil {
+		return check, err
+	}
+	// A file counts by the path that its links lead to, and only within the project.
+	folders := c.project(root).upward()
+	top := folders[len(folders)-1].folder
+	usable := func(path string) bool {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(root, path)
+		}
+		fromTop, err := workspace.Resolve(top, path)
+		fromRoot, _ := workspace.Resolve(root, path)
+		return err == nil && filepath.IsLocal(fromTop) && !hidden(fromRoot)
+	}
+	read := func(path string) (string, bool) {
+		if !usable(path) {
+			return "", false
+		}
+		file := readDefining(root, path, keys)
+		return userfile.Decode(file.Content), file.Mode != 0 && !bytes.ContainsRune(file.Content, 0)
+	}
+	for _, path := range definingPaths(check.Command, read) {
+		if usable(path) {
+			check.Files = append(check.Files, readDefining(root, path, keys))
+		}
+	}
+	return check, nil
+}
+
+// readDefining takes what is too large, or is not a regular file, for no file.
+func readDefining(root, path string, keys secrets.Set) events.CheckFile {
+	if filepath.IsAbs(path) {
+		path = relative(root, path)
+	}
+	file, full := events.CheckFile{Path: filepath.Clean(path)}, filepath.Join(root, path)
+	info, err := os.Stat(full)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxDefiningFile {
+		return file
+	}
+	if content, err := os.ReadFile(full); err == nil {
+		file.Content, file.Mode = []byte(keys.Mask(string(content))), uint32(info.Mode().Perm())
+	}
+	return file
+}
+
+// restored returns a file as the original check needs it. Of a package.json, only
+// the scripts and the test runners' settings go back: the rest is the product's.
+func restored(original, now events.CheckFile) events.CheckFile {
+	var was, is map[string]json.RawMessage
+	if filepath.Base(original.Path) != packageJSON ||
+		json.Unmarshal([]byte(userfile.Decode(original.Content)), &was) != nil || json.Unmarshal([]byte(userfile.Decode(now.Content)), &is) != nil || is == nil {
+		return original
+	}
+	before, _ := json.Marshal(is) // it was just decoded
+	for _, key := range []string{"scripts", "jest", "mocha", "ava", "workspaces"} {
+		if delete(is, key); was[key] != nil {
+			is[key] = was[key]
+		}
+	}
+	if original.Content, _ = json.Marshal(is); bytes.Equal(original.Content, before) {
+		return now
+	}
+	return original
+}
+
+func sameFile(a, b events.CheckFile) bool {
+	return bytes.Equal(a.Content, b.Content) && (a.Mode == 0) == (b.Mode == 0)
+}
+
+// changeOf tells how the check that a call is about to run differs from the turn's definition.
+func changeOf(call *tool.Call) (change protocol.CheckChange) {
+	if was, is := call.Check.Command, call.Approved.Command; was != "" && was != is {
+		change.Changed, change.Diff = []string{"its command"}, fmt.Sprintf("-%s\n+%s\n", was, is)
+	}
+	for _, original := range call.Check.Files {
+		if now := readDefining(call.Workspace, original.Path, call.Secrets); !sameFile(restored(original, now), now) {
+			change.Changed = append(change.Changed, original.Path)
+			// A link could lead to a file that the agent may not read.
+			if resolved, _ := filepath.EvalSymlinks(filepath.Join(call.Workspace, now.Path)); resolved == "" || resolved == filepath.Join(call.Workspace, now.Path) {
+				change.Diff += workspace.Diff(original.Path, original.Content, now.Content)
+			}
+		}
+	}
+	change.Diff = text.Clip(strings.ToValidUTF8(change.Diff, "\uFFFD"), maxChangeDiff)
+	return change
+}
+
+// runOriginal runs the check as it was defined on a copy of the code as it is. The
+// workspace is left alone, so a crash cannot leave the old files in it.
+func (c Checker) runOriginal(ctx context.Context, call *tool.Call) (tool.Result, error) {
+	top, _ := c.root(call.Workspace, call.Workspace)
+	folder := top.folder
+	for _, file := range call.Check.Files {
+		for !filepath.IsLocal(relative(folder, filepath.Join(call.Workspace, file.Path))) {
+			folder = filepath.Dir(folder)
+		}
+	}
+	copied, remove, err := c.Copy(ctx, folder, call.Root)
+	if err != nil {
+		return tool.Result{}, fmt.Errorf("copy the workspace to run the check as it was: %w", err)
+	}
+	defer remove()
+	if err := restore(call, folder, copied); err != nil {
+		return tool.Result{}, fmt.Errorf("put the check's files back in a copy: %w", err)
+	}
+	scope := call.Scope()
+	scope.Workspace = filepath.Join(copied, relative(folder, call.Workspace))
+	result, err := c.run(ctx, call, "run_check, as it was before this turn", scope, metadata{})
+	result.Output = strings.ReplaceAll(result.Output, copied, folder)
+	return result, err
+}
+
+// restore cannot be led out of the copy by a link.
+func restore(call *tool.Call, folder, copied string) error {
+	root, err := os.OpenRoot(copied)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, original := range call.Check.Files {
+		now := readDefining(call.Workspace, original.Path, call.Secrets)
+		file, path := restored(original, now), relative(folder, filepath.Join(call.Workspace, original.Path))
+		if sameFile(file, now) {
+			continue
+		}
+		if err = root.RemoveAll(path); err == nil && file.Mode != 0 {
+			err = errors.Join(root.MkdirAll(filepath.Dir(path), 0o755), root.WriteFile(path, []byte(call.Secrets.Unmask(string(file.Content))), fs.FileMode(file.Mode)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,20 @@
+package history
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/kamaji/kamaji/internal/protocol"
+)
+
+// TempCopy makes a copy of a folder as a child's is made, for work whose changes are
+// not wanted. If a crash prevents remove, the copy goes once the session is idle.
+func (h *History) TempCopy(ctx context.Context, folder, session string) (path string, remove func(), err error) {
+	request := protocol.CopyRequest{CallRef: protocol.CallRef{Session: session}, Workspace: folder, Child: uuid.NewString()}
+	if path, err = h.Copy(ctx, request); err != nil {
+		return "", nil, err
+	}
+	_, dir := h.locate(path)
+	return path, func() { _ = h.removeCopy(dir) }, nil
+}
