@@ -2,12 +2,14 @@ package attach
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"image"
 	_ "image/gif" // each format registers its decoder
 	"image/jpeg"
 	"image/png"
+	"slices"
 
 	_ "golang.org/x/image/bmp"
 	"golang.org/x/image/draw"
@@ -64,8 +66,26 @@ func Fit(content []byte) (Picture, error) {
 	if longest := max(size.X, size.Y); longest > maxSide {
 		picture.Size = image.Pt(max(size.X*maxSide/longest, 1), max(size.Y*maxSide/longest, 1))
 	}
-	picture.Data, picture.MediaType, err = encode(scale(decoded, picture.Size), format == "jpeg")
+	if picture.Data, picture.MediaType, err = encode(scale(decoded, picture.Size), format == "jpeg"); err == nil && format == "jpeg" {
+		picture.Data = slices.Concat(picture.Data[:2], exifOf(content), picture.Data[2:])
+	}
 	return picture, err
+}
+
+// maxSegment is the longest segment of a JPEG, with its marker.
+const maxSegment = 1<<16 + 1
+
+// exifOf returns a JPEG's EXIF segment, which says which way up a photograph is.
+func exifOf(content []byte) []byte {
+	const firstApp, lastApp = 0xe0, 0xef
+	for rest := content[2:]; len(rest) > 4 && rest[0] == 0xff && firstApp <= rest[1] && rest[1] <= lastApp; {
+		segment := rest[:min(2+int(binary.BigEndian.Uint16(rest[2:])), len(rest))]
+		if len(segment) > 4 && bytes.HasPrefix(segment[4:], []byte("Exif\x00")) {
+			return segment
+		}
+		rest = rest[len(segment):]
+	}
+	return nil
 }
 
 // scale halves an image at most in each step, so that every pixel counts. A kernel
@@ -94,7 +114,7 @@ func encode(picture *image.RGBA, photograph bool) (data []byte, mediaType string
 	draw.Draw(opaque, opaque.Rect, picture, image.Point{}, draw.Over)
 	for quality := 85; ; quality /= 2 {
 		out.Reset()
-		if err := jpeg.Encode(&out, opaque, &jpeg.Options{Quality: quality}); err != nil || out.Len() <= maxBytes {
+		if err := jpeg.Encode(&out, opaque, &jpeg.Options{Quality: quality}); err != nil || out.Len() <= maxBytes-maxSegment {
 			return out.Bytes(), "image/jpeg", err
 		}
 	}

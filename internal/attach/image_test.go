@@ -53,6 +53,18 @@ func TestWhatComesOutSuitsEveryProvider(t *testing.T) {
 	}
 }
 
+func TestAScaledPhotographKeepsItsOrientation(t *testing.T) {
+	const exif = "\xff\xe1\x00\x0aExif\x00\x00MM"
+	plain := encoded(t, func(w io.Writer, picture image.Image) error { return jpeg.Encode(w, picture, nil) }, image.NewGray(image.Rect(0, 0, 4000, 8)))
+	picture, err := attach.Fit([]byte("\xff\xd8\xff\xe0\x00\x04ab" + exif + string(plain[2:])))
+	if err == nil {
+		_, err = jpeg.Decode(bytes.NewReader(picture.Data))
+	}
+	if err != nil || picture.Size.X != 2000 || !bytes.Contains(picture.Data, []byte(exif)) {
+		t.Errorf("got %v, %v", picture.Size, err)
+	}
+}
+
 func TestAThinLineSurvivesScaling(t *testing.T) {
 	page := image.NewGray(image.Rect(0, 0, 16_000, 8))
 	for y := range 8 {

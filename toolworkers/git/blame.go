@@ -14,6 +14,8 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
+	"github.com/kamaji/kamaji/toolworkers/internal/program"
+	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 )
@@ -74,11 +76,9 @@ func resolveFile(call *tool.Call, path string) (string, error) {
 
 func (t tools) runBlame(ctx context.Context, call *tool.Call, in blameInput) (tool.Result, error) {
 	path := call.Approved.Reads[0]
-	file, _, err := workspace.Open(call.Workspace, path)
-	if err != nil {
+	if err := refusePDF(ctx, call, path); err != nil {
 		return tool.Result{}, paths.Suggest(ctx, call, path, err)
 	}
-	defer file.Close()
 	r, err := t.readFiles(ctx, call.Workspace)
 	if err != nil {
 		return tool.Result{}, err
@@ -97,7 +97,29 @@ func (t tools) runBlame(ctx context.Context, call *tool.Call, in blameInput) (to
 		return tool.Result{}, err
 	}
 	lines, origins := readBlame(output)
-	return tool.Result{Output: text.Clean(lines), Metadata: blameSummary{Commits: origins}}, nil
+	result := tool.Result{Output: text.Clean(lines), Metadata: blameSummary{Commits: origins}}
+	noteEncoding(&result, lines)
+	return result, nil
+}
+
+// refusePDF also fails for a file that cannot be opened.
+func refusePDF(ctx context.Context, call *tool.Call, path string) error {
+	file, info, err := workspace.Open(call.Workspace, path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if textfile.NewLines(ctx, file, info.Size, "").Encoding == textfile.PDF {
+		return fmt.Errorf("%s is a PDF, not text; %s", paths.Show(path), textfile.PDFAdvice)
+	}
+	return nil
+}
+
+// noteEncoding labels output that shows lines of a file that is not UTF-8.
+func noteEncoding(result *tool.Result, shown string) {
+	if !textfile.IsUTF8([]byte(shown)) {
+		program.Note(result, `(Some of this text is not UTF-8, so it is shown wrongly. view reads it, given its "encoding")`)
+	}
 }
 
 // readBlame turns git's porcelain form into runs of numbered lines, each under

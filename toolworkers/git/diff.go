@@ -14,6 +14,7 @@ import (
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/internal/program"
+	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -95,7 +96,15 @@ func (t tools) runDiff(ctx context.Context, call *tool.Call, in diffInput) (tool
 		paths := pathsIn(file, r.prefix)
 		return len(paths) == 0 || slices.ContainsFunc(paths, hidden)
 	})
-	result := tool.Result{Output: text.Clean(strings.Join(files, "")), Metadata: diffSummary{Files: len(files)}}
+	for i, file := range files {
+		// Git takes a PDF with no NUL for text.
+		if head, _, hasHunks := strings.Cut(file, "\n@@"); hasHunks && strings.EqualFold(filepath.Ext(pathsIn(file, r.prefix)[0]), ".pdf") {
+			files[i] = head + "\nThe PDF differs; " + textfile.PDFAdvice + "\n"
+		}
+	}
+	shown := strings.Join(files, "")
+	result := tool.Result{Output: text.Clean(shown), Metadata: diffSummary{Files: len(files)}}
+	noteEncoding(&result, shown)
 	noteLeftOut(&result, all-len(files))
 	return result, nil
 }

@@ -23,6 +23,25 @@ func TestStatus(t *testing.T) {
 	same(t, string(result.Metadata), `{"branch":"main","staged":1,"unstaged":2,"untracked":2,"conflicted":0}`)
 }
 
+func TestWhatIsNotUTF8TextIsLabelled(t *testing.T) {
+	r := newRepository(t)
+	r.commit("first", files{"a.pdf": "%PDF-1.4\nold obj\n", "b.c": "caf\xe9\n"})
+	r.change(files{"a.pdf": "%PDF-1.4\nnew obj\n", "b.c": "th\xe9\n"})
+	k := r.start()
+	for _, c := range [][3]string{{"git_diff", "a.pdf", "pdftotext"}, {"git_blame", "a.pdf", "pdftotext"}, {"git_diff", "b.c", "not UTF-8"}, {"git_blame", "b.c", "not UTF-8"}} {
+		if output := k.Tool(c[0], c[1]).Output; !strings.Contains(output, c[2]) || strings.Contains(output, "obj") {
+			t.Errorf("%s %s gave %s", c[0], c[1], output)
+		}
+	}
+}
+
+func TestResolvingAConflictKeepsEveryByte(t *testing.T) {
+	r := newRepository(t)
+	r.merge(files{"f": "\x95\x5c\n"}, files{"f": "\x8c\x76\n"}, files{"f": "\x8d\x87\n"})
+	r.start().Tool("git_resolve_conflicts", "both")
+	same(t, r.Get("f"), "\x8c\x76\n\x8d\x87\n")
+}
+
 func TestOutsideARepository(t *testing.T) {
 	r := newRepository(t)
 	kt.Must(t, os.RemoveAll(r.Path(".git")))

@@ -212,6 +212,27 @@ func TestDownloadKeepsAFileThatChangedSinceTheAgentSawIt(t *testing.T) {
 	}
 }
 
+func TestAnAgentDownloadsOverNoFileThatItHasNotRead(t *testing.T) {
+	s := newSite(t)
+	s.page("/blob", "text/plain", "served")
+	s.Put("file", "the user's")
+	k := s.Play(scripted.Use("download", `{"url":"`+s.url+`/blob","path":"file"}`))
+	session, _ := k.Run("go")
+	if kt.Expect(t, kt.Of[events.ToolFinished](k.Events(session))[0], failed, "have not read it"); s.Get("file") != "the user's" {
+		t.Errorf("the file has %q", s.Get("file"))
+	}
+}
+
+func TestFetchTakesAPromptAndNamesAPDF(t *testing.T) {
+	s := newSite(t)
+	s.page("/a", "text/plain", "served")
+	s.page("/paper", "text/plain", "%PDF-1.7\n1 0 obj\n")
+	k := s.start()
+	kt.Expect(t, k.Tool("WebFetch", `{"url":"`+s.url+`/a","prompt":"Sum it up"}`), ok, "served")
+	kt.Expect(t, k.Tool("web_fetch", `{"prompt":"Sum up `+s.url+`/a."}`), ok, "served")
+	kt.Expect(t, k.Tool("fetch", s.url+"/paper"), failed, "is a PDF", "pdftotext")
+}
+
 func TestAQueryIsSentAsABrowserWould(t *testing.T) {
 	s := newSite(t)
 	s.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.RawQuery) })
