@@ -40,7 +40,7 @@ func TestCallsAsOtherAgentsMakeThem(t *testing.T) {
 		{"patch", `{"patchText":"` + patch + `","workdir":"d"}`, "Updated d/f", edited},
 		{"shell", `{"command":["apply_patch","` + patch + `"],"workdir":"d"}`, "Updated d/f", edited},
 		{"shell", `{"command":["bash","-lc","cd d && apply_patch <<'EOF'\n` + patch + `\nEOF\n"]}`, "Updated d/f", edited},
-		{"bash", `{"command":"apply_patch <<EOF\n` + patch + `\nEOF","workdir":"d"}`, "Updated d/f", edited},
+		{"bash", `{"command":"apply_patch <<EOF\n` + patch + `\nEOF","working_directory":"d"}`, "Updated d/f", edited},
 		{"exec_command", `{"cmd":"cd d && apply_patch '` + patch + `'"}`, "Updated d/f", edited},
 	} {
 		k.Put("d/f", original)

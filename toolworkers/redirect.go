@@ -2,10 +2,8 @@ package toolworkers
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
-	"path"
 	"slices"
 	"strings"
 
@@ -17,13 +15,12 @@ import (
 	"github.com/kamaji/kamaji/workspace"
 )
 
-// redirect returns the call that a call of t stands for, if that is another tool's.
+// redirect returns the call that a call of t stands for, if its input is one that t
+// itself would refuse or change.
 func redirect(t *tool.Tool, input json.RawMessage) (events.Call, bool) {
 	switch t.Name {
 	case self.CallName:
 		return innerCall(input)
-	case "shell_execute":
-		return patchCall(input)
 	case "edit", "replace_in_file":
 		return events.Call{Name: "multiedit", Input: input}, argumentsOf(input).Has("edits")
 	}
@@ -60,31 +57,17 @@ func innerCall(input json.RawMessage) (events.Call, bool) {
 }
 
 // patchCall recognises a shell command that is nothing but apply_patch, which is
-// how models trained on that tool often send it.
+// how models trained on that tool often send it. input is as the shell tool has read it.
 func patchCall(input json.RawMessage) (events.Call, bool) {
-	if !bytes.Contains(input, []byte("Begin Patch")) {
+	given := argumentsOf(input)
+	command := given.Text("command")
+	if !strings.Contains(command, "*** Begin Patch") {
 		return events.Call{}, false
 	}
-	given, command := argumentsOf(input), input
-	if given != nil {
-		given.Rename("cmd", "command")
-		command = given["command"]
-	}
-	var words []string
-	if json.Unmarshal(unquoted(command), &words) != nil {
-		words = []string{"sh", "-c", string(unquoted(command))}
-	}
-	var patch, folder string
-	switch {
-	case len(words) == 2 && patchtext.IsProgram(words[0]):
-		patch = words[1]
-	case len(words) == 3 && slices.Contains([]string{"sh", "bash", "zsh"}, path.Base(words[0])) && (words[1] == "-c" || words[1] == "-lc"):
-		patch, folder = patchtext.InCommand(words[2])
-	}
-	workdir := cmp.Or(given.Text("workdir"), given.Text("cwd"), given.Text("directory"), given.Text("dir_path"))
+	patch, folder := patchtext.InCommand(command)
 	arguments := tool.Arguments{}
 	arguments.Set("input", patch)
-	arguments.Set("workdir", paths.Join(workdir, folder))
+	arguments.Set("workdir", paths.Join(given.Text("workdir"), folder))
 	return events.Call{Name: "apply_patch", Input: arguments.JSON()}, patch != ""
 }
 

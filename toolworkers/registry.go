@@ -160,6 +160,11 @@ func (r registry) bind(setting *tool.Call, call events.Call) (*tool.Tool, *tool.
 		return r.bind(setting, meant)
 	}
 	bound, err := t.Bind(setting, call.Input)
+	if err == nil && t.Name == "shell_execute" {
+		if patch, ok := patchCall(bound.Input); ok {
+			return r.bind(setting, patch)
+		}
+	}
 	if err != nil || t.Name != self.CallName {
 		return t, bound, err
 	}

@@ -7,9 +7,6 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// IsProgram reports whether a command's first word names apply_patch.
-func IsProgram(word string) bool { return word == "apply_patch" || word == "applypatch" }
-
 // InCommand returns the patch of a shell command that does nothing but apply it,
 // and the folder of a leading "cd FOLDER &&". The patch is "" for any other command.
 func InCommand(command string) (patch, folder string) {
@@ -26,7 +23,7 @@ func InCommand(command string) (patch, folder string) {
 		statement, folder = both.Y, words[1]
 	}
 	switch words := wordsOf(statement); {
-	case len(words) == 0 || !IsProgram(words[0]):
+	case len(words) == 0 || words[0] != "apply_patch" && words[0] != "applypatch":
 	case len(words) == 2 && len(statement.Redirs) == 0:
 		return words[1], folder
 	case len(words) == 1 && len(statement.Redirs) == 1 && statement.Redirs[0].Hdoc != nil:

@@ -120,7 +120,10 @@ func (p *patcher) locate(chunk patchtext.Chunk, old []string, from, anchored int
 	}
 	// Its leading context may be the trailing context of the chunk before.
 	shared := slices.IndexFunc(chunk.Lines, func(line patchtext.Line) bool { return line.Sign != patchtext.Context })
-	return p.find(old, max(p.done-max(shared, 0), anchored, 0))
+	if shared < 0 {
+		shared = len(old)
+	}
+	return p.find(old, max(p.done-shared, anchored, 0))
 }
 
 // folds are the ways in which lines may be alike, strictest first.
