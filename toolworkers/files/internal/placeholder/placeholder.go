@@ -15,7 +15,7 @@ const manyLines = 4
 // Find returns a placeholder that a change adds, and how many lines go missing where
 // it stands. lost is 0 if there is no such placeholder.
 func Find(before, after string) (comment string, lost int) {
-	if before == "" || strings.HasPrefix(after, before) {
+	if before, after = withoutCommonEnds(before, after); before == "" {
 		return "", 0
 	}
 	old, changed := trimmedLines(before), trimmedLines(after)
@@ -43,6 +43,26 @@ func Find(before, after string) (comment string, lost int) {
 		}
 	}
 	return "", 0
+}
+
+// withoutCommonEnds drops the whole lines with which both texts start and end, so
+// that a small edit of a large file is quick to judge.
+func withoutCommonEnds(a, b string) (string, string) {
+	for line := range strings.Lines(a) {
+		if !strings.HasPrefix(b, line) || !strings.HasSuffix(line, "\n") && b != line {
+			break
+		}
+		a, b = a[len(line):], b[len(line):]
+	}
+	for a != "" {
+		line := a[strings.LastIndexByte(a[:len(a)-1], '\n')+1:]
+		rest, ends := strings.CutSuffix(b, line)
+		if !ends || rest != "" && !strings.HasSuffix(rest, "\n") {
+			break
+		}
+		a, b = a[:len(a)-len(line)], rest
+	}
+	return a, b
 }
 
 func trimmedLines(text string) (lines []string) {

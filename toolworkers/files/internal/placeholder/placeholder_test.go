@@ -40,6 +40,8 @@ REM rest of script
 """... existing methods ..."""
 func second() { /* ... unchanged ... */ }
 pass  # existing code omitted
+def second():  # unchanged
+func second() { /* ... */ }
 `) {
 		if comment, lost := placeholder.Find(head+tail, head+line); comment != strings.TrimSpace(line) || lost != 3 {
 			t.Errorf("%q gave %q, %d", line, comment, lost)
@@ -67,6 +69,12 @@ func TestOrdinaryLines(t *testing.T) {
 print("... rest unchanged ...")
 url = "http://example.com/..."
 * Existing tests
+return argument  # unchanged
+si uint32 /* ... */
+40: 0,  # '…'
+...     return {"other": 1}
+// Trailer maps trailer keys to values in the same
+check("test omitted", omitted)
 `) {
 		if comment, lost := placeholder.Find(head+tail, head+line); lost > 0 {
 			t.Errorf("%q was taken for a placeholder", comment)

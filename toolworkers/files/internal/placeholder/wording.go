@@ -36,18 +36,22 @@ const (
 	place    = `( (here|above|below|for brevity|from (here|before)( on)?))*`
 )
 
-type patterns struct{ comment, plain, hinted *regexp.Regexp }
+type patterns struct{ comment, stub, plain, terse, hinted *regexp.Regexp }
 
 var compiled = sync.OnceValue(func() patterns {
 	return patterns{
 		// Some marks open a comment only at the start of a line.
 		comment: regexp.MustCompile(`(?:^(?:[*;%!'"]+\s|;+|%+|"""|'''|::|(?i:rem)\s)|(?:^|[\s{(,;>])(?://+|#+|/\*+|<!--|<%#|--|\(\*|\{-|\{#))(.*)`),
+		// What may precede a comment that is all there is of a body.
+		stub: regexp.MustCompile(`(^|[{(\[:>]|\bpass|\.\.\.)\s*$`),
+		// These say too little to count beside real code.
+		terse: regexp.MustCompile(`^(unchanged|same as (before|the original)|no (other )?changes( needed)?|snip)` + place + `$`),
 		plain: regexp.MustCompile(`^(` + strings.Join([]string{
-			lead + anything + `( (above|below|here|\w+ \w+( \w+)?))? ` + verb + same + place,
+			lead + anything + `( (above|below|here|(of|in|from|for|after|before|above|below|and) \w+( \w+)?))? ` + verb + same + place,
 			lead + `(` + restOf + `|` + earlier + ` (\w+ )?(code|implementation))( (go(es)? here|follows|continues|remains))?` + place,
 			lead + earlier + ` ` + some + things + ` (go(es)? here|here|remains?)`,
 			`(keep|leave) ` + lead + `(the rest|` + earlier + ` ` + some + things + `)`,
-			`unchanged( ` + things + `)?` + place, `same as (before|the original)`, `no (other )?changes( needed)?` + place, `snip`,
+			`unchanged ` + things + place,
 			`\w+ (through|to|and) \w+ ` + verb + `(unchanged|omitted)`,
 			`(\w+ ){1,3}(remains?|stays?) (unchanged|the same as before)`,
 			`(\w+ ){0,6}(omitted|truncated|removed|elided|skipped) for brevity`,
@@ -64,26 +68,34 @@ func isPlaceholder(line string) bool {
 		return false
 	}
 	line = strings.ReplaceAll(line, "…", "...")
-	if match := compiled().comment.FindStringSubmatch(line); match != nil {
-		return standsForMore(match[1])
+	if match := compiled().comment.FindStringSubmatchIndex(line); match != nil {
+		code := line[:match[0]]
+		if strings.ContainsAny(line[match[0]:][:1], "{(>") && match[0] > 0 {
+			code = line[:match[0]+1]
+		}
+		return standsForMore(line[match[2]:], compiled().stub.MatchString(code))
 	}
 	// With no comment mark: "... rest unchanged" or "[rest unchanged]". A bare "..." is
-	// Python, and "...rest" is JavaScript.
+	// Python, "... x" a doctest, and "...rest" JavaScript.
 	inner := strings.Trim(line, "[]()<>_* ")
-	if inner != line && !strings.Contains(inner, "...") {
-		return strings.Contains(inner, " ") && standsForMore(inner)
-	}
-	return strings.HasPrefix(inner, "... ") && strings.Count(inner, " ") > 1 && !strings.ContainsAny(inner, "=(") && standsForMore(inner) ||
-		strings.HasPrefix(inner, "...") && !strings.ContainsAny(inner, ",=") && compiled().plain.MatchString(wordsOf(inner)) && strings.Contains(inner, " ")
+	marked := inner != line && !strings.HasPrefix(line, inner) || strings.HasPrefix(inner, "...")
+	prose := strings.Contains(wordsOf(inner), " ") && strings.Contains(inner, " ") && !strings.ContainsAny(inner, `=:"'{(,`)
+	return marked && prose && standsForMore(inner, false)
 }
 
 func wordsOf(comment string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(comment), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' }), " ")
 }
 
-func standsForMore(comment string) bool {
-	words, bare := wordsOf(comment), strings.Trim(comment, ` */#%-=<>(){}[]"';,`+"\t")
+// standsForMore judges a comment's text. alone is set if no real code shares its line.
+func standsForMore(comment string, alone bool) bool {
+	words, bare := wordsOf(comment), strings.Trim(strings.TrimSuffix(comment, `"""`), " \t*/#%-=<>(){}[];,")
 	opens, closes := strings.HasPrefix(bare, "..."), strings.HasSuffix(bare, "...")
-	return opens && closes || (opens || closes) && compiled().hinted.MatchString(words) && (opens || strings.Count(words, " ") < 4) ||
-		compiled().plain.MatchString(words)
+	switch {
+	case compiled().plain.MatchString(words):
+		return true
+	case alone && (opens && closes || compiled().terse.MatchString(words)):
+		return true
+	}
+	return (opens || closes && strings.Count(words, " ") < 4) && compiled().hinted.MatchString(words)
 }
