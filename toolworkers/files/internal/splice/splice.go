@@ -1,5 +1,6 @@
 // Package splice changes part of a text and keeps every other byte. It forgives
-// what a model cannot see or often gets wrong: line ends, and indentation.
+// what a model cannot see or often gets wrong: line ends, indentation, and the width of
+// a gap between words.
 package splice
 
 import (
@@ -20,7 +21,7 @@ type Edit struct {
 type Outcome struct {
 	Text  string
 	Count int
-	// Loose is set if Old matched only with the space around its lines set aside.
+	// Loose is set if Old matched only with its white space set aside.
 	Loose bool
 }
 
@@ -44,6 +45,11 @@ func Apply(text string, edit Edit) (Outcome, error) {
 	starts := occurrences(flat.text, edit.Old, !edit.All)
 	switch {
 	case len(starts) == 0:
+		if respaced, ok := respace(flat.text, edit); ok {
+			outcome, err := Apply(text, respaced)
+			outcome.Loose = true
+			return outcome, err
+		}
 		return applyLoosely(flat, edit)
 	case len(starts) > 1 && !edit.All:
 		return Outcome{}, ambiguous(flat.text, starts)
