@@ -29,6 +29,9 @@ func (s *service) control(ctx context.Context, request protocol.ControlRequest) 
 func (d *driver) listen() error {
 	var listening context.Context
 	listening, d.deafen = context.WithCancel(context.Background())
+	if err := protocol.ReachHost.ServeAt(listening, d.Bus, protocol.HostsAddress(d.session), d.reachHost); err != nil {
+		return err
+	}
 	return protocol.Control.ServeAt(listening, d.Bus, sessionAddress(d.session), func(ctx context.Context, request protocol.ControlRequest) (bool, error) {
 		return d.control(ctx, request), nil
 	})

@@ -36,12 +36,13 @@ func (s *service) inspect(ctx context.Context, request protocol.InspectRequest) 
 			found.Inspection, err = protocol.Inspect.Call(ctx, s.Bus, request)
 			inspected <- err
 		}()
-		// The policy is asked about an ordinary edit and an ordinary command, so that
+		// The policy is asked about an ordinary edit, command and host, so that
 		// rules, ceilings and a missing sandbox all show in what the model is told.
 		edit, editErr := judge("file_write", events.Effects{Writes: []string{"new-file"}})
 		command, commandErr := judge("shell_execute", events.Effects{Command: "./program"})
-		found.rights = prompt.Rights{Rights: standing.Rights, Edit: edit, Command: command}
-		done <- errors.Join(<-inspected, readErr, editErr, commandErr)
+		host, hostErr := judge("shell_execute", events.Effects{Hosts: []string{"host.invalid"}})
+		found.rights = prompt.Rights{Rights: standing.Rights, Edit: edit, Command: command, Host: host}
+		done <- errors.Join(<-inspected, readErr, editErr, commandErr, hostErr)
 	}()
 	return func() (surroundings, error) {
 		err := <-done

@@ -3,6 +3,7 @@ package events
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 )
 
 func init() {
@@ -11,7 +12,7 @@ func init() {
 }
 
 // PermissionRequested is a question to a person. It is open until the call is
-// decided or finished, or the turn is resumed, which asks it anew.
+// decided or finished, or the turn ends or is resumed, which asks it anew.
 type PermissionRequested struct {
 	Call string `json:"call"`
 	Plan
@@ -21,6 +22,13 @@ type PermissionRequested struct {
 	Scope       []string    `json:"scope,omitempty"`
 	Confinement Confinement `json:"confinement,omitzero"` // what holds if it is allowed
 }
+
+// HostCall stands for the call in a question or a decision about a host that a running
+// command wants to reach. No call's own id has a slash.
+func HostCall(call, host string) string { return call + "/" + host }
+
+// IsHostCall reports whether an id is one of [HostCall].
+func IsHostCall(id string) bool { return strings.Contains(id, "/") }
 
 // Decision is the answer to whether a call may run.
 type Decision string
@@ -48,6 +56,8 @@ type Confinement struct {
 	Sandbox    bool     `json:"sandbox,omitempty"`    // commands run in the sandbox
 	Unreadable []string `json:"unreadable,omitempty"` // left out of searches, hidden in the sandbox
 	Unwritable []string `json:"unwritable,omitempty"` // read-only in the sandbox
+	// Loopback lists the hosts of the allow rules that name this machine, which the sandbox lets through.
+	Loopback []string `json:"loopback,omitempty"`
 }
 
 // PermissionDecided is the decision on one call.

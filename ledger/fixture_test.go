@@ -100,7 +100,7 @@ func goOn(t *testing.T, site *kamajitest.Site, export *ledger.Export, prepare fu
 	if outcome := k.Do(request); outcome.Answer != "Going on." {
 		t.Fatalf("the next turn ended with %+v", outcome)
 	}
-	if history := (<-sent).Messages; len(history) != 9 || !strings.HasPrefix(history[0].Text, fixturePrompt) {
+	if history := (<-sent).Messages; len(history) != 10 || !strings.HasPrefix(history[0].Text, fixturePrompt) {
 		t.Fatalf("the model was sent %d messages, starting with %+v", len(history), history[0])
 	}
 	report, err := k.Ledger.Verify(t.Context(), ledger.All())

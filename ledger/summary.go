@@ -82,8 +82,10 @@ func (s *Summary) fold(event events.Event) {
 		s.Status, s.Asks, s.NeedsWorker = Idle, nil, false
 	case events.WorkerAwaited:
 		s.NeedsWorker = true
-	case events.WorkerFound, events.TurnResumed:
+	case events.WorkerFound:
 		s.NeedsWorker = false
+	case events.TurnResumed:
+		s.Asks, s.NeedsWorker = nil, false
 	}
 }
 

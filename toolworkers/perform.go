@@ -72,6 +72,7 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 	setting.Approved, setting.Confinement = approved.decided.Effects, approved.decided.Confinement
 	setting.Planned, setting.Request = approved.started.Edits, request
 	setting.Stream, setting.Host = stream, host{service: s, job: request.Job, tool: t}
+	setting.Gate = s.gate(request.Job, approved.started)
 	began := time.Now()
 	if done.result, done.failure = bound.Run(ctx); done.failure != nil && ctx.Err() != nil {
 		done.failure = errInterrupted

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/sandbox/proxy"
 )
 
 // Command is what to run, and how.
@@ -44,6 +45,8 @@ type Scope struct {
 	// Session names those who share a sandbox, with its loopback and its /tmp.
 	Session     string
 	Confinement events.Confinement
+	// Gate decides which hosts a sandboxed command reaches. With none, it reaches none.
+	Gate proxy.Gate
 }
 
 // ErrNUL is for a command that no system could run.

@@ -22,6 +22,8 @@ type Exit struct {
 	// PipeFailures are the first few commands that failed before a pipe, which Code
 	// does not show. A command that was stopped has none.
 	PipeFailures []events.PipeFailure
+	// Refused says why a sandboxed command was kept from each host that it was.
+	Refused []string
 	// SetAside names the protected paths that a sandboxed command created. Each
 	// now ends in [sandbox.SetAsideSuffix].
 	SetAside []string
@@ -46,6 +48,9 @@ func (p *Process) end(status syscall.WaitStatus) {
 		p.exit.Code = status.ExitStatus()
 		if !p.stopped.Load() {
 			p.exit.PipeFailures = p.pipelines.failed()
+		}
+		if p.child.Network != nil {
+			p.exit.Refused = p.child.Network.Refusals()
 		}
 		if status.Signaled() {
 			p.exit.Code, p.exit.Signal = 128+int(status.Signal()), status.Signal()

@@ -124,7 +124,10 @@ func (r *Runner) launch(program sandbox.Program, scope Scope) (sandbox.Child, er
 	if !held.Sandbox {
 		return r.watchdog.start(program)
 	}
-	return r.sandbox.Start(program, sandbox.Rules{Workspace: scope.Workspace, Session: scope.Session, Unreadable: held.Unreadable, Unwritable: held.Unwritable})
+	return r.sandbox.Start(program, sandbox.Rules{
+		Workspace: scope.Workspace, Session: scope.Session, Unreadable: held.Unreadable, Unwritable: held.Unwritable,
+		Network: sandbox.Network{Gate: scope.Gate, Loopback: held.Loopback},
+	})
 }
 
 // startWrapped starts a program that enters the sandbox by itself.
@@ -161,6 +164,9 @@ func (r *Runner) sweep() {
 			continue
 		}
 		p.gone.Store(true)
+		if p.child.Network != nil {
+			p.child.Network.Release()
+		}
 		r.watchdog.release(p.child.PID)
 		r.mu.Lock()
 		delete(r.sessions, p.child.PID)

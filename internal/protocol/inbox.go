@@ -46,6 +46,8 @@ func (in *Inbox) Apply(event events.Event) {
 		in.Remove(CallRef{event.Session, data.Call})
 	case events.ToolFinished:
 		in.Remove(CallRef{event.Session, data.Call})
+	case events.TurnFinished: // a job's question about a host may still be open
+		in.Open = slices.DeleteFunc(in.Open, func(q Question) bool { return q.Session == event.Session })
 	case events.TurnResumed:
 		// A resumed turn asks for each permission anew, and so will its children.
 		in.Open = slices.DeleteFunc(in.Open, func(q Question) bool { return q.Permission != nil && in.under(event.Session, q.Session) })

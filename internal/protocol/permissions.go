@@ -74,6 +74,8 @@ type Case struct {
 	Tool     string         `json:"tool"`
 	Aliases  []string       `json:"aliases,omitempty"`
 	Effects  events.Effects `json:"effects"`
+	// Connection is set if a running command wants the host, and no tool's arguments name it.
+	Connection *Connection `json:"connection,omitempty"`
 	// Doomed is set when the plan shows that the call would fail.
 	Doomed bool `json:"doomed,omitempty"`
 }

@@ -1,5 +1,5 @@
 // Package sandbox confines commands: to writing in the workspace, a temporary
-// folder and build caches, with no network but loopback, and with no sight of
+// folder and build caches, with no network but through Kamaji's proxy, and with no sight of
 // Kamaji's state or the user's credentials.
 package sandbox
 
@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/kamaji/kamaji/internal/sandbox/proxy"
 )
 
 // Support is what this system can enforce.
@@ -47,6 +49,7 @@ type Rules struct {
 	// network and a temporary folder.
 	Session                string
 	Unreadable, Unwritable []string
+	Network                Network
 }
 
 // Program is a process to start.
@@ -65,6 +68,8 @@ type Child struct {
 	// SetAside, if there is need of it, renames the unwritable paths that have
 	// come to exist since the start, and lists them.
 	SetAside func() []string
+	// Network is set in the sandbox, and is to be released when nothing of the child is left.
+	Network *proxy.Client
 }
 
 // SetAsideSuffix is added to the name of what a command should not have created.
@@ -73,10 +78,9 @@ const SetAsideSuffix = ".blocked"
 // Killed is the status of a child whose own could not be had.
 const Killed = syscall.WaitStatus(syscall.SIGKILL)
 
-// unset lists the variables that lead only to what a sandbox cannot reach. With a
-// proxy set, a client would miss even the servers on loopback.
+// unset lists the variables that lead only to what a sandbox cannot reach.
 var unset = []string{
-	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy",
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy", "NO_PROXY", "no_proxy",
 	"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "KAMAJI_NATS_URL", "TMP", "TEMP", "TMPDIR",
 }
 

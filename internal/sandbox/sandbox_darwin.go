@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kamaji/kamaji/internal/sandbox/proxy"
 	"github.com/kamaji/kamaji/internal/sandbox/seatbelt"
 )
 
@@ -18,6 +19,7 @@ type Sandbox struct {
 	options Options
 
 	mu        sync.Mutex
+	proxy     *proxy.Server
 	temporary map[string]string // each session's folder
 }
 
@@ -38,7 +40,11 @@ func (s *Sandbox) Start(program Program, rules Rules) (Child, error) {
 	}
 	program.Argv = append([]string{sandboxExec, "-p", profile.String()}, program.Argv...)
 	program.Env = inside(program.Env, temporary)
-	return s.options.Launch(program)
+	client, err := s.connect(rules.Network)
+	if err != nil {
+		return Child{}, fmt.Errorf("not run: cannot set up the sandbox: %w", err)
+	}
+	return startWith(client, program, s.options.Launch)
 }
 
 func (s *Sandbox) temporaryFolder(session string) (string, error) {
@@ -65,6 +71,9 @@ func (s *Sandbox) Close() {
 		_ = os.RemoveAll(folder) // the system clears what is left
 	}
 	clear(s.temporary)
+	if s.proxy != nil {
+		s.proxy.Close()
+	}
 }
 
 // probe uses every kind of rule, so that a profile that this release of macOS

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/kamaji/kamaji/internal/sandbox/proxy"
 )
 
 // maxBoxes is how many boxes are kept before the idle ones are closed, the
@@ -28,6 +30,7 @@ type box struct {
 	site
 	session string
 	keeper  *keeper
+	proxy   *proxy.Server
 	finders map[string]*finder // by their patterns
 	// patrol is set while something that a command left running could create
 	// [redirect].
@@ -66,7 +69,7 @@ func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
 	}
 	before := present(b.workspace, protected)
 	program.Env = inside(program.Env, "/tmp")
-	child, err := b.keeper.start(program, view)
+	child, err := b.startConnected(program, view, rules.Network, s.options.upstream)
 	if errors.Is(err, errKeeperGone) {
 		s.remove(b)
 	}
@@ -107,6 +110,9 @@ func (s *Sandbox) remove(gone *box) {
 
 func (b *box) close() {
 	b.keeper.close()
+	if b.proxy != nil {
+		b.proxy.Close()
+	}
 	b.inspect()
 	b.patrol = nil
 }

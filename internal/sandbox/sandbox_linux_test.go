@@ -160,7 +160,7 @@ func TestWritesStayInTheWorkspace(t *testing.T) {
 func TestTemporaryFoldersAreTheSessionsOwn(t *testing.T) {
 	s := newSite(t)
 	name := filepath.Base(s.root) + ".file"
-	s.works("echo kept >/tmp/"+name+" && echo x >/dev/shm/"+name+" && echo $TMPDIR,$HTTP_PROXY", "/tmp,\n")
+	s.works("echo kept >/tmp/"+name+" && echo x >/dev/shm/"+name+" && echo $TMPDIR", "/tmp\n")
 	s.works("cat /tmp/"+name, "kept\n")
 	if _, err := os.Stat("/tmp/" + name); err == nil {
 		t.Error("the file is in the system's /tmp")

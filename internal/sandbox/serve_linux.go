@@ -65,6 +65,10 @@ func serve(control *os.File, kept []string) {
 			go s.start(reply, fds[1:])
 			continue
 		}
+		if request == askSocket {
+			sendSocket(reply)
+			continue
+		}
 		answer := byte(replyNo)
 		if unix.Kill(-1, 0) == nil {
 			answer = replyYes

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/sandbox/proxy"
 	"github.com/kamaji/kamaji/internal/secrets"
 )
 
@@ -44,6 +45,8 @@ type Call struct {
 	// Stream takes output as it is produced.
 	Stream Stream
 	Host   Host
+	// Gate decides the hosts that its sandboxed commands want to reach.
+	Gate proxy.Gate
 }
 
 // Stream shows output live, and keeps it for a resume after a crash. It takes

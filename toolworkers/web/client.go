@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/sandbox/proxy"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
@@ -33,22 +31,12 @@ type client struct {
 
 func newClient(getenv func(string) string) client {
 	return client{transport: sync.OnceValue(func() *http.Transport {
-		proxy := proxies(getenv)
+		upstream := proxy.UserUpstream(getenv)
 		return &http.Transport{
-			Proxy:             func(request *http.Request) (*url.URL, error) { return proxy(request.URL) },
+			Proxy:             func(request *http.Request) (*url.URL, error) { return upstream.Proxy(request.URL) },
 			ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: 1 << 20,
 		}
 	})}
-}
-
-func proxies(getenv func(string) string) func(*url.URL) (*url.URL, error) {
-	all := cmp.Or(getenv("ALL_PROXY"), getenv("all_proxy"))
-	config := httpproxy.Config{
-		HTTPProxy:  cmp.Or(getenv("HTTP_PROXY"), getenv("http_proxy"), all),
-		HTTPSProxy: cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy"), all),
-		NoProxy:    cmp.Or(getenv("NO_PROXY"), getenv("no_proxy")),
-	}
-	return config.ProxyFunc()
 }
 
 // request is one GET.

@@ -118,19 +118,6 @@ func TestAHostHasOneSpelling(t *testing.T) {
 	}
 }
 
-func TestProxySettings(t *testing.T) {
-	env := map[string]string{"http_proxy": "plain.example:1", "ALL_PROXY": "socks5://all.example:2", "NO_PROXY": ".inside.example"}
-	choose := proxies(func(name string) string { return env[name] })
-	for address, want := range map[string]string{
-		"http://a.example": "http://plain.example:1", "https://a.example": "socks5://all.example:2", "http://a.inside.example": "",
-	} {
-		parsed, _ := url.Parse(address)
-		if proxy, err := choose(parsed); err != nil || proxy.Redacted() != want {
-			t.Errorf("%s: got %v, %v; want %q", address, proxy, err, want)
-		}
-	}
-}
-
 func TestTimeoutsHaveADefaultAndACeiling(t *testing.T) {
 	for _, c := range []struct{ got, want time.Duration }{
 		{forPages.given(0), 30 * time.Second}, {forPages.given(1.5), 1500 * time.Millisecond}, {forPages.given(1e30), 2 * time.Minute},

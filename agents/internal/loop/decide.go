@@ -21,7 +21,6 @@ func (s *State) Planned(call *Call, planned protocol.Planned) events.Payload {
 
 // Judged returns the events that follow from the policy's verdict on a call.
 func Judged(call *Call, planned protocol.Planned, verdict protocol.Verdict) []events.Payload {
-	decided := events.PermissionDecided{By: verdict.By, Rule: verdict.Rule}
 	switch verdict.Ruling {
 	case protocol.RulingMoot:
 		result := refuse(call, planned.Tool, planned.Problem)
@@ -32,12 +31,15 @@ func Judged(call *Call, planned protocol.Planned, verdict protocol.Verdict) []ev
 			Call: call.ID, Plan: planned.Plan, Diff: planned.Diff,
 			Reason: verdict.Reason, Scope: verdict.Scope, Confinement: verdict.Confinement,
 		}}
-	case protocol.RulingAllow:
-		decided.Decision, decided.Confinement = events.Allow, verdict.Confinement
-	default:
-		decided.Decision, decided.Reason = events.Deny, verdict.Reason
 	}
-	return carryOut(call, events.ToolStarted{Plan: planned.Plan, Hosted: planned.Hosted}, decided)
+	return carryOut(call, events.ToolStarted{Plan: planned.Plan, Hosted: planned.Hosted}, decisionOf(verdict))
+}
+
+func decisionOf(verdict protocol.Verdict) events.PermissionDecided {
+	if verdict.Ruling == protocol.RulingAllow {
+		return events.PermissionDecided{Decision: events.Allow, By: verdict.By, Rule: verdict.Rule, Confinement: verdict.Confinement}
+	}
+	return events.PermissionDecided{Decision: events.Deny, By: verdict.By, Rule: verdict.Rule, Reason: verdict.Reason}
 }
 
 // Answered returns the events that follow from the answer to a call's question.
@@ -47,10 +49,14 @@ func (s *State) Answered(id string, resolution protocol.Resolution) []events.Pay
 	if call.Phase != Asked || s.Turn.Interrupted || resolution.Decision == "" {
 		return nil
 	}
+	return carryOut(call, events.ToolStarted{Plan: call.Question.Plan}, answerOf(resolution, call.Question.Confinement))
+}
+
+func answerOf(resolution protocol.Resolution, confinement events.Confinement) events.PermissionDecided {
 	decided := events.PermissionDecided{Decision: resolution.Decision, By: resolution.By, User: resolution.User, Rule: resolution.Rule}
 	switch {
 	case resolution.Decision != events.Deny:
-		decided.Grants, decided.Confinement = resolution.Grants, call.Question.Confinement
+		decided.Grants, decided.Confinement = resolution.Grants, confinement
 	case resolution.By != events.ByUser:
 		decided.Reason = resolution.Text
 	case resolution.Text == "":
@@ -58,7 +64,7 @@ func (s *State) Answered(id string, resolution protocol.Resolution) []events.Pay
 	default:
 		decided.Reason = "the user refused this call, and said: " + resolution.Text
 	}
-	return carryOut(call, events.ToolStarted{Plan: call.Question.Plan}, decided)
+	return decided
 }
 
 const deniedPrefix = "Denied: "

@@ -43,6 +43,11 @@ func (r *Rederiver) Apply(event events.Event) error {
 	if len(due) == 1 && isRequest(due[0]) {
 		s.asked = due[0]
 	}
+	if isAboutHost(event.Data) {
+		s.Apply(event)
+		r.tree.Apply(r.root, event)
+		return nil
+	}
 	err := r.explain(s, event.Data, due)
 	switch event.Data.(type) {
 	case events.UserMessage, events.TurnInterrupted, events.WorkerAwaited, events.WorkerFound:

@@ -14,10 +14,10 @@ const (
 	checkLength = 400
 )
 
-// Rights are a turn's rights, and the verdicts on an ordinary edit and an ordinary command.
+// Rights are a turn's rights, and the verdicts on an ordinary edit, command and host.
 type Rights struct {
 	events.Rights
-	Edit, Command protocol.Verdict
+	Edit, Command, Host protocol.Verdict
 }
 
 func (r Rights) String() string {
@@ -30,7 +30,10 @@ func (r Rights) String() string {
 		words += " Also allowed: " + text.OneLine(strings.Join(r.Allow, ", "), rulesLength) + "."
 	}
 	if r.Command.Confinement.Sandbox {
-		return words + "\nSandbox: commands have no network, and write only to the workspace, $TMPDIR and build caches."
+		hosts := map[protocol.Ruling]string{
+			protocol.RulingAllow: "is allowed", protocol.RulingAsk: "asks the user while the command waits", protocol.RulingDeny: "is denied unless a net rule allows it",
+		}[r.Host.Ruling]
+		return words + "\nSandbox: commands write only to the workspace, /tmp and build caches. Each network host " + hosts + "."
 	}
 	return words + "\nSandbox: none; a command that runs can use the network."
 }
@@ -54,7 +57,7 @@ func (f Facts) environment() string {
 	}
 	switch git := "Git branch: " + f.Environment.Branch; {
 	case f.Environment.Branch == "":
-		lines = append(lines, "Git: no repository")
+		lines = append(lines, "Git: no repository that git can read")
 	case f.Status == "":
 		lines = append(lines, git)
 	default:

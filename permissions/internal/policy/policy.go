@@ -111,7 +111,11 @@ func Judge(c protocol.Case, w World) protocol.Explanation {
 		j.write(shell.Write{Path: file, Deep: true}, false)
 	}
 	for _, host := range c.Effects.Hosts {
-		j.host(host, false)
+		if c.Connection != nil {
+			j.connection(host)
+		} else {
+			j.host(host, false)
+		}
 	}
 	return protocol.Explanation{Verdict: j.verdict(), Findings: j.findings}
 }
@@ -144,7 +148,10 @@ func (j *judge) verdict() protocol.Verdict {
 	case len(rules) > 0:
 		verdict.By, verdict.Rule = events.ByRule, strings.Join(rules, ", ")
 	}
-	verdict.Confinement = j.confinement()
+	if verdict.Confinement = j.confinement(); verdict.Confinement.Sandbox {
+		verdict.Confinement.Loopback = j.loopback()
+	}
+	verdict.Confinement.Sandbox = verdict.Confinement.Sandbox || j.Connection != nil
 	return verdict
 }
 

@@ -17,6 +17,7 @@ type hint struct {
 	// stars must be on one line.
 	signs   []string
 	sandbox bool // it applies only there
+	network bool // it does not apply if a refusal names the cause
 	// evenOnSuccess is for signs that a later part of a script often hides by
 	// succeeding, and that a file on display seldom holds.
 	evenOnSuccess bool
@@ -46,13 +47,13 @@ var hints = []hint{{
 	},
 	advice: "[Sandbox: this may be its doing. Commands write only to the workspace, $TMPDIR and build caches; secrets are hidden; git's hooks and config and Kamaji's are read-only. " + askOutside + "]",
 }, {
-	sandbox: true,
+	sandbox: true, network: true,
 	signs: []string{
 		"network is unreachable", "could not resolve", "temporary failure in name resolution", "temporary failure resolving", "name or service not known",
 		"nodename nor servname", "no such host", "enotfound", "eai_again", "enetunreach", "econnrefused", "connection refused", "failed to connect",
 		"couldn't connect", "cannot connect", "failed to establish a new connection", "dial tcp", "dial udp", "dns error",
 	},
-	advice: "[Sandbox: there is no network here, but for the servers that this session's sandboxed commands started. " + askOutside + "]",
+	advice: "[Sandbox: only programs that use HTTPS_PROXY reach other hosts, and a server on this machine needs a rule such as net(localhost:5432). " + askOutside + "]",
 }, {
 	sandbox: true,
 	signs:   []string{"/tmp/*no such file", "no such file*/tmp/", "no new privileges", "sudo: "},
@@ -66,7 +67,7 @@ func (o Outcome) hints() (advice []string) {
 	}
 	output := strings.ToLower(text.Clip(o.Output, 2*searched))
 	for _, h := range hints {
-		applies := (o.Sandboxed || !h.sandbox) && (failed || h.evenOnSuccess)
+		applies := (o.Sandboxed || !h.sandbox) && (o.Refused == nil || !h.network) && (failed || h.evenOnSuccess)
 		if applies && slices.ContainsFunc(h.signs, func(sign string) bool { return shows(output, sign) }) {
 			advice = append(advice, h.advice)
 		}

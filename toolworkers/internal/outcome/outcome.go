@@ -46,7 +46,7 @@ func (o Outcome) Failed() bool { return o.Code != 0 || o.TimedOut || len(o.SetAs
 // Result returns the output, and after it how the command ended and any advice.
 // They come last because a long result is clipped in the middle.
 func (o Outcome) Result(metadata any) tool.Result {
-	notes := Append(o.status(), slices.Concat(o.pipeNotes(), []string{SetAside(o.SetAside)}, o.hints())...)
+	notes := Append(o.status(), slices.Concat(o.pipeNotes(), o.networkNotes(), []string{SetAside(o.SetAside)}, o.hints())...)
 	if o.WayOut != "" {
 		notes = strings.ReplaceAll(notes, askOutside, o.WayOut)
 	}
@@ -68,6 +68,14 @@ func (o Outcome) status() string {
 func (o Outcome) pipeNotes() (notes []string) {
 	for _, failure := range o.PipeFailures {
 		notes = append(notes, fmt.Sprintf("[`%s` failed with exit code %d, before a pipe.]", failure.Command, failure.ExitCode))
+	}
+	return notes
+}
+
+func (o Outcome) networkNotes() (notes []string) {
+	const shown = 5
+	for _, refusal := range o.Refused[:min(len(o.Refused), shown)] {
+		notes = append(notes, "[Sandbox: "+refusal+"]")
 	}
 	return notes
 }

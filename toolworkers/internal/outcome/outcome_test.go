@@ -16,7 +16,7 @@ func TestHints(t *testing.T) {
 	}{
 		{"sh: 1: [[: not found", 127, false, "with bash"},
 		{"sudo: a terminal is required to read the password", 1, false, "no terminal"},
-		{"curl: (6) Could not resolve host: example.invalid", 6, true, "no network"},
+		{"curl: (6) Could not resolve host: example.invalid", 6, true, "HTTPS_PROXY"},
 		{"curl: (6) Could not resolve host: example.invalid", 6, false, ""},
 		{"log: connection refused", 0, true, ""},
 		{"touch: cannot touch '/etc/f': Read-only file system", 0, true, "write only to"},

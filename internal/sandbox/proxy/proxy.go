@@ -1,0 +1,146 @@
+// Package proxy is a sandboxed command's only way to the network: an HTTP proxy that
+// asks, for each host, whether that command may reach it.
+package proxy
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+)
+
+// headerTimeout bounds a client that connects and says nothing.
+const headerTimeout = time.Minute
+
+// Server serves the commands of one sandbox. Each has a [Client] of its own, which it
+// names in the proxy's URL.
+type Server struct {
+	address  string
+	upstream Upstream
+	http     *http.Server
+
+	mu        sync.Mutex
+	clients   map[string]*Client // by token
+	forwarded map[int]*forward   // by port
+}
+
+// Serve starts a server on a listener that the commands can reach.
+func Serve(listener net.Listener, upstream Upstream) *Server {
+	s := &Server{address: listener.Addr().String(), upstream: upstream, clients: map[string]*Client{}, forwarded: map[int]*forward{}}
+	s.http = &http.Server{Handler: s, ReadHeaderTimeout: headerTimeout, ErrorLog: quiet}
+	go func() { _ = s.http.Serve(listener) }() // it ends at Close
+	return s
+}
+
+// quiet keeps a command's dropped connections off the user's terminal.
+var quiet = log.New(io.Discard, "", 0)
+
+// Close ends every connection.
+func (s *Server) Close() {
+	_ = s.http.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, client := range s.clients {
+		client.cancel()
+	}
+	for _, f := range s.forwarded {
+		_ = f.listener.Close()
+	}
+}
+
+// Admit returns the client for a new command.
+func (s *Server) Admit(gate Gate) *Client {
+	c := newClient(s, rand.Text(), gate)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clients[c.token] = c
+	return c
+}
+
+// Environ returns the variables that lead a command's programs here.
+func (c *Client) Environ() (environ []string) {
+	address := "http://" + c.token + ":x@" + c.server.address
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY"} {
+		environ = append(environ, name+"="+address, strings.ToLower(name)+"="+address)
+	}
+	// The servers that the commands start are reached directly.
+	return append(environ, "NO_PROXY="+direct, "no_proxy="+direct)
+}
+
+const direct = "localhost,127.0.0.1,::1,0.0.0.0"
+
+// Release ends a command's connections and questions. Nothing of it may be left running.
+func (c *Client) Release() {
+	c.cancel()
+	c.server.mu.Lock()
+	defer c.server.mu.Unlock()
+	delete(c.server.clients, c.token)
+	c.server.stopForwarding(c)
+}
+
+func (s *Server) clientOf(r *http.Request) *Client {
+	token, _, _ := (&http.Request{Header: http.Header{"Authorization": r.Header["Proxy-Authorization"]}}).BasicAuth()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.clients[token]
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch c := s.clientOf(r); {
+	case c == nil: // git sends its credentials only when it is asked for them
+		w.Header().Set("Proxy-Authenticate", `Basic realm="kamaji"`)
+		http.Error(w, "Kamaji's sandbox: use the proxy that HTTPS_PROXY names, with its user name", http.StatusProxyAuthRequired)
+	case r.Method == http.MethodConnect:
+		c.tunnel(w, r)
+	case r.URL.Scheme == "http" || r.URL.Scheme == "https":
+		c.relay(w, r)
+	default:
+		http.Error(w, "Kamaji's sandbox: this is a proxy for HTTP and HTTPS", http.StatusBadRequest)
+	}
+}
+
+func fail(w http.ResponseWriter, err error) {
+	status := http.StatusBadGateway
+	if errors.As(err, new(refusal)) {
+		status = http.StatusForbidden // which clients do not retry
+	}
+	http.Error(w, "Kamaji's sandbox: "+err.Error(), status)
+}
+
+func (c *Client) relay(w http.ResponseWriter, r *http.Request) {
+	if err := c.admit(r.Context(), targetOf(r.URL)); err != nil {
+		fail(w, err)
+		return
+	}
+	(&httputil.ReverseProxy{
+		// The request names the host that was allowed, whatever its Host header said.
+		Rewrite:   func(request *httputil.ProxyRequest) { request.Out.Host, request.Out.URL.RawQuery = "", r.URL.RawQuery },
+		Transport: c.transport(), FlushInterval: -1, ErrorLog: quiet,
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
+	}).ServeHTTP(w, r)
+}
+
+func (c *Client) tunnel(w http.ResponseWriter, r *http.Request) {
+	address := &url.URL{Scheme: "https", Host: r.Host}
+	far, err := c.connect(r.Context(), address)
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	defer far.Close()
+	near, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer near.Close()
+	if _, err := io.WriteString(near, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
+		c.splice(bufferedConn{near, buffered.Reader}, far)
+	}
+}
