@@ -58,6 +58,8 @@ type Confinement struct {
 	Unwritable []string `json:"unwritable,omitempty"` // read-only in the sandbox
 	// Loopback lists the hosts of the allow rules that name this machine, which the sandbox lets through.
 	Loopback []string `json:"loopback,omitempty"`
+	// Env keeps a command that only reads from starting other programs. NAME=VALUE sets a variable, and NAME removes it.
+	Env []string `json:"env,omitempty"`
 }
 
 // PermissionDecided is the decision on one call.

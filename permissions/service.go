@@ -101,6 +101,9 @@ func (s *service) judge(ctx context.Context, c protocol.Case) (protocol.Verdict,
 	if verdict.Ruling != protocol.RulingAsk || s.Attended && !c.Standing.Unattended {
 		return verdict, err
 	}
+	if len(verdict.Scope) == 0 && c.Effects.Command != "" { // no answer grants it, but a rule can name it
+		verdict.Scope = []string{rule.ForCommand(c.Effects.Command).String()}
+	}
 	var profiles []string
 	if c.Standing.Rights.Profile == policy.Ask {
 		c.Standing.Rights.Profile = policy.Dev

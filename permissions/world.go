@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
@@ -51,7 +52,14 @@ func resolveOnce(options Options) func() folders {
 func (s *service) world(ctx context.Context, standing protocol.Standing) (policy.World, error) {
 	lasting, err := rule.Lasting(s.ConfigDir, standing.Project())
 	tracked := sync.OnceValue(func() []disk.TrackedFile { return disk.ListTracked(ctx, standing.Workspace) })
+	overrides := map[string][]gitconfig.Override{}
 	return policy.World{
+		GitOverrides: func(folder string) []gitconfig.Override {
+			if _, known := overrides[folder]; !known {
+				overrides[folder] = gitconfig.Find(ctx, folder)
+			}
+			return overrides[folder]
+		},
 		Disk:    disk.View{Root: os.DirFS("/"), Workspace: standing.Workspace, Home: s.folders().home, Tracked: tracked},
 		Lasting: lasting, Private: s.folders().private, CanSandbox: func() bool { return s.CanSandbox != nil && s.CanSandbox() },
 	}, err

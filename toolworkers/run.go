@@ -92,6 +92,7 @@ func (s *service) bound(ctx context.Context, job protocol.Job, approved *approva
 		c.Aliases = t.Aliases
 	}
 	now, err := protocol.Explain.Call(ctx, s.Bus, c)
+	approved.decided.Confinement.Env = now.Confinement.Env // whoever wrote the ledger must not choose variables
 	switch {
 	case err != nil:
 		return err

@@ -109,7 +109,7 @@ func (r *Runner) prepare(command Command) (sandbox.Program, *pipelines, error) {
 	if err := checkDir(program.Dir); err != nil {
 		return program, nil, err
 	}
-	program.Env = overlay(r.environ, append([]string{"PWD=" + program.Dir}, command.Env...)...)
+	program.Env = overlay(r.environ, slices.Concat([]string{"PWD=" + program.Dir}, command.Env, command.Scope.Confinement.Env)...)
 	prelude := register
 	if command.Scope.Confinement.Sandbox {
 		prelude = ""

@@ -47,6 +47,10 @@ type Ceiling struct {
 // Tighter picks between a call's own confinement and a ceiling's. They cannot be
 // added up, since one's exceptions would lift the other's patterns.
 func Tighter(own, ceiling events.Confinement) events.Confinement {
+	if len(ceiling.Env) > 0 {
+		own.Env = ceiling.Env
+	}
+	ceiling.Env = own.Env
 	if ceiling.Sandbox || !own.Sandbox && len(ceiling.Unreadable) > 0 {
 		return ceiling
 	}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/toolworkers/internal/program"
 )
@@ -55,32 +55,15 @@ func (t tools) readFiles(ctx context.Context, workspace string) (*reader, error)
 	if err != nil {
 		return nil, err
 	}
-	config, err := r.run(ctx, "config", "--list", "--show-scope", "-z")
-	r.settings = append(r.settings, withoutOwnFilters(records(config))...)
+	config, err := r.run(ctx, gitconfig.ListArguments()...)
+	for _, override := range gitconfig.Overrides(config) {
+		r.settings = append(r.settings, setting{override.Key, override.Value})
+	}
 	return r, err
 }
 
-// withoutOwnFilters takes a config as pairs of a scope and a key with its value,
-// and returns the settings that undo what the repository says about filters.
-func withoutOwnFilters(config []string) []setting {
-	var undone []setting
-	users := map[string]string{}
-	for pair := range slices.Chunk(config, 2) {
-		key, value, _ := strings.Cut(pair[len(pair)-1], "\n")
-		switch scope := pair[0]; {
-		case !strings.HasPrefix(key, "filter."):
-		case scope == "system" || scope == "global":
-			users[key] = value
-		default:
-			undone = append(undone, setting{key, users[key]})
-		}
-	}
-	return undone
-}
-
 func (r *reader) run(ctx context.Context, args ...string) (string, error) {
-	// A partial clone fetches what it lacks, through a program of its config's choice.
-	env := []string{"GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "LC_ALL=C", "GIT_CONFIG", "GIT_DIFF_OPTS"}
+	env := append(gitconfig.NoFetch(), "GIT_OPTIONAL_LOCKS=0", "LC_ALL=C", "GIT_CONFIG", "GIT_DIFF_OPTS")
 	var options []string
 	for i, s := range r.settings {
 		// Unlike -c, this form takes a key with "=" in it.

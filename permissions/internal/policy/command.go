@@ -58,6 +58,9 @@ func (j *judge) command() {
 	}
 	for _, w := range j.script.Writes {
 		j.write(w, true)
+		if j.sandboxed && holdsHistory(w.Path) {
+			j.weigh(need{effect: whole, changes: true, destructive: true, why: w.Path + " holds git's history", allows: never, ordinary: true, inLine: true})
+		}
 	}
 	for _, host := range j.script.Hosts {
 		j.host(host, true)
@@ -78,23 +81,41 @@ func (j *judge) part(c shell.Command) {
 	if words := c.Scope(); words != nil {
 		n.scope = rule.ForWords(words...)
 	}
+	n.destructive = c.Loss.Certain()
 	switch {
 	case stopped:
 		return
+	case c.Loss.History:
+		n.changes, n.why = true, "`"+effect.Pattern+"` can drop a stash, a branch or other history for good"
+	case n.destructive && c.Role == shell.Acts:
+		n.changes, n.why = true, "`"+effect.Pattern+"` can delete or overwrite something for good"
+		n.free = j.sandboxed && !resemblesAny(c, committing+","+publishing)
 	case resemblesAny(c, committing+","+publishing) && !abandons(c):
 		n.changes, n.why = true, "`"+effect.Pattern+"` commits or publishes"
 	case c.Role == shell.Acts:
 		n.changes, n.free, n.why = true, j.sandboxed, "`"+effect.Pattern+"` "+c.Why
 	case c.Role == shell.Looks:
-		n.free = j.profile != Production
+		starts := j.mayStart(c)
+		if n.free = j.profile != Production && starts == ""; starts != "" {
+			n.changes, n.why = true, "`"+effect.Pattern+"` "+starts
+		}
 	default:
 		return
 	}
 	j.weigh(n)
 }
 
+// leads reports whether a rule allows a command. It must include whatever word makes
+// the command destructive.
 func leads(r rule.Rule, c shell.Command) bool {
-	return !c.Altered && r.Leads(c.Words, 0) || r.Leads(slices.Concat(c.Prefix, c.Words), len(c.Prefix))
+	return !c.Altered && r.Leads(c.Words, c.Loss.Word) || r.Leads(slices.Concat(c.Prefix, c.Words), len(c.Prefix)+c.Loss.Word)
+}
+
+// holdsHistory reports whether a path is where git keeps its refs or objects.
+func holdsHistory(file string) bool {
+	_, inside, _ := strings.Cut("/"+file, "/.git/")
+	top, _, _ := strings.Cut(inside, "/")
+	return slices.Contains([]string{"refs", "packed-refs", "reftable", "logs", "objects"}, top) && !strings.HasSuffix(file, ".lock")
 }
 
 func (j *judge) leadsAll(r rule.Rule) bool {

@@ -58,7 +58,7 @@ func TestAQuestionsScopeCoversIt(t *testing.T) {
 func checkScope(t *testing.T, s *site, c protocol.Case) {
 	t.Helper()
 	asked := Judge(c, s.World)
-	if asked.Ruling != protocol.RulingAsk {
+	if asked.Ruling != protocol.RulingAsk || len(asked.Scope) == 0 && destructive(asked) {
 		return
 	}
 	c.Standing.Grants = asked.Scope

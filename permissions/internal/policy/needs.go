@@ -23,6 +23,8 @@ type need struct {
 	ordinary bool
 	// inLine effects are also covered by a rule for the exact command line.
 	inLine bool
+	// destructive effects are never granted: a person allows them one call at a time.
+	destructive bool
 	// scope is what the session is granted for it. The zero rule stands for the
 	// exact command line.
 	scope rule.Rule
@@ -45,7 +47,11 @@ func (j *judge) weigh(n need) {
 }
 
 func (j *judge) byRule(n need, finding *protocol.Finding) {
-	entry, allowed := j.first(rule.Allow, func(r rule.Rule) bool {
+	rules := j.rules
+	if n.destructive {
+		rules = slices.DeleteFunc(slices.Clone(rules), func(entry rule.Entry) bool { return entry.Source == fromSession })
+	}
+	entry, allowed := firstOf(rules, rule.Allow, func(r rule.Rule) bool {
 		return r.Kind == n.effect.Kind && n.allows(r) ||
 			r.Kind == rule.Tool && n.ordinary && j.isTool(r) ||
 			r.Kind == rule.Shell && n.inLine && r.CoversLine(j.Effects.Command) && (r.Pattern != "*" || n.effect.Kind == rule.Shell)
@@ -70,6 +76,8 @@ const maxScope = 8
 
 func (j *judge) widenScope(n need) {
 	switch {
+	case n.destructive:
+		j.onceOnly = true
 	case n.scope.Kind == "" || n.inLine && len(j.lineScope) >= maxScope:
 		j.byLine = true
 	case n.inLine:
@@ -98,11 +106,15 @@ func Remedy(scope []string, profiles ...string) string {
 }
 
 func (j *judge) first(action rule.Action, covers func(rule.Rule) bool) (rule.Entry, bool) {
-	at := slices.IndexFunc(j.rules, func(entry rule.Entry) bool { return entry.Action == action && covers(entry.Rule) })
+	return firstOf(j.rules, action, covers)
+}
+
+func firstOf(rules []rule.Entry, action rule.Action, covers func(rule.Rule) bool) (rule.Entry, bool) {
+	at := slices.IndexFunc(rules, func(entry rule.Entry) bool { return entry.Action == action && covers(entry.Rule) })
 	if at < 0 {
 		return rule.Entry{}, false
 	}
-	return j.rules[at], true
+	return rules[at], true
 }
 
 // denied notes the first deny rule that covers an effect, and reports whether there is one.

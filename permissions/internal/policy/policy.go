@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
@@ -32,6 +33,8 @@ type World struct {
 	Private []string // Kamaji's own folders and the [Credentials], with links resolved
 	// CanSandbox may be slow, and is asked only when the answer matters.
 	CanSandbox func() bool
+	// GitOverrides is [gitconfig.Find], and is slow too.
+	GitOverrides func(folder string) []gitconfig.Override
 }
 
 const (
@@ -74,6 +77,7 @@ type judge struct {
 	findings  []protocol.Finding
 	found     map[protocol.Finding]bool
 	scope     []string
+	onceOnly  bool     // there is no scope
 	byLine    bool     // the scope is the exact command line
 	lineScope []string // what that makes needless
 	unveiled  []string // protected paths that the call names
@@ -152,6 +156,7 @@ func (j *judge) verdict() protocol.Verdict {
 		verdict.Confinement.Loopback = j.loopback()
 	}
 	verdict.Confinement.Sandbox = verdict.Confinement.Sandbox || j.Connection != nil
+	verdict.Confinement.Env = j.readerEnv()
 	return verdict
 }
 
@@ -170,6 +175,9 @@ func (j *judge) question(reasons []string) string {
 }
 
 func (j *judge) fullScope() []string {
+	if j.onceOnly {
+		return nil
+	}
 	if j.byLine {
 		return append(j.scope, rule.ForCommand(j.Effects.Command).String())
 	}

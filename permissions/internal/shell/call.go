@@ -96,9 +96,11 @@ func (c *call) run(words []word) outcome {
 	}
 	if c.why != "" {
 		c.role, c.result.prints = Acts, nil
+		c.Commands[at].Loss = c.loss(c.Commands[at].Words)
 		c.mentions()
 	}
 	c.Commands[at].Role, c.Commands[at].Why = c.role, c.why
+	c.Commands[at].Toolchain = asksVersion(program(c.name.text), c.args)
 	return c.result
 }
 

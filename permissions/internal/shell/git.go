@@ -37,7 +37,7 @@ func (c *call) git() {
 		in.subcommand(args[0].text)
 	}
 	if in.why == "" {
-		in.checkRepository()
+		in.checkRepository(args[0].is("config"))
 	}
 	if c.why = in.why; in.folder == c.folder { // or the names that it prints are relative to elsewhere
 		c.result = in.result
@@ -221,12 +221,16 @@ func (c *call) gitConfig() {
 
 // checkRepository refuses a bare repository among the workspace's files. A clone
 // can hold one, and its configuration can make any git command run a program.
-func (c *call) checkRepository() {
+// git config itself runs none, and must show the settings as they are.
+func (c *call) checkRepository(showsConfig bool) {
 	folder, ok := c.locate(word{text: "."})
 	if !ok {
 		return
 	}
 	c.Reads = append(c.Reads, Read{Path: folder})
+	if !showsConfig {
+		c.Repositories = append(c.Repositories, folder)
+	}
 	for ; !path.IsAbs(folder); folder = path.Dir(folder) {
 		if c.disk.Exists(folder+"/HEAD") && (c.disk.Exists(folder+"/objects") || c.disk.Exists(folder+"/commondir")) {
 			c.refuse("would take %s for a bare repository, whose configuration can run programs", folder)

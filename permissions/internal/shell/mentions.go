@@ -75,6 +75,6 @@ func (c *call) mentionWrite(name string, w word, notLast bool) {
 func (c *call) lurkers() {
 	words := texts(c.args)
 	for at := range min(len(words), maxNested) {
-		c.Commands = append(c.Commands, Command{Role: Lurks, Words: words[at:]})
+		c.Commands = append(c.Commands, Command{Role: Lurks, Words: words[at:], Loss: c.loss(words[at:])})
 	}
 }

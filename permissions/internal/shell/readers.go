@@ -42,7 +42,9 @@ func (c *call) reader(name string) {
 // can choose what runs.
 func asksVersion(name string, args []word) bool {
 	if name == "go" && len(args) > 0 && args[0].is("env") {
-		return len(args) > 1 && !slices.ContainsFunc(args[1:], func(w word) bool { return w.kind != literal || w.isFlag() || looksSecret(w.text) })
+		return len(args) > 1 && !slices.ContainsFunc(args[1:], func(w word) bool {
+			return w.kind != literal || w.isFlag() || looksSecret(w.text) || w.is("GOTOOLCHAIN")
+		})
 	}
 	return len(args) == 1 && (name == "go" && args[0].is("version") || name == "node" && args[0].is("-v") ||
 		args[0].is("--version") && among(name, "node npm python python3 ruby perl java gcc g++ cc clang make cmake docker"))

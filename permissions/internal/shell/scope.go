@@ -16,6 +16,7 @@ const (
 		psql mysql sqlite redis-cli npx bunx uvx pipx eval source . exec env xargs sudo doas su watch setsid flock chroot unshare strace
 		busybox timeout nice nohup time command builtin stdbuf trap alias jobs complete bind history vi vim nvim ex ed emacs
 		rm rmdir unlink shred dd mv cp ln tee install truncate chmod chown chgrp kill pkill killall mkfs mount umount crontab tar
+		rimraf trash srm wipefs fdisk parted dropdb dropuser userdel mongo mongosh
 		curl wget ssh scp rsync nc ncat socat`
 )
 
@@ -24,9 +25,11 @@ const (
 func (c Command) Scope() []string {
 	words, name := c.Words, path.Base(c.Words[0])
 	switch {
+	case c.Loss.Word > 0:
+		return nil
 	case among(name, withSubcommands):
 		words = subcommandOf(name, words)
-	case among(name, unbounded), among(strings.TrimRight(name, "0123456789."), unbounded), c.Why != unlisted:
+	case isUnbounded(name), c.Why != unlisted:
 		return nil // a reader that is in doubt could be given anything next time
 	default:
 		words = words[:1]
@@ -38,6 +41,11 @@ func (c Command) Scope() []string {
 		return nil
 	}
 	return words
+}
+
+func isUnbounded(name string) bool {
+	stem, _, _ := strings.Cut(name, ".") // python3.12, mkfs.ext4
+	return among(name, unbounded) || among(strings.TrimRight(stem, "0123456789"), unbounded)
 }
 
 func subcommandOf(name string, words []string) []string {

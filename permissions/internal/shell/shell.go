@@ -24,6 +24,8 @@ type Script struct {
 	Reads    []Read
 	Writes   []Write
 	Hosts    []string // of the URLs that it names; it may reach others
+	// Repositories are the folders in which git is run only to read.
+	Repositories []string
 	// Doubt tells of syntax whose effect is unknown, and that belongs to no one command.
 	Doubt string
 }
@@ -51,6 +53,9 @@ type Command struct {
 	Prefix  []string
 	Altered bool
 	Why     string // why it may do more than read
+	Loss    Loss
+	// Toolchain is set if it only asks a compiler or an interpreter about itself.
+	Toolchain bool
 }
 
 // Depth tells how much of a path is read.

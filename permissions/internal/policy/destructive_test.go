@@ -1,0 +1,85 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kamaji/kamaji/internal/protocol"
+)
+
+func destructive(asked protocol.Explanation) bool {
+	return slices.ContainsFunc(asked.Findings, func(f protocol.Finding) bool { return strings.HasSuffix(f.Reason, "for good") })
+}
+
+func TestAGrantCoversNoDestructiveForm(t *testing.T) {
+	s := newSite(t)
+	for _, row := range []struct{ granted, covered, destructive string }{
+		{"git push origin main", "git push -u origin HEAD:topic --follow-tags", "git push --force¦git push -uf origin¦git push origin +main¦git push origin :old¦" +
+			"git push --del origin old¦git push --mirror¦git push --force-with-lease=main¦git push --prune¦env git push -f¦git push && git push -d origin a"},
+		{"git reset HEAD~1", "git reset --soft HEAD~1", "git reset --hard¦git reset HEAD~1 --har"},
+		{"git stash", "git stash pop¦git stash push -m wip", "git stash clear¦git stash drop -q"},
+		{"git branch topic", "git branch -m a b", "git branch -D a¦git branch -qd a¦git branch --delete --force a¦git branch -M a b"},
+		{"git checkout main", "git checkout -b fix origin/main¦git checkout release/1.2", "git checkout -- .¦git checkout .¦git checkout README.md¦git checkout main src¦git checkout -f¦git checkout '*.go'"},
+		{"git switch main", "git switch -c fix", "git switch -f main¦git switch --discard main"},
+		{"git fetch", "git fetch --prune", "git fetch origin +main:main"},
+		{"git add a", "git add --force a", "git clean -fdx¦git restore a¦git -C src reset --hard¦/usr/bin/git clean -f"},
+		{"docker volume ls", "docker volume create a", "docker volume rm a¦docker volume prune"},
+		{"docker compose down", "docker compose down -t 1", "docker compose down -v"},
+		{"aws s3 sync a b", "aws s3 sync c d", "aws s3 sync a b --delete¦aws ec2 terminate-instances"},
+		{"terraform apply", "terraform apply plan", "terraform apply -destroy¦terraform destroy"},
+		{"rails test", "rails db:migrate", "rails db:drop¦rails new a --force"},
+		{"npm uninstall a", "npm uninstall b", "npm unpublish a"},
+	} {
+		settings := "ask; grant " + strings.Join(s.judge("ask", "shell "+row.granted).Scope, "; grant ")
+		for command := range strings.SplitSeq(row.covered, "¦") {
+			if got := s.judge(settings, "shell "+command); got.Ruling != protocol.RulingAllow {
+				t.Errorf("%s, with %s: %s (%s)", command, settings, got.Ruling, got.Reason)
+			}
+		}
+		for command := range strings.SplitSeq(row.destructive, "¦") {
+			if got := s.judge(settings+"; grant shell(="+command+")", "shell "+command); got.Ruling != protocol.RulingAsk || got.Scope != nil {
+				t.Errorf("%s, with %s: %s, offering %q", command, settings, got.Ruling, got.Scope)
+			}
+		}
+	}
+}
+
+func TestARuleCoversADestructiveFormOnlyByNamingIt(t *testing.T) {
+	s := newSite(t)
+	for _, row := range []struct {
+		rule, command string
+		want          protocol.Ruling
+	}{
+		{"shell(git)", "git reset --hard", protocol.RulingAsk},
+		{"shell(git push)", "git push -f", protocol.RulingAsk},
+		{"shell(git push)", "git push $(cat README.md)", protocol.RulingAsk},
+		{"shell(git push --force)", "git push --force origin main", protocol.RulingAllow},
+		{"shell(git push --force)", "git push --force --mirror", protocol.RulingAsk},
+		{"shell(git restore)", "git restore a", protocol.RulingAllow},
+		{"shell(git commit)", `git commit -m "$(cat README.md)"`, protocol.RulingAllow},
+		{"shell(rm)", "rm --force a", protocol.RulingAllow},
+		{"shell(=git push -f)", "git push -f", protocol.RulingAllow},
+		{"shell(*)", "git push -f", protocol.RulingAllow},
+	} {
+		if got := s.judge("ask; allow "+row.rule, "shell "+row.command); got.Ruling != row.want {
+			t.Errorf("%s, with %s: %s, want %s", row.command, row.rule, got.Ruling, row.want)
+		}
+	}
+}
+
+func TestDevAsksBeforeHistoryIsDropped(t *testing.T) {
+	s := newSite(t)
+	s.sandbox = true
+	for want, commands := range map[protocol.Ruling]string{
+		protocol.RulingAsk: "git stash drop¦git stash clear¦git branch -D a¦git branch -d a¦git -C src branch -f a b¦git gc --prune=now¦git prune¦git repack -ad¦" +
+			"git reflog expire --all¦git update-ref -d refs/stash¦git tag -d v1¦echo a | xargs git branch -D¦setsid git stash clear¦sh -c 'git prune'¦rm -r .git/refs/heads",
+		protocol.RulingAllow: "git stash¦git stash pop¦git branch a¦git checkout -b a¦git switch --force a¦git reset --hard¦git restore .¦git clean -fd¦git tag v1¦rm .git/index.lock",
+	} {
+		for command := range strings.SplitSeq(commands, "¦") {
+			if got := s.judge("dev", "shell "+command); got.Ruling != want || !got.Confinement.Sandbox {
+				t.Errorf("%s: %s (%s), want %s in the sandbox", command, got.Ruling, got.Reason, want)
+			}
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package policy
+
+import (
+	"path"
+	"slices"
+
+	"github.com/kamaji/kamaji/internal/gitconfig"
+	"github.com/kamaji/kamaji/permissions/internal/shell"
+)
+
+// A program that only reads may still start others: git runs what its configuration
+// names, and a toolchain fetches the version that the workspace asks for. In a line
+// that only reads, variables turn that off. In any other line they would also change
+// what the other commands do, so there such a reader needs permission.
+
+// runsAnything reports whether the profile lets any program of this line run unasked.
+func (j *judge) runsAnything() bool {
+	return !j.Standing.ReadOnly && (j.profile == Unrestricted || j.profile == Dev && j.sandboxed)
+}
+
+func (j *judge) gitOverrides() (overrides []gitconfig.Override) {
+	for _, folder := range slices.Compact(slices.Sorted(slices.Values(j.script.Repositories))) {
+		for _, override := range j.GitOverrides(j.Disk.Abs(folder)) {
+			if !slices.Contains(overrides, override) {
+				overrides = append(overrides, override)
+			}
+		}
+	}
+	return overrides
+}
+
+// readerEnv returns the variables for a line that only reads.
+func (j *judge) readerEnv() (env []string) {
+	if j.Effects.Command == "" || j.runsAnything() || !j.onlyReads() {
+		return nil
+	}
+	if len(j.script.Repositories) > 0 {
+		env = append(gitconfig.NoFetch(), "GIT_EXTERNAL_DIFF")
+		if overrides := j.gitOverrides(); len(overrides) > 0 {
+			env = append(env, gitconfig.Variable(overrides))
+		}
+	}
+	if slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return c.Toolchain }) {
+		env = append(env, "GOTOOLCHAIN=local", "COREPACK_ENABLE_NETWORK=0", "MISE_AUTO_INSTALL=false")
+	}
+	return env
+}
+
+// mayStart tells what a reader could start in a line that does more than read. It is
+// empty if nothing, or if the same program is being judged for more than reading anyway.
+func (j *judge) mayStart(c shell.Command) string {
+	name := path.Base(c.Words[0])
+	acts := func(other shell.Command) bool { return other.Role == shell.Acts && path.Base(other.Words[0]) == name }
+	switch {
+	case name != "git" && name != "go", j.runsAnything(), j.onlyReads(), slices.ContainsFunc(j.script.Commands, acts):
+		return ""
+	case name == "go":
+		return "may download and run the toolchain that go.mod names, unless it is run by itself"
+	}
+	for _, override := range j.gitOverrides() {
+		if override.Local {
+			return "may run a program through the repository's " + override.Key + ", unless it is run by itself"
+		}
+	}
+	return ""
+}
