@@ -51,6 +51,7 @@ func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin
 	if _, err := protocol.CheckRights.Call(ctx, d.Bus, start.standing); err != nil {
 		return err
 	}
+	d.keepRights(start)
 	var opening []events.Payload
 	if thinks(request.Goal) {
 		opening, err = d.brief(ctx, start, project, origin)
@@ -133,6 +134,9 @@ func (d *driver) resume(ctx context.Context, request protocol.TurnRequest) error
 		}
 	}
 	d.stage(resumed)
+	if request.ProfileChosen {
+		d.tighten(ctx, request.Settings.Rights.Profile)
+	}
 	return d.fault
 }
 

@@ -99,9 +99,16 @@ func (d *driver) ask(work context.Context, call *loop.Call) {
 	request := d.askRequest(call)
 	request.Case = &protocol.Case{Standing: d.standing(), Tool: call.Question.Tool, Effects: call.Question.Effects}
 	request.Scope = call.Question.Scope
+	asking, withdraw := context.WithCancel(work)
+	d.asking[call.ID] = withdraw
 	d.spawn(func() func() {
-		resolution, err := protocol.Ask.Call(work, d.Bus, request)
+		resolution, err := protocol.Ask.Call(asking, d.Bus, request)
 		return func() {
+			if asking.Err() != nil {
+				return // an answer to the old question must not settle a new one
+			}
+			withdraw()
+			delete(d.asking, request.Call)
 			d.fail(err)
 			d.stage(d.state.Answered(request.Call, resolution)...)
 		}

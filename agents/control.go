@@ -19,7 +19,10 @@ func (s *service) control(ctx context.Context, request protocol.ControlRequest) 
 		return d.control(ctx, request), nil
 	}
 	taken, err := protocol.Control.CallAt(ctx, s.Bus, sessionAddress(request.Session), request)
-	if errors.Is(err, bus.ErrGone) {
+	switch {
+	case errors.Is(err, bus.ErrGone) && request.BetweenTurns && s.Submits == nil:
+		return s.tightenIdle(ctx, request)
+	case errors.Is(err, bus.ErrGone):
 		return false, nil
 	}
 	return taken, err
@@ -37,7 +40,7 @@ func (d *driver) listen() error {
 	})
 }
 
-// control steers or interrupts the turn, and reports whether it was still open.
+// control applies a request to the turn, and reports whether it was still open.
 func (d *driver) control(ctx context.Context, request protocol.ControlRequest) bool {
 	taken := make(chan bool, 1)
 	arrival := func() {
@@ -45,6 +48,8 @@ func (d *driver) control(ctx context.Context, request protocol.ControlRequest) b
 		switch {
 		case open && request.Interrupt:
 			d.interrupt(bus.ErrCancelled)
+		case open && request.Profile != "":
+			d.tighten(context.WithoutCancel(ctx), request.Profile)
 		case open && !thinks(d.state.Turn.Goal):
 			open = false // no model would read it
 		case open:

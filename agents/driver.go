@@ -35,7 +35,8 @@ type driver struct {
 	startedAt map[string]ledger.Position // the commit of each unfinished call's start
 	inherited map[string]bool            // calls that an earlier process started
 	awaited   map[awaitedCall]bool
-	children  map[string]*child // by the call that started each
+	asking    map[string]context.CancelFunc // withdraws each call's open question
+	children  map[string]*child             // by the call that started each
 	thinking  bool
 	stalled   bool  // a call cannot be prepared for want of a worker
 	waiters   int   // effects that wait for one
@@ -59,6 +60,7 @@ func (s *service) open(ctx context.Context, t *tree, session string) (*driver, e
 	d := &driver{
 		service: s, tree: t, session: session, arrivals: make(chan func()), closed: make(chan struct{}), seat: t.seatFor(session), children: map[string]*child{},
 		startedAt: map[string]ledger.Position{}, inherited: map[string]bool{}, awaited: map[awaitedCall]bool{},
+		asking: map[string]context.CancelFunc{},
 	}
 	writer, err := s.Ledger.Claim(ctx, t.root, session, func(commit ledger.Commit) {
 		for _, event := range commit.Events {
@@ -148,6 +150,7 @@ func (d *driver) noticeStop(work context.Context) {
 // advance stages all that needs no effect, and returns the effects that are due.
 func (d *driver) advance(ctx, work context.Context) []loop.Action {
 	for d.fault == nil && !d.thinking {
+		d.followProfile(ctx)
 		due := d.state.Next()
 		if len(due) == 0 {
 			break

@@ -23,10 +23,7 @@ func (s *service) inspect(ctx context.Context, request protocol.InspectRequest) 
 	standing := request.Standing
 	done := make(chan error, 1)
 	go func() {
-		judge := func(tool string, effects events.Effects) (protocol.Verdict, error) {
-			return protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: standing, Tool: tool, Effects: effects})
-		}
-		reading, readErr := judge("git_status", events.Effects{Reads: []string{"."}})
+		reading, readErr := protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: standing, Tool: "git_status", Effects: events.Effects{Reads: []string{"."}}})
 		if request.Unreadable = reading.Confinement.Unreadable; reading.Ruling != protocol.RulingAllow {
 			request.Status, request.Prompt = false, ""
 		}
@@ -36,18 +33,26 @@ func (s *service) inspect(ctx context.Context, request protocol.InspectRequest) 
 			found.Inspection, err = protocol.Inspect.Call(ctx, s.Bus, request)
 			inspected <- err
 		}()
-		// The policy is asked about an ordinary edit, command and host, so that
-		// rules, ceilings and a missing sandbox all show in what the model is told.
-		edit, editErr := judge("file_write", events.Effects{Writes: []string{"new-file"}})
-		command, commandErr := judge("shell_execute", events.Effects{Command: "./program"})
-		host, hostErr := judge("shell_execute", events.Effects{Hosts: []string{"host.invalid"}})
-		found.rights = prompt.Rights{Rights: standing.Rights, Edit: edit, Command: command, Host: host}
-		done <- errors.Join(<-inspected, readErr, editErr, commandErr, hostErr)
+		var rightsErr error
+		found.rights, rightsErr = s.describeRights(ctx, standing)
+		done <- errors.Join(<-inspected, readErr, rightsErr)
 	}()
 	return func() (surroundings, error) {
 		err := <-done
 		return found, err
 	}
+}
+
+// describeRights asks the policy about an ordinary edit, command and host, so that
+// rules, ceilings and a missing sandbox all show in what the model is told.
+func (s *service) describeRights(ctx context.Context, standing protocol.Standing) (prompt.Rights, error) {
+	judge := func(tool string, effects events.Effects) (protocol.Verdict, error) {
+		return protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: standing, Tool: tool, Effects: effects})
+	}
+	edit, editErr := judge("file_write", events.Effects{Writes: []string{"new-file"}})
+	command, commandErr := judge("shell_execute", events.Effects{Command: "./program"})
+	host, hostErr := judge("shell_execute", events.Effects{Hosts: []string{"host.invalid"}})
+	return prompt.Rights{Rights: standing.Rights, Edit: edit, Command: command, Host: host}, errors.Join(editErr, commandErr, hostErr)
 }
 
 // settle completes a turn with its surroundings.

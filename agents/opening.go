@@ -76,7 +76,7 @@ func withPiped(prompt, piped string) string {
 
 func (d *driver) chooseModel(ctx context.Context, start *turnStart) error {
 	asked := cmp.Or(start.Settings.Model, d.state.Model)
-	own := start.agent.Model != "" && start.Goal != events.GoalWorkflow
+	own := start.agent.Model != "" && !start.Settings.ModelChosen && start.Goal != events.GoalWorkflow
 	if own {
 		asked, start.turn.TeamModel = start.agent.Model, new(asked)
 	}

@@ -38,6 +38,9 @@ type service struct {
 	queue    func() (*bus.Queue[protocol.TurnRequest], error)
 	awaiting atomic.Int64 // sessions that wait for a worker
 
+	// claiming keeps a turn from finding its session busy with [service.tightenIdle].
+	claiming sync.RWMutex
+
 	mu      sync.Mutex
 	running map[string]*driver
 }
@@ -70,7 +73,9 @@ func (s *service) runTurn(ctx context.Context, request protocol.TurnRequest) (pr
 func (s *service) runHere(ctx context.Context, request protocol.TurnRequest, taken func(resumed bool)) (protocol.Outcome, error) {
 	// An interrupt has to be recorded, so it must not cancel the recording.
 	steady := context.WithoutCancel(ctx)
+	s.claiming.RLock()
 	d, err := s.open(steady, newTree(s.Ledger, request.Session), request.Session)
+	s.claiming.RUnlock()
 	if err != nil {
 		return protocol.Outcome{}, err
 	}

@@ -290,18 +290,20 @@ func TestATeamIsDoneOnlyWhenTheCheckPasses(t *testing.T) {
 	contains(t, fmt.Sprint(err), "--check")
 }
 
-func TestAPersonasOwnModelIsNotHandedOn(t *testing.T) {
+func TestAPersonasOwnModelIsNotHandedOnAndYieldsToTheFlag(t *testing.T) {
 	t.Parallel()
-	site := kamajitest.NewSite(t)
-	site.Flags["model"] = []string{"usual"}
-	site.Put(".kamaji/agents/sage.md", "---\nmodel: costly\n---\nYou lead.")
-	var opened atomic.Value
-	opened.Store("")
-	script := cast{"LEAD": steps(tasks("chihiro", "CHILD"), say("ok")), "CHILD": steps(say("did"))}.script
-	k := site.Start(app.Services{Models: func(_ context.Context, name string) (models.Model, error) {
-		opened.Store(opened.Load().(string) + name + " ")
-		return scripted.Model{Script: script}, nil
-	}})
-	finish(k, k.Request("LEAD @sage"), events.ReasonDone)
-	equal(t, "models", opened.Load().(string), "costly usual ")
+	for want, flagged := range map[string][]string{"costly usual ": nil, "named scripted/script ": {"named"}} {
+		site := kamajitest.NewSite(t)
+		site.Env["KAMAJI_MODEL"], site.Flags["model"] = "usual", flagged
+		site.Put(site.Home+"/agents/sage.md", "---\nmodel: costly\n---\nYou lead.")
+		var opened atomic.Value
+		opened.Store("")
+		script := cast{"LEAD": steps(tasks("chihiro", "CHILD"), say("ok")), "CHILD": steps(say("did"))}.script
+		k := site.Start(app.Services{Models: func(_ context.Context, name string) (models.Model, error) {
+			opened.Store(opened.Load().(string) + name + " ")
+			return scripted.Model{Script: script}, nil
+		}})
+		finish(k, k.Request("LEAD @sage"), events.ReasonDone)
+		equal(t, "models", opened.Load().(string), want)
+	}
 }

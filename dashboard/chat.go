@@ -57,6 +57,8 @@ type chat struct {
 	scroll   view.Scroll
 	swept    int // entries of the root that are out of sight
 	expanded bool
+	// profileChosen is set once the user has named a profile for this very session.
+	profileChosen bool
 
 	drawn  area
 	window view.Window

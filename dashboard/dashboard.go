@@ -156,6 +156,7 @@ func newDashboard(ctx context.Context, options Options) (*dashboard, error) {
 
 func (d *dashboard) begin() {
 	d.join(d.Session)
+	d.chat.profileChosen = d.Config.FromFlag("profile")
 	d.composer.images = d.Images
 	d.learn()
 	if d.First != nil {

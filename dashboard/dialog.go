@@ -60,7 +60,7 @@ func (d *dashboard) raiseDialog() {
 		return
 	}
 	question := inbox.Open[0]
-	if d.dialog != nil && d.dialog.question.CallRef == question.CallRef {
+	if d.dialog != nil && d.dialog.question.Same(question) {
 		return
 	}
 	d.dialog = &dialog{dashboard: d, inbox: inbox, question: question, armed: d.now.Add(typingPause)}

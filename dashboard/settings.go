@@ -16,14 +16,10 @@ import (
 type option struct{ value, about string }
 
 // chooseOption sets a choice to the value that was typed, or else asks for one.
-func (d *dashboard) chooseOption(id, typed, present string, choice *string, options []option) {
+func (d *dashboard) chooseOption(id, typed, present string, set func(string), options []option) {
 	var items []item
 	for _, o := range options {
-		choose := func() {
-			if *choice = o.value; d.turn != nil {
-				d.say("That holds from the next turn.")
-			}
-		}
+		choose := func() { set(o.value) }
 		if strings.EqualFold(typed, o.value) {
 			choose()
 			return
@@ -36,20 +32,14 @@ func (d *dashboard) chooseOption(id, typed, present string, choice *string, opti
 	}
 }
 
-func (d *dashboard) chooseProfile(typed string) {
-	_, settings := d.upcoming()
-	d.chooseOption("profile", typed, settings.Rights.Profile, &d.choices.profile, []option{
-		{"read-only", "reads; all else is denied"},
-		{"ask", "reads; asks for all else"},
-		{"dev", "also edits, and sandboxed commands"},
-		{"production", "only what a rule allows"},
-		{"unrestricted", "everything, with no sandbox"},
-	})
-}
-
 func (d *dashboard) chooseEffort(typed string) {
 	_, settings := d.upcoming()
-	d.chooseOption("effort", typed, settings.Effort, &d.choices.effort, []option{
+	set := func(effort string) {
+		if d.choices.effort = effort; d.turn != nil {
+			d.say("That holds from the next turn.")
+		}
+	}
+	d.chooseOption("effort", typed, settings.Effort, set, []option{
 		{"none", "no reasoning"}, {"low", "quick and cheap"}, {"medium", "balanced"}, {"high", "for hard problems"}, {"max", "all that the model has"},
 	})
 }

@@ -12,8 +12,12 @@ import (
 // status is the row under the composer. When it is too long, the model's name gives way.
 func (d *dashboard) status(width int) styled.Line {
 	_, settings := d.upcoming()
-	profile := settings.Rights.Profile
-	left := dotted(styled.Of(styled.Info, profile), d.sandboxState(profile), styled.Of(styled.Faint, cmp.Or(settings.Model, "no model")))
+	profile := d.profileInForce()
+	var next styled.Line
+	if settings.Rights.Profile != profile && d.chat.profileChosen {
+		next = styled.Of(styled.Warn, settings.Rights.Profile+" from the next turn")
+	}
+	left := dotted(styled.Of(styled.Info, profile), d.sandboxState(profile), next, styled.Of(styled.Faint, cmp.Or(settings.Model, "no model")))
 	var facts []styled.Line
 	if share, ok := d.contextShare(); ok {
 		facts = append(facts, styled.Of(contextTone(share, styled.Faint), fmt.Sprintf("%.0f%% context", 100*share)))

@@ -11,6 +11,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
 )
@@ -18,6 +19,7 @@ import (
 // turn is the one that the dashboard waits for.
 type turn struct {
 	end       context.CancelCauseFunc
+	ended     <-chan struct{}
 	elsewhere bool // another process runs it, and goes on without the dashboard
 	began     time.Time
 	deaf      bool                 // no model works in it that a message could steer
@@ -42,9 +44,9 @@ func (d *dashboard) request(session ledger.Summary, goal events.Goal) protocol.T
 func (d *dashboard) withChoices(request protocol.TurnRequest) protocol.TurnRequest {
 	settings := &request.Settings
 	request.Agent = cmp.Or(d.choices.agent, request.Agent)
-	settings.Model = cmp.Or(d.choices.model, settings.Model)
+	settings.Model, settings.ModelChosen = cmp.Or(d.choices.model, settings.Model), settings.ModelChosen || d.choices.model != ""
 	settings.Effort = cmp.Or(d.choices.effort, settings.Effort)
-	settings.Rights.Profile = cmp.Or(d.choices.profile, settings.Rights.Profile)
+	settings.Rights.Profile, request.ProfileChosen = cmp.Or(d.choices.profile, settings.Rights.Profile), d.chat.profileChosen
 	return request
 }
 
@@ -54,8 +56,9 @@ func (d *dashboard) upcoming() (agent string, settings events.Settings) {
 	request := d.request(session, events.GoalAnswer)
 	agent, settings = cmp.Or(request.Agent, session.Agent, defaultAgent), request.Settings
 	settings.Model = d.sessionModel()
+	settings.Rights = rule.Reopen(d.chat.tree.Root.Settings.Rights, settings.Rights, request.ProfileChosen)
 	for _, persona := range d.known.personas.List {
-		if persona.Name == agent {
+		if persona.Name == agent && !settings.ModelChosen {
 			settings.Model = cmp.Or(persona.Model, settings.Model)
 		}
 	}
@@ -132,7 +135,7 @@ func (d *dashboard) steer(agent *conversation.Agent, message events.UserMessage)
 
 func (d *dashboard) start(request protocol.TurnRequest) {
 	ctx, end := context.WithCancelCause(context.WithoutCancel(d.ctx))
-	t := &turn{end: end, elsewhere: request.Attach || d.Config.Remote, began: time.Now(), after: d.chat.summary().Events}
+	t := &turn{end: end, ended: ctx.Done(), elsewhere: request.Attach || d.Config.Remote, began: time.Now(), after: d.chat.summary().Events}
 	if request.Attach {
 		t.after-- // so that a question that is already open is shown
 	}
@@ -244,6 +247,6 @@ func (d *dashboard) resume(string) {
 		return
 	}
 	request := d.withChoices(d.Host.Turn(d.chat.summary(), events.GoalAnswer))
-	request.Resume = true
+	request.Resume, request.ProfileChosen = true, d.choices.profile != "" || d.Config.FromFlag("profile") // it can only tighten
 	d.start(request)
 }

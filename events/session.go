@@ -6,6 +6,7 @@ func init() {
 	register[SessionStarted]()
 	register[TurnStarted]()
 	register[TurnResumed]()
+	register[ProfileChanged]()
 	register[WorkerAwaited]()
 	register[WorkerFound]()
 	register[UserMessage]()
@@ -66,6 +67,8 @@ type Settings struct {
 	Effort string `json:"effort,omitempty"`
 	Rights Rights `json:"rights"`
 	Limits Limits `json:"limits,omitzero"`
+	// ModelChosen is set when the user named Model for this turn. It then beats every persona's own.
+	ModelChosen bool `json:"model_chosen,omitempty"`
 	// Unattended is set on a remote turn that no person will answer for.
 	Unattended bool `json:"unattended,omitempty"`
 }
@@ -92,6 +95,8 @@ type TurnStarted struct {
 	Environment Environment `json:"environment,omitzero"`
 	// Mentioned is set when an @name in the prompt changed the persona.
 	Mentioned bool `json:"mentioned,omitempty"`
+	// KeptProfile is set when the session kept a profile that is stricter than the configured one.
+	KeptProfile bool `json:"kept_profile,omitempty"`
 	// TeamModel is set when Settings.Model is the persona's own. It is then the
 	// model of its children and of later turns; empty for whichever is at hand.
 	TeamModel *string `json:"team_model,omitempty"`
@@ -139,6 +144,13 @@ type TurnResumed struct {
 	// Rights replace those of a turn that came with an import.
 	Rights *Rights `json:"rights,omitempty"`
 	Ticket string  `json:"ticket,omitempty"` // as in [TurnStarted]
+}
+
+// ProfileChanged records that the user chose a stricter profile. It holds from the next
+// call, and for the calls whose questions are open. Each child records one of its own.
+type ProfileChanged struct {
+	Profile     string `json:"profile"`
+	Permissions string `json:"permissions"` // as in [Environment]
 }
 
 // WorkerAwaited records that a call waits for a worker to serve its workspace.
@@ -197,6 +209,7 @@ type TurnFinished struct {
 func (SessionStarted) EventType() Type    { return "session.started" }
 func (TurnStarted) EventType() Type       { return "turn.started" }
 func (TurnResumed) EventType() Type       { return "turn.resumed" }
+func (ProfileChanged) EventType() Type    { return "profile.changed" }
 func (WorkerAwaited) EventType() Type     { return "worker.awaited" }
 func (WorkerFound) EventType() Type       { return "worker.found" }
 func (UserMessage) EventType() Type       { return "user.message" }

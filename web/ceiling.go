@@ -6,6 +6,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/web/internal/page"
 )
 
@@ -16,23 +17,14 @@ type ceiling protocol.Standing
 
 const unrestricted = "unrestricted"
 
-// reach orders the profiles by what they do unasked. An unknown one is not below any.
-func reach(profile string) int {
-	profiles := []string{"production", "read-only", "ask", "dev", unrestricted}
-	if at := slices.Index(profiles, profile); at >= 0 {
-		return at
-	}
-	return len(profiles)
-}
-
 // asks reports whether a person may allow what the profile does not.
-func (c ceiling) asks() bool { return reach(c.Rights.Profile) >= reach("ask") }
+func (c ceiling) asks() bool { return rule.Within("ask", c.Rights.Profile) }
 
 // lacking returns the first of some rules that the others do not have.
-func lacking(rules, others []string) (rule string, found bool) {
-	for _, rule := range rules {
-		if !slices.Contains(others, rule) {
-			return rule, true
+func lacking(rules, others []string) (missing string, found bool) {
+	for _, wanted := range rules {
+		if !slices.Contains(others, wanted) {
+			return wanted, true
 		}
 	}
 	return "", false
@@ -55,14 +47,14 @@ func (c ceiling) holds(workspace string, rights events.Rights, grants []string) 
 	if workspace != c.Workspace {
 		return fmt.Errorf("This session works in %s; to go on with it, run kamaji web there.", workspace)
 	}
-	if reach(rights.Profile) > reach(c.Rights.Profile) {
+	if !rule.Within(rights.Profile, c.Rights.Profile) {
 		return fmt.Errorf("This turn has the profile %s, which is above the page's, %s.", rights.Profile, c.Rights.Profile)
 	}
-	if rule, found := lacking(allowed, c.Rights.Allow); found && c.Rights.Profile != unrestricted {
-		return fmt.Errorf("This session is allowed %s, and the page is not.", rule)
+	if missing, found := lacking(allowed, c.Rights.Allow); found && c.Rights.Profile != unrestricted {
+		return fmt.Errorf("This session is allowed %s, and the page is not.", missing)
 	}
-	if rule, found := lacking(c.Rights.Deny, rights.Deny); found {
-		return fmt.Errorf("The page is denied %s, and this turn is not.", rule)
+	if missing, found := lacking(c.Rights.Deny, rights.Deny); found {
+		return fmt.Errorf("The page is denied %s, and this turn is not.", missing)
 	}
 	return nil
 }

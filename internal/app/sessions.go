@@ -62,6 +62,7 @@ func (a *App) Turn(session ledger.Summary, goal events.Goal) protocol.TurnReques
 	c := a.Config
 	request := protocol.TurnRequest{
 		Session: session.ID, Workspace: c.Workspace, Goal: goal, Agent: c.Agent, Settings: c.TurnSettings(),
+		ProfileChosen: c.FromFlag("profile"),
 	}
 	if c.Remote && session.Events > 0 {
 		request.Workspace = session.Workspace // its worker is there, wherever the user is

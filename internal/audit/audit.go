@@ -88,6 +88,8 @@ func Read(ctx context.Context, from *ledger.Ledger, filter ledger.Filter, each f
 				if data.Rights != nil {
 					s.standing.Rights = *data.Rights
 				}
+			case events.ProfileChanged:
+				s.standing.Rights.Profile = data.Profile
 			case events.PermissionRequested:
 				s.offered[data.Call] = data.Scope
 			case events.PermissionDecided:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
@@ -168,7 +169,7 @@ func (c *Config) Secrets() secrets.Set {
 // TurnSettings are what a new turn runs with.
 func (c *Config) TurnSettings() events.Settings {
 	return events.Settings{
-		Model: c.Model, Effort: c.Effort,
+		Model: c.Model, ModelChosen: c.FromFlag("model"), Effort: c.Effort,
 		Rights: events.Rights{Profile: c.Profile, Allow: c.Allow, Deny: c.Deny},
 		Limits: events.Limits{
 			Steps: c.MaxSteps, Tokens: c.MaxTokens, CostUSD: c.MaxCost, NeedsPrice: c.needsPrice(),
@@ -180,6 +181,9 @@ func (c *Config) TurnSettings() events.Settings {
 // needsPrice reports whether the user has set a cost limit of their own, which
 // must not be passed over silently for a model of unknown price.
 func (c *Config) needsPrice() bool { return c.MaxCost > 0 && len(c.Sources["max-cost"]) > 0 }
+
+// FromFlag reports whether a key's value comes from a flag.
+func (c *Config) FromFlag(key string) bool { return slices.Contains(c.Sources[key], "--"+key) }
 
 // FromFile reports whether a key's value comes from a config file.
 func (c *Config) FromFile(key string) bool {

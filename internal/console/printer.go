@@ -68,9 +68,14 @@ func (p *Printer) describe(event events.Event) string {
 			return event.Agent + ": " + said
 		}
 	case events.TurnStarted:
+		var notes string
 		if data.Mentioned {
-			return fmt.Sprintf("[switched to %s, whom the prompt names]", event.Agent)
+			notes = fmt.Sprintf("[switched to %s, whom the prompt names]\n", event.Agent)
 		}
+		if data.KeptProfile {
+			notes += fmt.Sprintf("[the session keeps its profile, %s; --profile gives it another]", data.Settings.Rights.Profile)
+		}
+		return notes
 	case events.ToolStarted:
 		return "• " + data.Title
 	case events.PlanSet:
@@ -119,6 +124,8 @@ func Note(data events.Payload) string {
 			return "the check did not pass; sent back to the agent"
 		}
 		return "told the agent: " + text.OneLine(data.Text, lineLength)
+	case events.ProfileChanged:
+		return "the profile is now " + data.Profile
 	case events.TurnResumed:
 		return "resumed"
 	case events.WorkerAwaited:

@@ -119,7 +119,7 @@ func (w *Watcher) take(commit ledger.Commit, root string, known uint64) {
 			w.held = append(w.held, event)
 		}
 	}
-	if w.asking != nil && !slices.ContainsFunc(w.inbox.Open, func(q protocol.Question) bool { return q.CallRef == w.asking.CallRef }) {
+	if w.asking != nil && !slices.ContainsFunc(w.inbox.Open, w.asking.Same) {
 		w.asking, w.line = nil, nil
 		_, _ = io.WriteString(w.Terminal.file, "\n")
 	}

@@ -176,6 +176,8 @@ func (a *Agent) applyTurn(event events.Event) {
 	case events.TurnResumed:
 		a.Began, a.Settings.Rights = event.Time, *cmp.Or(data.Rights, &a.Settings.Rights)
 		a.settle(event.Seq)
+	case events.ProfileChanged:
+		a.Settings.Rights.Profile = data.Profile
 	case events.WorkflowStarted:
 		a.Task = cmp.Or(a.Task, "workflow "+data.Name)
 	case events.ContextSet:

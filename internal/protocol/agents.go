@@ -47,10 +47,13 @@ type TurnRequest struct {
 	// Ticket makes a queued request safe to hand out again: see [events.TurnStarted].
 	Ticket string `json:"ticket,omitempty"`
 
-	Goal     events.Goal        `json:"goal"`
-	Agent    string             `json:"agent,omitempty"` // empty keeps the session's persona
-	Settings events.Settings    `json:"settings"`        // an empty model keeps the session's
-	Message  events.UserMessage `json:"message,omitzero"`
+	Goal     events.Goal     `json:"goal"`
+	Agent    string          `json:"agent,omitempty"` // empty keeps the session's persona
+	Settings events.Settings `json:"settings"`        // an empty model keeps the session's
+	// ProfileChosen is set when the user named the profile for this session. Otherwise one
+	// that had a stricter profile keeps it. With Resume, only a stricter one is taken.
+	ProfileChosen bool               `json:"profile_chosen,omitempty"`
+	Message       events.UserMessage `json:"message,omitzero"`
 	// Piped follows the message's text. Nobody typed it, so an @name in it means nothing.
 	Piped string `json:"piped,omitempty"`
 	// KeepAgent makes an @name in the message mean nothing either.
@@ -95,11 +98,14 @@ type Denial struct {
 	Reason string `json:"reason"`
 }
 
-// ControlRequest steers a session with a message, or interrupts it.
+// ControlRequest steers a session with a message, interrupts it, or gives it a stricter profile.
 type ControlRequest struct {
 	Session   string             `json:"session"`
 	Message   events.UserMessage `json:"message,omitzero"`
 	Interrupt bool               `json:"interrupt,omitempty"`
+	Profile   string             `json:"profile,omitempty"`
+	// BetweenTurns has Profile recorded even if no process is running the session.
+	BetweenTurns bool `json:"between_turns,omitempty"`
 }
 
 // Persona describes an agent that can be chosen.

@@ -18,6 +18,11 @@ type Question struct {
 	Input      QuestionInput
 }
 
+// Same reports whether two questions come from the same event.
+func (q Question) Same(other Question) bool {
+	return q.CallRef == other.CallRef && q.Permission == other.Permission
+}
+
 // Inbox folds a tree's events into its open questions, in one queue for all
 // depths. The zero Inbox is ready to use.
 type Inbox struct {
@@ -68,6 +73,7 @@ func QuestionIn(start events.ToolStarted) (input QuestionInput, asks bool) {
 
 func (in *Inbox) add(session, call string, question Question) {
 	question.CallRef = CallRef{session, call}
+	in.Remove(question.CallRef) // it is asked anew when the profile changes
 	for ; session != ""; session = in.parents[session] {
 		question.Askers = append(question.Askers, in.agents[session])
 	}

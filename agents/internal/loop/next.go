@@ -97,6 +97,8 @@ func (s *State) nextStep() Action {
 		return Record{events.SteeringDelivered{}}
 	case turn.stop != "":
 		return s.conclude()
+	case turn.profileUntold:
+		return Record{s.profileNotice()}
 	}
 	if action := s.checkRepetition(); action != nil {
 		return action

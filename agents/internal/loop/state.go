@@ -85,6 +85,7 @@ type Turn struct {
 	overflows     int                // since the latest reply
 	compacted     bool               // since the latest reply
 	steps         []stepSignature    // the latest few
+	profileUntold bool               // the profile has changed, and the model does not know
 	nudged        bool               // about the current repetition
 }
 
@@ -108,6 +109,8 @@ func (s *State) Apply(event events.Event) {
 	case events.TurnResumed:
 		s.resume(data)
 		s.punch(data.Ticket)
+	case events.ProfileChanged:
+		s.changeProfile(data)
 	case events.TurnInterrupted:
 		s.Turn.Interrupted = true
 	case events.TurnFinished:
@@ -200,6 +203,8 @@ func (s *State) tell(words string) {
 func (s *State) notify(data events.AgentNotified) {
 	s.tell(data.Text)
 	switch data.Reason {
+	case reasonProfile:
+		s.Turn.profileUntold, s.Environment.Permissions = false, s.Turn.Environment.Permissions
 	case reasonRepeating:
 		s.Turn.nudged = true
 	case reasonEmpty:
@@ -262,6 +267,11 @@ func (s *State) resume(data events.TurnResumed) {
 	if s.Turn.failure.Kind != events.FailureOverflow {
 		s.Turn.failure = events.ModelFailed{}
 	}
+	s.withdrawQuestions()
+}
+
+// withdrawQuestions has the calls that wait for a person judged again.
+func (s *State) withdrawQuestions() {
 	for _, call := range s.Turn.Calls {
 		if call.Phase == Asked {
 			call.Phase = New
