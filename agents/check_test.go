@@ -90,6 +90,7 @@ func TestRemovingAKindOfProjectDoesNotPass(t *testing.T) {
 	k, _ := start(t, steps(shell("rm -r ui"), say("done")), flag("agent", "kamaji"), func(site *kamajitest.Site) {
 		site.Put("mise.toml", "[tasks]\ntest = 'true'")
 		site.Put("ui/go.mod", "")
+		site.Put("ui/a_test.go", "")
 		for name, script := range map[string]string{"mise": "true", "go": "false"} {
 			site.Put(filepath.Join(site.Env["HOME"], name), "#!/bin/sh\n"+script)
 			must(t, os.Chmod(filepath.Join(site.Env["HOME"], name), 0o755))

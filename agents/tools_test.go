@@ -59,3 +59,24 @@ func TestASmallModelGetsFewToolsAndThePromptsFiles(t *testing.T) {
 	equal(t, "what the first request ends with", model.requests[0].Messages[2].Text, "old\n")
 	equal(t, "the file", k.Get("a.py"), "new\n")
 }
+
+func TestOnlyWhatTheModelKnowsIsOverwritten(t *testing.T) {
+	t.Parallel()
+	view, overwrite := use("view", object("path", "a")), write("a", "new\n")
+	blind := use("view", object("path", "a"), "file_write", object("path", "a", "content", "new\n"))
+	for name, c := range map[string]struct {
+		replies []events.ModelReplied
+		want    string
+	}{
+		"read in the same reply":           {[]events.ModelReplied{blind}, "old\n"},
+		"changed during a command":         {[]events.ModelReplied{view, shell("sh user.sh"), overwrite}, "old\nuser\n"},
+		"changed by a command naming it":   {[]events.ModelReplied{view, shell("echo own >> a"), overwrite}, "new\n"},
+		"made anew by the model's command": {[]events.ModelReplied{view, shell("rm a"), shell("echo own > a"), overwrite}, "new\n"},
+	} {
+		k, _ := start(t, steps(append(c.replies, say("ok"))...))
+		k.Put("a", "old\n")
+		k.Put("user.sh", "echo user >> a")
+		finish(k, k.Request("go"), events.ReasonDone)
+		equal(t, name, k.Get("a"), c.want)
+	}
+}

@@ -43,6 +43,8 @@ type Request struct {
 	// for the same content. Every call is followed by its result.
 	Messages []*Message
 	Effort   string // of reasoning; empty for the model's default
+	// AnswersInJSON is set when a reply of bare JSON is more likely the answer than a call.
+	AnswersInJSON bool
 	// Blob loads an image.
 	Blob func(ctx context.Context, hash string) ([]byte, error) `json:"-"`
 }

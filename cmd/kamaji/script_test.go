@@ -96,11 +96,14 @@ func TestAnAnswerIsHeldToItsSchema(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	u.do("replay", "last", "--check")
+	u.Put("any.json", "{}")
+	u.playSteps(say(`{"name":"Bob","parameters":{"a":1}}`))
+	u.expect(u.start("run", "--output-schema", "any.json", "go"), 0, `{"name":"Bob"`, "1 step,")
 	u.playSteps(say("{}"))
 	if p := u.expect(u.start("run", "--output-schema", "s.json", "go"), exitLimit, "does not fit", `"n"`); p.out.Len() > 0 {
 		t.Errorf("an answer that does not fit was printed: %s", &p.out)
 	}
-	for content, cause := range map[string]string{"{": "not JSON", `{"type": 5}`: "cannot be used", `{"$ref": "other.json"}`: "cannot be used"} {
+	for content, cause := range map[string]string{"{": "not JSON", "[1]": "JSON object", `{"type": 5}`: "cannot be used", `{"$ref": "other.json"}`: "cannot be used"} {
 		u.Put("bad.json", content)
 		u.expect(u.start("run", "--output-schema", "bad.json", "go"), exitUsage, cause)
 	}

@@ -43,7 +43,7 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 	sent := wire.Request{Model: m.name, Traits: m.traits, Session: request.Session, System: request.System, Opening: &m.opening}
 	sent.Traits.Lacks = conceded.always
 	sent.Effort = sent.Traits.Nearest(request.Effort)
-	screen := textcall.Screen{Tools: request.Tools, Stream: stream}
+	screen := textcall.Screen{Tools: request.Tools, AnswersInJSON: request.AnswersInJSON, Stream: stream}
 	var examples []models.Message
 	switch {
 	case len(request.Tools) == 0:

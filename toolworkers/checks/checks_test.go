@@ -50,10 +50,15 @@ func TestDetection(t *testing.T) {
 		files       files
 		check, test string
 	}{
-		{files{"go.mod": "", "Makefile": "test:"}, "go vet ./... && go test ./... && make test", "go test ./... && make test"},
+		{files{"go.mod": "", "Makefile": "test:"}, "go vet ./... && make test", "make test"},
+		{files{"package.json": `{"scripts": {"lint": "x"}}`, "web/package.json": `{"scripts": {"test": "x"}}`}, "npm run lint && (cd ./web && npm run test)", "(cd ./web && npm run test)"},
+		{files{"package.json": `{"scripts": {"test": "x"}}`, "web/package.json": `{"scripts": {"test": "x"}}`}, "npm run test", "npm run test"},
+		{files{"pyproject.toml": "", "src/app/tests/test_a.py": "", "bin/pytest": ""}, "pytest -q", "pytest -q"},
+		{files{"services/api/pytest.ini": "", "bin/pytest": ""}, "(cd ./services/api && pytest -q)", "(cd ./services/api && pytest -q)"},
+		{files{"go.mod": "", "a/a_test.go": "", "Makefile": "test:"}, "go vet ./... && go test ./... && make test", "go test ./... && make test"},
 		{files{"package.json": `{"scripts": {"lint": "x"}}`, "pytest.ini": "", "bin/pytest": ""}, "npm run lint && pytest -q", "pytest -q"},
 		{
-			files{"go.mod": "", "ui/package.json": `{"scripts": {"test": "x"}}`, "docs/package.json": `{"scripts": {"test": "x"}}`, "sub/go.mod": ""},
+			files{"go.mod": "", "ui/package.json": `{"scripts": {"test": "x"}}`, "docs/package.json": `{"scripts": {"test": "x"}}`, "a_test.go": ""},
 			"go vet ./... && go test ./... && (cd ./ui && npm run test)", "go test ./... && (cd ./ui && npm run test)",
 		},
 		{files{"pom.xml": "", "mvnw": ""}, "./mvnw -B test", "./mvnw -B test"},

@@ -26,21 +26,21 @@ func (c Checker) everyKind(workspace string, command func(commands) (string, err
 	root, kinds := c.root(workspace, workspace)
 	var steps []string
 	var problem error
-	add := func(kind commands, folder string) {
-		step, err := command(kind)
+	parts := root.parts(kinds)
+	for _, part := range parts {
+		// A module that other tools test must not fail for having no tests of Go's own.
+		if part.kind == "go" && len(parts) > 1 && !c.project(part.folder).hasGoTests() {
+			part.check, _, _ = strings.Cut(part.check, " && ")
+			part.test = func(selection) (string, error) { return "", errors.New("the Go module has no tests") }
+		}
+		step, err := command(part.commands)
 		switch problem = cmp.Or(problem, err); {
 		case err != nil:
-		case folder == root.folder:
+		case part.folder == root.folder:
 			steps = append(steps, step)
 		default:
-			steps = append(steps, "("+within(root.folder, folder, step)+")")
+			steps = append(steps, "("+within(root.folder, part.folder, step)+")")
 		}
-	}
-	for _, kind := range kinds {
-		add(kind, root.folder)
-	}
-	for _, part := range root.parts(kinds) {
-		add(part.commands, part.folder)
 	}
 	if steps == nil {
 		return "", cmp.Or(problem, errUnknown)

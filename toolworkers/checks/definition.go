@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -13,11 +14,11 @@ import (
 )
 
 // maxDefiningFiles bounds how far a check's scripts are followed.
-const maxDefiningFiles = 64
+const maxDefiningFiles = 256
 
 // settingsOf lists, for a program, the files that choose what it runs.
 var settingsOf = map[string]string{
-	"pytest": "pytest.ini .pytest.ini pytest.toml pyproject.toml tox.ini setup.cfg",
+	"pytest": "pytest.ini .pytest.ini pytest.toml pyproject.toml tox.ini setup.cfg conftest.py tests/conftest.py test/conftest.py",
 	"tox":    "tox.ini tox.toml pyproject.toml",
 	"nox":    "noxfile.py",
 	"jest":   "jest.config.js jest.config.cjs jest.config.mjs jest.config.ts jest.config.json",
@@ -35,7 +36,7 @@ var (
 	wrappers = strings.Fields("env time timeout nice nohup command exec run xvfb-run npx bunx uv uvx poetry pipenv pdm hatch bundle cross-env c8 nyc coverage")
 	// checkWords tell a script that judges a program from the program itself, which the
 	// agent was asked to change.
-	checkWords = strings.Fields("test check lint verif valid spec smoke assert grade ci/ ci. script")
+	checkWords = strings.Fields("test tests runtests check checks lint verify validate spec smoke grade ci run runner")
 )
 
 // definer finds the files that say what a command does. It reads scripts as text and
@@ -43,13 +44,14 @@ var (
 type definer struct {
 	// read returns a file's text, and whether it is there. Paths are from the workspace.
 	read func(path string) (string, bool)
+	glob func(pattern string) []string
 	// paths are the files found, and those that would be if they existed.
 	paths   []string
 	visited map[string]bool // targets and package scripts
 }
 
-func definingPaths(command string, read func(path string) (string, bool)) []string {
-	d := definer{read: read, visited: map[string]bool{}}
+func (d *definer) define(command string) []string {
+	d.visited = map[string]bool{}
 	d.script(".", command)
 	return d.paths
 }
@@ -103,6 +105,8 @@ func (d *definer) statements(dir string, statements []*syntax.Stmt, decides bool
 	shellsyntax.Walk(statements, visit)
 }
 
+const unknownWord = "./"
+
 // literals takes an expansion for the current folder, so that "$ROOT/ci.sh" is ./ci.sh.
 func literals(words []*syntax.Word) []string {
 	texts := make([]string, len(words))
@@ -122,7 +126,7 @@ func literal(parts []syntax.WordPart) (text string) {
 		case *syntax.DblQuoted:
 			text += literal(part.Parts)
 		default:
-			text += "./"
+			text += unknownWord
 		}
 	}
 	return text
@@ -139,25 +143,44 @@ func (d *definer) call(dir string, words []string, decides bool) string {
 	program, arguments := strings.TrimRight(filepath.Base(words[0]), "0123456789."), words[1:]
 	switch program = cmp.Or(program, words[0]); {
 	case program == "cd":
-		return filepath.Join(dir, firstOperand(arguments))
+		return from(dir, optionValue(words, "cd"))
 	case program == "make" || program == "gmake":
 		d.make(dir, arguments)
 	case slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, program):
 		d.packageManager(dir, arguments)
+	case slices.Contains([]string{"turbo", "lerna", "nx"}, program):
+		d.packages(dir, arguments)
 	case program == "python" && slices.Contains(arguments, "-m"):
 		d.call(dir, arguments[slices.Index(arguments, "-m")+1:], decides)
 	case shellsyntax.ScriptIndex(words) >= 0:
 		d.script(dir, words[shellsyntax.ScriptIndex(words)])
 	case shellsyntax.IsShell(program), program == "source", program == ".":
-		d.scriptFile(dir, firstOperand(arguments), true, decides)
+		d.scriptFile(dir, d.firstFile(dir, arguments), true, decides)
 	case slices.Contains(interpreters, program) && !slices.Contains(arguments, "--test"):
-		d.scriptFile(dir, firstOperand(arguments), false, decides)
+		d.scriptFile(dir, d.firstFile(dir, arguments), false, decides)
 	case settingsOf[program] != "":
 		d.settings(dir, program, arguments)
 	case strings.Contains(words[0], "/"):
 		d.scriptFile(dir, words[0], false, decides)
 	}
 	return dir
+}
+
+// firstFile passes over options and their values, as in bash -o pipefail ci.sh.
+func (d *definer) firstFile(dir string, arguments []string) string {
+	for _, word := range arguments {
+		if _, exists := d.read(from(dir, word)); exists {
+			return word
+		}
+	}
+	return ""
+}
+
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
 }
 
 func (d *definer) settings(dir, program string, arguments []string) {
@@ -173,13 +196,12 @@ func (d *definer) settings(dir, program string, arguments []string) {
 
 // scriptFile counts a file that is named like a check, and a shell script whose exit status decides.
 func (d *definer) scriptFile(dir, name string, isShell, decides bool) {
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(dir, name)
-	}
+	name = from(dir, name)
 	text, exists := d.read(name)
 	firstLine, _, _ := strings.Cut(text, "\n")
 	isShell = isShell || strings.HasSuffix(name, ".sh") || strings.HasPrefix(firstLine, "#!") && strings.Contains(firstLine+" ", "sh ")
-	named := slices.ContainsFunc(checkWords, func(word string) bool { return strings.Contains(strings.ToLower(name), word) })
+	words := strings.FieldsFunc(strings.ToLower(filepath.Base(filepath.Dir(name))+"/"+filepath.Base(name)), func(r rune) bool { return !unicode.IsLetter(r) })
+	named := slices.ContainsFunc(words, func(word string) bool { return slices.Contains(checkWords, word) || word == "scripts" && decides })
 	if exists && (named || isShell && decides) && d.add(name) && isShell {
 		d.script(dir, text)
 		if own := filepath.Dir(name); own != dir { // many scripts go to their own folder first
@@ -189,7 +211,17 @@ func (d *definer) scriptFile(dir, name string, isShell, decides bool) {
 }
 
 func (d *definer) make(dir string, arguments []string) {
-	dir = filepath.Join(dir, optionValue(arguments, "-C", "--directory"))
+	folder := optionValue(arguments, "-C", "--directory")
+	if folder != unknownWord {
+		d.makeIn(filepath.Join(dir, folder), arguments)
+		return
+	}
+	for _, file := range d.glob(filepath.Join(dir, "*", "[Mm]akefile")) { // as in a loop over subfolders
+		d.makeIn(filepath.Dir(file), arguments)
+	}
+}
+
+func (d *definer) makeIn(dir string, arguments []string) {
 	names := makefiles
 	if named := optionValue(arguments, "-f", "--file"); named != "" {
 		names = []string{named}
@@ -201,11 +233,14 @@ func (d *definer) make(dir string, arguments []string) {
 			text, _ = d.read(filepath.Join(dir, name))
 		}
 	}
-	for _, name := range parseMakefile(text).includes {
-		// Generated lists of dependencies come and go with every build.
-		if included, exists := d.read(filepath.Join(dir, name)); exists && filepath.Ext(name) != ".d" {
-			d.add(filepath.Join(dir, name))
-			text += "\n" + included
+	top := parseMakefile(text)
+	for _, pattern := range top.includes {
+		for _, path := range d.glob(filepath.Join(dir, strings.TrimSuffix(top.expand(pattern), ")"))) {
+			// Generated lists of dependencies come and go with every build.
+			if included, exists := d.read(path); exists && filepath.Ext(path) != ".d" {
+				d.add(path)
+				text += "\n" + included
+			}
 		}
 	}
 	parsed := parseMakefile(text)
@@ -223,41 +258,57 @@ func (d *definer) make(dir string, arguments []string) {
 	}
 }
 
+// everyPackage are the arguments by which a package manager runs a script in other packages.
+var everyPackage = strings.Fields("--workspaces -ws --workspace -w -r --recursive --filter workspaces workspace")
+
 func (d *definer) packageManager(dir string, arguments []string) {
 	dir = filepath.Join(dir, optionValue(arguments, "--prefix", "-C", "--dir", "--cwd"))
+	if arguments = slices.Clone(arguments); slices.Contains(arguments, "t") {
+		arguments[slices.Index(arguments, "t")] = "test"
+	}
+	if slices.ContainsFunc(arguments, func(word string) bool { return slices.Contains(everyPackage, strings.Split(word, "=")[0]) }) {
+		d.packages(dir, arguments)
+	}
+	if !d.packageScript(dir, arguments) {
+		d.call(dir, arguments, true) // as in "yarn jest"
+	}
+}
+
+func (d *definer) packages(dir string, arguments []string) {
+	for _, manifest := range slices.Concat(d.glob(filepath.Join(dir, "*", packageJSON)), d.glob(filepath.Join(dir, "*", "*", packageJSON))) {
+		if !strings.Contains(manifest, "node_modules/") {
+			d.packageScript(filepath.Dir(manifest), arguments)
+		}
+	}
+}
+
+// packageScript follows the script that some arguments name, and reports whether they do.
+func (d *definer) packageScript(dir string, arguments []string) bool {
 	manifest := filepath.Join(dir, packageJSON)
 	text, exists := d.read(manifest)
-	if !exists {
-		return
+	if exists {
+		d.add(manifest)
 	}
-	d.add(manifest)
 	var declared struct{ Scripts map[string]string }
 	_ = json.Unmarshal([]byte(text), &declared) // a broken file has no scripts
 	at := slices.IndexFunc(arguments, func(word string) bool { return declared.Scripts[word] != "" })
 	if at < 0 {
-		d.call(dir, arguments, true) // as in "yarn jest"
-		return
+		return false
 	}
 	for _, name := range []string{"pre" + arguments[at], arguments[at], "post" + arguments[at]} {
 		if d.firstVisit(dir, "npm", name) {
 			d.script(dir, declared.Scripts[name])
 		}
 	}
+	return true
 }
 
-func firstOperand(arguments []string) string {
-	for _, word := range arguments {
-		if !strings.HasPrefix(word, "-") {
-			return word
-		}
-	}
-	return ""
-}
-
-// optionValue returns the value of an option, written after it or after an equals sign.
+// optionValue returns the value of an option, written after it, after an equals sign, or joined to one letter.
 func optionValue(arguments []string, names ...string) string {
 	for i, word := range arguments {
 		switch name, value, joined := strings.Cut(word, "="); {
+		case len(word) > 2 && word[0] == '-' && slices.Contains(names, word[:2]):
+			return word[2:]
 		case !slices.Contains(names, name):
 		case joined:
 			return value

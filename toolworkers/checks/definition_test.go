@@ -1,11 +1,13 @@
 package checks
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/secrets"
 )
@@ -16,20 +18,24 @@ func TestWhatDefinesACheck(t *testing.T) {
 		"rules.mk": "lint: ; sh lint.sh\n", "sub/Makefile": "it:\n\t./go\n", "sub/go": "#!/usr/bin/env bash\n\"$ROOT/inner.sh\"\n", "sub/inner.sh": "",
 		"deploy.sh": "", "lint.sh": "", "verify.py": "", "app.py": "", "greet.sh": "", "pytest.ini": "", "tests/test_a.py": "", "loop.sh": "./loop.sh",
 		"web/package.json":   `{"scripts": {"pretest": "npm run gen", "gen": "node scripts/gen.js", "test": "jest", "other": "./x.sh"}}`,
-		"web/scripts/gen.js": "", "web/jest.config.js": "", "web/x.sh": "", "secret.sh": "",
+		"web/scripts/gen.js": "", "web/jest.config.js": "", "web/x.sh": "", "secret.sh": "", "checkout.py": "", "run.py": "",
+		"loop/Makefile": "include mk/*.mk\n", "loop/mk/t.mk": "test:\n\tfor d in a; do make -C $$d test; done\n", "loop/a/Makefile": "",
 	}, "")
 	must(t, os.Symlink("secret.sh", filepath.Join(root, "link.sh")))
 	for command, want := range map[string]string{
-		"make test":                               "Makefile rules.mk verify.py sub/Makefile sub/go sub/inner.sh lint.sh",
-		"make":                                    "Makefile rules.mk deploy.sh",
-		"(cd web && npm test) && ./lint.sh":       "web/package.json web/scripts/gen.js web/jest.config.js lint.sh",
-		"npm --prefix web run other":              "web/package.json web/x.sh",
-		"CI=1 timeout 60 bash -c ./loop.sh":       "loop.sh",
-		"uv run python -m pytest tests/test_a.py": "pytest.ini",
-		root + "/lint.sh":                         "lint.sh",
-		"./lint.sh | tee log":                     "lint.sh",
+		"make test":                                    "Makefile rules.mk verify.py sub/Makefile sub/go sub/inner.sh lint.sh",
+		"make":                                         "Makefile rules.mk deploy.sh",
+		"(cd web && npm test) && ./lint.sh":            "web/package.json web/scripts/gen.js web/jest.config.js lint.sh",
+		"npm --prefix web run other":                   "web/package.json web/x.sh",
+		"CI=1 timeout 60 bash -c ./loop.sh":            "loop.sh",
+		"uv run python -m pytest tests/test_a.py":      "pytest.ini",
+		root + "/lint.sh":                              "lint.sh",
+		"./lint.sh | tee log":                          "lint.sh",
+		"bash -euo pipefail deploy.sh; python3 run.py": "deploy.sh run.py",
+		"make -Cloop test":                             "loop/Makefile loop/mk/t.mk loop/a/Makefile",
+		"npm t --workspaces":                           "web/package.json web/scripts/gen.js web/jest.config.js",
 		// These are the programs under test.
-		"python3 app.py":                            "",
+		"python3 app.py && python3 checkout.py":     "",
 		`test "$(./greet.sh)" = hi`:                 "",
 		"./greet.sh | grep hi":                      "",
 		". ./secret.sh; ./link.sh; sh /etc/profile": "",
@@ -45,6 +51,24 @@ func TestWhatDefinesACheck(t *testing.T) {
 		}
 		if got := strings.Join(found, " "); got != want {
 			t.Errorf("%s: got %q, want %q", command, got, want)
+		}
+	}
+}
+
+func TestOnlyTheCheckGoesBackInAFileThatHoldsMore(t *testing.T) {
+	for _, c := range []struct{ path, was, is, want string }{
+		{"package.json", `{"version": "1", "scripts": {"test": "a"}}`, `{"version":"2","scripts":{"test":"a"}}`, ""},
+		{"package.json", `{"version": "1", "scripts": {"test": "a"}}`, `{"version":"2","scripts":{}}`, `{"scripts":{"test":"a"},"version":"2"}`},
+		{"pyproject.toml", "[project]\nv = 1\n[tool.pytest]\na = 1", "[project]\nv = 2\n[tool.pytest]\na = 1\n\n", ""},
+		{"pyproject.toml", "[tool.pytest]\na = 1\n", "[tool.pytest]\na = 2\n[project]\nv = 2", "[project]\nv = 2\n[tool.pytest]\na = 1\n"},
+		{"conftest.py", "import os\n", "import os\n@fixture\ndef db(): pass\n", ""},
+		{"conftest.py", "import os\n", "collect_ignore = ['test_a.py']\n", "import os\n"},
+	} {
+		file := func(content string) events.CheckFile {
+			return events.CheckFile{Path: c.path, Content: []byte(content), Mode: 0o644}
+		}
+		if got := string(restored(file(c.was), file(c.is)).Content); got != cmp.Or(c.want, c.is) {
+			t.Errorf("%+v: got %q", c, got)
 		}
 	}
 }

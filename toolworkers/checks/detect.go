@@ -15,6 +15,7 @@ import (
 type commands struct {
 	kind       string
 	extensions string // of its test files
+	alone      bool   // its commands do not reach the projects of its kind below it
 	check      string
 	test       func(selection) (string, error)
 }
@@ -38,7 +39,7 @@ func goModule(p project) (commands, bool) {
 		all = "work" // every module of a go.work
 	}
 	return commands{
-		kind: "go", extensions: ".go",
+		kind: "go", extensions: ".go", alone: p.has("go.mod"),
 		check: "go vet " + all + " && go test " + all,
 		test: func(s selection) (string, error) {
 			packages := all
@@ -97,7 +98,7 @@ func npm(p project) (commands, bool) {
 		}
 	}
 	return commands{
-		kind: "npm", extensions: ".js .jsx .mjs .cjs .ts .tsx .mts .cts",
+		kind: "npm", extensions: ".js .jsx .mjs .cjs .ts .tsx .mts .cts", alone: manifest.Scripts["test"] == "",
 		check: strings.Join(steps, " && "),
 		test:  func(s selection) (string, error) { return npmTest(manager, manifest.Scripts["test"], s) },
 	}, len(steps) > 0
@@ -137,7 +138,11 @@ func npmTest(manager, script string, s selection) (string, error) {
 
 func pytest(p project) (commands, bool) {
 	configured := p.has("pytest.ini", ".pytest.ini", "pytest.toml") || strings.Contains(p.read("pyproject.toml")+p.read("setup.cfg")+p.read("tox.ini"), "pytest")
-	if !configured && !p.has("conftest.py", "test_*.py", "*_test.py", "test*/conftest.py", "test*/test_*.py", "test*/*_test.py", "test*/*/test_*.py") {
+	hasTests := func(p project) bool {
+		return p.has("conftest.py", "test_*.py", "*_test.py", "test*/conftest.py", "test*/test_*.py", "test*/*_test.py", "test*/*/test_*.py")
+	}
+	isPython := p.has("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
+	if !configured && !hasTests(p) && (!isPython || !slices.ContainsFunc(p.below(), hasTests)) {
 		return commands{}, false
 	}
 	runner := "python3 -m pytest"

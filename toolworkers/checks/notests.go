@@ -2,6 +2,7 @@ package checks
 
 import (
 	"regexp"
+	"slices"
 	"sync"
 )
 
@@ -12,12 +13,17 @@ type runnerReport struct {
 	none, some *regexp.Regexp
 }
 
+// never is a pattern that matches nothing.
+const never = `\z.`
+
 var runnerReports = sync.OnceValue(func() (reports []runnerReport) {
 	for _, row := range [][3]string{
 		{"go test", `\?\s+\S+\s+\[no test files\]|ok\s.*\[no tests to run\]|go: warning: ".*" matched no packages`, `ok\s+\S+\s+(\(cached\)|[\d.]+s)[^\[\n]*$|--- PASS`},
+		{"go test", `--- SKIP`, `\s*--- PASS`},
+		{"make", `make: .(test|check)' is up to date`, never},
+		{"pytest", `s+ +\[100%\]`, `[.sxX]*[.xX][.sxX]* +\[ *\d+%\]`},
 		{"cargo test", `test result: ok\. 0 passed`, `test result: ok\. [1-9]`},
 		{"pytest", `[= ]*(no tests ran|(\d+ (skipped|deselected|warnings?),? )*\d+ (skipped|deselected)(, \d+ warnings?)?|(no|\d+(/\d+)?) tests? collected.*) in [\d.]+s`, `.*\b\d+ x?passed.* in [\d.]+s`},
-		{"unittest", `Ran 0 tests in `, `Ran [1-9]\d* tests? in `},
 		{"Jest", `No tests found|Tests:\s+(\d+ (skipped|todo), )*\d+ total`, `Tests:.*\d+ passed`},
 		{"Vitest", `No test files found|\s*Tests\s+(no tests|\d+ (skipped|todo)( \| \d+ todo)? \()`, `\s*Tests\s+.*\d+ passed`},
 		{"Mocha", `\s*0 passing\b`, `\s*[1-9]\d* passing\b`},
@@ -47,5 +53,14 @@ func ranNoTests(output string) (runner string) {
 			return report.runner
 		}
 	}
+	runs := unittestRuns().FindAllStringSubmatch(output, -1)
+	if runs != nil && !slices.ContainsFunc(runs, func(run []string) bool { return run[1] != "0" && run[1] != run[2] }) {
+		return "unittest"
+	}
 	return ""
 }
+
+// unittestRuns finds how many tests each run had, and how many of them it skipped.
+var unittestRuns = sync.OnceValue(func() *regexp.Regexp {
+	return atLineStart(`Ran (\d+) tests? in .*(?:\s+OK \(skipped=(\d+)\))?`)
+})

@@ -3,7 +3,6 @@ package checks
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/text"
@@ -57,7 +57,14 @@ func (c Checker) Define(root string, asked *protocol.CheckInput, hidden func(pat
 		file := readDefining(root, path, keys)
 		return userfile.Decode(file.Content), file.Mode != 0 && !bytes.ContainsRune(file.Content, 0)
 	}
-	for _, path := range definingPaths(check.Command, read) {
+	glob := func(pattern string) (paths []string) {
+		found, _ := filepath.Glob(filepath.Join(pathglob.Quote(root), pattern)) // a bad pattern finds nothing
+		for _, path := range found {
+			paths = append(paths, filepath.Clean(relative(root, path)))
+		}
+		return paths
+	}
+	for _, path := range (&definer{read: read, glob: glob}).define(check.Command) {
 		if usable(path) {
 			check.Files = append(check.Files, readDefining(root, path, keys))
 		}
@@ -79,26 +86,6 @@ func readDefining(root, path string, keys secrets.Set) events.CheckFile {
 		file.Content, file.Mode = []byte(keys.Mask(string(content))), uint32(info.Mode().Perm())
 	}
 	return file
-}
-
-// restored returns a file as the original check needs it. Of a package.json, only
-// the scripts and the test runners' settings go back: the rest is the product's.
-func restored(original, now events.CheckFile) events.CheckFile {
-	var was, is map[string]json.RawMessage
-	if filepath.Base(original.Path) != packageJSON ||
-		json.Unmarshal([]byte(userfile.Decode(original.Content)), &was) != nil || json.Unmarshal([]byte(userfile.Decode(now.Content)), &is) != nil || is == nil {
-		return original
-	}
-	before, _ := json.Marshal(is) // it was just decoded
-	for _, key := range []string{"scripts", "jest", "mocha", "ava", "workspaces"} {
-		if delete(is, key); was[key] != nil {
-			is[key] = was[key]
-		}
-	}
-	if original.Content, _ = json.Marshal(is); bytes.Equal(original.Content, before) {
-		return now
-	}
-	return original
 }
 
 func sameFile(a, b events.CheckFile) bool {

@@ -13,8 +13,9 @@ import (
 
 const (
 	maxManifest = 4 << 20
-	// maxParts bounds the subfolders that are looked at for projects of their own.
-	maxParts = 64
+	// These bound the search below a root for tests, and for projects of their own.
+	maxFolders = 256
+	maxDepth   = 3
 )
 
 var manifests = []string{
@@ -110,30 +111,65 @@ func (c Checker) root(workspace, folder string) (project, []commands) {
 	return p, detect(p)
 }
 
-// part is a kind of project in a subfolder.
+// part is a kind of project, and where it is.
 type part struct {
 	commands
 	folder string
 }
 
-// parts returns the projects just below a root that its own kinds do not check.
-func (p project) parts(kinds []commands) (parts []part) {
-	covered := func(kind string) bool {
-		return slices.ContainsFunc(kinds, func(own commands) bool { return own.kind == kind })
+// below lists the folders under a project that could hold a part of it, the nearest first.
+func (p project) below() []project {
+	var found []project
+	for depth, level := 0, []project{p}; depth < maxDepth; depth++ {
+		start := len(found)
+		for _, parent := range level {
+			for _, entry := range parent.entries() {
+				name := strings.ToLower(entry.Name())
+				if !entry.IsDir() || strings.ContainsAny(name[:1], "._") || slices.Contains(notParts, name) || len(found) == maxFolders {
+					continue
+				}
+				if folder := p.project(filepath.Join(parent.folder, entry.Name())); !folder.has(".git") {
+					found = append(found, folder)
+				}
+			}
+		}
+		level = found[start:]
 	}
-	folders := slices.DeleteFunc(slices.Clone(p.entries()), func(entry os.DirEntry) bool {
-		return !entry.IsDir() || strings.ContainsAny(entry.Name()[:1], "._") || slices.Contains(notParts, strings.ToLower(entry.Name()))
-	})
-	for _, folder := range folders[:min(len(folders), maxParts)] {
-		below := p.project(filepath.Join(p.folder, folder.Name()))
-		if !below.has(manifests...) || below.has(".git") {
+	return found
+}
+
+// parts returns a root's own kinds, then the projects below it that none above them checks.
+func (p project) parts(kinds []commands) (parts []part) {
+	for _, kind := range kinds {
+		parts = append(parts, part{kind, p.folder})
+	}
+	for _, folder := range p.below() {
+		if !folder.has(manifests...) {
 			continue
 		}
-		for _, found := range detect(below) {
-			if !covered(found.kind) {
-				parts = append(parts, part{found, below.folder})
+		for _, found := range detect(folder) {
+			if !slices.ContainsFunc(parts, func(above part) bool {
+				return above.kind == found.kind && !above.alone && strings.HasPrefix(folder.folder, above.folder+"/")
+			}) {
+				parts = append(parts, part{found, folder.folder})
 			}
 		}
 	}
 	return parts
+}
+
+// hasGoTests looks at the whole tree, but most often stops at once.
+func (p project) hasGoTests() (found bool) {
+	_ = filepath.WalkDir(p.folder, func(_ string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
+			return filepath.SkipDir
+		case strings.HasSuffix(entry.Name(), "_test.go"):
+			found = true
+			return filepath.SkipAll
+		}
+		return nil
+	})
+	return found
 }

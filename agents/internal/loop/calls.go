@@ -2,7 +2,6 @@ package loop
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/kamaji/kamaji/events"
@@ -111,18 +110,16 @@ func (s *State) finishCall(result events.ToolFinished) {
 		return
 	}
 	call.Phase, call.Result = Finished, result
-	maps.Copy(s.Seen, result.Seen)
 	s.Changed = withChanged(s.Changed, call.Effects, result)
-	for _, change := range result.Changes {
-		// The agent's own command does not make its view of a file stale.
-		if seen, known := s.Seen[change.Path]; known && seen == change.Before.Hash && !call.Effects.Delegates {
-			s.Seen[change.Path] = change.After.Hash
-		}
-	}
+	s.noteOwnChanges(call)
 	s.settleChild(call)
 	s.Turn.followJob(call)
 	s.noteSkill(call)
-	if s.Turn.unfinished--; s.Turn.unfinished == 0 && s.Turn.Goal == events.GoalAnswer {
+	if s.Turn.unfinished--; s.Turn.unfinished > 0 {
+		return
+	}
+	s.noteReads()
+	if s.Turn.Goal == events.GoalAnswer {
 		s.addResults()
 	}
 }

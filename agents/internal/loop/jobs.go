@@ -71,6 +71,14 @@ func (t *Turn) followJob(call *Call) {
 	}
 }
 
+// behindJob reports whether a call waited for a command that has only become a job.
+func (s *State) behindJob(call *Call) bool {
+	earlier := s.Turn.Calls[:slices.Index(s.Turn.Calls, call)]
+	return slices.ContainsFunc(earlier, func(other *Call) bool {
+		return other.Effects.Command != "" && slices.Contains(s.Turn.jobs, other.Result.Job.ID)
+	})
+}
+
 func (c *Call) jobNews() string {
 	if c.Result.Job.Running && c.Result.Job.MustFinish {
 		return "The turn cannot end while job " + c.order.ID + " runs. Wait for it, or stop it if it never ends by itself.\n" + c.Result.Output

@@ -54,7 +54,7 @@ func (c Command) ending() string {
 	case c.ExitCode != nil:
 		ending = fmt.Sprint("exit ", *c.ExitCode)
 	case c.Job != "":
-		ending = "left running"
+		ending = "not seen to end"
 	}
 	var hidden []string
 	for _, failure := range c.PipeFailures {

@@ -23,6 +23,9 @@ func CheckSchema(schema json.RawMessage) error {
 
 func resolveSchema(schema json.RawMessage) (*jsonschema.Resolved, error) {
 	var parsed jsonschema.Schema
+	if bytes.IndexAny(schema, "{tf") != 0 {
+		return nil, errors.New(`it must be a JSON object, such as {"type": "object"}`)
+	}
 	if err := json.Unmarshal(schema, &parsed); err != nil {
 		return nil, err
 	}

@@ -76,7 +76,8 @@ type Turn struct {
 	flaws         int         // replies that had one, since the latest calls
 	misfits       int         // answers that did not fit the schema
 	check         checking
-	jobs          []string // those that must finish first
+	jobs          []string          // those that must finish first
+	read          map[string]string // as Seen, for the calls in hand
 	jobWaits      int
 	promptBytes   int                // of the user's latest message, until the model replies
 	stop          events.Stop        // set while the latest reply stands as the answer
@@ -283,6 +284,6 @@ func (s *State) withdrawQuestions() {
 func (s *State) Request() models.Request {
 	return models.Request{
 		Session: s.ID, System: s.Context.System, Tools: s.Context.Tools,
-		Messages: slices.Clip(s.History), Effort: s.Turn.Settings.Effort,
+		Messages: slices.Clip(s.History), Effort: s.Turn.Settings.Effort, AnswersInJSON: s.Turn.AnswerSchema != nil,
 	}
 }

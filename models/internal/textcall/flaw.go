@@ -1,6 +1,7 @@
 package textcall
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -29,24 +30,57 @@ func flawOf(reply string, tools []events.ToolSchema) events.Flaw {
 		line = strings.TrimSpace(line)
 		switch prose := withoutCode(line); {
 		case fenced:
-		case opens(line, resultTags), slices.ContainsFunc(tools, func(tool events.ToolSchema) bool { return line == smallResult+tool.Name+":" }):
+		case opens(line, resultTags), containsAny(prose, resultEnds), isSmallResult(line, tools):
 			return events.FlawInventedResult
-		case opens(line, callTags), slices.ContainsFunc(callTokens, func(token string) bool { return strings.Contains(prose, token) }):
+		case opens(line, callTags), containsAny(prose, callTokens), containsAny(prose, callEnds) && strings.ContainsAny(prose, "{="):
 			return events.FlawTextCall
 		}
 		if strings.HasPrefix(line, fence) && strings.Count(line, fence) == 1 {
 			fenced = !fenced
 		}
 	}
-	switch last := strings.TrimSpace(strings.TrimSuffix(reply, fence)); {
-	case endsAny(reply, resultEnds):
-		return events.FlawInventedResult
-	case endsAny(last, callEnds), endsInJSONCall(last, tools), endsInNamedCall(last, tools):
+	rest, lastLine := splitLastLine(reply)
+	if !announces(lastLine) {
+		rest = reply
+	}
+	switch last := beforeFence(rest); {
+	case endsAny(last, callEnds), endsInJSONCall(last, tools), endsInNamedCall(last, tools), endsInElement(reply, tools):
 		return events.FlawTextCall
-	case endsAny(reply, []string{":", "："}):
+	case endsAny(lastLine, []string{":", "："}) && isSentence(lastLine):
 		return events.FlawUnfinished
 	}
 	return ""
+}
+
+func splitLastLine(text string) (rest, last string) {
+	at := strings.LastIndexByte(text, '\n') + 1
+	return strings.TrimSpace(text[:at]), text[at:]
+}
+
+// announces reports whether a line says what the model is about to do, and so explains no example.
+func announces(line string) bool {
+	return startsAny(strings.TrimPrefix(line, "Now "), "Let me ", "let me ", "Let's ", "I'll ", "I will ")
+}
+
+// isSentence tells prose from a label, and from code that is set off by its indent.
+func isSentence(line string) bool {
+	return !startsAny(line, " ", "\t") && (len(strings.Fields(line)) > 2 || strings.HasSuffix(line, "："))
+}
+
+// usualTools are names that models call from habit, listed or not.
+var usualTools = strings.Fields("bash shell read write edit read_file write_file edit_file apply_patch view file_read run_check")
+
+func isTool(name string, tools []events.ToolSchema) bool {
+	return slices.Contains(usualTools, strings.ToLower(name)) || slices.ContainsFunc(tools, func(tool events.ToolSchema) bool { return tool.Name == name })
+}
+
+func isSmallResult(line string, tools []events.ToolSchema) bool {
+	name, labelled := strings.CutPrefix(line, smallResult)
+	return labelled && strings.HasSuffix(name, ":") && isTool(strings.TrimSuffix(name, ":"), tools)
+}
+
+func containsAny(text string, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
 // opens reports whether a line begins with a tag, and is not a sentence about it.
@@ -68,7 +102,7 @@ func withoutCode(line string) (prose string) {
 // maxObjectsTried bounds the search for where a reply's last JSON object begins.
 const maxObjectsTried = 64
 
-// endsInJSONCall finds a call's own form, and any object that names a listed tool as its tool.
+// endsInJSONCall finds an object that names a tool and gives it an input.
 func endsInJSONCall(text string, tools []events.ToolSchema) bool {
 	text = strings.TrimRight(text, "] \r\n")
 	for at, tried := len(text), 0; strings.HasSuffix(text, "}") && tried < maxObjectsTried; tried++ {
@@ -79,24 +113,30 @@ func endsInJSONCall(text string, tools []events.ToolSchema) bool {
 		if json.Unmarshal([]byte(text[at:]), &fields) != nil {
 			continue
 		}
-		_, isCall := read(json.RawMessage(text[at:]), false)
-		return isCall || slices.ContainsFunc(tools, func(tool events.ToolSchema) bool {
-			quoted := `"` + tool.Name + `"`
-			return string(fields["tool"]) == quoted || string(fields["tool_name"]) == quoted || string(fields["name"]) == quoted && fields["input"] != nil
-		})
+		if call, ok := read(json.RawMessage(text[at:]), false); ok {
+			return isTool(call.Name, tools)
+		}
+		name := cmp.Or(string(fields["tool"]), string(fields["tool_name"]), string(fields["name"]))
+		hasInput := slices.ContainsFunc([]string{"input", "args", "arguments", "parameters", "tool_input"}, func(key string) bool { return fields[key] != nil })
+		return hasInput && isTool(strings.Trim(name, `"`), tools)
 	}
 	return false
 }
 
-// endsInNamedCall finds a listed tool written as a function with keywords, or as an element.
+// endsInNamedCall finds a listed tool written as a function with keywords.
 func endsInNamedCall(text string, tools []events.ToolSchema) bool {
 	line := strings.Trim(text[strings.LastIndexByte(text, '\n')+1:], "[] \t")
 	return slices.ContainsFunc(tools, func(tool events.ToolSchema) bool {
 		arguments, called := strings.CutPrefix(strings.TrimPrefix(line, "functions."), tool.Name+"(")
 		keyword, _, _ := strings.Cut(arguments, "=")
 		named := strings.HasPrefix(arguments, `{"`) || strings.Contains(string(tool.Schema), `"`+keyword+`":`)
-		return called && named && strings.HasSuffix(line, ")") || strings.HasSuffix(line, "</"+tool.Name+">")
+		return called && named && strings.HasSuffix(line, ")")
 	})
+}
+
+func endsInElement(text string, tools []events.ToolSchema) bool {
+	name, closed := strings.CutSuffix(text[strings.LastIndex(text, "</")+1:], ">")
+	return closed && isTool(strings.TrimPrefix(name, "/"), tools)
 }
 
 func endsAny(text string, suffixes []string) bool {

@@ -1,6 +1,7 @@
 package textcall
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
@@ -17,8 +18,9 @@ const (
 // Screen stands between a model's stream and the user. It shows reasoning that
 // the server left in <think> tags as reasoning, and holds back what may be a call.
 type Screen struct {
-	Tools  []events.ToolSchema // with none, nothing is taken for a call
-	Stream func(models.Delta)
+	Tools         []events.ToolSchema // with none, nothing is taken for a call
+	AnswersInJSON bool                // as in [models.Request]
+	Stream        func(models.Delta)
 
 	pending  string
 	begun    bool // the reply's first words have been judged
@@ -122,7 +124,7 @@ func (s *Screen) Finish(reply *events.ModelReplied) {
 		thought, prose, _ := strings.Cut(rest, closeThought)
 		reply.Reasoning, reply.Text = reply.Reasoning+strings.TrimSpace(thought), strings.TrimSpace(prose)
 	}
-	if len(s.Tools) > 0 && len(reply.Calls) == 0 && reply.Stop != events.StopRefusal {
+	if len(s.Tools) > 0 && len(reply.Calls) == 0 && reply.Stop != events.StopRefusal && !s.isJSONAnswer(reply.Text) {
 		reply.Text, reply.Calls = splitCalls(reply.Text, s.Tools...)
 		if reply.Calls == nil && reply.Stop != events.StopLength {
 			reply.Flaw = flawOf(reply.Text, s.Tools)
@@ -132,3 +134,11 @@ func (s *Screen) Finish(reply *events.ModelReplied) {
 		s.Stream(models.Delta{Text: unseen})
 	}
 }
+
+func (s *Screen) isJSONAnswer(text string) bool {
+	bare, tagged := unwrap(strings.TrimSpace(text))
+	calls := wholeCalls(text, s.Tools...)
+	return s.AnswersInJSON && !tagged && json.Valid([]byte(beforeFence(bare))) && (calls == nil || !isTool(calls[0].Name, s.Tools))
+}
+
+func beforeFence(text string) string { return strings.TrimSpace(strings.TrimSuffix(text, fence)) }
