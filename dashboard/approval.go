@@ -12,7 +12,7 @@ import (
 	"github.com/kamaji/kamaji/internal/text"
 )
 
-// noVerdict is chosen while the user has a draft, whose Enter must not approve anything.
+// noVerdict is chosen once the user has had a draft, whose Enter must not answer anything.
 const noVerdict = -1
 
 // verdict is one of the answers to a request for permission.
@@ -84,12 +84,8 @@ func (g *dialog) permissionChoices(width, _ int) (lines []styled.Line) {
 	if g.reply != nil {
 		return nil
 	}
-	label := sessionCovers
-	if g.lasting {
-		label = "Always allow "
-	}
-	if lines = coverage(g.question.Permission, label, width); len(lines) > coverageRows {
-		lines = styled.Wrap(styled.Of(styled.Faint, label+"the "+console.Count(len(g.question.Permission.Scope), "rule")+" at the end of the above"), width)
+	if lines = coverage(g.question.Permission, g.lasting, width); len(lines) > coverageRows {
+		lines = styled.Wrap(styled.Of(styled.Info, "Session and Always allow what is listed at the end of the above"), width)
 	}
 	var row styled.Line
 	for i, v := range g.verdicts() {
@@ -138,39 +134,25 @@ func describeRequest(question protocol.Question, roomy bool) view.Blocks {
 	return view.Stack{heading, diff, view.Layout(func(width int) []styled.Line { return requestFacts(request, width) })}
 }
 
-const sessionCovers = "S and W cover "
-
-// coverageRows is the most that the rules may take from the request itself.
+// coverageRows is the most that the words on a grant may take from the request itself.
 const coverageRows = 2
 
-func coverage(request *events.PermissionRequested, label string, width int) []styled.Line {
-	if len(request.Scope) == 0 {
-		return nil
+func coverage(request *events.PermissionRequested, lasting bool, width int) []styled.Line {
+	answers := "Session and Always allow"
+	if lasting {
+		answers = "Always allow"
 	}
-	return styled.Labelled(styled.Of(styled.Faint, label), styled.Of(styled.Info, text.Visible(strings.Join(request.Scope, ", "))), width)
+	return styled.Wrap(styled.Of(styled.Info, text.Visible(console.Coverage(answers, request.Scope))), width)
 }
 
 func requestFacts(request *events.PermissionRequested, width int) []styled.Line {
 	var rows [][]styled.Line
-	add := func(name string, values ...string) {
-		if value := strings.Join(values, ", "); value != "" {
-			rows = append(rows, labelled(name, text.Visible(value))...)
-		}
+	for _, fact := range console.Facts(request) {
+		rows = append(rows, labelled(fact.Name, text.Visible(fact.Value))...)
 	}
-	add("Reads", request.Effects.Reads...)
-	add("Writes", request.Effects.Writes...)
-	add("Hosts", request.Effects.Hosts...)
-	if request.Effects.Command != "" && request.Confinement.Sandbox {
-		add("Runs", "in the sandbox")
-	} else if request.Effects.Command != "" {
-		add("Runs", "with no sandbox")
+	lines := styled.Table(rows, width, false)
+	if covered := coverage(request, false, width); len(covered) > coverageRows {
+		lines = append(lines, covered...)
 	}
-	if request.Effects.External {
-		add("Runs", "in another program, which may touch anything")
-	}
-	add("Because", request.Reason)
-	if len(coverage(request, sessionCovers, width)) > coverageRows {
-		add("Rules", request.Scope...)
-	}
-	return styled.Table(rows, width, false)
+	return lines
 }

@@ -15,9 +15,6 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
-// typingPause is how long the keyboard must rest before a key answers a dialog.
-const typingPause = 500 * time.Millisecond
-
 const (
 	dialogMaxWidth = 120
 	roomyDialog    = 16 // rows, from which a diff keeps all its context
@@ -36,8 +33,12 @@ type dialog struct {
 	lasting  bool            // the user is choosing where to store the rules
 	roomy    bool            // the body was laid out for a tall dialog
 	reply    *tview.TextArea // nil unless words are being typed
-	// armed is when keys start to count. Each earlier one puts it off.
-	armed time.Time
+
+	shown time.Time
+	armed time.Time // when keys start to count; each earlier one puts it off
+	// drafting is set while keys go to a draft, until the user moves to the dialog.
+	drafting bool
+	held     []*tcell.EventKey // letters that are an answer unless more typing follows
 }
 
 // openInbox returns the questions that this process's turns wait on, if there are any.
@@ -54,7 +55,13 @@ func (d *dashboard) openInbox() *protocol.Inbox {
 
 // raiseDialog keeps the dialog on the first open question.
 func (d *dashboard) raiseDialog() {
+	if d.dialog != nil && d.screen.unread.Load() <= 0 { // a key that is on its way may make them typing
+		d.dialog.releaseHeld(d.now)
+	}
 	inbox := d.openInbox()
+	if d.dialog != nil && (inbox == nil || !d.dialog.question.Same(inbox.Open[0])) {
+		d.dialog.typeHeld()
+	}
 	if inbox == nil {
 		d.dialog = nil
 		return
@@ -63,10 +70,8 @@ func (d *dashboard) raiseDialog() {
 	if d.dialog != nil && d.dialog.question.Same(question) {
 		return
 	}
-	d.dialog = &dialog{dashboard: d, inbox: inbox, question: question, armed: d.now.Add(typingPause)}
-	if !d.composer.empty() {
-		d.dialog.doubt()
-	}
+	d.dialog = &dialog{dashboard: d, inbox: inbox, question: question, shown: d.now, armed: d.now.Add(typingPause)}
+	d.dialog.followDraft()
 	if question.Permission == nil {
 		d.dialog.body = view.Layout(func(width int) []styled.Line { return styled.Markdown(question.Input.Question, width) })
 		d.dialog.startReply("Type an answer")
@@ -76,45 +81,6 @@ func (d *dashboard) raiseDialog() {
 
 func (g *dialog) startReply(placeholder string) {
 	g.reply = newField(g.theme.panel).SetPlaceholder(placeholder)
-}
-
-// doubt makes Enter wait for the user to choose an answer.
-func (g *dialog) doubt() {
-	if g.question.Permission != nil {
-		g.chosen = noVerdict
-	}
-}
-
-// early reports whether a key was pressed before the user can have seen the dialog.
-func (g *dialog) early(event *tcell.EventKey) bool { return event.When().Before(g.armed) }
-
-// passOn gives a key that is no answer to whatever the user was typing in.
-func (g *dialog) passOn(event *tcell.EventKey) {
-	if later := event.When().Add(typingPause); later.After(g.armed) {
-		g.armed = later
-	}
-	if t, ok := g.beneath().(typist); ok && (event.Key() == tcell.KeyRune || event.Key() == tcell.KeyBackspace) {
-		t.typed(event)
-		g.doubt()
-	}
-}
-
-func (g *dialog) typed(event *tcell.EventKey) {
-	if g.reply != nil {
-		g.reply.InputHandler()(event, nil)
-	} else if event.Key() == tcell.KeyRune {
-		g.passOn(event)
-	}
-}
-
-func (g *dialog) pasted(pasted string) {
-	if now := time.Now(); g.reply != nil && now.After(g.armed) {
-		g.reply.PasteHandler()(pasted, nil)
-	} else if t, ok := g.beneath().(typist); ok {
-		g.armed = now.Add(typingPause)
-		t.pasted(pasted)
-		g.doubt()
-	}
 }
 
 func (g *dialog) wheel(rows int) { g.scroll.By(rows) }
@@ -133,15 +99,20 @@ func (g *dialog) answer(answer protocol.Answer) {
 }
 
 func (g *dialog) bindings() []binding {
-	keys := g.questionKeys
-	if g.question.Permission != nil {
-		keys = g.permissionKeys
+	keys := g.focusKeys()
+	switch {
+	case g.drafting:
+		keys = append(keys, binding{"Esc", "refuse", func() { g.answer(protocol.Answer{Decision: events.Deny}) }})
+	case g.question.Permission != nil:
+		keys = append(keys, g.permissionKeys()...)
+	default:
+		keys = append(keys, g.questionKeys()...)
 	}
 	if g.inbox != &g.chat.tree.Inbox {
-		return keys()
+		return keys
 	}
 	// Esc only refuses, and an agent may ask again at once.
-	return append(keys(), binding{"Ctrl+X", "interrupt", g.interrupt})
+	return append(keys, binding{"Ctrl+X", "interrupt", g.interrupt})
 }
 
 func (g *dialog) draw(c canvas) {
@@ -158,7 +129,7 @@ func (g *dialog) draw(c canvas) {
 		g.body, g.roomy = describeRequest(g.question, roomy), roomy
 	}
 	lines := choices(c.width, c.height/2)
-	if g.reply != nil {
+	if g.reply != nil && !g.drafting {
 		var entry canvas
 		c, entry = c.rows(-1)
 		entry.field("❯ ", g.reply)
@@ -166,7 +137,13 @@ func (g *dialog) draw(c canvas) {
 	body, foot := c.rows(-len(lines) - 1)
 	g.page = body.height
 	var state styled.Line
-	if g.now.Before(g.armed) {
+	switch settled := g.shown.Add(typingPause); {
+	case g.drafting && g.now.After(settled):
+		state = styled.Of(styled.Warn, "keys go to your draft; Tab comes here")
+	case g.drafting:
+		state = styled.Of(styled.Faint, "keys go to your draft")
+		g.redrawAt(settled)
+	case g.now.Before(g.armed):
 		state = styled.Of(styled.Faint, "keys count once you pause")
 		g.redrawAt(g.armed)
 	}
@@ -185,11 +162,12 @@ func (g *dialog) questionKeys() []binding {
 	case typed != "":
 		bindings = []binding{{"Enter", "answer", say(typed)}}
 	case len(options) > 0:
-		bindings = []binding{
-			{"Enter", "answer", say(options[g.chosen])},
-			{"↑↓ ↑", "choose", func() { g.chosen = (g.chosen + len(options) - 1) % len(options) }},
-			{"↓ Tab", "", func() { g.chosen = (g.chosen + 1) % len(options) }},
+		if g.chosen != noVerdict {
+			bindings = []binding{{"Enter", "answer", say(options[g.chosen])}}
 		}
+		bindings = append(bindings,
+			binding{"↑↓ ↑", "choose", func() { g.chosen = (max(g.chosen, 0) + len(options) - 1) % len(options) }},
+			binding{"↓ Tab", "", func() { g.chosen = (g.chosen + 1) % len(options) }})
 	}
 	return append(bindings,
 		binding{"Esc", "decline", func() { g.answer(protocol.Answer{Decision: events.Deny}) }},

@@ -18,13 +18,13 @@ func TestEachKeyGivesItsAnswer(t *testing.T) {
 	t.Parallel()
 	for keys, want := range map[string]events.Decision{
 		"a": events.Allow, "A": events.Allow, "Enter": events.Allow, "l h Enter": events.Allow,
-		"s": events.AllowSession, "Tab Enter": events.AllowSession, "w Esc s": events.AllowSession,
+		"s": events.AllowSession, "Tab Enter": events.AllowSession,
 		"D": events.Deny, "Esc": events.Deny, "→ → Enter": events.Deny,
 	} {
 		t.Run(keys, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(asking(t), play(shell("touch 'a[red]b'"), scripted.Say("Over."))).prompt("go")
-			r.see("$ touch 'a[red]b'", "S and W cover")
+			r.see("$ touch 'a[red]b'", "Session and Always allow any `touch` command", "with no sandbox")
 			r.answer(permissionTitle, strings.Fields(keys)...)
 			r.see("Over.")
 			decided := kamajitest.Of[events.PermissionDecided](r.recorded())[0]
@@ -39,7 +39,7 @@ func TestAlwaysStoresTheRuleInASecondStep(t *testing.T) {
 	t.Parallel()
 	r := newRig(asking(t), play(shell("touch made"), scripted.Say("Over."))).prompt("go")
 	r.answer(permissionTitle, "w")
-	r.see("Always allow shell(touch)", "In every workspace")
+	r.see("Always allow any `touch` command", "In every workspace")
 	r.press("1")
 	r.idle(1)
 	_, outcome := r.Run("a new session is not asked")
@@ -49,7 +49,7 @@ func TestAlwaysStoresTheRuleInASecondStep(t *testing.T) {
 func TestKeysOnTheirWayGoToTheDraftAndNotTheDialog(t *testing.T) {
 	t.Parallel()
 	r := newRig(asking(t), play(shell("touch made"), scripted.Say("Over."))).start(Options{})
-	early := []*tcell.EventKey{key("a"), key("s"), key("Enter"), key("Esc"), key("d")}
+	early := []*tcell.EventKey{key("a"), key("s"), key("Esc"), key("d")}
 	r.send("go")
 	r.answer(permissionTitle)
 	for _, event := range early {
@@ -65,16 +65,71 @@ func TestKeysOnTheirWayGoToTheDraftAndNotTheDialog(t *testing.T) {
 	equal(t, "decisions", len(kamajitest.Of[events.PermissionDecided](r.recorded())), 0)
 }
 
-func TestEnterMeantForADraftApprovesNothing(t *testing.T) {
-	t.Parallel()
+// drafting opens a dialog for a call while the user has a draft.
+func drafting(t *testing.T, draft string, asks events.ModelReplied) *rig {
 	site := asking(t)
 	site.Flags["allow"] = []string{"shell(=" + waitFor(site, "go") + ")"}
-	r := newRig(site, play(shell(waitFor(site, "go")), shell("touch made"), scripted.Say("Over."))).prompt("go")
-	r.write("one more thing")
-	r.see("❯ one more thing")
+	r := newRig(site, play(shell(waitFor(site, "go")), asks, scripted.Say("Over."))).prompt("go")
+	r.write(draft)
+	r.see("❯ " + draft)
 	r.Site.Put("go", "")
-	r.answer(permissionTitle, "Enter", "d")
-	r.see("Over.", "❯ one more thing")
+	r.see("Tab comes here")
+	return r
+}
+
+func TestKeysGoToADraftUntilTheUserMovesToTheDialog(t *testing.T) {
+	t.Parallel()
+	r := drafting(t, "wait, do not", shell("touch made"))
+	r.write(" a")
+	r.paste("lter")
+	r.see("❯ wait, do not alter", permissionTitle)
+	r.press("Tab", "Enter", "d")
+	r.see("Over.", "❯ wait, do not alter")
+	equal(t, "the file", r.Has("made"), false)
+}
+
+func TestEnterSendsADraftAndAnswersNothing(t *testing.T) {
+	t.Parallel()
+	for shown, asks := range map[string]events.ModelReplied{
+		permissionTitle: shell("touch made"), "│ Which?": scripted.Use("question", `{"question":"Which?","options":["SQLite","Postgres"]}`),
+	} {
+		r := drafting(t, "one more thing", asks)
+		r.press("Enter")
+		r.gone("your draft")
+		r.answer(shown, "Enter", "Esc")
+		r.idle(1)
+		equal(t, "the messages", prompts(r.recorded()), []string{"go", "one more thing"})
+		if result := kamajitest.Of[events.ToolFinished](r.recorded())[1]; r.Has("made") || strings.Contains(result.Output, "SQLite") {
+			t.Errorf("Enter answered: %s", result.Output)
+		}
+	}
+}
+
+func TestALetterThatMoreTypingFollowsIsTyping(t *testing.T) {
+	t.Parallel()
+	for _, word := range []string{"alter", "stop", "wait", "a b"} {
+		r := newRig(asking(t), play(shell("touch made"))).prompt("go")
+		r.answer(permissionTitle)
+		r.write(word)
+		r.see("❯ "+word, "Tab comes here")
+		equal(t, "decisions", len(kamajitest.Of[events.PermissionDecided](r.recorded())), 0)
+	}
+}
+
+func TestADestructiveCommandCannotBeGranted(t *testing.T) {
+	t.Parallel()
+	r := newRig(asking(t), play(shell("git reset --hard"))).prompt("go")
+	r.see("one call at a time")
+	equal(t, "offers the session", strings.Contains(r.text(), "Allow for Session"), false)
+}
+
+func TestTheStatusBarShowsTheProfileInForce(t *testing.T) {
+	t.Parallel()
+	r := drafting(t, "/profile unrestricted", shell("touch made"))
+	r.press("Enter")
+	r.see(" ask · unrestricted from the next turn", permissionTitle)
+	r.send("/profile read-only")
+	r.see("Over.", "the profile is now read-only", " read-only · ")
 	equal(t, "the file", r.Has("made"), false)
 }
 
@@ -91,6 +146,7 @@ func TestADenialCanSayWhy(t *testing.T) {
 	t.Parallel()
 	r := newRig(asking(t), play(shell("touch made"), scripted.Say("Over."))).prompt("go")
 	r.answer(permissionTitle, "r")
+	r.see("Why not")
 	r.send("ask Sam first")
 	r.see("Over.", "denied")
 	if result := kamajitest.Of[events.ToolFinished](r.recorded())[0]; !strings.Contains(result.Output, "ask Sam first") {

@@ -63,12 +63,9 @@ func (d *dashboard) captureKey(event *tcell.EventKey) *tcell.EventKey {
 	d.remark = nil
 	key, top, behind := keyName(event), d.top(), d.screen.unread.Add(-1) > 0
 	switch {
-	case d.dialog != nil && d.dialog.early(event):
-		if !press(d.alwaysBound(), key) {
-			d.dialog.passOn(event)
-		}
-	case press(top.bindings(), key), press(d.alwaysBound(), key):
-	case d.dialog == nil && d.shortcut(key):
+	case d.dialog != nil:
+		d.dialog.take(event)
+	case press(top.bindings(), key), press(d.alwaysBound(), key), d.shortcut(key):
 	default:
 		if t, ok := top.(typist); ok {
 			t.typed(event)
@@ -81,7 +78,9 @@ func (d *dashboard) captureKey(event *tcell.EventKey) *tcell.EventKey {
 // PasteHandler implements [tview.Primitive].
 func (d *dashboard) PasteHandler() func(string, func(tview.Primitive)) {
 	return func(pasted string, _ func(tview.Primitive)) {
-		if t, ok := d.top().(typist); ok {
+		if d.dialog != nil {
+			d.dialog.pasted(text.Clean(pasted))
+		} else if t, ok := d.top().(typist); ok {
 			t.pasted(text.Clean(pasted))
 		}
 	}

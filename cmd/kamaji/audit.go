@@ -8,8 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/audit"
+	"github.com/kamaji/kamaji/internal/console"
 	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
@@ -61,13 +63,18 @@ func newAudit() *cobra.Command {
 			out.Flush()
 			return errors.Join(err, out.Error())
 		}
-		rows := [][]string{{"TIME", "SESSION", "ASKED BY", "TOOL", "DECISION", "DECIDED BY", "SCOPE", "EFFECTS"}}
+		rows := [][]string{{"TIME", "SESSION", "ASKED BY", "TOOL", "DECISION", "DECIDED BY", "SCOPE", "RUNS", "EFFECTS"}}
 		err := readDecisions(cmd, a, args, *all, func(d audit.Decision) error {
 			scope := "this call"
 			if len(d.Scope) > 0 {
-				scope = strings.Join(d.Scope, ", ")
+				scope = rule.Describe(d.Scope)
 			}
-			rows = append(rows, append(decisionCells(d), string(d.Decision), strings.Join(strings.Fields(fmt.Sprint(d.By, " ", d.User, " ", d.Rule)), " "), scope, text.Visible(d.What())))
+			runs := console.Runs(d.Effects, d.Sandbox)
+			if runs == "" || d.Decision == events.Deny {
+				runs = "-"
+			}
+			decider := strings.Join(strings.Fields(fmt.Sprint(d.By, " ", d.User, " ", d.Rule)), " ")
+			rows = append(rows, append(decisionCells(d), string(d.Decision), decider, text.Visible(scope), runs, text.Visible(d.What())))
 			return nil
 		})
 		if err != nil {

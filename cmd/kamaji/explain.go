@@ -9,6 +9,7 @@ import (
 
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -45,7 +46,7 @@ func printExplanation(cmd *cobra.Command, e protocol.Explanation) error {
 		shown += "Because: " + e.Reason + "\n"
 	}
 	if len(e.Scope) > 0 {
-		shown += "Allowing it for the session grants: " + strings.Join(e.Scope, ", ") + "\n"
+		shown += "Allowing it for the session grants: " + strings.Join(e.Scope, ", ") + "\nThat covers " + rule.Describe(e.Scope) + ".\n"
 	}
 	if e.Confinement.Sandbox {
 		shown += "It runs in the sandbox.\n"

@@ -9,7 +9,7 @@ import (
 )
 
 func TestOnlyAPlainAnswerApproves(t *testing.T) {
-	question := protocol.Question{Permission: &events.PermissionRequested{}}
+	question := protocol.Question{Permission: &events.PermissionRequested{Scope: []string{"shell(touch)"}}}
 	for line, want := range map[string]events.Decision{
 		"a": events.Allow, "YES": events.Allow, "s": events.AllowSession, "w": events.AllowSession, "d use git mv": events.Deny,
 		"": "", "a different way, please": "", "sure": "",

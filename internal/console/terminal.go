@@ -1,12 +1,12 @@
 package console
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/term"
 
@@ -25,6 +25,8 @@ func IsTerminal(stream any) bool {
 type Terminal struct {
 	file  *os.File
 	lines chan string
+	// unfinished is set while the line that is being typed was begun before the prompt.
+	unfinished atomic.Bool
 }
 
 // OpenTerminal returns the process's terminal, or nil if no person is watching
@@ -40,28 +42,29 @@ func OpenTerminal() *Terminal {
 	return &Terminal{file: file}
 }
 
-// prompt shows text and returns where its answer will arrive. The channel is
-// closed at the end of input. What was typed before the prompt is no answer to it.
+// prompt shows text and returns where its answer will arrive. The channel is closed
+// at the end of input. What was typed before the prompt is no answer to it, and neither
+// is the rest of a line that was begun before.
 func (t *Terminal) prompt(shown string) <-chan string {
-	_ = discardInput(int(t.file.Fd()))
-	_, _ = io.WriteString(t.file, shown)
-	if t.lines == nil { // else the read for a withdrawn question is still waiting
-		lines := make(chan string, 1)
-		t.lines = lines
-		go func() {
-			defer close(lines)
-			if line, err := bufio.NewReader(t.file).ReadString('\n'); err == nil {
-				lines <- strings.TrimSpace(line)
-			}
-		}()
-	}
 	select {
-	case <-t.lines:
+	case <-t.lines: // the answer to a question that was withdrawn
 		t.lines = nil
-		return t.prompt("")
 	default:
+	}
+	t.unfinished.Store(endsInMidLine(t.takeTyped()))
+	_, _ = io.WriteString(t.file, shown)
+	if t.lines != nil { // the read for such a question is still waiting
 		return t.lines
 	}
+	lines := make(chan string, 1)
+	t.lines = lines
+	go func() {
+		defer close(lines)
+		if line, err := t.readAnswerLine(); err == nil {
+			lines <- line
+		}
+	}()
+	return lines
 }
 
 // taken records that the line which prompt promised has been received.
@@ -80,7 +83,12 @@ func (t *Terminal) Confirm(question string) bool {
 	return strings.EqualFold(line, "y") || strings.EqualFold(line, "yes")
 }
 
-const permissionChoices = "[a] allow  [s] for the session  [w] always here  [u] always everywhere  [d] deny (or: d and why): "
+func permissionChoices(request *events.PermissionRequested) string {
+	if len(request.Scope) == 0 {
+		return "[a] allow  [d] deny (or: d and why): "
+	}
+	return "[a] allow  [s] for the session  [w] always here  [u] always everywhere  [d] deny (or: d and why): "
+}
 
 func wordQuestion(question protocol.Question) string {
 	asker := strings.Join(question.Askers, ", for ")
@@ -92,24 +100,16 @@ func wordQuestion(question protocol.Question) string {
 		}
 		return text.Clean(shown) + "Answer: "
 	}
-	var where string
-	if request.Confinement.Sandbox && request.Effects.Command != "" {
-		where = ", in the sandbox"
-	}
-	shown := fmt.Sprintf("\nPermission required: %s wants %s%s\n", asker, request.Tool, where)
-	for _, row := range [][2]string{
-		{"Command", request.Effects.Command},
-		{"Reads", strings.Join(request.Effects.Reads, ", ")},
-		{"Writes", strings.Join(request.Effects.Writes, ", ")},
-		{"Hosts", strings.Join(request.Effects.Hosts, ", ")},
-		{"Because", request.Reason},
-		{"Grants", strings.Join(request.Scope, ", ")},
-	} {
-		if row[1] != "" {
-			shown += fmt.Sprintf("  %-8s %s\n", row[0], strings.ReplaceAll(row[1], "\n", "\n           "))
+	shown := fmt.Sprintf("\nPermission required: %s wants %s\n", asker, request.Tool)
+	for _, fact := range append([]Fact{{"Command", request.Effects.Command}}, Facts(request)...) {
+		if fact.Value != "" {
+			shown += fmt.Sprintf("  %-8s %s\n", fact.Name, strings.ReplaceAll(fact.Value, "\n", "\n           "))
 		}
 	}
-	return text.Visible(shown+prefixed("    ", strings.ReplaceAll(request.Diff, "\r\n", "\n"))) + permissionChoices
+	if request.Diff != "" {
+		shown += strings.TrimSuffix(prefixed("    ", strings.ReplaceAll(request.Diff, "\r\n", "\n")), "\n") + "\n"
+	}
+	return text.Visible(shown+Coverage("Session and always allow", request.Scope)) + ".\n" + permissionChoices(request)
 }
 
 // readAnswer reports false for a line that answers nothing.
@@ -137,5 +137,6 @@ func readAnswer(question protocol.Question, line string) (protocol.Answer, bool)
 	default:
 		return answer, false
 	}
-	return answer, rest == "" // "a different way, please" is no approval
+	offered := answer.Decision == events.Allow || len(question.Permission.Scope) > 0
+	return answer, offered && rest == "" // "a different way, please" is no approval
 }

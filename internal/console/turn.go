@@ -149,7 +149,7 @@ func (w *Watcher) answer(ctx context.Context, line string, open bool) {
 	case !open:
 		answer.Decision = events.Deny
 	case !understood && w.asking.Permission != nil:
-		w.line = w.Terminal.prompt(permissionChoices)
+		w.line = w.Terminal.prompt(permissionChoices(w.asking.Permission))
 		return
 	case !understood:
 		w.line = w.Terminal.prompt("Answer: ")

@@ -1,13 +1,11 @@
 package page
 
 import (
-	"cmp"
-	"strings"
-
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/console"
 )
 
 func askBox(label string, content ...g.Node) g.Node {
@@ -67,20 +65,11 @@ func (c card) approval() g.Node {
 }
 
 func (c card) effects() g.Node {
-	asked, sandbox := c.Permission, ""
-	if asked.Confinement.Sandbox {
-		sandbox = "in the sandbox"
-	}
-	listed := func(name string, all []string) g.Node {
-		return g.If(len(all) > 0, term(name, visible(strings.Join(all, ", "))))
-	}
+	asked := c.Permission
 	return h.Dl(
 		g.If(c.Among != "", term("In", visible(c.Root.Workspace))),
-		listed("Reads", asked.Effects.Reads), listed("Writes", asked.Effects.Writes), listed("Hosts", asked.Effects.Hosts),
-		g.If(asked.Effects.Command != "", term("Runs", g.Text(cmp.Or(sandbox, "with no sandbox")))),
-		g.If(asked.Effects.External, term("Runs", g.Text("in another program, which may touch anything"))),
-		g.If(asked.Reason != "", term("Because", visible(asked.Reason))),
-		g.If(c.Grants, term("For the session", h.Code(visible(strings.Join(asked.Scope, ", "))))),
+		g.Map(console.Facts(asked), func(fact console.Fact) g.Node { return term(fact.Name, visible(fact.Value)) }),
+		g.If(c.Grants || len(asked.Scope) == 0, term("For the session", visible(console.Coverage("Allows", asked.Scope)))),
 	)
 }
 

@@ -193,10 +193,31 @@ addEventListener("click", (event) => {
 /** @type {Record<string, string>} */
 const shortcuts = { "/": "#words", a: ".ask", s: "#drawer [aria-current], #drawer:not(:has([aria-current])) a" };
 
+/** How soon after a letter another key still counts as typing, in milliseconds. */
+const typingPause = 500;
+let lastLetter = { key: "", time: -Infinity };
+
+/** Keeps typing that lands on an approval from pressing its buttons, and gives it to the draft.
+ * @param {KeyboardEvent} event @returns {boolean} Whether the key was typing. */
+function divertTyping(event) {
+  const target = /** @type {HTMLElement} */ (event.target);
+  const earlier = event.timeStamp - lastLetter.time < typingPause ? lastLetter.key : "";
+  const letter = [...event.key].length === 1 && event.key !== " ";
+  lastLetter = { key: event.key, time: letter ? event.timeStamp : -Infinity };
+  if (!target.closest(".ask") || target.matches("input") || event.key === "Tab") return false;
+  const typing = earlier ? letter || event.key === " " || event.key === "Enter" : letter && !(event.key in shortcuts);
+  if (!typing) return false;
+  scroller.focus(); // in a view with no message box, the keys at least leave the buttons
+  words.focus();
+  if (document.activeElement === words) words.value += earlier;
+  if (event.key === "Enter") event.preventDefault();
+  return true;
+}
+
 addEventListener("keydown", (event) => {
   const target = /** @type {HTMLElement} */ (event.target);
   const commanded = event.ctrlKey || event.metaKey;
-  if (event.isComposing || event.altKey) return;
+  if (event.isComposing || event.altKey || (!commanded && divertTyping(event))) return;
   if (event.key === "Escape") {
     drawer(false);
     scroller.focus();
