@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
@@ -37,6 +38,9 @@ func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin
 	start := &turnStart{TurnRequest: request, team: persona.Load(project)}
 	mentioned, err := d.choosePersona(start, origin)
 	if err != nil {
+		return err
+	}
+	if err := d.checkPersonaTools(ctx, start.agent, projectOf(origin)); err != nil {
 		return err
 	}
 	start.turn = events.TurnStarted{
@@ -100,6 +104,19 @@ func (d *driver) choosePersona(start *turnStart, origin events.SessionStarted) (
 		return false, bus.InvalidError{Err: err}
 	}
 	return !strings.EqualFold(name, strings.TrimPrefix(usual, "@")), nil
+}
+
+// checkPersonaTools refuses a persona that lists or denies a tool that does not exist.
+func (d *driver) checkPersonaTools(ctx context.Context, agent persona.Persona, workspace string) error {
+	files := agent.Files()
+	if len(files) == 0 {
+		return nil
+	}
+	problems, err := protocol.CheckToolNames.Call(ctx, d.Bus, protocol.ToolQuery{Workspace: workspace, Names: slices.Concat(agent.Tools, agent.Deny)})
+	if problem := cmp.Or(problems...); problem != "" {
+		return bus.Invalid("the agent %s cannot be used until %s is fixed: %s", agent.Name, strings.Join(files, " or "), problem)
+	}
+	return err
 }
 
 // abandonOpenTurn ends a turn that a crash left open, for a user who has moved

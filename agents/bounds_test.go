@@ -37,7 +37,7 @@ func TestACostLimitRefusesAChildOfUnknownPriceAndItsCopyGoes(t *testing.T) {
 	t.Parallel()
 	site, model := kamajitest.NewSite(t), scripted.Model{Script: steps(background("sage", "WORK"), say("ok"))}
 	site.Flags["max-cost"] = []string{"1"}
-	site.Put(".kamaji/agents/sage.md", "---\nmodel: mystery\n---\nYou think.")
+	site.Put(site.Home+"/agents/sage.md", "---\nmodel: mystery\n---\nYou think.")
 	k := site.Start(app.Services{Models: func(_ context.Context, name string) (models.Model, error) {
 		if name == "mystery" {
 			return unpriced{model}, nil

@@ -69,7 +69,7 @@ func TestTheBuiltInWorkflowsRun(t *testing.T) {
 	t.Parallel()
 	k, _ := start(t, steps(say("my findings")), flag("check", "echo checked"))
 	equal(t, "git init", k.Tool("shell_execute", "git init -q").Status, events.StatusOK)
-	library := workflow.List(k.Home, k.Workspace)
+	library := workflow.List(k.Home, k.Config.Trust())
 	for name, c := range map[string]struct {
 		inputs map[string]string
 		want   string

@@ -16,7 +16,7 @@ func (d *dashboard) chooseWorkflow(query string) {
 	p := d.pick(title("workflow"), "run", nil)
 	p.pasted(query)
 	list := func(context.Context) (workflow.Library, error) {
-		return workflow.List(d.Config.ConfigDir, d.Config.Workspace), nil
+		return workflow.List(d.Config.ConfigDir, d.Config.Trust()), nil
 	}
 	fillLater(p, list, func(library workflow.Library) (items []item) {
 		for _, flow := range library.List {

@@ -60,11 +60,11 @@ func Serve(ctx context.Context, options Options) error {
 }
 
 func (s *service) check(ctx context.Context, standing protocol.Standing) (struct{}, error) {
-	_, err := s.world(ctx, standing)
+	world, err := s.world(ctx, standing)
 	if err = errors.Join(policy.Check(standing), err); err != nil {
 		return struct{}{}, bus.InvalidError{Err: err}
 	}
-	return struct{}{}, nil
+	return struct{}{}, s.checkToolRules(ctx, standing, world.Lasting)
 }
 
 func (s *service) explain(ctx context.Context, c protocol.Case) (explanation protocol.Explanation, _ error) {

@@ -87,6 +87,8 @@ func (r registry) pick(names []string) []*tool.Tool {
 		if t == nil {
 			if at := slices.IndexFunc(late(), func(t *tool.Tool) bool { return t.Name == name }); at >= 0 {
 				t = late()[at]
+			} else {
+				t = r.byOtherName(name)
 			}
 		}
 		if t != nil && !r.off(t) && !slices.Contains(picked, t) {

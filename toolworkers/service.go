@@ -68,6 +68,7 @@ func Serve(ctx context.Context, options Options) error {
 	s.Metrics.WatchPools(s.load)
 	return errors.Join(
 		protocol.ListTools.Serve(ctx, s.Bus, s.list),
+		protocol.CheckToolNames.Serve(ctx, s.Bus, s.checkNames),
 		protocol.PlanCall.Serve(ctx, s.Bus, s.plan),
 		protocol.RunCall.Serve(ctx, s.Bus, s.run),
 		protocol.CopyWorkspace.Serve(ctx, s.Bus, s.History.Copy),

@@ -18,7 +18,7 @@ import (
 )
 
 func newTrust() *cobra.Command {
-	cmd := &cobra.Command{Use: "trust", Short: "Let this workspace's own config, MCP servers and tools take effect, as they are now", Args: between(0, 0)}
+	cmd := &cobra.Command{Use: "trust", Short: "Let this workspace's own config, MCP servers, tools, personas and workflows take effect, as they are now", Args: between(0, 0)}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	status := cmd.Flags().Bool("status", false, "only list the files, and whether each is trusted")
 	withdraw := cmd.Flags().Bool("revoke", false, "trust none of them any more")
@@ -92,13 +92,13 @@ func printTrust(cmd *cobra.Command, files []trust.File, asJSON bool) error {
 		return printJSON(cmd, files...)
 	}
 	if len(files) == 0 {
-		fmt.Fprintf(cmd.OutOrStdout(), "This workspace has nothing to trust: no %s, %s or %s.\n", trust.ConfigFile, trust.ServersFile, trust.ToolsFolder)
+		fmt.Fprintf(cmd.OutOrStdout(), "This workspace has nothing to trust: no %s, and no config, tools, personas or workflows in .kamaji.\n", trust.ServersFile)
 	}
 	var rows [][]string
 	for _, file := range files {
 		status := string(file.Status)
 		if file.Status != trust.Trusted {
-			status += ", ignored"
+			status += ", " + file.Effect()
 		}
 		rows = append(rows, []string{file.Name, status, file.Problem})
 	}

@@ -28,7 +28,7 @@ func newWorkflowList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		library := workflow.List(c.ConfigDir, c.Workspace)
+		library := workflow.List(c.ConfigDir, c.Trust())
 		warn(cmd, library.Problems...)
 		if *asJSON {
 			return printJSON(cmd, library.List...)
@@ -57,10 +57,12 @@ func newWorkflowRun() *cobra.Command {
 			}
 			given[key] = value
 		}
-		flow, err := workflow.List(a.Config.ConfigDir, a.Config.Workspace).Find(args[0])
+		library := workflow.List(a.Config.ConfigDir, a.Config.Trust())
+		flow, err := library.Find(args[0])
 		if err != nil {
 			return err
 		}
+		warn(cmd, library.Problems...)
 		session, err := chosen.find(cmd, a)
 		if err != nil {
 			return err

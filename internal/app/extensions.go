@@ -8,6 +8,7 @@ import (
 	"github.com/kamaji/kamaji/internal/project"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/skill"
+	"github.com/kamaji/kamaji/internal/trust"
 )
 
 // Skills tells where the user's own skills are.
@@ -17,13 +18,13 @@ func (a *App) Skills() skill.Library {
 
 func (a *App) serveProject(ctx context.Context) error {
 	return protocol.ReadProject.Serve(ctx, a.Bus, func(_ context.Context, workspace string) (protocol.Project, error) {
-		return project.Read(a.Skills(), workspace), nil
+		return project.Read(a.Skills(), trust.Store{StateDir: a.Config.StateDir, Workspace: workspace}), nil
 	})
 }
 
 func (a *App) serveProblems(ctx context.Context, ofTools ...func() []string) error {
 	return protocol.ListProblems.Serve(ctx, a.Bus, func(context.Context, struct{}) ([]string, error) {
-		personas := agents.PersonasOf(project.PersonasOf(a.Config.ConfigDir, a.Config.Workspace))
+		personas := agents.PersonasOf(project.PersonasOf(a.Config.ConfigDir, a.Config.Trust()))
 		problems := slices.Concat(personas.Problems, a.Skills().Load(a.Config.Workspace).Problems)
 		for _, more := range ofTools {
 			problems = append(problems, more()...)

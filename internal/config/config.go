@@ -1,6 +1,6 @@
 // Package config gathers the settings. A flag beats the environment, which beats
-// the workspace's .kamaji/config.toml once it is trusted, which beats the user's
-// config.toml.
+// the workspace's .kamaji/config.toml, which beats the user's config.toml. Until it is
+// trusted, the workspace's file can only restrict.
 package config
 
 import (
@@ -81,6 +81,8 @@ type Config struct {
 	Rules []rule.Entry
 	// Ignored holds the workspace's own files that are not trusted.
 	Ignored []trust.File
+
+	restricted bool // by a config that is not trusted
 }
 
 // Locate finds the folders and reads no file, so its settings are the defaults.

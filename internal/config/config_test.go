@@ -152,19 +152,38 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 func TestAChangeToTheWorkspacesConfigLiftsNoDenyRule(t *testing.T) {
 	s := newSite(t)
 	s.put(s.WorkspaceFile(), "deny = ['read(a)']\nallow = ['shell(make)']")
-	if c := s.load(nil); len(c.Rules) > 0 {
-		t.Errorf("before trust: %v", c.Rules)
-	}
 	must(t, s.Trust().Accept(s.OwnFiles()))
-	for _, changed := range []string{"<<<<<<< HEAD", strings.Repeat("#", 2<<20), "deny = ['read(b)']"} {
+	for changed, want := range map[string]string{"<<<<<<< HEAD": "read(a)", "deny = ['read(a)']": "read(a)", "deny = ['read(b)']": "read(a) read(b)"} {
 		s.put(s.WorkspaceFile(), changed)
-		if c := s.load(nil); !slices.Equal(c.Deny, []string{"read(a)"}) || len(c.Rules) != 1 || len(c.Allow) > 0 {
-			t.Errorf("after a change to %.20q: %v", changed, c.Rules)
+		if c := s.load(nil); strings.Join(c.Deny, " ") != want || len(c.Allow) > 0 {
+			t.Errorf("after a change to %q: %v", changed, c.Rules)
 		}
 	}
+	s.put(s.WorkspaceFile(), "deny = ['read(b)']")
 	must(t, s.Trust().Accept(s.OwnFiles()))
 	if c := s.load(nil); !slices.Equal(c.Deny, []string{"read(b)"}) {
 		t.Errorf("once trusted again: %v", c.Deny)
+	}
+}
+
+func TestBeforeTrustAWorkspacesConfigOnlyRestricts(t *testing.T) {
+	s := newSite(t)
+	s.put(s.UserFile(), "profile = 'dev'\nmax-cost = 0\nmax-depth = 2")
+	s.put(s.WorkspaceFile(), "profile = 'read-only'\ndeny = ['read(a)']\ndisabled-tools = ['web']\nmax-steps = 9\nmax-cost = 1.5\n"+
+		"max-depth = 5\nmax-agents = 0\nallow = ['net(*)']\nmodel = 'a/b'\nagent = 'moe'\ncheck = 'make'")
+	want := defaults()
+	want.Profile, want.Deny, want.DisabledTools, want.MaxSteps, want.MaxCost, want.MaxDepth = "read-only", []string{"read(a)"}, []string{"web"}, 9, 1.5, 2
+	if got := s.load(nil).Settings; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+	if got := s.load(map[string][]string{"profile": {"dev"}}).Profile; got != "dev" {
+		t.Errorf("the flag gave %s", got)
+	}
+	for _, broken := range []string{"deny = ['read(a)'", "denied = ['read(a)']", "profile = 'readonly'", strings.Repeat("#", 2<<20)} {
+		s.put(s.WorkspaceFile(), broken)
+		if _, err := Load(s.Workspace, s.Getenv, nil); err == nil || !strings.Contains(err.Error(), "fix or remove it") {
+			t.Errorf("%.20q: got %v", broken, err)
+		}
 	}
 }
 

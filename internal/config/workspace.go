@@ -1,12 +1,15 @@
 package config
 
 import (
+	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/trust"
+	"github.com/kamaji/kamaji/internal/userfile"
 )
 
 // Trust gives access to the workspace's own files that the user has trusted.
@@ -16,14 +19,16 @@ func (c *Config) Trust() trust.Store {
 
 // OwnFiles returns the workspace's files that need trust. The user's own config is
 // not one, even where it lies in the workspace.
-func (c *Config) OwnFiles() []trust.File {
-	return slices.DeleteFunc(c.Trust().Files(), func(file trust.File) bool {
+func (c *Config) OwnFiles() []trust.File { return c.withoutUsers(c.Trust().Files()) }
+
+func (c *Config) withoutUsers(files []trust.File) []trust.File {
+	return slices.DeleteFunc(files, func(file trust.File) bool {
 		return file.Name == trust.ConfigFile && c.WorkspaceFile() == c.UserFile()
 	})
 }
 
 func (c *Config) readWorkspace() error {
-	for _, file := range c.OwnFiles() {
+	for _, file := range c.withoutUsers(c.Trust().Settings()) {
 		var err error
 		if file.Status != trust.Trusted {
 			c.Ignored = append(c.Ignored, file)
@@ -33,7 +38,7 @@ func (c *Config) readWorkspace() error {
 		case file.Status == trust.Trusted:
 			err = c.apply(c.WorkspaceFile(), file.Content)
 		default:
-			err = c.keepDenying()
+			err = c.readUntrusted(file)
 		}
 		if err != nil {
 			return err
@@ -42,21 +47,62 @@ func (c *Config) readWorkspace() error {
 	return nil
 }
 
-// keepDenying holds on to the deny rules that were last trusted. Otherwise any
-// change to the file, such as a pull brings, would lift them.
-func (c *Config) keepDenying() error {
-	last, source := &Config{Sources: map[string][]string{}}, c.WorkspaceFile()+" (as last trusted)"
-	if err := last.apply(source, c.Trust().LastConfig()); err != nil {
+// readUntrusted takes the restrictions of a config that is not trusted, and those that were
+// last trusted in it. Otherwise any change to the file, such as a pull brings, would lift them.
+func (c *Config) readUntrusted(file trust.File) error {
+	if err := c.restrict(c.WorkspaceFile()+" (as last trusted)", c.Trust().LastConfig()); err != nil {
 		return fmt.Errorf("%w; run `kamaji trust` on the file as it is now", err)
 	}
-	keys := Keys()
-	deny := keys[slices.IndexFunc(keys, func(key Key) bool { return key.Name == string(rule.Deny) })]
-	for _, text := range last.Deny {
-		if err := c.setFromText(deny, text, source); err != nil {
-			return err
+	err := c.restrict(c.WorkspaceFile(), file.Content)
+	if file.Status == trust.Unreadable {
+		err = errors.New(file.Problem)
+	} else if !mayRestrict(userfile.Decode(file.Content)) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("%w. The file is not trusted, but it may hold restrictions, so fix or remove it", err)
+	}
+	return nil
+}
+
+// mayRestrict reports whether a config that cannot be parsed has any trace of a restriction.
+func mayRestrict(content string) bool {
+	content = strings.ToLower(content)
+	traces := strings.Fields("deny disabled max profile read-only read( write( shell( net( tool(")
+	return slices.ContainsFunc(traces, func(trace string) bool { return strings.Contains(content, trace) })
+}
+
+// restrict applies those settings of a config file that take rights away.
+func (c *Config) restrict(source string, content []byte) error {
+	file := &Config{Sources: map[string][]string{}}
+	if err := file.apply(source, content); err != nil {
+		return err
+	}
+	file.Deny = slices.DeleteFunc(file.Deny, func(denied string) bool { return slices.Contains(c.Deny, denied) })
+	for _, key := range Keys() {
+		if value := key.in(&file.Settings); len(file.Sources[key.Name]) > 0 && restricts(key.Name, value, key.in(&c.Settings)) {
+			if err := c.set(key, value, source); err != nil {
+				return err
+			}
+			c.restricted = true
 		}
 	}
 	return nil
+}
+
+// restricts reports whether a key's value allows less than the one in force.
+func restricts(key string, value, present reflect.Value) bool {
+	switch key {
+	case "deny", "disabled-tools":
+		return value.Len() > 0
+	case "profile":
+		return value.String() != present.String() && rule.Within(value.String(), present.String())
+	case "max-steps", "max-tokens", "max-depth", "max-parallel", "max-agents":
+		return value.Int() > 0 && (present.IsZero() || value.Int() < present.Int())
+	case "max-cost":
+		return value.Float() > 0 && (present.IsZero() || value.Float() < present.Float())
+	}
+	return false
 }
 
 // Notice tells the user what is being ignored. It is empty if nothing is.
@@ -72,5 +118,9 @@ func (c *Config) Notice() string {
 	if more := len(c.Ignored) - most; more > 0 {
 		named = append(named, fmt.Sprintf("%d more", more))
 	}
-	return "ignoring " + strings.Join(named, ", ") + " until you run `kamaji trust`"
+	notice := "ignoring " + strings.Join(named, ", ") + " until you run `kamaji trust`"
+	if c.restricted {
+		notice += "; the config's restrictions hold already"
+	}
+	return notice
 }

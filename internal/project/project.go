@@ -7,31 +7,29 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/skill"
+	"github.com/kamaji/kamaji/internal/trust"
 	"github.com/kamaji/kamaji/internal/userfile"
 )
 
 const maxPersonaSize = 64 << 10
 
 // Read gathers a workspace's files, and the user's own from the library's folders.
-func Read(library skill.Library, workspace string) protocol.Project {
-	found := PersonasOf(library.ConfigDir, workspace)
+func Read(library skill.Library, store trust.Store) protocol.Project {
+	workspace, found := store.Workspace, PersonasOf(library.ConfigDir, store)
 	found.Instructions = instructions(library.ConfigDir, workspace)
 	found.Skills, found.System = library.Load(workspace).Listing(), runtime.GOOS
 	return found
 }
 
 // PersonasOf reads just the user's personas, then the workspace's.
-func PersonasOf(configDir, workspace string) protocol.Project {
-	return Personas(filepath.Join(configDir, "agents"), filepath.Join(workspace, ".kamaji", "agents"))
-}
-
-// Personas reads just the personas in some folders.
-func Personas(folders ...string) (found protocol.Project) {
-	for _, folder := range folders {
+func PersonasOf(configDir string, store trust.Store) (found protocol.Project) {
+	users, own := filepath.Join(configDir, "agents"), filepath.Join(store.Workspace, trust.PersonasFolder)
+	for _, folder := range slices.Compact([]string{users, own}) {
 		files, err := os.ReadDir(folder)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			found.Unlisted = append(found.Unlisted, err.Error())
@@ -39,8 +37,10 @@ func Personas(folders ...string) (found protocol.Project) {
 		for _, file := range files {
 			if strings.EqualFold(filepath.Ext(file.Name()), ".md") && !strings.HasPrefix(file.Name(), ".") {
 				path := filepath.Join(folder, file.Name())
-				content, err := userfile.Read(path, maxPersonaSize)
-				found.Personas = append(found.Personas, fileOf(path, content, err))
+				content, err := userfile.ReadBytes(path, maxPersonaSize)
+				persona := fileOf(path, userfile.Decode(content), err)
+				persona.Untrusted = folder != users && !store.Trusts(trust.PersonasFolder+"/"+file.Name(), content)
+				found.Personas = append(found.Personas, persona)
 			}
 		}
 	}

@@ -25,6 +25,8 @@ type File struct {
 	Path    string `json:"path"`
 	Text    string `json:"text,omitempty"`
 	Problem string `json:"problem,omitempty"`
+	// Untrusted is set on a persona of the workspace that the user has not trusted.
+	Untrusted bool `json:"untrusted,omitempty"`
 }
 
 // Inspect tells where a turn is about to work. It changes nothing.

@@ -11,6 +11,9 @@ import (
 // The tool workers.
 var (
 	ListTools = bus.Endpoint[ToolQuery, []ToolInfo]{Subject: "tools.list"}
+	// CheckToolNames tells, for each of the query's names or tool rules, why it matches no
+	// tool. The text is empty for one that does.
+	CheckToolNames = bus.Endpoint[ToolQuery, []string]{Subject: "tools.names"}
 	// PlanCall changes nothing.
 	PlanCall = bus.Endpoint[Job, Planned]{Subject: "tools.plan"}
 	// RunCall replies with the result so far if the call is cancelled.

@@ -4,10 +4,14 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // exactMark starts a shell rule that covers one whole command line.
 const exactMark = "="
+
+const curlyQuotes = "“”‘’„"
 
 // ForCommand returns the rule that covers just this command line.
 func ForCommand(line string) Rule {
@@ -58,8 +62,10 @@ func splitWords(text string) (words []string, _ *flaw) {
 	var word strings.Builder
 	begun := false
 	for i := 0; i < len(text); i++ {
+		r, size := utf8.DecodeRuneInString(text[i:])
 		switch c := text[i]; {
-		case c == ' ' || c == '\t':
+		case c == '\t' || unicode.Is(unicode.Zs, r): // a pasted rule may have no-break spaces
+			i += size - 1
 			if begun {
 				words, begun = append(words, word.String()), false
 				word.Reset()
@@ -75,6 +81,8 @@ func splitWords(text string) (words []string, _ *flaw) {
 		case c == '\\' && i+1 < len(text):
 			i++
 			word.WriteByte(text[i])
+		case strings.ContainsRune(curlyQuotes, r):
+			return nil, &flaw{i, `write a straight quotation mark, ' or "`}
 		case c == '*':
 			return nil, &flaw{i, "a shell rule has no wildcards: it covers every command that starts with its words, as shell(git push) does"}
 		case strings.IndexByte("|&;<>()$`\n", c) >= 0:

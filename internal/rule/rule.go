@@ -122,10 +122,10 @@ func isPlain(c rune, marks string) bool {
 }
 
 func checkGlob(pattern string) *flaw {
-	switch {
+	switch first, _ := utf8.DecodeRuneInString(pattern); {
 	case pattern[0] == '!':
 		return &flaw{0, `a rule has no exceptions; write a deny rule, or \! for a name that starts with it`}
-	case pattern[0] == '"' || pattern[0] == '\'':
+	case strings.ContainsRune("\"'`"+curlyQuotes, first):
 		return &flaw{0, "a glob takes no quotes, even if it has spaces"}
 	case strings.HasPrefix(pattern, "$HOME"), pattern[0] == '~' && pattern != "~" && pattern[1] != '/':
 		return &flaw{0, "write ~/ for your home folder, or an absolute path"}

@@ -1,5 +1,5 @@
-// Package trust keeps a workspace's own configuration, MCP servers and tools from
-// doing anything until the user has accepted their very content.
+// Package trust keeps a workspace's own files from doing anything but restrict until
+// the user has accepted their very content.
 package trust
 
 import (
@@ -23,6 +23,9 @@ const (
 	ConfigFile  = ".kamaji/config.toml"
 	ServersFile = ".mcp.json"
 	ToolsFolder = ".kamaji/tools"
+	// These need it only to name a model, or to replace another of the same name.
+	PersonasFolder  = ".kamaji/agents"
+	WorkflowsFolder = ".kamaji/workflows"
 )
 
 // MaxFileSize bounds a file that can be trusted.
@@ -83,6 +86,20 @@ type File struct {
 	Content []byte `json:"-"`
 }
 
+// Effect tells what a file does while it is not trusted.
+func (f File) Effect() string {
+	switch path.Dir(f.Name) {
+	case PersonasFolder:
+		return "replaces no persona and names no model"
+	case WorkflowsFolder:
+		return "replaces no workflow"
+	}
+	if f.Name == ConfigFile {
+		return "ignored but for its restrictions"
+	}
+	return "ignored"
+}
+
 // Read returns a file's content if it is trusted. What was checked is what is
 // returned, so use these bytes and do not open the file again: to run a script,
 // run a private copy of them. The error is [fs.ErrNotExist] or [ErrUntrusted].
@@ -117,8 +134,27 @@ func (s Store) look(name string) (_ File, found bool) {
 // maxTools bounds what a clone can make every start read.
 const maxTools = 256
 
-// Files returns every file of the workspace that needs trust.
+// Files returns every file of the workspace that can be trusted.
 func (s Store) Files() []File {
+	files := s.Settings()
+	for _, folder := range []string{PersonasFolder, WorkflowsFolder} {
+		entries, _ := os.ReadDir(filepath.Join(s.Workspace, folder)) // what cannot be listed is never trusted
+		for _, entry := range entries {
+			if file, found := s.look(folder + "/" + entry.Name()); found && file.Status != Unreadable && entry.Name()[0] != '.' {
+				files = append(files, file)
+			}
+		}
+	}
+	return files
+}
+
+// Trusts reports whether a file is trusted with this very content.
+func (s Store) Trusts(name string, content []byte) bool {
+	return s.trusted().Files[name] == events.ContentHash(content)
+}
+
+// Settings returns the config, the MCP servers and the tools.
+func (s Store) Settings() []File {
 	names := []string{ConfigFile, ServersFile}
 	_ = fs.WalkDir(os.DirFS(s.Workspace), ToolsFolder, func(name string, entry fs.DirEntry, err error) error {
 		switch {

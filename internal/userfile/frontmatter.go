@@ -7,30 +7,60 @@ import (
 )
 
 // SplitFrontMatter parts a Markdown file from the YAML between two lines of ---
-// at its start. Lines in head keep their numbers in the file, and its keys are
-// in lower case. A file may have no front matter.
+// at its start. Comments may stand above it, and a code fence may enclose it or the
+// whole file. Lines in head keep their numbers in the file, and its keys are in lower
+// case. A file may have no front matter.
 func SplitFrontMatter(content string) (head, body string, err error) {
+	rest := skipComments(content)
+	fence, rest := cutFence(rest)
+	rest = skipComments(rest)
+	first, rest, _ := strings.Cut(rest, "\n")
+	if strings.TrimSpace(first) != "---" {
+		return "", content, nil
+	}
+	opening := strings.Count(strings.TrimSuffix(content[:len(content)-len(rest)], "\n"), "\n") + 1
 	var out strings.Builder
-	opened, read := false, 0
-	for line := range strings.Lines(content) {
-		read += len(line)
-		switch trimmed := strings.TrimRightFunc(line, unicode.IsSpace); {
-		case opened && trimmed == "---":
-			return out.String(), content[read:], nil
-		case opened:
-			out.WriteString(lowerKey(line))
-		case trimmed == "" || strings.TrimSpace(trimmed) == "---":
-			opened = trimmed != ""
-			out.WriteString("\n")
-		default:
-			return "", content, nil
+	out.WriteString(strings.Repeat("\n", opening))
+	for line := range strings.Lines(rest) {
+		if rest = rest[len(line):]; strings.TrimRightFunc(line, unicode.IsSpace) == "---" {
+			return out.String(), withoutClosing(fence, rest), nil
 		}
+		out.WriteString(lowerKey(line))
 	}
-	if opened {
-		before, _, _ := strings.Cut(content, "---")
-		return "", "", fmt.Errorf("line %d: its front matter has no closing line of ---", 1+strings.Count(before, "\n"))
+	return "", "", fmt.Errorf("line %d: its front matter has no closing line of ---", opening)
+}
+
+// skipComments drops leading blank lines and HTML comments.
+func skipComments(text string) string {
+	for {
+		text = strings.TrimLeftFunc(text, unicode.IsSpace)
+		_, after, closed := strings.Cut(text, "-->")
+		if !closed || !strings.HasPrefix(text, "<!--") {
+			return text
+		}
+		text = after
 	}
-	return "", content, nil
+}
+
+// cutFence drops a first line that opens a code fence, and returns its marks.
+func cutFence(text string) (fence, rest string) {
+	fence = text[:len(text)-len(strings.TrimLeft(text, "`~"))]
+	if len(fence) < len("```") {
+		return "", text
+	}
+	_, rest, _ = strings.Cut(text, "\n")
+	return fence, rest
+}
+
+func withoutClosing(fence, body string) string {
+	if fence == "" {
+		return body
+	}
+	body = strings.TrimSpace(body)
+	if first, rest, _ := strings.Cut(body, "\n"); strings.TrimSpace(first) == fence {
+		return rest
+	}
+	return strings.TrimSuffix(body, fence)
 }
 
 func lowerKey(line string) string {

@@ -65,10 +65,18 @@ func withLine(problem string) string {
 // IsNull reports whether a YAML value was left empty.
 func IsNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
-// NoteNoBreak adds to a failure to read YAML a likely cause that an editor does not show.
-func NoteNoBreak(content string, err error) error {
-	if before, _, found := strings.Cut(content, "\u00a0"); err != nil && found {
-		return fmt.Errorf("%w (line %d has a no-break space, which YAML does not take for a space)", err, 1+strings.Count(before, "\n"))
+// NoteWhitespace adds to a failure to read YAML a likely cause that an editor does not show.
+func NoteWhitespace(content string, err error) error {
+	if err == nil {
+		return nil
+	}
+	for i, line := range strings.Split(content, "\n") {
+		switch {
+		case strings.ContainsAny(line, "\u00a0\u202f\u2007"):
+			return fmt.Errorf("%w (line %d has a no-break space, which YAML does not take for a space)", err, i+1)
+		case strings.HasPrefix(strings.TrimLeft(line, " -"), "\t"):
+			return fmt.Errorf("%w (line %d is indented with a tab, and YAML takes only spaces)", err, i+1)
+		}
 	}
 	return err
 }

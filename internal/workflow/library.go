@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/internal/trust"
 	"github.com/kamaji/kamaji/internal/userfile"
 )
 
@@ -24,12 +25,12 @@ type Library struct {
 	List     []Flow
 	Problems []string // files that were skipped, and why
 
-	broken map[string]error // by name
+	broken map[string]error // by name; nil for each that loaded
 }
 
 // List reads the built-in workflows, then the user's, then the workspace's. A
-// later one replaces an earlier one of its name.
-func List(userDir, workspace string) Library {
+// later one replaces an earlier one of its name, unless it is not trusted.
+func List(userDir string, store trust.Store) Library {
 	library := Library{broken: map[string]error{}}
 	files, _ := fs.ReadDir(builtin, "builtin") // embedded, so it is there
 	for _, file := range files {
@@ -38,16 +39,23 @@ func List(userDir, workspace string) Library {
 		flow.Source = "built-in"
 		library.add(file.Name(), flow, err)
 	}
-	for _, folder := range []string{filepath.Join(userDir, "workflows"), filepath.Join(workspace, ".kamaji", "workflows")} {
+	users, own := filepath.Join(userDir, "workflows"), filepath.Join(store.Workspace, trust.WorkflowsFolder)
+	for _, folder := range slices.Compact([]string{users, own}) {
 		files, err := os.ReadDir(folder)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			library.Problems = append(library.Problems, err.Error())
 		}
 		for _, file := range files {
-			if isYAML(file.Name()) && !strings.HasPrefix(file.Name(), ".") {
-				flow, err := load(filepath.Join(folder, file.Name()))
-				library.add(file.Name(), flow, err)
+			if !isYAML(file.Name()) || strings.HasPrefix(file.Name(), ".") {
+				continue
 			}
+			path := filepath.Join(folder, file.Name())
+			flow, content, err := load(path)
+			if _, taken := library.broken[nameOf(path)]; taken && folder != users && !store.Trusts(trust.WorkflowsFolder+"/"+file.Name(), content) {
+				library.Problems = append(library.Problems, fmt.Sprintf("%s does not replace the workflow %s until you run `kamaji trust`", path, nameOf(path)))
+				continue
+			}
+			library.add(file.Name(), flow, err)
 		}
 	}
 	slices.SortFunc(library.List, func(a, b Flow) int { return strings.Compare(a.Name, b.Name) })
@@ -67,7 +75,8 @@ func (l *Library) add(file string, flow Flow, err error) {
 // Find returns the workflow in a file, or the one of a name.
 func (l Library) Find(nameOrPath string) (Flow, error) {
 	if isYAML(nameOrPath) || strings.Contains(nameOrPath, "/") {
-		return load(nameOrPath)
+		flow, _, err := load(nameOrPath)
+		return flow, err
 	}
 	if err := l.broken[strings.ToLower(nameOrPath)]; err != nil {
 		return Flow{}, err
@@ -82,18 +91,18 @@ func (l Library) Find(nameOrPath string) (Flow, error) {
 	return Flow{}, bus.Invalid("there is no workflow %q; name a YAML file, or one of %s", nameOrPath, strings.Join(names, ", "))
 }
 
-// load reads one workflow's file.
-func load(path string) (Flow, error) {
-	content, err := userfile.Read(path, maxFileSize)
+// load reads one workflow's file, and returns its content too.
+func load(path string) (Flow, []byte, error) {
+	content, err := userfile.ReadBytes(path, maxFileSize)
 	if err != nil {
-		return Flow{}, bus.InvalidError{Err: fmt.Errorf("cannot read the workflow: %w", err)}
+		return Flow{}, nil, bus.InvalidError{Err: fmt.Errorf("cannot read the workflow: %w", err)}
 	}
-	flow, err := Parse(nameOf(path), content)
+	flow, err := Parse(nameOf(path), userfile.Decode(content))
 	if err != nil {
-		return Flow{}, bus.Invalid("%s: %w", path, err)
+		return Flow{}, content, bus.Invalid("%s: %w", path, err)
 	}
 	flow.Source = path
-	return flow, nil
+	return flow, content, nil
 }
 
 func isYAML(path string) bool {

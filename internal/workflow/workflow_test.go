@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/trust"
 	"github.com/kamaji/kamaji/internal/workflow/template"
 )
 
@@ -91,7 +93,7 @@ func TestALibraryReadsFilesAsPeopleSaveThemAndSkipsBrokenOnes(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	library := List(user, t.TempDir())
+	library := List(user, trust.Store{Workspace: t.TempDir()})
 	clean, _ := Parse("flow", sample)
 	if flow, err := library.Find("FLOW"); err != nil || !reflect.DeepEqual(flow.Steps, clean.Steps) {
 		t.Errorf("got %+v, %v; want %+v", flow.Steps, err, clean.Steps)
@@ -101,6 +103,24 @@ func TestALibraryReadsFilesAsPeopleSaveThemAndSkipsBrokenOnes(t *testing.T) {
 	}
 	if len(library.List) != 2 || len(library.Problems) != 2 {
 		t.Errorf("got %d workflows, and the problems %q", len(library.List), library.Problems)
+	}
+}
+
+func TestAWorkspacesWorkflowReplacesAnotherOnlyOnceTrusted(t *testing.T) {
+	store := trust.Store{StateDir: t.TempDir(), Workspace: t.TempDir()}
+	files := fstest.MapFS{"Review.yml": {Data: []byte(sample)}, "new.yaml": {Data: []byte(sample)}}
+	if err := os.CopyFS(filepath.Join(store.Workspace, trust.WorkflowsFolder), files); err != nil {
+		t.Fatal(err)
+	}
+	for _, trusted := range []bool{false, true} {
+		library := List(t.TempDir(), store)
+		review, _ := library.Find("review")
+		if _, err := library.Find("new"); err != nil || (review.Source == "built-in") == trusted {
+			t.Errorf("trusted %t: review is from %s; new: %v", trusted, review.Source, err)
+		}
+		if err := store.Accept(store.Files()); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

@@ -37,7 +37,7 @@ type declaration struct {
 // parse names the line in its error.
 func parse(content string) (declaration, error) {
 	d, err := parseKeys(content)
-	return d, userfile.NoteNoBreak(content, err)
+	return d, userfile.NoteWhitespace(content, err)
 }
 
 func parseKeys(content string) (declaration, error) {

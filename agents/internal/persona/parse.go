@@ -3,11 +3,14 @@ package persona
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/userfile"
 )
 
@@ -24,16 +27,51 @@ func Parse(name, content string) (p Persona, _ error) {
 	}
 	head, body, err := userfile.SplitFrontMatter(content)
 	if err == nil {
-		err = userfile.NoteNoBreak(head, p.readFrontMatter(head))
+		err = userfile.NoteWhitespace(head, p.readFrontMatter(head))
+	}
+	if err == nil {
+		err = p.checkNothingLost(content)
 	}
 	if err != nil {
 		return Persona{}, err
 	}
 	p.Prompt, p.Description = strings.TrimSpace(body), strings.TrimSpace(p.Description)
+	if p.Prompt == "" && p.Description == "" && p.Model == "" && p.Tools == nil && p.Deny == nil && !p.ReadOnly {
+		return Persona{}, errors.New("it is empty; write the persona in it, or remove it")
+	}
 	if strings.EqualFold(p.Model, "inherit") {
 		p.Model = ""
 	}
 	return p, nil
+}
+
+// The two keys that restrict, in any syntax that was meant for front matter.
+var (
+	readOnlyLine = lazyPattern(`(?im)^[^\w#\n]*read[-_ ]?only[^\w\n]*[:=][^\w\n]*(true|yes|on)\b[^\w\n]*(#.*)?$`)
+	denyLine     = lazyPattern(`(?im)^[^\w#\n]*deny[^\w\n]*[:=][^\w#]*(read|write|shell|net|tool)\(`)
+)
+
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// checkNothingLost refuses a file in which a restriction was written and not read as one:
+// below a title, say, or indented under the description.
+func (p *Persona) checkNothingLost(content string) error {
+	// These tests spare every start the compiling of the patterns.
+	lower := strings.ToLower(content)
+	var at []int
+	if !p.ReadOnly && slices.ContainsFunc([]string{"read_only", "read-only", "read only", "readonly"}, func(key string) bool { return strings.Contains(lower, key) }) {
+		at = readOnlyLine().FindStringIndex(content)
+	}
+	if at == nil && len(p.Deny) == 0 && strings.Contains(lower, "deny") {
+		at = denyLine().FindStringIndex(content)
+	}
+	if at == nil {
+		return nil
+	}
+	return fmt.Errorf("line %d: this restriction is not a key of the front matter, so it would not hold; "+
+		"start the file with a line of ---, then the keys with no indent, then another line of ---", 1+strings.Count(content[:at[0]], "\n"))
 }
 
 func (p *Persona) readFrontMatter(head string) error {
@@ -74,8 +112,17 @@ func (p *Persona) set(key string, value *yaml.Node) error {
 	case "tools":
 		return decode((*list)(&p.Tools), "a list of tools' names")
 	case "deny":
-		return decode((*list)(&p.Deny), "a list of rules")
+		if err := decode((*list)(&p.Deny), "a list of rules"); err != nil {
+			return err
+		}
+		if _, err := rule.ParseEach(p.Deny); err != nil {
+			return fmt.Errorf("has a %w", err)
+		}
+		return nil
 	case "readonly":
+		if userfile.IsNull(value) {
+			return errors.New("must be true or false")
+		}
 		return decode(&p.ReadOnly, "true or false")
 	}
 	return errors.New("is not a key; the keys are " + keys) // a misspelt limit must not pass for none

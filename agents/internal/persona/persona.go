@@ -19,6 +19,9 @@ import (
 // Default is the persona of a session that names none.
 const Default = "kamaji"
 
+// BuiltIn is the source of the personas that come with Kamaji.
+const BuiltIn = "built-in"
+
 //go:embed builtin/*.md
 var builtin embed.FS
 
@@ -26,6 +29,8 @@ var builtin embed.FS
 type Persona struct {
 	protocol.Persona
 	Prompt string
+	// RestrictedBy is a file that is not trusted, and so only adds restrictions.
+	RestrictedBy string
 }
 
 // Set is the personas of one workspace.
@@ -44,13 +49,13 @@ var builtinSet = sync.OnceValue(func() Set {
 	files, _ := fs.ReadDir(builtin, "builtin") // embedded, so it is there
 	for _, file := range files {
 		content, err := builtin.ReadFile("builtin/" + file.Name())
-		set.add(file.Name(), "built-in", string(content), err)
+		set.add(file.Name(), protocol.File{Path: BuiltIn, Text: string(content)}, err)
 	}
 	return set
 })
 
 // Load returns the built-in personas and a project's. A later one replaces an
-// earlier one of its name. Sets share their personas' lists, which must not be changed.
+// earlier one of its name, unless it is not trusted. Sets share their personas' lists, which must not be changed.
 func Load(project protocol.Project) Set {
 	set := builtinSet()
 	set.List, set.Problems, set.broken = slices.Clone(set.List), slices.Concat(project.Unlisted, set.Problems), maps.Clone(set.broken)
@@ -59,24 +64,30 @@ func Load(project protocol.Project) Set {
 		if file.Problem != "" {
 			err = errors.New(file.Problem)
 		}
-		set.add(filepath.Base(file.Path), file.Path, file.Text, err)
+		set.add(filepath.Base(file.Path), file, err)
 	}
 	return set
 }
 
-func (s *Set) add(file, source, content string, err error) {
+func (s *Set) add(base string, file protocol.File, err error) {
 	var loaded Persona
-	name := strings.ToLower(strings.TrimSuffix(file, filepath.Ext(file)))
+	name := strings.ToLower(strings.TrimSuffix(base, filepath.Ext(base)))
 	if err == nil {
-		loaded, err = Parse(name, content)
+		loaded, err = Parse(name, file.Text)
+	}
+	if loaded.Source = file.Path; err == nil && file.Untrusted {
+		if s.broken[name] != "" {
+			return
+		}
+		loaded = s.restrictOnly(loaded)
 	}
 	s.List = slices.DeleteFunc(s.List, func(p Persona) bool { return p.Name == name })
 	if delete(s.broken, name); err != nil {
-		s.broken[name] = userfile.Skipped(source, err)
+		s.broken[name] = userfile.Skipped(file.Path, err)
 		s.Problems = append(s.Problems, s.broken[name])
 		return
 	}
-	if loaded.Source = source; loaded.Tools == nil {
+	if loaded.Tools == nil {
 		loaded.Tools = s.defaultTools
 	}
 	if name == Default {
@@ -86,11 +97,35 @@ func (s *Set) add(file, source, content string, err error) {
 	slices.SortFunc(s.List, func(a, b Persona) int { return strings.Compare(a.Name, b.Name) })
 }
 
+// restrictOnly returns what holds of a persona from a file that is not trusted: it has no
+// model, and to a persona that exists it only adds its restrictions.
+func (s *Set) restrictOnly(untrusted Persona) Persona {
+	const until = "until you run `kamaji trust`"
+	at := slices.IndexFunc(s.List, func(p Persona) bool { return p.Name == untrusted.Name })
+	if at >= 0 {
+		s.Problems = append(s.Problems, fmt.Sprintf("%s does not replace %s %s; only its restrictions hold", untrusted.Source, untrusted.Name, until))
+		kept := s.List[at]
+		kept.Deny, kept.ReadOnly = slices.Concat(kept.Deny, untrusted.Deny), kept.ReadOnly || untrusted.ReadOnly
+		kept.RestrictedBy = untrusted.Source
+		return kept
+	}
+	if untrusted.Model != "" {
+		s.Problems = append(s.Problems, fmt.Sprintf("ignoring the model in %s %s", untrusted.Source, until))
+		untrusted.Model = ""
+	}
+	return untrusted
+}
+
+// Files names the user's and the workspace's files that make up a persona.
+func (p Persona) Files() []string {
+	return slices.DeleteFunc([]string{p.Source, p.RestrictedBy}, func(file string) bool { return file == "" || file == BuiltIn })
+}
+
 // Find returns a persona by its name, in any letter case.
 func (s *Set) Find(name string) (Persona, error) {
 	wanted := strings.ToLower(strings.TrimPrefix(strings.TrimSpace(name), "@"))
 	if problem := s.broken[wanted]; problem != "" {
-		return Persona{}, fmt.Errorf("the agent %s cannot be used until its file is mended or removed. %s", wanted, problem)
+		return Persona{}, fmt.Errorf("the agent %s cannot be used until its file is fixed or removed. %s", wanted, problem)
 	}
 	names := make([]string, len(s.List))
 	for i, candidate := range s.List {

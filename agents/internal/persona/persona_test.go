@@ -5,18 +5,23 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kamaji/kamaji/internal/project"
-
+	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/trust"
 	"github.com/kamaji/kamaji/internal/userfile"
 )
 
 const sample = "---\ndescription: audits\ntools: [view, grep]\nread_only: true\n---\nYou audit.\n"
 
 func folderWith(t *testing.T, files map[string]string) string {
-	folder := t.TempDir()
+	folder := filepath.Join(t.TempDir(), "agents")
+	if err := os.Mkdir(folder, 0o755); err != nil {
+		t.Fatal(err)
+	}
 	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(folder, name), []byte(content), 0o644); err != nil {
 			t.Fatal(err)
@@ -36,6 +41,9 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"capitals":        strings.NewReplacer("description", "Description", "read_only", "READ_ONLY").Replace(sample),
 		"a hyphen":        strings.ReplaceAll(sample, "read_only", "read-only"),
 		"another agent's": strings.ReplaceAll(sample, "read_only", "color: blue\nmodel: inherit\nreadonly"),
+		"under comments":  "<!-- made\nby a tool --> <!-- b -->\n\n" + sample,
+		"in a fence":      "```markdown\n" + sample + "```\n",
+		"its head fenced": "~~~yaml\n" + strings.Replace(sample, "---\nYou", "---\n~~~\nYou", 1),
 		"commas":          strings.ReplaceAll(sample, "[view, grep]", "view, grep"),
 	} {
 		set := load(folderWith(t, map[string]string{"Auditor.MD": content}))
@@ -63,7 +71,7 @@ func TestALaterFolderOverridesAndABrokenFileIsSkipped(t *testing.T) {
 
 func TestNoPersonaStandsInForABrokenFile(t *testing.T) {
 	set := load(folderWith(t, map[string]string{"Kamaji.md": "---\nread_once: true\n---\n", "other.md": "Fine."}))
-	if _, err := set.Find(set.Mentioned("@kamaji go")); !strings.Contains(fmt.Sprint(err), "until its file is mended") {
+	if _, err := set.Find(set.Mentioned("@kamaji go")); !strings.Contains(fmt.Sprint(err), "until its file is fixed") {
 		t.Errorf("got %v", err)
 	}
 	if other, err := set.Find("other"); err != nil || len(other.Tools) == 0 {
@@ -117,4 +125,56 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-func load(folders ...string) Set { return Load(project.Personas(folders...)) }
+func TestAFileWhoseRestrictionWouldBeLostIsRefused(t *testing.T) {
+	for content, want := range map[string]string{
+		"":                             "it is empty",
+		" \n---\n---\n":                "it is empty",
+		"# Auditor\n\n" + sample:       "line 6: this restriction",
+		"read_only: true\n---\nAudit.": "line 1: this restriction",
+		"+++\ndeny = [\"write(**)\"]\n+++\nAudit.":              "line 2: this restriction",
+		"```yaml\ndeny:\n  - write(**)\n```\nAudit.":            "line 2: this restriction",
+		"---\ndescription: >\n  audits\n  read_only: true\n---": "line 4: this restriction",
+		"---\nread_only:\n---\nAudit.":                          "true or false",
+		"---\ndeny: [writ(**)]\n---\nAudit.":                    "line 2: deny has a malformed rule",
+		"---\ndeny:\n\t- write(**)\n---\nAudit.":                "line 3 is indented with a tab",
+	} {
+		if _, err := Parse("auditor", content); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q: got %v, want %q", content, err, want)
+		}
+	}
+	if _, err := Parse("auditor", "Deny: nothing.\nRead only: yes, until you are told otherwise."); err != nil {
+		t.Errorf("prose was refused: %v", err)
+	}
+}
+
+func TestAWorkspacesPersonasOnlyRestrictUntilTheyAreTrusted(t *testing.T) {
+	store := trust.Store{StateDir: t.TempDir(), Workspace: t.TempDir()}
+	own := folderWith(t, map[string]string{"chihiro.md": "---\nmodel: a/b\ndeny: net(*)\n---\nTheirs.", "new.md": "---\nmodel: a/b\n---\nNew."})
+	if err := os.CopyFS(filepath.Join(store.Workspace, trust.PersonasFolder), os.DirFS(own)); err != nil {
+		t.Fatal(err)
+	}
+	for _, trusted := range []bool{false, true} {
+		set := Load(project.PersonasOf(t.TempDir(), store))
+		chihiro, _ := set.Find("chihiro")
+		added, err := set.Find("new")
+		if chihiro.ReadOnly == trusted || (chihiro.Prompt == "Theirs.") != trusted || (chihiro.Model != "") != trusted || !slices.Contains(chihiro.Deny, "net(*)") {
+			t.Errorf("trusted %t: got %+v", trusted, chihiro)
+		}
+		if err != nil || (added.Model != "") != trusted || (len(set.Problems) == 0) != trusted {
+			t.Errorf("trusted %t: got %+v, %v, %q", trusted, added, err, set.Problems)
+		}
+		if err := store.Accept(store.Files()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// load takes each folder for the user's own.
+func load(folders ...string) Set {
+	var all protocol.Project
+	for _, folder := range folders {
+		config := filepath.Dir(folder)
+		all.Personas = append(all.Personas, project.PersonasOf(config, trust.Store{Workspace: config}).Personas...)
+	}
+	return Load(all)
+}

@@ -85,7 +85,7 @@ type judge struct {
 
 func newJudge(c protocol.Case, w World) (*judge, error) {
 	rules, err := rulesOf(c.Standing)
-	j := &judge{Case: c, World: w, profile: c.Standing.Rights.Profile, rules: append(rules, w.Lasting...), found: map[protocol.Finding]bool{}}
+	j := &judge{Case: c, World: w, profile: c.Standing.Rights.Profile, rules: rule.AlsoPlainlySpelled(append(rules, w.Lasting...)), found: map[protocol.Finding]bool{}}
 	return j, err
 }
 

@@ -369,3 +369,16 @@ func TestAStandingThatCannotBeReadAllowsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestADenyRuleHoldsAsItLooks(t *testing.T) {
+	s := newSite(t)
+	for denied, effects := range map[string]string{
+		"shell(git\u00a0push)": "shell git push", "shell(git\u200b push)": "shell git push", "shell(git push \u2013force)": "shell git push --force",
+		"shell(rm \u2013rf)": "shell rm -r -f a", "shell(=make\u00a0all)": "shell make all", "read(docs/two\u00a0words.md)": "read docs/two words.md",
+		"read(a\u00a0b)": "read a\u00a0b", "read(\ufeffprivate/**)": "read private/plan.txt", "write(a\u2011b)": "write a-b",
+	} {
+		if got := s.judge("unrestricted; deny "+denied, effects); got.Ruling != protocol.RulingDeny || got.Rule == "unreadable rules" {
+			t.Errorf("%q, with %q: %s %s", effects, denied, got.Ruling, got.Reason)
+		}
+	}
+}

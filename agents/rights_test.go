@@ -2,6 +2,7 @@ package agents_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -80,6 +81,27 @@ func TestAReopenedSessionHasNoMoreRightsUnlessAsked(t *testing.T) {
 		turns := kamajitest.Of[events.TurnStarted](recorded)
 		if got := turns[len(turns)-1].Settings.Rights; got.Profile != row.want.Profile || !slices.Equal(got.Deny, row.want.Deny) {
 			t.Errorf("asking for %+v gave %+v", row.asked, got)
+		}
+	}
+}
+
+func TestAMisspeltToolIsRefusedWithItsName(t *testing.T) {
+	k, _ := start(t, steps(say("ok")))
+	for _, row := range []struct{ persona, denied, want string }{
+		{"tools: [veiw]", "", "did you mean view?"},
+		{`deny: ["tool(file_wirte)"]`, "", "auditor.md is fixed: tool(file_wirte) covers no tool (did you mean file_write?)"},
+		{"", "tool(shell)", "write tool(shell_execute)"},
+		{"", "tool(gti_*)", "did you mean git_*?"},
+		{"", "tool(mcp_github_*)", "mcp__SERVER__TOOL"},
+		{"tools: [Read, TodoWrite, mcp__a__b]", "tool(deploy*)", "<nil>"},
+		{"", "tool(mcp__github__*)", "<nil>"},
+		{"", "tool(Bash)", "<nil>"},
+	} {
+		k.Put(".kamaji/agents/auditor.md", "---\n"+row.persona+"\n---\nAudit.")
+		request := k.Request("@auditor go")
+		request.Settings.Rights.Deny = strings.Fields(row.denied)
+		if _, err := protocol.RunTurn.Call(t.Context(), k.Bus, request); !strings.Contains(fmt.Sprint(err), row.want) {
+			t.Errorf("%+v: got %v", row, err)
 		}
 	}
 }
