@@ -26,7 +26,7 @@ func TestChunks(t *testing.T) {
 		"shared context":        {"a\nb\nc\n", "-a\n+x\n b\n@@\n b\n-c\n+y", "x\nb\ny\n"},
 		"after an anchor":       {"a\nb\n", "@@ a\n+x", "a\nx\nb\n"},
 		"no context":            {"a\n", "@@\n+x", "a\nx\n"},
-		"line numbers":          {"a\nb\n", "@@ -7,2 +7,2 @@ nowhere\n a\n-b\n+c", "a\nc\n"},
+		"line numbers":          {"a\nb\n", "@@ -7,2 +7,2 @@\n a\n-b\n+c", "a\nc\n"},
 		"a bare empty line":     {"a\n\nb\n", " a\n\n-b\n+c\n", "a\n\nc\n"},
 		"exact before trimmed":  {" a\na\n", "-a\n+b", " a\nb\n"},
 		"context keeps spaces":  {"a  \nb\n", " a\n-b\n+c", "a  \nc\n"},

@@ -2,10 +2,14 @@
 package patchtext
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -46,8 +50,13 @@ type Section struct {
 type Chunk struct {
 	Anchors []string // lines that lead to it, outermost first
 	Lines   []Line
-	AtEnd   bool // it ends where the file does
+	AtEnd   bool     // it ends where the file does
+	Numbers *Numbers // nil unless it starts as a unified diff's hunk does
 }
+
+// Numbers is the old lines that a unified diff's hunk claims to change. Start counts
+// from 1; with a Count of 0 it is the line that the new ones follow.
+type Numbers struct{ Start, Count int }
 
 // The signs that lead the lines of a chunk.
 const (
@@ -170,11 +179,7 @@ func (s *Section) update(line string, blanks int) error {
 	chunk := &s.Chunks[len(s.Chunks)-1]
 	switch {
 	case opens:
-		// The line numbers of a unified diff are too often wrong to be of use.
-		numbered := strings.HasPrefix(anchor, " -") && strings.Contains(anchor, "@@")
-		if anchor = strings.TrimSuffix(strings.TrimRight(strings.TrimPrefix(anchor, " "), " \t"), "@@"); !numbered && strings.TrimSpace(anchor) != "" {
-			chunk.Anchors = append(chunk.Anchors, anchor)
-		}
+		chunk.open(anchor)
 	case strings.TrimRight(line, " \t") == endOfFile:
 		chunk.AtEnd = true
 	case strings.HasPrefix(line, `\ No newline`):
@@ -187,6 +192,26 @@ func (s *Section) update(line string, blanks int) error {
 		return errors.New("each line of an update starts with a space (context), - or +")
 	}
 	return nil
+}
+
+var hunkNumbers = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^ ?-(\d+)(?:,(\d+))?(?: +\+\d+(?:,\d+)? *(?:@@|$)| *@@)|^ -\S* \+\S* @@`)
+})
+
+// open takes what follows an @@: an anchor, a unified diff's numbers, or both.
+func (c *Chunk) open(anchor string) {
+	if found := hunkNumbers().FindStringSubmatch(anchor); found != nil {
+		anchor = anchor[len(found[0]):]
+		// A model may write letters for numbers that it does not know.
+		if start, err := strconv.Atoi(found[1]); err == nil {
+			count, _ := strconv.Atoi(cmp.Or(found[2], "1")) // too large a count is as wrong as any
+			c.Numbers = &Numbers{start, count}
+		}
+	}
+	anchor = strings.TrimSuffix(strings.TrimRight(strings.TrimPrefix(anchor, " "), " \t"), "@@")
+	if strings.TrimSpace(anchor) != "" {
+		c.Anchors = append(c.Anchors, anchor)
+	}
 }
 
 func (p *parser) finish() ([]Section, error) {
