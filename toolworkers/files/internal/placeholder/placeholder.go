@@ -9,45 +9,130 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 )
 
-// manyLines is the loss that counts even if as many new lines come with it.
-const manyLines = 4
+// How many lost lines of code are more than an ordinary edit explains.
+const someLines, manyLines = 4, 8
+
+// gap is a new comment, and the change in which it stands.
+type gap struct {
+	wording
+	lost, written int  // lines of code
+	mostOfFile    bool // half the file's code, or more, is lost
+	// A comment is alone if no code comes right after it, and describes if new code does.
+	alone, describes bool
+	last             bool // no new code comes after it at all
+}
+
+// standsIn decides whether the comment takes the place of the lost lines. The more of
+// them are gone with nothing in their place, the less its wording matters.
+func (g gap) standsIn() bool {
+	gone := g.lost - g.written
+	shrunk := gone >= someLines && g.lost >= 3*g.written
+	wiped := shrunk && g.lost >= manyLines && g.mostOfFile
+	switch g.wording {
+	case elision:
+		return gone > 0 || g.lost >= someLines
+	case claim:
+		return shrunk || !g.describes && (gone > 1 || gone > 0 && g.written == 0) || g.alone && g.lost >= manyLines
+	case hint:
+		return g.alone && shrunk && (g.lost >= manyLines || g.mostOfFile) || wiped && g.lost >= manyLines*g.written
+	case remark:
+		return wiped && g.alone && g.last
+	default:
+		return false
+	}
+}
 
 // Find returns a placeholder that a change adds, and how many lines go missing where
 // it stands. lost is 0 if there is no such placeholder.
 func Find(before, after string) (comment string, lost int) {
-	if before, after = withoutCommonEnds(before, after); before == "" {
+	removed, added, following := withoutCommonEnds(before, after)
+	if removed == "" {
 		return "", 0
 	}
-	old, changed := trimmedLines(before), trimmedLines(after)
-	surplus := map[string]int{} // how many more times the new text has a line
-	for _, line := range changed {
-		surplus[line]++
-	}
-	for _, line := range old {
-		surplus[line]--
-	}
-	isNew := func(line string) bool { return surplus[line] > 0 && isPlaceholder(line) }
-	if !slices.ContainsFunc(changed, isNew) {
+	c := newChange(removed, added, following)
+	if !slices.ContainsFunc(c.changed, func(line string) bool { return c.surplus[line] > 0 && wordingOf(line) != none }) {
 		return "", 0
 	}
-	for _, region := range regions(old, changed) {
-		added := changed[region.ReplStart:region.ReplEnd]
-		at := slices.IndexFunc(added, isNew)
-		if at < 0 {
+	total := 0
+	for line := range strings.Lines(before) {
+		if line = strings.TrimSpace(line); hasWords(line) && !isComment(line) {
+			total++
+		}
+	}
+	for _, region := range regions(c.old, c.changed) {
+		g := gap{lost: count(c.old[region.Start:region.End], c.isLost), last: true}
+		if g.lost == 0 {
 			continue
 		}
-		lost := count(old[region.Start:region.End], func(line string) bool { return surplus[line] < 0 && isCode(line) })
-		written := count(added, func(line string) bool { return surplus[line] > 0 && isCode(line) })
-		if lost > written || lost >= manyLines {
-			return added[at], lost
+		g.written, g.mostOfFile = count(c.changed[region.ReplStart:region.ReplEnd], c.isWritten), 2*g.lost >= total
+		for at := region.ReplEnd - 1; at >= region.ReplStart; at-- {
+			if line := c.changed[at]; c.surplus[line] > 0 && c.around(at, g).standsIn() {
+				return line, g.lost
+			}
+			g.last = g.last && !c.isWritten(c.changed[at])
 		}
 	}
 	return "", 0
 }
 
+// change is the part of a file that differs.
+type change struct {
+	old, changed []string       // trimmed
+	raw          []string       // changed, as it is, and then the line that follows
+	surplus      map[string]int // how many more times the new text has a line
+	disabled     map[string]bool
+}
+
+func newChange(removed, added, following string) change {
+	c := change{old: trimmedLines(removed), changed: trimmedLines(added), surplus: map[string]int{}, disabled: map[string]bool{}}
+	c.raw = append(slices.Collect(strings.Lines(added)), following)
+	for _, line := range c.changed {
+		if c.surplus[line]++; isComment(line) {
+			c.disabled[strings.Trim(line, commentMarks)] = true
+		}
+	}
+	for _, line := range c.old {
+		c.surplus[line]--
+	}
+	return c
+}
+
+// isLost does not count a line that is only commented out.
+func (c change) isLost(line string) bool {
+	return c.surplus[line] < 0 && isCode(line) && !c.disabled[strings.Trim(line, commentMarks)]
+}
+
+func (c change) isWritten(line string) bool { return c.surplus[line] > 0 && isCode(line) }
+
+// around completes a gap with what a changed line says, and what comes after it.
+func (c change) around(at int, g gap) gap {
+	if g.wording = wordingOf(c.changed[at]); g.wording == none {
+		return g
+	}
+	next := at + 1
+	for next < min(len(c.changed), at+manyLines) && isComment(c.changed[next]) {
+		next++
+	}
+	switch line := strings.TrimSpace(c.raw[next]); {
+	case isCode(c.changed[at]):
+		g.describes = true
+	case !hasWords(line) || indent(c.raw[next]) < indent(c.raw[at]):
+		g.alone = true
+	default:
+		g.describes = next < len(c.changed) && c.isWritten(line)
+	}
+	if g.wording == remark && (next > at+1 || at > 0 && isComment(c.changed[at-1])) {
+		g.wording = none // one line of a longer comment says nothing by itself
+	}
+	return g
+}
+
+func indent(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
+
 // withoutCommonEnds drops the whole lines with which both texts start and end, so
-// that a small edit of a large file is quick to judge.
-func withoutCommonEnds(a, b string) (string, string) {
+// that a small edit of a large file is quick to judge. following is the first of
+// those at the end.
+func withoutCommonEnds(a, b string) (_, _, following string) {
 	for line := range strings.Lines(a) {
 		if !strings.HasPrefix(b, line) || !strings.HasSuffix(line, "\n") && b != line {
 			break
@@ -60,9 +145,9 @@ func withoutCommonEnds(a, b string) (string, string) {
 		if !ends || rest != "" && !strings.HasSuffix(rest, "\n") {
 			break
 		}
-		a, b = a[:len(a)-len(line)], rest
+		a, b, following = a[:len(a)-len(line)], rest, line
 	}
-	return a, b
+	return a, b, following
 }
 
 func trimmedLines(text string) (lines []string) {
@@ -72,11 +157,16 @@ func trimmedLines(text string) (lines []string) {
 	return lines
 }
 
-// regions joins the changes that only blank lines and brackets keep apart, since a
-// diff pairs those up by chance.
+// regions joins the changes that only blank lines, brackets and repeated lines keep
+// apart, since a diff pairs those up by chance.
 func regions(old, changed []string) (joined []lcs.Diff) {
+	times := map[string]int{}
+	for _, line := range old {
+		times[line]++
+	}
+	distinct := func(line string) bool { return times[line] == 1 && hasWords(line) }
 	for _, next := range lcs.DiffLines(old, changed) {
-		if last := len(joined) - 1; last >= 0 && !slices.ContainsFunc(old[joined[last].End:next.Start], hasWords) {
+		if last := len(joined) - 1; last >= 0 && !slices.ContainsFunc(old[joined[last].End:next.Start], distinct) {
 			joined[last].End, joined[last].ReplEnd = next.End, next.ReplEnd
 		} else {
 			joined = append(joined, next)

@@ -15,10 +15,31 @@ func hasWords(line string) bool {
 	return strings.ContainsFunc(line, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
 }
 
-// isCode reports whether a trimmed line says something, and is no comment.
+// wording is how plainly a line says that it stands for other lines.
+type wording int
+
+const (
+	none    wording = iota // code, or a comment that owns up to a removal
+	remark                 // any other comment on a line of its own
+	hint                   // one with a word such as "same" or "remaining"
+	claim                  // "other settings are unchanged", which may be about what the code does
+	elision                // "... existing code ..."
+)
+
+const commentMarks = "/#*<!->{};%() \t"
+
+// isComment reports whether a trimmed line starts with a mark that seldom starts code.
+func isComment(line string) bool {
+	return slices.ContainsFunc([]string{"//", "# ", "/*", "{/*", "(* ", "<!--", "-- ", "; ", ";;", "% "}, func(mark string) bool { return strings.HasPrefix(line, mark) })
+}
+
+// isCode reports whether a trimmed line has more than a comment, or a stub around one.
 func isCode(line string) bool {
-	isComment := slices.ContainsFunc([]string{"//", "# ", "/*", "<!--", "-- ", ";", "% "}, func(mark string) bool { return strings.HasPrefix(line, mark) })
-	return hasWords(line) && !isComment && !isPlaceholder(line)
+	if !hasWords(line) || isComment(line) {
+		return false
+	}
+	comment, alone, found := commentOf(line)
+	return !found || !alone || phrasing(comment, alone) == none
 }
 
 // The parts of a placeholder's wording.
@@ -36,7 +57,7 @@ const (
 	place    = `( (here|above|below|for brevity|from (here|before)( on)?))*`
 )
 
-type patterns struct{ comment, stub, plain, terse, hinted *regexp.Regexp }
+type patterns struct{ comment, stub, elision, claim, label, terse, hinted, hint, removal *regexp.Regexp }
 
 var compiled = sync.OnceValue(func() patterns {
 	return patterns{
@@ -46,56 +67,90 @@ var compiled = sync.OnceValue(func() patterns {
 		stub: regexp.MustCompile(`(^|[{(\[:>]|\bpass|\.\.\.)\s*$`),
 		// These say too little to count beside real code.
 		terse: regexp.MustCompile(`^(unchanged|same as (before|the original)|no (other )?changes( needed)?|snip)` + place + `$`),
-		plain: regexp.MustCompile(`^(` + strings.Join([]string{
-			lead + anything + `( (above|below|here|(of|in|from|for|after|before|above|below|and) \w+( \w+)?))? ` + verb + same + place,
+		elision: regexp.MustCompile(`^(` + strings.Join([]string{
 			lead + `(` + restOf + `|` + earlier + ` (\w+ )?(code|implementation))( (go(es)? here|follows|continues|remains))?` + place,
+			lead + `(rest|remainder|everything else|` + restOf + `|` + earlier + ` code) ` + verb + same + place,
+			`(\w+ ){0,6}(omitted|truncated|removed|elided|skipped) for brevity`,
+			`.{0,12}(其余|其他|其它|原有).{0,12}(不变|省略).{0,4}`, `.{0,12}(以下|残り).{0,12}(省略|同じ|変更なし).{0,4}`,
+		}, "|") + `)$`),
+		claim: regexp.MustCompile(`^(` + strings.Join([]string{
+			lead + anything + `( (above|below|here|(of|in|from|for|after|before|above|below|and) \w+( \w+)?))? ` + verb + same + place,
 			lead + earlier + ` ` + some + things + ` (go(es)? here|here|remains?)`,
 			`(keep|leave) ` + lead + `(the rest|` + earlier + ` ` + some + things + `)`,
 			`unchanged ` + things + place,
 			`\w+ (through|to|and) \w+ ` + verb + `(unchanged|omitted)`,
 			`(\w+ ){1,3}(remains?|stays?) (unchanged|the same as before)`,
-			`(\w+ ){0,6}(omitted|truncated|removed|elided|skipped) for brevity`,
-			`.{0,12}(其余|其他|其它|原有).{0,12}(不变|省略).{0,4}`, `.{0,12}(以下|残り).{0,12}(省略|同じ|変更なし).{0,4}`,
 		}, "|") + `)$`),
+		// As a heading or in a list, this is prose.
+		label: regexp.MustCompile(`^existing ` + things + place + `$`),
 		// Beside an ellipsis, one word is enough.
 		hinted: regexp.MustCompile(`\b(rest|remainder|` + earlier + `|omitted|truncated|snip|as before|more ` + some + things + `|and so on|etc)\b`),
+		hint: regexp.MustCompile(`\b(rest|remainder|` + earlier + `|others|identical|untouched|unmodified|intact|omitted|truncated|elided|snip|` +
+			`as (before|above|is|it was|they were)|(no|not|nothing) (\w+ )?(chang|modif)\w+|and so on|etc|\w*\d+ ((to|through) )?\w*\d+)\b|\bhere$`),
+		removal: regexp.MustCompile(`\b((re)?moved|deleted|dropped|replaced|deprecated|obsolete|no longer|now|intentionally)\b`),
 	}
 })
 
-// isPlaceholder reports whether a trimmed line is a placeholder, or ends in one.
-func isPlaceholder(line string) bool {
+// wordingOf judges a trimmed line.
+func wordingOf(line string) wording {
+	comment, alone, found := commentOf(line)
+	if !found {
+		return none
+	}
+	words := wordsOf(comment)
+	switch phrased := phrasing(comment, alone); {
+	case phrased != none || !isComment(line) || compiled().removal.MatchString(words):
+		return phrased
+	case compiled().label.MatchString(words):
+		return claim
+	case strings.Contains(comment, "...") || compiled().hint.MatchString(words):
+		return hint
+	case words == "":
+		return none
+	}
+	return remark
+}
+
+// commentOf returns the comment that a trimmed line is, or ends in. alone is set if no
+// real code shares the line.
+func commentOf(line string) (comment string, alone, found bool) {
 	if len(line) > maxLength {
-		return false
+		return "", false, false
 	}
 	line = strings.ReplaceAll(line, "…", "...")
-	if match := compiled().comment.FindStringSubmatchIndex(line); match != nil {
-		code := line[:match[0]]
-		if strings.ContainsAny(line[match[0]:][:1], "{(>") && match[0] > 0 {
-			code = line[:match[0]+1]
+	// The pattern is slow, and most lines have no mark.
+	if strings.ContainsAny(line, `*;%!'":/#-`) || strings.EqualFold(line[:min(len(line), 3)], "rem") {
+		if match := compiled().comment.FindStringSubmatchIndex(line); match != nil {
+			code := line[:match[0]]
+			if strings.ContainsAny(line[match[0]:][:1], "{(>") && match[0] > 0 {
+				code = line[:match[0]+1]
+			}
+			return line[match[2]:], compiled().stub.MatchString(code), true
 		}
-		return standsForMore(line[match[2]:], compiled().stub.MatchString(code))
 	}
 	// With no comment mark: "... rest unchanged" or "[rest unchanged]". A bare "..." is
 	// Python, "... x" a doctest, and "...rest" JavaScript.
 	inner := strings.Trim(line, "[]()<>_* ")
 	marked := inner != line && !strings.HasPrefix(line, inner) || strings.HasPrefix(inner, "...")
-	prose := strings.Contains(wordsOf(inner), " ") && strings.Contains(inner, " ") && !strings.ContainsAny(inner, `=:"'{(,`)
-	return marked && prose && standsForMore(inner, false)
+	prose := marked && strings.Contains(wordsOf(inner), " ") && strings.Contains(inner, " ") && !strings.ContainsAny(inner, `=:"'{(,`)
+	return inner, true, prose && phrasing(inner, false) != none
 }
 
 func wordsOf(comment string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(comment), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' }), " ")
 }
 
-// standsForMore judges a comment's text. alone is set if no real code shares its line.
-func standsForMore(comment string, alone bool) bool {
+// phrasing tells whether a comment is an elision or a claim.
+func phrasing(comment string, alone bool) wording {
 	words, bare := wordsOf(comment), strings.Trim(strings.TrimSuffix(comment, `"""`), " \t*/#%-=<>(){}[];,")
 	opens, closes := strings.HasPrefix(bare, "..."), strings.HasSuffix(bare, "...")
 	switch {
-	case compiled().plain.MatchString(words):
-		return true
-	case alone && (opens && closes || compiled().terse.MatchString(words)):
-		return true
+	case alone && opens && closes, compiled().elision.MatchString(words):
+		return elision
+	case (opens || closes && strings.Count(words, " ") < 4) && compiled().hinted.MatchString(words):
+		return elision
+	case compiled().claim.MatchString(words), alone && compiled().terse.MatchString(words):
+		return claim
 	}
-	return (opens || closes && strings.Count(words, " ") < 4) && compiled().hinted.MatchString(words)
+	return none
 }
