@@ -106,3 +106,23 @@ func TestAllOfALargeFileDecidesItsEncoding(t *testing.T) {
 	expect(t, k.Tool("file_append", args{"path": "f", "content": "é", "encoding": "latin1"}), ok)
 	expect(t, k.Tool("view", "f:460000"), ok, "caf\ufffd", "the first such bytes are e9")
 }
+
+func TestUTF8OutranksTheNamedEncoding(t *testing.T) {
+	k := start(t)
+	const before, after = "// café\na\n", "// café\na\né\n"
+	for name, input := range map[string]args{
+		"replace_in_file": {"path": "f", "old_string": "a\n", "new_string": "a\né\n"},
+		"file_append":     {"path": "f", "content": "é\n"},
+		"file_write":      {"path": "f", "content": after},
+		"apply_patch":     {"input": patch("*** Update File: f", "+é")},
+	} {
+		k.Put("f", before)
+		input["encoding"] = "latin1"
+		expect(t, k.Tool(name, input), ok)
+		expectFile(t, k.Site, "f", after)
+	}
+	k.Put("f", strings.Repeat("filler, filler, filler\n", 460_000)+before)
+	if expect(t, k.Tool("file_append", args{"path": "f", "content": "é\n", "encoding": "latin1"}), ok); !strings.HasSuffix(k.Get("f"), after) {
+		t.Error("a large file got a second encoding")
+	}
+}

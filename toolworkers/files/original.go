@@ -7,7 +7,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
@@ -31,6 +33,16 @@ type original struct {
 	content  []byte
 	text     string
 	encoding textfile.Encoding
+	// aboveASCII is of the whole file, even a large one.
+	aboveASCII highBytes
+}
+
+// highBytes is a writer that notes whether it got a byte above ASCII.
+type highBytes bool
+
+func (h *highBytes) Write(piece []byte) (int, error) {
+	*h = *h || highBytes(slices.ContainsFunc(piece, func(b byte) bool { return b >= utf8.RuneSelf }))
+	return len(piece), nil
 }
 
 // load reads a file that is to change. A missing one is no error.
@@ -52,7 +64,8 @@ func load(root, path string) (*original, error) {
 		return old, old.sample(file)
 	}
 	old.text, old.encoding = textfile.Decode(old.content)
-	return old, nil
+	_, err = old.aboveASCII.Write(old.content)
+	return old, err
 }
 
 func (o *original) sample(file *os.File) error {
@@ -68,17 +81,19 @@ func (o *original) sample(file *os.File) error {
 	if textfile.Sniff(o.content) != textfile.UTF8 || bytes.Contains(o.content, []byte("\x1b$")) {
 		return nil
 	}
-	_, err := io.Copy(io.Discard, transform.NewReader(file, encoding.UTF8Validator))
+	_, err := io.Copy(&o.aboveASCII, transform.NewReader(file, encoding.UTF8Validator))
 	if o.encoding = textfile.UTF8; errors.Is(err, encoding.ErrInvalidUTF8) {
 		o.encoding, err = textfile.Unknown, nil
 	}
 	return err
 }
 
-// decodeAs applies the encoding that a call names, if it names one.
+// decodeAs applies the encoding that a call names, if it names one. UTF-8 above ASCII
+// outranks the name, as a mark does: text in another encoding is hardly ever valid
+// UTF-8, and to believe the name would leave two encodings in one file.
 func (o *original) decodeAs(name string) error {
 	named, err := textfile.Named(name)
-	if err != nil || named == "" {
+	if err != nil || named == "" || o.encoding == textfile.UTF8 && bool(o.aboveASCII) {
 		return err
 	}
 	text, found, err := textfile.DecodeAs(o.content, named)

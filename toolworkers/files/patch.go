@@ -8,13 +8,11 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/files/internal/splice"
 	"github.com/kamaji/kamaji/toolworkers/internal/patchtext"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
-	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 )
@@ -171,8 +169,6 @@ func (f filePatch) drafts(call *tool.Call, encoding string) ([]*draft, error) {
 	return []*draft{made}, err
 }
 
-// loadForPatch leaves a file that has UTF-8 text as it is: the one encoding that a
-// patch names is for its other files.
 func loadForPatch(call *tool.Call, path, encoding string) (*original, error) {
 	old, err := load(call.Workspace, path)
 	switch {
@@ -180,8 +176,6 @@ func loadForPatch(call *tool.Call, path, encoding string) (*original, error) {
 		return nil, err
 	case old.large:
 		return nil, old.requireEditable()
-	case old.encoding == textfile.UTF8 && utf8.RuneCountInString(old.text) < len(old.text):
-		return old, nil
 	}
 	return old, old.decodeAs(encoding)
 }
