@@ -37,13 +37,14 @@ func (s *shell) foreground(ctx context.Context, call *tool.Call, j *job, timeout
 	if err := j.start(s.runner, call, output); err != nil {
 		return tool.Result{}, err
 	}
-	if timeout == 0 && !call.Scripted {
+	if patience := patienceFor(call, timeout); patience > 0 {
 		select {
 		case <-j.process.Done():
 		case <-ctx.Done():
-		case <-time.After(foregroundLimit):
+		case <-time.After(patience):
 			output.redirect(&j.output)
-			return s.keepRunning(call, j), nil
+			j.limit(timeout)
+			return s.keepRunning(call, j, patience), nil
 		}
 	}
 	exit, err := j.process.Finish(ctx, timeout)
@@ -67,15 +68,28 @@ func (s *shell) foreground(ctx context.Context, call *tool.Call, j *job, timeout
 	return result, err
 }
 
+// patienceFor returns how long a command holds its call before it becomes a job, or 0
+// for as long as it runs. A timeout that may be milliseconds is read both ways: the
+// call returns after the shorter time, and the command is stopped after the longer.
+func patienceFor(call *tool.Call, timeout time.Duration) time.Duration {
+	if timeout == 0 && !call.Scripted {
+		return foregroundLimit
+	}
+	return asMilliseconds(call, timeout.Seconds())
+}
+
 // keepRunning makes a job of a command that takes long. Killed, it could leave its
 // work half done.
-func (s *shell) keepRunning(call *tool.Call, j *job) tool.Result {
+func (s *shell) keepRunning(call *tool.Call, j *job, waited time.Duration) tool.Result {
 	j.mustFinish.Store(true)
 	s.keep(call, j)
 	result := j.report(call, j.process.SetAside())
 	if result.Job.Running {
 		result.Output = outcome.Append(result.Output, fmt.Sprintf(
-			"[It has not ended after %g s, and was not stopped; do not run it again. Your turn does not end before it does. %s]", foregroundLimit.Seconds(), j.usage()))
+			"[It has not ended after %g s, and was not stopped; do not run it again. Your turn does not end before it does. %s]", waited.Seconds(), j.usage()))
+		if j.timeout > 0 {
+			result.Output = outcome.Append(result.Output, fmt.Sprintf(`["timeout" is in seconds, so it is stopped only after %g s.]`, j.timeout.Seconds()))
+		}
 	}
 	return result
 }

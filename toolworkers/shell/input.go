@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/shellsyntax"
+	"github.com/kamaji/kamaji/toolworkers/internal/patchtext"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -95,6 +97,20 @@ func adaptSeconds(given tool.Arguments, name, millisecondsName string) error {
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 
+// asMilliseconds returns the time that a model may have meant by a number of seconds,
+// or 0. Long times in seconds tend to be whole minutes, such as 1800 or 3600.
+func asMilliseconds(call *tool.Call, n float64) time.Duration {
+	if call.Scripted || n < 1000 || math.Mod(n, 500) != 0 {
+		return 0
+	}
+	return seconds(n / 1000)
+}
+
+func installed(program string) bool {
+	_, err := exec.LookPath(program)
+	return err == nil
+}
+
 func effects(call *tool.Call, in input) (events.Effects, error) {
 	switch {
 	case strings.TrimSpace(in.Command) == "":
@@ -106,6 +122,9 @@ func effects(call *tool.Call, in input) (events.Effects, error) {
 	}
 	if editor := openedEditor(in.Command); editor != "" {
 		return events.Effects{}, fmt.Errorf("not run: %s would wait for a person, and commands get no terminal; edit with replace_in_file or file_write", editor)
+	}
+	if name := patchtext.Stray(in.Command); name != "" && !installed(name) {
+		return events.Effects{}, fmt.Errorf(`not run: %s is a tool, not a program. Send {"input":"*** Begin Patch\n...\n*** End Patch"} to the apply_patch tool, and other commands in a call of their own`, name)
 	}
 	folder, err := resolveWorkdir(call, in.Workdir)
 	return events.Effects{Command: folder.judged(in.Command), Unsandboxed: in.Unsandboxed}, err

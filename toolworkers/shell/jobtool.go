@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,7 +64,8 @@ func (s *shell) runJobTool(ctx context.Context, call *tool.Call, in jobInput) (t
 		result.Follows.ID = id // what it changed before a crash may still be on record
 		return result, fmt.Errorf("this session has no job %q. If it had, the job ended with Kamaji and its outcome is unknown: check what it did before you start it again", id)
 	}
-	j, wait := own[i], seconds(in.Wait)
+	// A wait that ends early stops nothing, so the shorter reading is the safe one.
+	j, wait := own[i], cmp.Or(asMilliseconds(call, in.Wait), seconds(in.Wait))
 	if wait == 0 && in.Until != "" {
 		wait = untilWait
 	}

@@ -107,7 +107,7 @@ func TestACallThatNoModelMadeWaits(t *testing.T) {
 	}
 }
 
-func TestAFileThatWasPrintedCountsAsRead(t *testing.T) {
+func TestAFileThatWasPrintedWholeCountsAsRead(t *testing.T) {
 	t.Parallel()
 	site := kamajitest.NewSite(t)
 	files := map[string]string{"a": "one\ntwo\n", "sub/b c": "\tthree\r\n", "sub/d.go": "four", "empty": ""}
@@ -116,7 +116,8 @@ func TestAFileThatWasPrintedCountsAsRead(t *testing.T) {
 	}
 	cases := []struct{ command, workdir, want string }{
 		{"cat {a,empty}", "", "a,empty"}, {"cat -n 'b c' 2>&1", "sub", "sub/b c"}, {`cd sub && nl -ba b\ c | sed -n 1,5p`, "", "sub/b c"},
-		{"sed -n '2p' a; echo; head -n 1 sub/*.go", "", "a,sub/d.go"}, {"tail -1 < ../a", "sub", "a"}, {"touch other; cat a | head -1", "", "a"},
+		{"sed -n '1,9p' a; echo; head -n 1 sub/*.go", "", "a,sub/d.go"}, {"tail -2 < ../a", "sub", "a"}, {"touch other; cat a | head", "", "a"},
+		{"head -1 a; tail -1 a", "", "a"}, {"head -1 a", "", ""}, {"tail -1 a", "", ""}, {"sed -n 2p a", "", ""}, {"cat a | head -1", "", ""}, {"head -c 2 sub/d.go", "", ""},
 		{"cat " + site.Path("a") + " missing", "", "a"},
 		{"cat a | wc -l", "", ""}, {"cat a > copy; echo one", "", ""}, {"false && cat a", "", ""}, {"grep one a", "", ""},
 		{"x=$(cat a); echo one", "", ""}, {"head -n 0 a", "", ""}, {`cd "$PWD/sub"; cat a; echo one`, "", ""},
@@ -150,5 +151,32 @@ func TestALineThatOnlyChangesItsShellSaysSo(t *testing.T) {
 		if strings.Contains(result.Output, "does not carry over") != (i < len(noted)) {
 			t.Errorf("%s: got %q", result.Title, result.Output)
 		}
+	}
+}
+
+func TestATimeoutThatMayBeMillisecondsEndsTheCallButNotTheCommand(t *testing.T) {
+	t.Parallel()
+	site := kamajitest.NewSite(t)
+	got := play(site, use("bash", args{"command": "sleep 600", "timeout": 1000}),
+		use("shell_job", args{"id": "$JOB", "wait": 1000}), use("shell_job", args{"id": "$JOB", "stop": true}))
+	kamajitest.Expect(t, got[0], ok, "after 1 s, and was not stopped", "in seconds")
+	kamajitest.Expect(t, got[1], ok, "is running")
+	kamajitest.Expect(t, got[2], ok, "was stopped")
+}
+
+func TestAScriptsTimeoutIsSeconds(t *testing.T) {
+	t.Parallel()
+	result := kamajitest.NewSite(t).Start(app.Services{}).Tool("bash", args{"command": "sleep 1.2; echo over", "timeout": 1000})
+	if result.Output != "over\n" {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestAPatchAmongOtherCommandsRunsNothing(t *testing.T) {
+	t.Parallel()
+	site := kamajitest.NewSite(t)
+	got := play(site, use("bash", args{"command": "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: a\n+a\n*** End Patch\nEOF\ntouch b"}))
+	if kamajitest.Expect(t, got[0], failed, "not run", "apply_patch tool"); site.Has("a") || site.Has("b") {
+		t.Error("part of it ran")
 	}
 }

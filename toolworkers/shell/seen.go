@@ -72,38 +72,31 @@ func (r *reading) loadFile(name string) {
 	}
 }
 
-// seen returns the hashes of the files of which the model gets a line. The others were
-// on a branch that did not run, hidden by the sandbox, or clipped from the output.
+// seen returns the hashes of the files of which the model gets every line. The others
+// were printed in part, on a branch that did not run, hidden by the sandbox, or clipped.
 func (r *reading) seen(output string) (hashes map[string]string) {
 	if r.load(false); len(r.contents) == 0 {
 		return nil
 	}
-	output = text.Clip(output, r.call.OutputLimit)
-	shown := map[string]bool{}
-	for line := range strings.Lines(output) {
-		shown[strings.TrimSpace(line)] = true
-		if _, unnumbered, found := strings.Cut(line, "\t"); found {
-			shown[strings.TrimSpace(unnumbered)] = true
-		}
-	}
+	output = text.Clip(r.call.Secrets.Mask(output), r.call.OutputLimit)
 	hashes = map[string]string{}
 	for path, content := range r.contents {
-		if showsPartOf(output, shown, content) {
+		var cleaner text.Cleaner
+		if showsAll(output, r.call.Secrets.Mask(cleaner.Clean(content)+cleaner.Flush())) {
 			hashes[path] = events.ContentHash(content)
 		}
 	}
 	return hashes
 }
 
-func showsPartOf(output string, shown map[string]bool, content []byte) bool {
-	const startLength = 40
-	var cleaner text.Cleaner
-	cleaned := strings.TrimSpace(cleaner.Clean(content) + cleaner.Flush())
-	for line := range strings.Lines(cleaned) {
-		if line = strings.TrimSpace(line); line != "" && shown[line] {
-			return true
+// showsAll reports whether the output has a file's lines in order. Line numbers and
+// other output may come between them.
+func showsAll(output, content string) bool {
+	for line := range strings.Lines(content) {
+		var found bool
+		if _, output, found = strings.Cut(output, strings.TrimSpace(line)); !found {
+			return false
 		}
 	}
-	// A file may be empty, be cut inside its one line, or run on into the next output.
-	return strings.Contains(output, text.Head(cleaned, startLength))
+	return true
 }

@@ -42,3 +42,18 @@ func TestOnlyACommandThatIsJustAPatchIsOne(t *testing.T) {
 		}
 	}
 }
+
+func TestApplyPatchAmongOtherCommandsIsStray(t *testing.T) {
+	heredoc := "\n" + patch + "\nEOF\n"
+	for command, stray := range map[string]bool{
+		"apply_patch <<EOF" + heredoc + "make": true, "make && applypatch <<EOF" + heredoc: true, "cat <<EOF | apply_patch" + heredoc: true,
+		"apply_patch < fix.patch; make": true, "bash -lc 'apply_patch <<EOF" + heredoc + "'": true, "apply_patch <<EOF\n" + patch + "`\nEOF\nmake": true,
+		"apply_patch <<EOF\n-a\nEOF":  true,
+		"apply_patch <<EOF" + heredoc: false, "grep apply_patch *.go": false, "./apply_patch fix": false,
+		"cat >notes <<EOF\napply_patch" + heredoc: false, "apply_patch() { patch -p1; }; apply_patch <fix": false,
+	} {
+		if got := patchtext.Stray(command); (got != "") != stray {
+			t.Errorf("%q gave %q", command, got)
+		}
+	}
+}

@@ -1,11 +1,58 @@
 package patchtext
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/kamaji/kamaji/internal/shellsyntax"
 )
+
+// programs are the names that Codex's shell has for the tool.
+var programs = []string{"apply_patch", "applypatch"}
+
+// Stray returns the name under which a command runs apply_patch as a program, unless
+// the command is just a patch, or defines that name itself.
+func Stray(command string) string {
+	if patch, _ := InCommand(command); strings.Contains(patch, begin) {
+		return ""
+	}
+	return programRun(command)
+}
+
+func programRun(script string) (name string) {
+	if !slices.ContainsFunc(programs, func(program string) bool { return strings.Contains(script, program) }) {
+		return ""
+	}
+	statements, err := shellsyntax.Parse(script)
+	if err != nil { // bash goes on past a here-document that it cannot expand
+		if _, after, found := strings.Cut(script, "<<"); found && strings.Contains(after, begin) {
+			statements, _ = shellsyntax.Parse(strings.TrimSuffix(script, "<<"+after))
+		}
+	}
+	defined := false
+	shellsyntax.Walk(statements, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.FuncDecl:
+			defined = defined || node.Name != nil && slices.Contains(programs, node.Name.Value)
+		case *syntax.CallExpr:
+			words := shellsyntax.Words(node)
+			if at := shellsyntax.ScriptIndex(words); at >= 0 {
+				name = cmp.Or(name, programRun(words[at]))
+			} else if len(words) > 0 && slices.Contains(programs, node.Args[0].Lit()) {
+				name = words[0]
+			}
+		}
+		return true
+	})
+	if defined {
+		return ""
+	}
+	return name
+}
 
 // InCommand returns the patch of a shell command that does nothing but apply it,
 // and the folder of a leading "cd FOLDER &&". The patch is "" for any other command.
@@ -23,7 +70,7 @@ func InCommand(command string) (patch, folder string) {
 		statement, folder = both.Y, words[1]
 	}
 	switch words := wordsOf(statement); {
-	case len(words) == 0 || words[0] != "apply_patch" && words[0] != "applypatch":
+	case len(words) == 0 || !slices.Contains(programs, words[0]):
 	case len(words) == 2 && len(statement.Redirs) == 0:
 		return words[1], folder
 	case len(words) == 1 && len(statement.Redirs) == 1 && statement.Redirs[0].Hdoc != nil:
