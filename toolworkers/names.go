@@ -1,6 +1,8 @@
 package toolworkers
 
 import (
+	"encoding/json"
+	"strconv"
 	"strings"
 
 	"github.com/kamaji/kamaji/toolworkers/tool"
@@ -50,4 +52,19 @@ func (r registry) byOtherName(name string) *tool.Tool {
 		}
 	}
 	return nil
+}
+
+// countedFromOne restates the offset of a model's call of read that has another agent's
+// name for the path. Those agents count it from 1, and read so, no line is missed.
+func countedFromOne(setting *tool.Call, t *tool.Tool, input json.RawMessage) json.RawMessage {
+	if t.Name != "read" || setting.Scripted {
+		return input
+	}
+	arguments := argumentsOf(input)
+	offset, _ := strconv.Atoi(strings.Trim(string(arguments["offset"]), `"`)) // the tool reports a bad one
+	if offset < 1 || !arguments.Has("file_path") && !arguments.Has("filePath") {
+		return input
+	}
+	arguments.Set("offset", offset-1)
+	return arguments.JSON()
 }

@@ -99,3 +99,17 @@ func TestListedToolsUseOneStyleOfArgument(t *testing.T) {
 		}
 	}
 }
+
+func TestAModelsReadWithFilePathCountsFromOne(t *testing.T) {
+	site := kt.NewSite(t)
+	site.Put("f", "one\ntwo\nthree\n")
+	k := site.Play(
+		scripted.Use("Read", `{"file_path":"f","offset":1}`), scripted.Use("read", `{"filePath":"f","offset":"2","limit":1}`),
+		scripted.Use("Read", `{"file_path":"f","offset":0}`), scripted.Use("read", `{"path":"f","offset":1}`),
+		scripted.Use("view", `{"file_path":"f","offset":1}`), scripted.Say("done"))
+	session, _ := k.Run("go")
+	results := kt.Of[events.ToolFinished](k.Events(session))
+	for i, lines := range []string{"1-3", "2-2", "1-3", "2-3", "2-3"} {
+		kt.Expect(t, results[i], events.StatusOK, "lines "+lines)
+	}
+}
