@@ -124,7 +124,7 @@ func TestTheMoreIsGoneTheLessTheWordingMatters(t *testing.T) {
 			}
 		}
 	}
-	for _, after := range []string{first + "# die übrigen Funktionen wie gehabt\n", first + "# you know how it goes\n", "# existing functions\n\n" + steps(20, 50)} {
+	for _, after := range []string{first + "# die übrigen Funktionen wie gehabt\n", first + "...\n", first + "# you know how it goes\n", "# existing functions\n\n" + steps(20, 50)} {
 		if _, lost := placeholder.Find(steps(0, 20), after); lost == 0 {
 			t.Errorf("this was let through:\n%s", after)
 		}

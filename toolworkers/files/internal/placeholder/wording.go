@@ -93,6 +93,9 @@ var compiled = sync.OnceValue(func() patterns {
 
 // wordingOf judges a trimmed line.
 func wordingOf(line string) wording {
+	if line == "..." || line == "…" {
+		return remark // it may be Python
+	}
 	comment, alone, found := commentOf(line)
 	if !found {
 		return none
