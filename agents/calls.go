@@ -83,6 +83,7 @@ func (d *driver) prepare(ctx context.Context, call *loop.Call) error {
 	}
 	verdict, err := protocol.Judge.Call(ctx, d.Bus, protocol.Case{
 		Standing: job.Standing, Tool: planned.Tool, Aliases: planned.Aliases, Effects: planned.Effects, Doomed: planned.Problem != "",
+		ContentFree: planned.ContentFree,
 	})
 	if err != nil {
 		return err

@@ -105,3 +105,16 @@ func TestAMisspeltToolIsRefusedWithItsName(t *testing.T) {
 		}
 	}
 }
+
+func TestNobodyIsAskedAboutAnEditThatFailsWhateverTheFileHolds(t *testing.T) {
+	replace := func(path string) events.ModelReplied {
+		return use("replace_in_file", object("path", path, "oldText", "guess", "newText", "b"))
+	}
+	k, _ := start(t, steps(write(".env", "A=2\n"), replace("../missing"), replace(".env"), say("ok")), flag("profile", "ask"))
+	k.Put(".env", "A=1\n")
+	_, recorded := finish(k, k.Request("go"), events.ReasonDone)
+	finished := kamajitest.Of[events.ToolFinished](recorded)
+	kamajitest.Expect(t, finished[0], events.StatusError, "you have not read it")
+	kamajitest.Expect(t, finished[1], events.StatusError, "does not exist")
+	kamajitest.Expect(t, finished[2], events.StatusDenied, "needs approval")
+}

@@ -2,6 +2,7 @@ package toolworkers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/kamaji/kamaji/internal/protocol"
@@ -40,6 +41,7 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 	if bound.Preview != nil {
 		preview, err := bound.Preview(ctx)
 		if err != nil {
+			planned.ContentFree = errors.As(err, &tool.ContentFreeError{})
 			planned.Problem = text.Clip(err.Error(), job.OutputLimit)
 		}
 		planned.Diff, planned.Edits = text.Clip(s.Secrets.Mask(preview.Diff), maxDiff), preview.Edits

@@ -82,6 +82,8 @@ type Case struct {
 	Connection *Connection `json:"connection,omitempty"`
 	// Doomed is set when the plan shows that the call would fail.
 	Doomed bool `json:"doomed,omitempty"`
+	// ContentFree is as in [Planned].
+	ContentFree bool `json:"content_free,omitempty"`
 }
 
 // Ruling is what the policy makes of a call.

@@ -119,6 +119,8 @@ type Planned struct {
 	// Problem is why the call would fail as the files are now. It may quote
 	// them, so it is shown only to an agent that may read them.
 	Problem string `json:"problem,omitempty"`
+	// ContentFree is set if Problem tells nothing of what the files hold, so that any agent may hear it.
+	ContentFree bool `json:"content_free,omitempty"`
 }
 
 // RunRequest runs a call that the ledger shows approved and started.

@@ -220,9 +220,9 @@ func summarise(old *original, planned change, loose bool) string {
 func apply(call *tool.Call, text string, edit splice.Edit, first bool) (splice.Outcome, error) {
 	switch {
 	case edit.Old == edit.New:
-		return splice.Outcome{}, errors.New("the old and the new text are the same")
+		return splice.Outcome{}, contentFree(errors.New("the old and the new text are the same"))
 	case edit.Old == "" && !first:
-		return splice.Outcome{}, errors.New("the text to replace is empty, which only the first edit's may be")
+		return splice.Outcome{}, contentFree(errors.New("the text to replace is empty, which only the first edit's may be"))
 	case edit.Old == "" && text != "":
 		return splice.Outcome{}, errors.New("the text to replace is empty, which creates a file, but this one already exists; give text that is in it, or use file_write")
 	case edit.Old == "":

@@ -17,6 +17,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
+	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 )
 
@@ -53,7 +54,7 @@ func load(root, path string) (*original, error) {
 		return old, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, contentFree(err)
 	}
 	defer file.Close()
 	if old.content, err = readUpTo(file, info.Size, maxWhole); err != nil {
@@ -110,6 +111,8 @@ func (o *original) unchanged(why error) error {
 	return fmt.Errorf("%s is unchanged: %w", o.name(), why)
 }
 
+func contentFree(err error) error { return tool.ContentFreeError{Err: err} }
+
 // unmarked drops a byte-order mark that the file has already.
 func (o *original) unmarked(given string) string {
 	if o.encoding.Mark() == nil {
@@ -122,9 +125,9 @@ func (o *original) unmarked(given string) string {
 func (o *original) requireEditable() error {
 	switch {
 	case !o.exists:
-		return fmt.Errorf("%s does not exist; glob finds a file by its name, and file_write creates one", o.name())
+		return contentFree(fmt.Errorf("%s does not exist; glob finds a file by its name, and file_write creates one", o.name()))
 	case o.large:
-		return fmt.Errorf("%s is too large to edit (%d bytes; the limit is 10 MB); use a command such as sed", o.name(), o.info.Size)
+		return contentFree(fmt.Errorf("%s is too large to edit (%d bytes; the limit is 10 MB); use a command such as sed", o.name(), o.info.Size))
 	case !o.encoding.IsText():
 		return o.unchanged(errBinary)
 	}

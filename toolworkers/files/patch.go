@@ -156,7 +156,7 @@ func (f filePatch) drafts(call *tool.Call, encoding string) ([]*draft, error) {
 	}
 	if f.target != "" || f.last().Kind == patchtext.Delete {
 		if info, _ := workspace.Stat(call.Workspace, f.entry); info.Mode.Type() == fs.ModeSymlink {
-			return nil, fmt.Errorf("%s is a symbolic link; delete or move it with a command", paths.Show(f.entry))
+			return nil, contentFree(fmt.Errorf("%s is a symbolic link; delete or move it with a command", paths.Show(f.entry)))
 		}
 	}
 	if f.target != "" {
@@ -199,7 +199,7 @@ func (f filePatch) plan(call *tool.Call, old *original) (change, error) {
 		case section.Kind == patchtext.Add:
 			planned, exists = overwrite(old, section.Content), true
 		case !exists:
-			return change{}, fmt.Errorf("%s does not exist; glob finds a file by its name, and %q creates one", old.name(), patchtext.Add)
+			return change{}, contentFree(fmt.Errorf("%s does not exist; glob finds a file by its name, and %q creates one", old.name(), patchtext.Add))
 		case section.Kind == patchtext.Delete:
 			planned, exists = change{action: deleting}, false
 		case i == 0 && !old.encoding.IsText():

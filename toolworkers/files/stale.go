@@ -32,7 +32,7 @@ func (d *desk) requireKnown(call *tool.Call, made *draft, mayRead func(path stri
 	known, seen := call.Seen[old.path]
 	since := "you last read it"
 	if !seen && made.action == overwriting && !call.Scripted {
-		return fmt.Errorf("not written: %s exists, and you have not read it. View it first, or use replace_in_file, or choose another name", old.name())
+		return contentFree(fmt.Errorf("not written: %s exists, and you have not read it. View it first, or use replace_in_file, or choose another name", old.name()))
 	}
 	if !seen || made.moved { // a move takes along whatever has changed
 		planned, found := plannedFor(call, old.path)

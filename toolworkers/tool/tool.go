@@ -75,6 +75,13 @@ type Preview struct {
 	Edits []events.Edit
 }
 
+// ContentFreeError is a preview's failure that tells nothing of what a file holds. Nobody
+// is asked to approve a call that would fail so.
+type ContentFreeError struct{ Err error }
+
+func (e ContentFreeError) Error() string { return e.Err.Error() }
+func (e ContentFreeError) Unwrap() error { return e.Err }
+
 // Result is what a tool returns.
 type Result struct {
 	Title    string // replaces the call's title if set

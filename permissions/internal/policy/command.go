@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/permissions/internal/shell"
@@ -53,6 +54,9 @@ func (j *judge) command() {
 	if j.profile == Dev && j.Effects.Unsandboxed && j.onlyReads() && j.CanSandbox() {
 		j.weigh(need{effect: whole, why: "the agent asked for no sandbox", allows: j.leadsAll, ordinary: true, inLine: true})
 	}
+	if j.takesProgramOutside() {
+		j.weigh(need{effect: whole, why: "it may run what the agent has written", allows: never, ordinary: true, inLine: true})
+	}
 	for _, r := range j.script.Reads {
 		j.read(r, true)
 	}
@@ -65,6 +69,24 @@ func (j *judge) command() {
 	for _, host := range j.script.Hosts {
 		j.host(host, true)
 	}
+}
+
+// takesProgramOutside reports whether an agent's line would take a program out of the sandbox
+// that could run inside. A rule such as shell(go test) must not allow that in dev, where the
+// agent changes what the program runs without asking.
+func (j *judge) takesProgramOutside() bool {
+	const (
+		agentsLines = "shell_execute test_runner " + protocol.ToolCheck
+		outsideOnly = "docker docker-compose podman kubectl helm gh glab ssh scp aws gcloud az systemctl"
+	)
+	publishes := slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return resemblesAny(c, publishing) })
+	if j.profile != Dev || !j.Effects.Unsandboxed && !publishes || !slices.Contains(strings.Fields(agentsLines), j.Tool) {
+		return false
+	}
+	return slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool {
+		name := c.Words[0]
+		return c.Role == shell.Acts && !slices.Contains(strings.Fields(outsideOnly), name) && (name != "git" || !publishes)
+	}) && j.CanSandbox()
 }
 
 func (j *judge) part(c shell.Command) {

@@ -83,3 +83,19 @@ func TestDevAsksBeforeHistoryIsDropped(t *testing.T) {
 		}
 	}
 }
+
+func TestInDevARuleDoesNotTakeAProgramOutOfTheSandbox(t *testing.T) {
+	s := newSite(t)
+	s.sandbox = true
+	const rules = "dev; allow shell(go test); allow shell(docker); allow shell(=make all); grant shell(git commit); grant shell(git push)"
+	for effects, want := range map[string]protocol.Ruling{
+		"unsandboxed go test": protocol.RulingAsk, "shell go test && git push": protocol.RulingAsk, "unsandboxed git commit": protocol.RulingAsk,
+		"unsandboxed docker ps | head": protocol.RulingAllow, "unsandboxed make all": protocol.RulingAllow, "shell git commit && git push": protocol.RulingAllow,
+	} {
+		c := s.call(rules, "tool shell_execute; "+effects)
+		if got := Judge(c, s.World); got.Ruling != want {
+			t.Errorf("%s: %s (%s), want %s", effects, got.Ruling, got.Reason, want)
+		}
+		checkScope(t, s, c)
+	}
+}

@@ -146,7 +146,7 @@ func (j *judge) verdict() protocol.Verdict {
 		return verdict
 	case len(reasons) > 0:
 		verdict.Ruling, verdict.Reason, verdict.Scope = protocol.RulingAsk, j.question(reasons), j.fullScope()
-		if j.Doomed && j.mayHearWhy() {
+		if j.Doomed && (j.ContentFree || j.mayHearWhy()) {
 			return protocol.Verdict{Ruling: protocol.RulingMoot, By: verdict.By, Rule: verdict.Rule}
 		}
 	case len(rules) > 0:
