@@ -27,11 +27,14 @@ func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin
 		return bus.Invalid("session %s belongs to %s; go on with it from there", request.Session, known)
 	}
 	origin.Workspace, origin.Kind, origin.Origin = request.Workspace, kindOf(request), cmp.Or(origin.Origin, d.state.Session.Origin, request.Origin)
+	if request.Aside {
+		origin.About = request.About
+	}
 	if request.KeepCheck && d.state.Check != nil {
 		request.Check = new(protocol.CheckInput)
 		_ = json.Unmarshal(d.state.Check.Input, request.Check) // every version has recorded the command under one name
 	}
-	project, err := protocol.ReadProject.Call(ctx, d.Bus, projectOf(origin))
+	project, err := d.readProject(ctx, projectOf(origin), request.Settings.Rights)
 	if err != nil {
 		return err
 	}
@@ -132,7 +135,7 @@ func (d *driver) abandonOpenTurn(ctx context.Context) error {
 	return err
 }
 
-// resume takes up the open turn with its recorded settings.
+// resume takes up the open turn with its recorded settings, and today's deny rules too.
 func (d *driver) resume(ctx context.Context, request protocol.TurnRequest) error {
 	turn := d.state.Turn
 	if d.state.Seq == 0 {

@@ -23,7 +23,7 @@ func (s *service) inspect(ctx context.Context, request protocol.InspectRequest) 
 	standing := request.Standing
 	done := make(chan error, 1)
 	go func() {
-		reading, readErr := protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: standing, Tool: "git_status", Effects: events.Effects{Reads: []string{"."}}})
+		reading, readErr := protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: standing, Tool: "git_status", Effects: events.Effects{Reads: []string{"."}}, Trial: true})
 		if request.Unreadable = reading.Confinement.Unreadable; reading.Ruling != protocol.RulingAllow {
 			request.Status, request.Prompt = false, ""
 		}
@@ -47,7 +47,7 @@ func (s *service) inspect(ctx context.Context, request protocol.InspectRequest) 
 // rules, ceilings and a missing sandbox all show in what the model is told.
 func (s *service) describeRights(ctx context.Context, standing protocol.Standing) (prompt.Rights, error) {
 	judge := func(tool string, effects events.Effects) (protocol.Verdict, error) {
-		return protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: standing, Tool: tool, Effects: effects})
+		return protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: standing, Tool: tool, Effects: effects, Trial: true})
 	}
 	edit, editErr := judge("file_write", events.Effects{Writes: []string{"new-file"}})
 	command, commandErr := judge("shell_execute", events.Effects{Command: "./program"})

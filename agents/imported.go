@@ -1,6 +1,8 @@
 package agents
 
 import (
+	"slices"
+
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
@@ -26,11 +28,21 @@ func (d *driver) turnImported() bool {
 func (d *driver) resumption(request protocol.TurnRequest) (events.TurnResumed, error) {
 	switch workspace := d.state.Session.Workspace; {
 	case !d.turnImported():
-		return events.TurnResumed{Ticket: request.Ticket}, nil
+		return events.TurnResumed{Rights: withDenials(d.state.Turn.Settings.Rights, request.Settings.Rights.Deny), Ticket: request.Ticket}, nil
 	case workspace != request.Workspace:
 		return events.TurnResumed{}, bus.Invalid("session %s was imported, and belongs to %s; resume it from there, or go on here with `kamaji fork`", d.session, workspace)
 	}
 	return events.TurnResumed{Rights: &request.Settings.Rights, Ticket: request.Ticket}, nil
+}
+
+// withDenials adds today's deny rules to a turn's rights. It returns nil if none is new.
+func withDenials(recorded events.Rights, today []string) *events.Rights {
+	added := slices.DeleteFunc(slices.Clone(today), func(denied string) bool { return slices.Contains(recorded.Deny, denied) })
+	if len(added) == 0 {
+		return nil
+	}
+	recorded.Deny = slices.Concat(recorded.Deny, added)
+	return &recorded
 }
 
 // withoutImportedGrants returns an event as the tree is to see it.

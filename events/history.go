@@ -13,6 +13,9 @@ type FileHistory struct {
 	// session does.
 	Bodies  []FileBody `json:"bodies,omitempty"`
 	LeftOut []LeftOut  `json:"left_out,omitempty"`
+	// Withheld lists the changed files that the agent might not read. They have no
+	// bodies: only the snapshots hold their content.
+	Withheld []string `json:"withheld,omitempty"`
 	// Snapshots name the whole workspace. They are kept beside the ledger, on the
 	// machine that has the files, and an export does not carry them.
 	Snapshots Snapshots `json:"snapshots,omitzero"`
@@ -49,7 +52,7 @@ type FileState struct {
 }
 
 // FileBody is the content with a hash: Text, Data, or Length bytes of Blob from
-// Offset. Providers' keys are masked in it, so it has that hash only once they
+// Offset. Secrets are masked in it, so it has that hash only once they
 // are put back.
 type FileBody struct {
 	Of     string `json:"of"`

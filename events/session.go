@@ -39,6 +39,8 @@ type SessionStarted struct {
 	Root       string `json:"root,omitempty"`
 	// Origin is the top-level session's workspace, if Workspace is a private copy.
 	Origin string `json:"origin,omitempty"`
+	// About is the session whose conversation a side question quotes.
+	About string `json:"about,omitempty"`
 }
 
 // Rights are what a turn may do without a person's answer.
@@ -141,7 +143,7 @@ type CheckFile struct {
 
 // TurnResumed records that a new process took over an unfinished turn.
 type TurnResumed struct {
-	// Rights replace those of a turn that came with an import.
+	// Rights replace the turn's, if it came with an import or deny rules have been added since.
 	Rights *Rights `json:"rights,omitempty"`
 	Ticket string  `json:"ticket,omitempty"` // as in [TurnStarted]
 }

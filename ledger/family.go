@@ -58,6 +58,32 @@ func (l *Ledger) FindFamily(ctx context.Context, name, workspace string) (Family
 	return Family{Root: named.Root, Sessions: list}, named.ID, err
 }
 
+// WithSideQuestions adds to some families the side questions that quote their conversations.
+func (l *Ledger) WithSideQuestions(ctx context.Context, families []Family) ([]Family, error) {
+	all, err := l.Families(ctx)
+	included := map[string]bool{}
+	include := func(family Family) {
+		included[family.Root] = true
+		for _, session := range family.Sessions {
+			included[session.ID] = true
+		}
+	}
+	for _, family := range families {
+		include(family)
+	}
+	// A side question may be about another, so this goes on until a pass adds none.
+	for known := -1; known < len(families); {
+		known = len(families)
+		for _, family := range all {
+			if !included[family.Root] && slices.ContainsFunc(family.Sessions, func(s Summary) bool { return included[s.About] }) {
+				include(family)
+				families = append(families, family)
+			}
+		}
+	}
+	return families, err
+}
+
 // QuietSince reports whether none of the family runs, or has an event after a time.
 func (f Family) QuietSince(limit time.Time) bool {
 	return !slices.ContainsFunc(f.Sessions, func(s Summary) bool {

@@ -40,15 +40,16 @@ type Options struct {
 
 // Ledger is the record of all sessions. It is safe for concurrent use.
 type Ledger struct {
-	bus      *bus.Bus
-	stream   jetstream.Stream
-	shelf    shelf
-	dir      string
-	cache    string
-	secrets  secrets.Set
-	key      func() (ed25519.PrivateKey, error)
-	patience time.Duration                    // for one request: a damaged or full store answers some with silence
-	bodies   atomic.Pointer[jetstream.Stream] // opened on first use
+	bus         *bus.Bus
+	stream      jetstream.Stream
+	shelf       shelf
+	dir         string
+	cache       string
+	secrets     secrets.Set
+	unambiguous secrets.Set
+	key         func() (ed25519.PrivateKey, error)
+	patience    time.Duration                    // for one request: a damaged or full store answers some with silence
+	bodies      atomic.Pointer[jetstream.Stream] // opened on first use
 	// fresh holds each open writer's last stored Commit by its Position, since a worker
 	// asks for that one at every step.
 	fresh sync.Map
@@ -56,7 +57,8 @@ type Ledger struct {
 
 // Open opens the ledger on a bus, and creates it on first use.
 func Open(ctx context.Context, b *bus.Bus, options Options) (*Ledger, error) {
-	l := &Ledger{bus: b, shelf: folder(options.Dir), dir: options.Dir, cache: filepath.Join(options.Dir, cacheDir), secrets: options.Secrets, patience: b.Patience()}
+	l := &Ledger{bus: b, shelf: folder(options.Dir), dir: options.Dir, cache: filepath.Join(options.Dir, cacheDir), patience: b.Patience()}
+	l.secrets, l.unambiguous = options.Secrets, options.Secrets.Unambiguous()
 	l.key = sync.OnceValues(func() (ed25519.PrivateKey, error) { return loadKey(filepath.Join(l.dir, keyFile)) })
 	err := os.MkdirAll(filepath.Join(l.dir, headsDir), 0o700)
 	if err == nil {

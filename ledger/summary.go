@@ -28,6 +28,7 @@ type Summary struct {
 	Parent    *string            `json:"parent"`
 	Root      string             `json:"root"`
 	Kind      events.SessionKind `json:"kind"`
+	About     string             `json:"about,omitempty"` // as in [events.SessionStarted]
 	Agent     string             `json:"agent"`
 	Workspace string             `json:"workspace"`
 	Status    Status             `json:"status"`
@@ -57,6 +58,7 @@ func (s *Summary) fold(event events.Event) {
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
 		s.Kind, s.Workspace, s.Started = data.Kind, cmp.Or(data.Origin, data.Workspace), event.Time
+		s.About = data.About
 		if data.Parent != "" {
 			s.Parent = &data.Parent
 		}

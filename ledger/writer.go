@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/secrets"
 )
 
 // Writer adds to one session. It is not safe for concurrent use, and must be
@@ -85,8 +86,8 @@ func (w *Writer) stage(at time.Time, agent string, data events.Payload) (events.
 	if err != nil {
 		return event, err
 	}
-	if w.ledger.secrets.In(event.RawData()) {
-		masked, err := events.Decode(event.Type, []byte(w.ledger.secrets.Mask(string(event.RawData()))))
+	if data, changed := w.ledger.secretsFor(event.Type).MaskJSON(event.RawData()); changed {
+		masked, err := events.Decode(event.Type, data)
 		if err != nil {
 			return event, err
 		}
@@ -96,6 +97,16 @@ func (w *Writer) stage(at time.Time, agent string, data events.Payload) (events.
 	}
 	w.last, w.staged = markOf(event), append(w.staged, event)
 	return event, nil
+}
+
+// secretsFor returns what is masked in an event. A prompt and the instructions come
+// from outside. Results and files are masked where they are read, and the rest may
+// quote a call, which has to stay as the model wrote it.
+func (l *Ledger) secretsFor(kind events.Type) secrets.Set {
+	if kind == (events.UserMessage{}).EventType() || kind == (events.ContextSet{}).EventType() {
+		return l.secrets
+	}
+	return l.unambiguous
 }
 
 // Commit stores the staged events, all or none, and returns once they are on

@@ -38,6 +38,7 @@ type service struct {
 	Options
 	folders   func() folders
 	grants    grants
+	finders   finders
 	listeners sync.Map // the *context.CancelFunc of each question's, by protocol.CallRef
 }
 
@@ -53,6 +54,7 @@ func Serve(ctx context.Context, options Options) error {
 		protocol.CheckRights.Serve(ctx, s.Bus, s.check),
 		protocol.Judge.Serve(ctx, s.Bus, s.judge),
 		protocol.Explain.Serve(ctx, s.Bus, s.explain),
+		protocol.ListHidden.Serve(ctx, s.Bus, s.hidden),
 		protocol.Usable.Serve(ctx, s.Bus, s.usable),
 		protocol.Ask.Serve(ctx, s.Bus, s.ask),
 		protocol.GiveAnswer.Serve(ctx, s.Bus, s.answer),
@@ -118,6 +120,14 @@ func (s *service) judge(ctx context.Context, c protocol.Case) (protocol.Verdict,
 }
 
 const unattended = "no person is attached to give it"
+
+func (s *service) hidden(ctx context.Context, standing protocol.Standing) (protocol.Hidden, error) {
+	world, err := s.world(ctx, standing)
+	if err != nil {
+		return protocol.Hidden{}, bus.InvalidError{Err: err}
+	}
+	return policy.Hidden(s.bounded(standing, nil), world)
+}
 
 func (s *service) usable(ctx context.Context, request protocol.UsableRequest) ([]bool, error) {
 	world, err := s.world(ctx, request.Standing)

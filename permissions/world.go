@@ -5,8 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/kamaji/kamaji/internal/filelinks"
 	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/rule"
@@ -51,7 +53,6 @@ func resolveOnce(options Options) func() folders {
 // in any process holds at once.
 func (s *service) world(ctx context.Context, standing protocol.Standing) (policy.World, error) {
 	lasting, err := rule.Lasting(s.ConfigDir, standing.Project())
-	tracked := sync.OnceValue(func() []disk.TrackedFile { return disk.ListTracked(ctx, standing.Workspace) })
 	overrides := map[string][]gitconfig.Override{}
 	return policy.World{
 		GitOverrides: func(folder string) []gitconfig.Override {
@@ -60,7 +61,32 @@ func (s *service) world(ctx context.Context, standing protocol.Standing) (policy
 			}
 			return overrides[folder]
 		},
-		Disk:    disk.View{Root: os.DirFS("/"), Workspace: standing.Workspace, Home: s.folders().home, Tracked: tracked},
-		Lasting: lasting, Private: s.folders().private, CanSandbox: func() bool { return s.CanSandbox != nil && s.CanSandbox() },
+		Disk:      disk.View{Root: os.DirFS("/"), Workspace: standing.Workspace, Home: s.folders().home, Git: disk.RunGit(ctx)},
+		FindLinks: s.finders.find,
+		Lasting:   lasting, Private: s.folders().private, CanSandbox: func() bool { return s.CanSandbox != nil && s.CanSandbox() },
 	}, err
+}
+
+// maxFinders bounds the searches that are remembered, since each copy of a workspace has its own.
+const maxFinders = 32
+
+// finders keeps what is known of each workspace's folders from one call to the next.
+type finders struct {
+	mu       sync.Mutex
+	bySearch map[string]*filelinks.Finder
+}
+
+func (f *finders) find(search filelinks.Search) filelinks.Found {
+	key := strings.Join(append([]string{search.Workspace, search.Repository}, search.Inside...), "\x00")
+	f.mu.Lock()
+	finder := f.bySearch[key]
+	if finder == nil {
+		if f.bySearch == nil || len(f.bySearch) == maxFinders {
+			f.bySearch = map[string]*filelinks.Finder{}
+		}
+		finder = filelinks.NewFinder(search)
+		f.bySearch[key] = finder
+	}
+	f.mu.Unlock()
+	return finder.Find()
 }

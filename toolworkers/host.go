@@ -25,6 +25,26 @@ func (h host) Permits(ctx context.Context, effects events.Effects, grants ...str
 	return err == nil && verdict.Ruling == protocol.RulingAllow
 }
 
+func (h host) Hidden(ctx context.Context) protocol.Hidden { return h.hidden(ctx, h.job.Standing) }
+
+func (h host) Denies(ctx context.Context, past events.PermissionDecided) bool {
+	c := protocol.Case{Standing: h.job.Standing, Tool: past.Tool, Effects: past.Effects}
+	if t, err := h.registry.find(past.Tool); err == nil {
+		c.Aliases = t.Aliases
+	}
+	c.Effects.Writes = nil // nothing is written again
+	c.Standing.Rights.Profile = "ask"
+	now, err := protocol.Explain.Call(ctx, h.Bus, c)
+	if err != nil || now.Ruling == protocol.RulingDeny && now.By == events.ByRule {
+		return true
+	}
+	// Unless a command provably reads only what it names, a file that was in its sight may be in its output.
+	provable := now.Ruling == protocol.RulingAllow && now.By == events.ByProfile && !now.Confinement.Sandbox
+	return past.Effects.Command != "" && !provable && slices.ContainsFunc(h.Hidden(ctx).Denied, func(pattern string) bool {
+		return !past.Confinement.Sandbox || !slices.Contains(past.Confinement.Unreadable, pattern)
+	})
+}
+
 func (h host) Tools(ctx context.Context) ([]protocol.ToolInfo, error) {
 	return h.list(ctx, protocol.ToolQuery{Standing: &h.job.Standing})
 }

@@ -39,6 +39,7 @@ func joinHistories(earlier, later events.FileHistory, plan []events.Edit) events
 			earlier.Bodies = append(earlier.Bodies, body)
 		}
 	}
+	earlier.Withheld = append(earlier.Withheld, later.Withheld...)
 	earlier.Snapshots.After = later.Snapshots.After
 	return earlier
 }

@@ -56,6 +56,7 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 	}
 	call, changes := s.mayChange(ctx, request.Job, t, approved.decided.Effects)
 	if changes {
+		call.Hidden = s.unrecordable(context.WithoutCancel(ctx), request.Job, approved.decided.Effects)
 		watch := s.History.Begin(ctx, call)
 		defer func() {
 			if files := watch.EndInJob(context.WithoutCancel(ctx), history.Job(done.result.Follows)); !errors.Is(done.failure, errNotRun) {
@@ -101,7 +102,7 @@ func (s *service) onlyReads(ctx context.Context, job protocol.Job, t *tool.Tool,
 		return false
 	}
 	reader := protocol.Standing{Workspace: job.Standing.Workspace, Origin: job.Standing.Origin, Rights: events.Rights{Profile: "ask"}, ReadOnly: true}
-	verdict, err := protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: reader, Tool: t.Name, Effects: effects})
+	verdict, err := protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: reader, Tool: t.Name, Effects: effects, Trial: true})
 	return err == nil && verdict.Ruling == protocol.RulingAllow && verdict.By == events.ByProfile
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
@@ -34,6 +35,10 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 		planned.Invalid = text.Clip(err.Error(), job.OutputLimit)
 		return planned, nil
 	}
+	if protocol.IsExternal(t.Name) && s.Secrets.HasMask(string(job.Call.Input)) {
+		planned.Invalid = fmt.Sprintf("not run: the arguments hold %s...], which only stands in for a secret, and would take its place in whatever is written. Leave that part out", secrets.MaskPrefix)
+		return planned, nil
+	}
 	planned.Plan = bound.Plan
 	if bound.Run == nil {
 		planned.Hosted = bound.Input
@@ -42,9 +47,10 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 		preview, err := bound.Preview(ctx)
 		if err != nil {
 			planned.ContentFree = errors.As(err, &tool.ContentFreeError{})
-			planned.Problem = text.Clip(err.Error(), job.OutputLimit)
+			planned.Problem = text.Clip(s.Secrets.Mask(err.Error()), job.OutputLimit)
 		}
-		planned.Diff, planned.Edits = text.Clip(s.Secrets.Mask(preview.Diff), maxDiff), preview.Edits
+		diff := s.questionDiff(ctx, job, bound.Plan.Effects, preview)
+		planned.Diff, planned.Edits = text.Clip(s.Secrets.Mask(diff), maxDiff), preview.Edits
 	}
 	return planned, nil
 }

@@ -15,7 +15,7 @@ type approval struct {
 	decided events.PermissionDecided
 	started events.ToolStarted
 	at      time.Time
-	refusal error // by the ceiling
+	refusal error // by the ceiling, or by a rule that came later
 }
 
 // approvalIn finds a call's approval, for its very arguments, and its start.
@@ -61,7 +61,7 @@ func (s *service) run(ctx context.Context, request protocol.RunRequest) (events.
 		return *later.result, nil
 	}
 	repeat := again || request.Resumed || later.resumed
-	if err := s.bound(steady, request.Job, &approved); err != nil {
+	if err := s.bound(steady, request.Job, &approved, repeat); err != nil {
 		return events.ToolFinished{}, err
 	}
 	if s.claimable(approved, repeat) {
@@ -71,7 +71,7 @@ func (s *service) run(ctx context.Context, request protocol.RunRequest) (events.
 		repeat = true
 	}
 	if repeat {
-		switch result, decided := s.settle(request, approved.started); decided {
+		switch result, decided := s.settle(request, approved); decided {
 		case partlyDone:
 			return s.finishPartial(ctx, request, approved)
 		case alreadyDone, unknown:
@@ -82,9 +82,9 @@ func (s *service) run(ctx context.Context, request protocol.RunRequest) (events.
 	return s.report(ctx, request, approved, s.perform(ctx, request, approved, unclaimed()))
 }
 
-// bound holds an approval to the process's ceiling.
-func (s *service) bound(ctx context.Context, job protocol.Job, approved *approval) error {
-	if !s.Bounded {
+// bound holds an approval to the process's ceiling and, after a crash, to today's rules.
+func (s *service) bound(ctx context.Context, job protocol.Job, approved *approval, repeat bool) error {
+	if !s.Bounded && !repeat {
 		return nil
 	}
 	c := protocol.Case{Standing: job.Standing, Tool: approved.started.Tool, Effects: approved.decided.Effects}

@@ -19,6 +19,7 @@ import (
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/permissions"
 	"github.com/kamaji/kamaji/toolworkers"
 	"github.com/kamaji/kamaji/toolworkers/files"
 	"github.com/kamaji/kamaji/toolworkers/tool"
@@ -94,6 +95,7 @@ func (b *bench) restarted() *bench {
 	next.App, err = app.Open(b.T.Context(), c)
 	kamajitest.Must(b.T, err)
 	b.T.Cleanup(next.Close)
+	kamajitest.Must(b.T, permissions.Serve(b.T.Context(), permissions.Options{Bus: next.Bus, ConfigDir: c.ConfigDir, StateDir: c.StateDir}))
 	kamajitest.Must(b.T, toolworkers.Serve(b.T.Context(), toolworkers.Options{
 		Bus: next.Bus, Ledger: next.Ledger, History: next.History, Tools: append(b.tools(), files.Tools()...), SpoolDir: filepath.Join(b.Home, "spool"), Secrets: c.Secrets(),
 	}))
@@ -114,7 +116,7 @@ func (b *bench) plan(name string, in any) (protocol.Job, protocol.Planned) {
 	input, _ := json.Marshal(in)
 	job := protocol.Job{
 		Root: b.session, Session: b.session, Call: events.Call{ID: uuid.NewString(), Name: name, Input: input},
-		Standing: protocol.Standing{Workspace: b.Workspace}, OutputLimit: 2000,
+		Standing: protocol.Standing{Workspace: b.Workspace, Rights: events.Rights{Profile: "unrestricted"}}, OutputLimit: 2000,
 	}
 	planned, err := protocol.PlanCall.Call(b.T.Context(), b.Bus, job)
 	kamajitest.Must(b.T, err)

@@ -72,7 +72,8 @@ func hashesNow(request protocol.RunRequest, start events.ToolStarted) map[string
 
 // settle returns the fate of a call that a crash cut off and, unless there is work
 // left to do, its result.
-func (s *service) settle(request protocol.RunRequest, start events.ToolStarted) (events.ToolFinished, fate) {
+func (s *service) settle(request protocol.RunRequest, approved approval) (events.ToolFinished, fate) {
+	start := approved.started
 	now := hashesNow(request, start)
 	switch decided := fateOf(s.kindOf(start.Tool), start, now); decided {
 	case runAgain, partlyDone:
@@ -85,7 +86,7 @@ func (s *service) settle(request protocol.RunRequest, start events.ToolStarted) 
 		if len(start.Edits) > 1 {
 			output += " " + progress(start.Edits, now)
 		}
-		if sofar := s.spools.Read(request.Session, request.Call.ID); sofar != "" {
+		if sofar := s.spools.Read(request.Session, request.Call.ID); sofar != "" && approved.refusal == nil {
 			output += fmt.Sprintf("\nOutput so far:\n%s", text.Clip(sofar, request.OutputLimit))
 		}
 		return events.ToolFinished{Status: events.StatusUnknown, Output: output}, decided

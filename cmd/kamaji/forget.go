@@ -75,6 +75,10 @@ func addErasingFlags(cmd *cobra.Command) {
 }
 
 func erase(cmd *cobra.Command, a *app.App, families []ledger.Family) error {
+	families, err := a.Ledger.WithSideQuestions(cmd.Context(), families)
+	if err != nil {
+		return err
+	}
 	var list []ledger.Summary
 	var size int64
 	for _, family := range families {

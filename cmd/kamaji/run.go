@@ -87,6 +87,7 @@ func newResume() *cobra.Command {
 		Short: "Finish an interrupted turn, with its recorded settings",
 		Args:  optionalID,
 	}
+	addSettingFlags(cmd, "deny")
 	addWaitingFlags(cmd)
 	format := addFormatFlags(cmd)
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {

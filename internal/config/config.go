@@ -75,6 +75,8 @@ type Config struct {
 	ConfigDir string
 	StateDir  string
 	Getenv    func(string) string
+	// Environ is searched for secrets to mask.
+	Environ []string
 	// Sources tells, for each key that is not at its default, where it was set.
 	Sources map[string][]string
 	// Rules holds Allow and Deny, each with where it was set.
@@ -88,7 +90,7 @@ type Config struct {
 // Locate finds the folders and reads no file, so its settings are the defaults.
 // It is for the commands that must work while a config is broken.
 func Locate(workspace string, getenv func(string) string) (*Config, error) {
-	c := &Config{Settings: defaults(), Getenv: getenv, Sources: map[string][]string{}}
+	c := &Config{Settings: defaults(), Getenv: getenv, Environ: os.Environ(), Sources: map[string][]string{}}
 	if err := c.locate(workspace); err != nil {
 		return nil, bus.InvalidError{Err: err}
 	}
@@ -157,7 +159,7 @@ func (c *Config) MakeStateDir() error {
 	return nil
 }
 
-// Secrets finds the keys of every provider in the environment.
+// Secrets finds the keys of every provider, and the other secrets in the environment.
 func (c *Config) Secrets() secrets.Set {
 	var names []string
 	for _, provider := range c.Providers {
@@ -165,7 +167,7 @@ func (c *Config) Secrets() secrets.Set {
 			names = append(names, provider.KeyEnv)
 		}
 	}
-	return secrets.Collect(c.Getenv, names...)
+	return secrets.Collect(c.Getenv, names...).WithVariables(c.Environ, c.Workspace, c.StateDir, c.Model)
 }
 
 // TurnSettings are what a new turn runs with.

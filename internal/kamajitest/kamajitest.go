@@ -97,6 +97,7 @@ func (s *Site) Start(services app.Services) *Kamaji {
 	s.T.Helper()
 	c, err := config.Load(s.Workspace, func(name string) string { return s.Env[name] }, s.Flags)
 	Must(s.T, err)
+	c.Environ = s.Environ()
 	a, err := app.Open(s.T.Context(), c)
 	Must(s.T, err)
 	s.T.Cleanup(a.Close)

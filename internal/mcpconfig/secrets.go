@@ -25,7 +25,7 @@ func (s *Server) findSecrets() {
 	}
 	for i, argument := range s.Args {
 		flag, value, joined := strings.Cut(argument, "=")
-		if !joined && i > 0 {
+		if !joined && i > 0 && !strings.Contains(s.Args[i-1], "=") {
 			flag, value = s.Args[i-1], argument
 		}
 		if strings.HasPrefix(flag, "-") && soundsSecret(flag) {

@@ -32,7 +32,7 @@ func TestInstructionsRunFromTheUserDownToTheWorkspace(t *testing.T) {
 		"repo/.git/HEAD": "", "repo/AGENTS.md": "\ufeffroot\r\n", "repo/CLAUDE.md": "passed over",
 		"repo/a/claude.md": "fallback", "repo/a/b/AGENTS.md": "->../../../private", "repo/a/b/c/AGENTS.md": "workspace", "repo/a/b/c/d/AGENTS.md": "below",
 	})
-	found := instructions(root+"/user", root+"/repo/a/b/c")
+	found, _ := instructions(root+"/user", root+"/repo/a/b/c")
 	var texts []string
 	for _, file := range found {
 		texts = append(texts, file.Text)
@@ -44,7 +44,7 @@ func TestInstructionsRunFromTheUserDownToTheWorkspace(t *testing.T) {
 
 func TestInstructionsThatAreTooLargeAreNamed(t *testing.T) {
 	root := lay(t, map[string]string{"AGENTS.md": strings.Repeat("x", maxInstructionsSize+1)})
-	if found := instructions(root+"/user", root); len(found) != 1 || !strings.Contains(found[0].Problem, "AGENTS.md has") {
+	if found, _ := instructions(root+"/user", root); len(found) != 1 || !strings.Contains(found[0].Problem, "AGENTS.md has") {
 		t.Errorf("got %v", found)
 	}
 }

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/internal/filelinks"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/skill"
 	"github.com/kamaji/kamaji/internal/trust"
 	"github.com/kamaji/kamaji/internal/userfile"
@@ -21,7 +23,14 @@ const maxPersonaSize = 64 << 10
 // Read gathers a workspace's files, and the user's own from the library's folders.
 func Read(library skill.Library, store trust.Store) protocol.Project {
 	workspace, found := store.Workspace, PersonasOf(library.ConfigDir, store)
-	found.Instructions = instructions(library.ConfigDir, workspace)
+	found.Instructions, _ = instructions(library.ConfigDir, workspace)
+	for _, files := range [][]protocol.File{found.Personas, found.Instructions} {
+		for i, file := range files {
+			if target, linked := filelinks.Target(file.Path); linked && !strings.HasPrefix(file.Path, library.ConfigDir+"/") {
+				files[i].Target = target
+			}
+		}
+	}
 	found.Skills, found.System = library.Load(workspace).Listing(), runtime.GOOS
 	return found
 }
@@ -37,7 +46,7 @@ func PersonasOf(configDir string, store trust.Store) (found protocol.Project) {
 		for _, file := range files {
 			if strings.EqualFold(filepath.Ext(file.Name()), ".md") && !strings.HasPrefix(file.Name(), ".") {
 				path := filepath.Join(folder, file.Name())
-				content, err := userfile.ReadBytes(path, maxPersonaSize)
+				content, err := secrets.ReadForModel(path, maxPersonaSize)
 				persona := fileOf(path, userfile.Decode(content), err)
 				persona.Untrusted = folder != users && !store.Trusts(trust.PersonasFolder+"/"+file.Name(), content)
 				found.Personas = append(found.Personas, persona)

@@ -80,6 +80,8 @@ type Case struct {
 	Effects  events.Effects `json:"effects"`
 	// Connection is set if a running command wants the host, and no tool's arguments name it.
 	Connection *Connection `json:"connection,omitempty"`
+	// Trial is set when the call will not be made, so that nothing slow is looked up for it.
+	Trial bool `json:"trial,omitempty"`
 	// Doomed is set when the plan shows that the call would fail.
 	Doomed bool `json:"doomed,omitempty"`
 	// ContentFree is as in [Planned].

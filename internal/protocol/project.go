@@ -25,6 +25,8 @@ type File struct {
 	Path    string `json:"path"`
 	Text    string `json:"text,omitempty"`
 	Problem string `json:"problem,omitempty"`
+	// Target is where a repository's file leads, if it is a link of either kind.
+	Target string `json:"target,omitempty"`
 	// Untrusted is set on a persona of the workspace that the user has not trusted.
 	Untrusted bool `json:"untrusted,omitempty"`
 }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -93,7 +94,7 @@ func (f *finder) find() (result found) {
 	defer f.mu.Unlock()
 	walk := walk{finder: f, fresh: make(map[string]listing, len(f.listings)), covered: slices.Clone(f.plain)}
 	for _, base := range f.bases {
-		walk.enter(base, outsideDepth)
+		walk.enter(base, f.depthFrom(base))
 	}
 	f.listings = walk.fresh
 	for _, path := range sorted(walk.covered) {
@@ -106,6 +107,16 @@ func (f *finder) find() (result found) {
 	}
 	result.unlisted = walk.unlisted
 	return result
+}
+
+// depthFrom has no limit for the repository that the workspace is a part of.
+func (f *finder) depthFrom(base string) int {
+	if base != f.workspace && within(f.workspace, base) {
+		if _, err := os.Lstat(filepath.Join(base, ".git")); err == nil {
+			return math.MaxInt
+		}
+	}
+	return outsideDepth
 }
 
 type walk struct {

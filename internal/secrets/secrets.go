@@ -1,15 +1,12 @@
-// Package secrets keeps provider keys out of commands and out of the record.
+// Package secrets knows which values and files are secret, and masks the values in text.
 package secrets
 
 import (
-	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
-
-// MaskPrefix starts the text that stands in for a key.
-const MaskPrefix = "[masked:"
 
 // Local servers take any word as a key. Masking "x" or "ollama" would garble
 // ordinary text and protect nothing.
@@ -21,71 +18,80 @@ var wellKnown = []string{
 	"KAMAJI_NATS_PASSWORD", "KAMAJI_NATS_TOKEN",
 }
 
-type key struct{ value, mask string }
+// placement tells where a value is masked.
+type placement int
 
-// Set is the keys of one process. The zero Set holds none.
+const (
+	everywhere placement = iota
+	afterName            // as in NAME=value or "NAME": "value"
+	inOwnURL             // as in user:value@
+	inAnyURL             // stands for the password of any URL, so it has no value
+)
+
+type secret struct {
+	placement
+	value, mask string
+	anchor      string // the text that a match starts with
+}
+
+// Set is the secrets of one process. The zero Set holds none.
 type Set struct {
-	names []string
-	keys  []key
+	keyNames []string // of the variables that hold providers' keys
+	keys     []string
+	secrets  []secret
+	index    *index
 }
 
 // Collect finds the well-known keys, and those in the named variables.
 func Collect(getenv func(string) string, names ...string) Set {
-	set := Set{names: slices.Concat(wellKnown, names)}
-	for _, name := range set.names {
+	set := Set{keyNames: slices.Concat(wellKnown, names)}
+	for _, name := range set.keyNames {
 		if value := strings.TrimSpace(getenv(name)); len(value) >= minLength {
-			set.keys = append(set.keys, key{value: value, mask: MaskPrefix + name + "]"})
+			set.keys = append(set.keys, value)
+			set.add(name, secret{value: value, anchor: value})
 		}
 	}
-	// One key may contain another.
-	slices.SortStableFunc(set.keys, func(a, b key) int { return cmp.Compare(len(b.value), len(a.value)) })
-	return set
+	return set.indexed()
 }
 
-// In reports whether content holds a key.
-func (s Set) In(content []byte) bool {
-	return slices.ContainsFunc(s.keys, func(k key) bool { return bytes.Contains(content, []byte(k.value)) })
-}
-
-// Mask replaces each key with a mark that names its variable.
-func (s Set) Mask(text string) string {
-	for _, k := range s.keys {
-		text = strings.ReplaceAll(text, k.value, k.mask)
-	}
-	return text
-}
-
-// Unmask puts the keys back. Only a hash can tell whether that gives the original.
-func (s Set) Unmask(text string) string {
-	for _, k := range s.keys {
-		text = strings.ReplaceAll(text, k.mask, k.value)
-	}
-	return text
-}
-
-// HasMask reports whether text holds a mark that Mask could have put there.
-func (s Set) HasMask(text string) bool {
-	return slices.ContainsFunc(s.keys, func(k key) bool { return strings.Contains(text, k.mask) })
-}
-
-// Unfinished returns how many bytes at the end of text could be the start of a
-// key. A stream holds them back until it knows.
-func (s Set) Unfinished(text string) int {
-	longest := 0
-	for _, k := range s.keys {
-		for n := min(len(k.value)-1, len(text)); n > longest; n-- {
-			if strings.HasSuffix(text, k.value[:n]) {
-				longest = n
-			}
+// add gives each distinct value its own mask, so that Unmask can tell them apart.
+func (s *Set) add(name string, added secret) {
+	taken := 0
+	for _, known := range s.secrets {
+		if known.value == added.value && (known.placement == everywhere || known.anchor == added.anchor) {
+			return
+		}
+		if rest, ok := strings.CutPrefix(known.mask[len(MaskPrefix):], name); ok && (rest == "]" || rest[0] == '#') {
+			taken++
 		}
 	}
-	return longest
+	if added.mask = MaskPrefix + name + "]"; taken > 0 {
+		added.mask = fmt.Sprintf("%s%s#%d]", MaskPrefix, name, taken+1)
+	}
+	s.secrets = append(s.secrets, added)
 }
 
-// Scrub returns an environment without the keys, under whatever name.
+func (s Set) indexed() Set {
+	// One value may start with another.
+	slices.SortStableFunc(s.secrets, func(a, b secret) int { return cmp.Compare(len(b.anchor), len(a.anchor)) })
+	s.index = newIndex(s.secrets)
+	return s
+}
+
+// Unambiguous returns the set without the values that are masked only beside their
+// name or in a URL. It is for text that a model wrote: such a value may be its own
+// choice, as "postgres" is, and a mask would break the call.
+func (s Set) Unambiguous() Set {
+	s.secrets = slices.DeleteFunc(slices.Clone(s.secrets), func(known secret) bool { return known.placement != everywhere })
+	return s.indexed()
+}
+
+// Scrub returns an environment without the providers' keys, under whatever name.
+// Other secrets stay, because commands need them.
 func (s Set) Scrub(environ []string) []string {
 	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		return slices.Contains(s.names, name) || strings.HasPrefix(name, "KAMAJI_NATS_") || s.In([]byte(value))
+		return slices.Contains(s.keyNames, name) || strings.HasPrefix(name, "KAMAJI_NATS_") ||
+			slices.ContainsFunc(s.keys, func(key string) bool { return strings.Contains(value, key) })
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/internal/userfile"
 )
@@ -175,10 +176,10 @@ func (s *search) add(source, file string, linked bool) {
 		s.skip(source, errors.New("it is a link to a file that is no "+fileName+"; copy that file in"))
 		return
 	}
-	content, err := userfile.Read(file, MaxFileSize)
+	content, err := secrets.ReadForModel(file, MaxFileSize)
 	var found Skill
 	if err == nil {
-		found, err = parse(filepath.Base(filepath.Dir(source)), content)
+		found, err = parse(filepath.Base(filepath.Dir(source)), userfile.Decode(content))
 	}
 	if err != nil {
 		s.skip(source, err)

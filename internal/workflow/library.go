@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/trust"
 	"github.com/kamaji/kamaji/internal/userfile"
 )
@@ -93,7 +94,7 @@ func (l Library) Find(nameOrPath string) (Flow, error) {
 
 // load reads one workflow's file, and returns its content too.
 func load(path string) (Flow, []byte, error) {
-	content, err := userfile.ReadBytes(path, maxFileSize)
+	content, err := secrets.ReadForModel(path, maxFileSize)
 	if err != nil {
 		return Flow{}, nil, bus.InvalidError{Err: fmt.Errorf("cannot read the workflow: %w", err)}
 	}

@@ -28,6 +28,9 @@ type Query struct {
 	// Asker is the session that asks, if one does. Of it, only what compaction has
 	// dropped is searched.
 	Asker string
+	// Withhold, if set, picks results that must not be found. Neither is what the agents
+	// of that tree wrote afterwards, which may quote them.
+	Withhold func(events.Effects, events.ToolFinished) bool
 }
 
 // Kind tells what a passage is.
@@ -52,6 +55,8 @@ type Hit struct {
 	Excerpt string    `json:"excerpt"` // clean text, on one line
 	// Effects are what a result's call touched.
 	Effects events.Effects `json:"effects,omitzero"`
+	// Approval is the decision that let a result's call run.
+	Approval events.PermissionDecided `json:"-"`
 }
 
 // Search returns the passages that match best, the best first. It passes over
@@ -65,7 +70,10 @@ func Search(ctx context.Context, from *ledger.Ledger, query Query) ([]Hit, error
 	if err != nil {
 		return nil, err
 	}
-	s := search{asker: query.Asker, ranking: newRanking(terms), titles: map[string]string{}, running: map[[2]string]events.Effects{}}
+	s := search{
+		asker: query.Asker, withhold: query.Withhold, ranking: newRanking(terms),
+		sessions: map[string]ledger.Summary{}, running: map[[2]string]events.PermissionDecided{}, exposed: map[string]bool{},
+	}
 	for _, session := range list {
 		if session.ID == query.Asker { // it may work in a private copy of the workspace
 			query.Workspace = session.Workspace
@@ -73,13 +81,13 @@ func Search(ctx context.Context, from *ledger.Ledger, query Query) ([]Hit, error
 	}
 	for _, session := range list {
 		if query.Workspace == "" || session.Workspace == query.Workspace {
-			s.titles[session.ID] = session.Title
+			s.sessions[session.ID] = session
 		}
 	}
 	if s.kept, err = firstKept(ctx, from, query.Asker); err != nil {
 		return nil, err
 	}
-	wanted := func(session string) bool { _, listed := s.titles[session]; return listed }
+	wanted := func(session string) bool { _, listed := s.sessions[session]; return listed }
 	err = from.Read(ctx, ledger.All().Only(wanted), func(commit ledger.Commit) error {
 		for _, event := range commit.Events {
 			s.take(event)
@@ -108,34 +116,49 @@ func firstKept(ctx context.Context, from *ledger.Ledger, session string) (kept u
 }
 
 type search struct {
-	asker   string
-	kept    uint64
-	titles  map[string]string            // of the sessions to search
-	running map[[2]string]events.Effects // by session and call
-	ranking *ranking
+	asker    string
+	kept     uint64
+	withhold func(events.Effects, events.ToolFinished) bool
+	sessions map[string]ledger.Summary              // those to search
+	running  map[[2]string]events.PermissionDecided // by session and call
+	exposed  map[string]bool                        // the trees that have had a withheld result
+	ranking  *ranking
 }
 
 func (s *search) take(event events.Event) {
-	if event.Session == s.asker && event.Seq >= s.kept {
-		return
-	}
-	hit := Hit{Session: event.Session, Seq: event.Seq, Time: event.Time, Agent: event.Agent, Title: s.titles[event.Session]}
+	session := s.sessions[event.Session]
+	hit := Hit{Session: event.Session, Seq: event.Seq, Time: event.Time, Agent: event.Agent, Title: session.Title}
 	var written string
+	mayQuote := true
 	switch data := event.Data.(type) {
 	case events.UserMessage:
-		hit.Kind, written = Prompt, data.Text
+		hit.Kind, written, mayQuote = Prompt, data.Text, session.Parent != nil
 	case events.ModelReplied:
 		hit.Kind, written = Reply, data.Text
 	case events.ContextCompacted:
 		hit.Kind, written = Summary, data.Text
-	case events.ToolStarted:
-		s.running[[2]string{event.Session, data.Call}] = data.Effects
+	case events.PermissionDecided:
+		// A later decision on the same call is about a host that its command wanted.
+		if call := [2]string{event.Session, data.Call}; data.Decision != events.Deny && s.running[call].Call == "" {
+			s.running[call] = data
+		}
 	case events.ToolFinished:
 		call := [2]string{event.Session, data.Call}
-		if effects, ran := s.running[call]; ran && data.Tool != ToolName {
-			hit.Kind, hit.Effects, written = Result, effects, strings.Join([]string{data.Title, data.Output, data.Diff}, "\n")
-		}
+		approval, ran := s.running[call]
 		delete(s.running, call)
+		if !ran || data.Tool == ToolName {
+			return
+		}
+		if s.withhold != nil && s.withhold(approval.Effects, data) {
+			s.exposed[session.Root] = true
+			return
+		}
+		hit.Kind, hit.Effects, hit.Approval, written = Result, approval.Effects, approval, strings.Join([]string{data.Title, data.Output, data.Diff}, "\n")
+		// A child's report and a page of an earlier output name no file, and an edit holds the model's words.
+		mayQuote = len(approval.Effects.Writes) > 0 || len(approval.Effects.Reads) == 0 && approval.Effects.Command == ""
+	}
+	if event.Session == s.asker && event.Seq >= s.kept || mayQuote && s.exposed[session.Root] {
+		return
 	}
 	for _, passage := range passages(written) {
 		s.ranking.add(hit, passage)

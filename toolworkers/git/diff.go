@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/internal/program"
@@ -94,7 +95,9 @@ func (t tools) runDiff(ctx context.Context, call *tool.Call, in diffInput) (tool
 	all := len(files)
 	files = slices.DeleteFunc(files, func(file string) bool {
 		paths := pathsIn(file, r.prefix)
-		return len(paths) == 0 || slices.ContainsFunc(paths, hidden)
+		// A file that holds only settings now may have held a token.
+		hadToken := slices.ContainsFunc(paths, secrets.IsSettingsFile) && secrets.HoldsCredential(file)
+		return len(paths) == 0 || slices.ContainsFunc(paths, hidden) || hadToken
 	})
 	for i, file := range files {
 		// Git takes a PDF with no NUL for text.

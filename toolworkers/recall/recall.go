@@ -44,7 +44,14 @@ func Tools(from *ledger.Ledger) []*tool.Tool {
 		Run: func(ctx context.Context, call *tool.Call, in input) (tool.Result, error) {
 			limit := cmp.Or(in.Limit, defaultLimit)
 			// More are fetched than shown, because some may be withheld.
-			hits, err := memory.Search(ctx, from, memory.Query{Text: in.Query, Workspace: call.Workspace, Asker: call.Session, Limit: 4 * limit})
+			query := memory.Query{Text: in.Query, Workspace: call.Workspace, Asker: call.Session, Limit: 4 * limit}
+			if hidden := call.Host.Hidden(ctx); len(hidden.Inside) > 0 {
+				covers := hidden.Matcher(call.Workspace)
+				query.Withhold = func(effects events.Effects, result events.ToolFinished) bool {
+					return showedHidden(call.Workspace, covers, effects, result)
+				}
+			}
+			hits, err := memory.Search(ctx, from, query)
 			if err != nil {
 				return tool.Result{}, err
 			}
@@ -75,9 +82,12 @@ func present(ctx context.Context, call *tool.Call, hits []memory.Hit, limit int)
 }
 
 // maySee keeps a search, which is free in every profile, from being a way round
-// the rules: another session's result is shown only if this agent could read the
-// same files, or run the same command, without asking.
+// the rules. No result is shown against a deny rule, and another session's only if this
+// agent could read the same files, or run the same command, without asking.
 func maySee(ctx context.Context, call *tool.Call, hit memory.Hit) bool {
+	if hit.Kind == memory.Result && call.Host.Denies(ctx, hit.Approval) {
+		return false
+	}
 	sources := events.Effects{Reads: append(hit.Effects.Reads, hit.Effects.Writes...), Command: hit.Effects.Command}
 	return hit.Session == call.Session || len(sources.Reads) == 0 && sources.Command == "" || call.Host.Permits(ctx, sources)
 }

@@ -73,3 +73,23 @@ func TestRecallIsNoWayRoundADenyRule(t *testing.T) {
 	site.Flags["deny"] = []string{"read(vault.txt)"}
 	wantFound(t, site.Play().Tool("recall", "combination"), "7391", false)
 }
+
+func TestRecallWithholdsWhatCameFromAFileThatIsDeniedNow(t *testing.T) {
+	site := kamajitest.NewSite(t)
+	site.Put("private/vault.txt", "combination 7391\n")
+	site.Put("notes.txt", "combination locks are blue\n")
+	site.Play(scripted.Use("grep", `{"pattern": "7391"}`), scripted.Say("The combination is 7391.")).Run("find it")
+	site.Play(scripted.Use("view", `{"file_path": "notes.txt"}`), scripted.Say("The combination is green.")).Run("look")
+	k := site.Play()
+	k.Tool("shell_execute", "grep -rh combination .")
+	k.Tool("shell_execute", "sh -c 'cat $(echo priv)ate/*'")
+	wantFound(t, k.Tool("recall", "combination"), "is 7391", true)
+
+	site.Flags["deny"] = []string{"read(private/**)"}
+	found := site.Play().Tool("recall", "combination")
+	wantFound(t, found, "7391", false)
+	wantFound(t, found, "blue", true)
+	wantFound(t, found, "green", true)
+	site.Flags["deny"] = []string{"tool(view)"}
+	wantFound(t, site.Play().Tool("recall", "locks"), "notes.txt", false)
+}

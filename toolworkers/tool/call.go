@@ -63,6 +63,11 @@ type Host interface {
 	// redirect's host. It asks nobody: a question counts as no. The grants are
 	// allow rules that hold for this judgement alone.
 	Permits(ctx context.Context, effects events.Effects, grants ...string) bool
+	// Hidden returns the files that the calling agent may not read unasked.
+	Hidden(ctx context.Context) protocol.Hidden
+	// Denies reports whether a deny rule of today's is against a past call, or could be
+	// against what that call read.
+	Denies(ctx context.Context, past events.PermissionDecided) bool
 	// Tools lists the tools that the calling agent could use.
 	Tools(ctx context.Context) ([]protocol.ToolInfo, error)
 	// Discover has each [Source] learn what Tools cannot list yet, which may start

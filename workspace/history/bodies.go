@@ -3,9 +3,12 @@ package history
 import (
 	"context"
 	"errors"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/pathglob"
+	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
 
@@ -18,7 +21,7 @@ const (
 )
 
 // addBodies adds the content that the changes name, unless held says that the
-// session has it. A file whose content cannot be stored is named as left out.
+// session has it, or it is withheld. A file whose content cannot be stored is named as left out.
 func (s *site) addBodies(ctx context.Context, found *events.FileHistory, held func(hash string) bool) {
 	var bundle []byte
 	var bundled []events.FileBody
@@ -32,14 +35,13 @@ func (s *site) addBodies(ctx context.Context, found *events.FileHistory, held fu
 		}
 		bundle, bundled = nil, nil
 	}
+	withheld := withheldHashes(*found)
 	for _, hash := range hashesOf(found.Changes) {
-		if held(hash) {
+		if held(hash) || withheld[hash] {
 			continue
 		}
-		content, err := s.Store.Get(snapshot.ParseHash(hash))
-		if s.Secrets.In(content) { // a process that lacked the key took the snapshot
-			content = []byte(s.Secrets.Mask(string(content)))
-		}
+		content, err := s.Store.Content(snapshot.ParseHash(hash))
+		content = []byte(s.options.Secrets.Mask(string(content)))
 		switch small := len(content) <= maxInlineFile; {
 		case err != nil:
 			failures[hash] = err
@@ -68,6 +70,20 @@ func (s *site) addBodies(ctx context.Context, found *events.FileHistory, held fu
 	}
 }
 
+// withheldHashes returns the content of the withheld files, which stays withheld
+// under another name, as after a move. Empty content is no secret.
+func withheldHashes(files events.FileHistory) map[string]bool {
+	hashes := map[string]bool{}
+	for _, change := range files.Changes {
+		if slices.Contains(files.Withheld, change.Path) {
+			hashes[change.Before.Hash], hashes[change.After.Hash] = true, true
+		}
+	}
+	delete(hashes, "")
+	delete(hashes, events.ContentHash(nil))
+	return hashes
+}
+
 func inlineBody(hash string, content []byte) events.FileBody {
 	if utf8.Valid(content) {
 		return events.FileBody{Of: hash, Text: string(content)}
@@ -91,7 +107,9 @@ func hashesOf(changes []events.FileChange) []string {
 
 var errNoContent = errors.New("its content is not on record")
 
-var errMasked = errors.New("its recorded content is damaged, or holds a provider's key that is not in the environment now")
+var errWithheld = errors.New("the file is protected, so its content is kept only in the snapshots of the machine that changed it")
+
+var errMasked = errors.New("its recorded content is damaged, or holds a secret that is neither in this machine's snapshots nor in the environment")
 
 // library finds content by its hash: in what it was given, in the bodies of
 // events, or in a locked store.
@@ -100,13 +118,15 @@ type library struct {
 	bodies map[string]events.FileBody
 	store  *snapshot.Store // may be nil
 	given  map[string]string
+	// withheld holds the hashes of the content that may be restored, and not shown or recorded.
+	withheld map[string]bool
 
 	bundleHash string // the last blob that was read, which the next file may share
 	bundle     []byte
 }
 
 func (h *History) newLibrary() *library {
-	return &library{History: h, bodies: map[string]events.FileBody{}, given: map[string]string{}}
+	return &library{History: h, bodies: map[string]events.FileBody{}, given: map[string]string{}, withheld: map[string]bool{}}
 }
 
 // library reads from the site's store too, so the site must stay locked.
@@ -124,11 +144,16 @@ func (l *library) give(content string) (hash string) {
 	return hash
 }
 
-// exact returns the very content with a hash, and never a mask in place of a key.
+// exact returns the very content with a hash, and never a mask in place of a secret.
 func (l *library) exact(ctx context.Context, hash string) (string, error) {
 	content, err := l.stored(ctx, hash)
 	if err != nil || hash == "" || events.ContentHash([]byte(content)) == hash {
 		return content, err
+	}
+	if l.store != nil {
+		if kept, err := l.store.Content(snapshot.ParseHash(hash)); err == nil && events.ContentHash(kept) == hash {
+			return string(kept), nil
+		}
 	}
 	if content = l.options.Secrets.Unmask(content); events.ContentHash([]byte(content)) != hash {
 		return "", errMasked
@@ -136,10 +161,31 @@ func (l *library) exact(ctx context.Context, hash string) (string, error) {
 	return content, nil
 }
 
-// shown returns content that is fit to be shown, with keys masked.
+// shown returns content that is fit to be shown, with secrets masked.
 func (l *library) shown(ctx context.Context, hash string) (string, error) {
+	if l.isWithheld(hash) {
+		return "", errWithheld
+	}
 	content, err := l.stored(ctx, hash)
 	return l.options.Secrets.Mask(content), err
+}
+
+// isWithheld is false for content that another call was allowed to record.
+func (l *library) isWithheld(hash string) bool {
+	_, recorded := l.bodies[hash]
+	return l.withheld[hash] && !recorded
+}
+
+// withheldAmong lists the changes of an undo or a merge that are to or from withheld
+// content, or are to a secret file, which may hold more than any call has seen.
+func (l *library) withheldAmong(root string, changes []events.FileChange) (paths []string) {
+	secret := pathglob.New(root, secrets.FilePatterns()...)
+	for _, change := range changes {
+		if l.isWithheld(change.Before.Hash) || l.isWithheld(change.After.Hash) || secret.Covers(change.Path) {
+			paths = append(paths, change.Path)
+		}
+	}
+	return paths
 }
 
 func (l *library) stored(ctx context.Context, hash string) (string, error) {
@@ -147,12 +193,14 @@ func (l *library) stored(ctx context.Context, hash string) (string, error) {
 		return content, nil
 	}
 	body, recorded := l.bodies[hash]
-	switch {
-	case !recorded && l.store != nil:
-		if content, err := l.store.Get(snapshot.ParseHash(hash)); err == nil {
+	if !recorded && l.store != nil {
+		if content, err := l.store.Content(snapshot.ParseHash(hash)); err == nil {
 			return string(content), nil
 		}
-		return "", errNoContent
+	}
+	switch {
+	case !recorded && l.withheld[hash]:
+		return "", errWithheld
 	case !recorded:
 		return "", errNoContent
 	case body.Blob.Hash == "":

@@ -36,7 +36,7 @@ func (d Diff) String() string {
 }
 
 // Diff returns what stands of the changes of a session and its children, apart
-// from what anyone else did in between. Keys are masked in it.
+// from what anyone else did in between. Secrets are masked in it.
 func (h *History) Diff(ctx context.Context, session ledger.Summary) (Diff, error) {
 	t, err := h.readTimeline(ctx, session.Root)
 	if err != nil {

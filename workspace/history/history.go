@@ -25,7 +25,7 @@ type Options struct {
 	Ledger *ledger.Ledger
 	// StateDir gets the folders history and copies, and is itself never recorded.
 	StateDir string
-	// Secrets are masked in all content that is stored.
+	// Secrets are masked in all content that goes into the ledger or is shown.
 	Secrets secrets.Set
 	// Getenv finds the user's git configuration.
 	Getenv func(string) string
@@ -88,6 +88,7 @@ const (
 	storesDir = "history"
 	copiesDir = "copies"
 	treeDir   = "tree"
+	keyFile   = "history.key" // encrypts the files in every store
 )
 
 // site is a workspace or a copy of one. Only the holder of its lock may use it.
@@ -120,7 +121,7 @@ func (h *History) store(key string) *snapshot.Store {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.stores[key] == nil {
-		h.stores[key] = snapshot.NewStore(filepath.Join(h.stateDir(), storesDir, key))
+		h.stores[key] = snapshot.NewStore(filepath.Join(h.stateDir(), storesDir, key), filepath.Join(h.stateDir(), keyFile))
 	}
 	return h.stores[key]
 }
@@ -132,7 +133,7 @@ func (h *History) site(workspace string) *site {
 	defer h.mu.Unlock()
 	if h.sites[workspace] == nil {
 		h.sites[workspace] = &site{History: h, key: key, dir: dir, Scanner: &snapshot.Scanner{
-			Store: store, Root: workspace, Head: filepath.Join(dir, "head"), Secrets: h.options.Secrets, Getenv: h.options.Getenv,
+			Store: store, Root: workspace, Head: filepath.Join(dir, "head"), Getenv: h.options.Getenv,
 			Exclude: []string{h.stateDir(), filepath.Join(h.stateDir(), storesDir), "/proc", "/sys", "/dev"},
 		}}
 		if filepath.Base(filepath.Dir(dir)) == storesDir { // an account has too few listeners for every copy

@@ -43,24 +43,25 @@ func (h *History) CollectJob(ctx context.Context, workspace string, call protoco
 	if !s.noted(own) { // another call has just taken the last of it
 		return events.FileHistory{}
 	}
+	begun, _ := s.readNote(own) // settling it reports a failure
 	found, err := s.settleJob(ctx, own)
 	if err != nil {
 		s.dropNote(own)
 		return unrecorded(err)
 	}
 	_ = os.Rename(s.notePath(endedDir, own), s.notePath(endedDir, call)) // where a resume finds it
-	s.followJob(ctx, workspace, call, job, found.Snapshots.After)
+	s.followJob(ctx, Call{CallRef: call, Workspace: workspace, Hidden: begun.Hidden}, job, found.Snapshots.After)
 	return s.deliver(ctx, call, found)
 }
 
 // followJob watches a job that is still running, from a snapshot. The site is locked.
-func (s *site) followJob(ctx context.Context, workspace string, call protocol.CallRef, job Job, from string) {
-	own := job.ref(call)
-	if job.Ended == nil || from == "" || s.noteBegun(own, callNote{Before: from, Alive: time.Now()}) != nil {
+func (s *site) followJob(ctx context.Context, call Call, job Job, from string) {
+	own := job.ref(call.CallRef)
+	if job.Ended == nil || from == "" || s.noteBegun(own, callNote{Before: from, Hidden: call.Hidden, Alive: time.Now()}) != nil {
 		return
 	}
 	settled := make(chan struct{})
-	s.jobs.Store(own, followed{workspace: workspace, settled: settled})
+	s.jobs.Store(own, followed{workspace: call.Workspace, settled: settled})
 	go s.keepAlive(own, settled)
 	// What changes once it has ended is not its doing, however late it is asked about.
 	go func() {

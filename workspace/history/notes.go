@@ -30,6 +30,7 @@ type callNote struct {
 	Before string   `json:"before,omitempty"` // the snapshot
 	Writes []string `json:"writes,omitempty"`
 	Exact  bool     `json:"exact,omitempty"`
+	Hidden []string `json:"hidden,omitempty"`
 	// Alive is the last time that the call was known to run.
 	Alive time.Time `json:"alive,omitzero"`
 	// Other names another call, which has begun or, with Changes, has ended. Changes

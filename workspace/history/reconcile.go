@@ -205,5 +205,8 @@ func (l *library) merge(ctx context.Context, base, ours, theirs events.FileState
 		return ours, errors.New("the same lines have been changed since")
 	}
 	merged.Hash = l.give(text)
+	if l.isWithheld(base.Hash) || l.isWithheld(ours.Hash) || l.isWithheld(theirs.Hash) {
+		l.withheld[merged.Hash] = true
+	}
 	return merged, nil
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -119,6 +120,7 @@ func (t *timeline) add(m *member, files events.FileHistory) *record {
 	for _, body := range files.Bodies {
 		t.library.bodies[body.Of], m.bodies[body.Of] = body, true
 	}
+	maps.Copy(t.library.withheld, withheldHashes(files))
 	files.Changes = restorableIn(files.Changes)
 	index := len(t.events) - 1
 	r := &record{FileHistory: files, event: t.events[index], index: index, turn: len(t.turns), by: m, prompt: m.prompt, request: t.member(t.root).prompt}

@@ -59,6 +59,7 @@ func (s *site) transact(ctx context.Context, content *library, changes []events.
 	}
 	if err == nil {
 		done := events.FileHistory{Changes: slices.Clone(changes), Snapshots: events.Snapshots{Before: before.ID(), After: after.ID()}}
+		done.Withheld = content.withheldAmong(s.Root, changes)
 		for i := range done.Changes {
 			done.Changes[i].Inferred = false
 		}
@@ -81,7 +82,7 @@ func (s *site) writeJournal(ctx context.Context, content *library, j journal) er
 		if err != nil {
 			return err
 		}
-		s.Keep([]byte(text))
+		s.Store.Keep([]byte(text))
 	}
 	encoded, err := json.Marshal(j)
 	if err = errors.Join(err, s.Store.Sync()); err != nil {

@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -115,6 +116,10 @@ func TestAKeyIsNeverStoredAndNoMaskIsRestored(t *testing.T) {
 	r.redo(session)
 	after := r.files()
 	r.Env["OPENAI_API_KEY"] = "sk-rotated-0123456789abcdef"
+	if _, err := r.another(nil).History.Undo(r.ctx, history.Request{Session: session, DryRun: true}); err != nil {
+		t.Fatalf("with another key and the snapshots: %v", err)
+	}
+	must(t, os.RemoveAll(filepath.Join(r.Home, "history")))
 	report, err := r.another(nil).History.Undo(r.ctx, history.Request{Session: session})
 	if !errors.Is(err, history.ErrConflict) || len(report.Conflicts) != 2 {
 		t.Fatalf("%v: %+v", err, report)
@@ -295,9 +300,10 @@ func TestForgetErasesSnapshotsThatOnlyItsSessionUsed(t *testing.T) {
 	doomed := r.turn("", "forget", shell("echo private-2 > g"), tasks("child a", "child b"))
 	family, _, err := r.Ledger.FindFamily(r.ctx, doomed, r.Workspace)
 	must(t, err)
-	equal(t, r.onDisk("private-1"), true)
+	hash := sha256.Sum256([]byte("private-1\n")) // the content itself is encrypted
+	equal(t, r.onDisk(string(hash[:])), true)
 	must(t, r.Forget(r.ctx, []ledger.Family{family}))
-	equal(t, r.onDisk("private-"), false)
+	equal(t, r.onDisk("private-") || r.onDisk(string(hash[:])), false)
 	fork, err := r.History.Fork(r.ctx, history.ForkRequest{Session: r.summary(kept), At: 1, Dir: r.Home + "-fork"})
 	must(t, err)
 	equal(t, fork.Guessed, false)

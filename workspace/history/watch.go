@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
@@ -25,6 +26,8 @@ type Call struct {
 	Exact bool
 	// Brief is set if other writers can wait for it to end.
 	Brief bool
+	// Hidden holds the patterns of the files whose content must stay out of the ledger.
+	Hidden []string
 }
 
 // Watch finds out what one call changes.
@@ -44,7 +47,7 @@ func (h *History) Begin(ctx context.Context, call Call) *Watch {
 	if w.site, w.failure = h.lock(ctx, call.Workspace); w.failure != nil {
 		return w
 	}
-	note := callNote{Writes: call.Writes, Exact: call.Exact}
+	note := callNote{Writes: call.Writes, Exact: call.Exact, Hidden: call.Hidden}
 	if w.before, w.failure = w.site.Refresh(ctx, note.inside()); w.failure == nil {
 		note.Before, note.Alive = w.before.ID(), time.Now()
 		w.failure = w.site.noteBegun(call.CallRef, note)
@@ -70,7 +73,7 @@ func (w *Watch) EndInJob(ctx context.Context, job Job) events.FileHistory {
 	}
 	defer w.site.unlock()
 	found := w.site.conclude(ctx, w.call.CallRef, w.before)
-	w.site.followJob(ctx, w.call.Workspace, w.call.CallRef, job, found.Snapshots.After)
+	w.site.followJob(ctx, w.call, job, found.Snapshots.After)
 	return found
 }
 
@@ -141,6 +144,7 @@ func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree) (
 			return late
 		})
 	}
+	found.Withheld = note.withheld(s.Root, found.Changes)
 	found.Snapshots = events.Snapshots{Before: before.ID(), After: after.ID()}
 	return &found, difference.Changes, nil
 }
@@ -173,6 +177,19 @@ func (n callNote) attribute(difference snapshot.Difference, watched bool) (found
 		found.LeftOut = append(found.LeftOut[:maxLeftOut], events.LeftOut{Path: ".", Reason: fmt.Sprintf("%d more paths of these kinds", more)})
 	}
 	return found
+}
+
+// withheld lists the changed files that are hidden. One that an edit created holds
+// only what the model wrote.
+func (n callNote) withheld(root string, changes []events.FileChange) (paths []string) {
+	hidden := pathglob.New(root, n.Hidden...)
+	for _, change := range changes {
+		hasContent := change.Before.Kind == events.RegularFile || change.After.Kind == events.RegularFile && !n.Exact
+		if hasContent && hidden.Covers(change.Path) {
+			paths = append(paths, change.Path)
+		}
+	}
+	return paths
 }
 
 // handed is what waits for a result to be recorded.

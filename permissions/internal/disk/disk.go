@@ -14,8 +14,7 @@ type View struct {
 	Root      fs.FS  // the whole file system
 	Workspace string // absolute, with links resolved
 	Home      string
-	// Tracked lists the workspace's files that git knows, in order.
-	Tracked func() []TrackedFile
+	Git       Git
 }
 
 const (
@@ -58,10 +57,7 @@ func (v View) Resolve(folder, name string) (string, error) {
 		}
 		current, name = parent, target+"/"+name
 	}
-	if current == v.Workspace {
-		return ".", nil
-	}
-	return strings.TrimPrefix(current, strings.TrimSuffix(v.Workspace, "/")+"/"), nil
+	return v.Rel(current), nil
 }
 
 func absent(err error) bool {

@@ -60,6 +60,7 @@ func (j *judge) command() {
 	for _, r := range j.script.Reads {
 		j.read(r, true)
 	}
+	j.readHistory()
 	for _, w := range j.script.Writes {
 		j.write(w, true)
 		if j.sandboxed && holdsHistory(w.Path) {

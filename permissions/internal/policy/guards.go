@@ -4,16 +4,15 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/internal/secrets"
 )
 
-// The protected paths. The exceptions are where builds and tests read keys and
-// certificates that are no secret.
+// The protected paths, beside those of [secrets.FilePatterns].
 const (
-	secretFiles = `**/.env **/.env.* **/*.{pem,key,p12,pfx} **/id_{rsa,dsa,ecdsa,ed25519} **/.{netrc,git-credentials,pypirc}
-		!**/.env.{example,sample,template,dist,defaults} !**/{.git,node_modules,site-packages,vendor,testdata,fixtures}`
 	controlFiles = `.kamaji .mcp.json .{husky,githooks} .git/hooks .git/config .git/config.worktree .git/commondir
 		**/.git/{hooks,config,config.worktree,commondir} .git/modules/**/{config,hooks} .git/worktrees/*/{config.worktree,commondir}`
 	// In the home folder.
@@ -24,18 +23,19 @@ const (
 // guard is a list of patterns that withhold something. Unlike an allowance, one
 // that starts with **/ holds outside the workspace too.
 type guard struct {
-	workspace string
-	patterns  []string
-	inside    pathglob.Set
+	patterns []string
+	inside   pathglob.Set
+	outside  func() pathglob.Set
 }
 
 func (j *judge) guard(patterns ...string) guard {
-	return guard{j.Disk.Workspace, patterns, pathglob.New(j.Disk.Workspace, patterns...)}
+	outside := sync.OnceValue(func() pathglob.Set { return pathglob.New(j.Disk.Workspace, anywhere(patterns)...) })
+	return guard{patterns, pathglob.New(j.Disk.Workspace, patterns...), outside}
 }
 
 func (g guard) at(file string) pathglob.Set {
 	if path.IsAbs(file) {
-		return pathglob.New(g.workspace, anywhere(g.patterns)...)
+		return g.outside()
 	}
 	return g.inside
 }
@@ -63,11 +63,11 @@ func (j *judge) makeGuards() guards {
 	if j.profile == Unrestricted {
 		return made
 	}
-	secrets := strings.Fields(secretFiles)
+	patterns := secrets.FilePatterns()
 	if j.Effects.Command != "" && j.Disk.Exists(".env/pyvenv.cfg") {
-		secrets = append(secrets, "!.env") // it is a Python environment
+		patterns = append(patterns, "!.env") // it is a Python environment
 	}
-	made.secret = j.guard(j.withPrivate(secrets)...)
+	made.secret = j.guard(j.withPrivate(patterns)...)
 	if len(j.Effects.Writes) > 0 || j.Effects.Command != "" {
 		control := strings.Fields(controlFiles)
 		for name := range strings.FieldsSeq(startupFiles) {

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/rule"
@@ -13,17 +14,18 @@ import (
 // read judges a path that a tool or, if inLine is set, the command line reads. A
 // tool leaves out what it may not read under a folder; a command does not.
 func (j *judge) read(r shell.Read, inLine bool) {
-	file := j.fromOrigin(r.Path)
-	effect := rule.ForPath(rule.Read, file)
-	if j.deniedRead(file, noOtherWay) {
+	file, name := j.fromOrigin(r.Path), j.fromOrigin(r.Path)
+	if r.Depth != shell.Names && !j.Disk.IsFolder(r.Path) {
+		name = j.protectedName(r.Path)
+	}
+	if j.deniedRead(name, noOtherWay) {
 		return
 	}
+	effect := rule.ForPath(rule.Read, file)
 	n := need{effect: effect, inLine: inLine, scope: effect, allows: func(a rule.Rule) bool { return j.grants(a, file) }}
 	switch {
-	case r.Depth != shell.Names && j.secret.covers(file):
-		n.why, n.inLine = file+" may hold secrets", false
-		n.allows = func(a rule.Rule) bool { return j.grants(a, file) && j.names(a, j.secret) }
-		j.unveiled = append(j.unveiled, "!"+pathglob.Quote(r.Path))
+	case r.Depth != shell.Names && j.isSecret(name):
+		n = j.secretNeed(r.Path, name, "")
 	case r.Depth == shell.Mention:
 		return
 	case path.IsAbs(file):
@@ -33,15 +35,27 @@ func (j *judge) read(r shell.Read, inLine bool) {
 		n.free, n.ordinary = j.profile != Production || inLine, true
 	}
 	j.weigh(n)
-	switch r.Depth {
-	case shell.Tree:
+	if r.Depth == shell.Tree {
 		j.readTree(r)
-	case shell.History:
-		j.readHistory(file)
-	case shell.Changes:
-		j.readHistory(file)
-		j.readChanges(file)
 	}
+}
+
+// secretNeed is what it takes to read a file that is protected under some name. Once
+// the call is allowed, the file is in sight.
+func (j *judge) secretNeed(file, name, why string) need {
+	switch {
+	case why != "":
+	case name == j.fromOrigin(file):
+		why = name + " may hold secrets"
+	default:
+		why = file + " is the same file as " + name + ", which may hold secrets"
+	}
+	j.unveiled = addNew(j.unveiled, "!"+pathglob.Quote(file))
+	if name != j.fromOrigin(file) {
+		j.unveiled = addNew(j.unveiled, "!"+pathglob.Quote(name))
+	}
+	effect := rule.ForPath(rule.Read, name)
+	return need{effect: effect, scope: effect, why: why, allows: func(a rule.Rule) bool { return j.grants(a, name) && j.names(a, j.secret) }}
 }
 
 // readTree judges what a command such as grep -r would find under a folder.
@@ -57,29 +71,53 @@ func (j *judge) readTree(tree shell.Read) {
 		}
 		found = append(found, files...)
 	}
-	if j.profile != Unrestricted && j.mayConfine() && (len(found) > 0 || j.hiddenUnder(tree)) && j.CanSandbox() {
+	skipped := slices.DeleteFunc(j.hiddenUnder(tree), func(file string) bool { return slices.Contains(found, file) })
+	found = slices.DeleteFunc(slices.Concat(found, j.aliasesUnder(tree), slices.DeleteFunc(slices.Clone(skipped), j.staysSkipped)), func(file string) bool {
+		return !j.unreadable.covers(file) && j.onlySettings(file)
+	})
+	if j.profile != Unrestricted && j.mayConfine() && len(found)+len(skipped) > 0 && j.CanSandbox() {
 		j.sandboxed = true // which hides them, and spares a question
 		return
 	}
 	for _, file := range found {
 		advice := "It is under " + tree.Path + ": name other folders, or use the grep tool, which leaves it out."
-		if !j.deniedRead(file, advice) {
+		if !j.deniedRead(j.protectedName(file), advice) {
 			j.read(shell.Read{Path: file, Depth: shell.Content}, true)
 		}
 	}
 }
 
-// hiddenUnder reports whether something is guarded that a command is only expected
-// to skip: an ignore file or the user's settings can make rg take hidden files.
-func (j *judge) hiddenUnder(tree shell.Read) bool {
+// hiddenUnder returns the guarded files of a tree whose hidden files a command is only
+// expected to skip: an ignore file or the user's settings can make rg take them.
+func (j *judge) hiddenUnder(tree shell.Read) (files []string) {
 	if !tree.SkipHidden {
-		return false
+		return nil
 	}
 	tree.SkipHidden = false
-	return slices.ContainsFunc([]guard{j.unreadable, j.secret}, func(g guard) bool {
-		files, _ := j.under(tree, g) // readTree has judged a walk that fails
-		return len(files) > 0
-	})
+	for _, g := range []guard{j.unreadable, j.secret} {
+		covered, _ := j.under(tree, g) // readTree judges a walk that fails
+		files = append(files, covered...)
+	}
+	return files
+}
+
+// staysSkipped reports whether no "!" line in an ignore file could make rg take a hidden file.
+func (j *judge) staysSkipped(file string) bool {
+	names := slices.DeleteFunc(strings.Split(file, "/"), func(name string) bool { return !strings.HasPrefix(name, ".") })
+	for folder := j.Disk.Abs(file); folder != "/"; {
+		folder = path.Dir(folder)
+		for _, ignoreFile := range []string{".gitignore", ".ignore", ".rgignore", ".git/info/exclude"} {
+			resolved, _ := j.Disk.Resolve(folder, ignoreFile)
+			content, _ := j.Disk.ReadSmall(resolved) // most are not there
+			for line := range strings.Lines(string(content)) {
+				glob, exception := strings.CutPrefix(strings.TrimSpace(line), "!")
+				if taken := pathglob.New("/", "/"+path.Base(glob)); exception && slices.ContainsFunc(names, taken.Covers) {
+					return false
+				}
+			}
+		}
+	}
+	return true
 }
 
 // under returns what a guard covers under a folder.
@@ -101,32 +139,15 @@ func (j *judge) under(tree shell.Read, g guard) (files []string, err error) {
 	return files, err
 }
 
-// readHistory holds git show and its like to the deny rules, which a sandbox
-// cannot do: the content is in the repository's objects.
-func (j *judge) readHistory(folder string) {
-	if !j.unreadable.at(folder).Reaches(folder) {
-		return
-	}
-	const advice = "git could show it: name the paths that you want after --, or use the git_diff tool, which leaves it out."
-	within := pathglob.New(j.Disk.Workspace, pathglob.Quote(folder))
-	for _, tracked := range j.Disk.Tracked() {
-		if j.unreadable.covers(tracked.Path) && within.Covers(tracked.Path) && j.deniedRead(tracked.Path, advice) {
-			return
+// aliasesUnder returns the files under a folder that are guarded by another name.
+func (j *judge) aliasesUnder(tree shell.Read) (files []string) {
+	within := pathglob.New(j.Disk.Workspace, pathglob.Quote(tree.Path))
+	for _, alias := range j.links().Aliases {
+		if file := j.Disk.Rel(alias.Path); within.Covers(file) && tree.Takes(path.Base(file), false) && j.guarded(file) {
+			files = append(files, file)
 		}
 	}
-}
-
-// readChanges judges the tracked secrets that hold something which git has not.
-func (j *judge) readChanges(folder string) {
-	if j.sandboxed || j.profile == Unrestricted {
-		return
-	}
-	within := pathglob.New(j.Disk.Workspace, pathglob.Quote(folder))
-	for _, tracked := range j.Disk.Tracked() {
-		if within.Covers(tracked.Path) && j.secret.covers(tracked.Path) && j.Disk.Exists(tracked.Path) && !j.Disk.Unchanged(tracked) {
-			j.read(shell.Read{Path: tracked.Path, Depth: shell.Content}, true)
-		}
-	}
+	return files
 }
 
 func (j *judge) deniedRead(file, advice string) bool {
@@ -150,9 +171,10 @@ func (j *judge) write(w shell.Write, inLine bool) {
 		return
 	case path.IsAbs(file):
 		n.why, n.free = "it writes "+file+", outside the workspace", inLine && j.sandboxed
-	case j.secret.covers(file) && j.Disk.Exists(file):
-		n.why = "it writes " + file + ", which may hold secrets"
-		n.allows = func(a rule.Rule) bool { return j.grants(a, file) && j.names(a, j.secret) }
+	case j.Disk.Exists(file) && j.isSecret(j.protectedName(file)):
+		name := j.protectedName(file)
+		n.why, n.scope = "it writes "+name+", which may hold secrets", rule.ForPath(rule.Write, name)
+		n.allows = func(a rule.Rule) bool { return j.grants(a, name) && j.names(a, j.secret) }
 		j.unveiled = append(j.unveiled, "!"+pathglob.Quote(file))
 	default:
 		n.why, n.free, n.ordinary, n.scope = "it writes "+file, j.profile == Dev, true, rule.Rule{Kind: rule.Write, Pattern: "**"}
@@ -190,6 +212,9 @@ func (j *judge) grants(r rule.Rule, file string) bool {
 // is, and write(**) is not.
 func (j *judge) names(r rule.Rule, protected guard) bool {
 	base, rest := pathglob.Split(r.Glob(j.Disk.Home))
+	if protected.covers(path.Join(base, rest)) {
+		return true
+	}
 	if resolved, err := j.Disk.Resolve(".", base); err == nil {
 		base = j.fromOrigin(resolved)
 	}

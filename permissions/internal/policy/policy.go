@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/filelinks"
 	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/rule"
@@ -33,6 +34,8 @@ type World struct {
 	Private []string // Kamaji's own folders and the [Credentials], with links resolved
 	// CanSandbox may be slow, and is asked only when the answer matters.
 	CanSandbox func() bool
+	// FindLinks is slow the first time.
+	FindLinks func(filelinks.Search) filelinks.Found
 	// GitOverrides is [gitconfig.Find], and is slow too.
 	GitOverrides func(folder string) []gitconfig.Override
 }
@@ -77,10 +80,11 @@ type judge struct {
 	findings  []protocol.Finding
 	found     map[protocol.Finding]bool
 	scope     []string
-	onceOnly  bool     // there is no scope
-	byLine    bool     // the scope is the exact command line
-	lineScope []string // what that makes needless
-	unveiled  []string // protected paths that the call names
+	onceOnly  bool             // there is no scope
+	byLine    bool             // the scope is the exact command line
+	lineScope []string         // what that makes needless
+	linked    *filelinks.Found // nil until it is needed
+	unveiled  []string         // protected paths that the call names
 }
 
 func newJudge(c protocol.Case, w World) (*judge, error) {

@@ -9,7 +9,6 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/permissions/internal/disk"
 )
 
 // outcome is a ruling, and "sandbox" for a call that is allowed only there.
@@ -150,7 +149,7 @@ func TestRules(t *testing.T) {
 }
 
 func TestDenyWinsInEveryProfile(t *testing.T) {
-	s := newSite(t)
+	s := newRepository(t)
 	s.sandbox = true
 	for denial, calls := range map[string][]string{
 		"read(private/**)": {
@@ -225,24 +224,6 @@ func TestDevAsksWithoutASandbox(t *testing.T) {
 	}
 }
 
-func TestGitShowsNoChangeToATrackedSecretUnasked(t *testing.T) {
-	s := newSite(t)
-	s.Disk.Tracked = func() []disk.TrackedFile { return disk.ListTracked(t.Context(), s.Disk.Workspace) }
-	s.run(t, "sh", "git init -q && git add -f .env src")
-	if got := s.judge("ask", "shell git diff"); got.Ruling != protocol.RulingAllow {
-		t.Errorf("with no change: %s", got.Reason)
-	}
-	s.run(t, "sh", "echo KEY=new >>.env")
-	for command, want := range map[string]string{
-		"git diff": "ask", "git grep KEY": "ask", "git status -vv": "ask",
-		"git diff src": "allow", "git diff --stat": "allow", "git log -p": "allow", "git status": "allow",
-	} {
-		if got := s.judge("ask", "shell "+command); outcome(got) != want {
-			t.Errorf("%s: %s (%s), want %s", command, got.Ruling, got.Reason, want)
-		}
-	}
-}
-
 func TestTheSandboxIsProbedOnlyWhenItMatters(t *testing.T) {
 	s := newSite(t)
 	s.CanSandbox = func() bool { t.Error("probed"); return false }
@@ -272,18 +253,6 @@ func TestConfinement(t *testing.T) {
 	unwritable := pathglob.New(s.Disk.Workspace, s.judge("dev; deny write(docs); persona write(**)", "shell make").Confinement.Unwritable...)
 	if !unwritable.Covers(".git/hooks/x") || !unwritable.Covers("docs/a") || unwritable.Covers("target") {
 		t.Error("the sandbox must hold protected and denied paths, and let a persona's checks build")
-	}
-}
-
-func TestGitSeesOnlyTheSecretFilesThatItHasAlready(t *testing.T) {
-	s := newSite(t)
-	s.sandbox, s.Disk.Tracked = true, func() []disk.TrackedFile { return disk.ListTracked(t.Context(), s.Disk.Workspace) }
-	if output := s.run(t, "sh", "git init -q && echo a >.env.test && git add .env.test && git add -fN .env"); output != "" {
-		t.Fatal(output)
-	}
-	hidden := pathglob.New(s.Disk.Workspace, s.judge("dev", "shell git add -A").Confinement.Unreadable...)
-	if hidden.Covers(".env.test") || !hidden.Covers(".env") {
-		t.Error("a file that git has must be in sight, and one that it only has the name of must not")
 	}
 }
 

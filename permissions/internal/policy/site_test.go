@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/filelinks"
 	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
@@ -50,7 +51,8 @@ func newSite(t testing.TB) *site {
 	}
 	s := &site{root: root}
 	s.Disk = disk.View{Root: os.DirFS("/"), Workspace: root + "/work", Home: root + "/home"}
-	s.Disk.Tracked = func() []disk.TrackedFile { return []disk.TrackedFile{{Path: "README.md"}, {Path: "private/plan.txt"}} }
+	s.Disk.Git = disk.RunGit(t.Context())
+	s.FindLinks = func(search filelinks.Search) filelinks.Found { return filelinks.NewFinder(search).Find() }
 	s.Private, s.CanSandbox = append(Credentials(s.Disk.Home), root+"/state"), func() bool { return s.sandbox }
 	s.GitOverrides = func(string) []gitconfig.Override { return nil }
 	return s

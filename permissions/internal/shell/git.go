@@ -14,7 +14,7 @@ const gitRefused = `--output --ext-diff --textconv --filters --open-files-in-pag
 
 func (c *call) git() {
 	in := *c // -C moves only this command
-	args := c.args
+	args, unsure := c.args, false
 	for len(args) > 0 && args[0].isFlag() && !args[0].is("--version") {
 		switch {
 		case args[0].is("-C") && len(args) > 1 && args[1].kind == literal:
@@ -25,6 +25,10 @@ func (c *call) git() {
 			args = args[1:]
 		case !among(args[0].text, "--no-pager -P --no-optional-locks"):
 			in.refuse("has the flag %s", args[0].text)
+			unsure = true
+			if among(args[0].text, "-c --git-dir --work-tree --namespace") && len(args) > 1 {
+				args = args[1:]
+			}
 		}
 		args = args[1:]
 	}
@@ -33,6 +37,7 @@ func (c *call) git() {
 		return
 	}
 	in.args = args[1:]
+	in.noteGitReads(args[0].text, unsure)
 	if in.why == "" {
 		in.subcommand(args[0].text)
 	}
@@ -53,17 +58,12 @@ func (c *call) subcommand(name string) {
 	case "version", "--version":
 	case "status", "rev-parse", "merge-base", "describe", "name-rev", "show-ref", "for-each-ref", "count-objects",
 		"check-ignore", "ls-tree", "shortlog", "cherry", "ls-files", "rev-list":
-		c.gitPaths(name, Names)
+		c.gitPaths(name)
 		if name == "ls-files" {
 			c.result.prints = c.gitList()
 		}
-		if name == "status" && slices.ContainsFunc(c.args, func(w word) bool {
-			return w.isFlag() && strings.Contains(w.text, "v") && !strings.Contains(w.text, "=")
-		}) {
-			c.gitPaths(name, Changes) // -v adds the diff
-		}
 	case "log", "diff", "show", "blame", "grep", "cat-file", "diff-tree", "whatchanged":
-		c.gitPaths(name, gitDepth(name, texts(c.args)))
+		c.gitPaths(name)
 	case "branch", "tag":
 		c.gitRefs(name)
 	case "remote":
@@ -75,7 +75,7 @@ func (c *call) subcommand(name string) {
 		if first != "list" && first != "show" && (name != "reflog" || slices.ContainsFunc(c.args, func(w word) bool { return !w.isFlag() && !isNumber(w) })) {
 			c.refuse("may change the repository")
 		}
-		c.gitPaths(name, gitDepth("log", texts(c.args)))
+		c.gitPaths(name)
 	case "config":
 		c.gitConfig()
 	case "init", "clone":
@@ -94,37 +94,19 @@ func (c *call) configuresGit() {
 	c.Writes = append(c.Writes, Write{Path: ".git/config", Mention: true})
 }
 
-// gitDepth tells whether a subcommand shows the content of files.
-func gitDepth(name string, args []string) Depth {
-	patch := slices.ContainsFunc(args, func(w string) bool {
-		return !strings.HasPrefix(w, "--") && strings.HasPrefix(w, "-") && strings.ContainsAny(w, "puUcLW") ||
-			strings.HasPrefix(w, "--") && !among(strings.Split(w, "=")[0], `-- --oneline --graph --all --decorate --stat --shortstat --numstat
-				--name-only --name-status --format --pretty --date --author --since --until --grep --follow --reverse --no-merges
-				--first-parent --max-count --abbrev-commit --cached --staged --quiet --no-patch --no-color --color`)
-	})
-	summary := slices.ContainsFunc(args, func(w string) bool {
-		return among(w, "--stat --shortstat --numstat --name-only --name-status --quiet --no-patch")
-	})
-	if !patch && (name == "log" || summary && among(name, "diff show")) {
-		return Names
-	}
-	if among(name, "diff grep blame") {
-		return Changes
-	}
-	return History
-}
-
 // gitPaths looks at every word by itself, since git has too many flags to know
 // which take a value. A word that names no file is a revision or a value.
-func (c *call) gitPaths(name string, depth Depth) {
+func (c *call) gitPaths(name string) {
+	depth := Names
+	if showsContent(name, texts(c.args)) {
+		depth = Content
+	}
 	var named []word
 	for _, w := range c.args {
 		if w.isFlag() {
 			c.gitFlag(name, w.text)
 		} else if c.mayBeFile(w) {
 			named = append(named, w)
-		} else if _, file, _ := strings.Cut(w.text, ":"); file != "" && depth != Names { // as in HEAD:file
-			c.Reads = append(c.Reads, Read{Path: path.Clean(strings.TrimLeft(file, "/")), Depth: Mention})
 		}
 	}
 	for _, w := range named {
@@ -136,26 +118,6 @@ func (c *call) gitPaths(name string, depth Depth) {
 			c.read(w, Tree)
 		}
 	}
-	if depth != Names && !c.gitNarrowed(name) {
-		c.Reads = append(c.Reads, Read{Path: ".", Depth: depth})
-	}
-}
-
-// gitNarrowed reports whether the last argument surely limits what is shown to
-// the paths that are named.
-func (c *call) gitNarrowed(name string) bool {
-	if len(c.args) == 0 {
-		return false
-	}
-	last, before := c.args[len(c.args)-1], c.args[:len(c.args)-1]
-	if _, file, _ := strings.Cut(last.text, ":"); file != "" && !last.isFlag() && among(name, "show cat-file") {
-		return !slices.ContainsFunc(before, func(w word) bool { return !w.is("-p") })
-	}
-	if len(before) == 0 {
-		return name != "grep" && c.mayBeFile(last)
-	}
-	previous := before[len(before)-1]
-	return c.mayBeFile(last) && (previous.is("--") || !previous.isFlag() || previous.is("--cached") && name == "diff")
 }
 
 // gitList tells what ls-files prints, if its pathspecs are all of the form *.go.

@@ -22,6 +22,7 @@ import (
 type Script struct {
 	Commands []Command
 	Reads    []Read
+	GitReads []GitRead
 	Writes   []Write
 	Hosts    []string // of the URLs that it names; it may reach others
 	// Repositories are the folders in which git is run only to read.
@@ -66,8 +67,6 @@ const (
 	Names   Depth = iota // names, sizes and times
 	Content              // one file
 	Tree                 // every file under it
-	History              // what git has recorded of the files under it
-	Changes              // as History, and the tracked files as they are now
 	Mention              // it exists, and is named to a command that acts
 )
 

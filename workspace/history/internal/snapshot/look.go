@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"os"
@@ -225,7 +224,7 @@ func (s *scan) read(path string, entry *Entry, free bool) {
 		entry.Omitted = Unreadable
 		return
 	}
-	entry.hash, entry.racy = s.Keep(content), racy(entry.stamp, s.began)
+	entry.hash, entry.racy = s.Store.Keep(content), racy(entry.stamp, s.began)
 }
 
 // Content reads a file that is small enough to be kept, or the target of a link.
@@ -235,14 +234,4 @@ func Content(root, path string, isLink bool) ([]byte, error) {
 		return []byte(target), err
 	}
 	return workspace.ReadFile(root, path, MaxFile)
-}
-
-// Keep stores content under its own hash, with providers' keys masked.
-func (s *Scanner) Keep(content []byte) Hash {
-	hash := sha256.Sum256(content)
-	if s.Secrets.In(content) {
-		content = []byte(s.Secrets.Mask(string(content)))
-	}
-	s.Store.Put(hash, content)
-	return hash
 }

@@ -16,7 +16,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
@@ -33,7 +32,6 @@ type Scanner struct {
 	Root    string
 	Head    string   // a file that names the latest snapshot, for the next process
 	Exclude []string // absolute paths that are passed over
-	Secrets secrets.Set
 	Getenv  func(string) string
 
 	allowance Allowance         // zero for the default

@@ -32,14 +32,14 @@ func newRig(t testing.TB, script string) *rig {
 	state := t.TempDir()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	r := &rig{TB: t, Scanner: &Scanner{Store: NewStore(state), Root: root, Head: filepath.Join(state, "head"), Getenv: func(string) string { return "" }}}
+	r := &rig{TB: t, Scanner: &Scanner{Store: NewStore(state, filepath.Join(t.TempDir(), "key")), Root: root, Head: filepath.Join(state, "head"), Getenv: func(string) string { return "" }}}
 	r.sh(script)
 	return r
 }
 
 // restarted is another process on the same folders.
 func (r *rig) restarted() *rig {
-	return &rig{TB: r.TB, last: r.last, Scanner: &Scanner{Store: NewStore(r.Store.dir), Root: r.Root, Head: r.Head, Getenv: r.Getenv}}
+	return &rig{TB: r.TB, last: r.last, Scanner: &Scanner{Store: NewStore(r.Store.dir, r.Store.keyFile), Root: r.Root, Head: r.Head, Getenv: r.Getenv}}
 }
 
 func (r *rig) sh(script string) {
@@ -184,7 +184,7 @@ func TestContentIsStoredOnceAndAStepStoresLittle(t *testing.T) {
 	r = r.restarted()
 	r.clock = aged
 	r.expect("echo more >> f1000", "f1000")
-	if grown := len(r.pack()) - len(before); bytes.Count(before, []byte("the same words")) != 1 || grown > len(before)/5 {
+	if grown := len(r.pack()) - len(before); bytes.Count(before, []byte(encryptedPrefix)) != 1 || bytes.Contains(before, []byte("the same words")) || grown > len(before)/5 {
 		t.Fatalf("the pack of %d bytes grew by %d", len(before), grown)
 	}
 }
@@ -195,7 +195,10 @@ func TestTheStoreOutlastsAnyCut(t *testing.T) {
 		"a torn header": func(index, _ string) error { return os.Truncate(index, 3) },
 		"a short pack":  func(_, pack string) error { return os.Truncate(pack, 3) },
 		"no pack":       func(_, pack string) error { return os.Remove(pack) },
-		"no store":      func(index, _ string) error { return os.RemoveAll(filepath.Dir(index)) },
+		"another key": func(index, _ string) error {
+			return os.WriteFile(filepath.Join(filepath.Dir(index), keyIDFile), make([]byte, sha256.Size), 0o600)
+		},
+		"no store": func(index, _ string) error { return os.RemoveAll(filepath.Dir(index)) },
 		"a foreign head": func(index, _ string) error {
 			return os.WriteFile(filepath.Join(filepath.Dir(index), "head"), []byte("?"), 0o600)
 		},
@@ -211,7 +214,7 @@ func TestTheStoreOutlastsAnyCut(t *testing.T) {
 			r.locked(func() {
 				_, err := r.Store.Load(r.last.ID())
 				must(t, err)
-				if got, err := r.Store.Get(sha256.Sum256([]byte("second\n"))); err != nil || string(got) != "second\n" {
+				if got, err := r.Store.Content(sha256.Sum256([]byte("second\n"))); err != nil || string(got) != "second\n" {
 					t.Fatalf("%q, %v", got, err)
 				}
 			})
@@ -234,7 +237,7 @@ func TestSweepErasesUnderAnotherProcess(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
-	if pack := one.pack(); bytes.Contains(pack, []byte("private")) || !bytes.Contains(pack, []byte("stays")) {
+	if pack := one.pack(); bytes.Count(pack, []byte(encryptedPrefix)) != 1 {
 		t.Fatalf("the pack holds %q", pack)
 	}
 	one.expect("", "")

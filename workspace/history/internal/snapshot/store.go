@@ -10,6 +10,7 @@ package snapshot
 import (
 	"bufio"
 	"context"
+	"crypto/cipher"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
@@ -59,9 +60,11 @@ type place struct {
 // Store holds each object once, for any number of processes. Its methods may be
 // called, from any goroutine, only between Lock and Unlock.
 type Store struct {
-	dir  string
-	turn chan struct{}
-	lock fileLock
+	dir     string
+	keyFile string
+	cipher  cipher.AEAD
+	turn    chan struct{}
+	lock    fileLock
 
 	mu       sync.Mutex
 	index    *os.File
@@ -75,9 +78,10 @@ type Store struct {
 	epoch    int    // changes whenever objects may have gone
 }
 
-// NewStore opens nothing until the store is locked.
-func NewStore(dir string) *Store {
-	return &Store{dir: dir, turn: make(chan struct{}, 1), lock: fileLock{path: filepath.Join(dir, "lock"), quiet: lockQuiet}}
+// NewStore opens nothing until the store is locked. keyFile, which stores may share,
+// is made if it is missing.
+func NewStore(dir, keyFile string) *Store {
+	return &Store{dir: dir, keyFile: keyFile, turn: make(chan struct{}, 1), lock: fileLock{path: filepath.Join(dir, "lock"), quiet: lockQuiet}}
 }
 
 // Lock waits for the store, and catches up with what other processes added.
@@ -117,6 +121,9 @@ func (s *Store) catchUp() error {
 	if s.index == nil || err != nil || !os.SameFile(info, s.identity) || info.Size() < s.indexed {
 		if err = s.open(); errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) {
 			err = s.rewrite(nil)
+		}
+		if err == nil {
+			err = s.useKey()
 		}
 		if err != nil {
 			return err

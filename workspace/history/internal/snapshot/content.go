@@ -1,0 +1,94 @@
+package snapshot
+
+import (
+	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/kamaji/kamaji/internal/atomicfile"
+)
+
+// Files are stored exactly, so that undo needs no variable to restore a secret, and
+// encrypted, so that the store holds no readable copy of one.
+const (
+	encryptedPrefix = "\x00kamaji aes-gcm\x00"
+	keySize         = 32
+	keyIDFile       = "key-id"
+)
+
+// Keep stores a file's content under its own hash.
+func (s *Store) Keep(content []byte) Hash {
+	hash := Hash(sha256.Sum256(content))
+	if !s.has(hash) {
+		s.Put(hash, s.cipher.Seal([]byte(encryptedPrefix), nil, content, hash[:]))
+	}
+	return hash
+}
+
+// Content returns what Keep stored. Earlier releases stored plain text with providers'
+// keys masked, so the caller checks it against its hash.
+func (s *Store) Content(hash Hash) ([]byte, error) {
+	object, err := s.Get(hash)
+	encrypted, ok := bytes.CutPrefix(object, []byte(encryptedPrefix))
+	if err != nil || !ok {
+		return object, err
+	}
+	return s.cipher.Open(nil, nil, encrypted, hash[:])
+}
+
+// useKey loads the key, and empties a store that was written with another.
+func (s *Store) useKey() error {
+	key, err := loadKey(s.keyFile)
+	if err != nil {
+		return err
+	}
+	id, idFile := sha256.Sum256(key), filepath.Join(s.dir, keyIDFile)
+	if known, _ := os.ReadFile(idFile); !bytes.Equal(known, id[:]) {
+		if len(known) == len(id) {
+			err = s.rewrite(nil)
+		}
+		if err = errors.Join(err, atomicfile.WriteCache(idFile, id[:])); err != nil {
+			return err
+		}
+	}
+	block, err := aes.NewCipher(key)
+	if err == nil {
+		s.cipher, err = cipher.NewGCMWithRandomNonce(block)
+	}
+	return err
+}
+
+func loadKey(path string) ([]byte, error) {
+	key, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = createKey(path); err == nil {
+			key, err = os.ReadFile(path)
+		}
+	}
+	if err == nil && len(key) != keySize {
+		err = fmt.Errorf("the key in %s is damaged; delete it to start the snapshots anew", path)
+	}
+	return key, err
+}
+
+// createKey links the key into place, so that of two processes the first wins.
+func createKey(path string) error {
+	key, draft := make([]byte, keySize), path+"."+rand.Text()
+	_, _ = rand.Read(key) // it never fails
+	if err := atomicfile.Write(draft, key); err != nil {
+		return err
+	}
+	defer os.Remove(draft)
+	err := os.Link(draft, path)
+	if _, missing := os.Stat(path); missing != nil && err != nil { // the file system has no hard links
+		return os.Rename(draft, path)
+	}
+	return nil
+}
