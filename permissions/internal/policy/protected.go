@@ -89,14 +89,24 @@ func (j *judge) outerRepository() string {
 
 // links finds the guarded files and their other names, at most once for a call.
 func (j *judge) links() filelinks.Found {
+	if j.linked != nil {
+		return *j.linked
+	}
+	j.linked = new(filelinks.Found)
 	patterns := slices.Concat(j.secret.patterns, j.unreadable.patterns)
-	if j.linked == nil {
-		if j.linked = new(filelinks.Found); len(patterns) > 0 && !j.Trial {
-			search := filelinks.Search{Workspace: j.Disk.Workspace, Repository: j.outerRepository(), Inside: patterns, Outside: anywhere(patterns)}
-			if j.Disk.Home != "" {
-				search.Elsewhere = append(Credentials(j.Disk.Home), j.Disk.Home)
-			}
-			*j.linked = j.FindLinks(search)
+	if len(patterns) == 0 || j.Trial {
+		return *j.linked
+	}
+	search := filelinks.Search{Workspace: j.Disk.Workspace, Repository: j.outerRepository(), Inside: patterns, Outside: anywhere(patterns)}
+	if j.Disk.Home != "" {
+		search.Elsewhere = append(Credentials(j.Disk.Home), j.Disk.Home)
+	}
+	*j.linked = j.FindLinks(search)
+	// In a copy of a workspace, what was a hard link is a file of its own.
+	if search.Workspace, search.Repository = j.Standing.Origin, ""; search.Workspace != "" {
+		inCopy := func(file string) string { return j.Disk.Abs(j.fromOrigin(file)) }
+		for _, alias := range j.FindLinks(search).Aliases {
+			j.linked.Aliases = append(slices.Clip(j.linked.Aliases), filelinks.Alias{Path: inCopy(alias.Path), Of: inCopy(alias.Of)})
 		}
 	}
 	return *j.linked
@@ -105,7 +115,8 @@ func (j *judge) links() filelinks.Found {
 // protectedName returns the name that a file is judged by: a guarded one that has the
 // same content through a link, or else its own.
 func (j *judge) protectedName(file string) string {
-	whole, name := j.Disk.Abs(file), j.fromOrigin(file)
+	name := j.fromOrigin(file)
+	whole := j.Disk.Abs(name)
 	for _, alias := range j.links().Aliases {
 		if alias.Path != whole {
 			continue

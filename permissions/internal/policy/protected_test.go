@@ -54,6 +54,15 @@ func TestAProtectedFileIsProtectedUnderItsOtherNames(t *testing.T) {
 	s.expect(t, "dev", "ask echo x >docs/target\nask cat src/.env.local")
 	s.sandbox = false
 	s.expect(t, "ask", "ask grep -r TOKEN docs")
+
+	s.prepare(t, "mkdir ../state/copy; cp -r docs .env ../state/copy")
+	origin := s.Disk.Workspace
+	s.Disk.Workspace = s.root + "/state/copy"
+	inCopy := s.call("dev", "read docs/hard")
+	inCopy.Standing.Origin = origin
+	if got := outcome(Judge(inCopy, s.World)); got != "ask" {
+		t.Errorf("the copy of a hard link: %s", got)
+	}
 }
 
 func TestPatternsHoldFromTheRepositorysRoot(t *testing.T) {

@@ -85,7 +85,7 @@ func createKey(path string) error {
 	if err := atomicfile.Write(draft, key); err != nil {
 		return err
 	}
-	defer os.Remove(draft)
+	defer func() { _ = os.Remove(draft) }()
 	err := os.Link(draft, path)
 	if _, missing := os.Stat(path); missing != nil && err != nil { // the file system has no hard links
 		return os.Rename(draft, path)
