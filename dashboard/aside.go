@@ -26,7 +26,7 @@ func (d *dashboard) askAside(question string) {
 	session := d.Host.NewSession()
 	request := d.request(session, events.GoalAnswer)
 	agent, settings := d.upcoming()
-	request.Agent, request.Settings.Model = agent, settings.Model
+	request.Agent, request.Settings.Model, request.Settings.Rights = agent, settings.Model, settings.Rights
 	request.Message.Text, request.Aside, request.About = question, true, d.chat.session.ID
 
 	a := &aside{pager: &pager{dashboard: d, title: title("ask")}, feed: d.newFeed(session.ID), running: true}

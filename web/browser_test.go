@@ -317,3 +317,23 @@ func (l *tunnel) cut(down bool) {
 		_ = conn.Close()
 	}
 }
+
+func TestBrowserGivesTypingOnAnApprovalToTheDraft(t *testing.T) {
+	b := newBrowser(t)
+	s := serve(process(kamajitest.NewSite(t), profile("ask"), playing(scripted.Use("shell_execute", `{"command":"touch made"}`), scripted.Say("Over."))))
+	b.do(chromedp.Navigate(s.server.URL()))
+	b.await("document.activeElement.id === 'words'")
+	b.press("go" + kb.Enter)
+	b.sees(".ask", "any `touch` command")
+	b.sees(".ask", "with no sandbox")
+	for _, typed := range []string{"do not ", "a b"} {
+		b.holds("(words.value = '', document.querySelector('.ask button').focus())")
+		b.press(typed)
+		b.await(fmt.Sprintf("words.value === %q", typed))
+	}
+	b.click(".ask button", "Deny")
+	b.sees(".prose", "Over.")
+	if s.Has("made") {
+		t.Error("typing approved the command")
+	}
+}

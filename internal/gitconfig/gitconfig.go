@@ -31,7 +31,11 @@ func Overrides(listed string) (overrides []Override) {
 		if !local {
 			users[key] = value
 		}
-		if harmless, runs := harmlessValue(key, users[key], local); runs && value != harmless {
+		switch harmless, runs := harmlessValue(key, users[key], local); {
+		case strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, ".promisor"):
+			overrides = append(overrides, Override{key, value, local}) // it takes [NoFetch] to turn this off
+		case key == "core.fsmonitor" && (value == "true" || value == "false"): // git's own monitor, or none
+		case runs && value != harmless:
 			overrides = append(overrides, Override{key, harmless, local})
 		}
 	}
@@ -47,7 +51,7 @@ func harmlessValue(key, users string, local bool) (value string, runs bool) {
 		return plainDiff, true
 	case "diff.textconv":
 		return "cat", true
-	case "diff.cachetextconv", "merge.driver", "log.showsignature", "remote.promisor":
+	case "diff.cachetextconv", "merge.driver", "log.showsignature":
 		return "false", true
 	case "core.alternaterefscommand":
 		return "true", true

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -18,7 +19,9 @@ func Find(ctx context.Context, folder string) []Override { return find(ctx, fold
 func find(ctx context.Context, folder string, depth int) []Override {
 	git := func(arguments ...string) string {
 		command := exec.CommandContext(ctx, "git", append([]string{"-C", folder}, arguments...)...)
-		command.Env = append(os.Environ(), NoFetch()...)
+		command.Env = slices.DeleteFunc(append(os.Environ(), NoFetch()...), func(entry string) bool {
+			return strings.HasPrefix(entry, "GIT_CONFIG=") // which only git config obeys
+		})
 		output, _ := command.Output() // where this fails, so does the command that is being judged
 		return string(output)
 	}

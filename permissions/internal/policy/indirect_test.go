@@ -51,7 +51,7 @@ func TestAFreeGoCommandFetchesNoToolchain(t *testing.T) {
 	s := newSite(t)
 	must(t, os.WriteFile(filepath.Join(s.Disk.Workspace, "go.mod"), []byte("module a\ngo 1.999.0\n"), 0o644))
 	env := s.judge("ask", "shell go version").Confinement.Env
-	if output := s.run(t, "sh", "export GOPROXY=off "+rule.Line(env...)+"; go version"); !strings.HasPrefix(output, "go version") {
+	if output := s.run(t, "sh", "export GOPROXY=off HOME=/dev/null "+rule.Line(env...)+"; go version"); !strings.HasPrefix(output, "go version") {
 		t.Errorf("with %q: %s", env, output)
 	}
 }

@@ -56,8 +56,8 @@ var otherForms = []form{
 	{"git send-pack", "-f --force --force-with-lease --mirror +* :*"},
 	{"git pull", "-f --force +*"},
 	{"git reset", "--hard --merge"},
-	{"git clean", ""},
-	{"git restore", ""},
+	{"git clean", "-f --force"},
+	{"git restore", "-W --worktree"},
 	{"git checkout", "-- -f -p --force --patch --ours --theirs --pathspec-from-file"},
 	{"git switch", "-f --force --discard-changes"},
 	{"git checkout-index", "-f --force"},
@@ -174,9 +174,25 @@ func (f form) takes(written string) bool {
 	return false
 }
 
-// gitLoss finds a checkout of paths, which discards their changes, and the flags
-// that are destructive in whatever an alias stands for.
+// safeForms are the only forms of their commands that destroy nothing.
+var safeForms = []form{{"git clean", "-n --dry-run"}, {"git restore", "-S --staged"}}
+
+// holdsIn reports whether one of the form's flags is given before the paths, and not taken back.
+func (f form) holdsIn(arguments []string) bool {
+	if end := slices.Index(arguments, "--"); end >= 0 {
+		arguments = arguments[:end]
+	}
+	return slices.ContainsFunc(arguments, f.takes) && !slices.ContainsFunc(arguments, func(w string) bool { return strings.HasPrefix(w, "--no-") })
+}
+
+// gitLoss finds what no one flag marks, such as a checkout of paths, and the flags that
+// are destructive in whatever an alias stands for.
 func (c *call) gitLoss(words []string) int {
+	for _, safe := range safeForms {
+		if at, matches := subcommandEnd(words, safe.command); matches && !safe.holdsIn(words[at+1:]) {
+			return len(words) - 1
+		}
+	}
 	at, checkout := subcommandEnd(words, "git checkout")
 	if !checkout {
 		return lastIndex(words, 1, func(w string) bool { return among(w, "--force --hard") && words[1] != "add" })
@@ -212,7 +228,12 @@ func (c *call) genericLoss(name string, words []string) (last int) {
 			}
 			continue
 		}
-		if operands++; operands > verbDepth || strings.ContainsAny(w, "./= ") || among(name, packageManagers) && among(w, "remove rm uninstall prune") {
+		if operands++; operands > verbDepth || among(w, "test install add search help") && operands == 1 {
+			operands = verbDepth // what follows is a name
+			continue
+		}
+		flagValue := strings.HasPrefix(words[at-1], "-") && len(words[at-1]) == len("-k")
+		if flagValue || strings.ContainsAny(w, "./= ") || among(name, packageManagers) && among(w, "remove rm uninstall prune") {
 			continue
 		}
 		parts := strings.FieldsFunc(w, func(r rune) bool { return r == '-' || r == ':' }) // delete-bucket, db:drop
