@@ -11,6 +11,7 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/internal/metrics"
+	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/permissions"
@@ -24,6 +25,8 @@ type App struct {
 	Bus     *bus.Bus
 	Ledger  *ledger.Ledger
 	History *history.History
+
+	secrets secrets.Set
 
 	mu      sync.Mutex
 	closers []func()
@@ -50,13 +53,14 @@ func Open(ctx context.Context, c *config.Config) (*App, error) {
 
 // openOn takes a bus over, and keeps the ledger's own files in a folder.
 func openOn(ctx context.Context, c *config.Config, b *bus.Bus, dir string) (*App, error) {
-	l, err := ledger.Open(ctx, b, ledger.Options{Dir: filepath.Join(dir, "ledger"), Secrets: c.Secrets()})
+	masked := c.Secrets()
+	l, err := ledger.Open(ctx, b, ledger.Options{Dir: filepath.Join(dir, "ledger"), Secrets: masked})
 	if err != nil {
 		b.Close()
 		return nil, err
 	}
-	h := history.New(history.Options{Ledger: l, StateDir: c.StateDir, Secrets: c.Secrets(), Getenv: c.Getenv})
-	return &App{Config: c, Bus: b, Ledger: l, History: h, closers: []func(){h.Close}}, nil
+	h := history.New(history.Options{Ledger: l, StateDir: c.StateDir, Secrets: masked, Getenv: c.Getenv})
+	return &App{Config: c, Bus: b, Ledger: l, History: h, secrets: masked, closers: []func(){h.Close}}, nil
 }
 
 // Services says how the services are to run.

@@ -25,7 +25,7 @@ func (a *App) serveInspect(ctx context.Context, runner *process.Runner) error {
 			found.Branch, found.Status = git.Describe(ctx, runner, workspace, request.Status, unreadable.Covers)
 		})
 		found.Shell, found.Named = runner.Shell(), project.NamedFiles(workspace, request.Prompt, unreadable.Covers)
-		if found.Check, err = a.checker(runner).Define(workspace, request.Check, unreadable.Covers, a.Config.Secrets()); err != nil {
+		if found.Check, err = a.checker(runner).Define(workspace, request.Check, unreadable.Covers, a.secrets); err != nil {
 			found.NoCheck = err.Error()
 		}
 		describing.Wait()

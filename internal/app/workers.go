@@ -15,7 +15,7 @@ import (
 // serveWorkers completes options, and serves all that needs the workspace's files.
 func (a *App) serveWorkers(ctx context.Context, services Services, options toolworkers.Options) error {
 	c := a.Config
-	environ := c.Secrets().Scrub(services.Environ)
+	environ := a.secrets.Scrub(services.Environ)
 	runner := process.NewRunner(environ, c.StateDir, c.ConfigDir)
 	a.OnClose(runner.Close)
 	servers, tools := a.mcpServers(environ), a.tools(runner)
@@ -23,7 +23,7 @@ func (a *App) serveWorkers(ctx context.Context, services Services, options toolw
 	guests := guest.Source{Bus: a.Bus, StateDir: c.StateDir}
 	options.Bus, options.Ledger, options.History, options.Metrics = a.Bus, a.Ledger, a.History, services.Metrics
 	options.Tools, options.Sources, options.Disabled = tools, []tool.Source{servers, own, guests}, c.DisabledTools
-	options.SpoolDir, options.Secrets = filepath.Join(c.StateDir, "spool"), c.Secrets()
+	options.SpoolDir, options.Secrets = filepath.Join(c.StateDir, "spool"), a.secrets
 	return errors.Join(
 		toolworkers.Serve(ctx, options), servers.Serve(ctx), a.serveProject(ctx), a.serveInspect(ctx, runner),
 		a.serveProblems(ctx, own.Problems, guests.Problems, a.skippedServers),

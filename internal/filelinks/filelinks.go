@@ -17,10 +17,10 @@ import (
 const (
 	// maxEntries bounds a search, which goes a level at a time, in something as large as a home folder.
 	maxEntries = 200_000
-	// A search that took more system calls than this is reused for a while, so that
-	// the cost of a step does not grow with the workspace.
-	cheapSearch = 200
-	reuseFor    = 2 * time.Second
+	// A result is reused for this many times as long as it took to find, so that
+	// searches take a bounded share of the time, however large the workspace is.
+	reuseFactor = 20
+	maxReuse    = 2 * time.Second
 	// clockTick is how long a second change to a folder may leave its time as it was.
 	clockTick = 50 * time.Millisecond
 )
@@ -82,16 +82,17 @@ func (f *Finder) patternsAt(file string) pathglob.Set {
 	return f.outside
 }
 
-// Find returns what is there now. The caller must not change it.
+// Find returns what is there, or was a moment ago. The caller must not change it.
 func (f *Finder) Find() Found {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if time.Now().Before(f.expires) {
+	began := time.Now()
+	if began.Before(f.expires) {
 		return f.found
 	}
 	folders, covered := f.walk()
 	f.found = Found{Covered: covered}
-	calls, shared := len(folders)+len(covered), map[fileID]string{}
+	shared := map[fileID]string{}
 	for _, file := range covered {
 		info, err := os.Lstat(file)
 		if err == nil && info.Mode()&fs.ModeSymlink != 0 {
@@ -105,11 +106,9 @@ func (f *Finder) Find() Found {
 		}
 	}
 	if len(shared) > 0 {
-		calls += f.addHardLinks(folders, shared)
+		f.addHardLinks(folders, shared)
 	}
-	if calls > cheapSearch {
-		f.expires = time.Now().Add(reuseFor)
-	}
+	f.expires = time.Now().Add(min(reuseFactor*time.Since(began), maxReuse))
 	return f.found
 }
 
@@ -170,10 +169,9 @@ func (f *Finder) list(folder string) (list listing) {
 }
 
 // addHardLinks looks at every file, so it runs only if a covered one has a second name.
-func (f *Finder) addHardLinks(folders []string, shared map[fileID]string) (calls int) {
+func (f *Finder) addHardLinks(folders []string, shared map[fileID]string) {
 	for _, folder := range folders {
 		entries, _ := os.ReadDir(folder)
-		calls += len(entries)
 		for _, entry := range entries {
 			info, err := entry.Info()
 			if err != nil || !HasHardLinks(info) {
@@ -184,7 +182,6 @@ func (f *Finder) addHardLinks(folders []string, shared map[fileID]string) (calls
 			}
 		}
 	}
-	return calls
 }
 
 type fileID struct{ device, inode uint64 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/kamaji/kamaji/internal/userfile"
 )
 
 // layout is a command's view of the files. All that it does not name is read-only.
@@ -33,7 +35,7 @@ const (
 	// emptied suits a credential file, which tools read in passing and are used
 	// to finding empty.
 	emptied
-	// denied suits a file in the workspace: git would commit an empty one.
+	// denied suits a file in the repository: git would commit an empty one.
 	denied
 )
 
@@ -44,7 +46,7 @@ type site struct {
 }
 
 func (s site) layout(protected found, sockets []string) (layout, error) {
-	plan := planner{site: s, writable: append([]string{s.workspace}, s.caches...)}
+	plan := planner{site: s, repository: userfile.FromRoot(s.workspace)[0], writable: append([]string{s.workspace}, s.caches...)}
 	for _, folder := range plan.writable {
 		plan.add(folder, writable)
 	}
@@ -73,7 +75,8 @@ func (s site) layout(protected found, sockets []string) (layout, error) {
 type planner struct {
 	site
 	layout
-	writable []string
+	writable   []string
+	repository string // its root, or the workspace if there is none
 }
 
 func (p *planner) add(path string, to access) {
@@ -112,7 +115,7 @@ func (p *planner) hide(to destination) {
 	case !to.exists:
 		p.keep(to)
 	case to.mode&fs.ModeDevice != 0: // as when .env is a link to /dev/null
-	case within(to.path, p.workspace):
+	case within(to.path, p.repository):
 		p.add(to.path, denied)
 	default:
 		p.add(to.path, emptied)

@@ -193,6 +193,14 @@ func TestSecretsAreHidden(t *testing.T) {
 	s.works(`grep -rs secret "$ROOT" || :`, "")
 }
 
+func TestSecretsAboveTheWorkspaceFailToOpenAtAnyDepth(t *testing.T) {
+	s := newSite(t)
+	s.put("work/app/readme", "")
+	s.put("work/a/b/c/d/.env", "secret")
+	s.scope.Workspace, s.scope.Confinement.Unreadable = s.path("work/app"), []string{s.path("work") + "/**/.env"}
+	s.fails("cat ../a/b/c/d/.env") // git would commit one that read as empty
+}
+
 func TestSecretsThatAppearLaterAreHidden(t *testing.T) {
 	s := newSite(t)
 	s.put("work/deep/er/readme", "")
