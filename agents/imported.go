@@ -6,10 +6,11 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/rule"
 )
 
 // Anyone can write an export, so what an import brought grants nothing: its turn
-// goes on with today's rights, and nothing that it had begun is carried out.
+// goes on with today's rights at most, and nothing that it had begun is carried out.
 
 const importedChild = "This agent's work came with an import, so it was not continued, and what it did in a private copy was not merged. " +
 	"Look at the files, and give the task again if it is still needed."
@@ -32,7 +33,8 @@ func (d *driver) resumption(request protocol.TurnRequest) (events.TurnResumed, e
 	case workspace != request.Workspace:
 		return events.TurnResumed{}, bus.Invalid("session %s was imported, and belongs to %s; resume it from there, or go on here with `kamaji fork`", d.session, workspace)
 	}
-	return events.TurnResumed{Rights: &request.Settings.Rights, Ticket: request.Ticket}, nil
+	rights := rule.Reopen(d.state.Turn.Settings.Rights, request.Settings.Rights, request.ProfileChosen)
+	return events.TurnResumed{Rights: &rights, Ticket: request.Ticket}, nil
 }
 
 // withDenials adds today's deny rules to a turn's rights. It returns nil if none is new.

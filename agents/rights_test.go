@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
@@ -117,4 +118,28 @@ func TestNobodyIsAskedAboutAnEditThatFailsWhateverTheFileHolds(t *testing.T) {
 	kamajitest.Expect(t, finished[0], events.StatusError, "you have not read it")
 	kamajitest.Expect(t, finished[1], events.StatusError, "does not exist")
 	kamajitest.Expect(t, finished[2], events.StatusDenied, "needs approval")
+}
+
+func TestAStricterProfileSurvivesAResume(t *testing.T) {
+	thinking, resumed := make(chan struct{}, 3), make(chan struct{})
+	k, _ := start(t, func(ctx context.Context, request models.Request) (events.ModelReplied, error) {
+		thinking <- struct{}{}
+		return after(resumed, steps(write("made", "x"), say("refused")))(ctx, request)
+	})
+	request := k.Request("go")
+	ctx, abandon := context.WithCancelCause(t.Context())
+	left := make(chan error, 1)
+	go func() {
+		_, err := protocol.RunTurn.Call(ctx, k.Bus, request)
+		left <- err
+	}()
+	<-thinking
+	tighten(k, protocol.ControlRequest{Session: request.Session, Profile: "read-only"})
+	kamajitest.Eventually(t, "the record", func() bool { return kamajitest.Of[events.ProfileChanged](k.Events(request.Session)) != nil })
+	abandon(bus.ErrAbandoned)
+	<-left
+	close(resumed)
+	_, recorded := finish(k, k.Resume(request.Session), events.ReasonDone)
+	equal(t, "resumes", len(kamajitest.Of[events.TurnResumed](recorded)), 1)
+	equal(t, "the file", k.Has("made"), false)
 }

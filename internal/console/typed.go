@@ -42,7 +42,7 @@ func (t *Terminal) takeTyped() string {
 	if err != nil {
 		return ""
 	}
-	defer unix.Close(own)
+	defer func() { _ = unix.Close(own) }()
 	typed := make([]byte, 4096)
 	count, _ := unix.Read(own, typed)
 	const endOfInput = "\x00\x04"

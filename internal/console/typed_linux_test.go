@@ -16,14 +16,14 @@ func openPair(t *testing.T) (*Terminal, *os.File) {
 	if err != nil {
 		t.Skip(err)
 	}
-	t.Cleanup(func() { user.Close() })
+	t.Cleanup(func() { _ = user.Close() })
 	_ = unix.IoctlSetPointerInt(int(user.Fd()), unix.TIOCSPTLCK, 0) // the open below fails if these do
 	number, _ := unix.IoctlGetInt(int(user.Fd()), unix.TIOCGPTN)
 	file, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { file.Close() })
+	t.Cleanup(func() { _ = file.Close() })
 	return &Terminal{file: file}, user
 }
 
