@@ -137,7 +137,7 @@ func TestAStricterProfileSurvivesAResume(t *testing.T) {
 	tighten(k, protocol.ControlRequest{Session: request.Session, Profile: "read-only"})
 	kamajitest.Eventually(t, "the record", func() bool { return kamajitest.Of[events.ProfileChanged](k.Events(request.Session)) != nil })
 	abandon(bus.ErrAbandoned)
-	<-left
+	equal(t, "the turn was left open", <-left != nil, true)
 	close(resumed)
 	_, recorded := finish(k, k.Resume(request.Session), events.ReasonDone)
 	equal(t, "resumes", len(kamajitest.Of[events.TurnResumed](recorded)), 1)
