@@ -67,6 +67,9 @@ type Message struct {
 	Text   string
 	Images []events.Image
 
+	// Notice is set on a user's message that is Kamaji's own words.
+	Notice bool
+
 	// Of an assistant. Reasoning and Opaque are set only for the model that made them.
 	Reasoning string
 	Opaque    json.RawMessage

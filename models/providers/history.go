@@ -38,7 +38,7 @@ func (h *history) encode(ctx context.Context, dialect wire.Dialect, request mode
 	for i, rest := 0, request.Messages; len(rest) > 0; i++ {
 		length := runLength(rest, conceded.always)
 		if i >= len(h.runs) || h.runs[i].first != rest[0] || h.runs[i].last != rest[length-1] {
-			next, err := h.encodeRun(ctx, dialect, rest[:length], request.Blob)
+			next, err := h.encodeRun(ctx, dialect, rest[:length], taskOf(request.Messages[:len(request.Messages)-len(rest)+length]), request.Blob)
 			if err != nil {
 				return nil, 0, err
 			}
@@ -64,11 +64,15 @@ func runLength(messages []*models.Message, lacks wire.Features) int {
 
 type loadBlob = func(ctx context.Context, hash string) ([]byte, error)
 
-func (h *history) encodeRun(ctx context.Context, dialect wire.Dialect, messages []*models.Message, load loadBlob) (run, error) {
+func (h *history) encodeRun(ctx context.Context, dialect wire.Dialect, messages []*models.Message, task string, load loadBlob) (run, error) {
 	encoded := run{first: messages[0], last: messages[len(messages)-1]}
 	var whole wire.Message
 	for i, message := range messages {
-		part := h.prepare(ctx, *message, h.conceded.at(message.Seq), load)
+		lacks := h.conceded.at(message.Seq)
+		part := prepare(ctx, *message, lacks, load)
+		if lacks.Has(wire.Tools) {
+			part.Message = h.asText(part.Message, task)
+		}
 		if i > 0 {
 			part.Text, part.Pictures = whole.Text+"\n\n"+part.Text, append(whole.Pictures, part.Pictures...)
 		}
@@ -88,8 +92,28 @@ func (h *history) encodeRun(ctx context.Context, dialect wire.Dialect, messages 
 	return encoded, err
 }
 
+// asText is for a model with no tool API.
+func (h *history) asText(message models.Message, task string) models.Message {
+	if h.small {
+		return textcall.RewriteSmall(message, task)
+	}
+	message = textcall.Rewrite(message)
+	message.Text = cmp.Or(message.Text, "(no text)") // left out, it would put two turns of the user in a row
+	return message
+}
+
+// taskOf returns the user's latest words.
+func taskOf(messages []*models.Message) string {
+	for _, message := range slices.Backward(messages) {
+		if message.Role == models.User && !message.Notice {
+			return message.Text
+		}
+	}
+	return ""
+}
+
 // prepare makes a message one that any provider accepts. Only an assistant's can be empty.
-func (h *history) prepare(ctx context.Context, message models.Message, lacks wire.Features, load loadBlob) wire.Message {
+func prepare(ctx context.Context, message models.Message, lacks wire.Features, load loadBlob) wire.Message {
 	if lacks.Has(wire.PastReasoning) {
 		message.Reasoning, message.Opaque = "", nil
 	}
@@ -110,14 +134,6 @@ func (h *history) prepare(ctx context.Context, message models.Message, lacks wir
 		} else {
 			message.Text += fmt.Sprintf("\n[The image %s (%s, %d bytes) is not shown: %s.]", cmp.Or(image.Name, "here"), image.MediaType, image.Blob.Size, problem)
 		}
-	}
-	if lacks.Has(wire.Tools) {
-		rewrite := textcall.Rewrite
-		if h.small {
-			rewrite = textcall.RewriteSmall
-		}
-		message = rewrite(message)
-		message.Text = cmp.Or(message.Text, "(no text)") // left out, it would put two turns of the user in a row
 	}
 	return wire.Message{Message: message, Pictures: pictures}
 }

@@ -104,7 +104,7 @@ func startOn(site *kamajitest.Site, url, api, model, more string) *kamajitest.Ka
 		url += "/v1"
 	}
 	site.Put(filepath.Join(site.Home, "config.toml"), fmt.Sprintf(
-		"model = \"live/%s\"\nmax-steps = 8\n[providers.live]\napi = %q\nbase-url = %q\n%s\n", model, api, url, more))
+		"model = \"live/%s\"\nmax-steps = 6\n[providers.live]\napi = %q\nbase-url = %q\n%s\n", model, api, url, more))
 	c, err := config.Load(site.Workspace, func(name string) string { return site.Env[name] }, nil)
 	must(site.T, err)
 	return site.Start(app.Services{Models: providers.New(c, nil).Open})

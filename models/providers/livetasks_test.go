@@ -12,6 +12,7 @@ import (
 )
 
 const chatML = `PARAMETER stop <|im_end|>
+PARAMETER num_thread 1
 TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant

@@ -51,7 +51,8 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 	case sent.Uses(wire.Tools):
 		sent.Tools = request.Tools
 	case m.traits.Small:
-		sent.System, examples = textcall.TeachSmall(request.System, request.Tools), textcall.Examples(request.Tools)
+		screen.Tools = textcall.WithAnswer(request.Tools)
+		sent.System, examples = textcall.TeachSmall(request.System, screen.Tools), textcall.Examples(request.Tools)
 	default:
 		sent.System = textcall.Teach(request.System, request.Tools)
 	}

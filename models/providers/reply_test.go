@@ -352,7 +352,8 @@ func BenchmarkStep(b *testing.B) {
 
 func TestASmallModelIsShownExamplesAndNoTags(t *testing.T) {
 	const small = `{"capabilities":["completion"],"model_info":{"general.parameter_count":1711376384}`
-	s := newSite(t, says(reply{text: `{"name":"grep","arguments":{"pattern":"x"}}`}), says(reply{text: "Result of grep:\nmade up"}))
+	s := newSite(t, says(reply{text: `{"name":"grep","arguments":{"pattern":"x"}}`}), says(reply{text: "Result of grep:\nmade up"}),
+		says(reply{text: `{"name":"answer","arguments":{"text":"It is in a.go."}}`}))
 	s.pages["/api/show"] = small + "}"
 	c := newTalk(t, s.open("ollama/m"))
 	c.Tools = []events.ToolSchema{{Name: "grep", Description: "Search. It skips binaries.", Schema: []byte(`{"required":["pattern"]}`)}}
@@ -362,10 +363,13 @@ func TestASmallModelIsShownExamplesAndNoTags(t *testing.T) {
 	if got := c.step(); got.Flaw != events.FlawInventedResult {
 		t.Errorf("got %+v", got)
 	}
+	if got := c.step(); got.Text != "It is in a.go." || len(got.Calls) > 0 || !strings.HasSuffix(c.shown, got.Text) {
+		t.Errorf("got %+v, after showing %q", got, c.shown)
+	}
 	holds(t, s.request(1).body, `"temperature":0.2`, "- grep(pattern): Search.", "Which file sets the theme?", `Result of grep:\nresult of`)
 	lacks(t, s.request(1).body, "tool_result", "tool_call", "junk.log")
 
 	s.pages["/api/show"] = small + `,"parameters":"temperature 0.6"}`
 	newTalk(t, s.open("ollama/m")).step()
-	lacks(t, s.request(2).body, "temperature")
+	lacks(t, s.request(3).body, "temperature")
 }

@@ -198,7 +198,7 @@ func (s *State) deliverSteering() {
 
 // tell adds Kamaji's own words to the history.
 func (s *State) tell(words string) {
-	s.add(&models.Message{Role: models.User, Seq: s.Seq, Text: "[Kamaji] " + words})
+	s.add(&models.Message{Role: models.User, Seq: s.Seq, Text: "[Kamaji] " + words, Notice: true})
 }
 
 func (s *State) notify(data events.AgentNotified) {

@@ -126,7 +126,10 @@ func (s *Screen) Finish(reply *events.ModelReplied) {
 	}
 	if len(s.Tools) > 0 && len(reply.Calls) == 0 && reply.Stop != events.StopRefusal && !s.isJSONAnswer(reply.Text) {
 		reply.Text, reply.Calls = splitCalls(reply.Text, s.Tools...)
-		if reply.Calls == nil && reply.Stop != events.StopLength {
+		if s.Tools[len(s.Tools)-1].Name == answerTool.Name {
+			takeAnswer(reply)
+		}
+		if len(reply.Calls) == 0 && reply.Stop != events.StopLength {
 			reply.Flaw = flawOf(reply.Text, s.Tools)
 		}
 	}

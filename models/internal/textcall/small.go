@@ -7,21 +7,47 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/models"
 )
 
 // A small model follows examples, not rules, and copies any tag that it is shown.
-// Its protocol is one bare JSON object for a call, and a plain line above a result.
-// The JSON has no spaces: a model that was imported with the wrong pre-tokenizer, as
-// Ollama does to some, then still reads quotes as it was trained to.
+// Each of its replies is one bare JSON object, the answer too: left to write prose, it
+// says that the work is done without doing it. The JSON has no spaces, so that a model
+// imported with the wrong pre-tokenizer, as Ollama does to some, still reads quotes as
+// it was trained to.
 const (
 	smallInstructions = `
 
-To call a tool, reply with one JSON object: {"name":TOOL,"arguments":{...}}. When the task is done, reply in plain words.
+Reply with one JSON object: {"name":TOOL,"arguments":{...}}.
 
 Tools:`
+	smallTask   = "Task: "
 	smallResult = "Result of "
+	maxReminder = 600 // bytes
 )
+
+var answerTool = events.ToolSchema{
+	Name: "answer", Description: "Give your final answer when the task is done.", Schema: json.RawMessage(`{"required":["text"]}`),
+}
+
+// WithAnswer adds the tool by which a small model answers.
+func WithAnswer(tools []events.ToolSchema) []events.ToolSchema {
+	return append(slices.Clip(tools), answerTool)
+}
+
+// takeAnswer turns a call of that tool into the reply's text. Beside other calls it is dropped.
+func takeAnswer(reply *events.ModelReplied) {
+	isAnswer := func(call events.Call) bool { return call.Name == answerTool.Name && call.Malformed == "" }
+	if len(reply.Calls) == 1 && isAnswer(reply.Calls[0]) {
+		var input struct{ Text json.RawMessage }
+		_ = json.Unmarshal(reply.Calls[0].Input, &input) // it is an object
+		if json.Unmarshal(input.Text, &reply.Text) != nil {
+			reply.Text = string(input.Text)
+		}
+	}
+	reply.Calls = slices.DeleteFunc(reply.Calls, isAnswer)
+}
 
 // TeachSmall is [Teach] for a small model. It lists only the arguments that a tool needs.
 func TeachSmall(system string, tools []events.ToolSchema) string {
@@ -36,10 +62,24 @@ func TeachSmall(system string, tools []events.ToolSchema) string {
 	return prompt.String()
 }
 
-// RewriteSmall is [Rewrite] for a small model.
-func RewriteSmall(message models.Message) models.Message {
-	if message.Role == models.Tool {
-		return models.Message{Role: models.User, Images: message.Images, Text: smallResult + message.Answers.Name + ":\n" + message.Text}
+// RewriteSmall is [Rewrite] for a small model. task is what the user last asked. It is said
+// again after a file or a notice, which would otherwise make the model forget it.
+func RewriteSmall(message models.Message, task string) models.Message {
+	reminder := "\n\n" + smallTask + text.Clip(task, maxReminder)
+	switch {
+	case message.Role == models.Tool:
+		result := smallResult + message.Answers.Name + ":\n" + message.Text
+		if message.Answers.Name == "file_read" {
+			result = strings.TrimRight(result, "\n") + reminder
+		}
+		return models.Message{Role: models.User, Images: message.Images, Text: result}
+	case message.Notice && task != "":
+		message.Text += reminder
+	case message.Role == models.User:
+		message.Text = smallTask + message.Text
+	case len(message.Calls) == 0:
+		answer, _ := json.Marshal(message.Text) // a string always encodes
+		message.Text, message.Calls = "", []events.Call{models.NewCall("", answerTool.Name, `{"text":`+string(answer)+"}")}
 	}
 	for _, call := range message.Calls {
 		message.Text = strings.TrimLeft(fmt.Sprintf("%s\n{\"name\":%q,\"arguments\":%s}", message.Text, call.Name, []byte(call.Input)), "\n")
@@ -58,7 +98,7 @@ type exampleStep struct{ tool, input, result string }
 
 var examples = []example{{
 	task:   "Delete junk.log.",
-	steps:  []exampleStep{{"shell_execute", `{"command":"rm junk.log"}`, "[no output]"}},
+	steps:  []exampleStep{{"file_read", `{"path":"junk.log"}`, "started\nstopped"}, {"shell_execute", `{"command":"rm junk.log"}`, "[no output]"}},
 	answer: "I deleted junk.log.",
 }, {
 	task:   "Who wrote the book in book.txt?",
@@ -68,12 +108,12 @@ var examples = []example{{
 	task: "isEmpty in list.js is wrong. Fix it.",
 	steps: []exampleStep{
 		{"file_read", `{"path":"list.js"}`, "function isEmpty(list) {\n  return list.length > 0;\n}"},
-		{"replace_in_file", `{"path":"list.js","old_string":"return list.length > 0;","new_string":"return list.length === 0;"}`, "Replaced 1 match in list.js"},
+		{"replace_in_file", `{"path":"list.js","old_string":"return list.length > 0;","new_string":"return list.length === 0;"}`, "Made 1 replacement in list.js"},
 	},
 	answer: "isEmpty now compares the length with 0.",
 }, {
 	task:   "Which file sets the theme?",
-	steps:  []exampleStep{{"grep", `{"pattern":"theme"}`, "site.yml:3: theme: dark"}},
+	steps:  []exampleStep{{"grep", `{"pattern":"theme"}`, "Found 1 match\n\nsite.yml:\n  Line 3, Char 1: theme: dark"}},
 	answer: "site.yml sets it.",
 }}
 
@@ -87,14 +127,14 @@ func Examples(tools []events.ToolSchema) (messages []models.Message) {
 		if slices.ContainsFunc(e.steps, unlisted) {
 			continue
 		}
-		messages = append(messages, models.Message{Role: models.User, Text: e.task})
+		add := func(message models.Message) { messages = append(messages, RewriteSmall(message, e.task)) }
+		add(models.Message{Role: models.User, Text: e.task})
 		for _, step := range e.steps {
 			call := models.NewCall("", step.tool, step.input)
-			messages = append(messages,
-				RewriteSmall(models.Message{Role: models.Assistant, Calls: []events.Call{call}}),
-				RewriteSmall(models.Message{Role: models.Tool, Answers: call, Text: step.result}))
+			add(models.Message{Role: models.Assistant, Calls: []events.Call{call}})
+			add(models.Message{Role: models.Tool, Answers: call, Text: step.result})
 		}
-		messages = append(messages, models.Message{Role: models.Assistant, Text: e.answer})
+		add(models.Message{Role: models.Assistant, Text: e.answer})
 	}
 	return messages
 }
