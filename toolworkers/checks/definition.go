@@ -97,12 +97,21 @@ func (d *definer) statements(dir string, statements []*syntax.Stmt, decides bool
 				d.statements(dir, []*syntax.Stmt{node.Y}, decides)
 				return false
 			}
-		case *syntax.CallExpr:
-			dir = d.call(dir, literals(node.Args), decides)
+		case *syntax.Stmt:
+			if call, isCall := node.Cmd.(*syntax.CallExpr); isCall {
+				dir = d.call(dir, literals(call.Args), decides && !slices.ContainsFunc(node.Redirs, exchangesData))
+			}
 		}
 		return true
 	}
 	shellsyntax.Walk(statements, visit)
+}
+
+// exchangesData reports whether a redirection gives a program input, or keeps its output to compare.
+func exchangesData(redirect *syntax.Redirect) bool {
+	target := literal(redirect.Word.Parts)
+	isLog := strings.HasPrefix(target, "/dev/") || strings.Contains(filepath.Base(target), "log")
+	return redirect.Op != syntax.DplOut && redirect.N == nil && !isLog
 }
 
 const unknownWord = "./"
@@ -154,7 +163,9 @@ func (d *definer) call(dir string, words []string, decides bool) string {
 		d.call(dir, arguments[slices.Index(arguments, "-m")+1:], decides)
 	case shellsyntax.ScriptIndex(words) >= 0:
 		d.script(dir, words[shellsyntax.ScriptIndex(words)])
-	case shellsyntax.IsShell(program), program == "source", program == ".":
+	case program == "source", program == ".": // a library, which may be the code under test
+		d.scriptFile(dir, d.firstFile(dir, arguments), true, false)
+	case shellsyntax.IsShell(program):
 		d.scriptFile(dir, d.firstFile(dir, arguments), true, decides)
 	case slices.Contains(interpreters, program) && !slices.Contains(arguments, "--test"):
 		d.scriptFile(dir, d.firstFile(dir, arguments), false, decides)

@@ -35,10 +35,13 @@ func TestWhatDefinesACheck(t *testing.T) {
 		"make -Cloop test":                             "loop/Makefile loop/mk/t.mk loop/a/Makefile",
 		"npm t --workspaces":                           "web/package.json web/scripts/gen.js web/jest.config.js",
 		// These are the programs under test.
-		"python3 app.py && python3 checkout.py":     "",
-		`test "$(./greet.sh)" = hi`:                 "",
-		"./greet.sh | grep hi":                      "",
-		". ./secret.sh; ./link.sh; sh /etc/profile": "",
+		"python3 app.py && python3 checkout.py":               "",
+		`test "$(./greet.sh)" = hi`:                           "",
+		"./greet.sh | grep hi":                                "",
+		". ./greet.sh; greet":                                 "",
+		"./greet.sh > got; ./deploy.sh < names; cmp got want": "",
+		"./deploy.sh > build.log 2>&1; . ./lint.sh":           "deploy.sh lint.sh",
+		"sh secret.sh; ./link.sh; sh /etc/profile":            "",
 	} {
 		hidden := func(path string) bool { return path == "secret.sh" }
 		check, err := Checker{Runner: runner}.Define(root, &protocol.CheckInput{Command: command}, hidden, secrets.Set{})

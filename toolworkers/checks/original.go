@@ -148,8 +148,12 @@ func restore(call *tool.Call, folder, copied string) error {
 		if sameFile(file, now) {
 			continue
 		}
+		content := call.Secrets.Unmask(string(file.Content))
+		if call.Secrets.HasMask(content) {
+			return fmt.Errorf("%s held a secret whose value is no longer known: accept the change, or put the file back", original.Path)
+		}
 		if err = root.RemoveAll(path); err == nil && file.Mode != 0 {
-			err = errors.Join(root.MkdirAll(filepath.Dir(path), 0o755), root.WriteFile(path, []byte(call.Secrets.Unmask(string(file.Content))), fs.FileMode(file.Mode)))
+			err = errors.Join(root.MkdirAll(filepath.Dir(path), 0o755), root.WriteFile(path, []byte(content), fs.FileMode(file.Mode)))
 		}
 		if err != nil {
 			return err
