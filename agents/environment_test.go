@@ -26,6 +26,10 @@ func TestTheModelIsToldWhereItWorks(t *testing.T) {
 		git(site, "add", "-A")
 		git(site, "commit", "-qm", "first")
 		git(site, "config", "core.fsmonitor", "touch ran")
+		git(site, "config", "filter.own.clean", "touch ran")
+		site.Put(".git/info/attributes", "* filter=own\n")
+		site.Put("Makefile", "test:\n") // so that git looks into it
+		site.Env["GIT_CONFIG"], site.Env["GIT_LITERAL_PATHSPECS"] = "/dev/null", "1"
 		site.Put("new.txt", "")
 		site.Put("private.txt", "")
 	})
@@ -47,7 +51,7 @@ func TestTheModelIsToldWhereItWorks(t *testing.T) {
 	finish(k, request, events.ReasonDone)
 	equal(t, "the messages with nothing changed", len(model.last().Messages), 3)
 
-	git(k.Site, "checkout", "-qb", "other")
+	git(k.Site, "symbolic-ref", "HEAD", "refs/heads/other")
 	request.Settings.Rights.Profile = "unrestricted"
 	finish(k, request, events.ReasonDone)
 	contains(t, textOf(model.last()), "branch is now other; it was topic", "Profile: unrestricted")

@@ -16,13 +16,13 @@ func (a *App) checker(runner *process.Runner) checks.Checker {
 	return checks.Checker{Runner: runner, Configured: a.Config.Check, Home: a.Config.Getenv("HOME"), Copy: a.History.TempCopy}
 }
 
-func (a *App) serveInspect(ctx context.Context, runner *process.Runner) error {
+func (a *App) serveInspect(ctx context.Context, runner *process.Runner, environ []string) error {
 	return protocol.Inspect.Serve(ctx, a.Bus, func(ctx context.Context, request protocol.InspectRequest) (found protocol.Inspection, err error) {
 		workspace := request.Standing.Workspace
 		unreadable := pathglob.New(workspace, request.Unreadable...)
 		var describing sync.WaitGroup
 		describing.Go(func() {
-			found.Branch, found.Status = git.Describe(ctx, runner, workspace, request.Status, unreadable.Covers)
+			found.Branch, found.Status = git.Describe(ctx, runner, environ, workspace, request.Status, unreadable.Covers)
 		})
 		found.Shell, found.Named = runner.Shell(), project.NamedFiles(workspace, request.Prompt, unreadable.Covers)
 		if found.Check, err = a.checker(runner).Define(workspace, request.Check, unreadable.Covers, a.secrets); err != nil {

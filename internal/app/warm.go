@@ -21,7 +21,8 @@ func warmUp() {
 	)
 	agents.PersonasOf(protocol.Project{})
 	warmup.JSON(
-		protocol.Project{}, protocol.ToolQuery{}, protocol.UsableRequest{}, protocol.Lesson{}, &jsonschema.Schema{},
+		protocol.Project{}, protocol.Case{}, protocol.Verdict{}, protocol.InspectRequest{}, protocol.Inspection{},
+		protocol.ToolQuery{}, protocol.UsableRequest{}, protocol.Lesson{}, &jsonschema.Schema{},
 		events.SessionStarted{}, events.TurnStarted{}, events.ContextSet{}, events.ModelReplied{}, protocol.Outcome{},
 	)
 }

@@ -25,7 +25,7 @@ func (a *App) serveWorkers(ctx context.Context, services Services, options toolw
 	options.Tools, options.Sources, options.Disabled = tools, []tool.Source{servers, own, guests}, c.DisabledTools
 	options.SpoolDir, options.Secrets = filepath.Join(c.StateDir, "spool"), a.secrets
 	return errors.Join(
-		toolworkers.Serve(ctx, options), servers.Serve(ctx), a.serveProject(ctx), a.serveInspect(ctx, runner),
+		toolworkers.Serve(ctx, options), servers.Serve(ctx), a.serveProject(ctx), a.serveInspect(ctx, runner, environ),
 		a.serveProblems(ctx, own.Problems, guests.Problems, a.skippedServers),
 	)
 }

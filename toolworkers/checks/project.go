@@ -51,8 +51,12 @@ func (p project) installed(program string) bool {
 func (p project) has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		first, rest, deeper := strings.Cut(name, "/")
+		isGlob := strings.ContainsAny(first, "*?[")
 		return slices.ContainsFunc(p.entries(), func(entry os.DirEntry) bool {
-			matched, _ := filepath.Match(first, entry.Name())
+			matched := first == entry.Name()
+			if isGlob {
+				matched, _ = filepath.Match(first, entry.Name())
+			}
 			return matched && (!deeper || p.project(filepath.Join(p.folder, entry.Name())).has(rest))
 		})
 	})

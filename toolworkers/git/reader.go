@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/internal/process"
-	"github.com/kamaji/kamaji/toolworkers/internal/program"
 )
 
 const readTimeout = 2 * time.Minute
@@ -17,7 +17,7 @@ const readTimeout = 2 * time.Minute
 // A reader runs git with no permission but to read. Left alone, even git status
 // rewrites the index and runs programs that the repository's config names.
 type reader struct {
-	git       program.Program
+	git       func(context.Context, process.Command) (string, error)
 	workspace string
 	// prefix leads from the top of the repository to the workspace.
 	prefix   string
@@ -35,31 +35,43 @@ func harmless() []setting {
 }
 
 func (t tools) read(ctx context.Context, workspace string) (*reader, error) {
-	r := &reader{git: t.git, workspace: workspace, settings: harmless()}
+	r := &reader{git: t.git.Output, workspace: workspace, settings: harmless()}
+	return r, r.locate(ctx)
+}
+
+// readFiles is read for commands that look into the working tree's files.
+func (t tools) readFiles(ctx context.Context, workspace string) (*reader, error) {
+	r := &reader{git: t.git.Output, workspace: workspace, settings: harmless()}
+	return r, r.prepareForFiles(ctx)
+}
+
+// locate sets the prefix.
+func (r *reader) locate(ctx context.Context) error {
 	place, err := r.run(ctx, "rev-parse", "--is-inside-work-tree", "--show-prefix")
 	if err != nil && !strings.Contains(err.Error(), "not a git repository") {
-		return nil, err
+		return err
 	}
 	prefix, inside := strings.CutPrefix(place, "true\n")
 	if !inside {
-		return nil, errors.New("the workspace is not in a git repository; `git init` makes one")
+		return errors.New("the workspace is not in a git repository; `git init` makes one")
 	}
 	r.prefix = strings.TrimSuffix(prefix, "\n")
-	return r, nil
+	return nil
 }
 
-// readFiles is read for commands that look into the working tree's files, which
-// git passes through filters. Those of the user's own config stay, such as LFS.
-func (t tools) readFiles(ctx context.Context, workspace string) (*reader, error) {
-	r, err := t.read(ctx, workspace)
-	if err != nil {
-		return nil, err
-	}
+// prepareForFiles sets the prefix, and turns off the filters that git passes the working
+// tree's files through. Those of the user's own config stay, such as LFS.
+func (r *reader) prepareForFiles(ctx context.Context) error {
+	located := make(chan error, 1)
+	go func() { located <- r.locate(ctx) }()
 	config, err := r.run(ctx, gitconfig.ListArguments()...)
+	if err := cmp.Or(<-located, err); err != nil {
+		return err
+	}
 	for _, override := range gitconfig.Overrides(config) {
 		r.settings = append(r.settings, setting{override.Key, override.Value})
 	}
-	return r, err
+	return nil
 }
 
 func (r *reader) run(ctx context.Context, args ...string) (string, error) {
@@ -71,7 +83,7 @@ func (r *reader) run(ctx context.Context, args ...string) (string, error) {
 		env = append(env, fmt.Sprintf("KAMAJI_GIT_%d=%s", i, s.value))
 	}
 	// In the sandbox a hidden file would look changed, so callers leave such files out instead.
-	return r.git.Output(ctx, process.Command{
+	return r.git(ctx, process.Command{
 		Argv: append(options, args...), Env: env, Scope: process.Scope{Workspace: r.workspace}, Timeout: readTimeout,
 	})
 }
