@@ -10,6 +10,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/sandbox"
 )
 
 const strictCheck = "grep -q paging app.txt\n"
@@ -67,6 +68,32 @@ func TestAChangedCheckPassesIfItAlsoDoesAsItWas(t *testing.T) {
 	outcome, recorded := finish(k, checked(k, "go"), events.ReasonDone)
 	equal(t, "the runs", len(results(recorded, "run_check")), 2)
 	equal(t, "what changed", strings.Join(outcome.Check.Changed, " "), "check.sh")
+}
+
+func TestACheckThatTheSandboxStopsIsJudgedWhereItPassed(t *testing.T) {
+	t.Parallel()
+	if !sandbox.Probe().Available {
+		t.Skip("there is no sandbox")
+	}
+	needsHiddenFile := func(site *kamajitest.Site) {
+		site.Put("check.sh", "grep -q paging .e[n]v\n")
+		site.Put(".env", "paging\n")
+	}
+	outside := use("run_check", object("unsandboxed", true))
+	allowed := flag("allow", "shell(=sh check.sh)")
+	for _, c := range []struct {
+		first events.ModelReplied
+		rules func(*kamajitest.Site)
+		want  events.Reason
+	}{
+		{outside, allowed, events.ReasonDone},
+		{use("bash", object("command", "sh check.sh", "unsandboxed", true)), allowed, events.ReasonDone},
+		{use("run_check", "{}"), allowed, events.ReasonLimit},
+		{outside, flag("allow"), events.ReasonLimit},
+	} {
+		k, _ := start(t, steps(c.first, say("done")), withScript, needsHiddenFile, flag("profile", "dev"), c.rules)
+		finish(k, checked(k, "go"), c.want)
+	}
 }
 
 func TestAPersonCanAcceptAChangedCheck(t *testing.T) {

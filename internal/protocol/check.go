@@ -11,14 +11,15 @@ const ToolCheck = "run_check"
 
 // CheckInput is the input of [ToolCheck] when Kamaji calls it to judge a turn.
 type CheckInput struct {
-	Command string `json:"command,omitempty"` // empty for the project's own
+	Unsandboxed bool   `json:"unsandboxed,omitempty"`
+	Command     string `json:"command,omitempty"` // empty for the project's own
 	// Original runs the check as [Job.Check] defines it, on a copy of the workspace.
 	Original bool `json:"original,omitempty"`
 }
 
 // CheckCall returns a call of [ToolCheck].
 func CheckCall(input CheckInput) events.Call {
-	encoded, _ := json.Marshal(input) // a string and a flag always encode
+	encoded, _ := json.Marshal(input) // a string and flags always encode
 	return events.Call{Name: ToolCheck, Input: encoded}
 }
 

@@ -26,8 +26,7 @@ const (
 )
 
 type checkInput struct {
-	Confidence  *float64 `json:"confidence,omitempty" jsonschema:"your odds that it passes, 0 to 1"`
-	Unsandboxed bool     `json:"unsandboxed,omitempty"`
+	Confidence *float64 `json:"confidence,omitempty" jsonschema:"your odds that it passes, 0 to 1"`
 	protocol.CheckInput
 }
 

@@ -114,6 +114,7 @@ func (s *State) finishCall(result events.ToolFinished) {
 	s.noteOwnChanges(call)
 	s.settleChild(call)
 	s.Turn.followJob(call)
+	s.Turn.noteCheckOutside(call)
 	s.noteSkill(call)
 	if s.Turn.unfinished--; s.Turn.unfinished > 0 {
 		return

@@ -39,6 +39,25 @@ func (c checking) change() (change protocol.CheckChange) {
 
 func passed(call *Call) bool { return call != nil && call.Result.Status == events.StatusOK }
 
+// noteCheckOutside has the verdict sought where the model's own run of the check passed.
+// Otherwise a check that the sandbox stops could never pass. Each run is still judged.
+func (t *Turn) noteCheckOutside(call *Call) {
+	isCheck := call.Effects.Command == t.CheckDefinition.Command || t.CheckDefinition.Detected && call.Start.Tool == protocol.ToolCheck
+	if t.LoopVersion > 0 && isCheck && call.Effects.Unsandboxed && passed(call) {
+		t.checkOutside = true
+	}
+}
+
+// checkCall returns the call that runs the check as it is now.
+func (t *Turn) checkCall() events.Call {
+	if !t.checkOutside {
+		return *t.Check
+	}
+	input := protocol.CheckInput{Unsandboxed: true}
+	_ = json.Unmarshal(t.Check.Input, &input) // [protocol.CheckCall] wrote it
+	return protocol.CheckCall(input)
+}
+
 // nextForCheck returns what is due when the model has answered and nothing else is left.
 func (s *State) nextForCheck() events.Payload {
 	turn, check := &s.Turn, s.Turn.check
@@ -49,7 +68,7 @@ func (s *State) nextForCheck() events.Payload {
 	case turn.Check == nil:
 		return events.TurnFinished{Reason: events.ReasonDone}
 	case check.current == nil:
-		return request(events.ForCheck, *turn.Check)
+		return request(events.ForCheck, turn.checkCall())
 	case check.current.Start.Call == "":
 		return events.TurnFinished{Reason: events.ReasonError, Message: "the check could not be run, so the work is not known to be done. " + check.current.Result.Output}
 	case !passed(check.current):
@@ -61,7 +80,7 @@ func (s *State) nextForCheck() events.Payload {
 	case changed == "", passed(check.original), check.question != nil && accepted(check.question.Result):
 		return events.TurnFinished{Reason: events.ReasonDone}
 	case check.original == nil:
-		return request(events.ForOriginalCheck, protocol.CheckCall(protocol.CheckInput{Original: true}))
+		return request(events.ForOriginalCheck, protocol.CheckCall(protocol.CheckInput{Original: true, Unsandboxed: turn.checkOutside}))
 	case check.question == nil:
 		return request(events.ForAcceptance, events.Call{Name: protocol.ToolQuestion, Input: encode(protocol.QuestionInput{
 			Question: fmt.Sprintf("The check passes only because the agent changed it (%s). Accept that?\n%s", changed, change.Diff),

@@ -76,6 +76,7 @@ type Turn struct {
 	flaws         int         // replies that had one, since the latest calls
 	misfits       int         // answers that did not fit the schema
 	check         checking
+	checkOutside  bool              // the check has passed outside the sandbox, at the model's request
 	jobs          []string          // those that must finish first
 	read          map[string]string // as Seen, for the calls in hand
 	jobWaits      int
