@@ -1,7 +1,5 @@
 package events
 
-import "slices"
-
 // BlobsOf lists the stored bodies that a payload refers to. Export, import,
 // verify and forget know of no others, so a payload that holds a [Blob] must
 // have a Blobs method that returns it.
@@ -27,9 +25,10 @@ func (f ToolFinished) Blobs() []Blob {
 // Blobs lists the contents of changed files that are not in the event itself.
 func (h FileHistory) Blobs() []Blob {
 	var blobs []Blob
+	listed := map[Blob]bool{}
 	for _, body := range h.Bodies {
-		if body.Blob.Hash != "" && !slices.Contains(blobs, body.Blob) {
-			blobs = append(blobs, body.Blob)
+		if body.Blob.Hash != "" && !listed[body.Blob] {
+			blobs, listed[body.Blob] = append(blobs, body.Blob), true
 		}
 	}
 	return blobs

@@ -49,18 +49,25 @@ type FileState struct {
 	Kind FileKind `json:"kind,omitempty"`
 	Mode uint32   `json:"mode,omitempty"` // as chmod takes it; a link has none
 	Hash string   `json:"hash,omitempty"` // see [ContentHash]; a folder has none
+	// Large is set for a file of more than [MaxFileBody] bytes. It has no body: only
+	// the snapshots hold its content.
+	Large bool `json:"large,omitempty"`
 }
 
-// FileBody is the content with a hash: Text, Data, or Length bytes of Blob from
-// Offset. Secrets are masked in it, so it has that hash only once they
-// are put back.
+// MaxFileBody is the size of the largest file whose content is in the ledger.
+const MaxFileBody = 16 << 20
+
+// FileBody is the content with a hash: Text, Data, Length bytes of Blob from Offset,
+// or the bodies that Parts names, joined. Secrets are masked in it, so it has that
+// hash only once they are put back.
 type FileBody struct {
-	Of     string `json:"of"`
-	Text   string `json:"text,omitempty"`
-	Data   []byte `json:"data,omitempty"`
-	Blob   Blob   `json:"blob,omitzero"`
-	Offset int    `json:"offset,omitempty"`
-	Length int    `json:"length,omitempty"`
+	Of     string   `json:"of"`
+	Text   string   `json:"text,omitempty"`
+	Data   []byte   `json:"data,omitempty"`
+	Blob   Blob     `json:"blob,omitzero"`
+	Offset int      `json:"offset,omitempty"`
+	Length int      `json:"length,omitempty"`
+	Parts  []string `json:"parts,omitempty"`
 }
 
 // LeftOut is a change that was noticed but not recorded, and so cannot be undone.

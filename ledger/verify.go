@@ -18,7 +18,7 @@ type Report struct {
 	Bodies   int `json:"bodies"`
 	// Damage holds the first fault of each damaged session.
 	Damage []DamageError `json:"damage,omitempty"`
-	// Faults are those of an export that lie in no event.
+	// Faults are those that lie in no event.
 	Faults []string `json:"faults,omitempty"`
 	// Signer is the fingerprint of the key that signed what is signed.
 	Signer string `json:"signer,omitempty"`

@@ -35,6 +35,9 @@ func (l *Ledger) Claim(ctx context.Context, root, session string, fold func(Comm
 	if !isSessionID(root) {
 		return nil, fmt.Errorf("%q is not a session id", root)
 	}
+	if err := l.bus.CheckRoom(); err != nil {
+		return nil, err
+	}
 	w := &Writer{ledger: l, root: root, session: session, lost: make(chan struct{})}
 	w.fence.Lock()
 	defer w.fence.Unlock()

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/kamaji/kamaji/internal/disktest"
+	"github.com/kamaji/kamaji/internal/kamajitest"
 )
 
 func TestATurnThatFillsTheDiskStopsAndResumes(t *testing.T) {
@@ -20,6 +23,25 @@ func TestATurnThatFillsTheDiskStopsAndResumes(t *testing.T) {
 		if u.do("verify"); u.Get("count") != "x\n" {
 			t.Errorf("the command ran %q", u.Get("count"))
 		}
+	})
+}
+
+func TestANearlyFullDiskIsReadAndPruned(t *testing.T) {
+	t.Parallel()
+	disktest.Run(t, func(disk disktest.Disk) {
+		u := newUser(t)
+		u.Env["KAMAJI_HOME"] = filepath.Join(disk.Path, "state")
+		u.do(free("tool", "shell_execute", "head -c 3000000 /dev/urandom > data")...)
+		disk.Fill()
+		filler, err := os.Stat(disk.Filler())
+		kamajitest.Must(t, errors.Join(err, os.Truncate(disk.Filler(), filler.Size()-512<<10)))
+		for _, args := range [][]string{{"sessions"}, {"log", "last"}, {"diff"}, {"export", "last"}, {"verify"}} {
+			u.do(args...)
+		}
+		u.expect(u.start(free("tool", "shell_execute", "touch ran")...), exitFailed, "is full", "prune")
+		u.do("forget", "last", "--yes")
+		u.do(free("tool", "shell_execute", "rm data")...)
+		u.do("verify")
 	})
 }
 

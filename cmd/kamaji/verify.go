@@ -60,14 +60,23 @@ func namesExport(name string) bool {
 }
 
 func verifySessions(cmd *cobra.Command, a *app.App, name string) (ledger.Report, error) {
-	if name == "" {
-		return a.Ledger.Verify(cmd.Context(), ledger.All())
+	scope, workspace := ledger.All(), ""
+	if name != "" {
+		family, _, err := a.Ledger.FindFamily(cmd.Context(), name, a.Config.Workspace)
+		if err != nil {
+			return ledger.Report{}, err
+		}
+		// A tree that is all lost has no workspace, and then every one is checked.
+		root, _ := a.Ledger.Find(cmd.Context(), family.Root, "")
+		scope, workspace = ledger.Tree(family.Root), root.Workspace
 	}
-	family, _, err := a.Ledger.FindFamily(cmd.Context(), name, a.Config.Workspace)
+	report, err := a.Ledger.Verify(cmd.Context(), scope)
 	if err != nil {
-		return ledger.Report{}, err
+		return report, err
 	}
-	return a.Ledger.Verify(cmd.Context(), ledger.Tree(family.Root))
+	faults, err := a.History.Verify(cmd.Context(), workspace)
+	report.Faults = append(report.Faults, faults...)
+	return report, err
 }
 
 func verifyExport(cmd *cobra.Command, _ *app.App, name string) (ledger.Report, error) {

@@ -4,6 +4,7 @@ package app
 import (
 	"context"
 	"errors"
+	"math"
 	"path/filepath"
 	"sync"
 
@@ -59,7 +60,7 @@ func openOn(ctx context.Context, c *config.Config, b *bus.Bus, dir string) (*App
 		b.Close()
 		return nil, err
 	}
-	h := history.New(history.Options{Ledger: l, StateDir: c.StateDir, Secrets: masked, Getenv: c.Getenv})
+	h := history.New(history.Options{Ledger: l, StateDir: c.StateDir, Secrets: masked, Getenv: c.Getenv, Limit: int64(min(c.HistoryMB, math.MaxInt32)) << 20})
 	return &App{Config: c, Bus: b, Ledger: l, History: h, secrets: masked, closers: []func(){h.Close}}, nil
 }
 

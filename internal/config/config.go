@@ -33,6 +33,7 @@ type Settings struct {
 	MaxAgents     int      `toml:"max-agents" usage:"how many child agents a turn may start; 0 for no limit"`
 	Check         string   `toml:"check" usage:"the command that checks the project, such as 'go test ./...'; run and team are done only if it passes"`
 	ContextTokens int      `toml:"context-tokens" env:"KAMAJI_CONTEXT_TOKENS"`
+	HistoryMB     int      `toml:"history-mb"`
 	OpenAIAPI     string   `toml:"openai-api" env:"KAMAJI_OPENAI_API" choices:"responses,chat"`
 	DisabledTools []string `toml:"disabled-tools"`
 	NATS          string   `toml:"nats" env:"KAMAJI_NATS_URL"`
@@ -65,7 +66,7 @@ type Price struct {
 }
 
 func defaults() Settings {
-	return Settings{Profile: "ask", MaxSteps: 2000, MaxTokens: 500_000_000, MaxCost: 200, MaxDepth: 3, MaxParallel: 8, MaxAgents: 64}
+	return Settings{Profile: "ask", MaxSteps: 2000, MaxTokens: 500_000_000, MaxCost: 200, MaxDepth: 3, MaxParallel: 8, MaxAgents: 64, HistoryMB: 4096}
 }
 
 // Config is the settings in force, and the folders.

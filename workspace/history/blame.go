@@ -13,7 +13,6 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace"
-	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 	"github.com/kamaji/kamaji/workspace/merge"
 )
 
@@ -42,7 +41,7 @@ type Origin struct {
 // Blame follows each line of a file back through later edits, renames by agents,
 // and the merges of children. file is absolute, with its links resolved.
 func (h *History) Blame(ctx context.Context, file string) ([]Line, error) {
-	content, err := workspace.ReadFile("/", file, snapshot.MaxFile)
+	content, err := workspace.ReadFile("/", file, events.MaxFileBody)
 	if err != nil {
 		return nil, bus.InvalidError{Err: err}
 	}

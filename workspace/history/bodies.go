@@ -1,14 +1,13 @@
 package history
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/pathglob"
-	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
 
@@ -18,56 +17,127 @@ const (
 	maxInlineTotal = 64 << 10
 	// Small files beyond that share blobs, so that a thousand cost one write.
 	bundleSize = 4 << 20
+
+	notStored = "its content was not stored: "
 )
 
-// addBodies adds the content that the changes name, unless held says that the
-// session has it, or it is withheld. A file whose content cannot be stored is named as left out.
+// addBodies adds the content that the changes name, unless held says that the session
+// has it, or it is withheld or large. A file whose content cannot be stored is named as left out.
 func (s *site) addBodies(ctx context.Context, found *events.FileHistory, held func(hash string) bool) {
-	var bundle []byte
-	var bundled []events.FileBody
-	failures, inline := map[string]error{}, 0
-	flush := func() {
-		blob, err := s.options.Ledger.PutBlob(ctx, bundle)
-		for _, body := range bundled {
-			if body.Blob, failures[body.Of] = blob, err; err == nil {
-				found.Bodies = append(found.Bodies, body)
-			}
-		}
-		bundle, bundled = nil, nil
-	}
+	w := bodyWriter{site: s, ctx: ctx, held: held, room: s.Store.Room(), added: map[string]bool{}, failures: map[string]error{}}
 	withheld := withheldHashes(*found)
-	for _, hash := range hashesOf(found.Changes) {
-		if held(hash) || withheld[hash] {
-			continue
-		}
-		content, err := s.Store.Content(snapshot.ParseHash(hash))
-		content = []byte(s.options.Secrets.Mask(string(content)))
-		switch small := len(content) <= maxInlineFile; {
-		case err != nil:
-			failures[hash] = err
-		case small && inline+len(content) <= maxInlineTotal:
-			inline += len(content)
-			found.Bodies = append(found.Bodies, inlineBody(hash, content))
-		case small:
-			bundled = append(bundled, events.FileBody{Of: hash, Offset: len(bundle), Length: len(content)})
-			if bundle = append(bundle, content...); len(bundle) >= bundleSize {
-				flush()
-			}
-		default:
-			body := events.FileBody{Of: hash, Length: len(content)}
-			if body.Blob, failures[hash] = s.options.Ledger.PutBlob(ctx, content); failures[hash] == nil {
-				found.Bodies = append(found.Bodies, body)
-			}
-		}
-	}
-	if len(bundled) > 0 {
-		flush()
-	}
 	for _, change := range found.Changes {
-		if err := errors.Join(failures[change.Before.Hash], failures[change.After.Hash]); err != nil && len(found.LeftOut) < maxLeftOut {
-			found.LeftOut = append(found.LeftOut, events.LeftOut{Path: change.Path, Reason: "its content was not stored: " + err.Error()})
+		// A file that comes or goes costs its own size anyway, and fewer writes if it is whole.
+		modified := change.Before.Hash != "" && change.After.Hash != ""
+		for _, state := range [...]events.FileState{change.Before, change.After} {
+			if state.Hash != "" && !state.Large && !withheld[state.Hash] && w.isNew(state.Hash) {
+				w.failures[state.Hash] = w.addFile(state.Hash, modified)
+			}
 		}
 	}
+	w.flush()
+	found.Bodies = append(found.Bodies, w.bodies...)
+	for _, change := range found.Changes {
+		if err := cmp.Or(w.failures[change.Before.Hash], w.failures[change.After.Hash]); err != nil && len(found.LeftOut) < maxLeftOut {
+			found.LeftOut = append(found.LeftOut, events.LeftOut{Path: change.Path, Reason: notStored + err.Error()})
+		}
+	}
+}
+
+// bodyWriter makes the bodies of one event. It adds a body only after all its parts.
+type bodyWriter struct {
+	*site
+	ctx      context.Context
+	held     func(hash string) bool
+	bodies   []events.FileBody
+	added    map[string]bool
+	failures map[string]error // by the hash of a file
+	inline   int
+	room     snapshot.Room // at the start
+
+	bundle  []byte
+	bundled []events.FileBody
+}
+
+func (w *bodyWriter) isNew(hash string) bool { return !w.added[hash] && !w.held(hash) }
+
+func (w *bodyWriter) add(body events.FileBody) {
+	w.bodies, w.added[body.Of] = append(w.bodies, body), true
+}
+
+func (w *bodyWriter) addFile(hash string, inParts bool) error {
+	exact, err := w.content(w.ctx, hash)
+	if err != nil {
+		return err
+	}
+	// Masking comes first, since a cut may fall inside a secret.
+	switch content := w.options.Secrets.Mask(exact); {
+	case len(content) > snapshot.MaxChunk && inParts:
+		parts, err := snapshot.Split(strings.NewReader(content), w)
+		if err != nil {
+			return err
+		}
+		return w.List(snapshot.ParseHash(hash), parts)
+	case len(content) > maxInlineFile:
+		return w.addBlob(hash, []byte(content))
+	case w.inline+len(content) <= maxInlineTotal:
+		w.inline += len(content)
+		w.add(inlineBody(hash, []byte(content)))
+	default:
+		if len(w.bundle) >= bundleSize || !w.room.Fits(int64(len(w.bundle)+len(content))) {
+			w.flush()
+		}
+		w.bundled, w.added[hash] = append(w.bundled, events.FileBody{Of: hash, Offset: len(w.bundle), Length: len(content)}), true
+		w.bundle = append(w.bundle, content...)
+	}
+	return nil
+}
+
+// Chunk gives each a blob of its own, which the ledger then stores once for all sessions.
+func (w *bodyWriter) Chunk(hash snapshot.Hash, content []byte) error {
+	if !w.isNew(hash.String()) {
+		return nil
+	}
+	return w.addBlob(hash.String(), content)
+}
+
+func (w *bodyWriter) List(hash snapshot.Hash, parts []snapshot.Hash) error {
+	if body := (events.FileBody{Of: hash.String()}); w.isNew(body.Of) {
+		for _, part := range parts {
+			body.Parts = append(body.Parts, part.String())
+		}
+		w.add(body)
+	}
+	return nil
+}
+
+func (w *bodyWriter) addBlob(hash string, content []byte) error {
+	blob, err := w.putBlob(content)
+	if err == nil {
+		w.add(events.FileBody{Of: hash, Blob: blob, Length: len(content)})
+	}
+	return err
+}
+
+// putBlob leaves the room that the events themselves need.
+func (w *bodyWriter) putBlob(content []byte) (events.Blob, error) {
+	if !w.Store.Room().Fits(int64(len(content))) {
+		return events.Blob{}, snapshot.ErrNoRoom
+	}
+	return w.options.Ledger.PutBlob(w.ctx, content)
+}
+
+func (w *bodyWriter) flush() {
+	if len(w.bundled) == 0 {
+		return
+	}
+	blob, err := w.putBlob(w.bundle)
+	for _, body := range w.bundled {
+		if body.Blob, w.failures[body.Of] = blob, err; err == nil {
+			w.add(body)
+		}
+	}
+	w.bundle, w.bundled = nil, nil
 }
 
 // withheldHashes returns the content of the withheld files, which stays withheld
@@ -89,131 +159,4 @@ func inlineBody(hash string, content []byte) events.FileBody {
 		return events.FileBody{Of: hash, Text: string(content)}
 	}
 	return events.FileBody{Of: hash, Data: content}
-}
-
-// hashesOf lists each content that the changes name, once.
-func hashesOf(changes []events.FileChange) []string {
-	var hashes []string
-	seen := map[string]bool{"": true}
-	for _, change := range changes {
-		for _, hash := range [...]string{change.Before.Hash, change.After.Hash} {
-			if !seen[hash] {
-				hashes, seen[hash] = append(hashes, hash), true
-			}
-		}
-	}
-	return hashes
-}
-
-var errNoContent = errors.New("its content is not on record")
-
-var errWithheld = errors.New("the file is protected, so its content is kept only in the snapshots of the machine that changed it")
-
-var errMasked = errors.New("its recorded content is damaged, or holds a secret that is neither in this machine's snapshots nor in the environment")
-
-// library finds content by its hash: in what it was given, in the bodies of
-// events, or in a locked store.
-type library struct {
-	*History
-	bodies map[string]events.FileBody
-	store  *snapshot.Store // may be nil
-	given  map[string]string
-	// withheld holds the hashes of the content that may be restored, and not shown or recorded.
-	withheld map[string]bool
-
-	bundleHash string // the last blob that was read, which the next file may share
-	bundle     []byte
-}
-
-func (h *History) newLibrary() *library {
-	return &library{History: h, bodies: map[string]events.FileBody{}, given: map[string]string{}, withheld: map[string]bool{}}
-}
-
-// library reads from the site's store too, so the site must stay locked.
-func (s *site) library(shelves *library) *library {
-	if shelves == nil {
-		shelves = s.newLibrary()
-	}
-	shelves.store = s.Store
-	return shelves
-}
-
-func (l *library) give(content string) (hash string) {
-	hash = events.ContentHash([]byte(content))
-	l.given[hash] = content
-	return hash
-}
-
-// exact returns the very content with a hash, and never a mask in place of a secret.
-func (l *library) exact(ctx context.Context, hash string) (string, error) {
-	content, err := l.stored(ctx, hash)
-	if err != nil || hash == "" || events.ContentHash([]byte(content)) == hash {
-		return content, err
-	}
-	if l.store != nil {
-		if kept, err := l.store.Content(snapshot.ParseHash(hash)); err == nil && events.ContentHash(kept) == hash {
-			return string(kept), nil
-		}
-	}
-	if content = l.options.Secrets.Unmask(content); events.ContentHash([]byte(content)) != hash {
-		return "", errMasked
-	}
-	return content, nil
-}
-
-// shown returns content that is fit to be shown, with secrets masked.
-func (l *library) shown(ctx context.Context, hash string) (string, error) {
-	if l.isWithheld(hash) {
-		return "", errWithheld
-	}
-	content, err := l.stored(ctx, hash)
-	return l.options.Secrets.Mask(content), err
-}
-
-// isWithheld is false for content that another call was allowed to record.
-func (l *library) isWithheld(hash string) bool {
-	_, recorded := l.bodies[hash]
-	return l.withheld[hash] && !recorded
-}
-
-// withheldAmong lists the changes of an undo or a merge that are to or from withheld
-// content, or are to a secret file, which may hold more than any call has seen.
-func (l *library) withheldAmong(root string, changes []events.FileChange) (paths []string) {
-	secret := pathglob.New(root, secrets.FilePatterns()...)
-	for _, change := range changes {
-		if l.isWithheld(change.Before.Hash) || l.isWithheld(change.After.Hash) || secret.Covers(change.Path) {
-			paths = append(paths, change.Path)
-		}
-	}
-	return paths
-}
-
-func (l *library) stored(ctx context.Context, hash string) (string, error) {
-	if content, given := l.given[hash]; given || hash == "" {
-		return content, nil
-	}
-	body, recorded := l.bodies[hash]
-	if !recorded && l.store != nil {
-		if content, err := l.store.Content(snapshot.ParseHash(hash)); err == nil {
-			return string(content), nil
-		}
-	}
-	switch {
-	case !recorded && l.withheld[hash]:
-		return "", errWithheld
-	case !recorded:
-		return "", errNoContent
-	case body.Blob.Hash == "":
-		return body.Text + string(body.Data), nil
-	case body.Blob.Hash != l.bundleHash:
-		bundle, err := l.options.Ledger.Blob(ctx, body.Blob.Hash)
-		if err != nil {
-			return "", err
-		}
-		l.bundleHash, l.bundle = body.Blob.Hash, bundle
-	}
-	if body.Offset < 0 || body.Length < 0 || body.Length > len(l.bundle)-body.Offset {
-		return "", errNoContent
-	}
-	return string(l.bundle[body.Offset : body.Offset+body.Length]), nil
 }

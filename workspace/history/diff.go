@@ -100,6 +100,10 @@ func (l *library) patch(ctx context.Context, change events.FileChange) string {
 		text, err = l.shown(ctx, after.Hash)
 	}
 	switch {
+	case before.Hash == after.Hash:
+		return header
+	case before.Large || after.Large:
+		return header + "(not shown: the file has more than 16 MiB)\n"
 	case err != nil:
 		return fmt.Sprintf("%s(not shown: %v)\n", header, err)
 	case old != text && (merge.Binary(old) || merge.Binary(text)):

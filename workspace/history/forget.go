@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/ledger"
 )
 
@@ -55,24 +57,41 @@ func (h *History) sweep(ctx context.Context, key, workspace string, forgotten ma
 			return err
 		}
 	}
-	// Notes are read before the ledger, as a note goes only once the ledger has its result.
-	kept, err := sweepNotes(filepath.Join(h.stateDir(), storesDir, key), forgotten)
+	needed, err := h.snapshotsOfNotes(key, forgotten)
 	copies := filepath.Join(h.stateDir(), copiesDir, key)
 	for _, id := range names(copies) {
-		dir := filepath.Join(copies, id)
-		note, whole := readCopyNote(dir)
-		if !whole || forgotten[id] || forgotten[note.Parent] || note.Parent == "" {
-			err = errors.Join(err, h.removeCopy(dir))
-			continue
+		if note, whole := readCopyNote(filepath.Join(copies, id)); !whole || forgotten[id] || forgotten[note.Parent] || note.Parent == "" {
+			err = errors.Join(err, h.removeCopy(filepath.Join(copies, id)))
 		}
-		noted, failure := sweepNotes(dir, forgotten)
-		kept, err = append(append(kept, noted...), note.Base), errors.Join(err, failure)
 	}
 	recorded, failure := h.snapshotsInUse(ctx, key, forgotten)
 	if err = errors.Join(err, failure); err != nil {
 		return err
 	}
-	return store.Sweep(append(kept, recorded...))
+	marks := store.NewMarks()
+	marks.Add(needed...)
+	for _, r := range recorded {
+		marks.Add(snapshotIDs(r.Snapshots)...)
+	}
+	_ = os.Remove(filepath.Join(store.Dir, trimmedFile))
+	return store.Sweep(marks)
+}
+
+func snapshotIDs(s events.Snapshots) []string { return []string{s.Before, s.After} }
+
+// snapshotsOfNotes returns those that unrecorded calls and children's copies need. It
+// comes before the ledger is read, as a note goes only once the ledger has its result.
+func (h *History) snapshotsOfNotes(key string, forgotten map[string]bool) ([]string, error) {
+	needed, err := sweepNotes(filepath.Join(h.stateDir(), storesDir, key), forgotten)
+	copies := filepath.Join(h.stateDir(), copiesDir, key)
+	for _, id := range names(copies) {
+		dir := filepath.Join(copies, id)
+		if note, whole := readCopyNote(dir); whole && !forgotten[id] && !forgotten[note.Parent] && note.Parent != "" {
+			noted, failure := sweepNotes(dir, forgotten)
+			needed, err = append(append(needed, noted...), note.Base), errors.Join(err, failure)
+		}
+	}
+	return needed, err
 }
 
 // sweepNotes removes the notes of forgotten sessions, and returns the snapshots of the others.
@@ -86,19 +105,26 @@ func sweepNotes(dir string, forgotten map[string]bool) (snapshots []string, err 
 			}
 			note, _ := readNoteAt(path)
 			if snapshots = append(snapshots, note.Before); note.Found != nil {
-				snapshots = append(snapshots, note.Found.Snapshots.Before, note.Found.Snapshots.After)
+				snapshots = append(snapshots, snapshotIDs(note.Found.Snapshots)...)
 			}
 		}
 	}
 	return snapshots, err
 }
 
-func (h *History) snapshotsInUse(ctx context.Context, key string, forgotten map[string]bool) ([]string, error) {
+// pair is the snapshots of one event.
+type pair struct {
+	events.Snapshots
+	position ledger.Position
+}
+
+// snapshotsInUse returns those of a store that the ledger names, the newest first.
+func (h *History) snapshotsInUse(ctx context.Context, key string, forgotten map[string]bool) ([]pair, error) {
 	listed, err := h.options.Ledger.Sessions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var snapshots []string
+	var snapshots []pair
 	for _, session := range listed {
 		if used, _ := h.locate(session.Workspace); used != key || session.Parent != nil || forgotten[session.ID] {
 			continue
@@ -108,9 +134,9 @@ func (h *History) snapshotsInUse(ctx context.Context, key string, forgotten map[
 			return nil, err
 		}
 		for _, r := range t.records {
-			snapshots = append(snapshots, r.Snapshots.Before, r.Snapshots.After)
+			snapshots = append(snapshots, pair{r.Snapshots, r.position})
 		}
 	}
-	slices.Sort(snapshots)
-	return slices.Compact(snapshots), nil
+	slices.SortStableFunc(snapshots, func(a, b pair) int { return cmp.Compare(b.position, a.position) })
+	return snapshots, nil
 }

@@ -2,7 +2,8 @@
 // record: to diff, undo, redo, blame and fork, and to merge the work of children.
 //
 // What changed, and its content on both sides, is in the ledger. Snapshots of
-// whole workspaces, from which changes are found, are a cache beside it.
+// whole workspaces, from which changes are found, are kept beside it. They alone
+// hold the content of large and of protected files.
 package history
 
 import (
@@ -27,6 +28,8 @@ type Options struct {
 	StateDir string
 	// Secrets are masked in all content that goes into the ledger or is shown.
 	Secrets secrets.Set
+	// Limit is the size in bytes of each workspace's snapshots, or 0 for none.
+	Limit int64
 	// Getenv finds the user's git configuration.
 	Getenv func(string) string
 }
@@ -72,11 +75,6 @@ func (h *History) Close() {
 	for own := range h.jobs.Range {
 		h.leaveJob(context.Background(), own.(protocol.CallRef))
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, s := range h.sites {
-		s.Scanner.Close()
-	}
 }
 
 // The state folder holds, for each workspace:
@@ -88,6 +86,7 @@ const (
 	storesDir = "history"
 	copiesDir = "copies"
 	treeDir   = "tree"
+	headFile  = "head"
 	keyFile   = "history.key" // encrypts the files in every store
 )
 
@@ -121,7 +120,10 @@ func (h *History) store(key string) *snapshot.Store {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.stores[key] == nil {
-		h.stores[key] = snapshot.NewStore(filepath.Join(h.stateDir(), storesDir, key), filepath.Join(h.stateDir(), keyFile))
+		h.stores[key] = snapshot.NewStore(snapshot.Options{
+			Dir: filepath.Join(h.stateDir(), storesDir, key), KeyFile: filepath.Join(h.stateDir(), keyFile),
+			Limit: h.options.Limit, Unmask: h.options.Secrets.Unmask,
+		})
 	}
 	return h.stores[key]
 }
@@ -133,12 +135,9 @@ func (h *History) site(workspace string) *site {
 	defer h.mu.Unlock()
 	if h.sites[workspace] == nil {
 		h.sites[workspace] = &site{History: h, key: key, dir: dir, Scanner: &snapshot.Scanner{
-			Store: store, Root: workspace, Head: filepath.Join(dir, "head"), Getenv: h.options.Getenv,
+			Store: store, Root: workspace, Head: filepath.Join(dir, headFile), Getenv: h.options.Getenv,
 			Exclude: []string{h.stateDir(), filepath.Join(h.stateDir(), storesDir), "/proc", "/sys", "/dev"},
 		}}
-		if filepath.Base(filepath.Dir(dir)) == storesDir { // an account has too few listeners for every copy
-			h.sites[workspace].Listen()
-		}
 	}
 	return h.sites[workspace]
 }

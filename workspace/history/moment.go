@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"path"
 	"slices"
@@ -113,7 +114,7 @@ func (m *moment) overlay(states map[string]events.FileState) {
 // build fills an empty folder, and returns what could not be put there.
 func (m moment) build(ctx context.Context, content *library, plan clone.Plan) ([]events.LeftOut, error) {
 	plan.Files, plan.Omitted = m.files, m.omitted
-	plan.Content = func(hash string) (string, error) { return content.exact(ctx, hash) }
+	plan.Content = func(state events.FileState) (io.ReadCloser, error) { return content.open(ctx, state) }
 	left, err := plan.Build(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("copy the workspace to %s: %w", plan.To, err)

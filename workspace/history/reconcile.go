@@ -14,7 +14,6 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/workspace"
-	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 	"github.com/kamaji/kamaji/workspace/merge"
 )
 
@@ -87,8 +86,7 @@ func (r *reconciler) plan(ctx context.Context, name string, steps []events.FileC
 		return nil
 	}
 	r.planned[name] = change
-	_, err = r.library.exact(ctx, change.After.Hash)
-	return err
+	return r.library.check(ctx, change.After)
 }
 
 // current reads what is at a path. Behind a link or a file there is nothing.
@@ -99,20 +97,24 @@ func (r *reconciler) current(name string) (state events.FileState, _ error) {
 	info, err := workspace.Stat(r.root, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, workspace.ErrLink), err == nil && r.misspelled(name):
+		err = nil
 	case err != nil:
-		return state, err
 	case info.Mode.IsDir():
 		state = events.FileState{Kind: events.Folder, Mode: uint32(info.Mode.Perm())}
+	case info.Mode.Type() == fs.ModeSymlink:
+		var target string
+		target, err = workspace.Readlink(r.root, name)
+		state = events.FileState{Kind: events.Symlink, Hash: r.library.give(target)}
+	case info.Size > events.MaxFileBody:
+		state = events.FileState{Kind: events.RegularFile, Mode: uint32(info.Mode.Perm()), Large: true}
+		state.Hash, err = workspace.Hash(r.root, name)
 	default:
-		isLink := info.Mode.Type() == fs.ModeSymlink
-		content, err := snapshot.Content(r.root, name, isLink)
-		if err != nil {
-			return state, err
-		}
+		var content []byte
+		content, err = workspace.ReadFile(r.root, name, events.MaxFileBody)
 		state = events.FileState{Kind: events.RegularFile, Mode: uint32(info.Mode.Perm()), Hash: r.library.give(string(content))}
-		if isLink {
-			state.Kind, state.Mode = events.Symlink, 0
-		}
+	}
+	if err != nil {
+		return events.FileState{}, err
 	}
 	r.now[name] = state
 	return state, nil
@@ -193,6 +195,15 @@ func (l *library) merge(ctx context.Context, base, ours, theirs events.FileState
 	}
 	merged := ours
 	merged.Mode = ours.Mode&^(base.Mode^theirs.Mode) | theirs.Mode&(base.Mode^theirs.Mode)
+	switch {
+	case theirs.Hash == base.Hash, theirs.Hash == ours.Hash:
+		return merged, nil
+	case ours.Hash == base.Hash:
+		merged.Hash, merged.Large = theirs.Hash, theirs.Large
+		return merged, nil
+	case base.Large || ours.Large || theirs.Large:
+		return ours, errors.New("it has been changed since, and is too large to merge")
+	}
 	var texts [3]string
 	for i, side := range [...]events.FileState{base, ours, theirs} {
 		var err error
@@ -204,7 +215,7 @@ func (l *library) merge(ctx context.Context, base, ours, theirs events.FileState
 	if !ok {
 		return ours, errors.New("the same lines have been changed since")
 	}
-	merged.Hash = l.give(text)
+	merged.Hash, merged.Large = l.give(text), len(text) > events.MaxFileBody
 	if l.isWithheld(base.Hash) || l.isWithheld(ours.Hash) || l.isWithheld(theirs.Hash) {
 		l.withheld[merged.Hash] = true
 	}

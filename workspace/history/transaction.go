@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -77,18 +78,30 @@ func (s *site) transact(ctx context.Context, content *library, changes []events.
 }
 
 func (s *site) writeJournal(ctx context.Context, content *library, j journal) error {
-	for _, hash := range hashesOf(j.Changes) {
-		text, err := content.exact(ctx, hash)
-		if err != nil {
-			return err
+	for _, change := range j.Changes {
+		if err := cmp.Or(s.hold(ctx, content, change.Before), s.hold(ctx, content, change.After)); err != nil {
+			return fmt.Errorf("%s: %w", change.Path, err)
 		}
-		s.Store.Keep([]byte(text))
 	}
 	encoded, err := json.Marshal(j)
 	if err = errors.Join(err, s.Store.Sync()); err != nil {
 		return err
 	}
 	return atomicfile.Write(filepath.Join(s.dir, journalFile), encoded)
+}
+
+// hold sees that the store has the content of a state intact.
+func (s *site) hold(ctx context.Context, content *library, state events.FileState) error {
+	if state.Hash == "" || s.Store.Check(snapshot.ParseHash(state.Hash)) == nil {
+		return nil
+	}
+	from, err := content.open(ctx, state)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	_, _, err = s.Store.Keep(from)
+	return err
 }
 
 // withLockedFolders adds the read-only folders that hold the changes, as changes

@@ -47,8 +47,9 @@ func (h *History) Begin(ctx context.Context, call Call) *Watch {
 	if w.site, w.failure = h.lock(ctx, call.Workspace); w.failure != nil {
 		return w
 	}
+	w.site.trim(ctx)
 	note := callNote{Writes: call.Writes, Exact: call.Exact, Hidden: call.Hidden}
-	if w.before, w.failure = w.site.Refresh(ctx, note.inside()); w.failure == nil {
+	if w.before, w.failure = w.site.Scan(ctx, snapshot.Focus{Paths: note.inside()}); w.failure == nil {
 		note.Before, note.Alive = w.before.ID(), time.Now()
 		w.failure = w.site.noteBegun(call.CallRef, note)
 		go w.site.keepAlive(call.CallRef, w.ended)

@@ -3,10 +3,10 @@ package history
 import (
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/workspace"
@@ -64,18 +64,23 @@ func (h *History) write(ctx context.Context, dir string, content *library, chang
 }
 
 func (s step) take(ctx context.Context, root *os.Root, content *library) error {
-	text, err := content.exact(ctx, s.state.Hash)
+	from, err := content.open(ctx, s.state)
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.path, err)
 	}
+	defer from.Close()
 	mode := fs.FileMode(s.state.Mode).Perm()
 	switch s.state.Kind {
 	case "":
 		return workspace.Remove(root.Name(), s.path)
 	case events.Symlink:
-		return workspace.Symlink(root.Name(), s.path, text)
+		target, err := io.ReadAll(io.LimitReader(from, events.MaxFileBody))
+		if err != nil {
+			return err
+		}
+		return workspace.Symlink(root.Name(), s.path, string(target))
 	case events.RegularFile:
-		return workspace.Put(root.Name(), s.path, strings.NewReader(text), mode)
+		return workspace.Put(root.Name(), s.path, from, mode)
 	case events.Folder:
 		if err := root.MkdirAll(s.path, ownerAll); err != nil {
 			return err

@@ -47,7 +47,8 @@ type Dialer struct {
 	fault   error
 	refused bool
 	visitor bool
-	mends   int // restarts for damage
+	filled  bool // the last server failed to write, as the next would until there is room
+	mends   int  // restarts for damage
 }
 
 // NewDialer prepares to share the bus in a store.
@@ -99,9 +100,14 @@ func (d *Dialer) hostIfFree() error {
 }
 
 func (d *Dialer) host() error {
-	if err := d.store.CheckRoom(); err != nil {
+	checkRoom := d.store.CheckRoomToRead
+	if d.filled {
+		checkRoom = d.store.CheckRoom
+	}
+	if err := checkRoom(); err != nil {
 		return err
 	}
+	d.filled = false
 	if err := d.store.Prepare(); err != nil {
 		return err
 	}
@@ -150,6 +156,7 @@ func (d *Dialer) restart(broken *server) {
 		if broken.metDamage.Load() {
 			d.mends++
 		}
+		d.filled = broken.failedWrite.Load()
 		d.stepDown()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/kamaji/kamaji/internal/atomicfile"
 )
@@ -66,6 +67,7 @@ func (s Store) SetAside() []string {
 // subject is doomed. Cut short at any point, it loses nothing and can be repeated.
 func (s Store) mend(doomed map[string]bool) error {
 	surviving := map[string]bool{}
+	var blocks []block
 	for _, stream := range s.streams() {
 		if err := s.mendMeta(stream); err != nil {
 			return err
@@ -79,11 +81,10 @@ func (s Store) mend(doomed map[string]bool) error {
 				}
 			}
 		}
-		for _, b := range s.blocks(stream) {
-			if err := s.mendBlock(b, doomed, surviving); err != nil {
-				return err
-			}
-		}
+		blocks = append(blocks, s.blocks(stream)...)
+	}
+	if err := s.mendBlocks(blocks, doomed, surviving); err != nil {
+		return err
 	}
 	if len(doomed) == 0 {
 		return nil
@@ -98,6 +99,23 @@ func (s Store) mend(doomed map[string]bool) error {
 		}
 	}
 	return nil
+}
+
+// mendBlocks comes back to a block that there was no room to copy, since erasing
+// from the others makes room.
+func (s Store) mendBlocks(blocks []block, doomed, surviving map[string]bool) (full error) {
+	var left []block
+	for _, b := range blocks {
+		if err := s.mendBlock(b, doomed, surviving); errors.Is(err, syscall.ENOSPC) {
+			left, full = append(left, b), err
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(left) == len(blocks) {
+		return full
+	}
+	return s.mendBlocks(left, doomed, surviving)
 }
 
 func (s Store) mendBlock(b block, doomed, surviving map[string]bool) error {

@@ -26,6 +26,8 @@ const (
 	indexFile   = "index.db"
 	// minRoom is enough for the largest commit and the server's own bookkeeping.
 	minRoom = 2 << 20
+	// minRoomToRead is enough for the bookkeeping alone.
+	minRoomToRead = 128 << 10
 )
 
 // Store is the folder that the server is given.
@@ -119,13 +121,18 @@ func (s Store) Hold(block string) {
 }
 
 // CheckRoom returns an error that names the cause if the store cannot be written.
-func (s Store) CheckRoom() error {
+func (s Store) CheckRoom() error { return s.checkRoom(minRoom) }
+
+// CheckRoomToRead is CheckRoom for a server that is only to read, or to erase.
+func (s Store) CheckRoomToRead() error { return s.checkRoom(minRoomToRead) }
+
+func (s Store) checkRoom(needed uint64) error {
 	if err := unix.Access(string(s), unix.W_OK); err != nil {
 		return s.Explain(err)
 	}
 	var disk unix.Statfs_t
 	// Some file systems report no size at all.
-	if unix.Statfs(string(s), &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < minRoom {
+	if unix.Statfs(string(s), &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < needed {
 		return s.Explain(syscall.ENOSPC)
 	}
 	return nil
@@ -137,7 +144,7 @@ func (s Store) Explain(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("the disk that holds %s is full (%w); nothing recorded is lost: free some room, then go on with `kamaji resume`", s, err)
+		return fmt.Errorf("the disk that holds %s is full (%w); nothing recorded is lost: free some room, as `kamaji sessions prune` does, then go on with `kamaji resume`", s, err)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.ENOTDIR):
 		return fmt.Errorf("cannot write to %s (%w); make it a writable folder, or set KAMAJI_HOME to one", s, err)
 	default:

@@ -35,7 +35,7 @@ type Omitted struct {
 type Plan struct {
 	From, To string
 	Files    map[string]events.FileState
-	Content  func(hash string) (string, error)
+	Content  func(events.FileState) (io.ReadCloser, error)
 	Omitted  []Omitted // taken from From as it is now
 	// Share links to the original's dependencies and git objects, which is fast,
 	// but lets a command that rewrites a dependency in place reach the original.
@@ -78,20 +78,27 @@ func (p *Plan) create(root *os.Root, path string) error {
 	if state.Kind == events.Folder {
 		return root.MkdirAll(path, 0o755)
 	}
-	content, err := p.Content(state.Hash)
+	content, err := p.Content(state)
 	if err != nil {
 		p.left = append(p.left, events.LeftOut{Path: path, Reason: err.Error()})
 		return nil
 	}
+	defer content.Close()
+	var target []byte
+	if state.Kind == events.Symlink {
+		if target, err = io.ReadAll(io.LimitReader(content, events.MaxFileBody)); err != nil {
+			return err
+		}
+	}
 	put := func() error {
 		if state.Kind == events.Symlink {
-			return root.Symlink(p.retarget(content), path)
+			return root.Symlink(p.retarget(string(target)), path)
 		}
 		file, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return err
 		}
-		_, err = file.WriteString(content)
+		_, err = io.Copy(file, content)
 		return errors.Join(err, file.Chmod(fs.FileMode(state.Mode).Perm()), file.Close())
 	}
 	// An ignored file may lack its folder, or have come with a dependency.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
@@ -22,7 +23,6 @@ const gitName = ".git"
 // look brings a folder's entries up to date, and notes the folders to be entered.
 func (s *scan) look(ctx context.Context, v *visit) {
 	absolute := filepath.Join(s.Root, v.path)
-	s.notices.watch(absolute)
 	dir, err := unix.Open(absolute, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		v.entry.Omitted = Unreadable
@@ -54,6 +54,7 @@ func (s *scan) look(ctx context.Context, v *visit) {
 		}
 	}
 	v.entry.entries = v.entry.entries[:count]
+	s.heldEntries.Add(int64(count))
 }
 
 // names lists a folder only if its stamp has changed.
@@ -65,18 +66,22 @@ func (s *scan) names(v *visit, opened *os.File) ([]string, Omission) {
 		}
 		return names, Kept
 	}
-	_, wanted := s.named[v.path]
-	optional := v.old == nil && v.parent != nil && !wanted
-	if optional && s.entries.Load() <= 0 {
+	pool := &s.fresh
+	if v.crowded {
+		pool = &s.spare
+	}
+	optional := v.old == nil && v.parent != nil && !v.required
+	if optional && v.share <= 0 && pool.Load() <= 0 {
 		return nil, TooMany
 	}
 	names, err := opened.Readdirnames(-1)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, Unreadable
-	case optional && s.entries.Add(-int64(len(names))) < 0:
+	}
+	if beyond := int64(len(names)) - v.share; optional && beyond > 0 && !take(pool, beyond) {
 		return nil, TooMany
 	}
+	v.share = max(v.share-int64(len(names)), 0)
 	for _, excluded := range s.Exclude {
 		if filepath.Dir(excluded) == opened.Name() {
 			names = slices.DeleteFunc(names, func(name string) bool { return name == filepath.Base(excluded) })
@@ -84,6 +89,16 @@ func (s *scan) names(v *visit, opened *os.File) ([]string, Omission) {
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(names, workspace.IsDraft), Kept
+}
+
+// take takes all of an amount from a pool, or none.
+func take(pool *atomic.Int64, amount int64) bool {
+	for left := pool.Load(); left >= amount; left = pool.Load() {
+		if pool.CompareAndSwap(left, left-amount) {
+			return true
+		}
+	}
+	return false
 }
 
 // findRules reads no ignore file: that waits until a name has to be judged.
@@ -97,6 +112,9 @@ func (s *scan) findRules(v *visit, dir int, names []string) {
 	v.stale = v.stale || repository != (v.old.child(gitName) != nil) ||
 		old == nil && own != stamp{} || old != nil && (old.stamp != own || old.racy)
 	v.whole = v.whole || v.stale || s.named[v.path] || s.named["."]
+	v.excluded = sync.OnceValue(func() bool {
+		return v.parent != nil && !repository && (v.parent.excluded() || v.parent.rules().Ignores(filepath.Join(s.Root, v.path), true))
+	})
 	v.rules = sync.OnceValue(func() *ignore.Rules {
 		var rules *ignore.Rules
 		absolute := filepath.Join(s.Root, v.path)
@@ -140,53 +158,69 @@ func (s *scan) examine(v *visit, dir, index int, name string, old *Entry) bool {
 	if old != nil && old.kind != now.kind {
 		old = nil
 	}
-	entry := Entry{name: name, stamp: now, Omitted: s.omission(v, name, now, old)}
-	if wanted && (entry.Omitted != Kept || old != nil && old.Omitted == TooMany) {
-		s.notices.doubt() // only a whole scan leaves it out again
-	}
+	entry := Entry{name: name, stamp: now}
+	entry.Omitted = s.omission(v, &entry, old)
+	unchanged := old != nil && old.stamp == now
 	switch {
 	case err != nil:
 		entry.Omitted = Unreadable
 	case entry.Omitted == Repository && now.kind == folder:
 		// The folder changes with every `git status`, and this log only when HEAD moves.
-		s.watchLog(dir, filepath.Join(s.Root, v.below(name)))
 		entry.stamp, _ = s.stat(dir, gitName+"/logs/HEAD")
 		entry.kind = folder
 	case entry.Omitted != Kept && (entry.Omitted != Ignored || !wanted):
 	case now.kind == folder:
 		s.enter(v, index, &entry, old, wanted)
-	case old != nil && old.stamp == now && !old.racy && old.hasContent():
+	case unchanged && !old.racy && old.hasContent() && s.stillHeld(v, old, wanted):
 		entry.hash = old.hash
-	case old != nil && old.stamp == now && old.Omitted == TooMany && !wanted:
-		entry.Omitted = TooMany
+		s.heldBytes.Add(entry.size)
 	default:
-		s.read(v.below(name), &entry, wanted || old != nil && old.hasContent())
+		waiting := unchanged && old.Omitted == TooMany && !wanted && !s.newlyTracked(v, &entry)
+		if v.unread = append(v.unread, &unread{in: v, index: index, entry: entry, named: wanted, waiting: waiting}); old != nil {
+			entry = *old // until it is read
+		}
 	}
 	v.put(index, entry)
 	return true
 }
 
-// watchLog watches the folder of a repository's logs, or the one that it will be made in.
-func (s *scan) watchLog(dir int, repository string) {
-	if logs, _ := s.stat(dir, gitName+"/logs"); logs.kind == folder {
-		repository += "/logs"
+// stillHeld reports whether a file need not be stored again. One that a call is about
+// to write is checked in full, since this is the last chance to heal its stored copy.
+func (s *scan) stillHeld(v *visit, old *Entry, wanted bool) bool {
+	switch {
+	case wanted:
+		return s.Store.Check(old.hash) == nil
+	case !v.stale:
+		return true
+	case old.size > MaxChunk:
+		return s.Store.holdsAll(old.hash)
 	}
-	s.notices.watch(repository)
+	return s.Store.has(old.hash)
 }
 
-func (s *scan) omission(v *visit, name string, now stamp, old *Entry) Omission {
+func (s *scan) tracks(v *visit, entry *Entry) bool {
+	return v.rules().Tracks(filepath.Join(s.Root, v.below(entry.name)), entry.kind == folder)
+}
+
+// newlyTracked is tracks for an entry that the last scan left out.
+func (s *scan) newlyTracked(v *visit, entry *Entry) bool {
+	return (v.stale || v.reindexed) && s.tracks(v, entry)
+}
+
+func (s *scan) omission(v *visit, entry, old *Entry) Omission {
+	judged := old != nil && !v.stale
 	switch {
-	case strings.EqualFold(name, gitName):
+	case strings.EqualFold(entry.name, gitName):
 		return Repository
-	case now.kind == special:
+	case entry.kind == special:
 		return Special
-	case !utf8.ValidString(name):
+	case !utf8.ValidString(entry.name):
 		return OddName
-	case v.entry.Omitted == Ignored:
+	case judged && (old.Omitted == Kept || old.Omitted == TooMany):
+		return Kept
+	case judged && old.Omitted == Ignored && !v.reindexed:
 		return Ignored
-	case old != nil && !v.stale && (old.Omitted == Kept || old.Omitted == Ignored):
-		return old.Omitted
-	case v.rules().Ignores(filepath.Join(s.Root, v.below(name)), now.kind == folder):
+	case (v.excluded() || v.entry.Omitted == Ignored || v.rules().Ignores(filepath.Join(s.Root, v.below(entry.name)), entry.kind == folder)) && !s.tracks(v, entry):
 		return Ignored
 	}
 	return Kept
@@ -194,44 +228,21 @@ func (s *scan) omission(v *visit, name string, now stamp, old *Entry) Omission {
 
 // enter has a folder looked at with the next level. Until then it stands as it was.
 func (s *scan) enter(v *visit, index int, entry, old *Entry, wanted bool) {
-	crowded := old != nil && old.Omitted == TooMany && old.inode == entry.inode
-	if (crowded || v.crowded) && !wanted {
-		entry.Omitted = TooMany
-		return
+	inner := &visit{
+		parent: v, index: index, path: v.below(entry.name), entry: *entry,
+		stale: v.stale, reindexed: v.reindexed, whole: v.whole, crowded: v.crowded, required: wanted,
 	}
-	entry.racy = racy(entry.stamp, s.began)
-	inner := &visit{parent: v, index: index, path: v.below(entry.name), entry: *entry, stale: v.stale, whole: v.whole, crowded: crowded || v.crowded}
-	if old != nil && old.hasContent() {
-		inner.old, entry.hash, entry.entries = old, old.hash, old.entries
+	inner.entry.racy = racy(entry.stamp, s.began)
+	switch {
+	case old != nil && old.hasContent():
+		inner.old, entry.racy, entry.hash, entry.entries = old, inner.entry.racy, old.hash, old.entries
+	case old != nil && old.Omitted == TooMany && old.inode == entry.inode:
+		if inner.crowded, inner.required = true, wanted || s.newlyTracked(v, entry); !inner.required {
+			entry.Omitted, v.waiting = TooMany, append(v.waiting, inner)
+			return
+		}
+	default:
+		inner.required = wanted || s.tracks(v, entry)
 	}
 	v.inside = append(v.inside, inner)
-}
-
-// read stores an entry's content. Its stamp was taken first, so a write during
-// the reading shows in the next scan.
-func (s *scan) read(path string, entry *Entry, free bool) {
-	if entry.size > MaxFile {
-		entry.Omitted = TooLarge
-		return
-	}
-	if !free && s.bytes.Add(-entry.size) < 0 {
-		s.bytes.Add(entry.size)
-		entry.Omitted = TooMany
-		return
-	}
-	content, err := Content(s.Root, path, entry.kind == link)
-	if err != nil {
-		entry.Omitted = Unreadable
-		return
-	}
-	entry.hash, entry.racy = s.Store.Keep(content), racy(entry.stamp, s.began)
-}
-
-// Content reads a file that is small enough to be kept, or the target of a link.
-func Content(root, path string, isLink bool) ([]byte, error) {
-	if isLink {
-		target, err := workspace.Readlink(root, path)
-		return []byte(target), err
-	}
-	return workspace.ReadFile(root, path, MaxFile)
 }

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,15 +17,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/workspace/ignore"
 )
-
-// MaxFile is the size of the largest file that is kept.
-const MaxFile = 16 << 20
-
-// Allowance is how much that is new one scan takes in. What it leaves out stays
-// out, so a workspace as large as a home folder costs a bounded time at each step.
-type Allowance struct{ Entries, Bytes int64 }
 
 // Scanner takes the snapshots of one workspace. Its store must be locked.
 type Scanner struct {
@@ -38,12 +33,12 @@ type Scanner struct {
 	clock     func(int64) int64 // coarsens times, in tests
 	last      *Tree             // the cache
 	epoch     int               // of the store, when last was made
-	outer     [len(outerRules)]stamp
-	notices   notices
+	entries   int64             // how many last holds, or 0 if that is not known
+	git       gitStamps
 }
 
-// outerRules are the files, other than .gitignore, whose change a scan notices.
-var outerRules = [...]string{".git/info/exclude", ".git/config"}
+// gitStamps are those of the files, other than .gitignore, that decide what is ignored.
+type gitStamps struct{ exclude, config, index stamp }
 
 // Focus names the paths that a call says it writes. They are kept even if ignored.
 type Focus struct {
@@ -56,9 +51,13 @@ type Focus struct {
 // the depths of a workspace, and never at its top.
 type scan struct {
 	*Scanner
-	began          int64
-	entries, bytes atomic.Int64
-	named          map[string]bool // the focus, and as false the folders above it
+	began   int64
+	allowed Allowance
+	named   map[string]bool // the focus, and as false the folders above it
+	// fresh is how many entries of new folders may still be taken, and spare how many
+	// of folders that an earlier scan left out.
+	fresh, spare           atomic.Int64
+	heldEntries, heldBytes atomic.Int64 // what the snapshot has so far
 }
 
 // visit is a folder to be looked at.
@@ -71,39 +70,36 @@ type visit struct {
 	old   *Entry // nil unless it was entered last time
 	owned bool
 	rules func() *ignore.Rules
-	stale bool // the rules may have changed
-	whole bool // all below is to be looked at
-	// crowded marks a folder that was too much, and is entered only for the focus.
-	crowded bool
-	inside  []*visit
-}
-
-// Refresh is Scan for the start of a call, and does not walk if the kernel has seen no
-// change. A write that it does not report is found by the Scan after the call.
-func (s *Scanner) Refresh(ctx context.Context, paths []string) (*Tree, error) {
-	return s.Scan(ctx, Focus{Paths: paths, Only: s.notices.quiet()})
+	// excluded reports whether a pattern ignores it, as it may one that holds tracked files.
+	excluded  func() bool
+	stale     bool // the rules may have changed
+	reindexed bool // what is tracked may have changed
+	whole     bool // all below is to be looked at
+	// share is how many entries it may have whatever other folders take. Its own
+	// folders share what it leaves, so one with a great many keeps no other out.
+	share int64
+	// crowded marks a folder that was once too much, or is in one.
+	crowded  bool
+	required bool // it is named, or holds a tracked file
+	inside   []*visit
+	waiting  []*visit // the crowded folders in it that are not required
+	unread   []*unread
 }
 
 // Scan returns the workspace as it is now. It reads only files whose stamps have changed.
 func (s *Scanner) Scan(ctx context.Context, focus Focus) (*Tree, error) {
-	top, err := s.top(focus)
+	git := s.gitStamps()
+	top, err := s.top(focus, git)
 	if err != nil {
 		return nil, err
 	}
-	run, whole := s.newScan(focus), top.whole
-	if whole {
-		s.notices.rearm()
+	run := s.newScan(focus)
+	top.share = run.allowed.Entries / 3
+	all := run.descend(ctx, []*visit{top})
+	if top.whole {
+		all = append(all, run.descend(ctx, run.retried(all))...)
 	}
-	var all []*visit
-	for level := []*visit{top}; len(level) > 0; {
-		inParallel(ctx, level, run.look)
-		all = append(all, level...)
-		var next []*visit
-		for _, v := range level {
-			next = append(next, v.inside...)
-		}
-		level = next
-	}
+	run.readFiles(ctx, all, top.whole)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -120,42 +116,90 @@ func (s *Scanner) Scan(ctx context.Context, focus Focus) (*Tree, error) {
 	if s.last == nil || s.last.root.hash != tree.root.hash {
 		s.writeHead(tree.ID())
 	}
-	if s.last, s.epoch = tree, s.Store.epoch; whole {
-		s.notices.settle()
+	if s.last, s.epoch, s.git = tree, s.Store.epoch, git; top.whole {
+		s.entries = run.heldEntries.Load()
 	}
 	return tree, nil
 }
 
+// descend returns the visits to some folders and to all below them, parents first.
+func (s *scan) descend(ctx context.Context, level []*visit) (all []*visit) {
+	for len(level) > 0 {
+		inParallel(ctx, level, s.look)
+		all = append(all, level...)
+		var next []*visit
+		for _, v := range level {
+			for _, inner := range v.inside {
+				inner.share = v.share / int64(len(v.inside))
+			}
+			next = append(next, v.inside...)
+		}
+		level = next
+	}
+	return all
+}
+
+// retried returns the folders that were left out and may fit now, because they or
+// the rest of the workspace have changed.
+func (s *scan) retried(visits []*visit) (level []*visit) {
+	held := s.heldEntries.Load()
+	if held >= s.allowed.Entries {
+		return nil
+	}
+	s.spare.Store(s.allowed.Entries - held)
+	for _, v := range visits {
+		for _, inner := range v.waiting {
+			if old := v.old.child(inner.entry.name); held < s.entries || s.entries == 0 || old == nil || old.stamp != inner.entry.stamp {
+				level = append(level, inner)
+			}
+		}
+	}
+	return level
+}
+
 // top finds the cache, and returns the visit to the workspace itself.
-func (s *Scanner) top(focus Focus) (*visit, error) {
+func (s *Scanner) top(focus Focus, git gitStamps) (*visit, error) {
 	now, err := s.stat(unix.AT_FDCWD, s.Root)
 	if err != nil {
 		return nil, &fs.PathError{Op: "scan", Path: s.Root, Err: err}
 	}
 	v := &visit{entry: Entry{stamp: now, racy: racy(now, time.Now().UnixNano())}, whole: !focus.Only}
 	if v.stale = s.last == nil || s.epoch != s.Store.epoch; v.stale {
-		id, _ := os.ReadFile(s.Head)
-		s.last, _ = s.Store.Load(string(id)) // with no cache, every file is read
+		s.last, s.entries = s.loadHead(), 0
 	}
 	if s.last != nil {
 		v.old = &s.last.root
 	}
-	for i, name := range outerRules {
-		now, _ := s.stat(unix.AT_FDCWD, filepath.Join(s.Root, name))
-		v.stale, s.outer[i] = v.stale || now != s.outer[i], now
-	}
-	v.whole = v.whole || v.stale || v.old.inode != now.inode
+	v.stale = v.stale || git.exclude != s.git.exclude || git.config != s.git.config
+	v.reindexed = git.index != s.git.index
+	v.whole = v.whole || v.stale || v.reindexed || v.old.inode != now.inode
 	return v, nil
 }
 
-func (s *Scanner) newScan(focus Focus) *scan {
-	run := &scan{Scanner: s, began: time.Now().UnixNano(), named: map[string]bool{}}
-	allowance := s.allowance
-	if allowance == (Allowance{}) {
-		allowance = Allowance{Entries: 150_000, Bytes: 512 << 20}
+// Latest returns the id of the snapshot that the next scan starts from.
+func (s *Scanner) Latest() string {
+	id, _ := os.ReadFile(s.Head)
+	return string(id)
+}
+
+// loadHead returns nil if there is no cache. Every file is then read.
+func (s *Scanner) loadHead() *Tree {
+	tree, _ := s.Store.Load(s.Latest())
+	return tree
+}
+
+func (s *Scanner) gitStamps() (stamps gitStamps) {
+	if own, common := ignore.GitDirs(userfile.FromRoot(s.Root)[0]); own != "" {
+		stamps.exclude, _ = s.stat(unix.AT_FDCWD, filepath.Join(common, "info", "exclude"))
+		stamps.config, _ = s.stat(unix.AT_FDCWD, filepath.Join(common, "config"))
+		stamps.index, _ = s.stat(unix.AT_FDCWD, filepath.Join(own, "index"))
 	}
-	run.entries.Store(allowance.Entries)
-	run.bytes.Store(allowance.Bytes)
+	return stamps
+}
+
+func (s *Scanner) newScan(focus Focus) *scan {
+	run := &scan{Scanner: s, began: time.Now().UnixNano(), allowed: cmp.Or(s.allowance, defaultAllowance), named: map[string]bool{}}
+	run.fresh.Store(run.allowed.Entries)
 	for _, named := range focus.Paths {
 		run.named[named] = true
 		for above := path.Dir(named); above != "." && above != "/" && !run.named[above]; above = path.Dir(above) {
@@ -177,7 +221,7 @@ func (s *Scanner) writeHead(id string) {
 // More than this contend in the kernel.
 const maxWalkers = 12
 
-func inParallel(ctx context.Context, level []*visit, look func(context.Context, *visit)) {
+func inParallel[T any](ctx context.Context, level []T, look func(context.Context, T)) {
 	var taken atomic.Int64
 	work := func() {
 		for n := taken.Add(1); n <= int64(len(level)) && ctx.Err() == nil; n = taken.Add(1) {
@@ -234,9 +278,7 @@ func (s *Scanner) stat(dir int, name string) (stamp, error) {
 	now := stamp{mode: uint16(stat.Mode & 0o777), size: stat.Size, modified: stat.Mtim.Nano(), changed: stat.Ctim.Nano(), inode: stat.Ino}
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
-		if now.kind = file; stat.Nlink > 1 {
-			s.notices.doubt() // a write under its other name is reported only there
-		}
+		now.kind = file
 	case unix.S_IFLNK:
 		now.kind = link
 	case unix.S_IFDIR:

@@ -32,14 +32,14 @@ func newRig(t testing.TB, script string) *rig {
 	state := t.TempDir()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	r := &rig{TB: t, Scanner: &Scanner{Store: NewStore(state, filepath.Join(t.TempDir(), "key")), Root: root, Head: filepath.Join(state, "head"), Getenv: func(string) string { return "" }}}
+	r := &rig{TB: t, Scanner: &Scanner{Store: NewStore(Options{Dir: state, KeyFile: filepath.Join(t.TempDir(), "key")}), Root: root, Head: filepath.Join(state, "head"), Getenv: func(string) string { return "" }}}
 	r.sh(script)
 	return r
 }
 
 // restarted is another process on the same folders.
 func (r *rig) restarted() *rig {
-	return &rig{TB: r.TB, last: r.last, Scanner: &Scanner{Store: NewStore(r.Store.dir, r.Store.keyFile), Root: r.Root, Head: r.Head, Getenv: r.Getenv}}
+	return &rig{TB: r.TB, last: r.last, Scanner: &Scanner{Store: NewStore(r.Store.Options), Root: r.Root, Head: r.Head, Getenv: r.Getenv}}
 }
 
 func (r *rig) sh(script string) {
@@ -101,7 +101,7 @@ func TestScanFindsEachKindOfChange(t *testing.T) {
 	r.expect("ln -sfn nowhere link", "link")
 	r.expect("rm -r d; echo file > d", "d d/a")
 	r.expect("rm d; mkdir -p d/e; mv b d/e/b", "b d d/e d/e/b")
-	r.expect("mkfifo pipe; dd if=/dev/null of=huge bs=1048576 seek=17 2>/dev/null", "!huge !pipe")
+	r.expect("mkfifo pipe; dd if=/dev/null of=huge bs=1048576 seek=17 2>/dev/null", "huge !pipe")
 	r.expect("rm link pipe", "link !pipe")
 }
 
@@ -151,7 +151,7 @@ func TestRacy(t *testing.T) {
 
 func TestTheAllowanceSparesTheTopAndStaysPut(t *testing.T) {
 	r := newRig(t, "echo top > top; mkdir -p a/deep z/deep; touch a/1 z/1 a/deep/1 a/deep/2 z/deep/1 z/deep/2; seq 1000 > zz")
-	r.allowance, r.clock = Allowance{Entries: 4, Bytes: 100}, aged
+	r.allowance, r.clock = Allowance{Entries: 4, Bytes: 3*leastCost + 100}, aged
 	r.expect("", "a a/1 top z z/1 !a/deep !z/deep !zz")
 	r.expect("echo x > a/deep/1", "")
 	r.expect("mkdir made; touch made/1", "made made/1")
@@ -159,8 +159,42 @@ func TestTheAllowanceSparesTheTopAndStaysPut(t *testing.T) {
 	r.expect("echo x > z/deep/1", "z/deep/1", "z/deep/1")
 }
 
+func TestTrackedFilesAreKeptWhateverIgnoresOrCrowdsThem(t *testing.T) {
+	r := newRig(t, `git init -q; mkdir -p dist/deep src/app; for f in config dist/deep/app dist/junk src/app/main late; do echo 1 > $f; done
+		git add config dist/deep src; printf 'config\ndist/\nlate\n' > .gitignore; git add .gitignore`)
+	r.allowance, r.clock = Allowance{Entries: 1, Bytes: 1}, aged
+	r.expect("", ".gitignore config dist dist/deep dist/deep/app src src/app src/app/main !.git !dist/junk !late")
+	r.expect("for f in config dist/deep/app dist/junk dist/deep/new src/app/main; do echo 22 > $f; done", "config dist/deep/app src/app/main !dist/deep/new !dist/junk")
+	r.expect("git add -f late", "")
+	r.expect("echo 22 > late", "late")
+}
+
+func TestBulkNeitherPushesSourceOutNorKeepsItOut(t *testing.T) {
+	const source = "mkdir -p src/app/deep; echo 1 > src/app/deep/main; "
+	for name, bulk := range map[string]string{
+		"many files":  "mkdir data; cd data; seq 300 | xargs touch",
+		"large files": "mkdir data; for n in 1 2 3 4; do head -c 204800 /dev/zero > data/$n; done",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, source+bulk)
+			r.allowance, r.clock = Allowance{Entries: 300, Bytes: 400 * leastCost}, aged
+			r.scan()
+			r.expect("echo 22 > src/app/deep/main", "src/app/deep/main")
+		})
+	}
+	r := newRig(t, "mkdir -p data src/app; (cd data; seq 10 | xargs touch); (cd src/app; seq 6 | xargs touch); head -c 30000 /dev/zero > big")
+	r.allowance, r.clock = Allowance{Entries: 12, Bytes: 22 * leastCost}, aged
+	if found := r.scan(); !strings.HasSuffix(found, "!big !src/app") {
+		t.Fatal(found)
+	}
+	r.sh("rm -r data")
+	r.scan()
+	r.expect("echo 1 > src/app/1", "src/app/1")
+	r.expect("rm big", "big")
+}
+
 func (r *rig) packPath() string {
-	packs, _ := filepath.Glob(filepath.Join(r.Store.dir, packPrefix+"*"))
+	packs, _ := filepath.Glob(filepath.Join(r.Store.Dir, packPrefix+"*"))
 	if len(packs) != 1 {
 		r.Fatalf("packs: %v", packs)
 	}
@@ -207,7 +241,7 @@ func TestTheStoreOutlastsAnyCut(t *testing.T) {
 			r := newRig(t, "echo first > a; echo second > b")
 			r.clock = aged
 			r.scan()
-			must(t, damage(filepath.Join(r.Store.dir, indexFile), r.packPath()))
+			must(t, damage(filepath.Join(r.Store.Dir, indexFile), r.packPath()))
 			r = r.restarted()
 			r.clock = aged
 			r.expect("echo third > c", "c")
@@ -230,7 +264,9 @@ func TestSweepErasesUnderAnotherProcess(t *testing.T) {
 	one.expect("echo private > d/b", "d/b")
 	other := one.restarted()
 	other.locked(func() {
-		must(t, other.Store.Sweep([]string{kept, "no snapshot"}))
+		marks := other.Store.NewMarks()
+		marks.Add(kept, "no snapshot")
+		must(t, other.Store.Sweep(marks))
 		_, err := other.Store.Load(kept)
 		must(t, err)
 		if _, err := other.Store.Load(one.last.ID()); !errors.Is(err, ErrMissing) {

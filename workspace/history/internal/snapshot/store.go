@@ -3,31 +3,23 @@
 //
 // A snapshot is a tree of folders, each stored under the hash of its entries. An
 // entry holds what stat said too, so any snapshot can be the cache for the next
-// scan. The store is a cache as well: it survives the death of any process, but
-// is synced only on request.
+// scan. The store survives the death of any process, but is synced only on
+// request, so all that is read from it is checked against its hash.
 package snapshot
 
 import (
-	"bufio"
 	"context"
 	"crypto/cipher"
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
 	"sync"
-
-	"github.com/kamaji/kamaji/internal/atomicfile"
 )
 
-// Hash names an object: a file's content, or part of a folder.
+// Hash names an object: some or all of a file's content, or part of a folder.
 type Hash [sha256.Size]byte
 
 func (h Hash) String() string { return hex.EncodeToString(h[:]) }
@@ -40,48 +32,41 @@ func ParseHash(text string) (hash Hash) {
 	return hash
 }
 
-// ErrMissing reports an object that the store does not hold.
-var ErrMissing = errors.New("the snapshot store does not hold it")
-
-// Objects are appended to a pack, and then their places to the index, so the
-// index never names what is not there. Its first line names the pack.
-const (
-	indexFile  = "index-1"
-	packPrefix = "pack-"
-	headerSize = len(packPrefix) + 26 + 1
-	recordSize = sha256.Size + 8 + 4
+// The ways in which an object cannot be read. One that is damaged is dropped, so
+// that it is stored again when it is next met.
+var (
+	ErrMissing = errors.New("this machine's snapshots do not hold it")
+	ErrDamaged = errors.New("its stored copy is damaged")
 )
 
-type place struct {
-	offset int64
-	size   uint32
+// Options configure a [Store].
+type Options struct {
+	Dir     string
+	KeyFile string // made if it is missing; stores may share it
+	Limit   int64  // in bytes, or 0 for none: see [Store.Room]
+	// Unmask puts secrets back into what the first release stored with masks.
+	Unmask func(string) string
 }
 
 // Store holds each object once, for any number of processes. Its methods may be
 // called, from any goroutine, only between Lock and Unlock.
 type Store struct {
-	dir     string
-	keyFile string
-	cipher  cipher.AEAD
-	turn    chan struct{}
-	lock    fileLock
+	Options
+	cipher cipher.AEAD
+	turn   chan struct{}
+	lock   fileLock
 
-	mu       sync.Mutex
-	index    *os.File
-	identity fs.FileInfo // of the index, which a sweep replaces
-	indexed  int64       // how much of the index is in places
-	places   map[Hash]place
-	pack     *os.File
-	packSize int64
-	buffer   *bufio.Writer
-	records  []byte // for what is in the buffer
-	epoch    int    // changes whenever objects may have gone
+	mu      sync.Mutex
+	index   *index // nil while the store is closed
+	packs   *packs
+	failure error // of a write since the last Flush
+	granted int64 // how much may be written before the disk is looked at again
+	epoch   int   // changes whenever objects may have gone
 }
 
-// NewStore opens nothing until the store is locked. keyFile, which stores may share,
-// is made if it is missing.
-func NewStore(dir, keyFile string) *Store {
-	return &Store{dir: dir, keyFile: keyFile, turn: make(chan struct{}, 1), lock: fileLock{path: filepath.Join(dir, "lock"), quiet: lockQuiet}}
+// NewStore opens nothing until the store is locked.
+func NewStore(options Options) *Store {
+	return &Store{Options: options, turn: make(chan struct{}, 1), lock: fileLock{path: filepath.Join(options.Dir, "lock"), quiet: lockQuiet}}
 }
 
 // Lock waits for the store, and catches up with what other processes added.
@@ -98,7 +83,7 @@ func (s *Store) Lock(ctx context.Context) error {
 	if err != nil {
 		s.close()
 		s.Unlock()
-		return fmt.Errorf("open the file history in %s: %w", s.dir, err)
+		return fmt.Errorf("open the file history in %s: %w", s.Dir, err)
 	}
 	return nil
 }
@@ -111,105 +96,105 @@ func (s *Store) Unlock() {
 }
 
 func (s *Store) close() {
-	_, _ = s.index.Close(), s.pack.Close()
-	s.index, s.pack, s.places, s.records = nil, nil, nil, nil
+	if s.index != nil {
+		_ = s.index.file.Close()
+		s.packs.close()
+	}
+	s.index, s.packs, s.failure = nil, nil, nil
 	s.epoch++
 }
 
 func (s *Store) catchUp() error {
-	info, err := os.Stat(filepath.Join(s.dir, indexFile))
-	if s.index == nil || err != nil || !os.SameFile(info, s.identity) || info.Size() < s.indexed {
-		if err = s.open(); errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) {
-			err = s.rewrite(nil)
-		}
-		if err == nil {
-			err = s.useKey()
-		}
-		if err != nil {
-			return err
-		}
-		info = s.identity
+	if s.granted = 0; s.index != nil && s.index.catchUp() {
+		return s.packs.seekEnd()
 	}
-	if s.packSize, err = s.pack.Seek(0, io.SeekEnd); err != nil || info.Size() == s.indexed {
+	err := s.open()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = s.empty()
+	}
+	if err != nil {
 		return err
 	}
-	added := make([]byte, info.Size()-s.indexed)
-	if _, err := s.index.ReadAt(added, s.indexed); err != nil {
-		return err
-	}
-	for ; len(added) >= recordSize; added = added[recordSize:] {
-		at := place{int64(binary.BigEndian.Uint64(added[sha256.Size:])), binary.BigEndian.Uint32(added[sha256.Size+8:])}
-		if at.offset < 0 || at.offset+int64(at.size) > s.packSize {
-			break
-		}
-		s.places[Hash(added)] = at
-		s.indexed += recordSize
-	}
-	if len(added) > 0 { // a torn record, or one whose object a power cut took
-		return s.index.Truncate(s.indexed)
-	}
-	return nil
+	return s.useKey()
 }
 
-func (s *Store) open() (err error) {
+func (s *Store) open() error {
 	s.close()
-	if s.index, err = os.OpenFile(filepath.Join(s.dir, indexFile), os.O_RDWR|os.O_APPEND, 0); err != nil {
+	index, err := openIndex(s.Dir)
+	if err != nil {
 		return err
 	}
-	if s.identity, err = s.index.Stat(); err != nil {
-		return err
+	packs, err := openPacks(s.Dir, index.pack)
+	if err != nil {
+		return errors.Join(err, index.file.Close())
 	}
-	header := make([]byte, headerSize)
-	if _, err := s.index.ReadAt(header, 0); err != nil {
-		return err
+	s.index, s.packs = index, packs
+	// A power cut may keep a record and lose its object, whose place the next one takes.
+	for hash, at := range index.places {
+		if !packs.holds(at) {
+			index.remove(hash)
+		}
 	}
-	name := strings.TrimSpace(string(header))
-	if !strings.HasPrefix(name, packPrefix) || strings.ContainsAny(name, "/\x00") {
-		return fs.ErrNotExist
-	}
-	if s.pack, err = os.OpenFile(filepath.Join(s.dir, name), os.O_RDWR|os.O_APPEND, 0); err != nil {
-		return err
-	}
-	s.indexed, s.buffer = int64(headerSize), bufio.NewWriterSize(s.pack, 64<<10)
-	s.places = make(map[Hash]place, s.identity.Size()/recordSize)
-	return nil
+	return s.flush()
 }
 
-func appendRecord(records []byte, hash Hash, at place) []byte {
-	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(append(records, hash[:]...), uint64(at.offset)), at.size)
+// empty starts the store anew.
+func (s *Store) empty() error {
+	name, err := replacePacks(s.Dir)
+	if err == nil {
+		err = writeIndex(s.Dir, name, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return s.open()
 }
 
-// Put adds an object, unless the store has it. A failure shows at the next Flush.
-func (s *Store) Put(hash Hash, object []byte) {
+// put adds an object, unless the store has it. After a failure it takes nothing
+// more until Flush has reported that.
+func (s *Store) put(hash Hash, object []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, stored := s.places[hash]; stored || s.pack == nil {
-		return
+	if s.index == nil {
+		return fs.ErrClosed
 	}
-	_, _ = s.buffer.Write(object)
-	at := place{s.packSize, uint32(len(object))}
-	s.places[hash], s.records, s.packSize = at, appendRecord(s.records, hash, at), s.packSize+int64(len(object))
+	if _, stored := s.index.places[hash]; stored || s.failure != nil {
+		return s.failure
+	}
+	if s.failure = s.grant(int64(len(object))); s.failure == nil {
+		var at place
+		at, s.failure = s.packs.add(object)
+		s.index.add(hash, at)
+	}
+	return s.failure
 }
 
-// Flush makes what was put outlast this process.
+// Flush makes what was put outlast this process. If it cannot, it gives back the
+// room that all of it took, and the store stays closed until it is locked again.
 func (s *Store) Flush() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.pack == nil {
+	return s.flush()
+}
+
+// flush writes the objects first, so that the index never names what is not there.
+func (s *Store) flush() error {
+	if s.index == nil {
 		return fs.ErrClosed
 	}
-	if len(s.records) == 0 {
-		return nil
-	}
-	err := s.buffer.Flush()
+	err := s.failure
 	if err == nil {
-		_, err = s.index.Write(s.records)
+		err = s.packs.buffer.Flush()
+	}
+	if err == nil {
+		err = s.index.flush()
 	}
 	if err != nil {
+		s.packs.rollBack()
 		s.close()
 		return err
 	}
-	s.indexed, s.records = s.indexed+int64(len(s.records)), nil
+	s.packs.committed = s.packs.last().size
 	return nil
 }
 
@@ -218,80 +203,39 @@ func (s *Store) Sync() error {
 	if err := s.Flush(); err != nil {
 		return err
 	}
-	return errors.Join(s.pack.Sync(), s.index.Sync())
+	return errors.Join(s.packs.last().file.Sync(), s.index.file.Sync())
 }
 
 func (s *Store) has(hash Hash) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, stored := s.places[hash]
+	if s.index == nil {
+		return false
+	}
+	_, stored := s.index.places[hash]
 	return stored
 }
 
-// Get returns an object as it was put. The caller checks it against its hash.
-func (s *Store) Get(hash Hash) ([]byte, error) {
-	if err := s.Flush(); err != nil {
-		return nil, err
-	}
+// get returns an object as it is on disk. The caller checks it.
+func (s *Store) get(hash Hash) ([]byte, error) {
 	s.mu.Lock()
-	at, stored := s.places[hash]
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	if s.index == nil {
+		return nil, fs.ErrClosed
+	}
+	at, stored := s.index.places[hash]
 	if !stored {
 		return nil, ErrMissing
 	}
-	object := make([]byte, at.size)
-	_, err := s.pack.ReadAt(object, at.offset)
-	return object, err
+	return s.packs.read(at)
 }
 
-// Sweep erases all but the objects of these snapshots.
-func (s *Store) Sweep(snapshots []string) error {
-	kept, opened := map[Hash]bool{}, map[Hash]bool{}
-	for _, id := range snapshots {
-		s.mark(ParseHash(id), kept, opened)
+// drop has the store, in every process, no longer hold an object.
+func (s *Store) drop(hash Hash) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.index != nil {
+		s.index.remove(hash)
+		s.epoch++
 	}
-	if err := s.rewrite(kept); err != nil {
-		return err
-	}
-	return s.catchUp()
-}
-
-// rewrite starts a new pack with some of the objects, and removes all others.
-func (s *Store) rewrite(kept map[Hash]bool) error {
-	name := packPrefix + rand.Text()[:26]
-	pack, err := os.OpenFile(filepath.Join(s.dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer pack.Close()
-	index, buffer, size := []byte(name+"\n"), bufio.NewWriter(pack), int64(0)
-	for hash := range kept {
-		if object, err := s.Get(hash); err == nil {
-			index = appendRecord(index, hash, place{size, uint32(len(object))})
-			size += int64(len(object))
-			_, _ = buffer.Write(object)
-		}
-	}
-	write := atomicfile.WriteCache
-	if len(kept) > 0 {
-		write, err = atomicfile.Write, errors.Join(buffer.Flush(), pack.Sync())
-	}
-	if err == nil {
-		err = write(filepath.Join(s.dir, indexFile), index)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(pack.Name()))
-	}
-	return errors.Join(s.erasePacksBut(name), s.open())
-}
-
-// erasePacksBut empties the packs too, since other processes may hold them open.
-func (s *Store) erasePacksBut(current string) error {
-	entries, err := os.ReadDir(s.dir)
-	for _, entry := range entries {
-		if path := filepath.Join(s.dir, entry.Name()); strings.HasPrefix(entry.Name(), packPrefix) && entry.Name() != current {
-			err = errors.Join(err, os.Truncate(path, 0), os.Remove(path))
-		}
-	}
-	return err
 }

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"hash/crc32"
 	"slices"
 	"strings"
@@ -29,18 +28,19 @@ const (
 	Kept Omission = iota
 	Ignored
 	Repository // a .git
-	TooLarge
-	TooMany // the workspace holds more than a scan takes in
+	TooLarge   // for the first release
+	TooMany    // the workspace holds more than a scan takes in
 	Unreadable
 	Special
 	OddName
+	NoRoom // in the store
 )
 
 func (o Omission) String() string {
 	return [...]string{
 		"kept", "ignored by git", "git's own commits and branches", "too large", "the workspace holds too much",
-		"unreadable", "not a regular file", "its name is not UTF-8",
-	}[min(o, OddName)]
+		"unreadable", "not a regular file", "its name is not UTF-8", "history is at its limit, or the disk is nearly full",
+	}[min(o, NoRoom)]
 }
 
 // stamp is what stat says of an entry. While it stays, so does the content.
@@ -80,7 +80,7 @@ func (e *Entry) State() events.FileState {
 	case e.kind == link:
 		return events.FileState{Kind: events.Symlink, Hash: e.hash.String()}
 	}
-	return events.FileState{Kind: events.RegularFile, Mode: uint32(e.mode), Hash: e.hash.String()}
+	return events.FileState{Kind: events.RegularFile, Mode: uint32(e.mode), Hash: e.hash.String(), Large: e.size > events.MaxFileBody}
 }
 
 func (e *Entry) child(name string) *Entry {
@@ -141,18 +141,19 @@ const (
 	fixedSize   = 2 + 3 + 2 + 4*8 + sha256.Size
 )
 
+// putFolder leaves a failure for [Store.Flush] to report.
 func (s *Store) putFolder(entries []Entry) Hash {
 	var hashes, chunk []byte
 	for i := range entries {
 		chunk = entries[i].appendTo(chunk)
 		if name := chunk[len(chunk)-len(entries[i].name):]; i == len(entries)-1 || crc32.ChecksumIEEE(name)%chunkLength == 0 {
 			hash := sha256.Sum256(chunk)
-			s.Put(hash, chunk)
+			_ = s.put(hash, chunk)
 			hashes, chunk = append(hashes, hash[:]...), chunk[:0]
 		}
 	}
 	hash := sha256.Sum256(hashes)
-	s.Put(hash, hashes)
+	_ = s.put(hash, hashes)
 	return hash
 }
 
@@ -184,29 +185,19 @@ func decodeEntry(encoded []byte) (entry Entry, rest []byte, ok bool) {
 	}, encoded[end:], true
 }
 
-var errDamaged = errors.New("the snapshot is damaged")
-
-func (s *Store) intact(hash Hash) ([]byte, error) {
-	object, err := s.Get(hash)
-	if err == nil && sha256.Sum256(object) != hash {
-		err = errDamaged
-	}
-	return object, err
-}
-
 // readFolder leaves out the chunks that wanted refuses.
 func (s *Store) readFolder(hash Hash, wanted func(chunk Hash) bool) ([]Entry, error) {
-	hashes, err := s.intact(hash)
+	hashes, _, err := s.read(hash)
 	var entries []Entry
 	for ; err == nil && len(hashes) >= sha256.Size; hashes = hashes[sha256.Size:] {
 		if !wanted(Hash(hashes)) {
 			continue
 		}
 		var chunk []byte
-		for chunk, err = s.intact(Hash(hashes)); err == nil && len(chunk) > 0; {
+		for chunk, _, err = s.read(Hash(hashes)); err == nil && len(chunk) > 0; {
 			entry, rest, ok := decodeEntry(chunk)
 			if !ok {
-				return nil, errDamaged
+				return nil, ErrDamaged
 			}
 			entries, chunk = append(entries, entry), rest
 		}
@@ -214,7 +205,7 @@ func (s *Store) readFolder(hash Hash, wanted func(chunk Hash) bool) ([]Entry, er
 	return entries, err
 }
 
-// Load returns a snapshot, if the store holds all of it.
+// Load returns a snapshot, if the store holds all of its folders.
 func (s *Store) Load(id string) (*Tree, error) {
 	tree := &Tree{root: Entry{stamp: stamp{kind: folder}, hash: ParseHash(id)}}
 	if err := s.load(&tree.root); err != nil {
@@ -226,29 +217,9 @@ func (s *Store) Load(id string) (*Tree, error) {
 func (s *Store) load(parent *Entry) (err error) {
 	parent.entries, err = s.readFolder(parent.hash, func(Hash) bool { return true })
 	for i := 0; err == nil && i < len(parent.entries); i++ {
-		switch entry := &parent.entries[i]; {
-		case !entry.hasContent():
-		case entry.kind == folder:
+		if entry := &parent.entries[i]; entry.hasContent() && entry.kind == folder {
 			err = s.load(entry)
-		case !s.has(entry.hash):
-			err = ErrMissing
 		}
 	}
 	return err
-}
-
-// mark adds to kept what is left of a folder's objects. opened holds the chunks
-// that have been gone through.
-func (s *Store) mark(hash Hash, kept, opened map[Hash]bool) {
-	kept[hash] = true
-	entries, _ := s.readFolder(hash, func(chunk Hash) bool {
-		first := !opened[chunk]
-		kept[chunk], opened[chunk] = true, true
-		return first
-	})
-	for _, entry := range entries {
-		if kept[entry.hash] = true; entry.kind == folder && entry.hasContent() {
-			s.mark(entry.hash, kept, opened)
-		}
-	}
 }

@@ -1,0 +1,121 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kamaji/kamaji/workspace"
+)
+
+// Allowance is how much that is new and untracked one scan takes in. What it leaves out
+// is taken later only while the whole snapshot is within the allowance, so a workspace
+// as large as a home folder costs a bounded time at each step.
+type Allowance struct{ Entries, Bytes int64 }
+
+var defaultAllowance = Allowance{Entries: 150_000, Bytes: 512 << 20}
+
+// leastCost is what the smallest file takes of an allowance.
+const leastCost = 2 << 10
+
+// unread is a file or link whose content the store may lack.
+type unread struct {
+	in    *visit
+	index int
+	entry Entry
+	named bool // by the focus
+	// waiting is set if an earlier scan's allowance left it out, as it is now.
+	waiting bool
+}
+
+// budget is what a scan may still store.
+type budget struct {
+	fresh   int64 // of files that are new or changed
+	waiting int64
+	Room
+}
+
+// admit charges for a file, or tells why it is left out. required is asked only
+// when that decides, since it may have to read git's index.
+func (b *budget) admit(size int64, waiting bool, required func() bool) Omission {
+	cost, allowance := max(size, leastCost), &b.fresh
+	if waiting {
+		allowance = &b.waiting
+	}
+	switch {
+	case cost > *allowance && (waiting || !required()):
+		return TooMany
+	case !b.Fits(size), size > b.Limit && size > smallFile && !required():
+		return NoRoom
+	}
+	*allowance, b.Room = *allowance-cost, b.less(size)
+	return Kept
+}
+
+// readFiles takes the smallest first, so that data never keeps source out.
+func (s *scan) readFiles(ctx context.Context, visits []*visit, whole bool) {
+	var files, admitted []*unread
+	for _, v := range visits {
+		files = append(files, v.unread...)
+	}
+	if len(files) == 0 {
+		return
+	}
+	slices.SortStableFunc(files, func(a, b *unread) int { return cmp.Compare(a.entry.size, b.entry.size) })
+	left := budget{fresh: s.allowed.Bytes, Room: s.Store.Room()}
+	if whole {
+		left.waiting = s.allowed.Bytes - s.heldBytes.Load()
+	}
+	for _, f := range files {
+		required := func() bool { return f.named || s.tracks(f.in, &f.entry) }
+		if why := left.admit(f.entry.size, f.waiting, required); why == Kept {
+			admitted = append(admitted, f)
+		} else {
+			f.entry.Omitted = why
+		}
+	}
+	inParallel(ctx, admitted, func(_ context.Context, f *unread) {
+		if s.keep(f.in.below(f.entry.name), &f.entry) == nil {
+			f.entry.racy = racy(f.entry.stamp, s.began)
+		} else {
+			f.entry.Omitted = Unreadable // a failure of the store shows when it is flushed
+		}
+	})
+	for _, f := range files {
+		f.in.put(f.index, f.entry)
+	}
+}
+
+// keep stores an entry's content. Its stamp was taken first, so a write during the
+// reading shows in the next scan.
+func (s *Scanner) keep(path string, entry *Entry) error {
+	hash, size, err := s.Store.keepAt(s.Root, path, entry.stamp)
+	if err == nil {
+		entry.hash, entry.size = hash, size
+	}
+	return err
+}
+
+func (s *Store) keepAt(root, path string, known stamp) (Hash, int64, error) {
+	if known.kind == link {
+		target, err := workspace.Readlink(root, path)
+		if err != nil {
+			return Hash{}, 0, err
+		}
+		return s.Keep(strings.NewReader(target))
+	}
+	if known.size <= MaxChunk { // most files are, and this way is faster
+		if content, err := workspace.ReadFile(root, path, MaxChunk); err == nil {
+			hash, err := s.keepWhole(content)
+			return hash, int64(len(content)), err
+		}
+	}
+	opened, info, err := workspace.Open(root, path)
+	if err != nil {
+		return Hash{}, 0, err
+	}
+	defer opened.Close()
+	return s.Keep(io.LimitReader(opened, info.Size)) // it may grow without end
+}

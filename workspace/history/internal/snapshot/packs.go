@@ -1,0 +1,155 @@
+package snapshot
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const packPrefix = "pack-"
+
+// pack is a file of objects, end to end.
+type pack struct {
+	number int64
+	file   *os.File
+	size   int64
+}
+
+// packs are named NAME, NAME.1 and so on. Objects are added to the last. There are
+// others only during a sweep, or after one that was cut short.
+type packs struct {
+	path      string // up to NAME
+	all       []*pack
+	buffer    *bufio.Writer
+	committed int64 // how much of the last one the index on disk may name
+}
+
+func openPacks(dir, name string) (*packs, error) {
+	entries, err := os.ReadDir(dir)
+	p := &packs{path: filepath.Join(dir, name)}
+	for _, entry := range entries {
+		suffix, ours := strings.CutPrefix(entry.Name(), name)
+		if number, odd := strconv.ParseInt(cmp.Or(strings.TrimPrefix(suffix, "."), "0"), 10, 64); ours && odd == nil && err == nil {
+			err = p.open(number, entry.Name(), 0)
+		}
+	}
+	if err == nil && len(p.all) == 0 {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *packs) open(number int64, name string, flags int) error {
+	file, err := os.OpenFile(filepath.Join(filepath.Dir(p.path), name), os.O_RDWR|os.O_APPEND|flags, 0o600)
+	if err != nil {
+		return err
+	}
+	opened := &pack{number: number, file: file}
+	p.all = append(p.all, opened)
+	slices.SortFunc(p.all, func(a, b *pack) int { return cmp.Compare(a.number, b.number) })
+	if opened.size, err = file.Seek(0, io.SeekEnd); err != nil {
+		return err
+	}
+	p.buffer, p.committed = bufio.NewWriterSize(p.last().file, 64<<10), p.last().size
+	return nil
+}
+
+// startNext needs all that was added to be flushed.
+func (p *packs) startNext() error {
+	number := p.last().number + 1
+	if err := p.open(number, filepath.Base(p.path)+"."+strconv.FormatInt(number, 10), os.O_CREATE); err != nil {
+		return err
+	}
+	folder, err := os.Open(filepath.Dir(p.path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+func (p *packs) close() {
+	for _, one := range p.all {
+		_ = one.file.Close()
+	}
+}
+
+func (p *packs) last() *pack { return p.all[len(p.all)-1] }
+
+// seekEnd takes in what other processes added.
+func (p *packs) seekEnd() (err error) {
+	p.committed, err = p.last().file.Seek(0, io.SeekEnd)
+	p.last().size = p.committed
+	return err
+}
+
+func (p *packs) size() (total int64) {
+	for _, one := range p.all {
+		total += one.size
+	}
+	return total
+}
+
+// holder returns the pack that has a place, or nil.
+func (p *packs) holder(at place) *pack {
+	for _, one := range p.all {
+		if one.number == at.pack() && at.offset()+int64(at.size) <= one.size {
+			return one
+		}
+	}
+	return nil
+}
+
+func (p *packs) holds(at place) bool { return p.holder(at) != nil }
+
+func (p *packs) add(object []byte) (place, error) {
+	last := p.last()
+	at := place{last.number<<offsetBits | last.size, uint32(len(object))}
+	last.size += int64(len(object))
+	_, err := p.buffer.Write(object)
+	return at, err
+}
+
+func (p *packs) read(at place) ([]byte, error) {
+	from := p.holder(at)
+	if from == nil {
+		return nil, ErrMissing
+	}
+	if from == p.last() && at.offset()+int64(at.size) > from.size-int64(p.buffer.Buffered()) {
+		if err := p.buffer.Flush(); err != nil {
+			return nil, err
+		}
+	}
+	object := make([]byte, at.size)
+	_, err := from.file.ReadAt(object, at.offset())
+	return object, err
+}
+
+// rollBack takes away what no record names. The packs must then be closed.
+func (p *packs) rollBack() { _ = p.last().file.Truncate(p.committed) }
+
+// erase empties a pack too, since other processes may hold it open.
+func erase(path string) error { return errors.Join(os.Truncate(path, 0), os.Remove(path)) }
+
+// replacePacks erases every pack in a folder, and returns the name of a new one.
+func replacePacks(dir string) (string, error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), packPrefix) {
+			err = errors.Join(err, erase(filepath.Join(dir, entry.Name())))
+		}
+	}
+	name := packPrefix + rand.Text()[:26]
+	return name, errors.Join(err, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+}

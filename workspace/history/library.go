@@ -1,0 +1,190 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/pathglob"
+	"github.com/kamaji/kamaji/internal/secrets"
+	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+)
+
+var errNoContent = errors.New("its content is not on record")
+
+var errWithheld = errors.New("the file is protected, so its content is kept only in the snapshots of the machine that changed it")
+
+var errLarge = errors.New("the file has more than 16 MiB, so its content is kept only in the snapshots of the machine that changed it")
+
+var errMasked = errors.New("its recorded content is damaged, or holds a secret that is neither in this machine's snapshots nor in the environment")
+
+// library finds content by its hash: in what it was given, in the bodies of
+// events, or in the store of a locked site.
+type library struct {
+	*History
+	bodies map[string]events.FileBody
+	site   *site // may be nil
+	given  map[string]string
+	// withheld holds the hashes of the content that may be restored, and not shown or recorded.
+	withheld map[string]bool
+
+	bundleHash string // the last blob that was read, which the next file may share
+	bundle     []byte
+}
+
+func (h *History) newLibrary() *library {
+	return &library{History: h, bodies: map[string]events.FileBody{}, given: map[string]string{}, withheld: map[string]bool{}}
+}
+
+// library reads from the site's store too, so the site must stay locked.
+func (s *site) library(shelves *library) *library {
+	if shelves == nil {
+		shelves = s.newLibrary()
+	}
+	shelves.site = s
+	return shelves
+}
+
+func (l *library) give(content string) (hash string) {
+	hash = events.ContentHash([]byte(content))
+	l.given[hash] = content
+	return hash
+}
+
+// exact returns the very content with a hash, and never a mask in place of a secret.
+func (l *library) exact(ctx context.Context, hash string) (string, error) {
+	content, err := l.recorded(ctx, hash)
+	if err == nil && hash != "" && events.ContentHash([]byte(content)) != hash {
+		if content = l.options.Secrets.Unmask(content); events.ContentHash([]byte(content)) != hash {
+			content, err = "", errMasked
+		}
+	}
+	if err != nil && l.site != nil {
+		if kept, missing := l.site.content(ctx, hash); missing == nil {
+			return kept, nil
+		}
+	}
+	return content, err
+}
+
+// streams reports whether some content can be had only from a store, a part at a time.
+func (l *library) streams(state events.FileState) bool {
+	_, given := l.given[state.Hash]
+	return state.Large && !given
+}
+
+// check fails if the exact content of a state cannot be had.
+func (l *library) check(ctx context.Context, state events.FileState) error {
+	switch {
+	case !l.streams(state):
+		_, err := l.exact(ctx, state.Hash)
+		return err
+	case l.site == nil || !l.site.recover(ctx, snapshot.ParseHash(state.Hash)):
+		return errLarge
+	}
+	return nil
+}
+
+// open is exact for a file of any size. Reading fails at the end if the content is not sound.
+func (l *library) open(ctx context.Context, state events.FileState) (io.ReadCloser, error) {
+	if !l.streams(state) {
+		content, err := l.exact(ctx, state.Hash)
+		return io.NopCloser(strings.NewReader(content)), err
+	}
+	if err := l.check(ctx, state); err != nil {
+		return nil, err
+	}
+	return l.site.Store.Open(snapshot.ParseHash(state.Hash)), nil
+}
+
+// shown returns content that is fit to be shown, with secrets masked.
+func (l *library) shown(ctx context.Context, hash string) (string, error) {
+	if l.isWithheld(hash) {
+		return "", errWithheld
+	}
+	content, err := l.recorded(ctx, hash)
+	if err != nil && l.site != nil {
+		content, err = l.site.content(ctx, hash)
+	}
+	return l.options.Secrets.Mask(content), err
+}
+
+// isWithheld is false for content that another call was allowed to record.
+func (l *library) isWithheld(hash string) bool {
+	_, recorded := l.bodies[hash]
+	return l.withheld[hash] && !recorded
+}
+
+// withheldAmong lists the changes of an undo or a merge that are to or from withheld
+// content, or are to a secret file, which may hold more than any call has seen.
+func (l *library) withheldAmong(root string, changes []events.FileChange) (paths []string) {
+	secret := pathglob.New(root, secrets.FilePatterns()...)
+	for _, change := range changes {
+		if l.isWithheld(change.Before.Hash) || l.isWithheld(change.After.Hash) || secret.Covers(change.Path) {
+			paths = append(paths, change.Path)
+		}
+	}
+	return paths
+}
+
+// recorded returns content as it was given, or as the ledger has it.
+func (l *library) recorded(ctx context.Context, hash string) (string, error) {
+	if content, given := l.given[hash]; given || hash == "" {
+		return content, nil
+	}
+	if l.isWithheld(hash) {
+		return "", errWithheld
+	}
+	var content strings.Builder
+	parts := maxParts
+	err := l.join(ctx, &content, hash, &parts)
+	return content.String(), err
+}
+
+// An imported body may list itself, or one part a great many times.
+const (
+	maxParts  = 1 << 13
+	maxJoined = 8 * events.MaxFileBody // masks make content longer
+)
+
+func (l *library) join(ctx context.Context, content *strings.Builder, hash string, partsLeft *int) error {
+	body, recorded := l.bodies[hash]
+	if *partsLeft--; !recorded || *partsLeft < 0 || content.Len() > maxJoined {
+		return errNoContent
+	}
+	for _, part := range body.Parts {
+		if err := l.join(ctx, content, part, partsLeft); err != nil {
+			return err
+		}
+	}
+	if body.Blob.Hash == "" {
+		content.WriteString(body.Text + string(body.Data))
+		return nil
+	}
+	if body.Blob.Hash != l.bundleHash {
+		bundle, err := l.options.Ledger.Blob(ctx, body.Blob.Hash)
+		if err != nil {
+			return err
+		}
+		l.bundleHash, l.bundle = body.Blob.Hash, bundle
+	}
+	if body.Offset < 0 || body.Length < 0 || body.Length > len(l.bundle)-body.Offset {
+		return errNoContent
+	}
+	content.Write(l.bundle[body.Offset : body.Offset+body.Length])
+	return nil
+}
+
+// content returns what the site's store has, which is exact.
+func (s *site) content(ctx context.Context, hash string) (string, error) {
+	content, err := s.Store.Content(snapshot.ParseHash(hash))
+	if err != nil && s.recover(ctx, snapshot.ParseHash(hash)) {
+		content, err = s.Store.Content(snapshot.ParseHash(hash))
+	}
+	return string(content), err
+}
+
+// recover reports whether the site's store has some content intact, or has got it back.
+func (s *site) recover(_ context.Context, hash snapshot.Hash) bool { return s.Heal(hash) }
