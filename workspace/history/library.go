@@ -29,13 +29,14 @@ type library struct {
 	given  map[string]string
 	// withheld holds the hashes of the content that may be restored, and not shown or recorded.
 	withheld map[string]bool
+	checked  map[string]bool // the large content that the store was found to hold intact
 
 	bundleHash string // the last blob that was read, which the next file may share
 	bundle     []byte
 }
 
 func (h *History) newLibrary() *library {
-	return &library{History: h, bodies: map[string]events.FileBody{}, given: map[string]string{}, withheld: map[string]bool{}}
+	return &library{History: h, bodies: map[string]events.FileBody{}, given: map[string]string{}, withheld: map[string]bool{}, checked: map[string]bool{}}
 }
 
 // library reads from the site's store too, so the site must stay locked.
@@ -81,9 +82,10 @@ func (l *library) check(ctx context.Context, state events.FileState) error {
 	case !l.streams(state):
 		_, err := l.exact(ctx, state.Hash)
 		return err
-	case l.site == nil || !l.site.recover(ctx, snapshot.ParseHash(state.Hash)):
+	case l.site == nil || !l.checked[state.Hash] && !l.site.recover(ctx, snapshot.ParseHash(state.Hash)):
 		return errLarge
 	}
+	l.checked[state.Hash] = true
 	return nil
 }
 

@@ -92,6 +92,9 @@ func (s *site) writeJournal(ctx context.Context, content *library, j journal) er
 
 // hold sees that the store has the content of a state intact.
 func (s *site) hold(ctx context.Context, content *library, state events.FileState) error {
+	if content.streams(state) {
+		return content.check(ctx, state)
+	}
 	if state.Hash == "" || s.Store.Check(snapshot.ParseHash(state.Hash)) == nil {
 		return nil
 	}

@@ -65,8 +65,9 @@ func (l *lists) add(level int, part Hash) error {
 	if level == len(l.open) {
 		l.open = append(l.open, nil)
 	}
-	parts := append(l.open[level], part)
-	if l.open[level] = parts; len(parts) < 2 || len(parts) < maxList && part[0]%averageList != 0 {
+	l.open[level] = append(l.open[level], part)
+	parts := l.open[level]
+	if len(parts) < 2 || len(parts) < maxList && part[0]%averageList != 0 {
 		return nil
 	}
 	// With another hash function than for content, no file can take a list's name.
