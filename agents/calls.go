@@ -17,7 +17,7 @@ const clientOutputLimit = 48 << 10
 
 func (d *driver) standing() protocol.Standing {
 	standing := standingOf(d.state.Session, d.state.Turn.TurnStarted, d.tree.granted())
-	if d.state.Turn.IsCheck() {
+	if standing.Root = d.tree.root; d.state.Turn.IsCheck() {
 		standing.PersonaDeny = nil // the call is Kamaji's, not the persona's
 	}
 	return standing

@@ -160,7 +160,7 @@ func TestInstallingAPackageInTheSandbox(t *testing.T) {
 			site := kamajitest.NewSite(t)
 			site.Flags = map[string][]string{"profile": {"dev"}, "check": {c.test}}
 			site.Env["HTTPS_PROXY"], site.Env["RUSTUP_HOME"] = proxy, cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup"))
-			for _, name := range strings.Fields("SSL_CERT_FILE PIP_CERT NODE_EXTRA_CA_CERTS CARGO_HTTP_CAINFO") {
+			for _, name := range strings.Fields("SSL_CERT_FILE PIP_CERT npm_config_cafile CARGO_HTTP_CAINFO") {
 				site.Env[name] = site.Path("ca.crt")
 			}
 			site.Put("ca.crt", certificate)

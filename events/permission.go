@@ -56,11 +56,25 @@ type Confinement struct {
 	Sandbox    bool     `json:"sandbox,omitempty"`    // commands run in the sandbox
 	Unreadable []string `json:"unreadable,omitempty"` // left out of searches, hidden in the sandbox
 	Unwritable []string `json:"unwritable,omitempty"` // read-only in the sandbox
+	// Readable is what rules keep in sight of the home folder and the system's /tmp, which the sandbox hides.
+	Readable []string `json:"readable,omitempty"`
+	// OutputOnly lets a sandboxed command change only the files that git ignores.
+	OutputOnly bool   `json:"output_only,omitempty"`
+	Git        GitUse `json:"git,omitempty"`
 	// Loopback lists the hosts of the allow rules that name this machine, which the sandbox lets through.
 	Loopback []string `json:"loopback,omitempty"`
 	// Env keeps a command that only reads from starting other programs. NAME=VALUE sets a variable, and NAME removes it.
 	Env []string `json:"env,omitempty"`
 }
+
+// GitUse is what a sandboxed line may do because it runs git.
+type GitUse string
+
+// The uses.
+const (
+	GitBranches GitUse = "branches" // set branches' upstreams
+	GitCheckout GitUse = "checkout" // that, and change the work tree above the workspace
+)
 
 // PermissionDecided is the decision on one call.
 type PermissionDecided struct {

@@ -10,8 +10,10 @@ import (
 
 	"github.com/kamaji/kamaji/internal/filelinks"
 	"github.com/kamaji/kamaji/internal/gitconfig"
+	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
 	"github.com/kamaji/kamaji/permissions/internal/policy"
 )
@@ -54,7 +56,10 @@ func resolveOnce(options Options) func() folders {
 func (s *service) world(ctx context.Context, standing protocol.Standing) (policy.World, error) {
 	lasting, err := rule.Lasting(s.ConfigDir, standing.Project())
 	overrides := map[string][]gitconfig.Override{}
+	repository := sync.OnceValue(func() gitrepo.Repository { return gitrepo.Find(standing.Workspace, s.folders().home) })
 	return policy.World{
+		Repository: repository, GitControls: sync.OnceValue(func() []string { return repository().Controls(s.getenv).All() }),
+		Temporary: sandbox.TemporaryFolder(s.StateDir, standing.Root),
 		GitOverrides: func(folder string) []gitconfig.Override {
 			if _, known := overrides[folder]; !known {
 				overrides[folder] = gitconfig.Find(ctx, folder)
@@ -65,6 +70,13 @@ func (s *service) world(ctx context.Context, standing protocol.Standing) (policy
 		FindLinks: s.finders.find,
 		Lasting:   lasting, Private: s.folders().private, CanSandbox: func() bool { return s.CanSandbox != nil && s.CanSandbox() },
 	}, err
+}
+
+func (s *service) getenv(name string) string {
+	if name == "HOME" {
+		return s.Home
+	}
+	return os.Getenv(name)
 }
 
 // maxFinders bounds the searches that are remembered, since each copy of a workspace has its own.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
@@ -33,7 +34,7 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 			done.failure = crashed(request.Call.Name, fault)
 		}
 	}()
-	setting := s.setting(request.Job)
+	setting := s.setting(ctx, request.Job)
 	t, bound, err := s.registry.bind(setting, request.Call)
 	switch {
 	case err != nil:
@@ -88,11 +89,12 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 // mayChange reports whether a call could change files, and how it is to be watched.
 func (s *service) mayChange(ctx context.Context, job protocol.Job, t *tool.Tool, effects events.Effects) (history.Call, bool) {
 	runs := t.Kind == tool.Command || effects.Command != "" && t.Kind != tool.Read
+	writes := slices.DeleteFunc(slices.Clone(effects.Writes), func(path string) bool { return s.asCommandsSeeIt(job, path) != path })
 	call := history.Call{
-		CallRef: refOf(job), Workspace: job.Standing.Workspace, Writes: effects.Writes,
+		CallRef: refOf(job), Workspace: job.Standing.Workspace, Writes: writes,
 		Exact: !runs, Brief: !runs && t.Kind == tool.Write,
 	}
-	return call, len(effects.Writes) > 0 || runs && !s.onlyReads(ctx, job, t, effects)
+	return call, len(writes) > 0 || runs && !s.onlyReads(ctx, job, t, effects)
 }
 
 // onlyReads asks the policy, which reads shell syntax, whether an agent that may

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/tool"
@@ -14,9 +16,10 @@ import (
 // maxDiff bounds the diff that a question or a result carries.
 const maxDiff = 256 << 10
 
-func (s *service) setting(job protocol.Job) *tool.Call {
+func (s *service) setting(ctx context.Context, job protocol.Job) *tool.Call {
 	return &tool.Call{
-		Workspace: job.Standing.Workspace, Root: job.Root, Session: job.Session, ID: job.Call.ID,
+		Temporary: sync.OnceValue(func() sandbox.Temporary { return s.temporary(ctx, job) }),
+		Workspace: job.Standing.Workspace, Origin: job.Standing.Origin, Root: job.Root, Session: job.Session, ID: job.Call.ID,
 		ForPerson: job.ForPerson, Scripted: job.Scripted, OutputLimit: job.OutputLimit, Secrets: s.Secrets, Seen: job.Seen, Check: job.Check, Judging: job.Judging,
 	}
 }
@@ -27,7 +30,7 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 			planned.Invalid = crashed(job.Call.Name, fault).Error()
 		}
 	}()
-	t, bound, err := s.registry.bind(s.setting(job), job.Call)
+	t, bound, err := s.registry.bind(s.setting(ctx, job), job.Call)
 	if t != nil {
 		planned.Tool, planned.Aliases = t.Name, t.Aliases
 	}
@@ -47,7 +50,7 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 		preview, err := bound.Preview(ctx)
 		if err != nil {
 			planned.ContentFree = errors.As(err, &tool.ContentFreeError{})
-			planned.Problem = text.Clip(s.Secrets.Mask(err.Error()), job.OutputLimit)
+			planned.Problem = text.Clip(s.Secrets.Mask(s.asCommandsSeeIt(job, err.Error())), job.OutputLimit)
 		}
 		diff := s.questionDiff(ctx, job, bound.Plan.Effects, preview)
 		planned.Diff, planned.Edits = text.Clip(s.Secrets.Mask(diff), maxDiff), preview.Edits

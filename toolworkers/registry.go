@@ -161,6 +161,7 @@ func (r registry) bind(setting *tool.Call, call events.Call) (*tool.Tool, *tool.
 	if meant, ok := redirect(t, call.Input); ok {
 		return r.bind(setting, meant)
 	}
+	setting.Kind = t.Kind
 	bound, err := t.Bind(setting, countedFromOne(setting, t, call.Input))
 	if err == nil && t.Name == "shell_execute" {
 		if patch, ok := patchCall(bound.Input); ok {

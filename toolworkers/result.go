@@ -33,6 +33,7 @@ func (s *service) finish(ctx context.Context, job protocol.Job, result tool.Resu
 	if failure != nil {
 		result.Output = strings.TrimLeft(strings.TrimRight(result.Output, "\n")+"\nError: "+failure.Error(), "\n")
 	}
+	finished.Title, finished.Diff, result.Output = s.asCommandsSeeIt(job, finished.Title), s.asCommandsSeeIt(job, finished.Diff), s.asCommandsSeeIt(job, result.Output)
 	var err error
 	if result.Metadata != nil {
 		if finished.Metadata, err = json.Marshal(result.Metadata); err != nil {

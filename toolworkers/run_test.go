@@ -97,7 +97,7 @@ func (b *bench) restarted() *bench {
 	b.T.Cleanup(next.Close)
 	kamajitest.Must(b.T, permissions.Serve(b.T.Context(), permissions.Options{Bus: next.Bus, ConfigDir: c.ConfigDir, StateDir: c.StateDir}))
 	kamajitest.Must(b.T, toolworkers.Serve(b.T.Context(), toolworkers.Options{
-		Bus: next.Bus, Ledger: next.Ledger, History: next.History, Tools: append(b.tools(), files.Tools()...), SpoolDir: filepath.Join(b.Home, "spool"), Secrets: c.Secrets(),
+		Bus: next.Bus, Ledger: next.Ledger, History: next.History, Tools: append(b.tools(), files.Tools()...), StateDir: b.Home, Secrets: c.Secrets(),
 	}))
 	return &next
 }

@@ -6,11 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/metrics"
+	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/toolworkers/internal/spool"
@@ -27,9 +30,11 @@ type Options struct {
 	Sources []tool.Source
 	// Disabled names tools or families that are neither listed nor run.
 	Disabled []string
-	// SpoolDir holds the output of running calls.
-	SpoolDir string
+	// StateDir holds the output of running calls, and sessions' temporary files.
+	StateDir string
 	Secrets  secrets.Set
+	// Temporary, if set, returns the /tmp that commands have.
+	Temporary func(process.Scope) sandbox.Temporary
 	// History records what calls change, and keeps the copies that children work in.
 	History *history.History
 	// Pools may be nil, for the usual sizes.
@@ -54,7 +59,7 @@ type service struct {
 
 // Serve answers for the tools until ctx ends.
 func Serve(ctx context.Context, options Options) error {
-	s := &service{Options: options, spools: spool.Folder(options.SpoolDir), pools: map[tool.Kind]*pool{}}
+	s := &service{Options: options, spools: spool.Folder(filepath.Join(options.StateDir, "spool")), pools: map[tool.Kind]*pool{}}
 	var err error
 	if s.registry, err = newRegistry(options.Tools, options.Sources, options.Disabled); err != nil {
 		return fmt.Errorf("register the tools: %w", err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/ledger"
 )
 
@@ -19,7 +20,7 @@ func (a *App) Forget(ctx context.Context, trees []ledger.Family) error {
 	}
 	defer protocol.Stir(a.Bus)
 	return a.Ledger.Forget(ctx, roots, func(sessions []string) error {
-		return errors.Join(a.forgetSpool(sessions), a.History.Forget(ctx, sessions))
+		return errors.Join(a.forgetSpool(sessions), sandbox.Forget(a.Config.StateDir, sessions), a.History.Forget(ctx, sessions))
 	})
 }
 

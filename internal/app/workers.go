@@ -16,14 +16,14 @@ import (
 func (a *App) serveWorkers(ctx context.Context, services Services, options toolworkers.Options) error {
 	c := a.Config
 	environ := a.secrets.Scrub(services.Environ)
-	runner := process.NewRunner(environ, c.StateDir, c.ConfigDir)
+	runner := process.Folders{State: c.StateDir, Others: []string{c.ConfigDir}}.NewRunner(environ)
 	a.OnClose(runner.Close)
 	servers, tools := a.mcpServers(environ), a.tools(runner)
 	own := scripts.Source{UserFolder: filepath.Join(c.ConfigDir, "tools"), Trust: c.Trust(), Runner: runner, BuiltIn: tools}
 	guests := guest.Source{Bus: a.Bus, StateDir: c.StateDir}
 	options.Bus, options.Ledger, options.History, options.Metrics = a.Bus, a.Ledger, a.History, services.Metrics
 	options.Tools, options.Sources, options.Disabled = tools, []tool.Source{servers, own, guests}, c.DisabledTools
-	options.SpoolDir, options.Secrets = filepath.Join(c.StateDir, "spool"), a.secrets
+	options.StateDir, options.Secrets, options.Temporary = c.StateDir, a.secrets, runner.Temporary
 	return errors.Join(
 		toolworkers.Serve(ctx, options), servers.Serve(ctx), a.serveProject(ctx), a.serveInspect(ctx, runner, environ),
 		a.serveProblems(ctx, own.Problems, guests.Problems, a.skippedServers),

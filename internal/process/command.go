@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/internal/sandbox/proxy"
 )
 
@@ -43,10 +44,21 @@ type Command struct {
 type Scope struct {
 	Workspace string // absolute, with links resolved
 	// Session names those who share a sandbox, with its loopback and its /tmp.
-	Session     string
+	Session string
+	// Origin is the workspace that this one is a copy of, if any.
+	Origin      string
 	Confinement events.Confinement
 	// Gate decides which hosts a sandboxed command reaches. With none, it reaches none.
 	Gate proxy.Gate
+}
+
+func (s Scope) rules() sandbox.Rules {
+	c := s.Confinement
+	return sandbox.Rules{
+		Workspace: s.Workspace, Session: s.Session, Origin: s.Origin,
+		Unreadable: c.Unreadable, Unwritable: c.Unwritable, Readable: c.Readable, OutputOnly: c.OutputOnly, Git: c.Git,
+		Network: sandbox.Network{Gate: s.Gate, Loopback: c.Loopback},
+	}
 }
 
 // ErrNUL is for a command that no system could run.

@@ -26,7 +26,9 @@ type Exit struct {
 	Refused []string
 	// SetAside names the protected paths that a sandboxed command created. Each
 	// now ends in [sandbox.SetAsideSuffix].
-	SetAside []string
+	SetAside  []string
+	Discarded sandbox.Discarded
+	Sight     sandbox.Sight
 }
 
 // Process is a command that was started.
@@ -51,6 +53,9 @@ func (p *Process) end(status syscall.WaitStatus) {
 		}
 		if p.child.Network != nil {
 			p.exit.Refused = p.child.Network.Refusals()
+		}
+		if p.exit.Sight = p.child.Sight; p.child.Settle != nil {
+			p.exit.Discarded = p.child.Settle()
 		}
 		if status.Signaled() {
 			p.exit.Code, p.exit.Signal = 128+int(status.Signal()), status.Signal()
@@ -97,6 +102,14 @@ func (p *Process) SetAside() []string {
 		return nil
 	}
 	return p.child.SetAside()
+}
+
+// Background says that nothing waits for the command's end. The user may be at work
+// in the repository meanwhile, so a sandboxed one loses the right to write in git's folder.
+func (p *Process) Background() {
+	if p.child.Seal != nil {
+		p.child.Seal()
+	}
 }
 
 // Running reports whether the command, or anything that it started, is running.

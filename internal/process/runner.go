@@ -39,13 +39,21 @@ type Runner struct {
 	sweeper  *time.Timer
 }
 
-// NewRunner returns a runner whose commands get an environment. Those in the
-// sandbox cannot see into the private folders.
-func NewRunner(environ []string, private ...string) *Runner {
+// Folders are Kamaji's own, into which sandboxed commands cannot see.
+type Folders struct {
+	// State also keeps those commands' temporary files and caches. Without it they are in memory.
+	State  string
+	Others []string
+}
+
+// NewRunner returns a runner whose commands get an environment.
+func NewRunner(environ []string) *Runner { return Folders{}.NewRunner(environ) }
+
+// NewRunner returns a runner whose sandbox knows these folders.
+func (f Folders) NewRunner(environ []string) *Runner {
 	r := &Runner{environ: commandEnviron(environ), bashes: installedBashes, sessions: map[int]*Process{}}
 	r.sandbox = sandbox.New(sandbox.Options{
-		Private: private, Environ: variables(r.environ), Launch: r.startWrapped,
-		Has: func(program string) bool { _, err := r.LookPath(program); return err == nil },
+		Private: append(slices.Clone(f.Others), f.State), State: f.State, Environ: variables(r.environ), Launch: r.startWrapped, LookPath: r.LookPath,
 	})
 	return r
 }
@@ -120,14 +128,18 @@ func (r *Runner) prepare(command Command) (sandbox.Program, *pipelines, error) {
 }
 
 func (r *Runner) launch(program sandbox.Program, scope Scope) (sandbox.Child, error) {
-	held := scope.Confinement
-	if !held.Sandbox {
+	if !scope.Confinement.Sandbox {
 		return r.watchdog.start(program)
 	}
-	return r.sandbox.Start(program, sandbox.Rules{
-		Workspace: scope.Workspace, Session: scope.Session, Unreadable: held.Unreadable, Unwritable: held.Unwritable,
-		Network: sandbox.Network{Gate: scope.Gate, Loopback: held.Loopback},
-	})
+	return r.sandbox.Start(program, scope.rules())
+}
+
+// Temporary returns the /tmp that commands have in a scope.
+func (r *Runner) Temporary(scope Scope) sandbox.Temporary {
+	if !scope.Confinement.Sandbox {
+		return sandbox.Temporary{}
+	}
+	return r.sandbox.Temporary(scope.rules())
 }
 
 // startWrapped starts a program that enters the sandbox by itself.

@@ -33,6 +33,8 @@ type Standing struct {
 	// Origin is set when Workspace is a child agent's private copy. Lasting rules
 	// and trust are those of the origin.
 	Origin string `json:"origin,omitempty"`
+	// Root is the top-level session, whose temporary folder is the agent's to use in dev.
+	Root string `json:"root,omitempty"`
 	// Ceilings are added by the processes that a call passes through.
 	Ceilings   []Ceiling `json:"ceilings,omitempty"`
 	Unattended bool      `json:"unattended,omitempty"`

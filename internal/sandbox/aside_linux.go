@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -13,12 +14,12 @@ import (
 // name is put out of use afterwards; it is renamed, not removed, in case it was
 // the user who made it meanwhile.
 
-// present returns the unwritable paths in the workspace that lead somewhere, or
+// present returns the unwritable paths in the repository that lead somewhere, or
 // the file that stands in their way, as a worktree's .git does.
-func present(workspace string, protected found) map[string]bool {
+func (s site) present(protected found) map[string]bool {
 	paths := map[string]bool{}
 	for _, path := range protected.unwritable {
-		if !within(path, workspace) {
+		if !s.inRepository(path) {
 			continue
 		}
 		if to := trace(path); to.exists {
@@ -31,29 +32,40 @@ func present(workspace string, protected found) map[string]bool {
 }
 
 // setAside renames what is there now and was not before.
-func setAside(workspace string, before map[string]bool, now found, unlisted []string) (names []string) {
-	for _, path := range slices.Sorted(maps.Keys(present(workspace, now))) {
-		if before[path] || withinAny(path, unlisted) {
-			continue
-		}
-		if name, err := filepath.Rel(workspace, path); err == nil && rename(workspace, name) == nil {
-			names = append(names, name)
+func (s site) setAside(before map[string]bool, now found, unlisted []string) (names []string) {
+	for _, path := range slices.Sorted(maps.Keys(s.present(now))) {
+		if !before[path] && !withinAny(path, unlisted) && s.rename(path) == nil {
+			names = append(names, s.name(path))
 		}
 	}
 	return names
 }
 
-// What appears after a call has returned may be the user's work, and is left
-// alone, but for this. It makes git take its config and hooks from elsewhere, and
-// git itself never puts one there.
-const redirect = ".git/commondir"
+// patrolled lists what is set aside even if it appears after a call has returned, when
+// it may be the user's work: the missing files that git would run or take its config from.
+// git's own folder is sealed by then, and git itself never puts a commondir there.
+func (s site) patrolled(before map[string]bool) (paths []string) {
+	for _, path := range s.controls.Files {
+		if !before[path] && !exists(path) && (within(path, s.Top) && !within(path, s.Common) || path == filepath.Join(s.Common, "commondir")) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
 
 const patrolInterval = 100 * time.Millisecond
 
 // startPatrol has a box inspected for as long as anything runs in it.
-func (s *Sandbox) startPatrol(b *box) {
+func (s *Sandbox) startPatrol(b *box, at site, paths []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	b.inspect = func() {
+		for _, path := range paths {
+			if exists(path) {
+				_ = at.rename(path) // the next round tries again
+			}
+		}
+	}
 	if b.patrol != nil || !slices.Contains(s.boxes, b) {
 		return
 	}
@@ -64,23 +76,19 @@ func (s *Sandbox) startPatrol(b *box) {
 		if b.inspect(); busy {
 			b.patrol.Reset(patrolInterval)
 		} else {
-			b.patrol = nil
+			b.patrol, b.inspect = nil, func() {}
 		}
 	})
 }
 
-func (b *box) inspect() {
-	if b.patrol == nil {
-		return
-	}
-	if _, err := os.Lstat(filepath.Join(b.workspace, redirect)); err == nil {
-		_ = rename(b.workspace, redirect) // the next round tries again
-	}
-}
-
 // rename works through a root, since a command may be swapping links as it does.
-func rename(workspace, name string) error {
-	root, err := os.OpenRoot(workspace)
+func (s site) rename(path string) error {
+	folder := s.Top
+	if !within(path, folder) {
+		folder = s.Common
+	}
+	name := strings.TrimPrefix(path, folder+"/")
+	root, err := os.OpenRoot(folder)
 	if err != nil {
 		return err
 	}

@@ -12,41 +12,50 @@ import (
 
 // confine holds the calling thread, and all that it forks, to a layout for good.
 func (s *server) confine(view layout) error {
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-		return os.NewSyscallError("unshare", err)
+	if err := arrange(view); err != nil {
+		return err
 	}
-	var open []string
+	open := []string{"/dev"}
 	for _, m := range view.Mounts {
-		if m.Access == writable {
+		if m.isWritable() {
 			open = append(open, m.Path)
 		}
-	}
-	if err := s.arrange(view, open); err != nil {
-		return err
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return os.NewSyscallError("prctl", err)
 	}
 	if s.Landlock > 0 {
-		if err := restrict(s.Landlock, slices.Concat(open, s.scratch, []string{"/dev"})); err != nil {
+		if err := restrict(s.Landlock, open); err != nil {
 			return fmt.Errorf("apply Landlock: %w", err)
 		}
 	}
 	return dropCapabilities()
 }
 
-func (s *server) arrange(view layout, open []string) error {
+func (m mount) isWritable() bool {
+	return m.Access == own || m.Access == drafted || m.Access == writable
+}
+
+var errNoDraft = errors.New("cannot lay an overlay on the work tree")
+
+// standIns holds the links and files that are made for one command.
+const standIns = "/dev/.stand-ins"
+
+func arrange(view layout) error {
 	// These are taken first, and so stay writable and free of pins.
-	copies, err := cloneTrees(open)
-	if err != nil {
+	copies := trees{}
+	defer copies.close()
+	if err := copies.take(view.Mounts, mount.isWritable); err != nil {
 		return err
 	}
-	defer copies.close()
 	if err := setReadOnly("/", unix.AT_RECURSIVE); err != nil {
 		return err
 	}
-	for _, folder := range s.scratch {
-		if err := setWritable(folder); err != nil {
+	if err := copies.take(view.Mounts, func(m mount) bool { return m.Access == shown }); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(view.Mounts, func(m mount) bool { return m.Access == replaced || m.Access == linked && m.Cover == "" }) {
+		if err := mountMemory(standIns, "mode=755"); err != nil {
 			return err
 		}
 	}
@@ -58,8 +67,19 @@ func (s *server) arrange(view layout, open []string) error {
 			return err
 		}
 	}
-	for _, m := range view.Mounts {
-		if err := m.apply(copies); unless(err, fs.ErrNotExist) != nil {
+	var covers []string
+	for i, m := range view.Mounts {
+		isCover, err := m.apply(i, copies)
+		if unless(err, fs.ErrNotExist) != nil {
+			return err
+		}
+		if isCover && err == nil {
+			covers = append(covers, m.Path)
+		}
+	}
+	for _, cover := range covers { // last, since places are made in them
+		// One that is gone, or no longer a mount, is under another.
+		if err := setReadOnly(cover, 0); unless(unless(err, fs.ErrNotExist), unix.EINVAL) != nil {
 			return err
 		}
 	}
@@ -85,42 +105,97 @@ func bindPin(path string) error {
 	return bindReadOnly(emptyFile, path)
 }
 
-func (m mount) apply(copies trees) error {
+// apply makes the nth mount, and reports whether it is memory that is still writable.
+func (m mount) apply(n int, copies trees) (isCover bool, _ error) {
 	switch m.Access {
-	case writable:
-		tree, ok := copies[m.Path]
+	case shown, own, drafted, writable:
+		tree, ok := copies[n]
 		switch {
 		case !ok:
-			return nil
+			return false, nil
 		case m.Path == "/":
-			return errors.New("the workspace is the root folder, which leaves nothing to protect")
+			return false, errors.New("the workspace is the root folder, which leaves nothing to protect")
 		}
-		return attach(tree, m.Path)
+		if err := m.makePlace(isFolder(tree)); err != nil {
+			return false, err
+		}
+		return false, attach(tree, m.Path)
 	case readOnly:
-		return bindReadOnly(m.Path, m.Path)
+		return false, bindReadOnly(m.Path, m.Path)
+	case linked, replaced:
+		return false, m.standIn(fmt.Sprint(standIns, "/", n))
 	}
 	info, err := os.Lstat(m.Path)
 	if err != nil {
-		return err
+		return false, err
 	}
 	standIn, mode := emptyFile, "mode=555"
 	if m.Access == denied {
 		standIn, mode = deniedFile, "mode=0"
 	}
 	if !info.IsDir() {
-		return bindReadOnly(standIn, m.Path)
+		return false, bindReadOnly(standIn, m.Path)
 	}
-	if err := mountMemory(m.Path, mode); err != nil {
+	return true, mountMemory(m.Path, mode)
+}
+
+// standIn puts a link or a file of its own at a mount's path.
+func (m mount) standIn(scratch string) (err error) {
+	switch {
+	case m.Access == linked && m.Cover != "":
+		return m.inCover(func(cover *os.Root, name string) error {
+			_ = cover.Remove(name) // an earlier command's
+			return unless(cover.Symlink(m.Source, name), fs.ErrExist)
+		})
+	case m.Access == linked:
+		err = os.Symlink(m.Source, scratch)
+	default:
+		err = errors.Join(os.WriteFile(scratch, m.Content, 0o444), m.makePlace(false))
+	}
+	if err != nil {
 		return err
 	}
-	for path := range copies {
-		if within(path, m.Path) { // a workspace in Kamaji's own folder
-			if err := os.MkdirAll(path, 0o755); err != nil {
-				return err
-			}
+	return bindReadOnly(scratch, m.Path)
+}
+
+// makePlace makes something to mount on, in place of whatever else a command has left there.
+func (m mount) makePlace(folder bool) error {
+	if m.Cover == "" {
+		return nil
+	}
+	return m.inCover(func(cover *os.Root, name string) error { return ensure(cover, name, folder) })
+}
+
+// inCover acts on a mount's name once the folders above it are there.
+func (m mount) inCover(act func(cover *os.Root, name string) error) error {
+	cover, err := os.OpenRoot(m.Cover)
+	if err != nil {
+		return err
+	}
+	defer cover.Close()
+	name := m.Path[len(m.Cover)+1:]
+	for i := range len(name) {
+		if name[i] == '/' && err == nil {
+			err = ensure(cover, name[:i], true)
 		}
 	}
-	return setReadOnly(m.Path, 0)
+	if err != nil {
+		return err
+	}
+	return act(cover, name)
+}
+
+func ensure(cover *os.Root, name string, folder bool) error {
+	if info, err := cover.Lstat(name); err == nil {
+		if folder && info.IsDir() || !folder && info.Mode().IsRegular() {
+			return nil
+		}
+		_ = cover.RemoveAll(name) // making it reports a failure
+	}
+	if folder {
+		return unless(cover.Mkdir(name, 0o755), fs.ErrExist)
+	}
+	return cover.WriteFile(name, nil, 0o644)
 }
 
 // dropCapabilities empties the bounding set too, or root would have them all back

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"io/fs"
-	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,7 +15,7 @@ import (
 	"github.com/kamaji/kamaji/internal/pathglob"
 )
 
-// outsideDepth is how many levels a wildcard is followed outside the workspace.
+// outsideDepth is how many levels a wildcard is followed outside the projects.
 const outsideDepth = 3
 
 // unsearched folders are entered only by a pattern that names them. They are
@@ -31,6 +30,7 @@ var gitControls = []string{"config", "config.worktree", "commondir", "hooks"}
 // a path. It lists again only the folders that have changed.
 type finder struct {
 	workspace string
+	projects  []string
 	sets      [2]pathglob.Set // the unreadable and the unwritable
 	names     pathglob.Set    // the last name of each pattern: a cheap first test
 	plain     []string        // the patterns without a wildcard, as paths
@@ -55,8 +55,8 @@ type found struct {
 	unlisted []string
 }
 
-func newFinder(rules Rules) *finder {
-	f := &finder{workspace: rules.Workspace}
+func newFinder(rules site) *finder {
+	f := &finder{workspace: rules.Workspace, projects: rules.projects}
 	f.sets = [2]pathglob.Set{pathglob.New(f.workspace, rules.Unreadable...), pathglob.New(f.workspace, rules.Unwritable...)}
 	var names []string
 	for _, pattern := range slices.Concat(rules.Unreadable, rules.Unwritable) {
@@ -84,17 +84,12 @@ func newFinder(rules Rules) *finder {
 	return f
 }
 
-func sorted(paths []string) []string {
-	slices.Sort(paths)
-	return slices.Compact(paths)
-}
-
 func (f *finder) find() (result found) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	walk := walk{finder: f, fresh: make(map[string]listing, len(f.listings)), covered: slices.Clone(f.plain)}
 	for _, base := range f.bases {
-		walk.enter(base, f.depthFrom(base))
+		walk.enter(base, outsideDepth)
 	}
 	f.listings = walk.fresh
 	for _, path := range sorted(walk.covered) {
@@ -109,16 +104,6 @@ func (f *finder) find() (result found) {
 	return result
 }
 
-// depthFrom has no limit for the repository that the workspace is a part of.
-func (f *finder) depthFrom(base string) int {
-	if base != f.workspace && within(f.workspace, base) {
-		if _, err := os.Lstat(filepath.Join(base, ".git")); err == nil {
-			return math.MaxInt
-		}
-	}
-	return outsideDepth
-}
-
 type walk struct {
 	*finder
 	fresh             map[string]listing
@@ -126,7 +111,7 @@ type walk struct {
 }
 
 func (w *walk) enter(folder string, depth int) {
-	inside := within(folder, w.workspace)
+	inside := withinAny(folder, w.projects)
 	if _, done := w.fresh[folder]; done || depth <= 0 && !inside {
 		return
 	}

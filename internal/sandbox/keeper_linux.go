@@ -25,15 +25,16 @@ const (
 
 	// askStart is followed by an order on the reply socket. The reply is replyYes
 	// with the command's credentials attached and, in time, its wait status; or
-	// replyNo and the reason; or replyTooLong.
+	// replyNo and the reason; or replyTooLong or replyNoDraft.
 	askStart     = 's'
 	askBusy      = 'b'
 	replyYes     = 'y'
 	replyNo      = 'n'
 	replyTooLong = 'l'
+	replyNoDraft = 'd'
 )
 
-// greeting is what a keeper prints once it is set up, or has failed to be.
+// greeting is what a keeper, which is first sent its layers, prints once it is set up, or has failed to be.
 type greeting struct {
 	Problem  string
 	Landlock int
@@ -59,15 +60,14 @@ type keeper struct {
 	control *os.File
 }
 
-// startKeeper takes the paths that must stay in sight.
-func startKeeper(visible []string) (*keeper, error) {
+func startKeeper(layers []layer) (*keeper, error) {
 	control, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
 	command := &exec.Cmd{
-		Path: "/proc/self/exe", Args: append([]string{keeperName}, temporaryEntries(visible)...),
+		Path: "/proc/self/exe", Args: []string{keeperName},
 		Dir: "/", Env: []string{"GOMAXPROCS=1"}, Stdin: theirs,
 		SysProcAttr: &syscall.SysProcAttr{
 			Setsid:      true,
@@ -83,7 +83,7 @@ func startKeeper(visible []string) (*keeper, error) {
 	}
 	_ = theirs.Close()
 	k := &keeper{command: command, control: control}
-	if err = gob.NewDecoder(control).Decode(&k.greeting); err != nil {
+	if gob.NewEncoder(control).Encode(layers) != nil || gob.NewDecoder(control).Decode(&k.greeting) != nil {
 		err = errKeeperGone
 	} else if k.Problem != "" {
 		err = errors.New(k.Problem)
@@ -148,7 +148,8 @@ func (k *keeper) start(program Program, view layout) (Child, error) {
 		_ = reply.Close()
 		return Child{}, err
 	}
-	return Child{PID: pid, Wait: func() syscall.WaitStatus {
+	seal := func() { _, _ = reply.Write([]byte{replyYes}) } // a command that has ended is sealed already
+	return Child{PID: pid, Seal: seal, Wait: func() syscall.WaitStatus {
 		defer reply.Close()
 		status := Killed // with the keeper, if there is no word
 		_ = binary.Read(reply, binary.NativeEndian, &status)
@@ -168,6 +169,9 @@ func place(reply *os.File, o order) (int, error) {
 	}
 	if answer == replyTooLong {
 		return 0, unix.E2BIG
+	}
+	if answer == replyNoDraft {
+		return 0, errNoDraft
 	}
 	if answer != replyYes || len(attached) != 1 {
 		reason, _ := io.ReadAll(reply)

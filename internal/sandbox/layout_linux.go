@@ -2,16 +2,12 @@ package sandbox
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
-
-	"github.com/kamaji/kamaji/internal/userfile"
 )
 
 // layout is a command's view of the files. All that it does not name is read-only.
@@ -20,42 +16,65 @@ type layout struct {
 	// have another name by the next command.
 	Pins   []string
 	Mounts []mount // a folder comes before what is in it
+	// GitFolder is the mount that is sealed when the command's call returns.
+	GitFolder string
 }
 
 type mount struct {
 	Path   string
 	Access access
+	// Source is what is mounted, if not the path itself; for a link, its target.
+	Source  string
+	Content []byte
+	// Cover is the folder above that hides the real path, and in which a place must be made.
+	Cover string
 }
 
+// access is in the order in which mounts on one path are made.
 type access int
 
 const (
-	writable access = iota
+	shown   access = iota // read-only, where a cover would hide it
+	covered               // empty but for what is mounted in it
+	own                   // a writable cover
+	drafted               // an overlay, with Source as its layer's folder
+	writable
 	readOnly
+	linked
+	replaced // by Content
 	// emptied suits a credential file, which tools read in passing and are used
 	// to finding empty.
 	emptied
-	// denied suits a file in the repository: git would commit an empty one.
+	// denied suits a file in the workspace: git would commit an empty one.
 	denied
 )
 
-// site is what stays the same for all commands in a workspace.
-type site struct {
-	workspace       string
-	caches, private []string
+type planner struct {
+	site
+	layout
+	writable []string
 }
 
-func (s site) layout(protected found, sockets []string) (layout, error) {
-	plan := planner{site: s, repository: userfile.FromRoot(s.workspace)[0], writable: append([]string{s.workspace}, s.caches...)}
-	for _, folder := range plan.writable {
-		plan.add(folder, writable)
+// layout adds to the mounts that a box or a command has of its own.
+func (s site) layout(mounts []mount, protected found, sockets []string) (layout, error) {
+	plan := planner{site: s, layout: layout{Mounts: mounts}}
+	for _, folder := range s.writable() {
+		if plan.add(folder, writable); folder == s.Common {
+			plan.GitFolder = folder
+		}
 	}
+	for _, m := range plan.Mounts {
+		if m.Access == drafted || m.Access == writable && m.Source == "" {
+			plan.writable = append(plan.writable, m.Path)
+		}
+	}
+	plan.coverHome()
 	for _, path := range protected.unwritable {
 		plan.keep(plan.follow(path))
 	}
 	for _, path := range slices.Concat(protected.unreadable, protected.unlisted) {
 		to := plan.follow(path)
-		if to.exists && within(s.workspace, to.path) {
+		if to.exists && within(s.Workspace, to.path) {
 			return layout{}, fmt.Errorf("%s may not be read, and that covers the whole workspace", path)
 		}
 		plan.hide(to)
@@ -64,24 +83,89 @@ func (s site) layout(protected found, sockets []string) (layout, error) {
 		plan.hide(plan.follow(folder))
 	}
 	for _, socket := range sockets {
-		if to := trace(socket); to.exists && to.mode&fs.ModeSocket != 0 && !within(to.path, s.workspace) {
+		if to := trace(socket); to.exists && to.mode&fs.ModeSocket != 0 && !within(to.path, s.Workspace) {
 			plan.add(to.path, denied)
 		}
 	}
-	slices.SortFunc(plan.Mounts, func(a, b mount) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Access, b.Access)) })
-	return layout{Pins: sorted(plan.Pins), Mounts: slices.Compact(plan.Mounts)}, nil
-}
-
-type planner struct {
-	site
-	layout
-	writable   []string
-	repository string // its root, or the workspace if there is none
+	return layout{Pins: sorted(plan.Pins), Mounts: plan.needed(), GitFolder: plan.GitFolder}, nil
 }
 
 func (p *planner) add(path string, to access) {
 	p.Mounts = append(p.Mounts, mount{Path: path, Access: to})
 }
+
+func (p *planner) coverHome() {
+	if p.home != "" {
+		p.add(p.home, covered)
+	}
+	for _, path := range sorted(append(p.shown, p.Common)) {
+		if filepath.IsAbs(path) {
+			p.show(trace(path), mount{Access: shown})
+		}
+	}
+	for _, file := range p.settings {
+		to, as := trace(file.Path), mount{Access: shown}
+		// git would commit a stand-in for a file of the repository's.
+		if file.Changed && !slices.Contains(p.readable, file.Path) && (!within(to.path, p.Top) || within(file.Path, p.Top)) {
+			as = mount{Access: replaced, Content: file.Content}
+		}
+		p.show(to, as)
+	}
+}
+
+// show keeps a path in sight, with the links on the way to it.
+func (p *planner) show(to destination, as mount) {
+	if !to.exists || p.home != "" && within(p.home, to.path) || slices.Contains(temporary, to.path) {
+		return
+	}
+	as.Path = to.path
+	p.Mounts = append(append(p.Mounts, as), to.linkMounts()...)
+}
+
+func (to destination) linkMounts() (mounts []mount) {
+	for _, l := range to.links {
+		mounts = append(mounts, mount{Path: l.path, Access: linked, Source: l.target})
+	}
+	return mounts
+}
+
+// needed orders the mounts, and leaves out those that would change nothing.
+func (p *planner) needed() (mounts []mount) {
+	slices.SortStableFunc(p.Mounts, func(a, b mount) int {
+		return cmp.Or(cmp.Compare(a.Path+"/", b.Path+"/"), cmp.Compare(a.Access, b.Access))
+	})
+	var above, made []mount // the mounts that hold the one at hand: all, and those that are made
+	for i, m := range p.Mounts {
+		outside := func(outer mount) bool { return !within(m.Path, outer.Path) }
+		above, made = slices.DeleteFunc(above, outside), slices.DeleteFunc(made, outside)
+		if i > 0 && m.Path == p.Mounts[i-1].Path && m.Access == p.Mounts[i-1].Access {
+			continue
+		}
+		if last := len(made) - 1; last >= 0 && made[last].hides() && made[last].Path != m.Path {
+			m.Cover = made[last].Path
+		}
+		closed := slices.ContainsFunc(above, func(outer mount) bool { return outer.Access >= emptied })
+		var needed bool
+		switch m.Access {
+		case shown:
+			needed = m.Cover != "" && (!closed || m.Path == p.Top || m.Path == p.Common)
+		case linked:
+			needed = m.Cover != "" && !closed || strings.HasPrefix(m.Source, configMount)
+		case replaced:
+			needed = !closed
+		case covered, readOnly, emptied, denied:
+			needed = m.Cover == ""
+		default:
+			needed = true
+		}
+		if above = append(above, m); needed {
+			made, mounts = append(made, m), append(mounts, m)
+		}
+	}
+	return mounts
+}
+
+func (m mount) hides() bool { return m.Access == covered || m.Access == own || m.Access >= emptied }
 
 // follow finds where a protected path leads, and pins the way there.
 func (p *planner) follow(path string) destination {
@@ -115,51 +199,11 @@ func (p *planner) hide(to destination) {
 	case !to.exists:
 		p.keep(to)
 	case to.mode&fs.ModeDevice != 0: // as when .env is a link to /dev/null
-	case within(to.path, p.repository):
+	case within(to.path, p.Top):
 		p.add(to.path, denied)
 	default:
 		p.add(to.path, emptied)
 	}
-}
-
-// destination is where a path leads.
-type destination struct {
-	path   string // with no link in it
-	mode   fs.FileMode
-	exists bool
-	// barred is set if the way ends early, at a file or a closed folder, which path
-	// then names. A command must not be able to open the way.
-	barred bool
-	steps  []string // every folder and link on the way
-}
-
-func trace(path string) (to destination) {
-	const maxLinks = 40
-	to.path = "/"
-	for names, links := strings.Split(path, "/"), 0; len(names) > 0; {
-		next := filepath.Join(to.path, names[0])
-		if names = names[1:]; next == to.path {
-			continue
-		}
-		info, err := os.Lstat(next)
-		if err != nil {
-			to.barred = errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR)
-			return to
-		}
-		if to.steps = append(to.steps, next); info.Mode()&fs.ModeSymlink == 0 {
-			to.path, to.mode = next, info.Mode()
-			continue
-		}
-		target, err := os.Readlink(next)
-		if links++; err != nil || links > maxLinks {
-			return destination{}
-		}
-		if names = append(strings.Split(target, "/"), names...); filepath.IsAbs(target) {
-			to.path = "/"
-		}
-	}
-	to.exists = true
-	return to
 }
 
 // hostSockets lists the Unix sockets that are bound to a path. A read-only mount
@@ -175,33 +219,12 @@ func hostSockets() (paths []string) {
 	return sorted(append(paths, "/run/docker.sock", "/run/podman/podman.sock", "/run/containerd/containerd.sock", "/run/dbus/system_bus_socket"))
 }
 
-// borrowed lists folders elsewhere that work in a workspace is likely to need:
-// they must stay in sight even if they are under the /tmp that is replaced.
-func borrowed(workspace string, environ map[string]string) (folders []string) {
-	var candidates []string
-	for name, value := range environ {
-		if !slices.Contains(unset, name) {
-			candidates = append(candidates, filepath.SplitList(value)...)
+// inSight lists what is mounted back in a hidden folder.
+func (l layout) inSight(folder string) (paths []string) {
+	for _, m := range l.Mounts {
+		if !m.hides() && m.Access != linked && !within(folder, m.Path) {
+			paths = append(paths, m.Path)
 		}
 	}
-	for _, pointer := range []string{".git", ".git/objects/info/alternates"} {
-		if info, err := os.Stat(filepath.Join(workspace, pointer)); err == nil && info.Mode().IsRegular() && info.Size() < 1<<16 {
-			content, _ := os.ReadFile(filepath.Join(workspace, pointer))
-			candidates = append(candidates, strings.Split(strings.TrimPrefix(string(content), "gitdir: "), "\n")...)
-		}
-	}
-	entries, _ := os.ReadDir(workspace)
-	for _, entry := range entries {
-		if entry.Type()&fs.ModeSymlink != 0 {
-			candidates = append(candidates, filepath.Join(workspace, entry.Name()))
-		}
-	}
-	for _, candidate := range candidates {
-		if filepath.IsAbs(candidate) {
-			if to := trace(candidate); to.exists && to.mode.IsDir() {
-				folders = append(folders, to.steps...)
-			}
-		}
-	}
-	return folders
+	return paths
 }

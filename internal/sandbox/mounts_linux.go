@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 
@@ -9,22 +11,39 @@ import (
 )
 
 // trees are copies of parts of the file system that are not attached yet, by the
-// paths that they came from. No link is followed at the end of a path.
-type trees map[string]int
+// indexes of their mounts. No link is followed at the end of a path.
+type trees map[int]int
 
-// cloneTrees passes over a path that is not there.
-func cloneTrees(paths []string) (trees, error) {
-	cloned := trees{}
-	for _, path := range paths {
-		tree, err := cloneTree(path)
+// take passes over a path that is not there.
+func (t trees) take(mounts []mount, wanted func(mount) bool) error {
+	for i, m := range mounts {
+		if !wanted(m) {
+			continue
+		}
+		tree, err := m.open()
 		if err == nil {
-			cloned[path] = tree
+			t[i] = tree
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			cloned.close()
-			return nil, err
+			return err
 		}
 	}
-	return cloned, nil
+	return nil
+}
+
+func (m mount) open() (int, error) {
+	if m.Access != drafted {
+		return cloneTree(cmp.Or(m.Source, m.Path))
+	}
+	tree, err := layer{Folder: m.Source, Lower: []string{m.Path}}.open()
+	if err != nil {
+		return 0, fmt.Errorf("%w: %s", errNoDraft, err.Error())
+	}
+	return tree, nil
+}
+
+func isFolder(tree int) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(tree, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR
 }
 
 func (t trees) close() {
@@ -57,10 +76,6 @@ func bindReadOnly(source, target string) error {
 
 func setReadOnly(path string, flags uint) error {
 	return pathError("protect", path, unix.MountSetattr(unix.AT_FDCWD, path, flags, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}))
-}
-
-func setWritable(path string) error {
-	return pathError("open up", path, unix.MountSetattr(unix.AT_FDCWD, path, 0, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}))
 }
 
 func mountMemory(path, options string) error {

@@ -1,6 +1,6 @@
 // Package sandbox confines commands: to writing in the workspace, a temporary
 // folder and build caches, with no network but through Kamaji's proxy, and with no sight of
-// Kamaji's state or the user's credentials.
+// Kamaji's state or of the home folder, but for toolchains and their settings.
 package sandbox
 
 import (
@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/sandbox/proxy"
 )
 
@@ -35,9 +36,11 @@ var probed = sync.OnceValue(probe)
 type Options struct {
 	// Private folders are Kamaji's own. A workspace inside one stays usable.
 	Private []string
-	// Environ is the commands' environment, and Has searches their PATH.
-	Environ map[string]string
-	Has     func(program string) bool
+	// State is the folder that keeps temporary files and caches. Without one they are in memory.
+	State string
+	// Environ is the commands' environment, and LookPath searches their PATH.
+	Environ  map[string]string
+	LookPath func(program string) (string, error)
 	// Launch starts a program unconfined, where it can enter the sandbox by itself.
 	Launch func(Program) (Child, error)
 }
@@ -47,9 +50,14 @@ type Rules struct {
 	Workspace string
 	// Session, with the workspace, names the commands that share a loopback
 	// network and a temporary folder.
-	Session                string
-	Unreadable, Unwritable []string
-	Network                Network
+	Session string
+	// Origin is the workspace that this one is a copy of, if any.
+	Origin string
+	// The rest is as in [events.Confinement].
+	Unreadable, Unwritable, Readable []string
+	OutputOnly                       bool
+	Git                              events.GitUse
+	Network                          Network
 }
 
 // Program is a process to start.
@@ -68,8 +76,20 @@ type Child struct {
 	// SetAside, if there is need of it, renames the unwritable paths that have
 	// come to exist since the start, and lists them.
 	SetAside func() []string
+	// Settle, if set, must be called once, after Wait. It keeps what may be kept of
+	// the changes that were held back.
+	Settle func() Discarded
+	// Seal, if set, makes git's folder read-only to a command that goes on in the background.
+	Seal  func()
+	Sight Sight
 	// Network is set in the sandbox, and is to be released when nothing of the child is left.
 	Network *proxy.Client
+}
+
+// Discarded names the changes that a command was let make, and that were not kept.
+type Discarded struct {
+	Changed []string // files that were there, and git's settings
+	Created []string
 }
 
 // SetAsideSuffix is added to the name of what a command should not have created.

@@ -4,13 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
-
-	"github.com/kamaji/kamaji/internal/sandbox/proxy"
 )
 
 // maxBoxes is how many boxes are kept before the idle ones are closed, the
@@ -25,18 +21,6 @@ type Sandbox struct {
 	boxes []*box // the last used is last
 }
 
-// box is what the commands of one session and workspace share.
-type box struct {
-	site
-	session string
-	keeper  *keeper
-	proxy   *proxy.Server
-	finders map[string]*finder // by their patterns
-	// patrol is set while something that a command left running could create
-	// [redirect].
-	patrol *time.Timer
-}
-
 // New returns a sandbox.
 func New(options Options) *Sandbox { return &Sandbox{options: options} }
 
@@ -45,7 +29,7 @@ func (s *Sandbox) Start(program Program, rules Rules) (Child, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	child, err := s.start(program, rules)
-	if errors.Is(err, errKeeperGone) { // it was killed since the last command
+	if errors.Is(err, errKeeperGone) || errors.Is(err, errNoDraft) { // the second try does without
 		child, err = s.start(program, rules)
 	}
 	if err != nil {
@@ -60,26 +44,39 @@ func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
 		return Child{}, err
 	}
 	b.inspect()
-	b.private = s.options.private()
-	finder := b.finder(rules.apartFrom(b.private))
+	at := s.options.survey(rules, b.toolchains)
+	at.makeHookFolders()
+	finder := b.finder(at)
 	protected := finder.find()
-	view, err := b.layout(protected, hostSockets())
-	if err != nil {
-		return Child{}, err
+	held := b.holdBack(at, s.options, finder)
+	view, err := at.layout(slices.Concat(b.mounts(s.options.keptEntries(rules)), held.mounts), protected, hostSockets())
+	var child Child
+	before := at.present(protected)
+	if err == nil {
+		if program.Env = inside(program.Env, "/tmp"); at.Top != at.Workspace { // the rest of the work tree may be an overlay
+			program.Env = append(program.Env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
+		}
+		child, err = b.startConnected(program, view, rules.Network, s.options.upstream)
 	}
-	before := present(b.workspace, protected)
-	program.Env = inside(program.Env, "/tmp")
-	child, err := b.startConnected(program, view, rules.Network, s.options.upstream)
-	if errors.Is(err, errKeeperGone) {
-		s.remove(b)
+	if err != nil {
+		held.remove()
+		if b.noDrafts = b.noDrafts || errors.Is(err, errNoDraft); errors.Is(err, errKeeperGone) {
+			s.remove(b)
+		}
+		return child, err
+	}
+	child.Settle, child.Sight = held.settle, at.sight(s.options.Environ["HOME"], view.inSight(at.home), slices.Concat(at.private, protected.unreadable))
+	patrolled := at.patrolled(before)
+	if rules.Git != "" {
+		child.Seal = nil // the line needs git's folder until its shell ends
 	}
 	child.SetAside = func() []string {
-		if path := filepath.Join(b.workspace, redirect); slices.Contains(protected.unwritable, path) && !before[path] {
-			defer s.startPatrol(b)
+		if len(patrolled) > 0 {
+			defer s.startPatrol(b, at, patrolled)
 		}
-		return setAside(b.workspace, before, finder.find(), protected.unlisted)
+		return at.setAside(before, finder.find(), protected.unlisted)
 	}
-	return child, err
+	return child, nil
 }
 
 func (s *Sandbox) box(rules Rules) (*box, error) {
@@ -93,10 +90,8 @@ func (s *Sandbox) box(rules Rules) (*box, error) {
 			s.remove(b)
 		}
 	}
-	b := &box{session: rules.Session, finders: map[string]*finder{}}
-	b.site = site{workspace: rules.Workspace, caches: s.options.buildCaches(rules.Workspace)}
-	var err error
-	if b.keeper, err = startKeeper(slices.Concat([]string{b.workspace}, b.caches, borrowed(b.workspace, s.options.Environ))); err != nil {
+	b, err := s.options.openBox(rules)
+	if err != nil {
 		return nil, err
 	}
 	s.boxes = append(s.boxes, b)
@@ -106,27 +101,6 @@ func (s *Sandbox) box(rules Rules) (*box, error) {
 func (s *Sandbox) remove(gone *box) {
 	gone.close()
 	s.boxes = slices.DeleteFunc(s.boxes, func(b *box) bool { return b == gone })
-}
-
-func (b *box) close() {
-	b.keeper.close()
-	if b.proxy != nil {
-		b.proxy.Close()
-	}
-	b.inspect()
-	b.patrol = nil
-}
-
-func (b *box) finder(rules Rules) *finder {
-	const maxFinders = 8
-	key := strings.Join(rules.Unreadable, "\x00") + "\x00\x00" + strings.Join(rules.Unwritable, "\x00")
-	if b.finders[key] == nil {
-		if len(b.finders) >= maxFinders {
-			clear(b.finders)
-		}
-		b.finders[key] = newFinder(rules)
-	}
-	return b.finders[key]
 }
 
 // Close ends every process in the sandbox.

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/sandbox"
@@ -30,6 +32,10 @@ func TestMain(m *testing.M) {
 		if conn, err = net.Dial(os.Args[1], os.Args[2]); err == nil {
 			_, err = io.Copy(os.Stdout, conn)
 		}
+	case "unshared":
+		_, keyring := unix.KeyctlGetKeyringID(unix.KEY_SPEC_SESSION_KEYRING, true)
+		_, vsock := unix.Socket(unix.AF_VSOCK, unix.SOCK_STREAM, 0)
+		fmt.Println(keyring, vsock)
 	case "serve":
 		var listener net.Listener
 		if listener, err = net.Listen(os.Args[1], os.Args[2]); err == nil {
@@ -77,8 +83,6 @@ func newSite(t testing.TB, environ ...string) *site {
 	must(t, err)
 	root, err = filepath.EvalSymlinks(root)
 	must(t, err)
-	self, err := os.Executable()
-	must(t, err)
 	s := &site{t: t, root: root}
 	s.put("state/ledger", "secret")
 	s.put("home/.ssh/id", "secret")
@@ -91,15 +95,26 @@ func newSite(t testing.TB, environ ...string) *site {
 		Unreadable: []string{"**/.env", "**/.env.*", "!**/.env.example", "**/*.pem", "private/**", s.path("home/.ssh"), s.path("home/.netrc"), s.path("state")},
 		Unwritable: []string{".git/config", ".git/hooks", ".git/commondir", ".git/modules/**/config", ".kamaji", ".mcp.json", "**/*.lock.json", s.path("state")},
 	}}
-	s.runner = process.NewRunner(append([]string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + s.path("home"), "ROOT=" + root, "SELF=" + self, "SELF_FOLDER=" + filepath.Dir(self),
-		"HTTP_PROXY=http://127.0.0.1:1", "GIT_CONFIG_NOSYSTEM=1",
-	}, environ...), s.path("state"))
+	s.restart(environ...)
 	t.Cleanup(func() {
 		s.runner.Close()
+		_ = exec.Command("chmod", "-R", "u+rwx", root).Run()
 		_ = os.RemoveAll(root)
 	})
 	return s
+}
+
+// restart stands for a new Kamaji process.
+func (s *site) restart(environ ...string) {
+	if s.runner != nil {
+		s.runner.Close()
+	}
+	self, err := os.Executable()
+	must(s.t, err)
+	s.runner = process.Folders{State: s.path("state")}.NewRunner(append([]string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + s.path("home"), "ROOT=" + s.root, "SELF=" + self, "SELF_FOLDER=" + filepath.Dir(self),
+		"HTTP_PROXY=http://127.0.0.1:1", "GIT_CONFIG_NOSYSTEM=1",
+	}, environ...))
 }
 
 func (s *site) path(name string) string { return filepath.Join(s.root, name) }
@@ -157,27 +172,6 @@ func TestWritesStayInTheWorkspace(t *testing.T) {
 	s.holds("outside/note", "public")
 }
 
-func TestTemporaryFoldersAreTheSessionsOwn(t *testing.T) {
-	s := newSite(t)
-	name := filepath.Base(s.root) + ".file"
-	s.works("echo kept >/tmp/"+name+" && echo x >/dev/shm/"+name+" && echo $TMPDIR", "/tmp\n")
-	s.works("cat /tmp/"+name, "kept\n")
-	if _, err := os.Stat("/tmp/" + name); err == nil {
-		t.Error("the file is in the system's /tmp")
-	}
-	s.scope.Session = "two"
-	s.fails("cat /tmp/" + name)
-}
-
-func TestBuildCachesAreWritableAndProgramsAreNot(t *testing.T) {
-	s := newSite(t)
-	s.put("home/.cargo/registry/index", "")
-	s.put("home/.cargo/bin/cargo", "")
-	s.works("echo a >~/.cache/go-build/entry && echo b >~/.cargo/registry/index", "")
-	s.holds("home/.cache/go-build/entry", "a\n")
-	s.fails("echo x >~/.cargo/bin/cargo", "mkdir ~/.cache/other")
-}
-
 func TestSecretsAreHidden(t *testing.T) {
 	s := newSite(t)
 	for _, name := range []string{".env", "a/b/.env.local", "tls/server.pem", "private/x/key", "odd \xff\n[*]/.env", "real-env"} {
@@ -188,17 +182,9 @@ func TestSecretsAreHidden(t *testing.T) {
 	must(t, os.Symlink("../real-env", s.path("work/a/.env")))
 	must(t, os.Symlink("/dev/null", s.path("work/tls/.env")))
 	s.fails("cat .env", "cat a/b/.env.local", "cat tls/server.pem", "cat private/x/key", "ls private", "cat odd*/.env", "cat a/.env", "cat real-env",
-		"chmod 644 .env", "mv .env e", "ln .env e", "echo x >.env", "rm a/.env", "mv a node_modules/a", "cat ../state/ledger", "cat ~/.ssh/id", "touch ../state/new")
-	s.works("cat ~/.netrc .env.example node_modules/x/roots.pem; ls -A ../state; echo >/dev/null", "exampleroots")
+		"chmod 644 .env", "mv .env e", "ln .env e", "echo x >.env", "rm a/.env", "mv a node_modules/a", "cat ../state/ledger", "cat ~/.ssh/id", "cat ~/.netrc", "touch ../state/new")
+	s.works("cat .env.example node_modules/x/roots.pem; ls -A ../state; echo >/dev/null", "exampleroots")
 	s.works(`grep -rs secret "$ROOT" || :`, "")
-}
-
-func TestSecretsAboveTheWorkspaceFailToOpenAtAnyDepth(t *testing.T) {
-	s := newSite(t)
-	s.put("work/app/readme", "")
-	s.put("work/a/b/c/d/.env", "secret")
-	s.scope.Workspace, s.scope.Confinement.Unreadable = s.path("work/app"), []string{s.path("work") + "/**/.env"}
-	s.fails("cat ../a/b/c/d/.env") // git would commit one that read as empty
 }
 
 func TestSecretsThatAppearLaterAreHidden(t *testing.T) {
@@ -260,26 +246,6 @@ func TestProtectedPathsThatACommandCreatesAreSetAside(t *testing.T) {
 	}
 }
 
-func TestWhatIsLeftRunningCannotRedirectGit(t *testing.T) {
-	s := newSite(t)
-	await := func(name string) {
-		for _, err := os.Stat(s.path(name)); err != nil; _, err = os.Stat(s.path(name)) {
-			time.Sleep(10 * time.Millisecond)
-		}
-	}
-	s.works(`after() { until [ -e $1 ]; do sleep 0.01; done; echo $1 >.git/next; mv .git/next .git/commondir; }
-		(after one; after two; touch done; sleep 600) >/dev/null 2>&1 &`, "")
-	s.put("work/.mcp.json", "the user's")
-	s.put("work/one", "")
-	await("work/.git/commondir.blocked")
-	s.put("work/two", "")
-	await("work/done")
-	s.runner.Close()
-	for name, want := range map[string]string{".git/commondir": "", ".git/commondir.2.blocked": "two\n", ".mcp.json": "the user's"} {
-		s.holds("work/"+name, want)
-	}
-}
-
 func TestRulesThatCoverTheWholeWorkspace(t *testing.T) {
 	s := newSite(t)
 	for _, pattern := range []string{"**", "/**", s.root} {
@@ -297,7 +263,10 @@ func TestAWorkspaceInsideTheStateFolder(t *testing.T) {
 	s := newSite(t)
 	s.put("state/copies/1/tree/.env", "secret")
 	s.put("state/copies/2/tree/f", "secret")
-	s.scope.Workspace = s.path("state/copies/1/tree")
+	s.put("work/deep/.env", "secret")
+	s.put("work/private/key", "secret")
+	s.scope.Workspace, s.scope.Origin = s.path("state/copies/1/tree"), s.path("work")
+	s.works(`grep -rs secret "$ROOT/work" || :`, "")
 	s.works(`echo in >f && cat "$(pwd -P)/f" "$ROOT/work/.git/config"`, "in\nconfig")
 	s.holds("state/copies/1/tree/f", "in\n")
 	s.fails("cat .env", "cat ../../../ledger", "cat ../../2/tree/f", "touch ../f", `touch "$ROOT/work/f"`)
@@ -349,22 +318,23 @@ func TestAServerIsReachedByItsSessionAlone(t *testing.T) {
 
 func TestIdleSessionsAreLetGo(t *testing.T) {
 	s := newSite(t)
-	s.works("touch /tmp/mark", "")
+	s.works("touch /dev/shm/mark", "")
 	for i := range 6 {
 		s.scope.Session = fmt.Sprint(i)
 		s.works(":", "")
 	}
 	s.scope.Session = "one"
-	s.fails("test -e /tmp/mark")
+	s.fails("test -e /dev/shm/mark")
 }
 
 func TestNoPrivilegesAndNoSightOfOtherProcesses(t *testing.T) {
 	s := newSite(t)
 	s.works(`grep -E '^(Cap...|NoNewPrivs)' /proc/self/status | cut -f2 | sort -u`, "0000000000000000\n1\n")
 	s.works("id -u; find /dev -type b", fmt.Sprintln(os.Getuid()))
+	s.works(`ROLE=unshared "$SELF"; :`, fmt.Sprintln(unix.ENOSYS, unix.EAFNOSUPPORT))
 	s.fails("cat /proc/1/environ", "ls /proc/1/fd/0/", fmt.Sprintf("cat /proc/%d/environ", os.Getpid()))
-	s.works("touch /tmp/mark; kill -TERM 1; kill -KILL 1; :", "")
-	s.works("test -e /tmp/mark", "")
+	s.works("touch /dev/shm/mark; kill -TERM 1; kill -KILL 1; :", "")
+	s.works("test -e /dev/shm/mark", "")
 }
 
 func TestADaemonEndsWithTheSandbox(t *testing.T) {
@@ -380,18 +350,6 @@ func TestADaemonEndsWithTheSandbox(t *testing.T) {
 	if said, err := io.ReadAll(reader); err != nil || string(said) != "up\n" {
 		t.Errorf("got %q and %v", said, err)
 	}
-}
-
-func TestGitWorks(t *testing.T) {
-	s := newSite(t)
-	must(t, os.RemoveAll(s.path("work/.git")))
-	s.put("work/.gitignore", ".env\n")
-	s.put("work/src/.env", "secret")
-	s.scope.Confinement.Sandbox = false
-	s.works("git init -q && git config user.name a && git config user.email a@example.com", "")
-	s.scope.Confinement.Sandbox = true
-	s.works("echo x >src/f && git add . && git commit -qm one && git mv src/f f && git stash -q && git status --short && git log --format=%s", "one\n")
-	s.fails("git config core.fsmonitor x")
 }
 
 // TestToolchains runs, for each of them that is installed, a test with its own

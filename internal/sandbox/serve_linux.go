@@ -19,7 +19,7 @@ import (
 // which cannot exit, from ever being the one that is confined.
 func init() {
 	if len(os.Args) > 0 && os.Args[0] == keeperName && os.Getpid() == 1 {
-		serve(os.Stdin, os.Args[1:])
+		serve(os.Stdin)
 		syscall.Exit(0)
 	}
 }
@@ -27,16 +27,15 @@ func init() {
 // server is the keeper's end.
 type server struct {
 	greeting
-	scratch []string // the temporary folders, which are the box's own
 
 	// mu is held from a command's start until it is in waiting, so that it is not
 	// reaped before.
 	mu      sync.Mutex
-	waiting map[int]*os.File
+	waiting map[int]running
 }
 
-func serve(control *os.File, kept []string) {
-	s := &server{waiting: map[int]*os.File{}}
+func serve(control *os.File) {
+	s := &server{waiting: map[int]running{}}
 	// A first process gets only the signals that it handles, and Go handles all.
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals)
@@ -45,7 +44,11 @@ func serve(control *os.File, kept []string) {
 			s.reap()
 		}
 	}()
-	if err := s.furnish(kept); err != nil {
+	var layers []layer
+	if gob.NewDecoder(control).Decode(&layers) != nil {
+		return
+	}
+	if err := s.furnish(layers); err != nil {
 		s.Problem = err.Error()
 	}
 	if gob.NewEncoder(control).Encode(s.greeting) != nil || s.Problem != "" {
@@ -90,6 +93,13 @@ func (s *server) start(reply *os.File, fds []int) {
 	var o order
 	err := gob.NewDecoder(reply).Decode(&o)
 	if err == nil {
+		err = os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_NEWNS))
+	}
+	command := running{reply: reply, gitFolder: o.Layout.GitFolder}
+	if err == nil && command.gitFolder != "" {
+		command.mounts, err = os.Open("/proc/thread-self/ns/mnt")
+	}
+	if err == nil {
 		err = s.confine(o.Layout)
 	}
 	outputs := 2
@@ -108,20 +118,22 @@ func (s *server) start(reply *os.File, fds []int) {
 		for _, fd := range fds[:outputs] {
 			files = append(files, uintptr(fd))
 		}
-		err = s.fork(o, reply, files)
+		err = s.fork(o, command, files)
 	}
 	switch {
 	case err == nil:
 		return
 	case errors.Is(err, unix.E2BIG):
 		fmt.Fprintf(reply, "%c", replyTooLong)
+	case errors.Is(err, errNoDraft):
+		fmt.Fprintf(reply, "%c", replyNoDraft)
 	default:
 		fmt.Fprintf(reply, "%c%v", replyNo, err)
 	}
-	_ = reply.Close()
+	_, _ = reply.Close(), command.mounts.Close()
 }
 
-func (s *server) fork(o order, reply *os.File, files []uintptr) error {
+func (s *server) fork(o order, command running, files []uintptr) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	pid, err := syscall.ForkExec(o.Argv[0], o.Argv, &syscall.ProcAttr{Dir: o.Dir, Env: o.Env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true}})
@@ -131,13 +143,15 @@ func (s *server) fork(o order, reply *os.File, files []uintptr) error {
 	// Naming another process takes a capability, which this thread has given up.
 	told := make(chan error)
 	go func() {
-		told <- send(reply, replyYes, unix.UnixCredentials(&unix.Ucred{Pid: int32(pid), Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())}))
+		told <- send(command.reply, replyYes, unix.UnixCredentials(&unix.Ucred{Pid: int32(pid), Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())}))
 	}()
 	if err := <-told; err != nil {
 		_ = unix.Kill(-pid, unix.SIGKILL)
 		return fmt.Errorf("report the command's start: %w", err)
 	}
-	s.waiting[pid] = reply
+	if s.waiting[pid] = command; command.mounts != nil {
+		go s.sealOnRequest(pid, command.reply)
+	}
 	return nil
 }
 
@@ -152,10 +166,13 @@ func (s *server) reap() {
 		if pid <= 0 {
 			return
 		}
-		if reply := s.waiting[pid]; reply != nil {
-			delete(s.waiting, pid)
-			_ = binary.Write(reply, binary.NativeEndian, status)
-			_ = reply.Close()
+		if command, ok := s.waiting[pid]; ok {
+			if delete(s.waiting, pid); unix.Kill(-1, 0) == nil {
+				command.seal()
+			}
+			_ = binary.Write(command.reply, binary.NativeEndian, status)
+			_ = command.reply.Close()
+			go func() { _ = command.mounts.Close() }() // which waits for the kernel to take the mounts down
 		}
 	}
 }

@@ -2,6 +2,7 @@ package checks
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,7 +130,7 @@ func (c Checker) runOriginal(ctx context.Context, call *tool.Call) (tool.Result,
 		return tool.Result{}, fmt.Errorf("put the check's files back in a copy: %w", err)
 	}
 	scope := call.Scope()
-	scope.Workspace = filepath.Join(copied, relative(folder, call.Workspace))
+	scope.Workspace, scope.Origin = filepath.Join(copied, relative(folder, call.Workspace)), cmp.Or(call.Origin, call.Workspace)
 	result, err := c.run(ctx, call, "run_check, as it was before this turn", scope, metadata{})
 	result.Output = strings.ReplaceAll(result.Output, copied, folder)
 	return result, err

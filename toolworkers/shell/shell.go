@@ -89,6 +89,7 @@ func (s *shell) background(ctx context.Context, call *tool.Call, j *job, timeout
 	if ctx.Err() != nil {
 		j.process.Stop() // the agent will not hear of it
 	}
+	j.process.Background()
 	result := j.report(call, j.process.SetAside())
 	if result.Job.Running {
 		s.keep(call, j)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/internal/sandbox/proxy"
 	"github.com/kamaji/kamaji/internal/secrets"
 )
@@ -13,6 +14,7 @@ import (
 // Call is the setting in which a tool is used.
 type Call struct {
 	Workspace string // absolute, with links resolved
+	Origin    string // the workspace that this one is a copy of, if any
 	Root      string // the top-level session of the agent's tree
 	Session   string
 	ID        string
@@ -32,6 +34,11 @@ type Call struct {
 	// Check and Judging are as in [protocol.Job].
 	Check   events.CheckDefinition
 	Judging bool
+
+	// Temporary, if set, returns the /tmp that the agent's commands have.
+	Temporary func() sandbox.Temporary
+	// Kind is that of the tool that was called.
+	Kind Kind
 
 	// The rest is set only for Run.
 

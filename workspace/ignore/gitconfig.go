@@ -1,17 +1,13 @@
 package ignore
 
 import (
-	"cmp"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/kamaji/kamaji/internal/gitconfig"
 )
 
-// maxIncludeDepth is git's own limit, and ends a loop of includes.
-const maxIncludeDepth = 10
-
-// settings is the part of git's configuration that bears on ignoring. It is read
-// here because starting git would cost more than most walks.
+// settings is the part of git's configuration that bears on ignoring.
 type settings struct {
 	excludesFile string
 	ignoreCase   bool
@@ -20,54 +16,24 @@ type settings struct {
 }
 
 func readSettings(gitDir, commonDir string, getenv func(string) string) settings {
-	s := settings{home: getenv("HOME"), gitDir: gitDir}
-	var files []string
-	if !isTrue(getenv("GIT_CONFIG_NOSYSTEM")) {
-		files = append(files, cmp.Or(getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
-	}
-	xdg := filepath.Join(cmp.Or(getenv("XDG_CONFIG_HOME"), s.home+"/.config"), "git")
-	s.excludesFile = filepath.Join(xdg, "ignore")
-	if global := getenv("GIT_CONFIG_GLOBAL"); global != "" {
-		files = append(files, global)
-	} else {
-		files = append(files, filepath.Join(xdg, "config"), s.home+"/.gitconfig")
-	}
-	for _, file := range append(files, filepath.Join(commonDir, "config")) {
+	s := settings{home: getenv("HOME"), gitDir: gitDir, excludesFile: filepath.Join(gitconfig.UserFolder(getenv), "ignore")}
+	for _, file := range append(gitconfig.UserFiles(getenv), filepath.Join(commonDir, "config")) {
 		s.load(file, 0)
 	}
 	return s
 }
 
 func (s *settings) load(file string, depth int) {
-	var section, subsection string
-	content := strings.NewReplacer("\ufeff", "", "\\\r\n", "", "\\\n", "").Replace(string(read(file)))
-	for line := range strings.Lines(content) {
-		line = strings.TrimSpace(line)
-		if header, ok := strings.CutPrefix(line, "["); ok {
-			section, subsection, line = parseHeader(header)
-		}
-		key, value, hasValue := strings.Cut(line, "=")
-		key, value = strings.ToLower(unquote(key)), unquote(value)
-		core := section == "core" && subsection == ""
-		switch {
-		case core && key == "excludesfile":
-			s.excludesFile = s.expand(value)
-		case core && key == "ignorecase":
-			s.ignoreCase = !hasValue || isTrue(value)
-		case key == "path" && depth < maxIncludeDepth && (section == "include" || section == "includeif" && s.holds(subsection, file)):
-			s.load(from(filepath.Dir(file), s.expand(value)), depth+1)
+	for _, e := range gitconfig.Parse(read(file)) {
+		switch name := e.Name(); {
+		case name == "core.excludesfile":
+			s.excludesFile = s.expand(e.Value)
+		case name == "core.ignorecase":
+			s.ignoreCase = gitconfig.IsTrue(e.Value)
+		case e.Includes() && depth < gitconfig.MaxIncludeDepth && (e.Section == "include" || s.holds(e.Subsection, file)):
+			s.load(e.Path(filepath.Dir(file), s.home), depth+1)
 		}
 	}
-}
-
-// parseHeader reads what follows the "[" of `[section "subsection"] rest`.
-func parseHeader(header string) (section, subsection, rest string) {
-	section, rest, _ = strings.Cut(header, "]")
-	if name, quoted, ok := strings.Cut(header, `"`); ok && len(name) < len(section) {
-		section = name
-		subsection, rest, _ = strings.Cut(quoted, `"]`)
-	}
-	return strings.ToLower(strings.TrimSpace(section)), subsection, rest
 }
 
 // holds judges the condition of an includeIf in file. Only gitdir is known.
@@ -94,28 +60,4 @@ func (s *settings) expand(path string) string {
 		return s.home + path[1:]
 	}
 	return path
-}
-
-// unquote returns a value without its quotes, escapes and comment.
-func unquote(raw string) string {
-	var value []byte
-	quoted, end := false, 0
-	raw = strings.TrimSpace(raw)
-	for i := 0; i < len(raw) && (quoted || raw[i] != '#' && raw[i] != ';'); i++ {
-		if raw[i] == '"' {
-			quoted = !quoted
-			continue
-		}
-		if raw[i] == '\\' && i+1 < len(raw) {
-			i++
-		}
-		if value = append(value, raw[i]); quoted || raw[i] > ' ' {
-			end = len(value)
-		}
-	}
-	return string(value[:end])
-}
-
-func isTrue(value string) bool {
-	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(value))
 }

@@ -33,7 +33,11 @@ func (r Rights) String() string {
 		hosts := map[protocol.Ruling]string{
 			protocol.RulingAllow: "is allowed", protocol.RulingAsk: "asks the user while the command waits", protocol.RulingDeny: "is denied unless a net rule allows it",
 		}[r.Host.Ruling]
-		return words + "\nSandbox: commands write only to the workspace, /tmp and build caches. Each network host " + hosts + "."
+		writable := "the workspace"
+		if r.Command.Confinement.OutputOnly {
+			writable = "files that git ignores"
+		}
+		return words + "\nSandbox: commands write only to " + writable + ", a private /tmp and build caches. The home folder is hidden. Each network host " + hosts + "."
 	}
 	return words + "\nSandbox: none; a command that runs can use the network."
 }

@@ -5,6 +5,7 @@ package seatbelt
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/pathglob"
@@ -28,6 +29,7 @@ const base = `(version 1)
   (global-name "com.apple.bsd.dirhelper")
   (global-name "com.apple.PowerManagement.control"))
 (allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (literal "/dev/dtracehelper") (subpath "/dev/fd"))
+(allow file-write-data file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
 (allow network-bind network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))
 (allow system-socket (socket-domain AF_UNIX))
@@ -36,8 +38,14 @@ const base = `(version 1)
 // Profile is what one command is held to. Paths are absolute, with links
 // resolved; the patterns are those of package pathglob.
 type Profile struct {
-	Workspace, Temporary   string
-	Caches, Private        []string
+	Workspace string
+	// Writable folders are in sight too, even in the home folder or a private one.
+	Writable []string
+	// Temporary folders are writable, and may hold sockets.
+	Temporary []string
+	// Home, if set, is hidden but for what is shown or writable.
+	Home                   string
+	Shown, Private         []string
 	Unreadable, Unwritable []string
 }
 
@@ -51,18 +59,18 @@ func (p Profile) String() string {
 	rule := func(verdict, operations, filter string) {
 		fmt.Fprintf(&out, "(%s %s %s)\n", verdict, operations, filter)
 	}
-	for _, folder := range append([]string{p.Workspace, p.Temporary}, p.Caches...) {
+	usable := slices.Concat(p.Writable, p.Temporary)
+	for _, folder := range usable {
 		rule("allow", "file-write*", subpath(folder))
 	}
-	for _, folder := range []string{p.Workspace, p.Temporary} {
+	for _, folder := range append([]string{p.Workspace}, p.Temporary...) {
 		rule("allow", "network-bind network-inbound network-outbound", subpath(folder))
 	}
+	if usable = append(usable, p.Workspace); p.Home != "" {
+		rule("deny", closed, allBut(p.Home, slices.Concat(usable, p.Shown)))
+	}
 	for _, folder := range p.Private {
-		if strings.HasPrefix(p.Workspace, folder+"/") {
-			rule("deny", closed, "(require-all "+subpath(folder)+" (require-not "+subpath(p.Workspace)+"))")
-		} else {
-			rule("deny", closed, subpath(folder))
-		}
+		rule("deny", closed, allBut(folder, usable))
 	}
 	for _, filter := range p.filters(p.Unreadable) {
 		rule("deny", closed, filter)
@@ -74,6 +82,17 @@ func (p Profile) String() string {
 		rule("deny", "file-write-unlink", "(literal "+quote(folder)+")")
 	}
 	return out.String()
+}
+
+// allBut matches what is in a folder, less the exceptions that are below it.
+func allBut(folder string, exceptions []string) string {
+	filter := "(require-all " + subpath(folder)
+	for i, exception := range exceptions {
+		if strings.HasPrefix(exception, folder+"/") && !slices.Contains(exceptions[:i], exception) {
+			filter += " (require-not " + subpath(exception) + ")"
+		}
+	}
+	return filter + ")"
 }
 
 // filters gives each pattern, less the exceptions that follow it.

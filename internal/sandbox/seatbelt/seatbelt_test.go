@@ -31,17 +31,19 @@ func TestExpressionsCoverWhatTheirGlobsDo(t *testing.T) {
 
 func TestProfile(t *testing.T) {
 	profile := Profile{
-		Workspace: "/1/2", Temporary: "/3", Caches: []string{`/4") (allow default) \`}, Private: []string{"/1", "/5"},
+		Workspace: "/1/2", Temporary: []string{"/3"}, Writable: []string{"/1/2", `/4") (allow default) \`}, Private: []string{"/1", "/5"},
+		Home: "/10", Shown: []string{"/10/11", "/5/12"},
 		Unreadable: []string{"**/6.*", "!**/6.7"}, Unwritable: []string{"8/9"},
 	}
 	rules, ok := strings.CutPrefix(profile.String(), base)
 	want := strings.ReplaceAll(`(allow file-write* (subpath "/1/2"))
-(allow file-write* (subpath "/3"))
 (allow file-write* (subpath "/4\") (allow default) \\"))
+(allow file-write* (subpath "/3"))
 (allow network-bind network-inbound network-outbound (subpath "/1/2"))
 (allow network-bind network-inbound network-outbound (subpath "/3"))
+(deny CLOSED (require-all (subpath "/10") (require-not (subpath "/10/11"))))
 (deny CLOSED (require-all (subpath "/1") (require-not (subpath "/1/2"))))
-(deny CLOSED (subpath "/5"))
+(deny CLOSED (require-all (subpath "/5")))
 (deny CLOSED (require-all (regex "^/1/2(/[^/]+)*/6\\.[^/]*(/.*)?$") (require-not (regex "^/1/2(/[^/]+)*/6\\.7(/.*)?$"))))
 (deny file-write* (require-all (regex "^/1/2/8/9(/.*)?$")))
 (deny file-write-unlink (literal "/1/2"))

@@ -70,6 +70,13 @@ func (j *judge) command() {
 	for _, host := range j.script.Hosts {
 		j.host(host, true)
 	}
+	// Last, since only in dev does the sandbox spare a question.
+	if !j.sandboxed && j.confines() && !j.onlyReads() && !j.mustLeave() {
+		j.sandboxed = j.CanSandbox()
+	}
+	if j.sandboxed {
+		j.weighCheckout(whole)
+	}
 }
 
 // takesProgramOutside reports whether an agent's line would take a program out of the sandbox
@@ -81,7 +88,7 @@ func (j *judge) takesProgramOutside() bool {
 		outsideOnly = "docker docker-compose podman kubectl helm gh glab ssh scp aws gcloud az systemctl"
 	)
 	publishes := slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return resemblesAny(c, publishing) })
-	if j.profile != Dev || !j.Effects.Unsandboxed && !publishes || !slices.Contains(strings.Fields(agentsLines), j.Tool) {
+	if !j.confines() || !j.Effects.Unsandboxed && !publishes || !slices.Contains(strings.Fields(agentsLines), j.Tool) {
 		return false
 	}
 	return slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool {

@@ -15,8 +15,10 @@ import (
 func (j *judge) confinement() events.Confinement {
 	if j.sandboxed {
 		j.unveilCommitted()
-		unwritable := append(strings.Fields(controlFiles), j.denyPatterns(rule.Write)...)
-		return events.Confinement{Sandbox: true, Unreadable: j.alsoInOrigin(j.hidden()), Unwritable: unwritable}
+		return events.Confinement{
+			Sandbox: true, Unreadable: j.hidden(), Unwritable: slices.Concat(j.controlPatterns(), j.denyPatterns(rule.Write)), Readable: j.readable(),
+			OutputOnly: j.mayNotEdit(), Git: j.gitUse(), Loopback: j.loopback(),
+		}
 	}
 	folders := slices.DeleteFunc(slices.Clone(j.Effects.Reads), func(file string) bool {
 		return !j.Disk.IsFolder(file) && j.Disk.Exists(file) // git may have a folder that is gone
@@ -32,19 +34,34 @@ func (j *judge) confinement() events.Confinement {
 	})}
 }
 
-// alsoInOrigin hides the top of a copy's origin as the copy is hidden, since
-// commands can read it.
-func (j *judge) alsoInOrigin(patterns []string) (both []string) {
-	for _, pattern := range patterns {
-		both = append(both, pattern)
-		if glob, exception := strings.CutPrefix(pattern, "!"); j.Standing.Origin != "" && !path.IsAbs(glob) && glob != "." {
-			if glob = pathglob.Quote(j.Standing.Origin) + "/" + strings.TrimPrefix(glob, "**/"); exception {
-				glob = "!" + glob
-			}
-			both = append(both, glob)
+// confines reports whether the commands that may do anything are meant to run in the sandbox.
+func (j *judge) confines() bool {
+	return j.profile == Dev || j.profile != Unrestricted && j.mayNotEdit()
+}
+
+// mayNotEdit reports whether the persona is denied every write. Its commands can still build.
+func (j *judge) mayNotEdit() bool { return slices.ContainsFunc(j.rules, barsEdits) }
+
+func barsEdits(entry rule.Entry) bool {
+	return denies(entry) && entry.Source == fromPersona && entry.Rule.Kind == rule.Write && coversAll(entry.Rule)
+}
+
+// readable lists what allow rules name outside the workspace. A rule to write in /tmp
+// counts, since it means the system's.
+func (j *judge) readable() (patterns []string) {
+	for _, entry := range j.rules {
+		glob := entry.Rule.Glob(j.Disk.Home)
+		reads := entry.Rule.Kind == rule.Read && (path.IsAbs(glob) || strings.HasPrefix(glob, ".."))
+		if !denies(entry) && (reads || entry.Rule.Kind == rule.Write && strings.HasPrefix(entry.Rule.Pattern, "/tmp/")) {
+			patterns = addNew(patterns, glob)
 		}
 	}
-	return both
+	return patterns
+}
+
+// isTemporary reports whether a file is in the session's own /tmp.
+func (j *judge) isTemporary(file string) bool {
+	return j.profile == Dev && j.Temporary != "" && strings.HasPrefix(file+"/", j.Temporary+"/")
 }
 
 // mustLeave reports whether a command names something that the sandbox would stop

@@ -69,13 +69,32 @@ func (j *judge) makeGuards() guards {
 	}
 	made.secret = j.guard(j.withPrivate(patterns)...)
 	if len(j.Effects.Writes) > 0 || j.Effects.Command != "" {
-		control := strings.Fields(controlFiles)
+		control := j.controlPatterns()
+		for _, file := range j.GitControls() {
+			control = append(control, j.spellings(pathglob.Quote(file))...)
+		}
 		for name := range strings.FieldsSeq(startupFiles) {
 			control = append(control, path.Join(pathglob.Quote(j.Disk.Home), name))
 		}
 		made.control = j.guard(j.withPrivate(control)...)
 	}
 	return made
+}
+
+// controlPatterns adds the same names at the repository's root and in its git folder,
+// where those are elsewhere.
+func (j *judge) controlPatterns() []string {
+	patterns, repository := strings.Fields(controlFiles), j.Repository()
+	for name := range strings.FieldsSeq(controlFiles) {
+		inGit, ofGit := strings.CutPrefix(name, ".git/")
+		switch {
+		case ofGit && repository.Common != "" && repository.Common != j.Disk.Abs(".git"):
+			patterns = append(patterns, path.Join(pathglob.Quote(repository.Common), inGit))
+		case !ofGit && repository.Top != j.Disk.Workspace:
+			patterns = append(patterns, path.Join(pathglob.Quote(repository.Top), name))
+		}
+	}
+	return patterns
 }
 
 // Credentials returns where a user's credentials are kept, under a home folder.
@@ -97,6 +116,10 @@ func (j *judge) withPrivate(patterns []string) []string {
 			others = append(others, pathglob.Quote(folder))
 		}
 	}
+	// An agent's own scratch files are no secret from it.
+	if slices.ContainsFunc(slices.Concat(j.Effects.Reads, j.Effects.Writes), j.isTemporary) && j.Effects.Command == "" {
+		others = append(others, "!"+pathglob.Quote(j.Temporary))
+	}
 	return slices.Concat(around, patterns, others)
 }
 
@@ -113,11 +136,10 @@ func (j *judge) forbidden(r rule.Rule) []string {
 
 func (j *judge) forbids(r rule.Rule) guard { return j.guard(j.forbidden(r)...) }
 
-// denyPatterns leaves out a persona's write rules, which are about its edits: the
-// checks that it runs must still be able to build.
+// denyPatterns leaves out a persona's rule against every write, which [judge.mayNotEdit] stands for.
 func (j *judge) denyPatterns(kind rule.Kind) (patterns []string) {
 	for _, entry := range j.rules {
-		if denies(entry) && entry.Rule.Kind == kind && (kind == rule.Read || entry.Source != fromPersona) {
+		if denies(entry) && entry.Rule.Kind == kind && !barsEdits(entry) {
 			patterns = append(patterns, j.forbidden(entry.Rule)...)
 		}
 	}

@@ -29,7 +29,7 @@ func (j *judge) read(r shell.Read, inLine bool) {
 	case r.Depth == shell.Mention:
 		return
 	case path.IsAbs(file):
-		n.why, n.free = file+" is outside the workspace", inLine && j.sandboxed
+		n.why, n.free = file+" is outside the workspace", inLine && j.sandboxed || j.isTemporary(file)
 	default:
 		// In production, the rule that allows a command covers its reading too.
 		n.free, n.ordinary = j.profile != Production || inLine, true
@@ -170,7 +170,7 @@ func (j *judge) write(w shell.Write, inLine bool) {
 	case w.Mention:
 		return
 	case path.IsAbs(file):
-		n.why, n.free = "it writes "+file+", outside the workspace", inLine && j.sandboxed
+		n.why, n.free = "it writes "+file+", outside the workspace", inLine && j.sandboxed || j.isTemporary(file)
 	case j.Disk.Exists(file) && j.isSecret(j.protectedName(file)):
 		name := j.protectedName(file)
 		n.why, n.scope = "it writes "+name+", which may hold secrets", rule.ForPath(rule.Write, name)

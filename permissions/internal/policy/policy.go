@@ -11,6 +11,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/filelinks"
 	"github.com/kamaji/kamaji/internal/gitconfig"
+	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
@@ -36,6 +37,11 @@ type World struct {
 	CanSandbox func() bool
 	// FindLinks is slow the first time.
 	FindLinks func(filelinks.Search) filelinks.Found
+	// Repository is the workspace's, and GitControls decide what git runs in it. Both read files.
+	Repository  func() gitrepo.Repository
+	GitControls func() []string
+	// Temporary is the folder that is the session's /tmp in the sandbox, if it has one.
+	Temporary string
 	// GitOverrides is [gitconfig.Find], and is slow too.
 	GitOverrides func(folder string) []gitconfig.Override
 }
@@ -156,9 +162,7 @@ func (j *judge) verdict() protocol.Verdict {
 	case len(rules) > 0:
 		verdict.By, verdict.Rule = events.ByRule, strings.Join(rules, ", ")
 	}
-	if verdict.Confinement = j.confinement(); verdict.Confinement.Sandbox {
-		verdict.Confinement.Loopback = j.loopback()
-	}
+	verdict.Confinement = j.confinement()
 	verdict.Confinement.Sandbox = verdict.Confinement.Sandbox || j.Connection != nil
 	verdict.Confinement.Env = j.readerEnv()
 	return verdict
@@ -169,7 +173,7 @@ func (j *judge) question(reasons []string) string {
 		reasons = append(reasons[:maxReasons], fmt.Sprintf("and %d more", more))
 	}
 	switch {
-	case j.profile != Dev || j.Effects.Command == "" || j.sandboxed:
+	case !j.confines() || j.Effects.Command == "" || j.sandboxed:
 	case !j.CanSandbox():
 		reasons = append(reasons, "this system has no sandbox")
 	default:

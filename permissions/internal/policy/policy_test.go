@@ -293,9 +293,6 @@ func TestACopyUnderTheStateFolderIsAWorkspace(t *testing.T) {
 			t.Errorf("%s: the copy is not confined as a workspace is", effects)
 		}
 	}
-	if !pathglob.New(s.Disk.Workspace, judge("shell make").Confinement.Unreadable...).Covers(origin + "/.env") {
-		t.Error("a command could read the origin's .env")
-	}
 }
 
 func TestUsable(t *testing.T) {

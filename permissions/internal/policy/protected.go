@@ -40,7 +40,10 @@ func (j *judge) hidden() []string {
 			lifted = append(lifted, "!"+entry.Rule.Glob(j.Disk.Home))
 		}
 	}
-	patterns := slices.Concat(j.fromRepository(j.secret.patterns), j.secret.patterns, lifted, j.settingsInSight())
+	patterns := slices.Concat(j.secret.patterns, lifted, j.settingsInSight())
+	if j.sandboxed && j.Disk.Home != "" { // the sandbox shows it without its tokens
+		patterns = append(patterns, "!"+path.Join(pathglob.Quote(j.Disk.Home), ".npmrc"))
+	}
 	var denied []string
 	for _, alias := range j.links().Aliases {
 		file, name := j.Disk.Rel(alias.Path), j.Disk.Rel(alias.Of)
@@ -52,37 +55,13 @@ func (j *judge) hidden() []string {
 			patterns = append(patterns, pathglob.Quote(file))
 		}
 	}
-	return slices.Concat(patterns, j.unveiled, j.fromRepository(j.unreadable.patterns), j.unreadable.patterns, denied)
+	return slices.Concat(patterns, j.unveiled, j.unreadable.patterns, denied)
 }
 
-// fromRepository returns the patterns that hold in every folder, for the rest of the
-// repository that the workspace is a part of. Only the sandbox needs them spelled out.
-func (j *judge) fromRepository(patterns []string) (above []string) {
-	if !j.sandboxed {
-		return nil
-	}
-	root := j.outerRepository()
-	for _, pattern := range patterns {
-		glob, exception := strings.CutPrefix(pattern, "!")
-		if root == "" || !strings.HasPrefix(glob, "**/") {
-			continue
-		}
-		if glob = path.Join(pathglob.Quote(root), glob); pathglob.New(j.Disk.Workspace, glob).Covers(".") {
-			continue
-		}
-		if exception {
-			glob = "!" + glob
-		}
-		above = append(above, glob)
-	}
-	return above
-}
-
-// outerRepository returns the repository's root, if that is above the workspace. One that
-// holds the whole home folder, as for dotfiles, is no project.
+// outerRepository returns the repository's root, if that is above the workspace.
 func (j *judge) outerRepository() string {
-	if root := j.Disk.Repository("."); root != j.Disk.Workspace && !strings.HasPrefix(j.Disk.Home+"/", strings.TrimSuffix(root, "/")+"/") {
-		return root
+	if top := j.Repository().Top; top != j.Disk.Workspace {
+		return top
 	}
 	return ""
 }

@@ -65,17 +65,6 @@ func TestAProtectedFileIsProtectedUnderItsOtherNames(t *testing.T) {
 	}
 }
 
-func TestPatternsHoldFromTheRepositorysRoot(t *testing.T) {
-	s := newRepository(t)
-	s.sandbox, s.Disk.Workspace = true, s.Disk.Workspace+"/src"
-	hidden := pathglob.New(s.Disk.Workspace, s.judge("dev; deny read(*.txt)", "shell make").Confinement.Unreadable...)
-	for file, want := range map[string]bool{"../.env": true, "../a/b/c/d/k.pem": true, "../private/plan.txt": true, "../.npmrc": false, "../.env.example": false, "main.go": false} {
-		if hidden.Covers(file) != want {
-			t.Errorf("hiding %s should be %v", file, want)
-		}
-	}
-}
-
 func TestAnIgnoreFileCannotShowAHiddenFileToRipgrep(t *testing.T) {
 	s := newSite(t)
 	for lines, want := range map[string]string{"!.env.example": "allow", "!.e*": "ask", "!/keys/.private/": "ask"} {

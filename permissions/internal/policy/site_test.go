@@ -10,6 +10,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/filelinks"
 	"github.com/kamaji/kamaji/internal/gitconfig"
+	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
 )
@@ -54,6 +55,9 @@ func newSite(t testing.TB) *site {
 	s.Disk.Git = disk.RunGit(t.Context())
 	s.FindLinks = func(search filelinks.Search) filelinks.Found { return filelinks.NewFinder(search).Find() }
 	s.Private, s.CanSandbox = append(Credentials(s.Disk.Home), root+"/state"), func() bool { return s.sandbox }
+	s.Repository = func() gitrepo.Repository { return gitrepo.Find(s.Disk.Workspace, s.Disk.Home) }
+	s.GitControls = func() []string { return s.Repository().Controls(func(string) string { return "" }).All() }
+	s.Temporary = root + "/state/sandbox/sessions/1/tmp"
 	s.GitOverrides = func(string) []gitconfig.Override { return nil }
 	return s
 }

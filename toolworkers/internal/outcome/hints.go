@@ -45,7 +45,7 @@ var hints = []hint{{
 	signs: []string{
 		": read-only file system", "erofs:", "[errno 30]", ": device or resource busy", ": operation not permitted", ": permission denied", "[errno 13]", "eacces:",
 	},
-	advice: "[Sandbox: this may be its doing. Commands write only to the workspace, $TMPDIR and build caches; secrets are hidden; git's hooks and config and Kamaji's are read-only. " + askOutside + "]",
+	advice: "[Sandbox: this may be its doing. Commands write only to the workspace, /tmp and build caches; secrets are hidden; git's hooks and config and Kamaji's are read-only. " + askOutside + "]",
 }, {
 	sandbox: true, network: true,
 	signs: []string{

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kamaji/kamaji/internal/process"
-	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -32,21 +31,25 @@ type Facts struct {
 	TimedOut  bool     `json:"timed_out,omitempty"`
 	Sandboxed bool     `json:"sandboxed,omitempty"`
 	SetAside  []string `json:"set_aside,omitempty"`
+	Discarded []string `json:"discarded,omitempty"`
 }
 
 // Facts returns the outcome as metadata.
 func (o Outcome) Facts() Facts {
-	return Facts{Command: o.Command, ExitCode: &o.Code, TimedOut: o.TimedOut, Sandboxed: o.Sandboxed, SetAside: o.SetAside}
+	return Facts{Command: o.Command, ExitCode: &o.Code, TimedOut: o.TimedOut, Sandboxed: o.Sandboxed, SetAside: o.SetAside, Discarded: o.discarded()}
 }
 
 // Failed reports whether the command did not do all that it set out to. As in the
-// shell, a failure before a pipe does not count.
-func (o Outcome) Failed() bool { return o.Code != 0 || o.TimedOut || len(o.SetAside) > 0 }
+// shell, a failure before a pipe does not count. Nor does a new file that was discarded,
+// which tests often leave behind.
+func (o Outcome) Failed() bool {
+	return o.Code != 0 || o.TimedOut || len(o.SetAside) > 0 || len(o.Discarded.Changed) > 0
+}
 
 // Result returns the output, and after it how the command ended and any advice.
 // They come last because a long result is clipped in the middle.
 func (o Outcome) Result(metadata any) tool.Result {
-	notes := Append(o.status(), slices.Concat(o.pipeNotes(), o.networkNotes(), []string{SetAside(o.SetAside)}, o.hints())...)
+	notes := Append(o.status(), slices.Concat(o.pipeNotes(), o.networkNotes(), []string{SetAside(o.SetAside), o.discardedNote(), o.missedNote()}, o.hints())...)
 	if o.WayOut != "" {
 		notes = strings.ReplaceAll(notes, askOutside, o.WayOut)
 	}
@@ -70,27 +73,6 @@ func (o Outcome) pipeNotes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("[`%s` failed with exit code %d, before a pipe.]", failure.Command, failure.ExitCode))
 	}
 	return notes
-}
-
-func (o Outcome) networkNotes() (notes []string) {
-	const shown = 5
-	for _, refusal := range o.Refused[:min(len(o.Refused), shown)] {
-		notes = append(notes, "[Sandbox: "+refusal+"]")
-	}
-	return notes
-}
-
-// SetAside explains what became of the protected paths that a command created.
-func SetAside(paths []string) string {
-	if len(paths) == 0 {
-		return ""
-	}
-	const shown = 10
-	list := strings.Join(paths[:min(len(paths), shown)], ", ")
-	if len(paths) > shown {
-		list += fmt.Sprintf(" and %d more", len(paths)-shown)
-	}
-	return fmt.Sprintf("[Sandbox: commands may not create %s, so each was renamed to end in %s. %s]", list, sandbox.SetAsideSuffix, askOutside)
 }
 
 // Append puts each note that is not empty on a line of its own after the output.

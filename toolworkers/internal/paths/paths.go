@@ -50,8 +50,8 @@ func Join(folder, path string) string {
 
 func isInHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
 
-// Resolve is [workspace.Locate], with ~/ for the user's home. An empty path is
-// the workspace.
+// Resolve is [workspace.Locate], with ~/ for the user's home and /tmp as commands
+// have it. An empty path is the workspace.
 func Resolve(call *tool.Call, path string) (string, error) {
 	if isInHome(path) {
 		home, err := os.UserHomeDir()
@@ -60,7 +60,23 @@ func Resolve(call *tool.Call, path string) (string, error) {
 		}
 		path = home + path[1:]
 	}
-	return workspace.Locate(call.Workspace, path)
+	return workspace.Locate(call.Workspace, placeTemporary(call, path))
+}
+
+// placeTemporary leaves a command's paths alone: it runs where they mean what they say.
+func placeTemporary(call *tool.Call, path string) string {
+	clean := filepath.Clean(path)
+	if !strings.HasPrefix(clean+"/", "/tmp/") || call.Temporary == nil || call.Kind == tool.Command || workspace.Rel(call.Workspace, clean) != clean {
+		return path
+	}
+	place := call.Temporary().Real
+	if call.Kind == tool.Read {
+		place = call.Temporary().Readable
+	}
+	if placed := place(clean); placed != clean {
+		return placed
+	}
+	return path
 }
 
 // ResolveEntry is [Resolve] for a path whose last name is not followed if it is a link.

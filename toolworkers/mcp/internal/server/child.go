@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/text"
@@ -47,6 +49,12 @@ func (s *Server) spawn(ctx context.Context, l *link) (_ *child, err error) {
 		if command.Scope.Confinement, err = s.confine(ctx); err != nil {
 			return nil, err
 		}
+		// What the user has named for the server stays in its sight.
+		for _, path := range append(slices.Clone(command.Argv), spec.Dir) {
+			if filepath.IsAbs(path) {
+				command.Scope.Confinement.Readable = append(command.Scope.Confinement.Readable, pathglob.Quote(path))
+			}
+		}
 	}
 	stdin, input, err := os.Pipe()
 	if err != nil {
@@ -55,7 +63,7 @@ func (s *Server) spawn(ctx context.Context, l *link) (_ *child, err error) {
 	defer stdin.Close()
 	messages, sink := io.Pipe()
 	// The sandbox keeps in sight the folders that the runner's environment names.
-	runner := process.NewRunner(slices.Concat(spec.Environ, command.Env), spec.Private...)
+	runner := process.Folders{Others: spec.Private}.NewRunner(slices.Concat(spec.Environ, command.Env))
 	c := &child{runner: runner, input: input, messages: messages, log: &tail{masks: s.masks}, stopping: make(chan struct{})}
 	command.Stdin, command.Stderr = stdin, c.log
 	command.Stdout = &sieve{messages: sink, noise: c.log, overflow: func() { s.fail(l, errTooLarge) }}

@@ -1,0 +1,74 @@
+package agents_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/kamajitest"
+	"github.com/kamaji/kamaji/internal/sandbox"
+)
+
+func sandboxedSite(t *testing.T) *kamajitest.Site {
+	if !sandbox.Probe().Available {
+		t.Skip("there is no sandbox")
+	}
+	site := kamajitest.NewSite(t)
+	site.Flags["profile"] = []string{"dev"}
+	return site
+}
+
+func finishedCalls(site *kamajitest.Site, replies ...events.ModelReplied) []events.ToolFinished {
+	k := site.Start((&witness{script: steps(append(replies, say("ok"))...)}).services())
+	_, recorded := finish(k, k.Request("go"), events.ReasonDone)
+	return kamajitest.Of[events.ToolFinished](recorded)
+}
+
+func TestFileToolsAndCommandsShareTmp(t *testing.T) {
+	t.Parallel()
+	site := sandboxedSite(t)
+	users, err := os.CreateTemp("/tmp", "users")
+	must(t, err)
+	t.Cleanup(func() { _, _ = users.Close(), os.Remove(users.Name()) })
+	name := users.Name() + ".own"
+	done := finishedCalls(site,
+		use("file_write", `{"path": "`+name+`", "content": "one\n"}`), shell("cat "+name+"; echo two >>"+name+"; ln -s ~/.ssh/id "+name+".link"),
+		use("grep", `{"pattern": "two", "path": "/tmp"}`), use("view", `{"path": "`+users.Name()+`"}`), use("view", `{"path": "`+name+`.link"}`),
+	)
+	kamajitest.Expect(t, done[0], events.StatusOK, name)
+	kamajitest.Expect(t, done[1], events.StatusOK, "one")
+	kamajitest.Expect(t, done[2], events.StatusOK, name, "two")
+	kamajitest.Expect(t, done[3], events.StatusDenied, "read("+users.Name()+")")
+	kamajitest.Expect(t, done[4], events.StatusDenied, ".ssh")
+	if _, err := os.Stat(name); err == nil || strings.Contains(done[0].Output+done[2].Output, "sessions") {
+		t.Errorf("the file is in the system's /tmp, or is named by its real place: %s", done[2].Output)
+	}
+}
+
+func TestAMissInTheHomeFolderNamesItsRule(t *testing.T) {
+	t.Parallel()
+	site := sandboxedSite(t)
+	site.Put(filepath.Join(site.Env["HOME"], "data/set.csv"), "rows")
+	site.Put("load.sh", "cat $HOME/data/set.csv")
+	kamajitest.Expect(t, finishedCalls(site, shell("sh load.sh"))[0], events.StatusError, "--allow 'read(~/data/set.csv)'")
+	site.Flags["allow"] = []string{"read(~/data/set.csv)"}
+	kamajitest.Expect(t, finishedCalls(site, shell("sh load.sh"))[0], events.StatusOK, "rows")
+}
+
+func TestAReviewerBuildsAndDoesNotEdit(t *testing.T) {
+	t.Parallel()
+	for _, profile := range []string{"dev", "ask"} {
+		site := sandboxedSite(t)
+		site.Flags = map[string][]string{"profile": {profile}, "agent": {"moe"}, "allow": {"shell(*)"}}
+		site.Put(".gitignore", "out/\n")
+		site.Put("a", "a\n")
+		site.Put("fmt.sh", "echo b >a")
+		site.Put("build.sh", "mkdir out && cp a out/a && touch report")
+		done := finishedCalls(site, shell("sh fmt.sh"), shell("sh build.sh"))
+		kamajitest.Expect(t, done[0], events.StatusError, "not kept")
+		kamajitest.Expect(t, done[1], events.StatusOK, "report")
+		equal(t, "the files", site.Get("a")+site.Get("out/a"), "a\na\n")
+	}
+}

@@ -1,0 +1,65 @@
+package outcome
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kamaji/kamaji/internal/pathglob"
+	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/internal/sandbox"
+	"github.com/kamaji/kamaji/internal/text"
+)
+
+func (o Outcome) networkNotes() (notes []string) {
+	const shown = 5
+	for _, refusal := range o.Refused[:min(len(o.Refused), shown)] {
+		notes = append(notes, "[Sandbox: "+refusal+"]")
+	}
+	return notes
+}
+
+// SetAside explains what became of the protected paths that a command created.
+func SetAside(paths []string) string {
+	if len(paths) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("[Sandbox: commands may not create %s, so each was renamed to end in %s. %s]", listSome(paths), sandbox.SetAsideSuffix, askOutside)
+}
+
+func (o Outcome) discarded() []string { return slices.Concat(o.Discarded.Changed, o.Discarded.Created) }
+
+func (o Outcome) discardedNote() string {
+	if len(o.discarded()) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("[Sandbox: this command may not change %s, so that was not kept. Where an agent may not edit, only files that git ignores are.]", listSome(o.discarded()))
+}
+
+// missedNote names the rule that would show what a command looked for in the home folder.
+// Output counts only after a failure, and never for the home folder itself, which many programs print.
+func (o Outcome) missedNote() string {
+	missed := o.Sight.Missed(o.Command)
+	if o.Code != 0 || len(o.PipeFailures) > 0 {
+		named := o.Sight.Missed(text.Clip(o.Output, 2*searched))
+		missed = append(missed, slices.DeleteFunc(named, func(path string) bool { return path == "~" || slices.Contains(missed, path) })...)
+	}
+	if len(missed) == 0 {
+		return ""
+	}
+	const shown = 3
+	var flags []string
+	for _, path := range missed[:min(len(missed), shown)] {
+		flags = append(flags, "--allow "+rule.Quote(rule.Rule{Kind: rule.Read, Pattern: "~" + pathglob.Quote(path[1:])}.String()))
+	}
+	return fmt.Sprintf("[Sandbox: the home folder is hidden, and %s with it. The user can show it with %s. The file tools can ask to read it.]", listSome(missed), strings.Join(flags, " "))
+}
+
+func listSome(names []string) string {
+	const shown = 10
+	list := strings.Join(names[:min(len(names), shown)], ", ")
+	if len(names) > shown {
+		list += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return list
+}
