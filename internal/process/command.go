@@ -50,6 +50,8 @@ type Scope struct {
 	Confinement events.Confinement
 	// Gate decides which hosts a sandboxed command reaches. With none, it reaches none.
 	Gate proxy.Gate
+	// Recorder, if set, hears of a sandboxed command's writes.
+	Recorder sandbox.Recorder
 }
 
 func (s Scope) rules() sandbox.Rules {
@@ -57,7 +59,7 @@ func (s Scope) rules() sandbox.Rules {
 	return sandbox.Rules{
 		Workspace: s.Workspace, Session: s.Session, Origin: s.Origin,
 		Unreadable: c.Unreadable, Unwritable: c.Unwritable, Readable: c.Readable, OutputOnly: c.OutputOnly, Git: c.Git,
-		Network: sandbox.Network{Gate: s.Gate, Loopback: c.Loopback},
+		Network: sandbox.Network{Gate: s.Gate, Loopback: c.Loopback}, Recorder: s.Recorder,
 	}
 }
 

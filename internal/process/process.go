@@ -24,6 +24,8 @@ type Exit struct {
 	PipeFailures []events.PipeFailure
 	// Refused says why a sandboxed command was kept from each host that it was.
 	Refused []string
+	// Kept says which files it was kept from changing, and why.
+	Kept []string
 	// SetAside names the protected paths that a sandboxed command created. Each
 	// now ends in [sandbox.SetAsideSuffix].
 	SetAside  []string
@@ -53,6 +55,9 @@ func (p *Process) end(status syscall.WaitStatus) {
 		}
 		if p.child.Network != nil {
 			p.exit.Refused = p.child.Network.Refusals()
+		}
+		if p.child.Refused != nil {
+			p.exit.Kept = p.child.Refused()
 		}
 		if p.exit.Sight = p.child.Sight; p.child.Settle != nil {
 			p.exit.Discarded = p.child.Settle()

@@ -8,16 +8,19 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/kamaji/kamaji/internal/pathglob"
+	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
 // draft takes a command's writes to a work tree that it may not edit: it is the upper
 // layer of an overlay. Mounts alone cannot let a build make a folder that git ignores,
 // and keep it from making a source file beside it.
 type draft struct {
+	site
 	upper, tree *os.Root // what the command left running may still be swapping links
 	protected   pathglob.Set
 	discarded   []string
@@ -25,14 +28,14 @@ type draft struct {
 
 // keepOutput moves what git ignores from a draft into the work tree, and returns the
 // absolute paths of the other changes.
-func keepOutput(upper string, top ignoring, protected pathglob.Set) []string {
-	d := draft{protected: protected}
+func (s site) keepOutput(upper string, top ignore.Folder, protected pathglob.Set) []string {
+	d := draft{site: s, protected: protected}
 	var err error
 	if d.upper, err = os.OpenRoot(upper); err != nil {
 		return nil
 	}
 	defer d.upper.Close()
-	if d.tree, err = os.OpenRoot(top.folder); err != nil {
+	if d.tree, err = os.OpenRoot(top.Path); err != nil {
 		return nil
 	}
 	defer d.tree.Close()
@@ -41,18 +44,21 @@ func keepOutput(upper string, top ignoring, protected pathglob.Set) []string {
 }
 
 // settle is quiet under a folder that a build made and git is not told to ignore.
-func (d *draft) settle(folder string, git ignoring, quiet bool) {
+func (d *draft) settle(folder string, git ignore.Folder, quiet bool) {
 	_ = d.upper.Chmod(folder, 0o700) // a folder that stays closed is dropped
 	entries, _ := fs.ReadDir(d.upper.FS(), folder)
 	for _, entry := range entries {
-		name, path := filepath.Join(folder, entry.Name()), filepath.Join(git.folder, entry.Name())
+		name, path := filepath.Join(folder, entry.Name()), filepath.Join(git.Path, entry.Name())
 		present, err := d.tree.Lstat(name)
 		wasDir, removed := err == nil && present.IsDir(), entry.Type()&fs.ModeCharDevice != 0
-		kept := git.ignores(entry.Name(), entry.IsDir() || removed && wasDir) && !d.protected.Covers(path)
-		if kept && err == nil && !git.ignores(entry.Name(), wasDir) {
+		kept := git.Ignores(entry.Name(), entry.IsDir() || removed && wasDir) && !d.protected.Covers(path)
+		if kept && err == nil && !git.Ignores(entry.Name(), wasDir) {
 			kept = false // it takes the place of something that is not ignored
 		}
-		quiet := quiet || err != nil && slices.Contains(usualOutput, entry.Name())
+		if kept && !(entry.IsDir() && wasDir && !d.replaced(name)) {
+			kept = d.mayChange(name, path, err == nil)
+		}
+		quiet := quiet || err != nil && ignore.IsOutput(entry.Name())
 		if kept && err == nil && (removed || wasDir != entry.IsDir() || d.replaced(name)) {
 			_ = d.tree.RemoveAll(name) // what stays is merged
 		}
@@ -61,12 +67,25 @@ func (d *draft) settle(folder string, git ignoring, quiet bool) {
 			if kept {
 				_ = d.tree.MkdirAll(name, 0o755) // moving its files reports a failure
 			}
-			d.settle(name, git.enter(entry.Name()), quiet)
+			d.settle(name, git.Enter(entry.Name()), quiet)
 		case kept && (removed || d.move(name, entry) == nil), quiet, err == nil && d.same(name, present):
 		default:
 			d.discarded = append(d.discarded, path)
 		}
 	}
+}
+
+// mayChange sees that nothing is lost with an ignored path, or with what is below it.
+func (d *draft) mayChange(name, path string, present bool) bool {
+	switch {
+	case slices.ContainsFunc(strings.Split(name, "/"), ignore.IsOutput):
+		return true
+	case !within(path, d.Workspace):
+		return !present || filepath.Ext(name) == ".log"
+	case !present:
+		return d.Recorder.Change(path) == nil
+	}
+	return filepath.WalkDir(path, func(below string, _ fs.DirEntry, err error) error { return errors.Join(err, d.Recorder.Change(below)) }) == nil
 }
 
 // replaced reports whether a folder was removed and made again.

@@ -24,7 +24,7 @@ func (s *server) furnish(layers []layer) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("cannot mount in a user namespace (%w)", err)
 	}
-	if err := filterCalls(); err != nil {
+	if err := closeCalls(); err != nil {
 		return fmt.Errorf("cannot filter system calls (%w)", err)
 	}
 	if err := raiseLoopback(); err != nil {

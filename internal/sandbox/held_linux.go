@@ -32,7 +32,7 @@ func (b *box) holdBack(at site, o Options, finder *finder) (h held) {
 	switch {
 	case !at.drafts():
 	case h.folder == "" || b.noDrafts:
-		for _, folder := range o.ignoring(at.Top).outputs(outputDepth) {
+		for _, folder := range outputs(o.ignoring(at.Top), outputDepth) {
 			if exists(folder) && !withinAny(folder, at.writable()) {
 				h.mounts = append(h.mounts, mount{Path: folder, Access: writable})
 			}
@@ -44,7 +44,7 @@ func (b *box) holdBack(at site, o Options, finder *finder) (h held) {
 			h.mounts = append(h.mounts, mount{Path: at.Common, Access: readOnly}) // git is to fail, and not to seem to work
 		}
 		h.steps = append(h.steps, func(d *Discarded) {
-			for _, path := range keepOutput(upper, o.ignoring(at.Top), finder.sets[1]) {
+			for _, path := range at.keepOutput(upper, o.ignoring(at.Top), finder.sets[1]) {
 				if exists(path) {
 					d.Changed = append(d.Changed, at.name(path))
 				} else {

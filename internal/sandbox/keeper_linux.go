@@ -24,7 +24,7 @@ const (
 	keeperName = "kamaji-sandbox"
 
 	// askStart is followed by an order on the reply socket. The reply is replyYes
-	// with the command's credentials attached and, in time, its wait status; or
+	// with the command's credentials and its writes' listener attached and, in time, its wait status; or
 	// replyNo and the reason; or replyTooLong or replyNoDraft.
 	askStart     = 's'
 	askBusy      = 'b'
@@ -143,13 +143,13 @@ func (k *keeper) start(program Program, view layout) (Child, error) {
 	if err != nil {
 		return Child{}, err
 	}
-	pid, err := place(reply, order{Argv: program.Argv, Env: program.Env, Dir: program.Dir, Layout: view, Extra: program.Extra != nil})
+	pid, listener, err := place(reply, order{Argv: program.Argv, Env: program.Env, Dir: program.Dir, Layout: view, Extra: program.Extra != nil})
 	if err != nil {
 		_ = reply.Close()
 		return Child{}, err
 	}
 	seal := func() { _, _ = reply.Write([]byte{replyYes}) } // a command that has ended is sealed already
-	return Child{PID: pid, Seal: seal, Wait: func() syscall.WaitStatus {
+	return Child{PID: pid, Seal: seal, listener: listener, Wait: func() syscall.WaitStatus {
 		defer reply.Close()
 		status := Killed // with the keeper, if there is no word
 		_ = binary.Read(reply, binary.NativeEndian, &status)
@@ -159,29 +159,33 @@ func (k *keeper) start(program Program, view layout) (Child, error) {
 
 // place gives an order, and returns the command's process id as Kamaji sees it:
 // the kernel translates it in the credentials.
-func place(reply *os.File, o order) (int, error) {
+func place(reply *os.File, o order) (pid, listener int, _ error) {
 	if gob.NewEncoder(reply).Encode(o) != nil {
-		return 0, errKeeperGone
+		return 0, 0, errKeeperGone
 	}
 	answer, attached, err := receive(reply)
-	if err != nil {
-		return 0, fmt.Errorf("no word came from its first process: %w", err)
-	}
-	if answer == replyTooLong {
-		return 0, unix.E2BIG
-	}
-	if answer == replyNoDraft {
-		return 0, errNoDraft
-	}
-	if answer != replyYes || len(attached) != 1 {
+	switch {
+	case err != nil:
+		return 0, 0, fmt.Errorf("no word came from its first process: %w", err)
+	case answer == replyTooLong:
+		return 0, 0, unix.E2BIG
+	case answer == replyNoDraft:
+		return 0, 0, errNoDraft
+	case answer != replyYes:
 		reason, _ := io.ReadAll(reply)
-		return 0, errors.New(string(reason))
+		return 0, 0, errors.New(string(reason))
 	}
-	credentials, err := unix.ParseUnixCredentials(&attached[0])
-	if err != nil {
-		return 0, err
+	for i := range attached {
+		if credentials, err := unix.ParseUnixCredentials(&attached[i]); err == nil {
+			pid = int(credentials.Pid)
+		} else if fds, err := unix.ParseUnixRights(&attached[i]); err == nil {
+			listener = fds[0]
+		}
 	}
-	return int(credentials.Pid), nil
+	if pid == 0 {
+		return 0, 0, errors.New("its first process did not name the command")
+	}
+	return pid, listener, nil
 }
 
 func socketPair() (ours, theirs *os.File, err error) {

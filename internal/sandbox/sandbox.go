@@ -20,6 +20,8 @@ type Support struct {
 	Available bool
 	// Mechanism names what does the enforcing.
 	Mechanism string
+	// Records is set if a [Recorder] hears of every write.
+	Records bool
 	// Missing names, in a few words each, what is not enforced.
 	Missing []string
 	// Reason is why there is no sandbox, and the remedy.
@@ -58,7 +60,24 @@ type Rules struct {
 	OutputOnly                       bool
 	Git                              events.GitUse
 	Network                          Network
+	// Recorder, if set, hears of writes where [Support.Records] says so.
+	Recorder Recorder
 }
+
+// Recorder is told of a change to a file just before it is made. An error refuses the change.
+// Paths are absolute, with links resolved.
+type Recorder interface {
+	Change(path string) error
+	Move(from, to string) error
+	// Retain says that changes may come, until release is called.
+	Retain() (release func())
+}
+
+type noRecorder struct{}
+
+func (noRecorder) Change(string) error       { return nil }
+func (noRecorder) Move(string, string) error { return nil }
+func (noRecorder) Retain() func()            { return func() {} }
 
 // Program is a process to start.
 type Program struct {
@@ -82,6 +101,10 @@ type Child struct {
 	// Seal, if set, makes git's folder read-only to a command that goes on in the background.
 	Seal  func()
 	Sight Sight
+	// Refused, if set, tells of the writes that were refused because they could not be undone.
+	Refused func() []string
+	// listener is where its writes are reported, or 0.
+	listener int
 	// Network is set in the sandbox, and is to be released when nothing of the child is left.
 	Network *proxy.Client
 }

@@ -68,7 +68,7 @@ func (s *Sandbox) prepare(program *Program, rules Rules) (seatbelt.Profile, Sigh
 		Writable: append(at.writable(), moved.writable...), Temporary: append(systemTemporary(), b.temporary),
 	}
 	if at.drafts() {
-		profile.Writable = append(profile.Writable, s.options.ignoring(at.Top).outputs(outputDepth)...)
+		profile.Writable = append(profile.Writable, outputs(s.options.ignoring(at.Top), outputDepth)...)
 	}
 	for _, path := range sorted(slices.Concat(at.shown, moved.shown, []string{at.Common})) {
 		if to := trace(path); filepath.IsAbs(path) && to.exists {
@@ -130,5 +130,5 @@ func probe() Support {
 	if output, err := exec.Command(sandboxExec, "-p", profile.String(), "/bin/sh", "-c", ":").CombinedOutput(); err != nil {
 		return Support{Reason: fmt.Sprintf("sandbox-exec fails (%v: %s); it cannot be used from inside another sandbox", err, strings.TrimSpace(string(output)))}
 	}
-	return Support{Available: true, Mechanism: "sandbox-exec", Missing: []string{"a private loopback"}}
+	return Support{Available: true, Mechanism: "sandbox-exec", Missing: []string{"a private loopback", "a record of who wrote"}}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // maxBoxes is how many boxes are kept before the idle ones are closed, the
@@ -65,6 +66,11 @@ func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
 		}
 		return child, err
 	}
+	if child.listener != 0 {
+		writes := at.watchWrites(protected)
+		writes.serve(child.listener)
+		child.Refused = writes.refused
+	}
 	child.Settle, child.Sight = held.settle, at.sight(s.options.Environ["HOME"], view.inSight(at.home), slices.Concat(at.private, protected.unreadable))
 	patrolled := at.patrolled(before)
 	if rules.Git != "" {
@@ -115,32 +121,46 @@ func (s *Sandbox) Close() {
 
 func probe() Support {
 	k, err := startKeeper(nil)
+	var records bool
 	if err == nil {
 		defer k.close()
-		err = k.try()
+		records, err = k.try()
 	}
 	if err != nil {
 		return Support{Reason: fmt.Sprintf("%v; %s", err, remedy())}
 	}
-	return k.support()
+	return k.support(records)
 }
 
-// try runs an empty command.
-func (k *keeper) try() error {
+// try runs a command that only opens a file for writing, and reports whether that was heard of.
+func (k *keeper) try() (records bool, _ error) {
 	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer null.Close()
-	child, err := k.start(Program{Argv: []string{"/bin/sh", "-c", ":"}, Dir: "/", Files: [3]*os.File{nil, null, null}}, layout{})
-	if err == nil && child.Wait() != 0 {
-		err = errors.New("/bin/sh fails in the sandbox")
+	child, err := k.start(Program{Argv: []string{"/bin/sh", "-c", ": >/dev/null"}, Dir: "/", Files: [3]*os.File{nil, null, null}}, layout{})
+	if err != nil {
+		return false, err
 	}
-	return err
+	var heard atomic.Bool
+	if child.listener != 0 {
+		go listen(child.listener, func(w write) bool {
+			heard.CompareAndSwap(false, w.path == os.DevNull)
+			return true
+		})
+	}
+	if child.Wait() != 0 {
+		return false, errors.New("/bin/sh fails in the sandbox")
+	}
+	return heard.Load(), nil
 }
 
-func (g greeting) support() Support {
-	support := Support{Available: true, Mechanism: "namespaces"}
+func (g greeting) support(records bool) Support {
+	support := Support{Available: true, Mechanism: "namespaces", Records: records}
+	if !records {
+		support.Missing = append(support.Missing, "a record of who wrote")
+	}
 	if g.Landlock > 0 {
 		support.Mechanism = fmt.Sprintf("namespaces and Landlock ABI %d", g.Landlock)
 	} else {

@@ -134,6 +134,12 @@ func (s *server) start(reply *os.File, fds []int) {
 }
 
 func (s *server) fork(o order, command running, files []uintptr) error {
+	// There is none inside another sandbox that listens. This thread writes no more files.
+	var attached []byte
+	if listener, err := reportWrites(); err == nil {
+		defer func() { _ = unix.Close(listener) }()
+		attached = unix.UnixRights(listener)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	pid, err := syscall.ForkExec(o.Argv[0], o.Argv, &syscall.ProcAttr{Dir: o.Dir, Env: o.Env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true}})
@@ -143,7 +149,8 @@ func (s *server) fork(o order, command running, files []uintptr) error {
 	// Naming another process takes a capability, which this thread has given up.
 	told := make(chan error)
 	go func() {
-		told <- send(command.reply, replyYes, unix.UnixCredentials(&unix.Ucred{Pid: int32(pid), Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())}))
+		credentials := unix.UnixCredentials(&unix.Ucred{Pid: int32(pid), Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())})
+		told <- send(command.reply, replyYes, append(credentials, attached...))
 	}()
 	if err := <-told; err != nil {
 		_ = unix.Kill(-pid, unix.SIGKILL)

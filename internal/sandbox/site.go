@@ -46,6 +46,9 @@ func (o Options) newToolchains(workspace string) *toolchains {
 func (o Options) survey(rules Rules, tools *toolchains) site {
 	s := site{home: tools.home, private: o.private(), Repository: gitrepo.Find(rules.Workspace, tools.home)}
 	s.Rules, s.projects = rules.apartFrom(s.private), []string{s.Top}
+	if s.Recorder == nil {
+		s.Recorder = noRecorder{}
+	}
 	s.controls = s.Controls(func(name string) string { return o.Environ[name] })
 	s.settings, s.shown = settings.Find(o.Environ)
 	s.readable = expand(rules.Workspace, rules.Readable)

@@ -54,6 +54,8 @@ type Call struct {
 	Host   Host
 	// Gate decides the hosts that its sandboxed commands want to reach.
 	Gate proxy.Gate
+	// Recorder hears of those commands' writes, if the call may change files.
+	Recorder sandbox.Recorder
 }
 
 // Stream shows output live, and keeps it for a resume after a crash. It takes

@@ -67,7 +67,7 @@ func (o Outcome) hints() (advice []string) {
 	}
 	output := strings.ToLower(text.Clip(o.Output, 2*searched))
 	for _, h := range hints {
-		applies := (o.Sandboxed || !h.sandbox) && (o.Refused == nil || !h.network) && (failed || h.evenOnSuccess)
+		applies := (o.Sandboxed && o.Kept == nil || !h.sandbox) && (o.Refused == nil || !h.network) && (failed || h.evenOnSuccess)
 		if applies && slices.ContainsFunc(h.signs, func(sign string) bool { return shows(output, sign) }) {
 			advice = append(advice, h.advice)
 		}

@@ -49,7 +49,7 @@ func (o Outcome) Failed() bool {
 // Result returns the output, and after it how the command ended and any advice.
 // They come last because a long result is clipped in the middle.
 func (o Outcome) Result(metadata any) tool.Result {
-	notes := Append(o.status(), slices.Concat(o.pipeNotes(), o.networkNotes(), []string{SetAside(o.SetAside), o.discardedNote(), o.missedNote()}, o.hints())...)
+	notes := Append(o.status(), slices.Concat(o.pipeNotes(), o.networkNotes(), o.keptNotes(), []string{SetAside(o.SetAside), o.discardedNote(), o.missedNote()}, o.hints())...)
 	if o.WayOut != "" {
 		notes = strings.ReplaceAll(notes, askOutside, o.WayOut)
 	}

@@ -19,6 +19,13 @@ func (o Outcome) networkNotes() (notes []string) {
 	return notes
 }
 
+func (o Outcome) keptNotes() (notes []string) {
+	for _, why := range o.Kept {
+		notes = append(notes, "[Sandbox: "+why+". "+askOutside+"]")
+	}
+	return notes
+}
+
 // SetAside explains what became of the protected paths that a command created.
 func SetAside(paths []string) string {
 	if len(paths) == 0 {

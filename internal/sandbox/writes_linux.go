@@ -1,0 +1,112 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// writes hears of each write of one command before it is made.
+type writes struct {
+	site
+	// repositories are the git folders that were there before the command.
+	repositories []string
+
+	mu       sync.Mutex
+	refusals []string
+}
+
+func (s site) watchWrites(protected found) *writes {
+	w := &writes{site: s}
+	if s.Common != "" {
+		w.repositories = append(w.repositories, s.Common)
+	}
+	for _, path := range protected.unwritable {
+		if folder, isConfig := strings.CutSuffix(path, "/.git/config"); isConfig && exists(path) {
+			w.repositories = append(w.repositories, folder+"/.git")
+		}
+	}
+	return w
+}
+
+// serve takes over a listener, and keeps the recorder until the command's last process has ended.
+func (w *writes) serve(listener int) {
+	release := w.Recorder.Retain()
+	go func() {
+		defer release()
+		listen(listener, w.allows)
+	}()
+}
+
+func (w *writes) allows(change write) bool {
+	var err error
+	switch {
+	case w.losesHistory(change):
+		err = errors.New("only git may remove or overwrite a repository's history")
+	case w.OutputOnly: // the draft takes it, and tells of what is kept
+	case change.action == renaming:
+		err = w.Recorder.Move(change.path, change.to)
+	case change.action != creating || !exists(change.path):
+		err = w.Recorder.Change(change.path)
+	}
+	if err != nil {
+		w.refuse(change.path, err)
+	}
+	return err == nil
+}
+
+func (w *writes) refuse(path string, why error) {
+	const maxRefusals = 3
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.refusals) < maxRefusals && !slices.ContainsFunc(w.refusals, func(said string) bool { return strings.HasSuffix(said, why.Error()) }) {
+		w.refusals = append(w.refusals, fmt.Sprintf("%s was left as it is, since that could not be undone: %v", w.name(path), why))
+	}
+}
+
+func (w *writes) refused() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.refusals)
+}
+
+// losesHistory lets other programs do as git does: add to a log, and put a lock in its file's place.
+func (w *writes) losesHistory(change write) bool {
+	switch {
+	case change.action == creating, change.action == changingMode, change.action == opening && change.flags&(unix.O_APPEND|unix.O_TRUNC) == unix.O_APPEND:
+		return false
+	case change.action == renaming && isTransient(change.path):
+		return false
+	}
+	return (w.holdsHistory(change.path) || change.to != "" && w.holdsHistory(change.to)) && !keepsHistory(change.process)
+}
+
+var historyNames = strings.Fields("HEAD index objects refs packed-refs reftable logs shallow modules worktrees lfs")
+
+func (w *writes) holdsHistory(path string) bool {
+	return slices.ContainsFunc(w.repositories, func(folder string) bool {
+		inside, found := strings.CutPrefix(path, folder+"/")
+		first, _, _ := strings.Cut(inside, "/")
+		return found && slices.Contains(historyNames, first) && !isTransient(path) && exists(path)
+	})
+}
+
+func isTransient(path string) bool {
+	name := filepath.Base(path)
+	return strings.HasSuffix(name, ".lock") || strings.HasPrefix(strings.TrimPrefix(name, "."), "tmp_")
+}
+
+// keepsHistory reports whether a process is git, other than git clean, to which a nested repository is just files.
+func keepsHistory(process int) bool {
+	folder := "/proc/" + strconv.Itoa(process)
+	program, _ := os.Readlink(folder + "/exe")
+	arguments, _ := os.ReadFile(folder + "/cmdline")
+	return strings.HasPrefix(filepath.Base(program)+"-", "git-") && !strings.Contains(string(arguments), "\x00clean\x00-")
+}

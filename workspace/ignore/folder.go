@@ -1,0 +1,50 @@
+package ignore
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Folder is git's view of one folder of a work tree, for a walk that goes down a name at a time.
+type Folder struct {
+	Path     string
+	rules    *Rules
+	excluded bool // with all that is in it, but for what git tracks
+	getenv   func(string) string
+}
+
+// Open returns the view of a workspace.
+func Open(workspace string, getenv func(string) string) Folder {
+	return Folder{rules: Above(workspace, workspace, getenv), getenv: getenv}.at(workspace)
+}
+
+func (f Folder) at(path string) Folder {
+	f.Path, f.rules = path, f.rules.Repository(path, f.getenv).With(path, read(filepath.Join(path, FileName)))
+	return f
+}
+
+// Enter returns the view of a folder in this one, which need not exist.
+func (f Folder) Enter(name string) Folder {
+	path := filepath.Join(f.Path, name)
+	f.excluded = f.excluded || f.rules.Ignores(path, true)
+	return f.at(path)
+}
+
+// Ignores reports whether git ignores an entry, and tracks nothing of it.
+func (f Folder) Ignores(name string, isDir bool) bool {
+	path := filepath.Join(f.Path, name)
+	return name != ".git" && (f.excluded || f.rules.Ignores(path, isDir)) && !f.rules.Tracks(path, isDir)
+}
+
+// OutputFolders are the names that tools give to dependencies, caches and what they build.
+var OutputFolders = strings.Fields(`node_modules bower_components .yarn .pnpm-store .venv venv vendor .bundle Pods deps _build
+	target build dist out obj coverage htmlcov .cache .gradle .next .nuxt .svelte-kit .turbo .parcel-cache .dart_tool .zig-cache zig-out
+	__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .eggs`)
+
+var outputSuffixes = strings.Fields(`.pyc .egg-info .o .a .so .dylib .d .class .test .tsbuildinfo .eslintcache .coverage`)
+
+// IsOutput reports whether a name is that of something which can be made again, if git ignores it too.
+func IsOutput(name string) bool {
+	return slices.Contains(OutputFolders, name) || slices.Contains(outputSuffixes, filepath.Ext(name))
+}
