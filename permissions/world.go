@@ -58,7 +58,7 @@ func (s *service) world(ctx context.Context, standing protocol.Standing) (policy
 	overrides := map[string][]gitconfig.Override{}
 	repository := sync.OnceValue(func() gitrepo.Repository { return gitrepo.Find(standing.Workspace, s.folders().home) })
 	return policy.World{
-		Repository: repository, GitControls: sync.OnceValue(func() []string { return repository().Controls(s.getenv).All() }),
+		Repository: repository, GitControls: func(top string) []string { return gitrepo.ControlsOf(top, s.getenv).All() },
 		Temporary: sandbox.TemporaryFolder(s.StateDir, standing.Root),
 		GitOverrides: func(folder string) []gitconfig.Override {
 			if _, known := overrides[folder]; !known {

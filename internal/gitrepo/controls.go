@@ -10,19 +10,21 @@ import (
 
 	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/workspace"
+	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
 // Controls are the paths that decide what git runs in a repository. They are
 // absolute, may go through links, and need not exist.
 type Controls struct {
 	HookFolders []string
-	// Files are config files, what they include, the scripts that they name, and
-	// where linked hooks lead.
+	// Linked are the hooks that are links, and where they lead.
+	Linked []string
+	// Files are config files, what they include, and the scripts that they name.
 	Files []string
 }
 
-// All lists both kinds.
-func (c Controls) All() []string { return slices.Concat(c.HookFolders, c.Files) }
+// All lists every kind.
+func (c Controls) All() []string { return slices.Concat(c.HookFolders, c.Linked, c.Files) }
 
 // programKeys are the last parts of the names of the settings that hold a command.
 var programKeys = strings.Fields(`fsmonitor sshcommand askpass editor pager gitproxy external command cmd textconv driver clean smudge process program helper`)
@@ -31,10 +33,12 @@ var programKeys = strings.Fields(`fsmonitor sshcommand askpass editor pager gitp
 var hookNames = strings.Fields(`applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg post-commit
 	pre-rebase post-checkout post-merge pre-push post-rewrite pre-auto-gc post-index-change reference-transaction sendemail-validate`)
 
-// Controls reads the configuration. Every include counts, whatever its condition,
-// and every value of a setting: a checkout can change which of them holds.
-func (r Repository) Controls(getenv func(string) string) Controls {
-	if r.Own == "" {
+// ControlsOf reads the configuration of the work tree whose top is a folder. Every include counts,
+// whatever its condition, and every value of a setting: a checkout can change which of them holds.
+func ControlsOf(top string, getenv func(string) string) Controls {
+	own, common := ignore.GitDirs(top)
+	r := Repository{Top: top, Own: resolve(own), Common: resolve(common)}
+	if r.Own == "" || r.Common == "" {
 		return Controls{}
 	}
 	s := search{top: r.Top, home: getenv("HOME")}
@@ -98,7 +102,7 @@ func (s *search) hooks(folder string) {
 			continue
 		}
 		if target, err := workspace.Resolve("/", hook); err == nil {
-			s.Files = append(s.Files, hook, workspace.Abs("/", target))
+			s.Linked = append(s.Linked, hook, workspace.Abs("/", target))
 		}
 	}
 }

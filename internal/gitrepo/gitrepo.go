@@ -70,6 +70,22 @@ func (r Repository) Alternates() (folders []string) {
 	return folders
 }
 
+// Linked lists the .git files of the linked work trees. git prunes a work tree whose file it cannot see.
+func (r Repository) Linked() (files []string) {
+	if r.Common == "" {
+		return nil
+	}
+	entries, _ := os.ReadDir(filepath.Join(r.Common, "worktrees")) // most have none
+	for _, entry := range entries {
+		own := filepath.Join(r.Common, "worktrees", entry.Name())
+		file := gitconfig.Entry{Value: strings.TrimSpace(string(read(filepath.Join(own, "gitdir"))))}.Path(own, "")
+		if leadsTo, _ := ignore.GitDirs(filepath.Dir(file)); filepath.Base(file) == ".git" && isFile(file) && resolve(leadsTo) == own {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
 // resolve returns "" for a path that leads nowhere.
 func resolve(path string) string {
 	if path == "" {

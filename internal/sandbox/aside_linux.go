@@ -45,7 +45,7 @@ func (s site) setAside(before map[string]bool, now found, unlisted []string) (na
 // it may be the user's work: the missing files that git would run or take its config from.
 // git's own folder is sealed by then, and git itself never puts a commondir there.
 func (s site) patrolled(before map[string]bool) (paths []string) {
-	for _, path := range s.controls.Files {
+	for _, path := range slices.Concat(s.controls.Linked, s.controls.Files) {
 		if !before[path] && !exists(path) && (within(path, s.Top) && !within(path, s.Common) || path == filepath.Join(s.Common, "commondir")) {
 			paths = append(paths, path)
 		}

@@ -127,7 +127,7 @@ func (m mount) apply(n int, copies trees) (isCover bool, _ error) {
 	}
 	info, err := os.Lstat(m.Path)
 	if err != nil {
-		return false, err
+		return false, unless(err, fs.ErrPermission) // what another user has closed is closed to the command too
 	}
 	standIn, mode := emptyFile, "mode=555"
 	if m.Access == denied {

@@ -75,17 +75,12 @@ func (d *draft) settle(folder string, git ignore.Folder, quiet bool) {
 	}
 }
 
-// mayChange sees that nothing is lost with an ignored path, or with what is below it.
+// mayChange sees that nothing is lost with an ignored path: only output and logs are replaced.
 func (d *draft) mayChange(name, path string, present bool) bool {
-	switch {
-	case slices.ContainsFunc(strings.Split(name, "/"), ignore.IsOutput):
+	if slices.ContainsFunc(strings.Split(name, "/"), ignore.IsOutput) {
 		return true
-	case !within(path, d.Workspace):
-		return !present || filepath.Ext(name) == ".log"
-	case !present:
-		return d.Recorder.Change(path) == nil
 	}
-	return filepath.WalkDir(path, func(below string, _ fs.DirEntry, err error) error { return errors.Join(err, d.Recorder.Change(below)) }) == nil
+	return (!present || filepath.Ext(name) == ".log") && d.Recorder.Change(path) == nil
 }
 
 // replaced reports whether a folder was removed and made again.

@@ -12,11 +12,15 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/internal/pathglob"
 )
 
-// outsideDepth is how many levels a wildcard is followed outside the projects.
-const outsideDepth = 3
+// How many levels a wildcard is followed outside the projects, and in the folders that toolchains need.
+const (
+	outsideDepth   = 3
+	toolchainDepth = 2
+)
 
 // unsearched folders are entered only by a pattern that names them. They are
 // large, and what looks like a key in a dependency is its list of authorities.
@@ -44,6 +48,7 @@ type listing struct {
 	inode   uint64
 	changed syscall.Timespec
 	trusted bool
+	isTop   bool
 	covered []string
 	folders []string
 }
@@ -84,12 +89,21 @@ func newFinder(rules site) *finder {
 	return f
 }
 
-func (f *finder) find() (result found) {
+func (f *finder) find(at site) (result found) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	walk := walk{finder: f, fresh: make(map[string]listing, len(f.listings)), covered: slices.Clone(f.plain)}
 	for _, base := range f.bases {
-		walk.enter(base, outsideDepth)
+		if base != at.home {
+			walk.enter(base, outsideDepth)
+			continue
+		}
+		for _, path := range at.readable { // the rest is hidden
+			walk.enter(trace(path).path, outsideDepth)
+		}
+	}
+	for _, folder := range slices.Backward(at.searched) { // an inner one first, for its full depth
+		walk.enter(folder, toolchainDepth)
 	}
 	f.listings = walk.fresh
 	for _, path := range sorted(walk.covered) {
@@ -101,6 +115,11 @@ func (f *finder) find() (result found) {
 		}
 	}
 	result.unlisted = walk.unlisted
+	for _, top := range sorted(walk.nested) {
+		if within(top, at.Top) && top != at.Top {
+			result.unwritable = append(result.unwritable, gitrepo.ControlsOf(top, at.getenv).All()...)
+		}
+	}
 	return result
 }
 
@@ -108,6 +127,7 @@ type walk struct {
 	*finder
 	fresh             map[string]listing
 	covered, unlisted []string
+	nested            []string // the tops of work trees
 }
 
 func (w *walk) enter(folder string, depth int) {
@@ -123,6 +143,9 @@ func (w *walk) enter(folder string, depth int) {
 		return
 	}
 	w.fresh[folder], w.covered = list, append(w.covered, list.covered...)
+	if list.isTop {
+		w.nested = append(w.nested, folder)
+	}
 	for _, below := range list.folders {
 		w.enter(below, depth-1)
 	}
@@ -146,6 +169,7 @@ func (f *finder) list(folder string) (listing, error) {
 	for _, entry := range entries {
 		suspect := f.names.Covers("/" + entry.Name())
 		if entry.Name() == ".git" { // a folder, or a submodule's pointer to one
+			list.isTop = true
 			for _, name := range gitControls {
 				list.covered = append(list.covered, filepath.Join(folder, ".git", name))
 			}

@@ -67,6 +67,42 @@ func TestGitWorksInEveryKindOfWorkspace(t *testing.T) {
 	}
 }
 
+func TestHiddenWorkTreesAreNotPruned(t *testing.T) {
+	s := newClone(t)
+	s.outside("git worktree add -q ../home/linked", "")
+	s.works("git worktree prune -v; ls -A ~/linked", ".git\n")
+	s.outside("git -C ../home/linked status --short", "")
+}
+
+func TestTheUsersLinkedHooksRun(t *testing.T) {
+	s := newClone(t)
+	s.putProgram("home/dotfiles/scan", "echo scanned")
+	s.outside("ln -s ~/dotfiles/scan .git/hooks/pre-commit", "")
+	s.works("git commit -q --allow-empty -m three", "scanned\n")
+}
+
+func TestTheHooksOfOtherRepositoriesInTheWorkspaceAreReadOnly(t *testing.T) {
+	s := newClone(t)
+	s.scope.Confinement.Unwritable = []string{"**/.git/{config,hooks}"}
+	s.outside(`git init -q nested && mkdir nested/tools && git -C nested config core.hooksPath tools &&
+		git clone -q --bare . project/.bare && echo gitdir: ./.bare >project/.git`, "")
+	s.fails("touch nested/tools/pre-commit", "touch project/.bare/hooks/pre-commit")
+	s.scope.Workspace = s.path("work/project")
+	s.fails("touch .bare/hooks/pre-commit", "echo >>.bare/config")
+}
+
+func TestOnlyGitRemovesHistory(t *testing.T) {
+	s := newClone(t)
+	s.scope.Confinement.Unwritable = []string{"**/.git/{config,hooks}"}
+	s.outside("git clone -q . nested", "")
+	for _, script := range []string{"git clean -ffdx", "find . -mindepth 1 -delete", `rm -rf "$PWD"`, "mv .git/objects o", ": >.git/HEAD"} {
+		if _, exit := s.run(script); len(exit.Kept) == 0 {
+			t.Errorf("%s was not refused", script)
+		}
+	}
+	s.works("touch .git/index.lock && rm .git/index.lock && git gc -q && git log --format=%s && git -C nested log --format=%s", "one\none\n")
+}
+
 func TestAPointerDoesNotOpenAnotherProjectsRepository(t *testing.T) {
 	s := newClone(t)
 	s.outside("git clone -q ../remote ../home/other && mkdir ../home/mine && echo gitdir: ../other/.git >../home/mine/.git", "")
@@ -82,7 +118,10 @@ func TestAboveTheWorkspaceOnlyIgnoredOutputIsKept(t *testing.T) {
 	s.fails("cat ../a/b/c/d/.env") // git would commit one that read as empty
 	s.works("cat ../.env.example", "example")
 	s.discards("mkdir -p ../build/x && echo built | tee ../build/x/out ../run.log ../top ../new >f", sandbox.Discarded{Changed: []string{"../top"}, Created: []string{"../new"}})
-	for name, want := range map[string]string{"build/x/out": "built\n", "run.log": "built\n", "app/f": "built\n", "top": "main\n", "new": ""} {
+	s.put("work/.git/info/exclude", "data\n")
+	s.put("work/data/set", "rows")
+	s.discards("rm -r ../data", sandbox.Discarded{Changed: []string{"../data"}})
+	for name, want := range map[string]string{"data/set": "rows", "build/x/out": "built\n", "run.log": "built\n", "app/f": "built\n", "top": "main\n", "new": ""} {
 		s.holds("work/"+name, want)
 	}
 }

@@ -32,6 +32,11 @@ func TestTheHomeFolderIsHidden(t *testing.T) {
 		t.Errorf("missed %q", got)
 	}
 
+	s.put("home/project/.venv/lib/python3/site-packages/other.pth", s.path("home/other")+"\n")
+	if got := exit.Sight.Missed(exit.Sight.LinkedPackages()); !slices.Equal(got, []string{"~/other"}) {
+		t.Errorf("missed the packages %q", got)
+	}
+
 	s.scope.Confinement.Readable = []string{s.path("home/other")}
 	s.works("ls ~/other", "notes.txt\n")
 	s.works("cat ~/other/.env; wc -c <~/other/notes.txt", "6\n")
@@ -49,6 +54,13 @@ func TestToolchainsInTheHomeFolderWork(t *testing.T) {
 	must(t, os.Symlink("../opt/kit/bin/kit", s.path("home/bin/kit")))
 	s.restart("PATH=" + s.path("home/.pyenv/shims") + ":" + s.path("home/bin") + ":" + os.Getenv("PATH"))
 	s.works("snake && kit && own", "snake\nkit\nown\n")
+	s.put("home/bin/.env", "secret")
+	s.put("home/.pyenv/shims/tls/server.pem", "secret")
+	s.put("home/.pyenv/ssl/cacert.pem", "roots")
+	s.put("home/src/.python-version", "3")
+	s.put("home/src/project/readme", "")
+	s.scope.Workspace = s.path("home/src/project")
+	s.works("grep -rs secret ~; cat ~/.pyenv/ssl/cacert.pem ../.python-version", "roots3")
 	s.fails("cat ~/opt/kit/notes", "echo x >~/bin/own", "touch ~/.pyenv/shims/git")
 }
 

@@ -18,7 +18,7 @@ type Network struct {
 }
 
 func (o Options) upstream() proxy.Upstream {
-	return proxy.UserUpstream(func(name string) string { return o.Environ[name] })
+	return proxy.UserUpstream(o.getenv)
 }
 
 func (n Network) admit(server *proxy.Server) *proxy.Client {

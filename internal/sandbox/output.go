@@ -11,7 +11,7 @@ import (
 const outputDepth = 3
 
 func (o Options) ignoring(top string) ignore.Folder {
-	return ignore.Open(top, func(name string) string { return o.Environ[name] })
+	return ignore.Open(top, o.getenv)
 }
 
 // outputs lists the ignored build folders near the top of a work tree, which need not

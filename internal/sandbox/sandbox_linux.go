@@ -48,7 +48,7 @@ func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
 	at := s.options.survey(rules, b.toolchains)
 	at.makeHookFolders()
 	finder := b.finder(at)
-	protected := finder.find()
+	protected := finder.find(at)
 	held := b.holdBack(at, s.options, finder)
 	view, err := at.layout(slices.Concat(b.mounts(s.options.keptEntries(rules)), held.mounts), protected, hostSockets())
 	var child Child
@@ -80,7 +80,7 @@ func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
 		if len(patrolled) > 0 {
 			defer s.startPatrol(b, at, patrolled)
 		}
-		return at.setAside(before, finder.find(), protected.unlisted)
+		return at.setAside(before, finder.find(at), protected.unlisted)
 	}
 	return child, nil
 }

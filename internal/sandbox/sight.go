@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kamaji/kamaji/internal/pathglob"
+	"github.com/kamaji/kamaji/internal/userfile"
 )
 
 // Sight is what a command could see of the home folder. The zero Sight hides nothing.
@@ -41,6 +44,23 @@ func (s Sight) Missed(text string) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// LinkedPackages returns a text with the paths of the packages that are installed by a
+// link or as editable, which an error about a missing module does not name.
+func (s Sight) LinkedPackages() string {
+	var named []string
+	for _, pattern := range []string{"node_modules/*", "node_modules/@*/*", "*env*/lib/python*/site-packages/*.pth", "*env*/lib/python*/site-packages/__editable__*.py"} {
+		paths, _ := filepath.Glob(pathglob.Quote(s.workspace) + "/" + pattern) // the patterns are sound
+		for _, path := range paths {
+			if _, err := os.Readlink(path); err == nil {
+				named = append(named, trace(path).path)
+			} else if content, err := userfile.Read(path, 1<<16); err == nil {
+				named = append(named, content)
+			}
+		}
+	}
+	return strings.Join(named, "\n")
 }
 
 // absolute returns "" for a word that cannot be a hidden path.

@@ -19,6 +19,7 @@ type site struct {
 	Rules
 	gitrepo.Repository
 	controls gitrepo.Controls
+	getenv   func(string) string
 	// home is hidden, but for what is named here. It is empty if it is not.
 	home     string
 	private  []string
@@ -27,6 +28,10 @@ type site struct {
 	settings []settings.File
 	// projects are the work trees in sight, all of which are searched for protected files.
 	projects []string
+	// searched are the other folders that are shown of the home folder. Their top levels are searched.
+	searched []string
+	// keptFiles are those that programs need, whatever their names.
+	keptFiles []string
 }
 
 // home has its links resolved, and is empty if there is none worth the name.
@@ -44,17 +49,21 @@ func (o Options) newToolchains(workspace string) *toolchains {
 
 // survey looks at the disk anew, since any command may follow a change to it.
 func (o Options) survey(rules Rules, tools *toolchains) site {
-	s := site{home: tools.home, private: o.private(), Repository: gitrepo.Find(rules.Workspace, tools.home)}
+	s := site{home: tools.home, getenv: o.getenv, private: o.private(), Repository: gitrepo.Find(rules.Workspace, tools.home)}
 	s.Rules, s.projects = rules.apartFrom(s.private), []string{s.Top}
 	if s.Recorder == nil {
 		s.Recorder = noRecorder{}
 	}
-	s.controls = s.Controls(func(name string) string { return o.Environ[name] })
-	s.settings, s.shown = settings.Find(o.Environ)
+	s.controls = gitrepo.ControlsOf(s.Top, o.getenv)
+	s.settings, s.shown = settings.Find(o.Environ, above(s.Top, s.home)...)
 	s.readable = expand(rules.Workspace, rules.Readable)
 	if rules.Origin != "" { // a copy's dependencies are links into it
 		s.projects = append(s.projects, gitrepo.Find(rules.Origin, s.home).Top)
 	}
+	if s.shown = append(s.shown, tools.find(rules.Workspace)...); s.Common != "" {
+		s.shown = slices.Concat(s.shown, s.controls.HookFolders, s.controls.Linked, s.Linked())
+	}
+	s.findSearched()
 	s.Unreadable = slices.Concat(s.elsewhere(), s.Unreadable)
 	s.Unwritable = slices.Clone(s.Unwritable)
 	for _, path := range s.controls.All() {
@@ -65,8 +74,33 @@ func (o Options) survey(rules Rules, tools *toolchains) site {
 	if s.home == "" || within(s.home, s.Top) || slices.ContainsFunc(s.readable, func(path string) bool { return within(s.home, trace(path).path) }) {
 		s.home = ""
 	}
-	s.shown = slices.Concat(s.shown, s.readable, s.projects, s.Alternates(), tools.find(rules.Workspace))
+	s.shown = slices.Concat(s.shown, s.readable, s.projects, s.Alternates())
 	return s
+}
+
+func (o Options) getenv(name string) string { return o.Environ[name] }
+
+// above lists the folders between a work tree and the home folder, whose settings hold in it.
+func above(top, home string) (folders []string) {
+	for folder := filepath.Dir(top); home != "" && within(folder, home); folder = filepath.Dir(folder) {
+		folders = append(folders, folder)
+	}
+	return folders
+}
+
+func (s *site) findSearched() {
+	for _, path := range sorted(slices.Clone(s.shown)) {
+		if s.home == "" || !filepath.IsAbs(path) {
+			continue
+		}
+		switch to := trace(path); {
+		case !to.exists || !within(to.path, s.home) || to.path == s.home || withinAny(to.path, s.projects):
+		case to.mode.IsDir():
+			s.searched = append(s.searched, to.path)
+		case filepath.Ext(to.path) == ".pem":
+			s.keptFiles = append(s.keptFiles, to.path)
+		}
+	}
 }
 
 func (s site) inRepository(path string) bool {
@@ -83,6 +117,9 @@ func (s site) elsewhere() (patterns []string) {
 		}
 		folders = append(folders, path)
 	}
+	if len(s.searched) > 0 {
+		folders = append(folders, s.home)
+	}
 	for _, folder := range sorted(folders) {
 		if folder == s.Workspace || folder == "" {
 			continue
@@ -97,6 +134,12 @@ func (s site) elsewhere() (patterns []string) {
 				}
 			case s.Origin != "" && within(s.Origin, folder) && !filepath.IsAbs(glob) && glob != ".":
 				patterns = append(patterns, sign+pathglob.Quote(s.Origin)+"/"+glob)
+			}
+		}
+		if folder == s.home { // lists of authorities, which toolchains bring
+			patterns = append(patterns, "!"+pathglob.Quote(folder)+"/**/{cacert,cert,ca-*,*-bundle}.pem")
+			for _, file := range s.keptFiles {
+				patterns = append(patterns, "!"+pathglob.Quote(file))
 			}
 		}
 	}

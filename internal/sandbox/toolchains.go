@@ -12,15 +12,19 @@ import (
 	"github.com/kamaji/kamaji/internal/userfile"
 )
 
-// toolchainFolders are where version managers install, under the home folder, the files
-// that choose a version, and skills, which bring scripts.
+// toolchainFolders are where version managers install, under the home folder, and skills,
+// which bring scripts.
 var toolchainFolders = strings.Fields(`.pyenv .nvm .rustup .cargo/bin .cargo/env .asdf .sdkman .rbenv .rvm .nodenv .goenv .jenv .volta .fnm
 	.bun/bin .bun/install/global .deno/bin .dotnet .ghcup .opam .juliaup .elan .rye .pixi/bin .pixi/envs .nix-profile .linuxbrew .jdks .gradle/jdks
 	.gem/ruby .conda/envs .conda/environments.txt .virtualenvs .local/bin .local/lib .local/pipx go/bin
 	miniconda miniconda3 anaconda3 miniforge3 mambaforge micromamba .miniconda3 .micromamba
 	.local/share/mise .local/state/mise .local/share/uv/python .local/share/uv/tools .local/share/pipx .local/share/fnm .local/share/virtualenvs
 	.local/share/mamba .local/share/gem/ruby .config/nvm Library/Python Library/Java Library/Developer/Toolchains
-	.tool-versions .asdfrc .python-version .nvmrc .node-version .ruby-version .terminfo .claude/skills .agents/skills`)
+	.asdfrc .terminfo .claude/skills .agents/skills`)
+
+// versionFiles choose a toolchain's version, or a style, for all folders below theirs.
+var versionFiles = strings.Fields(`.tool-versions .python-version .nvmrc .node-version .ruby-version .java-version .go-version .sdkmanrc
+	rust-toolchain rust-toolchain.toml .editorconfig`)
 
 // toolchainVariables name folders or files that programs need. Other variables, such
 // as OLDPWD, can name anything.
@@ -56,6 +60,13 @@ func (t *toolchains) find(workspace string) (paths []string) {
 		first, _, _ := strings.Cut(name, "/")
 		if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == first }) {
 			paths = append(paths, filepath.Join(t.home, name))
+		}
+	}
+	for _, folder := range sorted(append(above(t.top, t.home), t.home)) {
+		for _, name := range versionFiles {
+			if path := filepath.Join(folder, name); exists(path) {
+				paths = append(paths, path)
+			}
 		}
 	}
 	for _, name := range toolchainVariables {

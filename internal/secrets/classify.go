@@ -44,6 +44,12 @@ func isSecretName(name string) bool {
 	return false
 }
 
+// mayBeSecretName reports whether a name is a secret's if its value is long, as in STRIPE_SK and BW_SESSION.
+func mayBeSecretName(name string) bool {
+	words := wordsOf(name)
+	return len(words) > 1 && slices.Contains([]string{"SK", "SESSION", "LOGIN", "LICENSE"}, words[len(words)-1])
+}
+
 // wordsOf splits snake_case and camelCase into words in upper case.
 func wordsOf(name string) (words []string) {
 	start := 0

@@ -133,3 +133,12 @@ func BenchmarkMask(b *testing.B) {
 		set.Mask(text)
 	}
 }
+
+func TestTokensUnderLessUsualNames(t *testing.T) {
+	const token = "planted-value-for-a-test"
+	for _, entry := range []string{"STRIPE_SK=" + token, "BW_SESSION=" + token, "AUTHORIZATION=Bearer " + token, "PIP_INDEX_URL=https://" + token + "@r.test/simple"} {
+		if got := (Set{}).WithVariables([]string{entry}).Mask("it is " + token); strings.Contains(got, token) {
+			t.Errorf("%s: %s", entry, got)
+		}
+	}
+}

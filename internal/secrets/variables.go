@@ -17,6 +17,8 @@ func (s Set) WithVariables(environ []string, public ...string) Set {
 		value = strings.TrimSpace(value)
 		if isSecretName(name) {
 			c.addNamed(name, name, value)
+		} else if mayBeSecretName(name) && len(value) >= minToken {
+			c.addDistinctive(name, value)
 		}
 		c.addPasswords(name, value)
 		c.addSettings(name, value)
@@ -32,6 +34,9 @@ type collector struct {
 
 // addNamed adds a value that a variable holds under a label: its own name, or a key inside it.
 func (c collector) addNamed(variable, label, value string) {
+	if scheme, credential, _ := strings.Cut(value, " "); slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
+		c.addDistinctive(variable, credential)
+	}
 	if isSwitch(value) || c.addDistinctive(variable, value) {
 		return
 	}
@@ -88,7 +93,7 @@ func (c collector) addPasswords(variable, value string) {
 		if strings.Contains(user, "/") || hasPath && isNumber(port) {
 			continue // the "@" is in the path
 		}
-		if len(user) >= minToken && looksRandom(user) {
+		if len(user) >= minToken && looksRandom(user) || password == "" && len(user) > maxWord {
 			c.addDistinctive(variable, user)
 		}
 		if password != "" && !c.addDistinctive(variable, password) {

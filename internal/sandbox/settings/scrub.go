@@ -18,16 +18,19 @@ func lazily(expression string) func() *regexp.Regexp {
 
 var (
 	// login is what comes before a URL's host, but for SSH's user name. The others are
-	// tokens in a URL's path, as conda's and Gemfury's, and in its query.
-	login      = lazily(`(?i)(\b(?:https?|socks5h?|ftp)://)[^/\s"'<>]*@|(://)[^/\s"'<>:]*:[^/\s"'<>]*@`)
-	pathToken  = lazily(`/t/[\w-]{8,}|(?i)[?&][\w-]*(?:token|key|secret|password|sig)[\w-]*=[^\s"'<&]*`)
+	// tokens in a URL's path, as conda's, and in its query.
+	login     = lazily(`(?i)(\b(?:https?|socks5h?|ftp)://)[^/\s"'<>]*@|(://)[^/\s"'<>:]*:[^\s"'<>,@]*[^\s"'<>,@/]@`)
+	pathToken = lazily(`/t/[\w-]{8,}|(?i)[?&][\w-]*(?:token|key|secret|password|sig)[\w-]*=[^\s"'<&]*`)
+	// longName is a part of a URL's path that could be a token, as Gemfury's and Cloudsmith's are.
+	address    = lazily(`://[^\s"'<>]+`)
+	longName   = lazily(`/\w{16,}`)
 	assignment = lazily(`^\s*((?://|@)\S*?:\w+|"[^"]*"|[^=:\s]+)\s*[=:\s]\s*(.*)`)
 	authority  = lazily(`(?im)^\s*(?:cafile|cainfo|cert|sslcainfo|ssl_verify|httpscafilepath)\s*[=:]\s*["']?((?:~/|/)[^"'\r\n]*?)["']?\s*$`)
 	element    = lazily(`(?s)<([\w.:-]+)>(?:[^<]|<!\[CDATA\[.*?\]\]>)*</[\w.:-]+>`)
 	xmlBlocks  = lazily(`(?s)<!--.*?-->|<servers\b.*?</servers>`)
 )
 
-var secretWords = strings.Fields("token pass pwd secret credential auth key cookie header bearer")
+var secretWords = strings.Fields("token pass pwd secret credential auth key cookie header bearer login")
 
 // isSecret judges a setting by its name. Bundler names a credential after its host.
 func isSecret(name string) bool {
@@ -52,7 +55,19 @@ func scrubURLs(text string) string {
 	if !strings.Contains(text, "://") {
 		return text
 	}
-	return pathToken().ReplaceAllString(login().ReplaceAllString(text, "$1$2"), "")
+	text = pathToken().ReplaceAllString(login().ReplaceAllString(text, "$1$2"), "")
+	return address().ReplaceAllStringFunc(text, func(url string) string {
+		host, path, hasPath := strings.Cut(url[len("://"):], "/")
+		if !hasPath {
+			return url
+		}
+		return "://" + host + longName().ReplaceAllStringFunc("/"+path, func(name string) string {
+			if strings.ContainsAny(name, "0123456789") || name != strings.ToLower(name) {
+				return ""
+			}
+			return name
+		})
+	})
 }
 
 // scrubLines takes INI, properties and simple YAML. Comments go too, since old
@@ -65,7 +80,7 @@ func scrubLines(content []byte) []byte {
 		indent := len(line) - len(strings.TrimLeft(line, " \t"))
 		if !dropping || !continued && indent <= depth {
 			match := assignment().FindStringSubmatch(line)
-			dropping, depth = match != nil && (withheld(match[1]) || passesSecret(match[2])), indent
+			dropping, depth = match != nil && holdsSecret(match[1], strings.TrimSpace(match[2])), indent
 		}
 		if continued = strings.HasSuffix(bare, `\`); !dropping && !strings.HasPrefix(bare, "#") && !strings.HasPrefix(bare, ";") {
 			out = append(out, scrubURLs(line)...)
@@ -74,11 +89,16 @@ func scrubLines(content []byte) []byte {
 	return out
 }
 
-// passesSecret finds a credential among a value's flags, as in -Dpassword=x.
-func passesSecret(value string) bool {
-	return slices.ContainsFunc(strings.Fields(value), func(word string) bool {
-		name, _, sets := strings.Cut(word, "=")
-		return sets && strings.HasPrefix(name, "-") && isSecret(name)
+// holdsSecret also looks among a value's flags and fields, as in -Dpassword=x and {token: x}.
+// A name with no value of its own leads a section, and may be any, such as a scope's.
+func holdsSecret(name, value string) bool {
+	endsIn := func(word string) bool { return strings.HasSuffix(strings.TrimRight(strings.ToLower(name), `s"`), word) }
+	if value == "" {
+		return slices.ContainsFunc([]string{"token", "password", "secret", "header", "credential", "ident", "proxy", "proxy_server"}, endsIn)
+	}
+	return withheld(name) || slices.ContainsFunc(strings.Fields(value), func(word string) bool {
+		flag, _, sets := strings.Cut(word, "=")
+		return sets && strings.HasPrefix(flag, "-") && isSecret(flag) || value[0] == '{' && strings.HasSuffix(word, ":") && isSecret(word)
 	})
 }
 
@@ -102,6 +122,9 @@ func scrubValue(value any) any {
 		}
 	case map[string]any:
 		for name, inner := range value {
+			if name == "tools" { // mise's, whose names are those of programs
+				continue
+			}
 			value[name] = scrubValue(inner)
 			if _, table := inner.(map[string]any); !table && withheld(name) || table && isSecret(name) && inner.(map[string]any)["value"] != nil {
 				delete(value, name)

@@ -4,9 +4,12 @@ package settings
 
 import (
 	"bytes"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/internal/userfile"
@@ -56,19 +59,31 @@ var sources = []source{
 	{path: ".gemrc", variable: "GEMRC", scrub: scrubLines},
 	{path: ".bundle/config", variable: "BUNDLE_USER_CONFIG", scrub: scrubLines},
 	{path: ".config/mise/config.toml", variable: "MISE_GLOBAL_CONFIG_FILE", folder: "XDG_CONFIG_HOME", scrub: scrubTOML},
+	{path: ".config/mise/conf.d/*.toml", folder: "XDG_CONFIG_HOME", scrub: scrubTOML},
+	// Those of installations, which are in sight.
+	{path: ".nvm/versions/node/*/etc/npmrc", folder: "NVM_DIR", scrub: scrubLines},
+	{path: "{miniconda,miniconda3,anaconda3,miniforge3,mambaforge,micromamba}/.condarc", folder: "CONDA_PREFIX", scrub: scrubLines},
 }
 
+// inherited are the files that hold for all folders below theirs.
+var inherited = []string{"mise.toml", ".mise.toml", ".cargo/config.toml"}
+
 // Find returns the files that exist, and the other paths that they need, such as
-// a certificate authority's or git's ignore file.
-func Find(environ map[string]string) (files []File, needed []string) {
+// a certificate authority's or git's ignore file. above are the folders that hold the project.
+func Find(environ map[string]string, above ...string) (files []File, needed []string) {
 	f := finder{home: environ["HOME"]}
 	for _, s := range sources {
-		f.add(filepath.Join(f.home, s.path), s)
+		f.addAll(f.home, s.path, s)
 		if _, below, _ := strings.Cut(s.path, "/"); environ[s.folder] != "" {
-			f.add(filepath.Join(environ[s.folder], below), s)
+			f.addAll(environ[s.folder], below, s)
 		}
 		f.add(environ[s.variable], s)
 		f.add(environ[strings.ToLower(s.variable)], s)
+	}
+	for _, folder := range append(slices.Clip(above), f.home) {
+		for _, name := range inherited {
+			f.add(filepath.Join(folder, name), source{scrub: scrubTOML})
+		}
 	}
 	getenv := func(name string) string { return environ[name] }
 	f.needed = append(f.needed, filepath.Join(gitconfig.UserFolder(getenv), "ignore"), filepath.Join(gitconfig.UserFolder(getenv), "attributes"))
@@ -86,6 +101,16 @@ type finder struct {
 	home   string
 	files  []File
 	needed []string
+}
+
+func (f *finder) addAll(folder, pattern string, s source) {
+	names := []string{pattern}
+	if strings.ContainsAny(pattern, "*{") && filepath.IsAbs(folder) {
+		names, _ = doublestar.Glob(os.DirFS(folder), pattern) // the patterns are sound
+	}
+	for _, name := range names {
+		f.add(filepath.Join(folder, name), s)
+	}
 }
 
 // add returns the file's content, if it is new and can be read.

@@ -3,20 +3,56 @@ package policy
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/permissions/internal/shell"
 )
 
-// checkingOut are the commands that change files anywhere in the work tree, and lose none.
+// checkingOut are the commands that change files anywhere in the work tree.
 // If git's folder took their changes and the files did not, the two would disagree.
 const checkingOut = "git checkout,git switch,git stash,git pull,git merge,git rebase,git cherry-pick,git revert,git am,git bisect"
 
 func checksOut(c shell.Command) bool {
-	onlyNamesBranch := len(c.Words) == 4 && slices.Contains([]string{"-b", "-c"}, c.Words[2]) && slices.Contains([]string{"checkout", "switch"}, c.Words[1])
-	restores := slices.Contains(c.Words, "--") && slices.Contains(c.Words, "checkout")
-	return c.Role == shell.Acts && resemblesAny(c, checkingOut) && !onlyNamesBranch && !restores
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(c.Words, func(word string) bool { return slices.Contains(words, word) })
+	}
+	switch {
+	case c.Role != shell.Acts, len(c.Words) == 4 && has("checkout", "switch") && has("-b", "-c"):
+		return false
+	case resemblesAny(c, "git reset"):
+		return has("--hard", "--keep", "--merge")
+	case resemblesAny(c, "git mv,git rm,git restore"), has("checkout") && has("--"):
+		return isGit(c) && slices.ContainsFunc(c.Words[1:], func(word string) bool {
+			return strings.HasPrefix(word, "..") || strings.HasPrefix(word, ":/") || path.IsAbs(word)
+		})
+	}
+	return resemblesAny(c, checkingOut)
+}
+
+// checkedOutControls returns the protected files that git would change on the way to a revision
+// that the line names. The sandbox would stop it half-way.
+func (j *judge) checkedOutControls() (writes []shell.Write) {
+	for _, c := range j.script.Commands {
+		revision := c.Words[len(c.Words)-1]
+		if j.Trial || !checksOut(c) || len(c.Words) < 3 || resemblesAny(c, "git stash,git cherry-pick,git revert,git am") || strings.Contains(revision, shell.Unknown) {
+			continue
+		}
+		if revision == "-" {
+			revision = "@{-1}"
+		}
+		if !j.Disk.IsCommit(".", revision) {
+			revision = "origin/" + revision
+		}
+		files, _ := j.Disk.Differing(".", []string{"diff-tree", "-r"}, "--end-of-options", "HEAD", revision, "--") // it may be no revision
+		for _, file := range files {
+			if j.protects(file.Path) {
+				writes = append(writes, shell.Write{Path: file.Path, Mention: true})
+			}
+		}
+	}
+	return writes
 }
 
 func (j *judge) gitUse() events.GitUse {

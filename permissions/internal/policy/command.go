@@ -39,6 +39,9 @@ func abandons(c shell.Command) bool {
 func (j *judge) command() {
 	line := j.Effects.Command
 	j.script = shell.Analyse(line, j.Disk)
+	if j.profile == Dev {
+		j.script.Writes = append(j.script.Writes, j.checkedOutControls()...)
+	}
 	j.sandboxed = j.profile == Dev && !j.mustLeave() && j.CanSandbox()
 	whole := rule.Rule{Kind: rule.Shell, Pattern: text.OneLine(line, 200)}
 	if j.denied(whole, noOtherWay, func(r rule.Rule) bool { return r.CoversLine(line) }) {
@@ -63,7 +66,7 @@ func (j *judge) command() {
 	j.readHistory()
 	for _, w := range j.script.Writes {
 		j.write(w, true)
-		if j.sandboxed && holdsHistory(w.Path) {
+		if j.profile == Dev && holdsHistory(w.Path) {
 			j.weigh(need{effect: whole, changes: true, destructive: true, why: w.Path + " holds git's history", allows: never, ordinary: true, inLine: true})
 		}
 	}

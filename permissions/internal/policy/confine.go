@@ -69,7 +69,7 @@ func (j *judge) isTemporary(file string) bool {
 func (j *judge) mustLeave() bool {
 	return j.Effects.Unsandboxed || len(j.Effects.Hosts) > 0 ||
 		slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return resemblesAny(c, publishing) }) ||
-		slices.ContainsFunc(j.script.Writes, func(w shell.Write) bool { return j.protects(w.Path) }) ||
+		slices.ContainsFunc(j.script.Writes, func(w shell.Write) bool { return j.protects(w.Path) || holdsHistory(w.Path) }) ||
 		slices.ContainsFunc(j.script.Reads, func(r shell.Read) bool {
 			return r.Depth != shell.Names && path.IsAbs(r.Path) && j.isSecret(r.Path)
 		})

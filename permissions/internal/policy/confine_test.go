@@ -47,7 +47,8 @@ func TestOnlyGitChangesTheWorkTreeAboveTheWorkspace(t *testing.T) {
 		{"dev", "shell git checkout -- main.go", "sandbox"}, {"dev", "write ../.git/hooks/pre-push", "ask"},
 	})
 	for line, want := range map[string]events.GitUse{
-		"make": "", "git log": "", "git add .": events.GitBranches, "git reset --hard": events.GitBranches, "git checkout -- ..": events.GitBranches, "git stash": events.GitCheckout,
+		"make": "", "git log": "", "git add .": events.GitBranches, "git reset": events.GitBranches, "git rm a": events.GitBranches,
+		"git reset --hard": events.GitCheckout, "git mv a ../a": events.GitCheckout, "git stash": events.GitCheckout,
 	} {
 		if got := s.judge("dev", "shell "+line).Confinement.Git; got != want {
 			t.Errorf("%s: %q, want %q", line, got, want)
@@ -87,5 +88,26 @@ func TestRulesKeepPathsInSight(t *testing.T) {
 	got := s.judge("dev; allow read(~/notes); grant read(../lib); allow read(src); allow write(~/out); allow write(/tmp/out); deny read(~/x)", "shell make")
 	if want := []string{s.Disk.Home + "/notes", "/tmp/out", "../lib"}; !slices.Equal(got.Confinement.Readable, want) {
 		t.Errorf("got %q", got.Confinement.Readable)
+	}
+}
+
+func TestACheckoutThatChangesProtectedFilesAsks(t *testing.T) {
+	s := newRepository(t)
+	s.sandbox = true
+	s.run(t, "bash", `git branch plain && git checkout -qb hooked && mkdir .husky && echo x >.husky/pre-commit && git add .husky &&
+		git -c user.name=a -c user.email=a@example.com commit -qm hook && git checkout -q -`)
+	s.expectOutcomes(t, [][3]string{
+		{"dev", "shell git checkout hooked", "ask"}, {"dev", "shell git switch -", "ask"}, {"dev", "shell git checkout plain", "sandbox"},
+		{"dev", "shell git submodule update --init", "ask"}, {"dev", "shell git submodule status", "sandbox"},
+	})
+}
+
+func TestAnInstallationSkipsHuskyAndACommitDoesNot(t *testing.T) {
+	s := newSite(t)
+	s.sandbox = true
+	for line, want := range map[string]bool{"npm ci && git add -A": true, "yarn": true, "npm ci && git commit -am x": false, "npm test": false} {
+		if got := s.judge("dev", "shell "+line).Confinement.Env; slices.Contains(got, "HUSKY=0") != want {
+			t.Errorf("%s: %q", line, got)
+		}
 	}
 }

@@ -70,9 +70,6 @@ func (j *judge) makeGuards() guards {
 	made.secret = j.guard(j.withPrivate(patterns)...)
 	if len(j.Effects.Writes) > 0 || j.Effects.Command != "" {
 		control := j.controlPatterns()
-		for _, file := range j.GitControls() {
-			control = append(control, j.spellings(pathglob.Quote(file))...)
-		}
 		for name := range strings.FieldsSeq(startupFiles) {
 			control = append(control, path.Join(pathglob.Quote(j.Disk.Home), name))
 		}

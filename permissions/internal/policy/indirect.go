@@ -29,8 +29,20 @@ func (j *judge) gitOverrides() (overrides []gitconfig.Override) {
 	return overrides
 }
 
-// readerEnv returns the variables for a line that only reads.
+// installsPackages is false for a line that commits too, whose hooks must run.
+func (j *judge) installsPackages() bool {
+	runs := func(list string) bool {
+		return slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return c.Role == shell.Acts && resemblesAny(c, list) })
+	}
+	bareYarn := slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return slices.Equal(c.Words, []string{"yarn"}) })
+	return (bareYarn || runs("npm install,npm i,npm ci,pnpm install,pnpm i,pnpm add,yarn install,yarn add,bun install,bun add")) && !runs(committing)
+}
+
+// readerEnv returns the variables that keep a line from starting what it need not.
 func (j *judge) readerEnv() (env []string) {
+	if j.sandboxed && j.installsPackages() { // husky's installer would fail on the hooks, and the installation with it
+		return []string{"HUSKY=0"}
+	}
 	if j.Effects.Command == "" || j.runsAnything() || !j.onlyReads() {
 		return nil
 	}

@@ -195,7 +195,25 @@ func (j *judge) takesIn(w shell.Write, g guard) bool {
 
 // protects counts .git itself, for a file of that name says where the repository is.
 func (j *judge) protects(file string) bool {
-	return j.control.covers(file) || j.profile != Unrestricted && j.guard(path.Join(path.Dir(pathglob.Quote(file)), ".git")).covers(file)
+	return j.control.covers(file) || j.profile != Unrestricted && (j.guard(path.Join(path.Dir(pathglob.Quote(file)), ".git")).covers(file) || j.gitRuns(file))
+}
+
+// gitRuns reports whether a file decides what git runs, in the workspace's repository or in one that holds the file.
+func (j *judge) gitRuns(file string) bool {
+	tops := []string{j.Repository().Top}
+	for top := j.Disk.Repository(path.Dir(file)); top != "" && top != "/"; top = j.Disk.Repository(path.Dir(top)) {
+		tops = addNew(tops, top)
+	}
+	return slices.ContainsFunc(tops, func(top string) bool {
+		if _, known := j.gitControls[top]; !known {
+			var patterns []string
+			for _, control := range j.GitControls(top) {
+				patterns = append(patterns, j.spellings(pathglob.Quote(control))...)
+			}
+			j.gitControls[top] = j.guard(patterns...)
+		}
+		return j.gitControls[top].covers(file)
+	})
 }
 
 // grants reports whether an allow rule covers a path.

@@ -37,9 +37,9 @@ type World struct {
 	CanSandbox func() bool
 	// FindLinks is slow the first time.
 	FindLinks func(filelinks.Search) filelinks.Found
-	// Repository is the workspace's, and GitControls decide what git runs in it. Both read files.
+	// Repository is the workspace's, and GitControls decide what git runs in a work tree. Both read files.
 	Repository  func() gitrepo.Repository
-	GitControls func() []string
+	GitControls func(top string) []string
 	// Temporary is the folder that is the session's /tmp in the sandbox, if it has one.
 	Temporary string
 	// GitOverrides is [gitconfig.Find], and is slow too.
@@ -81,21 +81,23 @@ type judge struct {
 	rules   []rule.Entry
 	guards
 
-	script    shell.Script
-	sandboxed bool
-	findings  []protocol.Finding
-	found     map[protocol.Finding]bool
-	scope     []string
-	onceOnly  bool             // there is no scope
-	byLine    bool             // the scope is the exact command line
-	lineScope []string         // what that makes needless
-	linked    *filelinks.Found // nil until it is needed
-	unveiled  []string         // protected paths that the call names
+	script      shell.Script
+	sandboxed   bool
+	findings    []protocol.Finding
+	found       map[protocol.Finding]bool
+	scope       []string
+	onceOnly    bool             // there is no scope
+	byLine      bool             // the scope is the exact command line
+	lineScope   []string         // what that makes needless
+	linked      *filelinks.Found // nil until it is needed
+	gitControls map[string]guard // by the top of a work tree
+	unveiled    []string         // protected paths that the call names
 }
 
 func newJudge(c protocol.Case, w World) (*judge, error) {
 	rules, err := rulesOf(c.Standing)
 	j := &judge{Case: c, World: w, profile: c.Standing.Rights.Profile, rules: rule.AlsoPlainlySpelled(append(rules, w.Lasting...)), found: map[protocol.Finding]bool{}}
+	j.gitControls = map[string]guard{}
 	return j, err
 }
 

@@ -56,7 +56,7 @@ func newSite(t testing.TB) *site {
 	s.FindLinks = func(search filelinks.Search) filelinks.Found { return filelinks.NewFinder(search).Find() }
 	s.Private, s.CanSandbox = append(Credentials(s.Disk.Home), root+"/state"), func() bool { return s.sandbox }
 	s.Repository = func() gitrepo.Repository { return gitrepo.Find(s.Disk.Workspace, s.Disk.Home) }
-	s.GitControls = func() []string { return s.Repository().Controls(func(string) string { return "" }).All() }
+	s.GitControls = func(top string) []string { return gitrepo.ControlsOf(top, func(string) string { return "" }).All() }
 	s.Temporary = root + "/state/sandbox/sessions/1/tmp"
 	s.GitOverrides = func(string) []gitconfig.Override { return nil }
 	return s

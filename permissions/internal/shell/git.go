@@ -84,8 +84,9 @@ func (c *call) subcommand(name string) {
 	default:
 		c.refuse(unlisted)
 	}
-	// A linked work tree has a configuration of its own.
-	if name == "worktree" && first == "add" || name == "remote" && among(first, "add remove rm rename set-url") {
+	// A linked work tree and a submodule have a configuration of their own.
+	changes := map[string]string{"worktree": "add move remove repair", "remote": "add remove rm rename set-url", "submodule": "add init deinit update sync"}
+	if changes[name] != "" && among(first, changes[name]) {
 		c.configuresGit()
 	}
 }

@@ -41,6 +41,14 @@ var hints = []hint{{
 	signs:  []string{"sh: *[[: not found", "sh: *source: not found", `sh: *syntax error: "(" unexpected`, "sh: *redirection unexpected", "illegal option -o pipefail"},
 	advice: "[sh does not take bash's syntax. Run the script with bash, or write it for a POSIX shell.]",
 }, {
+	sandbox: true,
+	signs:   []string{"failed to sign the data", "couldn't load public key", "fatal: failed to write commit object"},
+	advice:  "[Sandbox: the keys that sign commits are hidden. Do not turn signing off. " + askOutside + "]",
+}, {
+	sandbox: true,
+	signs:   []string{"read-only file system*site-packages", "read-only file system*/.local"},
+	advice:  "[Sandbox: the user's own Python is read-only. Install into a virtual environment in the workspace: python3 -m venv .venv]",
+}, {
 	sandbox: true, evenOnSuccess: true,
 	signs: []string{
 		": read-only file system", "erofs:", "[errno 30]", ": device or resource busy", ": operation not permitted", ": permission denied", "[errno 13]", "eacces:",
@@ -50,7 +58,7 @@ var hints = []hint{{
 	sandbox: true, network: true,
 	signs: []string{
 		"network is unreachable", "could not resolve", "temporary failure in name resolution", "temporary failure resolving", "name or service not known",
-		"nodename nor servname", "no such host", "enotfound", "eai_again", "enetunreach", "econnrefused", "connection refused", "failed to connect",
+		"nodename nor servname", "no such host", " enotfound", "'enotfound", "eai_again", "enetunreach", "econnrefused", "connection refused", "failed to connect",
 		"couldn't connect", "cannot connect", "failed to establish a new connection", "dial tcp", "dial udp", "dns error",
 	},
 	advice: "[Sandbox: only programs that use HTTPS_PROXY reach other hosts, and a server on this machine needs a rule such as net(localhost:5432). " + askOutside + "]",

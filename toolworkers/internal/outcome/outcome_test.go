@@ -25,6 +25,8 @@ func TestHints(t *testing.T) {
 		{"wrote /tmp/notes\ncat: other: No such file or directory", 1, true, ""},
 		{" ! [rejected]  v1 -> v1 (already exists)", 1, false, ""},
 		{strings.Repeat("x", 1<<20) + "\nCONFLICT (content): Merge conflict in f", 1, false, "MERGE CONFLICTS"},
+		{"ModuleNotFoundError: No module named 'a'", 1, true, ""},
+		{"error: gpg failed to sign the data", 128, true, "Do not turn signing off"},
 		{"--- FAIL: TestSum", 1, true, ""},
 	} {
 		got := strings.Join(Outcome{Exit: process.Exit{Code: c.code}, Output: c.output, Sandboxed: c.sandboxed}.hints(), "\n")

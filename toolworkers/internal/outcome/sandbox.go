@@ -40,7 +40,7 @@ func (o Outcome) discardedNote() string {
 	if len(o.discarded()) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("[Sandbox: this command may not change %s, so that was not kept. Where an agent may not edit, only files that git ignores are.]", listSome(o.discarded()))
+	return fmt.Sprintf("[Sandbox: this command may not change %s, so that was not kept. Where an agent may not edit, only build output is. %s]", listSome(o.discarded()), askOutside)
 }
 
 // missedNote names the rule that would show what a command looked for in the home folder.
@@ -48,7 +48,11 @@ func (o Outcome) discardedNote() string {
 func (o Outcome) missedNote() string {
 	missed := o.Sight.Missed(o.Command)
 	if o.Code != 0 || len(o.PipeFailures) > 0 {
-		named := o.Sight.Missed(text.Clip(o.Output, 2*searched))
+		output := text.Clip(o.Output, 2*searched)
+		if strings.Contains(output, "No module named") || strings.Contains(output, "Cannot find") {
+			output += "\n" + o.Sight.LinkedPackages()
+		}
+		named := o.Sight.Missed(output)
 		missed = append(missed, slices.DeleteFunc(named, func(path string) bool { return path == "~" || slices.Contains(missed, path) })...)
 	}
 	if len(missed) == 0 {
