@@ -78,7 +78,7 @@ func TestDevAsksBeforeHistoryIsDropped(t *testing.T) {
 	s.sandbox = true
 	for want, commands := range map[protocol.Ruling]string{
 		protocol.RulingAsk: "git stash drop¦git stash clear¦git branch -D a¦git branch -d a¦git -C src branch -f a b¦git gc --prune=now¦git prune¦git repack -ad¦" +
-			"git reflog expire --all¦git update-ref -d refs/stash¦git tag -d v1¦echo a | xargs git branch -D¦setsid git stash clear¦sh -c 'git prune'¦rm -r .git/refs/heads",
+			"git reflog expire --all¦git update-ref -d refs/stash¦git tag -d v1¦echo a | xargs git branch -D¦setsid git stash clear¦sh -c 'git prune'",
 		protocol.RulingAllow: "git stash¦git stash pop¦git branch a¦git checkout -b a¦git switch --force a¦git reset --hard¦git restore .¦git clean -fd¦git tag v1¦rm .git/index.lock",
 	} {
 		for command := range strings.SplitSeq(commands, "¦") {
@@ -86,6 +86,9 @@ func TestDevAsksBeforeHistoryIsDropped(t *testing.T) {
 				t.Errorf("%s: %s (%s), want %s in the sandbox", command, got.Ruling, got.Reason, want)
 			}
 		}
+	}
+	if got := s.judge("dev; allow shell(rm)", "shell rm -r .git/refs/heads"); got.Ruling != protocol.RulingAsk || got.Confinement.Sandbox {
+		t.Errorf("removing refs by hand, which the sandbox refuses: %+v", got.Verdict)
 	}
 }
 
