@@ -27,6 +27,7 @@ func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin
 		return bus.Invalid("session %s belongs to %s; go on with it from there", request.Session, known)
 	}
 	origin.Workspace, origin.Kind, origin.Origin = request.Workspace, kindOf(request), cmp.Or(origin.Origin, d.state.Session.Origin, request.Origin)
+	origin.Place = request.Place
 	if request.Aside {
 		origin.About = request.About
 	}

@@ -1,6 +1,7 @@
 package consciousness
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -11,22 +12,40 @@ import (
 	"github.com/kamaji/kamaji/consciousness/internal/mind"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/ledger"
 )
 
-// flagOf is set before a workspace's first lesson is committed. Where it is not, a
-// turn starts without a look at the ledger.
-func flagOf(workspace string) string { return "lessons in " + workspace }
+// importedFlag is set once a lesson has come with an import, and so may be for any repository.
+const importedFlag = "imported lessons"
 
-func (t *tracker) expect(ctx context.Context, workspace string) (struct{}, error) {
-	return struct{}{}, t.Ledger.Flag(ctx, flagOf(workspace))
+// flagsOf are set before a workspace's first lesson is committed. Where none is, a
+// turn starts without a look at the ledger.
+func flagsOf(workspace string) []string {
+	place := worktree.PlaceOf(workspace)
+	flags := []string{"lessons in " + workspace}
+	for _, name := range append(place.Commits[max(len(place.Commits)-1, 0):], place.Tree, place.Repository) {
+		if name != "" {
+			flags = append(flags, "lessons in "+name)
+		}
+	}
+	return flags
+}
+
+func (t *tracker) expect(ctx context.Context, workspace string) (_ struct{}, err error) {
+	for _, flag := range flagsOf(workspace) {
+		err = cmp.Or(err, t.Ledger.Flag(ctx, flag))
+	}
+	return struct{}{}, err
 }
 
 func (t *tracker) recall(ctx context.Context, cue protocol.Cue) ([]protocol.Lesson, error) {
-	if !t.Ledger.Flagged(ctx, flagOf(cue.Workspace)) {
+	if !slices.ContainsFunc(append(flagsOf(cue.Workspace), importedFlag), func(flag string) bool { return t.Ledger.Flagged(ctx, flag) }) {
 		return nil, nil
 	}
-	return view(ctx, t, func(state *mind.State) []protocol.Lesson { return state.Recall(cue) })
+	return viewOf(ctx, t, cue.Workspace, func(state *mind.State, workspaces ...string) []protocol.Lesson {
+		return state.Recall(cue, workspaces...)
+	})
 }
 
 func (t *tracker) deleteLesson(ctx context.Context, name string) (protocol.Lesson, error) {

@@ -6,6 +6,8 @@ package consciousness
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/consciousness/internal/mind"
@@ -49,9 +51,25 @@ func view[View any](ctx context.Context, t *tracker, draw func(*mind.State) View
 	return drawn, err
 }
 
-func lister[Item any](t *tracker, list func(*mind.State, string) []Item) func(context.Context, protocol.MindQuery) ([]Item, error) {
+// viewOf is view for all the workspaces of a workspace's repository, or for every one for "".
+func viewOf[View any](ctx context.Context, t *tracker, workspace string, draw func(*mind.State, ...string) View) (drawn View, err error) {
+	workspaces := map[string]bool{workspace: true}
+	if workspace != "" {
+		related, err := t.Ledger.Related(ctx, workspace)
+		if err != nil {
+			return drawn, err
+		}
+		for _, session := range related {
+			workspaces[session.Workspace] = true
+		}
+	}
+	return view(ctx, t, func(state *mind.State) View { return draw(state, slices.Collect(maps.Keys(workspaces))...) })
+}
+
+func lister[Item any](t *tracker, list func(*mind.State, ...string) []Item) func(context.Context, protocol.MindQuery) ([]Item, error) {
 	return func(ctx context.Context, query protocol.MindQuery) ([]Item, error) {
-		return view(ctx, t, func(state *mind.State) []Item { return first(list(state, query.Workspace), query.Limit) })
+		items, err := viewOf(ctx, t, query.Workspace, list)
+		return first(items, query.Limit), err
 	}
 }
 
@@ -64,17 +82,23 @@ func first[Item any](items []Item, limit int) []Item {
 
 // status also marks the workspaces whose lessons came unannounced, as by an import.
 func (t *tracker) status(ctx context.Context, query protocol.MindQuery) (protocol.Mind, error) {
-	return view(ctx, t, func(state *mind.State) protocol.Mind {
-		for _, workspace := range state.Taught() {
-			_, _ = t.expect(ctx, workspace) // it is tried again at the next reading
+	return viewOf(ctx, t, query.Workspace, func(state *mind.State, workspaces ...string) protocol.Mind {
+		marked := map[string]bool{}
+		for session, workspace := range state.Taught() { // each is tried again at the next reading
+			if t.Ledger.WasImported(session, 1) {
+				_ = t.Ledger.Flag(ctx, importedFlag)
+			} else if !marked[workspace] {
+				marked[workspace] = true
+				_, _ = t.expect(ctx, workspace)
+			}
 		}
-		return state.Status(query.Workspace)
+		return state.Status(workspaces...)
 	})
 }
 
 // thoughts reads sessions, newest first, until no other can have a newer thought.
 func (t *tracker) thoughts(ctx context.Context, query protocol.MindQuery) ([]protocol.Thought, error) {
-	thinkers, err := view(ctx, t, func(state *mind.State) []mind.Thinker { return state.Thinkers(query.Workspace) })
+	thinkers, err := viewOf(ctx, t, query.Workspace, (*mind.State).Thinkers)
 	var thoughts []protocol.Thought
 	for _, thinker := range thinkers {
 		if err != nil || query.Limit > 0 && len(thoughts) == query.Limit && thoughts[query.Limit-1].Time.After(thinker.Last) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -121,6 +122,24 @@ func TestALessonReachesTheSessionsThatItBearsOn(t *testing.T) {
 	elsewhere.Workspace = t.TempDir()
 	_, notes := run(elsewhere.Start(services()), "IDLE run verify.sh")
 	equal(t, "notes in another workspace", notes, "")
+}
+
+func TestALessonHoldsInTheWholeRepository(t *testing.T) {
+	k := start(t)
+	sh := func(script string) {
+		command := exec.Command("sh", "-ec", script)
+		command.Dir, command.Env = k.Workspace, k.Environ()
+		must(t, command.Run())
+	}
+	sh("git init -q; git -c user.name=T -c user.email=t@example.com commit -q --allow-empty -m one")
+	run(k, "FIX verify")
+	sh("mkdir sub; git worktree add -q ../linked; git clone -q . ../clone")
+	for _, folder := range []string{"sub", "../linked", "../clone"} {
+		site := *k.Site
+		site.Workspace = k.Path(folder)
+		_, notes := run(site.Start(services()), "IDLE run verify.sh")
+		equal(t, "given in "+folder, strings.Contains(notes, "`sh verify.sh --strict` worked"), true)
+	}
 }
 
 func TestALessonThatDoesNotHelpIsRetired(t *testing.T) {

@@ -59,10 +59,8 @@ func (d *dashboard) rewind(id string, perform func(context.Context, history.Requ
 	case !d.idle():
 	case session.Events == 0:
 		d.say("There is nothing to " + id + ".")
-	case session.Workspace != d.Config.Workspace: // an imported session could name any folder
-		d.say("This session belongs to " + session.Workspace + "; " + id + " it from there.")
 	default:
-		r := &rewind{dashboard: d, id: id, perform: perform, request: history.Request{Session: session.ID, After: after, DryRun: true}}
+		r := &rewind{dashboard: d, id: id, perform: perform, request: history.Request{Session: session.ID, From: d.Config.Workspace, After: after, DryRun: true}}
 		d.push(r)
 		r.run()
 	}
@@ -79,7 +77,10 @@ func (r *rewind) run() {
 			r.plan(report)
 		case err == nil:
 			r.close(r)
-			r.remark = styled.Of(styled.Good, fmt.Sprintf("The %s made %s.", r.id, console.Count(len(report.Changes), "change")))
+			made := fmt.Sprintf("The %s made %s", r.id, console.Count(len(report.Changes), "change"))
+			if r.remark = styled.Of(styled.Good, made+"."); report.Shortfall() != nil {
+				r.remark = styled.Of(styled.Warn, made+"; "+report.Shortfall().Error()+".")
+			}
 		case !slices.Contains(r.layers, layer(r)):
 			r.complain(err)
 		}
@@ -119,9 +120,12 @@ func (r *rewind) confirm() {
 
 func (r *rewind) bindings() []binding {
 	cancel := binding{"Esc q", "cancel", func() { r.close(r) }}
-	if r.busy || r.problem != nil || len(r.files) == 0 {
+	if r.busy || r.problem != nil {
 		cancel.hint = "close"
 		return []binding{cancel}
+	}
+	if len(r.files) == 0 { // the next undo gets past this turn only once it is recorded
+		return []binding{{"Enter", r.id, r.confirm}, cancel}
 	}
 	move := func(by int) func() {
 		return func() {
@@ -182,6 +186,9 @@ func (r *rewind) caveats(width int) (lines []styled.Line) {
 	}
 	if n := r.report.Commands; n > 0 {
 		add(styled.Of(styled.Faint, console.Count(n, "command")+" ran. Any effect in ignored folders, outside the workspace or on the network stays."))
+	}
+	if r.report.Head != nil {
+		add(styled.Of(styled.Warn, text.Clean(r.report.Head.String())))
 	}
 	for _, left := range r.report.LeftOut {
 		add(notOnRecord(left))

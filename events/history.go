@@ -19,6 +19,7 @@ type FileHistory struct {
 	// Snapshots name the whole workspace. They are kept beside the ledger, on the
 	// machine that has the files, and an export does not carry them.
 	Snapshots Snapshots `json:"snapshots,omitzero"`
+	Head      HeadMove  `json:"head,omitzero"`
 	// MergedFrom is the child that made the changes, in its copy of the workspace.
 	MergedFrom string `json:"merged_from,omitempty"`
 }
@@ -32,6 +33,10 @@ type FileChange struct {
 	// Inferred is set when all that is known is that the file changed while a
 	// command ran.
 	Inferred bool `json:"inferred,omitempty"`
+	// Git is set for what git brought from a commit or a stash, which is not the agent's writing.
+	Git bool `json:"git,omitempty"`
+	// Stash is the one that the change went into or, with Git, came out of.
+	Stash string `json:"stash,omitempty"`
 }
 
 // FileKind tells what is at a path.
@@ -80,6 +85,9 @@ type LeftOut struct {
 type Snapshots struct {
 	Before string `json:"before"`
 	After  string `json:"after"`
+	// GitBefore and GitAfter are those of the repository's HEAD, refs and index.
+	GitBefore string `json:"git_before,omitempty"`
+	GitAfter  string `json:"git_after,omitempty"`
 }
 
 // FilesUndone records that the user took back all that still stood of what the
@@ -103,6 +111,8 @@ type FilesRedone struct {
 type SessionForked struct {
 	From string `json:"from"`
 	At   uint64 `json:"at"`
+	// Moved is set if the fork is that very conversation, going on at another path.
+	Moved bool `json:"moved,omitempty"`
 }
 
 func (FilesUndone) EventType() Type   { return "files.undone" }

@@ -32,6 +32,7 @@ const (
 type SessionStarted struct {
 	Workspace string      `json:"workspace"`
 	Kind      SessionKind `json:"kind"`
+	Place     Place       `json:"place,omitzero"` // of a top-level session's workspace
 	// A child agent names the session and the call that delegated to it, and
 	// the top-level session of its tree.
 	Parent     string `json:"parent,omitempty"`

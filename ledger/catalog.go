@@ -14,7 +14,7 @@ import (
 )
 
 // catalogFile names its format, so that a change to Summary starts a new one.
-const catalogFile = "catalog-5.gob"
+const catalogFile = "catalog-6.gob"
 
 // catalog is the projection that lists the sessions.
 type catalog struct {
@@ -70,7 +70,7 @@ func (c *catalog) fold(stored record, batch []events.Event, damaged bool) {
 	summary.Position = stored.position
 }
 
-// Last stands for a workspace's newest top-level session in [Ledger.Find].
+// Last stands for a working tree's newest top-level session in [Ledger.Find].
 const Last = "last"
 
 // Find returns the session that a user means by an id, a unique prefix of one,
@@ -96,14 +96,4 @@ func (l *Ledger) Find(ctx context.Context, name, workspace string) (Summary, err
 	default:
 		return Summary{}, bus.Invalid("%d sessions start with %q, such as %s and %s; give more of the id", len(list), name, list[0].ID, list[1].ID)
 	}
-}
-
-// Newest returns a workspace's newest top-level session among those that match.
-func (l *Ledger) Newest(ctx context.Context, workspace string, matches func(Summary) bool) (summary Summary, found bool, err error) {
-	list, err := l.Sessions(ctx)
-	at := slices.IndexFunc(list, func(s Summary) bool { return s.Parent == nil && s.Workspace == workspace && matches(s) })
-	if at < 0 {
-		return Summary{}, false, err
-	}
-	return list[at], true, nil
 }

@@ -31,16 +31,19 @@ type Summary struct {
 	About     string             `json:"about,omitempty"` // as in [events.SessionStarted]
 	Agent     string             `json:"agent"`
 	Workspace string             `json:"workspace"`
-	Status    Status             `json:"status"`
-	Title     string             `json:"title"`
-	Model     string             `json:"model,omitempty"`
-	Started   time.Time          `json:"started"`
-	Updated   time.Time          `json:"updated"`
-	Events    uint64             `json:"events"`
-	Bytes     int64              `json:"bytes"`          // of its events' data and the bodies that they refer to
-	Spend     events.Spend       `json:"spend"`          // its own, without its children's
-	Position  Position           `json:"position"`       // of its last commit
-	Asks      []string           `json:"asks,omitempty"` // calls that wait for a person
+	Place     events.Place       `json:"place,omitzero"`
+	// MovedFrom is the session that this one goes on from, at another path.
+	MovedFrom string       `json:"moved_from,omitempty"`
+	Status    Status       `json:"status"`
+	Title     string       `json:"title"`
+	Model     string       `json:"model,omitempty"`
+	Started   time.Time    `json:"started"`
+	Updated   time.Time    `json:"updated"`
+	Events    uint64       `json:"events"`
+	Bytes     int64        `json:"bytes"`          // of its events' data and the bodies that they refer to
+	Spend     events.Spend `json:"spend"`          // its own, without its children's
+	Position  Position     `json:"position"`       // of its last commit
+	Asks      []string     `json:"asks,omitempty"` // calls that wait for a person
 	// NeedsWorker is set while a call waits for a worker to serve the workspace.
 	NeedsWorker bool `json:"needs_worker,omitempty"`
 	// Damaged is set when an event is plainly missing. Only [Ledger.Verify] finds all damage.
@@ -58,12 +61,15 @@ func (s *Summary) fold(event events.Event) {
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
 		s.Kind, s.Workspace, s.Started = data.Kind, cmp.Or(data.Origin, data.Workspace), event.Time
-		s.About = data.About
+		s.About, s.Place = data.About, data.Place
 		if data.Parent != "" {
 			s.Parent = &data.Parent
 		}
 	case events.SessionForked:
 		s.Spend = events.Spend{} // what precedes it was paid for in another session
+		if s.MovedFrom = ""; data.Moved {
+			s.MovedFrom = data.From
+		}
 	case events.TurnStarted:
 		s.Status, s.Model = Running, cmp.Or(data.Settings.Model, s.Model)
 	case events.UserMessage:
@@ -79,6 +85,7 @@ func (s *Summary) fold(event events.Event) {
 	case events.PermissionDecided:
 		s.answered(data.Call)
 	case events.ToolFinished:
+		s.Place.Saw(data.Head)
 		s.answered(data.Call)
 	case events.TurnFinished:
 		s.Status, s.Asks, s.NeedsWorker = Idle, nil, false

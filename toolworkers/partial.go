@@ -40,7 +40,7 @@ func joinHistories(earlier, later events.FileHistory, plan []events.Edit) events
 		}
 	}
 	earlier.Withheld = append(earlier.Withheld, later.Withheld...)
-	earlier.Snapshots.After = later.Snapshots.After
+	earlier.Snapshots.After, earlier.Snapshots.GitAfter = later.Snapshots.After, later.Snapshots.GitAfter
 	return earlier
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/kamaji/kamaji/internal/console"
 	"github.com/kamaji/kamaji/internal/doctor"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/ledger"
 )
 
 func opensDashboard(root *cobra.Command) {
@@ -21,11 +22,8 @@ func opensDashboard(root *cobra.Command) {
 	addRemoteFlags(root)
 	chosen := addSessionFlags(root)
 	images := root.Flags().StringArray("image", nil, "attach a PNG, JPEG, GIF or WebP file to the first message; repeatable")
-	open := withApp(func(cmd *cobra.Command, a *app.App, _ []string) (err error) {
-		var options dashboard.Options
-		if options.Session, err = chosen.find(cmd, a); err != nil {
-			return err
-		}
+	open := chosen.withSession(func(cmd *cobra.Command, a *app.App, session ledger.Summary, _ []string) (err error) {
+		options := dashboard.Options{Session: session}
 		if options.Images, err = attach.Images(cmd.Context(), a.Ledger, *images); err != nil {
 			return err
 		}

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,15 +14,19 @@ import (
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/console"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 func historyCommands() []*cobra.Command {
 	return []*cobra.Command{newDiff(), newUndo(), newRedo(), newBlame(), newFork(), newReplay()}
 }
 
-// sessionOrLast reads an optional ID.
-func sessionOrLast(args []string) string { return cmp.Or(strings.Join(args, ""), ledger.Last) }
+// sessionOrLatest reads an optional ID.
+func sessionOrLatest(ctx context.Context, a *app.App, args []string) (string, error) {
+	if len(args) > 0 {
+		return args[0], nil
+	}
+	return a.History.Latest(ctx, a.Config.Workspace)
+}
 
 // optionalID does not take a script's unset variable for the last session.
 func optionalID(cmd *cobra.Command, args []string) error {
@@ -36,7 +40,11 @@ func newDiff() *cobra.Command {
 	cmd := &cobra.Command{Use: "diff [ID]", Short: "Show what a session and its children changed, as a patch", Args: optionalID}
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
-		session, err := a.Ledger.Find(cmd.Context(), sessionOrLast(args), a.Config.Workspace)
+		name, err := sessionOrLatest(cmd.Context(), a, args)
+		if err != nil {
+			return err
+		}
+		session, err := a.Ledger.Find(cmd.Context(), name, a.Config.Workspace)
 		if err != nil {
 			return err
 		}

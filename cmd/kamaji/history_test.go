@@ -2,6 +2,8 @@ package main
 
 import (
 	"encoding/json"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,6 +61,38 @@ func TestTimeTravelOnTheCommandLine(t *testing.T) {
 	elsewhere.Dir = u.Env["HOME"]
 	must(t, elsewhere.Start())
 	u.expect(elsewhere, exitUsage, "belongs to")
+}
+
+func TestAConversationGoesOnFromASubfolderAndAfterARename(t *testing.T) {
+	u := newUser(t)
+	u.Put("sub/f", "one\n")
+	must(t, exec.Command("git", "init", "-q", u.Workspace).Run())
+	u.playCommand("echo agent >> sub/f")
+	u.do(free("run", "first")...)
+	top, sessions := u.Workspace, func() int { return strings.Count(u.do("sessions", "--json"), "\n") }
+	u.Workspace = u.Path("sub")
+	u.playSteps(scripted.Say("went on"))
+	u.expect(u.start(free("run", "--continue", "second")...), 0, "the workspace of this session is "+top)
+	must(t, os.Rename(top, top+"-renamed"))
+	u.Workspace = top + "-renamed/sub"
+	u.expect(u.start(free("run", "--continue", "third")...), 0, "goes on here as")
+	if u.do(free("run", "--continue", "fourth")...); sessions() != 2 {
+		t.Errorf("there are %d sessions", sessions())
+	}
+	u.do("tool", "view", "f")
+	u.expect(u.start("diff"), 0, "+agent")
+	u.expect(u.start("undo", "--yes", "--except", "typo"), exitUsage, "sub/typo")
+}
+
+func TestAnUndoThatLeavesAFileOutFails(t *testing.T) {
+	u := newUser(t)
+	u.Put(".gitignore", "*.db\nbuild/\n")
+	for command, status := range map[string]int{"touch made; mkdir build": 0, "touch made local.db": exitFailed} {
+		u.do(free("tool", "shell_execute", command)...)
+		if u.expect(u.start("undo", "--yes"), status, "Undid 1 change", "Not on record"); u.Has("made") {
+			t.Error("what was on record is not undone")
+		}
+	}
 }
 
 func TestUndoAfterAKillDuringACommand(t *testing.T) {

@@ -17,7 +17,7 @@ func recordCommands() []*cobra.Command {
 }
 
 func newRecall() *cobra.Command {
-	cmd := &cobra.Command{Use: "recall WORDS", Short: "Search this workspace's past sessions", Args: between(1, math.MaxInt)}
+	cmd := &cobra.Command{Use: "recall WORDS", Short: "Search this repository's past sessions", Args: between(1, math.MaxInt)}
 	asJSON := addJSONFlag(cmd)
 	limit := cmd.Flags().Uint16P("limit", "n", 10, "show at most this many passages")
 	everywhere := cmd.Flags().Bool("all", false, "search every workspace")

@@ -25,7 +25,7 @@ func newReplay() *cobra.Command {
 	asJSON := addJSONFlag(cmd)
 	speed := cmd.Flags().Float64("speed", 0, "print at this multiple of the recorded pace; 0 for all at once")
 	check := cmd.Flags().Bool("check", false, "derive every step and model request again, and name the first that differs")
-	execute := cmd.Flags().Bool("execute", false, "run the calls again in a scratch copy, and name the first result that differs")
+	execute := cmd.Flags().Bool("execute", false, "run the calls again in a scratch copy, and list the results that differ")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		if !(*speed >= 0) {
 			return usageError(cmd, errors.New("--speed must be 0 or more"))
@@ -141,13 +141,15 @@ func executeReplay(cmd *cobra.Command, a *app.App, tree replay.Recording, asJSON
 	case differs == nil:
 		fmt.Fprintf(cmd.OutOrStdout(), "Session %s: %s gave the recorded result.\n", shortID(tree.Events[0].Session), console.Count(verdict.Calls, "call"))
 	default:
-		fmt.Fprint(cmd.OutOrStdout(), text.Clean(fmt.Sprintf("Session %s, event %d: %s\n%s", shortID(differs.Session), differs.Seq, differs.Title, differs.Diff)))
+		for _, one := range verdict.Differences {
+			fmt.Fprint(cmd.OutOrStdout(), text.Clean(fmt.Sprintf("Session %s, event %d: %s\n%s", shortID(one.Session), one.Seq, one.Title, one.Diff)))
+		}
 	}
 	switch {
 	case err != nil || differs == nil:
 		return err
-	case differs.Denied:
+	case verdict.Denied():
 		return errors.New("a call was denied: recorded approvals grant nothing, so give --profile or --allow")
 	}
-	return fmt.Errorf("a result differs from the recording, after %s that matched", console.Count(verdict.Calls, "call"))
+	return fmt.Errorf("%s gave another result than the recorded one, and %d the same", console.Count(len(verdict.Differences), "call"), verdict.Calls)
 }

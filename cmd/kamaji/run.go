@@ -24,7 +24,7 @@ type sessionFlags struct {
 func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	flags := &sessionFlags{}
 	cmd.Flags().StringVar(&flags.name, "session", "", "add to this session: an id, a prefix of one, or last")
-	cmd.Flags().BoolVarP(&flags.newest, "continue", "c", false, "add to this workspace's newest conversation")
+	cmd.Flags().BoolVarP(&flags.newest, "continue", "c", false, "add to this working tree's newest conversation")
 	return flags
 }
 
@@ -39,6 +39,41 @@ func (f *sessionFlags) find(cmd *cobra.Command, a *app.App) (ledger.Summary, err
 		return a.NewestConversation(cmd.Context())
 	}
 	return a.NewSession(), nil
+}
+
+// withSession is withApp for a command that adds to the chosen session. One that worked in
+// another folder of this working tree goes on there, with that folder's settings and trust.
+func (f *sessionFlags) withSession(use func(*cobra.Command, *app.App, ledger.Summary, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		var elsewhere ledger.Summary
+		err := withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
+			chosen, err := f.find(cmd, a)
+			if err != nil {
+				return err
+			}
+			session, err := a.InThisTree(cmd.Context(), chosen)
+			if err != nil {
+				return err
+			}
+			if session.ID != chosen.ID {
+				fmt.Fprintf(cmd.ErrOrStderr(), "[session %s was in %s, so it goes on here as %s]\n", shortID(chosen.ID), shownPath(chosen.Workspace), shortID(session.ID))
+			}
+			if session.Workspace != a.Config.Workspace && !a.Config.Remote {
+				elsewhere = session
+				return nil
+			}
+			return use(cmd, a, session, args)
+		})(cmd, args)
+		if err != nil || elsewhere.ID == "" {
+			return err
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "[the workspace of this session is %s]\n", shownPath(elsewhere.Workspace))
+		c, err := loadConfigOf(cmd, elsewhere.Workspace)
+		if err != nil {
+			return err
+		}
+		return openApp(cmd, c, func(a *app.App) error { return use(cmd, a, elsewhere, args) })
+	}
 }
 
 func newRun() *cobra.Command {
@@ -57,16 +92,12 @@ func promptCommand(use, short string, turn func(*app.App, ledger.Summary) protoc
 	chosen, format := addSessionFlags(cmd), addFormatFlags(cmd)
 	images := cmd.Flags().StringArray("image", nil, "attach a PNG, JPEG, GIF or WebP file; repeatable")
 	schemaFile := cmd.Flags().String("output-schema", "", "hold the answer to the JSON Schema in this file")
-	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
+	cmd.RunE = chosen.withSession(func(cmd *cobra.Command, a *app.App, session ledger.Summary, args []string) error {
 		schema, err := readSchema(*schemaFile)
 		if err != nil {
 			return err
 		}
 		prompt, err := readPrompt(cmd, strings.Join(args, " "))
-		if err != nil {
-			return err
-		}
-		session, err := chosen.find(cmd, a)
 		if err != nil {
 			return err
 		}
@@ -112,12 +143,11 @@ func newCompact() *cobra.Command {
 	addSettingFlags(cmd, "model")
 	addWaitingFlags(cmd)
 	asJSON := addJSONFlag(cmd)
-	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
-		session, err := (&sessionFlags{name: strings.Join(args, ""), newest: len(args) == 0}).find(cmd, a)
-		if err != nil {
-			return err
-		}
-		return converse(cmd, a, a.Turn(session, events.GoalCompact), session, turnFormat{events: *asJSON})
-	})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		chosen := sessionFlags{name: strings.Join(args, ""), newest: len(args) == 0}
+		return chosen.withSession(func(cmd *cobra.Command, a *app.App, session ledger.Summary, _ []string) error {
+			return converse(cmd, a, a.Turn(session, events.GoalCompact), session, turnFormat{events: *asJSON})
+		})(cmd, args)
+	}
 	return cmd
 }

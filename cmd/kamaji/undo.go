@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/console"
@@ -68,20 +67,17 @@ func newRedo() *cobra.Command {
 	return r.cmd
 }
 
-// aim refuses another workspace's session: an imported one could name any folder.
 func (r *rewinder) aim(a *app.App, args []string) error {
-	session, err := a.TopLevel(r.cmd.Context(), sessionOrLast(args))
+	name, err := sessionOrLatest(r.cmd.Context(), a, args)
 	if err != nil {
 		return err
 	}
-	if session.Workspace != a.Config.Workspace {
-		return bus.Invalid("session %s belongs to %s; run this from there", shortID(session.ID), session.Workspace)
-	}
-	r.request.Session = session.ID
+	session, err := a.TopLevel(r.cmd.Context(), name)
+	r.request.Session, r.request.From = session.ID, a.Config.Workspace
 	for i, path := range r.request.Spare {
-		r.request.Spare[i] = workspace.Rel(session.Workspace, workspace.Abs(session.Workspace, filepath.Clean(path)))
+		r.request.Spare[i] = workspace.Abs(a.Config.Workspace, filepath.Clean(path))
 	}
-	return nil
+	return err
 }
 
 // confirm asks only if a change may be the user's own. A plan that fails is left
@@ -147,12 +143,27 @@ func (r *rewinder) finish(did, would string) error {
 		for _, one := range report.Conflicts {
 			fmt.Fprintf(out, "conflict  %s: %s\n", shownPath(one.Path), text.OneLine(one.Reason, cellLength))
 		}
+		r.printWhere(out, report)
 	case r.request.DryRun:
 		printRewind(out, would, report)
+		r.printWhere(out, report)
 	default:
 		printRewind(out, did, report)
+		r.printWhere(out, report)
+	}
+	if err == nil && !r.request.DryRun {
+		return report.Shortfall()
 	}
 	return err
+}
+
+func (r *rewinder) printWhere(out io.Writer, report history.Report) {
+	if report.Workspace != r.request.From {
+		fmt.Fprintf(out, "The paths are relative to %s.\n", shownPath(report.Workspace))
+	}
+	if report.Head != nil {
+		fmt.Fprintln(out, text.Clean(report.Head.String()))
+	}
 }
 
 func printRewind(out io.Writer, verb string, report history.Report) {

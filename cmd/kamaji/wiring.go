@@ -34,7 +34,9 @@ func addSettingFlags(cmd *cobra.Command, names ...string) {
 	}
 }
 
-func loadConfig(cmd *cobra.Command) (*config.Config, error) {
+func loadConfig(cmd *cobra.Command) (*config.Config, error) { return loadConfigOf(cmd, ".") }
+
+func loadConfigOf(cmd *cobra.Command, workspace string) (*config.Config, error) {
 	given := map[string][]string{}
 	for _, key := range config.Keys() {
 		flag := cmd.Flags().Lookup(key.Name)
@@ -49,7 +51,7 @@ func loadConfig(cmd *cobra.Command) (*config.Config, error) {
 			given[key.Name] = list.GetSlice()
 		}
 	}
-	c, err := config.Load(".", os.Getenv, given)
+	c, err := config.Load(workspace, os.Getenv, given)
 	if err != nil {
 		return nil, err
 	}

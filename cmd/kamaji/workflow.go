@@ -9,6 +9,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/workflow"
+	"github.com/kamaji/kamaji/ledger"
 )
 
 func newWorkflow() *cobra.Command {
@@ -48,7 +49,7 @@ func newWorkflowRun() *cobra.Command {
 	addWaitingFlags(cmd)
 	chosen, format := addSessionFlags(cmd), addFormatFlags(cmd)
 	pairs := cmd.Flags().StringArray("input", nil, "give an input, as KEY=VALUE; repeatable")
-	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
+	cmd.RunE = chosen.withSession(func(cmd *cobra.Command, a *app.App, session ledger.Summary, args []string) error {
 		given := map[string]string{}
 		for _, pair := range *pairs {
 			key, value, paired := strings.Cut(pair, "=")
@@ -63,10 +64,6 @@ func newWorkflowRun() *cobra.Command {
 			return err
 		}
 		warn(cmd, library.Problems...)
-		session, err := chosen.find(cmd, a)
-		if err != nil {
-			return err
-		}
 		request := a.Turn(session, events.GoalWorkflow)
 		if request.Workflow, err = flow.Start(given); err != nil {
 			return err

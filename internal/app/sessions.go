@@ -1,9 +1,13 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
@@ -11,6 +15,7 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/ledger"
 )
 
@@ -38,17 +43,49 @@ func (a *App) NewestConversation(ctx context.Context) (ledger.Summary, error) {
 	return session, err
 }
 
+// InThisTree returns the session in which a conversation goes on in this working tree.
+// If its folder has another path here, that is a fork, since a session's rights are
+// tied to its path. The fork is made once.
+func (a *App) InThisTree(ctx context.Context, session ledger.Summary) (ledger.Summary, error) {
+	if session.Workspace == a.Config.Workspace || a.Config.Remote {
+		return session, nil
+	}
+	related, err := a.Ledger.Related(ctx, a.Config.Workspace)
+	for _, later := range slices.Backward(related) {
+		if later.MovedFrom == session.ID && later.SameTree {
+			session = later.Summary
+		}
+	}
+	here, unrelated := session.FolderIn(ctx, a.Config.Workspace)
+	if err = cmp.Or(err, unrelated); err != nil || here == session.Workspace {
+		return session, err
+	}
+	if _, err := os.Stat(here); err != nil {
+		return session, bus.Invalid("session %s worked in a folder that is not here (%w); make it, or start a new session", session.ID, err)
+	}
+	fork, err := a.History.Move(ctx, session, here)
+	if err != nil {
+		return session, err
+	}
+	return a.Ledger.Find(ctx, fork.Session, here)
+}
+
 // ToResume finds the top of a named session's tree. With no name it finds the
 // workspace's newest interrupted session, or else its newest.
 func (a *App) ToResume(ctx context.Context, name string) (ledger.Summary, error) {
 	if name == "" {
-		session, found, err := a.Ledger.Newest(ctx, a.Config.Workspace, func(s ledger.Summary) bool { return s.Status == ledger.Interrupted })
+		session, found, err := a.Ledger.Newest(ctx, a.Config.Workspace, func(s ledger.Summary) bool {
+			return s.Status == ledger.Interrupted && s.Workspace == a.Config.Workspace
+		})
 		if found || err != nil {
 			return session, err
 		}
 		name = ledger.Last
 	}
 	session, err := a.Ledger.Find(ctx, name, a.Config.Workspace)
+	if err == nil && strings.EqualFold(name, ledger.Last) && session.Workspace != a.Config.Workspace {
+		err = bus.Invalid("the last session belongs to %s; resume it from there, or add to it with --continue", session.Workspace)
+	}
 	if err != nil || session.Parent == nil {
 		return session, err
 	}
@@ -61,7 +98,7 @@ func (a *App) ToResume(ctx context.Context, name string) (ledger.Summary, error)
 func (a *App) Turn(session ledger.Summary, goal events.Goal) protocol.TurnRequest {
 	c := a.Config
 	request := protocol.TurnRequest{
-		Session: session.ID, Workspace: c.Workspace, Goal: goal, Agent: c.Agent, Settings: c.TurnSettings(),
+		Session: session.ID, Workspace: c.Workspace, Place: worktree.PlaceOf(c.Workspace), Goal: goal, Agent: c.Agent, Settings: c.TurnSettings(),
 		ProfileChosen: c.FromFlag("profile"),
 	}
 	if c.Remote && session.Events > 0 {

@@ -35,6 +35,8 @@ type TurnRequest struct {
 	// chooses it, so that it can follow the session from the first event.
 	Session   string `json:"session"`
 	Workspace string `json:"workspace"`
+	// Place is found by the caller, which may be on another machine than the agent.
+	Place events.Place `json:"place,omitzero"`
 	// Origin is set if Workspace is a scratch copy: see [events.SessionStarted].
 	Origin string `json:"origin,omitempty"`
 	// Resume finishes the interrupted turn; the fields below are then ignored, but

@@ -15,12 +15,33 @@ import (
 var timings = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(strings.Join([]string{
 		`\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z| ?[+-]\d\d:?\d\d)?`,
-		`\b(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +\d\d? +\d\d:\d\d(:\d\d)?`,
+		`\b((Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +\d\d? +(\d\d:\d\d(:\d\d( [A-Z]{3,4})?( \d{4})?)?|\d{4}\b)`,
+		`\b\d+ (second|minute|hour|day|week|month|year)s? ago\b`,
 		`\b\d\d?:\d\d:\d\d([.,]\d+)?\b`,
 		`\b(\d+h ?)?(\d+m ?)?\d+([.,]\d+)? ?(ns|µs|us|ms|s|secs?|seconds?|milliseconds?)\b`,
 		`\bduration_ms:? [\d.]+`,
 		`\(cached\)`,
 	}, "|"))
+})
+
+var commitIDs = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b[0-9a-f]{7,64}\b`) })
+
+// withCommits puts the recorded ids, whole or short, for those of commits that were made
+// again. A commit's id depends on its time.
+func withCommits(output string, recorded map[string]string) string {
+	return commitIDs().ReplaceAllStringFunc(output, func(id string) string {
+		for made, was := range recorded {
+			if strings.HasPrefix(made, id) && len(was) >= len(id) {
+				return was[:len(id)]
+			}
+		}
+		return id
+	})
+}
+
+// listings matches what `ls -l` prints that depends on a folder's past, and not on its files.
+var listings = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^total [\d.,]+[KMG]?$|^d[-rwxsStT]{9}\S? .*<time> \.\.$|^(d[-rwxsStT]{9})\S? .* <time>|^([-l][-rwxsStT]{9})\S? +\d+ +\S+ +\S+ +`)
 })
 
 // steady returns a result as it is compared. output is all of it, and workspace
@@ -31,6 +52,7 @@ func steady(result events.ToolFinished, output, workspace string) string {
 		heading += fmt.Sprintf(", exit code %d", *result.ExitCode)
 	}
 	output = timings().ReplaceAllString(moved(text.Clean(output), workspace, "<workspace>"), "<time>")
+	output = listings().ReplaceAllString(output, "$1$2 ")
 	return heading + "\n" + strings.TrimSuffix(output, "\n") + "\n"
 }
 

@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -30,8 +31,18 @@ type Stage struct {
 type Verdict struct {
 	Calls int `json:"calls"` // that gave the recorded result
 	// Guessed is set if the files of the session's start were not on record.
-	Guessed    bool        `json:"guessed,omitempty"`
-	Difference *Difference `json:"difference"`
+	Guessed     bool         `json:"guessed,omitempty"`
+	Difference  *Difference  `json:"difference"` // the first of Differences
+	Differences []Difference `json:"differences,omitempty"`
+}
+
+// Denied reports whether today's permissions stopped the replay.
+func (v *Verdict) Denied() bool {
+	return len(v.Differences) > 0 && v.Differences[len(v.Differences)-1].Denied
+}
+
+func (v *Verdict) add(difference *Difference) {
+	v.Difference, v.Differences = cmp.Or(v.Difference, difference), append(v.Differences, *difference)
 }
 
 // actor stands in for a recorded session.
@@ -53,14 +64,16 @@ type execution struct {
 	recording Recording
 	actors    map[string]*actor
 	verdict   Verdict
+	commits   map[string]string // those that were made again, to the recorded ones
 }
 
 // Execute makes each call that ran again, one at a time in the order of their
-// results, until a result differs. Children get copies and are merged as they
+// results, and lists those that differ. A denial ends it, since all that follows would
+// differ. Children get copies and are merged as they
 // were. Nothing of the recording's approvals is used.
 func Execute(ctx context.Context, stage Stage, recording Recording) (Verdict, error) {
-	e := execution{Stage: stage, recording: recording, actors: map[string]*actor{}, verdict: Verdict{Guessed: stage.Scratch.Guessed}}
-	for index := 0; index < len(recording.Events) && e.verdict.Difference == nil; index++ {
+	e := execution{Stage: stage, recording: recording, actors: map[string]*actor{}, commits: map[string]string{}, verdict: Verdict{Guessed: stage.Scratch.Guessed}}
+	for index := 0; index < len(recording.Events) && !e.verdict.Denied(); index++ {
 		if err := e.take(ctx, index); err != nil {
 			return e.verdict, err
 		}
@@ -129,7 +142,17 @@ func (e *execution) finish(ctx context.Context, a *actor, event events.Event, re
 	case !ran, len(start.Hosted) > 0, start.Effects.External, recorded.Status == events.StatusUnknown, a.cutOff && recorded.Status != events.StatusOK:
 		return e.Scratch.Adopt(ctx, a.workspace, recorded.Changes)
 	}
-	now, err := e.call(ctx, a, a.calls[recorded.Call])
+	call := a.calls[recorded.Call]
+	if start.Tool == protocol.ToolCheck {
+		// The call may name no command, and today's settings another.
+		var in protocol.CheckInput
+		if _ = json.Unmarshal(call.Input, &in); in.Original { // it ran in a copy that only its turn could make
+			return nil
+		}
+		call = protocol.CheckCall(protocol.CheckInput{Command: start.Effects.Command, Unsandboxed: start.Effects.Unsandboxed})
+		call.ID = recorded.Call
+	}
+	now, err := e.call(ctx, a, call)
 	if err != nil {
 		return err
 	}
@@ -141,10 +164,15 @@ func (e *execution) finish(ctx context.Context, a *actor, event events.Event, re
 	if err != nil {
 		return err
 	}
-	if e.verdict.Difference = differenceOf(event, start.Title, steady(recorded, was, a.recorded.Workspace), steady(now, is, a.workspace)); e.verdict.Difference == nil {
+	for i, commit := range now.Head.Via[:min(len(now.Head.Via), len(recorded.Head.Via))] {
+		e.commits[commit] = recorded.Head.Via[i]
+	}
+	is = withCommits(is, e.commits)
+	if difference := differenceOf(event, start.Title, steady(recorded, was, a.recorded.Workspace), steady(now, is, a.workspace)); difference == nil {
 		e.verdict.Calls++
 	} else {
-		e.verdict.Difference.Denied = now.Status == events.StatusDenied
+		difference.Denied = now.Status == events.StatusDenied
+		e.verdict.add(difference)
 	}
 	return nil
 }
@@ -161,7 +189,7 @@ func (e *execution) merge(ctx context.Context, parent, child *actor, event event
 	call := protocol.CallRef{Session: parent.id, Call: child.id}
 	merged, err := protocol.MergeCopy.Call(ctx, e.Bus, protocol.CopyRequest{CallRef: call, Workspace: parent.workspace, Child: child.id})
 	if len(merged.Conflicts) > 0 {
-		e.verdict.Difference = differenceOf(event, title, "merged\n", "conflict in "+strings.Join(merged.Conflicts, ", ")+"\n")
+		e.verdict.add(differenceOf(event, title, "merged\n", "conflict in "+strings.Join(merged.Conflicts, ", ")+"\n"))
 	}
 	return err
 }

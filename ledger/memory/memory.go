@@ -12,6 +12,7 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace"
 )
 
 // ToolName is the tool that searches. Its results are never searched: they only
@@ -23,14 +24,15 @@ const maxLimit = 200
 // Query is what to look for, and where.
 type Query struct {
 	Text      string
-	Workspace string // empty for all
+	Workspace string // stands for its repository; empty for all
 	Limit     int
 	// Asker is the session that asks, if one does. Of it, only what compaction has
 	// dropped is searched.
 	Asker string
 	// Withhold, if set, picks results that must not be found. Neither is what the agents
-	// of that tree wrote afterwards, which may quote them.
-	Withhold func(events.Effects, events.ToolFinished) bool
+	// of that tree wrote afterwards, which may quote them. The paths in a result
+	// are relative to folder, which is as in [Hit].
+	Withhold func(folder string, effects events.Effects, result events.ToolFinished) bool
 }
 
 // Kind tells what a passage is.
@@ -46,6 +48,8 @@ const (
 
 // Hit is a passage that matches.
 type Hit struct {
+	// Folder is where its session worked, as a path is from the workspace that is searched.
+	Folder  string    `json:"-"`
 	Session string    `json:"session"`
 	Seq     uint64    `json:"seq"`
 	Time    time.Time `json:"time"`
@@ -73,15 +77,20 @@ func Search(ctx context.Context, from *ledger.Ledger, query Query) ([]Hit, error
 	s := search{
 		asker: query.Asker, withhold: query.Withhold, ranking: newRanking(terms),
 		sessions: map[string]ledger.Summary{}, running: map[[2]string]events.PermissionDecided{}, exposed: map[string]bool{},
+		folders: map[string]string{},
 	}
 	for _, session := range list {
 		if session.ID == query.Asker { // it may work in a private copy of the workspace
 			query.Workspace = session.Workspace
 		}
 	}
-	for _, session := range list {
-		if query.Workspace == "" || session.Workspace == query.Workspace {
+	if query.Workspace == "" {
+		for _, session := range list {
 			s.sessions[session.ID] = session
+		}
+	} else {
+		for _, session := range ledger.Relate(ctx, list, query.Workspace) {
+			s.sessions[session.ID], s.folders[session.ID] = session.Summary, workspace.Rel(query.Workspace, session.Here)
 		}
 	}
 	if s.kept, err = firstKept(ctx, from, query.Asker); err != nil {
@@ -118,7 +127,8 @@ func firstKept(ctx context.Context, from *ledger.Ledger, session string) (kept u
 type search struct {
 	asker    string
 	kept     uint64
-	withhold func(events.Effects, events.ToolFinished) bool
+	withhold func(string, events.Effects, events.ToolFinished) bool
+	folders  map[string]string                      // by session, as in [Hit]
 	sessions map[string]ledger.Summary              // those to search
 	running  map[[2]string]events.PermissionDecided // by session and call
 	exposed  map[string]bool                        // the trees that have had a withheld result
@@ -127,7 +137,7 @@ type search struct {
 
 func (s *search) take(event events.Event) {
 	session := s.sessions[event.Session]
-	hit := Hit{Session: event.Session, Seq: event.Seq, Time: event.Time, Agent: event.Agent, Title: session.Title}
+	hit := Hit{Session: event.Session, Seq: event.Seq, Time: event.Time, Agent: event.Agent, Title: session.Title, Folder: s.folders[event.Session]}
 	var written string
 	mayQuote := true
 	switch data := event.Data.(type) {
@@ -149,7 +159,7 @@ func (s *search) take(event events.Event) {
 		if !ran || data.Tool == ToolName {
 			return
 		}
-		if s.withhold != nil && s.withhold(approval.Effects, data) {
+		if s.withhold != nil && s.withhold(hit.Folder, approval.Effects, data) {
 			s.exposed[session.Root] = true
 			return
 		}

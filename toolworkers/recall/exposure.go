@@ -11,11 +11,9 @@ import (
 
 // showedHidden reports whether a past call read a file that is hidden today: its
 // effects or its command name one, or its output quotes one as a search or a diff does.
-func showedHidden(root string, hidden func(path string) bool, effects events.Effects, result events.ToolFinished) bool {
+func showedHidden(root, folder string, hidden func(path string) bool, effects events.Effects, result events.ToolFinished) bool {
 	isHidden := func(name string) bool {
-		if name = path.Clean(name); path.IsAbs(name) {
-			name = workspace.Rel(root, name)
-		}
+		name = pathFrom(root, folder, name)
 		return name != "." && hidden(name)
 	}
 	words := strings.FieldsFunc(effects.Command, func(r rune) bool { return strings.ContainsRune(" \t\n\"'`;|&<>()=:", r) })
@@ -31,6 +29,29 @@ func showedHidden(root string, hidden func(path string) bool, effects events.Eff
 		}
 	}
 	return false
+}
+
+// pathFrom returns a path that is relative to a folder as it is from the workspace.
+func pathFrom(root, folder, name string) string {
+	return workspace.Rel(root, workspace.Abs(workspace.Abs(root, folder), path.Clean(name)))
+}
+
+// seenFrom returns a call that was made in another folder as if it were made in the workspace.
+func seenFrom(root, folder string, past events.PermissionDecided) events.PermissionDecided {
+	if folder == "." {
+		return past
+	}
+	for _, paths := range [...]*[]string{&past.Effects.Reads, &past.Effects.Writes} {
+		*paths = slices.Clone(*paths)
+		for i, name := range *paths {
+			(*paths)[i] = pathFrom(root, folder, name)
+		}
+	}
+	if past.Effects.Command != "" {
+		past.Effects.Command = "cd '" + strings.ReplaceAll(workspace.Abs(root, folder), "'", `'\''`) + "' && {\n" + past.Effects.Command + "\n}"
+	}
+	past.Confinement.Unreadable = nil // those patterns meant other files there
+	return past
 }
 
 // quotedFile returns the file that a line of a search or a diff says it is from, if any.

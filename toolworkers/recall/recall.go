@@ -47,8 +47,8 @@ func Tools(from *ledger.Ledger) []*tool.Tool {
 			query := memory.Query{Text: in.Query, Workspace: call.Workspace, Asker: call.Session, Limit: 4 * limit}
 			if hidden := call.Host.Hidden(ctx); len(hidden.Inside) > 0 {
 				covers := hidden.Matcher(call.Workspace)
-				query.Withhold = func(effects events.Effects, result events.ToolFinished) bool {
-					return showedHidden(call.Workspace, covers, effects, result)
+				query.Withhold = func(folder string, effects events.Effects, result events.ToolFinished) bool {
+					return showedHidden(call.Workspace, folder, covers, effects, result)
 				}
 			}
 			hits, err := memory.Search(ctx, from, query)
@@ -85,6 +85,8 @@ func present(ctx context.Context, call *tool.Call, hits []memory.Hit, limit int)
 // the rules. No result is shown against a deny rule, and another session's only if this
 // agent could read the same files, or run the same command, without asking.
 func maySee(ctx context.Context, call *tool.Call, hit memory.Hit) bool {
+	hit.Approval = seenFrom(call.Workspace, hit.Folder, hit.Approval)
+	hit.Effects = hit.Approval.Effects
 	if hit.Kind == memory.Result && call.Host.Denies(ctx, hit.Approval) {
 		return false
 	}

@@ -1,6 +1,7 @@
 package recall_test
 
 import (
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -92,4 +93,25 @@ func TestRecallWithholdsWhatCameFromAFileThatIsDeniedNow(t *testing.T) {
 	wantFound(t, found, "green", true)
 	site.Flags["deny"] = []string{"tool(view)"}
 	wantFound(t, site.Play().Tool("recall", "locks"), "notes.txt", false)
+}
+
+func TestRecallJudgesAnotherFoldersResultsByTheirRealPaths(t *testing.T) {
+	top := kamajitest.NewSite(t)
+	top.Put("sub/vault.txt", "combination 7391\n")
+	top.Put("above.txt", "combination 2468\n")
+	kamajitest.Must(t, exec.Command("git", "init", "-q", top.Workspace).Run())
+	sub := *top
+	sub.Workspace = top.Path("sub")
+	for site, name := range map[*kamajitest.Site]string{top: "above.txt", &sub: "vault.txt"} {
+		k := site.Play()
+		k.Tool("view", map[string]string{"file_path": name})
+		k.Tool("shell_execute", "cat "+name)
+	}
+	top.Flags["profile"] = []string{"read-only"}
+	wantFound(t, sub.Play().Tool("recall", "combination"), "2468", false)
+	found := top.Play().Tool("recall", "combination")
+	wantFound(t, found, "view vault.txt", true)
+	wantFound(t, found, "cat vault.txt", true)
+	top.Flags["deny"] = []string{"read(sub/vault.txt)"}
+	wantFound(t, top.Play().Tool("recall", "combination"), "7391", false)
 }

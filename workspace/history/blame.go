@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,7 +49,7 @@ func (h *History) Blame(ctx context.Context, file string) ([]Line, error) {
 	if merge.Binary(string(content)) {
 		return nil, bus.Invalid("%s is not text, so it has no lines to blame", file)
 	}
-	b := blamer{library: h.newLibrary(), records: map[*record]*timeline{}}
+	b := blamer{library: h.newLibrary(), records: map[*record]*timeline{}, folders: map[*record]string{}}
 	records, err := b.gather(ctx, file)
 	if err != nil {
 		return nil, err
@@ -63,12 +64,12 @@ func (h *History) Blame(ctx context.Context, file string) ([]Line, error) {
 	return b.lines, ctx.Err()
 }
 
-// bareLines splits text into lines that do not tell how they ended, so that a
-// change of line ends takes no line from its author.
+// bareLines splits text into lines with no white space, so that a change of
+// indentation or line ends takes no line from its author.
 func bareLines(text string) []string {
 	lines := merge.Lines(strings.TrimPrefix(text, "\ufeff"))
 	for i, line := range lines {
-		lines[i] = strings.TrimRight(line, "\r\n")
+		lines[i] = strings.Join(strings.Fields(line), "")
 	}
 	return lines
 }
@@ -76,6 +77,7 @@ func bareLines(text string) []string {
 type blamer struct {
 	library *library
 	records map[*record]*timeline
+	folders map[*record]string // where its workspace is now, unless that was a copy
 	lines   []Line
 }
 
@@ -85,22 +87,29 @@ func (b *blamer) gather(ctx context.Context, file string) ([]*record, error) {
 	if err != nil {
 		return nil, err
 	}
-	roots := map[string]bool{}
-	for _, session := range sessions {
-		if session.Parent == nil && session.Workspace != "" && strings.HasPrefix(file, strings.TrimSuffix(session.Workspace, "/")+"/") {
-			roots[session.ID] = true
+	roots := map[string]string{} // to the folder that holds the file
+	add := func(session ledger.Summary, folder string) {
+		if session.Parent == nil && folder != "" && strings.HasPrefix(file, strings.TrimSuffix(folder, "/")+"/") {
+			roots[session.ID] = folder
 		}
 	}
+	for _, session := range sessions {
+		add(session, session.Workspace) // the file may be in a repository of its own there
+	}
+	for _, session := range ledger.Relate(ctx, sessions, filepath.Dir(file)) {
+		add(session.Summary, session.Here)
+	}
 	var made, copied []*record
-	for root := range roots {
+	for root, folder := range roots {
 		t, err := b.library.readTimeline(ctx, root)
 		if err != nil && !errors.As(err, &ledger.DamageError{}) { // the intact start still tells
 			return nil, err
 		}
 		top := t.member(root)
 		for _, r := range t.in(top.Workspace) {
+			b.folders[r] = folder
 			switch inherited := r.by == top && r.event.Seq <= top.forked.At; {
-			case inherited && roots[top.forked.From]:
+			case inherited && roots[top.forked.From] != "":
 			case inherited || b.library.options.Ledger.WasImported(r.by.id, r.event.Seq):
 				copied = append(copied, r)
 			default:
@@ -151,11 +160,19 @@ func (v version) back(lines []string) (earlier, added version) {
 }
 
 // trace goes back through records, and gives each open line to the call that added it.
+// A line that a later call's file lacked is looked for in each earlier one all the same:
+// it may have been on another branch, in another working tree or in a stash.
 func (b *blamer) trace(ctx context.Context, records []*record, v version) {
+	absent := version{lines: v.lines, open: map[int]int{}}
+	places := map[int]int{} // of the lines of the file now, in absent
+	for at, line := range v.open {
+		places[line] = at
+	}
 	for _, r := range slices.Backward(records) {
-		changes, path := r.standing(), workspace.Rel(r.by.Workspace, v.path)
+		folder := cmp.Or(b.folders[r], r.by.Workspace)
+		changes, path := r.standing(), workspace.Rel(folder, v.path)
 		for _, change := range slices.Backward(changes) {
-			if len(v.open) == 0 {
+			if len(v.open)+len(absent.open) == 0 {
 				return
 			}
 			if change.Path != path || change.After.Kind != events.RegularFile {
@@ -168,10 +185,19 @@ func (b *blamer) trace(ctx context.Context, records []*record, v version) {
 			if err != nil || missing != nil {
 				continue
 			}
-			v, _ = v.back(bareLines(after)) // what was added since the call is no agent's
-			var added version
+			var since, added version
+			v, since = v.back(bareLines(after))
+			if len(absent.open) > 0 {
+				var found version
+				found, absent = absent.back(v.lines)
+				maps.Copy(found.open, v.open)
+				v.open = found.open
+			}
+			for _, line := range since.open {
+				absent.open[places[line]] = line
+			}
 			v, added = v.back(bareLines(before))
-			v.path = filepath.Join(r.by.Workspace, source.Path)
+			v.path = filepath.Join(folder, source.Path)
 			b.credit(ctx, r, change, added)
 		}
 	}

@@ -85,11 +85,11 @@ func (s *site) makeCopy(ctx context.Context, dir string, m moment, content *libr
 			_ = s.removeCopy(dir)
 		}
 	}()
-	plan := clone.Plan{From: s.Root, Share: parent != ""}
-	if plan.To, err = clone.Surround(ctx, s.Root, filepath.Join(dir, treeDir), plan.Share); err != nil {
+	plan := m.plan(ctx, content, clone.Plan{From: s.Root, Share: parent != ""})
+	if plan.To, err = plan.Surround(ctx, filepath.Join(dir, treeDir)); err != nil {
 		return "", fmt.Errorf("copy the workspace: %w", err)
 	}
-	if _, err := m.build(ctx, content, plan); err != nil {
+	if _, err := build(ctx, plan); err != nil {
 		return "", err
 	}
 	base, err := s.site(plan.To).Scan(ctx, snapshot.Focus{})
@@ -224,10 +224,8 @@ func (s *site) workIn(ctx context.Context, dir, child string) (work snapshot.Dif
 		}
 	}
 	work.Changes = slices.DeleteFunc(work.Changes, func(change events.FileChange) bool { return !covered(change.Path) })
-	for _, change := range standingIn(t.under(child)) {
-		if !covered(change.Path) {
-			work.Changes = append(work.Changes, change)
-		}
+	for _, r := range t.under(child) {
+		work.Changes = append(work.Changes, slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool { return covered(change.Path) })...)
 	}
 	merged := byPath(work.Changes)
 	work.LeftOut = slices.DeleteFunc(work.LeftOut, func(left events.LeftOut) bool { return merged[left.Path] != nil })

@@ -77,7 +77,9 @@ func (h *History) sweep(ctx context.Context, key, workspace string, forgotten ma
 	return store.Sweep(marks)
 }
 
-func snapshotIDs(s events.Snapshots) []string { return []string{s.Before, s.After} }
+func snapshotIDs(s events.Snapshots) []string {
+	return []string{s.Before, s.After, s.GitBefore, s.GitAfter}
+}
 
 // snapshotsOfNotes returns those that unrecorded calls and children's copies need. It
 // comes before the ledger is read, as a note goes only once the ledger has its result.
@@ -104,7 +106,7 @@ func sweepNotes(dir string, forgotten map[string]bool) (snapshots []string, err 
 				continue
 			}
 			note, _ := readNoteAt(path)
-			if snapshots = append(snapshots, note.Before); note.Found != nil {
+			if snapshots = append(snapshots, note.Before, note.GitBefore); note.Found != nil {
 				snapshots = append(snapshots, snapshotIDs(note.Found.Snapshots)...)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace/history/internal/clone"
 )
@@ -26,7 +27,7 @@ type ForkRequest struct {
 	// Dir, if set, gets the files as they were, and is the fork's workspace. It is
 	// absolute, and must be empty or not exist.
 	Dir string
-	// Standby is the workspace to use if the session's own is gone.
+	// Standby is the user's workspace, whose working tree is used if the session's own is gone.
 	Standby string
 }
 
@@ -51,9 +52,9 @@ func (h *History) Fork(ctx context.Context, request ForkRequest) (Fork, error) {
 	case index < 0:
 		return Fork{}, bus.Invalid("session %s has events 1 to %d, and no event %d; `kamaji log` lists them", request.Session.ID, request.Session.Events, request.At)
 	}
-	fork := Fork{Session: uuid.NewString(), Workspace: t.home(request.Standby)}
+	fork := Fork{Session: uuid.NewString(), Workspace: t.home(ctx, request.Standby)}
 	if request.Dir == "" {
-		return fork, h.recordFork(ctx, t, index, fork, false)
+		return fork, h.recordFork(ctx, t, index, fork, inPlace)
 	}
 	dir, discard, err := makeEmpty(request.Dir)
 	if err != nil {
@@ -62,7 +63,7 @@ func (h *History) Fork(ctx context.Context, request ForkRequest) (Fork, error) {
 	plan := clone.Plan{From: fork.Workspace, To: dir}
 	fork.Workspace = dir
 	if fork.Guessed, fork.LeftOut, err = h.rebuild(ctx, t, index, plan); err == nil {
-		err = h.recordFork(ctx, t, index, fork, true)
+		err = h.recordFork(ctx, t, index, fork, rebuilt)
 	}
 	if err != nil {
 		discard()
@@ -71,11 +72,35 @@ func (h *History) Fork(ctx context.Context, request ForkRequest) (Fork, error) {
 	return fork, nil
 }
 
-// home returns the workspace of a tree, or standby if that is gone.
-func (t *timeline) home(standby string) string {
+// Move forks all of a session into its folder's new path, where the conversation goes on.
+func (h *History) Move(ctx context.Context, session ledger.Summary, workspace string) (Fork, error) {
+	t, err := h.readTimeline(ctx, session.Root)
+	index := t.indexOf(session.ID, session.Events)
+	if err != nil || index < 0 {
+		return Fork{}, cmp.Or(err, bus.Invalid("there is no session %s", session.ID))
+	}
+	fork := Fork{Session: uuid.NewString(), Workspace: workspace}
+	return fork, h.recordFork(ctx, t, index, fork, moved)
+}
+
+// forkKind tells where a fork's files come from.
+type forkKind int
+
+const (
+	inPlace forkKind = iota
+	rebuilt
+	moved
+)
+
+// home returns the workspace of a tree. If that is gone it returns the same folder in
+// the working tree of standby, or else standby.
+func (t *timeline) home(ctx context.Context, standby string) string {
 	own := t.member(t.root).Workspace
 	if exists(own) {
 		return own
+	}
+	if here, err := t.here(ctx, standby); err == nil && exists(here) {
+		return here
 	}
 	return cmp.Or(standby, own)
 }
@@ -118,7 +143,7 @@ func (h *History) rebuild(ctx context.Context, t *timeline, index int, plan clon
 	if err != nil {
 		return false, nil, err
 	}
-	left, err := m.build(ctx, s.library(t.library), plan)
+	left, err := build(ctx, m.plan(ctx, s.library(t.library), plan))
 	return m.guessed, left, err
 }
 
@@ -133,7 +158,7 @@ type forker struct {
 }
 
 // recordFork makes one commit, so that a fork is whole or absent.
-func (h *History) recordFork(ctx context.Context, t *timeline, index int, fork Fork, rebuilt bool) error {
+func (h *History) recordFork(ctx context.Context, t *timeline, index int, fork Fork, kind forkKind) error {
 	writer, err := h.options.Ledger.Claim(ctx, fork.Session, fork.Session, func(ledger.Commit) {})
 	if err != nil {
 		return err
@@ -156,14 +181,14 @@ func (h *History) recordFork(ctx context.Context, t *timeline, index int, fork F
 	ending := f.source.ending(func(string) events.ToolFinished {
 		return events.ToolFinished{Output: "The session was forked while this call ran, so its result is not known here.", FileHistory: f.adopt(events.FileHistory{})}
 	})
-	ending = append(ending, events.SessionForked{From: at.Session, At: at.Seq})
+	ending = append(ending, events.SessionForked{From: at.Session, At: at.Seq, Moved: kind == moved})
 	if old := f.source.Workspace; old != fork.Workspace && f.context.Model != "" {
 		f.context.System = strings.ReplaceAll(f.context.System, old, fork.Workspace)
 		ending = append(ending, f.context, events.AgentNotified{
 			Reason: "fork", Text: fmt.Sprintf("The workspace is now %s. Leave %s alone.", fork.Workspace, old),
 		})
 	}
-	if !rebuilt && slices.ContainsFunc(records, func(r *record) bool { return r.index > index && len(r.standing()) > 0 }) {
+	if kind != rebuilt && slices.ContainsFunc(records, func(r *record) bool { return r.index > index && r.undone == nil && r.call != "" && len(r.Changes) > 0 }) {
 		ending = append(ending, events.AgentNotified{Reason: "fork", Text: "Files have changed since this point. Read a file again before you rely on it."})
 	}
 	return commit(ctx, writer, at.Agent, ending)
@@ -182,7 +207,7 @@ func (f *forker) take(event events.Event, workspace string) (err error) {
 	var changed events.Payload
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
-		changed = events.SessionStarted{Workspace: workspace, Kind: data.Kind}
+		changed = events.SessionStarted{Workspace: workspace, Kind: data.Kind, Place: worktree.PlaceOf(workspace)}
 	case events.ContextSet:
 		f.context = data
 	case events.PermissionDecided:

@@ -94,8 +94,9 @@ const (
 type site struct {
 	*History
 	*snapshot.Scanner
-	key string
-	dir string // of its records
+	key    string
+	dir    string   // of its records
+	others []string // the keys of the repository's stores, its own first; found once for each lock
 }
 
 // IsCopyOf reports whether a path is that of a private copy of a workspace.
@@ -149,6 +150,7 @@ func (h *History) lock(ctx context.Context, workspace string) (*site, error) {
 	if err := s.Store.Lock(ctx); err != nil {
 		return nil, err
 	}
+	s.others = nil
 	if err := s.settleJournal(context.WithoutCancel(ctx)); err != nil {
 		s.unlock()
 		return nil, fmt.Errorf("roll back an undo or merge that was cut off in %s: %w", workspace, err)

@@ -187,6 +187,3 @@ func (s *site) content(ctx context.Context, hash string) (string, error) {
 	}
 	return string(content), err
 }
-
-// recover reports whether the site's store has some content intact, or has got it back.
-func (s *site) recover(_ context.Context, hash snapshot.Hash) bool { return s.Heal(hash) }

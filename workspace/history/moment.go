@@ -1,31 +1,37 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/workspace/history/internal/clone"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
 
 // moment is a workspace at one time.
 type moment struct {
-	files   map[string]events.FileState
-	omitted []clone.Omitted // to be taken from the workspace as it is now
+	files    map[string]events.FileState
+	omitted  []clone.Omitted // to be taken from the workspace as it is now
+	modified map[string]time.Time
+	// git holds the files of the repository's state, or is nil if that is to be today's.
+	git map[string]events.FileState
 	// guessed is set if no snapshot tells of that time. The files are then as they
 	// are now, less what the session changed later.
 	guessed bool
 }
 
 func momentOf(tree *snapshot.Tree) moment {
-	m := moment{files: map[string]events.FileState{}}
+	m := moment{files: map[string]events.FileState{}, modified: map[string]time.Time{}}
 	tree.Walk(func(path string, entry *snapshot.Entry) {
-		if entry.Omitted == snapshot.Kept {
+		if m.modified[path] = entry.Modified(); entry.Omitted == snapshot.Kept {
 			m.files[path] = entry.State()
 		} else {
 			m.omitted = append(m.omitted, clone.Omitted{Path: path, Folder: entry.IsFolder(), Why: entry.Omitted})
@@ -41,7 +47,8 @@ func (s *site) momentAfter(ctx context.Context, t *timeline, workspace string, i
 	turn, _ := slices.BinarySearch(t.turns, index+1)
 	split, _ := slices.BinarySearchFunc(records, index+1, func(r *record, index int) int { return r.index - index })
 	earlier, later := records[:split], records[split:]
-	tree, err := s.Store.Load(nearestSnapshot(earlier, later, turn))
+	near := nearestSnapshot(earlier, later, turn)
+	tree, err := s.load(ctx, near.files)
 	guessed := err != nil
 	if guessed {
 		if tree, err = s.Scan(ctx, snapshot.Focus{}); err != nil {
@@ -50,6 +57,10 @@ func (s *site) momentAfter(ctx context.Context, t *timeline, workspace string, i
 	}
 	m := momentOf(tree)
 	m.guessed = guessed
+	// A commit that is gone would leave the copy with no sound repository.
+	if git, err := s.load(ctx, near.git); err == nil && !guessed && (near.commit == "" || worktree.Held(ctx, worktree.Find(s.Root), []string{near.commit}) != nil) {
+		m.git = momentOf(git).files
+	}
 	// Calls that ran together may be recorded in another order than their
 	// snapshots were taken in, so within the turn the ledger has the last word.
 	states := map[string]events.FileState{}
@@ -71,8 +82,11 @@ func (s *site) momentAfter(ctx context.Context, t *timeline, workspace string, i
 	return m, nil
 }
 
+// side is one side of a call: its two snapshots, and the commit that HEAD named.
+type side struct{ files, git, commit string }
+
 // nearestSnapshot prefers one of the same turn, since users change files between turns.
-func nearestSnapshot(earlier, later []*record, turn int) string {
+func nearestSnapshot(earlier, later []*record, turn int) side {
 	var last, next *record
 	for _, r := range earlier {
 		if r.Snapshots.After != "" {
@@ -86,11 +100,11 @@ func nearestSnapshot(earlier, later []*record, turn int) string {
 	}
 	switch {
 	case next != nil && (last == nil || last.turn != turn && next.turn == turn):
-		return next.Snapshots.Before
+		return side{next.Snapshots.Before, next.Snapshots.GitBefore, next.Head.Before.Commit}
 	case last != nil:
-		return last.Snapshots.After
+		return side{last.Snapshots.After, last.Snapshots.GitAfter, cmp.Or(last.Head.After, last.Head.Before).Commit}
 	}
-	return ""
+	return side{}
 }
 
 // overlay leaves nothing below a path that is no folder.
@@ -111,10 +125,15 @@ func (m *moment) overlay(states map[string]events.FileState) {
 	maps.DeleteFunc(m.files, func(name string, state events.FileState) bool { return state.Kind == "" || buried(name) })
 }
 
-// build fills an empty folder, and returns what could not be put there.
-func (m moment) build(ctx context.Context, content *library, plan clone.Plan) ([]events.LeftOut, error) {
-	plan.Files, plan.Omitted = m.files, m.omitted
+// plan completes a plan for a copy of the moment.
+func (m moment) plan(ctx context.Context, content *library, plan clone.Plan) clone.Plan {
+	plan.Files, plan.Modified, plan.Omitted, plan.Git = m.files, m.modified, m.omitted, m.git
 	plan.Content = func(state events.FileState) (io.ReadCloser, error) { return content.open(ctx, state) }
+	return plan
+}
+
+// build fills an empty folder, and returns what could not be put there.
+func build(ctx context.Context, plan clone.Plan) ([]events.LeftOut, error) {
 	left, err := plan.Build(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("copy the workspace to %s: %w", plan.To, err)

@@ -14,6 +14,8 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/worktree"
+	"github.com/kamaji/kamaji/workspace/history/internal/gitmove"
 )
 
 // A call has a note from its start until its result is recorded: first in
@@ -27,10 +29,13 @@ const (
 
 // callNote is a line of a note, and also the sum of its lines.
 type callNote struct {
-	Before string   `json:"before,omitempty"` // the snapshot
-	Writes []string `json:"writes,omitempty"`
-	Exact  bool     `json:"exact,omitempty"`
-	Hidden []string `json:"hidden,omitempty"`
+	Before string `json:"before,omitempty"` // the snapshot
+	// GitBefore is the snapshot of the repository's state, and Git its mark.
+	GitBefore string       `json:"git_before,omitempty"`
+	Git       gitmove.Mark `json:"git,omitzero"`
+	Writes    []string     `json:"writes,omitempty"`
+	Exact     bool         `json:"exact,omitempty"`
+	Hidden    []string     `json:"hidden,omitempty"`
 	// Alive is the last time that the call was known to run.
 	Alive time.Time `json:"alive,omitzero"`
 	// Other names another call, which has begun or, with Changes, has ended. Changes
@@ -74,6 +79,8 @@ func appendLine(path string, flags int, line callNote) error {
 }
 
 func (s *site) noteBegun(call protocol.CallRef, note callNote) error {
+	r := worktree.Find(s.Root)
+	note.Git, note.GitBefore = gitmove.MarkOf(r), s.pickGit(r)
 	s.dropNote(call) // of an attempt that changed nothing
 	s.tellRunning(callNote{Other: noteName(call)})
 	path := s.notePath(runningDir, call)

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/replay"
 	"github.com/kamaji/kamaji/models/scripted"
 )
@@ -46,7 +47,6 @@ func TestExecuteRunsFromTheRecordedStartAndTouchesNothing(t *testing.T) {
 	r.sh("echo changed > in")
 	r.matches(r.execute(session, true), 6)
 	verdict := r.execute(session, false)
-	equal(t, verdict.Calls, 0)
 	contains(t, verdict.Difference.Title+verdict.Difference.Diff, "view in", "steady", "changed")
 }
 
@@ -72,4 +72,33 @@ func TestExecuteCoversChildrenAndCallsByHand(t *testing.T) {
 	r.matches(r.execute(session, true), 4)
 	r.Tool("shell_execute", "echo five >> f; cat f")
 	r.matches(r.execute(r.summary("last").ID, true), 1)
+}
+
+func TestExecuteFindsNoFalseDifferenceInARepository(t *testing.T) {
+	for _, folder := range []string{".", "sub"} {
+		r := newRig(t, withSub+"printf 'data/\nbuild/\n' > .gitignore; git add .; git commit -qm ignore; mkdir sub/data sub/build; echo 1 > sub/data/in; echo x > sub/build/out; touch -t 202001010000 sub/f")
+		r = r.in(folder)
+		session := r.turn("", "one",
+			shell("git status --short -b; git log; ls -la .; ls -t"), shell("git checkout -b topic; echo a > new; git add new"),
+			shell("GIT_COMMITTER_DATE=\"$(($$ + 1000000000)) +0000\" git commit -m two; git log --oneline"), shell("cat $(find . -name in); git show"))
+		r.sh("echo user > mine; git add mine; git commit -qm three")
+		r.turn(session, "two", shell("git status -sb; git log --oneline; git checkout -q main; git branch -D topic"))
+		r.sh("git checkout -qb later; git commit -q --allow-empty -m four")
+		r.matches(r.execute(session, true), 5)
+	}
+}
+
+func TestExecuteRunsTheRecordedCheckAndListsEveryDifference(t *testing.T) {
+	r := newRig(t, "")
+	outside := filepath.Join(r.Env["HOME"], "outside")
+	r.Put(outside, "was\n")
+	r.script("go", shell("cat "+outside), scripted.Use("run_check", "{}"), shell("echo again; cat "+outside))
+	request := r.Request("go")
+	request.Check = &protocol.CheckInput{Command: "echo checked"}
+	r.Do(request)
+	r.Put(outside, "is\n")
+	verdict := r.execute(request.Session, true)
+	equal(t, len(verdict.Differences), 2)
+	equal(t, *verdict.Difference, verdict.Differences[0])
+	contains(t, verdict.Differences[1].Diff, "again", "+is")
 }

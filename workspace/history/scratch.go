@@ -37,7 +37,7 @@ func (h *History) NewScratch(ctx context.Context, recorded []events.Event, stand
 		t.root, scratch.timeline = recorded[0].Session, t
 		t.apply(recorded...)
 	}
-	s, err := h.lock(ctx, t.home(standby))
+	s, err := h.lock(ctx, t.home(ctx, standby))
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,11 @@ func (scratch *Scratch) CatchUp(ctx context.Context, index int) error {
 			wanted = append(wanted, events.FileChange{Path: path, Before: state})
 		}
 	}
-	return s.makeDo(ctx, s.library(t.library), wanted)
+	if err := s.makeDo(ctx, s.library(t.library), wanted); err != nil {
+		return err
+	}
+	// The user may have committed too, and the replay's own commits have other ids.
+	return target.plan(ctx, s.library(t.library), clone.Plan{To: scratch.Workspace}).ResetGit(ctx, scratch.Dir)
 }
 
 // Adopt makes, in the copy or a copy of it, the recorded changes of a call that

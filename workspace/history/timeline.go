@@ -22,14 +22,20 @@ type timeline struct {
 	records  []*record
 	undos    []*record // that have not been redone, the latest last
 	library  *library
+	brought  map[[2]string]broughtBy // the latest, by workspace and path
+	stashes  map[string][]*record    // the calls that made each
 }
+
+// stashed is one file of a stash.
+type stashed struct{ stash, path string }
 
 // member is one session of the tree.
 type member struct {
 	events.SessionStarted
 	id        string
 	agent     string
-	prompt    string // the latest
+	prompt    string      // the latest
+	goal      events.Goal // of the latest turn
 	forked    events.SessionForked
 	decisions map[string]events.PermissionDecided
 	starts    map[string]events.ToolStarted
@@ -40,19 +46,21 @@ type member struct {
 // record is an event that tells of files.
 type record struct {
 	events.FileHistory
-	event    events.Event
-	index    int             // in the timeline's events
-	position ledger.Position // of its commit, where it was read from the ledger
-	turn     int             // how many turns the root had started
-	by       *member
-	call     string // empty for an undo or a redo
-	prompt   string
-	request  string  // the prompt of the root's turn
-	undone   *record // the undo that took it back
+	event     events.Event
+	index     int             // in the timeline's events
+	position  ledger.Position // of its commit, where it was read from the ledger
+	turn      int             // how many turns the root had started
+	by        *member
+	call      string // empty for an undo or a redo
+	prompt    string
+	request   string           // the prompt of the root's turn
+	undone    *record          // the undo that took it back
+	byHand    bool             // its turn was a call that a person or a client made
+	unstashed map[stashed]bool // what it stashed, and a later call took out again
 }
 
 func (h *History) newTimeline(root string) *timeline {
-	return &timeline{root: root, sessions: map[string]*member{}, library: h.newLibrary()}
+	return &timeline{root: root, sessions: map[string]*member{}, library: h.newLibrary(), brought: map[[2]string]broughtBy{}, stashes: map[string][]*record{}}
 }
 
 // readTimeline returns what could be read even with an error.
@@ -90,7 +98,7 @@ func (t *timeline) apply(batch ...events.Event) {
 		case events.SessionForked:
 			m.forked = data
 		case events.TurnStarted:
-			if m.prompt = ""; m.id == t.root {
+			if m.prompt, m.goal = "", data.Goal; m.id == t.root {
 				t.turns = append(t.turns, len(t.events)-1)
 			}
 		case events.UserMessage:
@@ -100,6 +108,7 @@ func (t *timeline) apply(batch ...events.Event) {
 		case events.ToolStarted:
 			m.starts[data.Call] = data
 		case events.ToolFinished:
+			m.Place.Saw(data.Head)
 			if len(data.Changes)+len(data.LeftOut) > 0 || data.Snapshots.After != "" {
 				t.add(m, data.FileHistory).call = data.Call
 			}
@@ -124,8 +133,44 @@ func (t *timeline) add(m *member, files events.FileHistory) *record {
 	files.Changes = restorableIn(files.Changes)
 	index := len(t.events) - 1
 	r := &record{FileHistory: files, event: t.events[index], index: index, turn: len(t.turns), by: m, prompt: m.prompt, request: t.member(t.root).prompt}
+	r.byHand = t.member(t.root).goal == events.GoalCalls
+	t.followGit(r)
 	t.records = append(t.records, r)
 	return r
+}
+
+// followGit notes what git brought in a call. To abort a merge is the agent's doing only
+// where that removes more than git had written.
+func (t *timeline) followGit(r *record) {
+	for i, change := range r.Changes {
+		key := [2]string{r.by.Workspace, change.Path}
+		switch run, known := t.brought[key]; {
+		case change.Git && change.Stash != "":
+			for _, earlier := range t.stashes[change.Stash] {
+				earlier.unstashed[stashed{change.Stash, change.Path}] = true
+			}
+		case change.Stash != "":
+			if r.unstashed == nil {
+				r.unstashed = map[stashed]bool{}
+			}
+			if !slices.Contains(t.stashes[change.Stash], r) {
+				t.stashes[change.Stash] = append(t.stashes[change.Stash], r)
+			}
+		case change.Git:
+			if known && run.After == change.Before && (run.by == r || r.Head.Aborted) {
+				change.Before = run.Before
+			}
+			t.brought[key] = broughtBy{change, r}
+		case known && r.Head.Aborted && run.After == change.Before && run.Before == change.After:
+			r.Changes[i].Git = true
+		}
+	}
+}
+
+// broughtBy is all that git did to a file in one call.
+type broughtBy struct {
+	events.FileChange
+	by *record
 }
 
 // restorableIn is needed because an imported session may name any path.
@@ -181,16 +226,31 @@ func (t *timeline) under(session string) []*record {
 	})
 }
 
-// standing returns what is left of a call's changes after any undo.
+// standing returns what is left of a call's own changes after any undo. What git brought
+// is not its own, and neither is a stash that has been taken out again.
 func (r *record) standing() []events.FileChange {
-	switch {
-	case r.call == "":
+	if r.call == "" {
 		return nil
-	case r.undone == nil:
-		return r.Changes
 	}
-	undo, _ := r.undone.event.Data.(events.FilesUndone)
-	return slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool { return !covered(undo.Spared, change.Path) })
+	spared := []string{"."}
+	if r.undone != nil {
+		undo, _ := r.undone.event.Data.(events.FilesUndone)
+		spared = undo.Spared
+	}
+	return slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool {
+		return change.Git || r.unstashed[stashed{change.Stash, change.Path}] || !covered(spared, change.Path)
+	})
+}
+
+// ranCommand reports whether a call could have written more than it named.
+func (r *record) ranCommand() bool {
+	effects := r.by.starts[r.call].Effects
+	return effects.Command != "" || len(effects.Writes) == 0 && r.MergedFrom == ""
+}
+
+// changed reports whether a call is known to have changed something that matters.
+func (r *record) changed() bool {
+	return len(r.Changes) > 0 || slices.ContainsFunc(r.LeftOut, IsLoss) || r.Head.After != events.Head{}
 }
 
 func covered(folders []string, path string) bool {
@@ -203,20 +263,6 @@ func standingIn(records []*record) []events.FileChange {
 		changes = append(changes, r.standing()...)
 	}
 	return changes
-}
-
-// leftOutOf names each path once.
-func leftOutOf(records []*record) []events.LeftOut {
-	var named []events.LeftOut
-	seen := map[events.LeftOut]bool{}
-	for _, r := range records {
-		for _, left := range r.LeftOut {
-			if r.undone == nil && !seen[left] {
-				named, seen[left] = append(named, left), true
-			}
-		}
-	}
-	return named
 }
 
 func byPath(changes []events.FileChange) map[string][]events.FileChange {

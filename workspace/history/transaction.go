@@ -17,6 +17,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/atomicfile"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
@@ -60,6 +61,8 @@ func (s *site) transact(ctx context.Context, content *library, changes []events.
 	}
 	if err == nil {
 		done := events.FileHistory{Changes: slices.Clone(changes), Snapshots: events.Snapshots{Before: before.ID(), After: after.ID()}}
+		done.Snapshots.GitBefore = s.pickGit(worktree.Find(s.Root))
+		done.Snapshots.GitAfter = done.Snapshots.GitBefore
 		done.Withheld = content.withheldAmong(s.Root, changes)
 		for i := range done.Changes {
 			done.Changes[i].Inferred = false
@@ -102,9 +105,7 @@ func (s *site) hold(ctx context.Context, content *library, state events.FileStat
 	if err != nil {
 		return err
 	}
-	defer from.Close()
-	_, _, err = s.Store.Keep(from)
-	return err
+	return s.keepFrom(from)
 }
 
 // withLockedFolders adds the read-only folders that hold the changes, as changes

@@ -36,7 +36,7 @@ func (s *site) trim(ctx context.Context) {
 		return
 	}
 	marks := s.Store.NewMarks()
-	marks.Add(append(needed, s.Latest())...)
+	marks.Add(append(needed, s.Scanner.Latest())...)
 	for i := 0; i < len(recorded) && (i == 0 || marks.Size < s.Store.Limit/2); i++ {
 		marks.Add(snapshotIDs(recorded[i].Snapshots)...)
 	}

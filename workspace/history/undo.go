@@ -13,6 +13,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace"
 )
@@ -26,10 +27,13 @@ var (
 // Request asks for an undo or a redo.
 type Request struct {
 	Session string // a top-level one
+	// From is the user's workspace. The files are changed in its working tree, or with
+	// none where the session was.
+	From string
 	// After has an undo take back all since this event. If it is zero, the undo
-	// takes back the latest turn of which a change still stands.
+	// takes back the latest turn that is not undone and may have changed something.
 	After uint64
-	// Spare names files and folders, relative to the workspace, to leave as they are.
+	// Spare names files and folders, absolute or relative to the session's, to leave as they are.
 	Spare  []string
 	DryRun bool
 }
@@ -38,8 +42,10 @@ type Request struct {
 type Report struct {
 	// After is the event since which all is taken back. Pass it on from a dry
 	// run to have that very undo made.
-	After  uint64 `json:"after"`
-	Prompt string `json:"prompt,omitempty"` // of the first turn concerned
+	After     uint64     `json:"after"`
+	Prompt    string     `json:"prompt,omitempty"` // of the first turn concerned
+	Workspace string     `json:"workspace"`        // to which the paths are relative
+	Head      *MovedHead `json:"head,omitempty"`
 	// Changes is what becomes of each file. One that is inferred is known only to
 	// have changed while a command ran, so it may be the user's own work.
 	Changes   []events.FileChange `json:"changes"`
@@ -49,6 +55,35 @@ type Report struct {
 	// workspace and on the network stay. Hosts are those that calls named.
 	Commands int      `json:"commands,omitempty"`
 	Hosts    []string `json:"hosts,omitempty"`
+
+	unseen bool // commands ran, and nothing that they changed is on record
+}
+
+// Shortfall tells why an undo that was made may not have taken everything back.
+func (r Report) Shortfall() error {
+	switch at := slices.IndexFunc(r.LeftOut, IsLoss); {
+	case at >= 0:
+		return fmt.Errorf("the undo is incomplete, since not all was on record: look at %q", r.LeftOut[at].Path)
+	case r.unseen:
+		return errors.New("that turn ran commands, but no change of theirs is on record; undo again for the turn before it")
+	}
+	return nil
+}
+
+// Latest returns the session that a diff, an undo or a redo is for when none is named: the
+// working tree's last, passing over calls by hand that changed nothing.
+func (h *History) Latest(ctx context.Context, workspace string) (string, error) {
+	session, found, err := h.options.Ledger.Newest(ctx, workspace, func(s ledger.Summary) bool {
+		if s.Kind != events.KindTool || s.Status != ledger.Idle {
+			return s.Kind != events.KindAside
+		}
+		t, err := h.readTimeline(ctx, s.ID)
+		return err != nil || slices.ContainsFunc(t.records, (*record).changed)
+	})
+	if !found {
+		return ledger.Last, err
+	}
+	return session.ID, nil
 }
 
 // Undo takes back changes of a session and its children, all or none, and keeps
@@ -65,10 +100,12 @@ func (h *History) Redo(ctx context.Context, request Request) (Report, error) {
 
 // rewinding is an undo or a redo, as planned from the ledger alone.
 type rewinding struct {
-	report Report
-	wanted []events.FileChange
-	event  func(events.FileHistory) events.Payload
-	notice string
+	report  Report
+	wanted  []events.FileChange
+	event   func(events.FileHistory) events.Payload
+	notice  string
+	head    events.Head // where it was before the work
+	brought bool        // git wrote files during the work
 }
 
 func (t *timeline) planUndo(request Request) (plan rewinding, _ error) {
@@ -78,7 +115,8 @@ func (t *timeline) planUndo(request Request) (plan rewinding, _ error) {
 	}
 	if after == 0 {
 		for _, r := range t.standingAfter(0) {
-			if r.turn > 0 && len(r.Changes)+len(r.LeftOut) > 0 {
+			// A command may have written where nothing is seen, so an agent's is never passed over.
+			if r.turn > 0 && (r.changed() || r.ranCommand() && !r.byHand) {
 				after = t.events[t.turns[r.turn-1]].Seq - 1
 			}
 		}
@@ -91,10 +129,13 @@ func (t *timeline) planUndo(request Request) (plan rewinding, _ error) {
 			return events.FilesUndone{After: after, Spared: request.Spare, FileHistory: files}
 		},
 	}
-	if len(plan.wanted)+len(plan.report.LeftOut) == 0 {
+	changed := slices.ContainsFunc(records, (*record).changed)
+	if !changed && !slices.ContainsFunc(records, func(r *record) bool { return r.ranCommand() && !r.byHand }) {
 		return plan, fmt.Errorf("%w undo: no change of session %s stands", ErrNothing, t.root)
 	}
-	plan.report.Prompt = records[0].request
+	// What the ledger had no room for is either restored from the snapshots or a conflict.
+	plan.report.LeftOut = slices.DeleteFunc(plan.report.LeftOut, func(left events.LeftOut) bool { return strings.HasPrefix(left.Reason, notStored) })
+	plan.report.Prompt, plan.report.unseen = records[0].request, !changed
 	hosts := map[string]bool{}
 	for _, event := range t.events[t.indexOf(t.root, after)+1:] {
 		if start, ok := event.Data.(events.ToolStarted); ok {
@@ -108,6 +149,8 @@ func (t *timeline) planUndo(request Request) (plan rewinding, _ error) {
 		if r.by.starts[r.call].Effects.Command != "" {
 			plan.report.Commands++
 		}
+		plan.head = cmp.Or(plan.head, r.Head.Before)
+		plan.brought = plan.brought || slices.ContainsFunc(r.Changes, func(change events.FileChange) bool { return change.Git })
 	}
 	return plan, nil
 }
@@ -147,6 +190,14 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	if err != nil {
 		return Report{}, err
 	}
+	here, err := t.here(ctx, request.From)
+	if err != nil {
+		return Report{}, err
+	}
+	request.Spare = slices.Clone(request.Spare)
+	for i, path := range request.Spare {
+		request.Spare[i] = workspace.Rel(here, workspace.Abs(here, path))
+	}
 	endings := h.endTurns(ctx, t)
 	plan, err := planner(t, request)
 	if err != nil {
@@ -155,14 +206,18 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	if plan.wanted, err = spare(plan.wanted, request.Spare, verb); err != nil {
 		return plan.report, err
 	}
-	s, err := h.lock(ctx, t.member(t.root).Workspace)
+	s, err := h.lock(ctx, here)
 	if err != nil {
 		return plan.report, err
 	}
 	defer s.unlock()
 	defer workspace.Lock(ctx, s.Root)()
-	report := plan.report
+	report, head := plan.report, worktree.Head(worktree.Find(here))
+	report.Workspace, report.Head = here, movedHead(plan.head, head, plan.brought)
 	if report.Changes, report.Conflicts = reconcile(ctx, s.Root, s.library(t.library), plan.wanted); len(report.Conflicts) > 0 {
+		if head.Branch != "" {
+			verb += " on the branch " + head.Branch
+		}
 		return report, fmt.Errorf("cannot %s without losing other work, so %w", verb, ErrConflict)
 	}
 	if request.DryRun {
@@ -179,6 +234,15 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 		s.removeCopiesOf(t)
 	}
 	return report, err
+}
+
+// here returns the root's folder in the working tree of a workspace, or as recorded for none.
+func (t *timeline) here(ctx context.Context, workspace string) (string, error) {
+	root := t.member(t.root)
+	if workspace == "" {
+		return root.Workspace, nil
+	}
+	return ledger.Summary{ID: t.root, Root: t.root, Workspace: root.Workspace, Place: root.Place}.FolderIn(ctx, workspace)
 }
 
 // spare refuses a path that would spare nothing, since it is likely mistyped.
@@ -270,6 +334,9 @@ func (r Report) forAgent() string {
 	told := " What that did: " + cmp.Or(text.Clip(strings.Join(done, ", "), limit), "nothing") + "."
 	if len(stay) > 0 {
 		told += " It could not restore: " + text.Clip(strings.Join(stay, ", "), limit) + "."
+	}
+	if r.Head != nil {
+		told += " Git's HEAD was left at " + describeHead(r.Head.Now) + "."
 	}
 	return told + " Read a file again before you edit it."
 }

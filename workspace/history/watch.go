@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,11 +10,10 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/worktree"
+	"github.com/kamaji/kamaji/workspace/history/internal/gitmove"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
-
-// maxLeftOut bounds the paths that one call names as not recorded.
-const maxLeftOut = 50
 
 // Call is a call that may change files.
 type Call struct {
@@ -145,8 +143,17 @@ func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree) (
 			return late
 		})
 	}
+	found.Snapshots = events.Snapshots{Before: before.ID(), After: after.ID(), GitBefore: note.GitBefore, GitAfter: note.GitBefore}
+	if found.Head.Before = note.Git.Head; !note.Exact {
+		r := worktree.Find(s.Root)
+		found.Snapshots.GitAfter = s.pickGit(r)
+		if note.Git.Head != (events.Head{}) { // with no mark, the whole log would pass for new
+			var moves []gitmove.Move
+			found.Head, moves = gitmove.Between(ctx, r, note.Git, gitmove.MarkOf(r))
+			found.Changes = s.separateGit(ctx, r, moves, found.Changes, after)
+		}
+	}
 	found.Withheld = note.withheld(s.Root, found.Changes)
-	found.Snapshots = events.Snapshots{Before: before.ID(), After: after.ID()}
 	return &found, difference.Changes, nil
 }
 
@@ -174,9 +181,7 @@ func (n callNote) attribute(difference snapshot.Difference, watched bool) (found
 			found.LeftOut = append(found.LeftOut, left)
 		}
 	}
-	if more := len(found.LeftOut) - maxLeftOut; more > 0 {
-		found.LeftOut = append(found.LeftOut[:maxLeftOut], events.LeftOut{Path: ".", Reason: fmt.Sprintf("%d more paths of these kinds", more)})
-	}
+	found.LeftOut = boundLeftOut(found.LeftOut)
 	return found
 }
 

@@ -73,17 +73,17 @@ type entry struct {
 	since time.Time // when its present fix was
 }
 
-// Lessons lists those of a workspace, or of all for "", but for the deleted.
-func (s *State) Lessons(workspace string) []protocol.Lesson {
+// Lessons lists those of some workspaces, or of all for "", but for the deleted.
+func (s *State) Lessons(workspaces ...string) []protocol.Lesson {
 	var lessons []protocol.Lesson
-	for _, e := range s.entries(workspace) {
+	for _, e := range s.entries(workspaces...) {
 		lessons = append(lessons, e.Lesson)
 	}
 	return lessons
 }
 
-func (s *State) entries(workspace string) []*entry {
-	sessions := s.in(workspace)
+func (s *State) entries(workspaces ...string) []*entry {
+	sessions := s.in(workspaces...)
 	byID := s.gather(sessions)
 	for _, session := range sessions {
 		for _, slip := range session.Slips {
@@ -152,14 +152,13 @@ func (e *entry) count(given Given) {
 	}
 }
 
-// Taught lists the workspaces that have had a lesson.
-func (s *State) Taught() []string {
-	var workspaces []string
+// Taught returns the workspace of each session that has had a lesson.
+func (s *State) Taught() map[string]string {
+	workspaces := map[string]string{}
 	for _, session := range s.Sessions {
 		if len(session.Learned) > 0 {
-			workspaces = append(workspaces, session.Watch.Project)
+			workspaces[session.ID] = session.Watch.Project
 		}
 	}
-	slices.Sort(workspaces)
-	return slices.Compact(workspaces)
+	return workspaces
 }

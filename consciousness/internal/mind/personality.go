@@ -21,10 +21,10 @@ func (c Counts) traits() []protocol.Trait {
 	return traits
 }
 
-// Personalities describes each persona that has worked in a workspace, or in any for "".
-func (s *State) Personalities(workspace string) []protocol.Personality {
+// Personalities describes each persona that has worked in some workspaces, or in any for "".
+func (s *State) Personalities(workspaces ...string) []protocol.Personality {
 	tallies := map[string][]Tally{}
-	for _, session := range s.in(workspace) {
+	for _, session := range s.in(workspaces...) {
 		for _, tally := range session.Tallies {
 			tallies[tally.Agent] = append(tallies[tally.Agent], tally)
 		}

@@ -82,16 +82,16 @@ func (s *Session) noteSuccess(command string, at time.Time) {
 	s.Successes = append(s.Successes[max(0, len(s.Successes)+1-mostSuccesses):], Success{sum, at.UnixNano()})
 }
 
-// Inquiries lists the questions of a workspace, or of all for "". A failure is one
+// Inquiries lists the questions of some workspaces, or of all for "". A failure is one
 // question however often it was met, and is answered once its command succeeds in
 // any of the workspace's sessions.
-func (s *State) Inquiries(workspace string) []protocol.Inquiry {
+func (s *State) Inquiries(workspaces ...string) []protocol.Inquiry {
 	type command struct {
 		workspace string
 		sum       uint32
 	}
 	var inquiries []protocol.Inquiry
-	sessions, unresolved := s.in(workspace), map[string]Slip{}
+	sessions, unresolved := s.in(workspaces...), map[string]Slip{}
 	succeeded := map[command]int64{}
 	for _, session := range sessions {
 		for _, asked := range session.Asked {

@@ -65,14 +65,15 @@ func (t Topic) match(prompt []string) (shared int, relevant bool) {
 
 // Recall picks the lessons that bear on a cue: those of its mistakes, and of those
 // relevant to its prompt, the ones that have the most words in common with it.
-func (s *State) Recall(cue protocol.Cue) []protocol.Lesson {
+// others are the workspaces whose lessons hold in the cue's too.
+func (s *State) Recall(cue protocol.Cue, others ...string) []protocol.Lesson {
 	type match struct {
 		protocol.Lesson
 		shared int
 	}
 	var matches []match
 	prompt := keywords(text.Head(cue.Prompt, promptLength))
-	for _, e := range s.entries(cue.Workspace) {
+	for _, e := range s.entries(append(others, cue.Workspace)...) {
 		if e.Retired != "" || slices.Contains(cue.Known, e.ID) {
 			continue
 		}

@@ -77,11 +77,11 @@ func (s *Session) apply(event events.Event) {
 	s.learn(event, found)
 }
 
-// in returns a workspace's sessions, or all for "", in a fixed order.
-func (s *State) in(workspace string) []*Session {
+// in returns the sessions of some workspaces, or all for "", in a fixed order.
+func (s *State) in(workspaces ...string) []*Session {
 	var sessions []*Session
 	for _, session := range s.Sessions {
-		if workspace == "" || session.Watch.Project == workspace {
+		if slices.Contains(workspaces, "") || slices.Contains(workspaces, session.Watch.Project) {
 			sessions = append(sessions, session)
 		}
 	}
@@ -89,12 +89,12 @@ func (s *State) in(workspace string) []*Session {
 	return sessions
 }
 
-// Status sums up a workspace, or all for "".
-func (s *State) Status(workspace string) protocol.Mind {
+// Status sums up some workspaces, or all for "".
+func (s *State) Status(workspaces ...string) protocol.Mind {
 	var status protocol.Mind
 	var counts Counts
 	var forecasts Forecasts
-	for _, session := range s.in(workspace) {
+	for _, session := range s.in(workspaces...) {
 		if len(session.Tallies) > 0 {
 			status.Sessions++
 		}
@@ -108,12 +108,12 @@ func (s *State) Status(workspace string) protocol.Mind {
 	status.SelfAwareness, status.Forecasts = forecasts.figures()
 	status.Traits = counts.traits()
 	status.Description = describe(status.Traits)
-	for _, inquiry := range s.Inquiries(workspace) {
+	for _, inquiry := range s.Inquiries(workspaces...) {
 		if status.Questions++; inquiry.Open {
 			status.OpenQuestions++
 		}
 	}
-	for _, lesson := range s.Lessons(workspace) {
+	for _, lesson := range s.Lessons(workspaces...) {
 		if status.Recurrences += lesson.Recurrences; lesson.Retired == "" {
 			status.Lessons++
 		} else {

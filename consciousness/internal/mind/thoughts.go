@@ -37,10 +37,10 @@ type Thinker struct {
 	Last      time.Time
 }
 
-// Thinkers lists those of a workspace, the one with the newest thought first.
-func (s *State) Thinkers(workspace string) []Thinker {
+// Thinkers lists those of some workspaces, the one with the newest thought first.
+func (s *State) Thinkers(workspaces ...string) []Thinker {
 	var thinkers []Thinker
-	for _, session := range s.in(workspace) {
+	for _, session := range s.in(workspaces...) {
 		if session.Thoughts > 0 {
 			thinkers = append(thinkers, Thinker{session.ID, session.Inherited, time.Unix(0, session.LastThought)})
 		}

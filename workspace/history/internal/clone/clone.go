@@ -3,6 +3,7 @@
 package clone
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
@@ -24,6 +26,17 @@ const maxOmittedBytes = 1 << 30
 // such as build output, are made again.
 var dependencies = []string{"node_modules", "bower_components", ".yarn", ".venv", "venv", "vendor", ".bundle", "Pods", "deps"}
 
+// products are the other ignored folders that a build or a tool makes.
+var products = []string{
+	"build", "dist", "out", "target", "bin", "obj", "_build", "coverage", "htmlcov", "DerivedData", "__pycache__", ".build", ".cache", ".dart_tool",
+	".gradle", ".mypy_cache", ".next", ".nox", ".nuxt", ".parcel-cache", ".pytest_cache", ".ruff_cache", ".svelte-kit", ".tox", ".turbo", ".zig-cache", "zig-out",
+}
+
+// CanBeMadeAgain reports whether an ignored folder of this name holds only what is installed or built.
+func CanBeMadeAgain(name string) bool {
+	return slices.Contains(dependencies, name) || slices.Contains(products, name) || strings.HasSuffix(name, ".egg-info")
+}
+
 // Omitted is something that snapshots leave out.
 type Omitted struct {
 	Path   string
@@ -35,8 +48,11 @@ type Omitted struct {
 type Plan struct {
 	From, To string
 	Files    map[string]events.FileState
-	Content  func(events.FileState) (io.ReadCloser, error)
-	Omitted  []Omitted // taken from From as it is now
+	Modified map[string]time.Time // for a copy that shares nothing, since tools list and build by it
+	// Git holds the files of the repository's state. With none, that is as it is now.
+	Git     map[string]events.FileState
+	Content func(events.FileState) (io.ReadCloser, error)
+	Omitted []Omitted // taken from From as it is now
 	// Share links to the original's dependencies and git objects, which is fast,
 	// but lets a command that rewrites a dependency in place reach the original.
 	Share bool
@@ -70,7 +86,19 @@ func (p Plan) Build(ctx context.Context) ([]events.LeftOut, error) {
 			}
 		}
 	}
+	if !p.Share {
+		p.restoreTimes(root)
+	}
 	return p.left, nil
+}
+
+// restoreTimes passes over links, and over what was left out.
+func (p *Plan) restoreTimes(root *os.Root) {
+	for path, modified := range p.Modified {
+		if info, err := root.Lstat(path); err == nil && info.Mode().Type() != fs.ModeSymlink {
+			_ = root.Chtimes(path, modified, modified)
+		}
+	}
 }
 
 func (p *Plan) create(root *os.Root, path string) error {
@@ -124,8 +152,10 @@ func (p *Plan) takeAlong(ctx context.Context, omitted Omitted) error {
 	switch {
 	case err != nil:
 		return errors.New("it is gone, and was not recorded: " + omitted.Why.String())
-	case omitted.Why == snapshot.Special, info.IsDir() && omitted.Why != snapshot.Repository && !slices.Contains(dependencies, info.Name()):
+	case omitted.Why == snapshot.Special:
 		return errors.New(omitted.Why.String())
+	case info.IsDir() && omitted.Why != snapshot.Repository && !slices.Contains(dependencies, info.Name()):
+		return p.takeFolder(ctx, omitted, from, to)
 	case !info.IsDir() && p.spent+info.Size() > maxOmittedBytes:
 		return errors.New(snapshot.TooLarge.String())
 	}
@@ -134,13 +164,37 @@ func (p *Plan) takeAlong(ctx context.Context, omitted Omitted) error {
 	}
 	switch {
 	case omitted.Why == snapshot.Repository:
-		return p.repository(ctx, filepath.Dir(from), to)
+		if err := p.repository(ctx, filepath.Dir(from), to); err != nil || omitted.Path != ".git" {
+			return err
+		}
+		return p.restoreGit(to)
 	case info.IsDir() && p.Share:
 		return p.linkEntries(from, to)
 	case !info.IsDir():
 		p.spent += info.Size()
 	}
 	return p.copyTree(ctx, from, to, copyFile)
+}
+
+// takeFolder gives a copy that shares nothing an ignored folder of data. Today's build
+// output would pass for that of the older files, so such a folder is made empty.
+func (p *Plan) takeFolder(ctx context.Context, omitted Omitted, from, to string) error {
+	switch left := errors.New(omitted.Why.String()); {
+	case p.Share || omitted.Why != snapshot.Ignored || strings.HasPrefix(p.To, from+"/"):
+		return left
+	case CanBeMadeAgain(filepath.Base(from)):
+		return cmp.Or(os.MkdirAll(to, 0o755), left)
+	}
+	return p.copyTree(ctx, from, to, func(from, to string) error {
+		info, err := os.Lstat(from)
+		if err != nil {
+			return err
+		}
+		if p.spent += info.Size(); p.spent > maxOmittedBytes {
+			return errors.New("it was copied only in part: " + snapshot.TooLarge.String())
+		}
+		return copyFile(from, to)
+	})
 }
 
 // linkEntries makes a real folder of links, so that it is ignored as the original

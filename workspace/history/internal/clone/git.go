@@ -2,14 +2,18 @@ package clone
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/internal/gitrepo"
+	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/internal/worktree"
+	"github.com/kamaji/kamaji/workspace/history/internal/gitmove"
 	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
@@ -41,6 +45,47 @@ func (p *Plan) repository(ctx context.Context, original, to string) error {
 	return errors.Join(err, unlisted, os.WriteFile(filepath.Join(to, "config"), detached(config), 0o644))
 }
 
+// restoreGit gives the git folder of a copy the state that the plan holds, if it holds one.
+func (p *Plan) restoreGit(dir string) error {
+	if p.Git == nil {
+		return nil
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, name := range gitmove.StateNames() {
+		err = errors.Join(err, root.RemoveAll(name))
+	}
+	state := Plan{Files: p.Git, Content: p.Content}
+	for name := range p.Git {
+		err = errors.Join(err, state.create(root, name))
+	}
+	if len(state.left) > 0 {
+		return errors.New(state.left[0].Path + " of that time is lost: " + state.left[0].Reason)
+	}
+	config, _ := root.ReadFile("config") // git does without one
+	return errors.Join(err, root.MkdirAll("refs", 0o755), root.WriteFile("config", detached(config), 0o644))
+}
+
+// ResetGit is restoreGit for a copy at To that was made earlier, in a folder.
+func (p Plan) ResetGit(ctx context.Context, in string) error {
+	top := userfile.FromRoot(p.To)[0]
+	if p.Git == nil || !strings.HasPrefix(top, in+"/") {
+		return nil
+	}
+	// A link that a command put there could lead to a real repository.
+	if info, err := os.Lstat(filepath.Join(top, ".git")); err != nil || !info.IsDir() {
+		return nil
+	}
+	err := p.restoreGit(filepath.Join(top, ".git"))
+	if top != p.To {
+		skipOutside(ctx, top, strings.TrimPrefix(p.To, top+"/"))
+	}
+	return err
+}
+
 // linkOrCopy shares the objects themselves, which never change.
 func linkOrCopy(from, to string) error {
 	if filepath.Base(filepath.Dir(from)) != "info" && os.Link(from, to) == nil {
@@ -57,31 +102,31 @@ func detached(config []byte) []byte {
 	}), nil)
 }
 
-// Surround makes an empty folder for the copy of a workspace, in a new one, and
+// Surround makes an empty folder for the copy of From, in a new one, and
 // returns it. A workspace that is part of a repository gets the folders above it
 // too, with their tracked files, such as go.mod, and git is told not to miss the rest.
-func Surround(ctx context.Context, workspace, in string, share bool) (string, error) {
-	top := topOf(workspace, in)
-	p := Plan{From: top, To: filepath.Join(in, filepath.Base(filepath.Join("/root", top))), Share: share}
+func (p Plan) Surround(ctx context.Context, in string) (string, error) {
+	workspace, top := p.From, topOf(p.From, in)
+	p.From, p.To = top, filepath.Join(in, filepath.Base(filepath.Join("/root", top)))
 	inner := p.To + strings.TrimPrefix(workspace, top)
 	if err := errors.Join(Remove(in), os.MkdirAll(filepath.Dir(in), 0o700), os.MkdirAll(inner, 0o755)); err != nil || top == workspace {
 		return inner, err
 	}
-	if err := p.repository(ctx, top, filepath.Join(p.To, ".git")); err != nil {
+	if err := cmp.Or(p.repository(ctx, top, filepath.Join(p.To, ".git")), p.restoreGit(filepath.Join(p.To, ".git"))); err != nil {
 		return "", err
 	}
 	// The rest is only context, and needs git, so it may fail.
 	part := strings.TrimPrefix(workspace, top+"/")
-	outside, _ := git(ctx, p.To, nil, "ls-files", "-z", "--", ":(exclude,literal)"+part)
-	_, _ = git(ctx, p.To, outside, "update-index", "--skip-worktree", "-z", "--stdin")
-	for path := range strings.SplitSeq(string(outside), "\x00") {
+	for path := range strings.SplitSeq(skipOutside(ctx, p.To, part), "\x00") {
 		if folder, _ := filepath.Split(path); path != "" && strings.HasPrefix(part, folder) {
 			_ = p.takeAlong(ctx, Omitted{Path: path})
 		}
 	}
 	for above := part; above != "."; {
 		above = filepath.Dir(above)
-		_ = p.takeAlong(ctx, Omitted{Path: filepath.Join(above, "node_modules")})
+		for _, name := range [...]string{"node_modules", ignore.FileName} {
+			_ = p.takeAlong(ctx, Omitted{Path: filepath.Join(above, name)})
+		}
 	}
 	return inner, nil
 }
@@ -97,9 +142,12 @@ func topOf(workspace, copies string) string {
 	return workspace
 }
 
-// git runs nothing that the repository's settings name.
-func git(ctx context.Context, dir string, input []byte, arguments ...string) ([]byte, error) {
-	command := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"}, arguments...)...)
-	command.Dir, command.Stdin, command.Env = dir, bytes.NewReader(input), []string{"GIT_CONFIG_NOSYSTEM=1"}
-	return command.Output()
+// skipOutside tells git not to miss the files outside a part of a copy, and lists them.
+func skipOutside(ctx context.Context, top, part string) string {
+	r := gitrepo.Repository{Top: top, Own: filepath.Join(top, ".git")}
+	outside, _ := worktree.Git(ctx, r, "ls-files", "-z", "--", ":(exclude,literal)"+part).Output()
+	skip := worktree.Git(ctx, r, "update-index", "--skip-worktree", "-z", "--stdin")
+	skip.Stdin = bytes.NewReader(outside)
+	_ = skip.Run()
+	return string(outside)
 }

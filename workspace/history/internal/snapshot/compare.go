@@ -44,6 +44,9 @@ func (d *Difference) entries(path string, before, after *Entry) {
 			inside[i] = side.entries
 		case before != nil && after != nil && before.stamp == after.stamp:
 			return // only the ignore rules changed
+		case side.Omitted == Repository && after == nil:
+			d.LeftOut = append(d.LeftOut, events.LeftOut{Path: path, Reason: "a git repository, which was removed"})
+			return
 		default:
 			d.LeftOut = append(d.LeftOut, events.LeftOut{Path: path, Reason: side.Omitted.String()})
 			return

@@ -12,9 +12,6 @@ import (
 
 // Heal stores some content again, if a file of the latest snapshot still has it.
 func (s *Scanner) Heal(hash Hash) bool {
-	if s.Store.Check(hash) == nil {
-		return true
-	}
 	healed := false
 	s.walkLatest(func(path string, entry *Entry) {
 		healed = healed || entry.hash == hash && s.restore(path, entry)

@@ -35,6 +35,9 @@ type Scanner struct {
 	epoch     int               // of the store, when last was made
 	entries   int64             // how many last holds, or 0 if that is not known
 	git       gitStamps
+
+	picked      *Tree // the cache of Pick
+	pickedEpoch int
 }
 
 // gitStamps are those of the files, other than .gitignore, that decide what is ignored.

@@ -70,6 +70,9 @@ func (e *Entry) hasContent() bool { return e.hash != Hash{} }
 // IsFolder reports whether the entry is a folder.
 func (e *Entry) IsFolder() bool { return e != nil && e.kind == folder }
 
+// Modified returns when its content was last written.
+func (e *Entry) Modified() time.Time { return time.Unix(0, e.modified) }
+
 // State returns the entry as events name it. A nil Entry is no file.
 func (e *Entry) State() events.FileState {
 	switch {
@@ -109,12 +112,20 @@ func (t *Tree) Covers(path string) bool {
 	return true
 }
 
-// Since returns when a path got a state, or the zero time if it has none or another.
-func (t *Tree) Since(path string, state events.FileState) time.Time {
+func (t *Tree) at(path string) *Entry {
 	entry := &t.root
 	for name := range strings.SplitSeq(path, "/") {
 		entry = entry.child(name)
 	}
+	return entry
+}
+
+// State returns what is at a path that the snapshot covers.
+func (t *Tree) State(path string) events.FileState { return t.at(path).State() }
+
+// Since returns when a path got a state, or the zero time if it has none or another.
+func (t *Tree) Since(path string, state events.FileState) time.Time {
+	entry := t.at(path)
 	if entry == nil || entry.State() != state {
 		return time.Time{}
 	}

@@ -1,0 +1,78 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/internal/worktree"
+)
+
+// Related is a session of the repository that is in use.
+type Related struct {
+	Summary
+	worktree.Relation
+}
+
+func (s Summary) recorded() worktree.Recorded {
+	return worktree.Recorded{Workspace: s.Workspace, Place: s.Place}
+}
+
+// Related lists the sessions of a workspace's repository, the one last written to first:
+// those of its other folders, of its linked working trees and of its clones too.
+func (l *Ledger) Related(ctx context.Context, workspace string) ([]Related, error) {
+	list, err := l.Sessions(ctx)
+	return Relate(ctx, list, workspace), err
+}
+
+// Relate picks from a list what [Ledger.Related] would. A child is where its root is.
+func Relate(ctx context.Context, list []Summary, workspace string) (related []Related) {
+	from, roots := worktree.From(workspace), map[string]worktree.Recorded{}
+	var recorded []worktree.Recorded
+	for _, s := range list {
+		if s.Parent == nil {
+			roots[s.ID], recorded = s.recorded(), append(recorded, s.recorded())
+		}
+	}
+	from.LookForClones(ctx, recorded)
+	for _, s := range list {
+		root, listed := roots[s.Root]
+		if !listed {
+			root = s.recorded()
+		}
+		if relation := from.Relate(root); relation.Here != "" {
+			related = append(related, Related{s, relation})
+		}
+	}
+	return related
+}
+
+// FolderIn returns a session's folder in the working tree of a workspace. It refuses one of
+// another repository, since an imported session could name any folder.
+func (s Summary) FolderIn(ctx context.Context, workspace string) (string, error) {
+	s.Parent = nil
+	if related := Relate(ctx, []Summary{s}, workspace); len(related) > 0 {
+		return related[0].Here, nil
+	}
+	return "", bus.Invalid("session %s belongs to %s; run this from there, or from another clone of its repository", s.ID, s.Workspace)
+}
+
+// Newest returns the newest top-level session that matches in a workspace's working tree.
+// If that has none, one that was imported from another clone will do.
+func (l *Ledger) Newest(ctx context.Context, workspace string, matches func(Summary) bool) (summary Summary, found bool, err error) {
+	list, err := l.Sessions(ctx)
+	list = slices.DeleteFunc(list, func(s Summary) bool { return s.Parent != nil })
+	from := worktree.From(workspace)
+	for _, s := range list {
+		if from.Relate(s.recorded()).SameTree && matches(s) {
+			return s, true, nil
+		}
+	}
+	list = slices.DeleteFunc(list, func(s Summary) bool { return !l.WasImported(s.ID, 1) })
+	for _, related := range Relate(ctx, list, workspace) {
+		if matches(related.Summary) {
+			return related.Summary, true, nil
+		}
+	}
+	return Summary{}, false, err
+}

@@ -1,0 +1,255 @@
+package history
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/gitrepo"
+	"github.com/kamaji/kamaji/workspace"
+	"github.com/kamaji/kamaji/workspace/history/internal/gitmove"
+	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+	"github.com/kamaji/kamaji/workspace/merge"
+)
+
+// What git wrote in a call is found by making git's moves again, on each file as it was
+// before the call. What is left between that and the file after the call is the agent's.
+// Where that fails the change stays the agent's, so the old content can always come back.
+
+// gitStep is what one move does to one file.
+type gitStep struct {
+	gitmove.Move
+	gitmove.Change
+}
+
+// separateGit returns the same changes, with what git brought told apart.
+func (s *site) separateGit(ctx context.Context, r gitrepo.Repository, moves []gitmove.Move, changes []events.FileChange, after *snapshot.Tree) []events.FileChange {
+	if len(moves) == 0 {
+		return changes
+	}
+	blobs, err := gitmove.OpenBlobs(ctx, r)
+	if err != nil {
+		return changes
+	}
+	defer blobs.Close()
+	steps := stepsIn(ctx, r, s.Root, moves)
+	var parts []events.FileChange
+	grouped := byPath(changes)
+	for _, change := range slices.Concat(changes, stashedAtOnce(steps, grouped, after)) {
+		own := steps[change.Path]
+		if len(own) == 0 || len(grouped[change.Path]) > 1 { // it may be shared with another call
+			parts = append(parts, change)
+			continue
+		}
+		f := gitFile{library: s.library(nil), blobs: blobs, change: change}
+		parts = append(parts, f.separate(ctx, own)...)
+	}
+	return withGitsFolders(parts)
+}
+
+// stepsIn returns what some moves do to each file of a workspace.
+func stepsIn(ctx context.Context, r gitrepo.Repository, root string, moves []gitmove.Move) map[string][]gitStep {
+	steps := map[string][]gitStep{}
+	for _, move := range moves {
+		for name, change := range move.Changes(ctx, r) {
+			if name = workspace.Rel(root, filepath.Join(r.Top, name)); restorable(name) {
+				steps[name] = append(steps[name], gitStep{move, change})
+			}
+		}
+	}
+	return steps
+}
+
+// stashedAtOnce returns, as changes to themselves, the files that a call wrote and then
+// stashed. They end as they began, but the stash may be taken out later.
+func stashedAtOnce(steps map[string][]gitStep, changed map[string][]events.FileChange, after *snapshot.Tree) (files []events.FileChange) {
+	for _, name := range slices.Sorted(maps.Keys(steps)) {
+		if changed[name] == nil && after.Covers(name) && slices.ContainsFunc(steps[name], func(step gitStep) bool { return step.Kind == gitmove.Stash }) {
+			files = append(files, events.FileChange{Path: name, Before: after.State(name), After: after.State(name), Inferred: true})
+		}
+	}
+	return files
+}
+
+// gitFile takes one file through git's moves.
+type gitFile struct {
+	*library
+	blobs  *gitmove.Blobs
+	change events.FileChange
+}
+
+// asFile takes a folder for no file, as git does.
+func asFile(state events.FileState) events.FileState {
+	if isFolder(state) {
+		return events.FileState{}
+	}
+	return state
+}
+
+func (f gitFile) separate(ctx context.Context, steps []gitStep) (parts []events.FileChange) {
+	rest, committed := f.change, false
+	reach := func(next events.FileState, git bool, stash string) {
+		if next == asFile(rest.Before) || f.site.hold(ctx, f.library, next) != nil {
+			return
+		}
+		if next == asFile(rest.After) {
+			next = rest.After
+		}
+		part := rest
+		part.After, part.Git, part.Stash = next, git, stash
+		parts, rest.Before = append(parts, part), next
+	}
+	for i, step := range steps {
+		now := asFile(rest.Before)
+		from, to, err := f.statesOf(ctx, step.Change, now)
+		if err != nil {
+			break
+		}
+		switch committed = committed || i == 0 && now == from; step.Kind {
+		case gitmove.Commit:
+		case gitmove.Stash:
+			reach(from, false, "") // the stash tells what the call had made of the file by then
+			reach(to, false, step.Stash)
+		default:
+			reach(f.advance(ctx, step.Kind, from, now, to, committed), true, step.Stash)
+		}
+	}
+	if rest.Before != rest.After {
+		parts = append(parts, rest)
+	}
+	return parts
+}
+
+// advance returns a file as a move leaves it. committed tells that git has what the
+// file held before the call.
+func (f gitFile) advance(ctx context.Context, kind gitmove.Kind, from, now, to events.FileState, committed bool) events.FileState {
+	end := asFile(f.change.After)
+	next, conflict := f.merge(ctx, from, now, to)
+	switch {
+	case kind == gitmove.Unsettled && f.hasConflictMarks(ctx, end) && !f.hasConflictMarks(ctx, now):
+		next = end
+	case conflict == nil:
+	case kind == gitmove.Checkout && committed:
+		next = to
+	default:
+		return now
+	}
+	if next.Kind == end.Kind && isExecutable(next) == isExecutable(end) && next.Hash != now.Hash {
+		next.Mode = end.Mode // git writes a file anew, with the umask
+	}
+	if kind == gitmove.Checkout || next == end || f.distance(ctx, next, end) < f.distance(ctx, now, end) {
+		return next
+	}
+	return now // the file does not look as if this move wrote it
+}
+
+func isExecutable(state events.FileState) bool { return state.Mode&0o100 != 0 }
+
+func (f gitFile) text(ctx context.Context, state events.FileState) string {
+	if state.Large {
+		return ""
+	}
+	text, _ := f.exact(ctx, state.Hash) // what cannot be read is like no other text
+	return text
+}
+
+func (f gitFile) hasConflictMarks(ctx context.Context, state events.FileState) bool {
+	return strings.Contains("\n"+f.text(ctx, state), "\n<<<<<<< ")
+}
+
+// distance counts the lines that only one of two states has.
+func (f gitFile) distance(ctx context.Context, a, b events.FileState) int {
+	before, after := merge.Lines(f.text(ctx, a)), merge.Lines(f.text(ctx, b))
+	shared := len(slices.DeleteFunc(merge.Origins(before, after), func(origin int) bool { return origin < 0 }))
+	return len(before) + len(after) - 2*shared
+}
+
+// statesOf returns both sides of git's change as they would be in the working tree, by
+// the example of a file that is there.
+func (f gitFile) statesOf(ctx context.Context, change gitmove.Change, example events.FileState) (from, to events.FileState, err error) {
+	if example.Kind == "" {
+		example = asFile(f.change.After)
+	}
+	if from, err = f.stateOf(change.From, example); err == nil {
+		to, err = f.stateOf(change.To, example)
+	}
+	// Git may be set to write other line ends than it stores.
+	firstLine, _, _ := strings.Cut(f.text(ctx, example), "\n")
+	if strings.HasSuffix(firstLine, "\r") && !strings.ContainsAny(f.text(ctx, from)+f.text(ctx, to), "\r\x00") {
+		for _, state := range [...]*events.FileState{&from, &to} {
+			if state.Kind == events.RegularFile && !state.Large {
+				state.Hash = f.give(strings.ReplaceAll(f.text(ctx, *state), "\n", "\r\n"))
+			}
+		}
+	}
+	return from, to, err
+}
+
+func (f gitFile) stateOf(blob gitmove.Blob, example events.FileState) (events.FileState, error) {
+	state := events.FileState{Kind: events.RegularFile, Mode: 0o644}
+	switch {
+	case blob.ID == "":
+		return events.FileState{}, nil
+	case blob.Link:
+		state = events.FileState{Kind: events.Symlink}
+	case example.Kind == events.RegularFile && isExecutable(example) == blob.Executable:
+		state.Mode = example.Mode
+	case blob.Executable:
+		state.Mode = 0o755
+	}
+	err := f.blobs.Read(blob.ID, func(content io.Reader, size int64) error {
+		if state.Large = size > events.MaxFileBody; state.Large {
+			sum := sha256.New()
+			_, err := io.Copy(sum, content)
+			state.Hash = hex.EncodeToString(sum.Sum(nil))
+			return err
+		}
+		text, err := io.ReadAll(content)
+		state.Hash = f.give(string(text))
+		return err
+	})
+	return state, err
+}
+
+// withGitsFolders gives git the folders that came or went with its files.
+func withGitsFolders(changes []events.FileChange) []events.FileChange {
+	type folder struct {
+		path string
+		made bool
+	}
+	moved := map[folder]events.FileChange{}
+	for _, change := range changes {
+		if (change.Git || change.Stash != "") && (change.Before.Kind == "" || change.After.Kind == "") {
+			for above := path.Dir(change.Path); above != "."; above = path.Dir(above) {
+				moved[folder{above, change.Before.Kind == ""}] = change
+			}
+		}
+	}
+	for i, change := range changes {
+		made, removed := change.Before.Kind == "" && isFolder(change.After), isFolder(change.Before) && change.After.Kind == ""
+		if with, ok := moved[folder{change.Path, made}]; ok && (made || removed) {
+			changes[i].Git, changes[i].Stash = with.Git, with.Stash
+		}
+	}
+	return changes
+}
+
+// pickGit returns the snapshot of the repository's state, or "" if there can be none.
+// A fork or a replay then gets the state of its own day.
+func (s *site) pickGit(r gitrepo.Repository) string {
+	var tree *snapshot.Tree
+	if files := gitmove.StateFiles(r); len(files) > 0 {
+		tree, _ = s.Pick(files)
+	}
+	if tree == nil {
+		return ""
+	}
+	return tree.ID()
+}

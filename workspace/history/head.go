@@ -1,0 +1,55 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/internal/worktree"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// MovedHead tells that git's HEAD is not where it was before the work that is undone.
+// An undo leaves it there.
+type MovedHead struct {
+	Was events.Head `json:"was"`
+	Now events.Head `json:"now"`
+	// Back is a command that moves it back, if there is one.
+	Back string `json:"back,omitempty"`
+}
+
+// movedHead returns nil if it has not moved. brought tells that git wrote files too.
+func movedHead(was, now events.Head, brought bool) *MovedHead {
+	if was == now || was == (events.Head{}) || now == (events.Head{}) {
+		return nil
+	}
+	moved := &MovedHead{Was: was, Now: now}
+	branch, odd := syntax.Quote(was.Branch, syntax.LangPOSIX) // an import may name any
+	switch commit := shortCommit(was.Commit); {
+	case odd != nil || !worktree.IsCommit(was.Commit):
+	case was.Branch == "":
+		moved.Back = "git switch --detach " + commit
+	case was.Branch != now.Branch && was.Branch[0] != '-':
+		moved.Back = "git switch " + branch
+	case brought:
+		moved.Back = "git reset --keep " + commit
+	default:
+		moved.Back = "git reset " + commit
+	}
+	return moved
+}
+
+func shortCommit(commit string) string { return text.Head(commit, 10) }
+
+func describeHead(head events.Head) string {
+	return text.OneLine(fmt.Sprintf("%s (%s)", cmp.Or(head.Branch, "no branch"), cmp.Or(shortCommit(head.Commit), "no commit")), 200)
+}
+
+func (m MovedHead) String() string {
+	told := fmt.Sprintf("HEAD has moved from %s to %s, and is left there.", describeHead(m.Was), describeHead(m.Now))
+	if m.Back != "" {
+		told += " To go back: " + m.Back
+	}
+	return told
+}
