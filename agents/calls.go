@@ -24,7 +24,7 @@ func (d *driver) standing() protocol.Standing {
 }
 
 func (d *driver) job(call *loop.Call) protocol.Job {
-	job := protocol.Job{Root: d.tree.root, Session: d.session, Call: call.Call, Standing: d.standing(), OutputLimit: d.state.OutputLimit()}
+	job := protocol.Job{Root: d.tree.root, Session: d.session, Turn: d.state.Turn.Seq, Call: call.Call, Standing: d.standing(), OutputLimit: d.state.OutputLimit()}
 	if job.Check = d.tree.check(); d.state.Turn.IsCheck() {
 		job.Check, job.Judging = d.state.Turn.CheckDefinition, true
 	}

@@ -1,6 +1,7 @@
 package events
 
 func init() {
+	register[FilesChanged]()
 	register[FilesUndone]()
 	register[FilesRedone]()
 	register[SessionForked]()
@@ -33,6 +34,8 @@ type FileChange struct {
 	// Inferred is set when all that is known is that the file changed while a
 	// command ran.
 	Inferred bool `json:"inferred,omitempty"`
+	// Ignored is set if git ignores the file.
+	Ignored bool `json:"ignored,omitempty"`
 	// Git is set for what git brought from a commit or a stash, which is not the agent's writing.
 	Git bool `json:"git,omitempty"`
 	// Stash is the one that the change went into or, with Git, came out of.
@@ -90,6 +93,10 @@ type Snapshots struct {
 	GitAfter  string `json:"git_after,omitempty"`
 }
 
+// FilesChanged records what a session's jobs wrote after the last of its calls. An undo
+// records it, just before itself.
+type FilesChanged struct{ FileHistory }
+
 // FilesUndone records that the user took back all that still stood of what the
 // session and its children changed since the session's event After. Its own
 // changes are what that did to the files.
@@ -115,6 +122,7 @@ type SessionForked struct {
 	Moved bool `json:"moved,omitempty"`
 }
 
+func (FilesChanged) EventType() Type  { return "files.changed" }
 func (FilesUndone) EventType() Type   { return "files.undone" }
 func (FilesRedone) EventType() Type   { return "files.redone" }
 func (SessionForked) EventType() Type { return "session.forked" }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace/history"
 )
@@ -56,9 +57,13 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 		return performance{failure: err}
 	}
 	call, changes := s.mayChange(ctx, request.Job, t, approved.decided.Effects)
+	call.Recorded = !call.Exact && len(call.Writes) == 0 && approved.decided.Confinement.Sandbox && sandbox.Probe().Records
 	if changes {
 		call.Hidden = s.unrecordable(context.WithoutCancel(ctx), request.Job, approved.decided.Effects)
 		watch := s.History.Begin(ctx, call)
+		if recorder := watch.Recorder(); recorder != nil {
+			setting.Recorder = recorder
+		}
 		defer func() {
 			if files := watch.EndInJob(context.WithoutCancel(ctx), history.Job(done.result.Follows)); !errors.Is(done.failure, errNotRun) {
 				done.files = files
@@ -82,6 +87,9 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 	done.took = time.Since(began)
 	if job := history.Job(done.result.Follows); !changes && job.ID != "" {
 		done.files = s.History.CollectJob(context.WithoutCancel(ctx), call.Workspace, call.CallRef, job)
+	} else if !changes && done.result.Job.ID != "" && s.History.HasUnreported(call.Workspace, call.Session) {
+		call.Recorded = true
+		done.files = s.History.Begin(context.WithoutCancel(ctx), call).End(context.WithoutCancel(ctx))
 	}
 	return done
 }
@@ -91,7 +99,7 @@ func (s *service) mayChange(ctx context.Context, job protocol.Job, t *tool.Tool,
 	runs := t.Kind == tool.Command || effects.Command != "" && t.Kind != tool.Read
 	writes := slices.DeleteFunc(slices.Clone(effects.Writes), func(path string) bool { return s.asCommandsSeeIt(job, path) != path })
 	call := history.Call{
-		CallRef: refOf(job), Workspace: job.Standing.Workspace, Writes: writes,
+		CallRef: refOf(job), Workspace: job.Standing.Workspace, Turn: job.Turn, Writes: writes,
 		Exact: !runs, Brief: !runs && t.Kind == tool.Write,
 	}
 	return call, len(writes) > 0 || runs && !s.onlyReads(ctx, job, t, effects)

@@ -89,8 +89,10 @@ type ToolInfo struct {
 
 // Job is a call and where it is made.
 type Job struct {
-	Root     string      `json:"root"`
-	Session  string      `json:"session"`
+	Root    string `json:"root"`
+	Session string `json:"session"`
+	// Turn is the sequence number of the turn's start.
+	Turn     uint64      `json:"turn,omitempty"`
 	Call     events.Call `json:"call"`
 	Standing Standing    `json:"standing"`
 	// ForPerson is set when a person, not a model, reads the output.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,6 +19,7 @@ type writes struct {
 	site
 	// repositories are the git folders that were there before the command.
 	repositories []string
+	ended        chan struct{}
 
 	mu       sync.Mutex
 	refusals []string
@@ -39,7 +41,9 @@ func (s site) watchWrites(protected found) *writes {
 // serve takes over a listener, and keeps the recorder until the command's last process has ended.
 func (w *writes) serve(listener int) {
 	release := w.Recorder.Retain()
+	w.ended = make(chan struct{})
 	go func() {
+		defer close(w.ended)
 		defer release()
 		listen(listener, w.allows)
 	}()
@@ -71,7 +75,13 @@ func (w *writes) refuse(path string, why error) {
 	}
 }
 
+// refused is asked when the command's first process has ended. If that was its last, the
+// recorder is released in a moment, and is then spared any doubt about what goes on.
 func (w *writes) refused() []string {
+	select {
+	case <-w.ended:
+	case <-time.After(5 * time.Millisecond):
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Clone(w.refusals)

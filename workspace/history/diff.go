@@ -39,6 +39,9 @@ func (d Diff) String() string {
 // from what anyone else did in between. Secrets are masked in it.
 func (h *History) Diff(ctx context.Context, session ledger.Summary) (Diff, error) {
 	t, err := h.readTimeline(ctx, session.Root)
+	if err == nil {
+		err = h.foldUnreported(ctx, t, nil)
+	}
 	if err != nil {
 		return Diff{}, err
 	}

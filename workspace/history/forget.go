@@ -11,6 +11,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
 
 // Forget erases what only these sessions use outside the ledger: snapshots, notes
@@ -69,54 +70,71 @@ func (h *History) sweep(ctx context.Context, key, workspace string, forgotten ma
 		return err
 	}
 	marks := store.NewMarks()
-	marks.Add(needed...)
+	needed.mark(marks)
 	for _, r := range recorded {
-		marks.Add(snapshotIDs(r.Snapshots)...)
+		r.mark(marks)
 	}
 	_ = os.Remove(filepath.Join(store.Dir, trimmedFile))
 	return store.Sweep(marks)
 }
 
-func snapshotIDs(s events.Snapshots) []string {
-	return []string{s.Before, s.After, s.GitBefore, s.GitAfter}
+// needs is what a sweep has to keep. A recorded write's old content may be in no snapshot.
+type needs struct{ snapshots, contents []string }
+
+func (n *needs) add(files events.FileHistory) {
+	s := files.Snapshots
+	n.snapshots = append(n.snapshots, s.Before, s.After, s.GitBefore, s.GitAfter)
+	for _, change := range files.Changes {
+		n.contents = append(n.contents, change.Before.Hash, change.After.Hash)
+	}
+}
+
+func (n needs) mark(marks *snapshot.Marks) {
+	marks.Add(n.snapshots...)
+	marks.AddContent(n.contents...)
 }
 
 // snapshotsOfNotes returns those that unrecorded calls and children's copies need. It
 // comes before the ledger is read, as a note goes only once the ledger has its result.
-func (h *History) snapshotsOfNotes(key string, forgotten map[string]bool) ([]string, error) {
-	needed, err := sweepNotes(filepath.Join(h.stateDir(), storesDir, key), forgotten)
+func (h *History) snapshotsOfNotes(key string, forgotten map[string]bool) (needed needs, _ error) {
+	err := needed.sweepNotes(filepath.Join(h.stateDir(), storesDir, key), forgotten)
 	copies := filepath.Join(h.stateDir(), copiesDir, key)
 	for _, id := range names(copies) {
 		dir := filepath.Join(copies, id)
 		if note, whole := readCopyNote(dir); whole && !forgotten[id] && !forgotten[note.Parent] && note.Parent != "" {
-			noted, failure := sweepNotes(dir, forgotten)
-			needed, err = append(append(needed, noted...), note.Base), errors.Join(err, failure)
+			err = errors.Join(err, needed.sweepNotes(dir, forgotten))
+			needed.snapshots = append(needed.snapshots, note.Base)
 		}
 	}
 	return needed, err
 }
 
-// sweepNotes removes the notes of forgotten sessions, and returns the snapshots of the others.
-func sweepNotes(dir string, forgotten map[string]bool) (snapshots []string, err error) {
-	for _, stage := range [...]string{runningDir, endedDir} {
+// sweepNotes removes the notes of forgotten sessions, and adds what the others need.
+func (n *needs) sweepNotes(dir string, forgotten map[string]bool) (err error) {
+	for _, stage := range [...]string{runningDir, endedDir, writesDir} {
 		for _, name := range names(filepath.Join(dir, stage)) {
 			path := filepath.Join(dir, stage, name)
-			if session, _, _ := strings.Cut(name, "."); forgotten[session] {
+			switch session, _, _ := strings.Cut(name, "."); {
+			case forgotten[session]:
 				err = errors.Join(err, os.RemoveAll(path))
-				continue
-			}
-			note, _ := readNoteAt(path)
-			if snapshots = append(snapshots, note.Before, note.GitBefore); note.Found != nil {
-				snapshots = append(snapshots, snapshotIDs(note.Found.Snapshots)...)
+			case stage == writesDir:
+				for _, write := range readWriteLog(path) {
+					n.contents = append(n.contents, write.Before.Hash, write.After.Hash)
+				}
+			default:
+				note, _ := readNoteAt(path)
+				if n.snapshots = append(n.snapshots, note.Before, note.GitBefore); note.Found != nil {
+					n.add(*note.Found)
+				}
 			}
 		}
 	}
-	return snapshots, err
+	return err
 }
 
-// pair is the snapshots of one event.
+// pair is what one event needs.
 type pair struct {
-	events.Snapshots
+	needs
 	position ledger.Position
 }
 
@@ -136,7 +154,9 @@ func (h *History) snapshotsInUse(ctx context.Context, key string, forgotten map[
 			return nil, err
 		}
 		for _, r := range t.records {
-			snapshots = append(snapshots, pair{r.Snapshots, r.position})
+			needed := pair{position: r.position}
+			needed.add(r.FileHistory)
+			snapshots = append(snapshots, needed)
 		}
 	}
 	slices.SortStableFunc(snapshots, func(a, b pair) int { return cmp.Compare(b.position, a.position) })

@@ -75,6 +75,7 @@ func (h *History) Close() {
 	for own := range h.jobs.Range {
 		h.leaveJob(context.Background(), own.(protocol.CallRef))
 	}
+	h.closeRecorders()
 }
 
 // The state folder holds, for each workspace:
@@ -97,6 +98,10 @@ type site struct {
 	key    string
 	dir    string   // of its records
 	others []string // the keys of the repository's stores, its own first; found once for each lock
+
+	brief     briefLock
+	walked    map[string]uint64    // by session, the latest turn that began with a walk
+	recorders map[string]*Recorder // by session; guarded by the history's mutex
 }
 
 // IsCopyOf reports whether a path is that of a private copy of a workspace.
@@ -135,7 +140,7 @@ func (h *History) site(workspace string) *site {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.sites[workspace] == nil {
-		h.sites[workspace] = &site{History: h, key: key, dir: dir, Scanner: &snapshot.Scanner{
+		h.sites[workspace] = &site{History: h, key: key, dir: dir, walked: map[string]uint64{}, recorders: map[string]*Recorder{}, Scanner: &snapshot.Scanner{
 			Store: store, Root: workspace, Head: filepath.Join(dir, headFile), Getenv: h.options.Getenv,
 			Exclude: []string{h.stateDir(), filepath.Join(h.stateDir(), storesDir), "/proc", "/sys", "/dev"},
 		}}
@@ -147,6 +152,9 @@ func (h *History) site(workspace string) *site {
 // or its copies, and first finishes any that a crash cut off.
 func (h *History) lock(ctx context.Context, workspace string) (*site, error) {
 	s := h.site(workspace)
+	if s.brief.mu.TryLock() {
+		s.endBriefTurn()
+	}
 	if err := s.Store.Lock(ctx); err != nil {
 		return nil, err
 	}

@@ -50,14 +50,14 @@ func (h *History) CollectJob(ctx context.Context, workspace string, call protoco
 		return unrecorded(err)
 	}
 	_ = os.Rename(s.notePath(endedDir, own), s.notePath(endedDir, call)) // where a resume finds it
-	s.followJob(ctx, Call{CallRef: call, Workspace: workspace, Hidden: begun.Hidden}, job, found.Snapshots.After)
+	s.followJob(ctx, Call{CallRef: call, Workspace: workspace, Hidden: begun.Hidden, Recorded: begun.Recorded}, job, found.Snapshots.After)
 	return s.deliver(ctx, call, found)
 }
 
 // followJob watches a job that is still running, from a snapshot. The site is locked.
 func (s *site) followJob(ctx context.Context, call Call, job Job, from string) {
 	own := job.ref(call.CallRef)
-	if job.Ended == nil || from == "" || s.noteBegun(own, callNote{Before: from, Hidden: call.Hidden, Alive: time.Now()}) != nil {
+	if job.Ended == nil || from == "" || s.noteBegun(own, callNote{Before: from, Hidden: call.Hidden, Recorded: call.Recorded, Alive: time.Now()}) != nil {
 		return
 	}
 	settled := make(chan struct{})

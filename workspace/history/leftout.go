@@ -6,21 +6,23 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/workspace/history/internal/clone"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
 // maxLeftOut bounds the paths that one call names as not recorded.
 const maxLeftOut = 50
 
+const isOutput = "it is installed or built, and can be made again"
+
 // IsLoss reports whether an undo is incomplete without what was left out. It is not
 // for commits, which git still has, nor for an ignored folder that can be made again.
 func IsLoss(left events.LeftOut) bool {
 	switch left.Reason {
-	case snapshot.Repository.String():
+	case snapshot.Repository.String(), isOutput:
 		return false
 	case snapshot.Ignored.String():
-		return !slices.ContainsFunc(strings.Split(left.Path, "/"), clone.CanBeMadeAgain)
+		return !slices.ContainsFunc(strings.Split(left.Path, "/"), ignore.IsOutput)
 	}
 	return true
 }

@@ -35,6 +35,7 @@ type callNote struct {
 	Git       gitmove.Mark `json:"git,omitzero"`
 	Writes    []string     `json:"writes,omitempty"`
 	Exact     bool         `json:"exact,omitempty"`
+	Recorded  bool         `json:"recorded,omitempty"`
 	Hidden    []string     `json:"hidden,omitempty"`
 	// Alive is the last time that the call was known to run.
 	Alive time.Time `json:"alive,omitzero"`
@@ -48,6 +49,9 @@ type callNote struct {
 }
 
 func (n callNote) inside() []string { return slices.DeleteFunc(slices.Clone(n.Writes), filepath.IsAbs) }
+
+// isKnown reports whether the call's changes can be told from others'.
+func (n callNote) isKnown() bool { return n.Exact || n.Recorded }
 
 func noteName(call protocol.CallRef) string { return url.PathEscape(call.Session + "." + call.Call) }
 

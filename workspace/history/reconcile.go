@@ -77,9 +77,11 @@ func (r *reconciler) plan(ctx context.Context, name string, steps []events.FileC
 	}
 	change.After = change.Before
 	for _, step := range steps {
-		if change.After, err = r.library.merge(ctx, step.Before, change.After, step.After); err != nil {
+		// An ignored file that the agent made and others have changed, as a log is, holds nothing to bring back.
+		if change.After, err = r.library.merge(ctx, step.Before, change.After, step.After); err != nil && (!step.Ignored || steps[len(steps)-1].After.Kind != "") {
 			return err
 		}
+		change.Ignored = step.Ignored
 		change.Inferred = change.Inferred || step.Inferred
 	}
 	if change.After == change.Before {

@@ -112,6 +112,8 @@ func (t *timeline) apply(batch ...events.Event) {
 			if len(data.Changes)+len(data.LeftOut) > 0 || data.Snapshots.After != "" {
 				t.add(m, data.FileHistory).call = data.Call
 			}
+		case events.FilesChanged:
+			t.add(m, data.FileHistory).call = "job"
 		case events.FilesUndone:
 			undo := t.add(m, data.FileHistory)
 			for _, r := range t.standingAfter(data.After) {

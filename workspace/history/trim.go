@@ -36,9 +36,10 @@ func (s *site) trim(ctx context.Context) {
 		return
 	}
 	marks := s.Store.NewMarks()
-	marks.Add(append(needed, s.Scanner.Latest())...)
+	marks.Add(s.Scanner.Latest())
+	needed.mark(marks)
 	for i := 0; i < len(recorded) && (i == 0 || marks.Size < s.Store.Limit/2); i++ {
-		marks.Add(snapshotIDs(recorded[i].Snapshots)...)
+		recorded[i].mark(marks)
 	}
 	if s.Store.Sweep(marks) == nil {
 		_ = atomicfile.WriteCache(file, strconv.AppendInt(nil, s.Store.Size(), 10))

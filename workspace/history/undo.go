@@ -198,7 +198,13 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	for i, path := range request.Spare {
 		request.Spare[i] = workspace.Rel(here, workspace.Abs(here, path))
 	}
-	endings := h.endTurns(ctx, t)
+	endings, record := h.endTurns(ctx, t), h.recordWith(ctx, t, writer)
+	if request.DryRun {
+		record = nil
+	}
+	if err := h.foldUnreported(ctx, t, record); err != nil {
+		return Report{}, err
+	}
 	plan, err := planner(t, request)
 	if err != nil {
 		return plan.report, err

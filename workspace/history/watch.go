@@ -22,6 +22,11 @@ type Call struct {
 	Writes    []string // as its effects name them
 	// Exact is set if it writes nothing else. Changes elsewhere are then not its own.
 	Exact bool
+	// Recorded is set if it writes only through commands that tell [Watch.Recorder] first.
+	// The changes of a call that is neither are inferred from a walk of the workspace.
+	Recorded bool
+	// Turn tells the session's turns apart. With none, each call is a turn of its own.
+	Turn uint64
 	// Brief is set if other writers can wait for it to end.
 	Brief bool
 	// Hidden holds the patterns of the files whose content must stay out of the ledger.
@@ -46,8 +51,11 @@ func (h *History) Begin(ctx context.Context, call Call) *Watch {
 		return w
 	}
 	w.site.trim(ctx)
-	note := callNote{Writes: call.Writes, Exact: call.Exact, Hidden: call.Hidden}
-	if w.before, w.failure = w.site.Scan(ctx, snapshot.Focus{Paths: note.inside()}); w.failure == nil {
+	note := callNote{Writes: call.Writes, Exact: call.Exact, Recorded: call.Recorded, Hidden: call.Hidden}
+	// A fork needs what the user changed between turns, so each turn starts with a walk.
+	focus := snapshot.Focus{Paths: note.inside(), Only: note.isKnown() && call.Turn != 0 && w.site.walked[call.Session] == call.Turn}
+	if w.before, w.failure = w.site.Scan(ctx, focus); w.failure == nil {
+		w.site.walked[call.Session] = call.Turn
 		note.Before, note.Alive = w.before.ID(), time.Now()
 		w.failure = w.site.noteBegun(call.CallRef, note)
 		go w.site.keepAlive(call.CallRef, w.ended)
@@ -56,6 +64,18 @@ func (h *History) Begin(ctx context.Context, call Call) *Watch {
 		w.site.unlock()
 	}
 	return w
+}
+
+// Recorder returns what the call's commands must tell of their writes, or nil if they need not.
+func (w *Watch) Recorder() *Recorder {
+	if w.failure != nil || !w.call.Recorded {
+		return nil
+	}
+	r := w.site.recorder(w.call.Session)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.hidden, r.folders = pathglob.New(w.site.Root, w.call.Hidden...), nil
+	return r
 }
 
 // End returns what belongs on the call's result.
@@ -105,35 +125,36 @@ func (s *site) conclude(ctx context.Context, call protocol.CallRef, before *snap
 }
 
 // settle gives the same answer however often it is asked.
-func (s *site) settle(ctx context.Context, call protocol.CallRef, before *snapshot.Tree) (events.FileHistory, error) {
+func (s *site) settle(ctx context.Context, call protocol.CallRef, before *snapshot.Tree) (_ events.FileHistory, err error) {
 	note, err := s.readNote(call)
-	if err == nil && note.Found == nil {
-		var all []events.FileChange
-		if note.Found, all, err = s.find(ctx, note, before); err == nil {
-			s.noteFound(call, *note.Found)
-			s.announce(noteName(call), whole(all, note.Found.Changes))
-		}
-	}
 	if err != nil {
 		return events.FileHistory{}, err
 	}
-	return *note.Found, nil
-}
-
-// find returns a call's own changes, and all that were made while it ran.
-func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree) (_ *events.FileHistory, all []events.FileChange, err error) {
+	if note.Found != nil {
+		return *note.Found, nil
+	}
 	watched := before != nil
 	if !watched {
 		if before, err = s.Store.Load(note.Before); err != nil {
-			return nil, nil, err
+			return events.FileHistory{}, err
 		}
 	}
-	after, err := s.Scan(ctx, snapshot.Focus{Paths: note.inside(), Only: note.Exact})
+	recorded, err := s.recorder(call.Session).report(ctx, snapshot.Focus{Paths: note.inside(), Only: note.isKnown()}, !watched)
 	if err != nil {
-		return nil, nil, err
+		return events.FileHistory{}, err
 	}
+	defer recorded.done(true)
+	found, all := s.find(ctx, note, before, recorded, watched)
+	s.noteFound(call, found)
+	s.announce(noteName(call), whole(all, found.Changes))
+	return found, nil
+}
+
+// find returns a call's own changes, and all that were made while it ran.
+func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree, recorded report, watched bool) (_ events.FileHistory, all []events.FileChange) {
+	after := recorded.after
 	difference := snapshot.Compare(before, after)
-	found := note.attribute(difference, watched)
+	found := withRecorded(note.attribute(difference, watched), recorded.FileHistory)
 	if !watched {
 		found.Changes = slices.DeleteFunc(found.Changes, func(change events.FileChange) bool {
 			late := after.Since(change.Path, change.After).After(note.Alive.Add(afterlife))
@@ -153,8 +174,8 @@ func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree) (
 			found.Changes = s.separateGit(ctx, r, moves, found.Changes, after)
 		}
 	}
-	found.Withheld = note.withheld(s.Root, found.Changes)
-	return &found, difference.Changes, nil
+	found.Withheld = slices.Compact(slices.Sorted(slices.Values(append(found.Withheld, note.withheld(s.Root, found.Changes)...))))
+	return found, difference.Changes
 }
 
 // attribute picks from a difference what is the call's doing.
@@ -164,7 +185,7 @@ func (n callNote) attribute(difference snapshot.Difference, watched bool) (found
 		return slices.ContainsFunc(inside, func(written string) bool { return within(written, path) || within(path, written) })
 	}
 	for _, change := range without(difference.Changes, n.others) {
-		if !n.Exact || declared(change.Path) {
+		if !n.isKnown() || declared(change.Path) {
 			change.Inferred = !watched || !n.Exact && !slices.Contains(inside, change.Path)
 			found.Changes = append(found.Changes, change)
 		}
@@ -177,7 +198,7 @@ func (n callNote) attribute(difference snapshot.Difference, watched bool) (found
 		}
 	}
 	for _, left := range difference.LeftOut {
-		if !n.Exact || declared(left.Path) {
+		if !n.isKnown() || declared(left.Path) {
 			found.LeftOut = append(found.LeftOut, left)
 		}
 	}

@@ -31,6 +31,9 @@ func (f Folder) Enter(name string) Folder {
 	return f.at(path)
 }
 
+// Excluded reports whether a pattern excludes the folder, or one above it.
+func (f Folder) Excluded() bool { return f.excluded }
+
 // Ignores reports whether git ignores an entry, and tracks nothing of it.
 func (f Folder) Ignores(name string, isDir bool) bool {
 	path := filepath.Join(f.Path, name)
@@ -39,7 +42,7 @@ func (f Folder) Ignores(name string, isDir bool) bool {
 
 // OutputFolders are the names that tools give to dependencies, caches and what they build.
 var OutputFolders = strings.Fields(`node_modules bower_components .yarn .pnpm-store .venv venv vendor .bundle Pods deps _build
-	target build dist out obj coverage htmlcov .cache .gradle .next .nuxt .svelte-kit .turbo .parcel-cache .dart_tool .zig-cache zig-out
+	target build .build DerivedData dist obj coverage htmlcov .cache .gradle .next .nuxt .svelte-kit .turbo .parcel-cache .dart_tool .zig-cache zig-out
 	__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .eggs`)
 
 var outputSuffixes = strings.Fields(`.pyc .egg-info .o .a .so .dylib .d .class .test .tsbuildinfo .eslintcache .coverage`)

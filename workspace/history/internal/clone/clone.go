@@ -17,6 +17,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
 // maxOmittedBytes bounds the ignored and large files that a copy takes along.
@@ -25,17 +26,6 @@ const maxOmittedBytes = 1 << 30
 // dependencies are the ignored folders that checks cannot do without. Others,
 // such as build output, are made again.
 var dependencies = []string{"node_modules", "bower_components", ".yarn", ".venv", "venv", "vendor", ".bundle", "Pods", "deps"}
-
-// products are the other ignored folders that a build or a tool makes.
-var products = []string{
-	"build", "dist", "out", "target", "bin", "obj", "_build", "coverage", "htmlcov", "DerivedData", "__pycache__", ".build", ".cache", ".dart_tool",
-	".gradle", ".mypy_cache", ".next", ".nox", ".nuxt", ".parcel-cache", ".pytest_cache", ".ruff_cache", ".svelte-kit", ".tox", ".turbo", ".zig-cache", "zig-out",
-}
-
-// CanBeMadeAgain reports whether an ignored folder of this name holds only what is installed or built.
-func CanBeMadeAgain(name string) bool {
-	return slices.Contains(dependencies, name) || slices.Contains(products, name) || strings.HasSuffix(name, ".egg-info")
-}
 
 // Omitted is something that snapshots leave out.
 type Omitted struct {
@@ -182,7 +172,7 @@ func (p *Plan) takeFolder(ctx context.Context, omitted Omitted, from, to string)
 	switch left := errors.New(omitted.Why.String()); {
 	case p.Share || omitted.Why != snapshot.Ignored || strings.HasPrefix(p.To, from+"/"):
 		return left
-	case CanBeMadeAgain(filepath.Base(from)):
+	case ignore.IsOutput(filepath.Base(from)):
 		return cmp.Or(os.MkdirAll(to, 0o755), left)
 	}
 	return p.copyTree(ctx, from, to, func(from, to string) error {

@@ -1,0 +1,210 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+)
+
+// maxIgnoredBody is the size past which an ignored file, such as a database or a
+// program, is kept on this machine alone.
+const maxIgnoredBody = 1 << 20
+
+// report is what a recorder has to tell. The recorder is held until done is called.
+type report struct {
+	events.FileHistory
+	after *snapshot.Tree
+	// done forgets the changes if they have been noted elsewhere.
+	done func(noted bool)
+}
+
+// report ends every change as its file is now. The scan looks at the focus too. crashed
+// tells that the changes which an earlier process began were cut off with it. The site is locked.
+func (r *Recorder) report(ctx context.Context, focus snapshot.Focus, crashed bool) (found report, err error) {
+	r.mu.Lock()
+	writes := readWriteLog(r.log.path)
+	for _, write := range writes {
+		if write.LeftOut == "" {
+			focus.Paths = append(focus.Paths, write.Path)
+		}
+	}
+	// The files are looked at first, so that a write during the scan keeps its change going.
+	goesOn := map[string]*pendingWrite{}
+	for name, write := range r.pending {
+		if r.commands == 0 {
+			break
+		}
+		if now, _ := r.site.Look(name); r.mayGoOn(write, now) {
+			goesOn[name] = &pendingWrite{loggedWrite: write.loggedWrite, found: now, heard: write.heard}
+		}
+	}
+	if found.after, err = r.site.Scan(ctx, focus); err != nil {
+		r.mu.Unlock()
+		return found, err
+	}
+	for i, write := range writes {
+		if entry := found.after.Find(write.Path); !write.Ended && write.LeftOut == "" {
+			writes[i].Inferred = r.pending[write.Path] == nil && !crashed
+			switch {
+			case entry.Known():
+				writes[i].After = entry.State()
+			case entry.Omitted != snapshot.Special:
+				writes[i].LeftOut = entry.Omitted.String()
+			}
+			if next := goesOn[write.Path]; next != nil {
+				next.Before = writes[i].After
+			}
+		}
+	}
+	found.FileHistory = changesOf(writes, found.after)
+	found.done = func(noted bool) {
+		defer r.mu.Unlock()
+		if noted {
+			r.restart(goesOn)
+		}
+	}
+	return found, nil
+}
+
+func (r *Recorder) restart(pending map[string]*pendingWrite) {
+	r.log.clear()
+	clear(r.pending)
+	r.folders = nil
+	for _, write := range pending {
+		_ = r.begin(write) // the command's next write reports a failure
+	}
+	if r.commands == 0 {
+		r.log.close()
+	}
+}
+
+// changesOf sorts by path, as a comparison of snapshots does.
+func changesOf(writes []loggedWrite, after *snapshot.Tree) (found events.FileHistory) {
+	steps := map[string][]events.FileChange{}
+	withheld := map[string]bool{}
+	for _, write := range writes {
+		if write.LeftOut != "" {
+			found.LeftOut = append(found.LeftOut, events.LeftOut{Path: write.Path, Reason: write.LeftOut})
+			continue
+		}
+		steps[write.Path] = append(steps[write.Path], write.FileChange)
+		withheld[write.Path] = write.Hidden || write.Ignored && after.Find(write.Path).Size() > maxIgnoredBody
+	}
+	for _, name := range slices.Sorted(maps.Keys(steps)) {
+		changes := joined(steps[name])
+		if found.Changes = append(found.Changes, changes...); withheld[name] && len(changes) > 0 {
+			found.Withheld = append(found.Withheld, name)
+		}
+	}
+	return found
+}
+
+// withRecorded adds to what was found of a call the writes that the session's commands are known to have made.
+func withRecorded(found, recorded events.FileHistory) events.FileHistory {
+	known, own := byPath(recorded.Changes), byPath(found.Changes)
+	var earlier, later []events.FileChange
+	for _, change := range recorded.Changes {
+		if edits := own[change.Path]; len(edits) > 0 && !edits[0].Inferred && edits[len(edits)-1].After == change.Before {
+			later = append(later, change)
+		} else {
+			earlier = append(earlier, change)
+		}
+	}
+	found.Changes = slices.DeleteFunc(found.Changes, func(change events.FileChange) bool { return change.Inferred && known[change.Path] != nil })
+	found.Changes = slices.Concat(earlier, found.Changes, later)
+	found.LeftOut, found.Withheld = boundLeftOut(append(found.LeftOut, recorded.LeftOut...)), recorded.Withheld
+	return found
+}
+
+// HasUnreported reports whether a session's jobs have written since its last call that may change files.
+func (h *History) HasUnreported(workspace, session string) bool {
+	return !(&writeLog{path: h.site(workspace).logPath(session)}).isEmpty()
+}
+
+// foldUnreported adds to a timeline what jobs wrote after their sessions' last calls. With
+// a way to record that in the ledger, it is reported for good.
+func (h *History) foldUnreported(ctx context.Context, t *timeline, record func(*member, events.FilesChanged) error) (err error) {
+	for _, m := range t.order {
+		if m.Workspace != "" && !m.turn.open && h.HasUnreported(m.Workspace, m.id) {
+			err = errors.Join(err, h.foldWritesOf(ctx, t, m, record))
+		}
+	}
+	return err
+}
+
+func (h *History) foldWritesOf(ctx context.Context, t *timeline, m *member, record func(*member, events.FilesChanged) error) error {
+	s, err := h.lock(ctx, m.Workspace)
+	if err != nil {
+		return err
+	}
+	defer s.unlock()
+	found, err := s.recorder(m.id).report(ctx, snapshot.Focus{Only: true}, false)
+	if err != nil {
+		return err
+	}
+	late := events.FilesChanged{FileHistory: found.FileHistory}
+	if record != nil && len(late.Changes) > 0 {
+		s.addBodies(ctx, &late.FileHistory, func(hash string) bool { return m.bodies[hash] })
+		err = record(m, late)
+	} else {
+		s.lend(ctx, t.library, late.FileHistory)
+	}
+	if found.done(record != nil && err == nil); len(late.Changes) > 0 {
+		t.apply(events.Event{Session: m.id, Agent: m.agent, Type: late.EventType(), Data: late})
+	}
+	return err
+}
+
+// lend gives a library the content of changes that no event has.
+func (s *site) lend(ctx context.Context, to *library, files events.FileHistory) {
+	withheld := withheldHashes(files)
+	for _, change := range files.Changes {
+		for _, state := range [...]events.FileState{change.Before, change.After} {
+			if state.Hash != "" && !state.Large && !withheld[state.Hash] {
+				content, _ := s.content(ctx, state.Hash) // a diff then says that it is not on record
+				to.given[state.Hash] = s.options.Secrets.Mask(content)
+			}
+		}
+	}
+}
+
+// recordWith commits through the root's writer, or else claims the session.
+func (h *History) recordWith(ctx context.Context, t *timeline, root *ledger.Writer) func(*member, events.FilesChanged) error {
+	return func(m *member, late events.FilesChanged) error {
+		return h.recordEndings(ctx, t, root, map[string][]events.Payload{m.id: {late}})
+	}
+}
+
+// closeRecorders ends the changes of jobs that have ended with this process, before a user's can follow.
+func (h *History) closeRecorders() {
+	h.mu.Lock()
+	var recorders []*Recorder
+	for _, s := range h.sites {
+		recorders = slices.AppendSeq(recorders, maps.Values(s.recorders))
+	}
+	h.mu.Unlock()
+	for _, r := range recorders {
+		r.mu.Lock()
+		busy := len(r.pending) > 0
+		r.commands = 0
+		r.mu.Unlock()
+		if busy {
+			ctx, stop := context.WithTimeout(context.Background(), time.Second)
+			if s, err := h.lock(ctx, r.site.Root); err == nil {
+				r.settle(0, math.MaxInt)
+				s.unlock()
+			}
+			stop()
+		}
+		r.mu.Lock()
+		r.log.close()
+		r.mu.Unlock()
+	}
+}

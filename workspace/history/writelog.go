@@ -1,0 +1,100 @@
+package history
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kamaji/kamaji/events"
+)
+
+// writesDir has a log for each session of the writes that no result has reported yet.
+// As a note is, it is only appended to, and has only to outlast the process.
+const writesDir = "writes-1"
+
+// loggedWrite is the beginning of a change or, with Ended, all of it; or a path that is left out.
+type loggedWrite struct {
+	events.FileChange
+	Ended   bool   `json:"ended,omitempty"`
+	Hidden  bool   `json:"hidden,omitempty"`
+	LeftOut string `json:"left_out,omitempty"`
+}
+
+type writeLog struct {
+	path    string
+	file    *os.File
+	leftOut map[string]bool
+}
+
+func (s *site) logPath(session string) string {
+	return filepath.Join(s.dir, writesDir, url.PathEscape(session))
+}
+
+func (l *writeLog) add(write loggedWrite) error {
+	encoded, err := json.Marshal(write)
+	if err == nil && l.file == nil {
+		err = making(l.path, func() (err error) {
+			l.file, err = os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+			return err
+		})
+	}
+	if err == nil {
+		_, err = l.file.Write(append([]byte("\n"), encoded...))
+	}
+	return err
+}
+
+func (l *writeLog) leaveOut(name, why string) error {
+	if l.leftOut[name] {
+		return nil
+	}
+	if l.leftOut == nil {
+		l.leftOut = map[string]bool{}
+	}
+	l.leftOut[name] = true
+	return l.add(loggedWrite{FileChange: events.FileChange{Path: strings.ToValidUTF8(name, "\uFFFD")}, LeftOut: why})
+}
+
+func (l *writeLog) isEmpty() bool {
+	info, err := os.Stat(l.path)
+	return err != nil || info.Size() == 0
+}
+
+// clear keeps the file, which another process may have open, and a new one of which would cost more.
+func (l *writeLog) clear() {
+	if l.leftOut = nil; !l.isEmpty() {
+		_ = os.Truncate(l.path, 0) // a change that is reported twice is undone once
+	}
+}
+
+func (l *writeLog) close() {
+	if l.file != nil {
+		_ = l.file.Close()
+		l.file = nil
+	}
+}
+
+// readWriteLog returns the writes in the order in which they began.
+func readWriteLog(path string) (writes []loggedWrite) {
+	content, _ := os.ReadFile(path) // there is none until there is a write
+	begun := map[string]int{}
+	for encoded := range bytes.Lines(content) {
+		var write loggedWrite
+		if json.Unmarshal(encoded, &write) != nil {
+			continue
+		}
+		if at, ok := begun[write.Path]; ok && write.Ended {
+			writes[at] = write
+			delete(begun, write.Path)
+			continue
+		}
+		if !write.Ended && write.LeftOut == "" {
+			begun[write.Path] = len(writes)
+		}
+		writes = append(writes, write)
+	}
+	return writes
+}
