@@ -56,7 +56,7 @@ func TestASecretVariableIsMaskedAndItsFileIsUndoneWithoutIt(t *testing.T) {
 	if result := k.Tool("file_write", map[string]string{"file_path": "new", "content": "[masked:DEPLOY_TOKEN]"}); result.Status != events.StatusError {
 		t.Errorf("a mask was written: %s", result.Output)
 	}
-	_, err := k.History.Undo(t.Context(), history.Request{Session: id})
+	_, err := k.History.Undo(t.Context(), history.Request{Session: id, TakeInferred: true})
 	if err != nil || site.Get("compose.yml") != original {
 		t.Errorf("undo gave %q, %v", site.Get("compose.yml"), err)
 	}
@@ -85,7 +85,7 @@ func TestAFileThatWasOnlyWrittenStaysOutOfTheRecordAndIsUndone(t *testing.T) {
 				t.Errorf("the diff is %q, %v", diff, err)
 			}
 			site.Put(c.file, "MINE="+secretValue+"\n"+site.Get(c.file))
-			_, err = k.History.Undo(t.Context(), history.Request{Session: id})
+			_, err = k.History.Undo(t.Context(), history.Request{Session: id, TakeInferred: true})
 			if want := "MINE=" + secretValue + "\n" + original; err != nil || site.Get(c.file) != want {
 				t.Errorf("undo gave %q, %v", site.Get(c.file), err)
 			}

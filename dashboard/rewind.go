@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,7 @@ type rewind struct {
 	busy    bool
 	problem error
 	chosen  int
+	touched bool // the user has ticked or unticked a file
 	scroll  view.Scroll
 }
 
@@ -60,7 +62,7 @@ func (d *dashboard) rewind(id string, perform func(context.Context, history.Requ
 	case session.Events == 0:
 		d.say("There is nothing to " + id + ".")
 	default:
-		r := &rewind{dashboard: d, id: id, perform: perform, request: history.Request{Session: session.ID, From: d.Config.Workspace, After: after, DryRun: true}}
+		r := &rewind{dashboard: d, id: id, perform: perform, request: history.Request{Session: session.ID, From: d.Config.Workspace, After: after, TakeInferred: true, DryRun: true}}
 		d.push(r)
 		r.run()
 	}
@@ -100,22 +102,45 @@ func (r *rewind) plan(report history.Report) {
 	}
 	for _, change := range report.Changes {
 		if !slices.ContainsFunc(report.Conflicts, func(c history.Conflict) bool { return c.Path == change.Path }) {
-			r.files = append(r.files, rewound{FileChange: change})
+			r.files = append(r.files, rewound{FileChange: change, spared: change.Inferred})
 		}
 	}
 }
 
 func (r *rewind) confirm() {
+	ticked := slices.DeleteFunc(slices.Clone(r.files), func(file rewound) bool { return file.spared })
+	switch {
+	case slices.ContainsFunc(ticked, func(file rewound) bool { return file.conflict != "" }):
+		r.say("Leave out each file in conflict with Space, or settle it by hand first.")
+		return
+	case len(ticked) == 0 && len(r.files) > 0 && !r.touched:
+		r.say("Tick the files that you did not save yourself with Space, or all with a.")
+		return
+	}
+	// To spare a folder would spare the ticked files in it. It stays anyway if it holds others.
+	needed := map[string]bool{}
+	for _, file := range ticked {
+		for above := path.Dir(file.Path); above != "."; above = path.Dir(above) {
+			needed[above] = true
+		}
+	}
 	r.request.Spare = nil
 	for _, file := range r.files {
-		if file.spared {
+		if file.spared && !needed[file.Path] {
 			r.request.Spare = append(r.request.Spare, file.Path)
-		} else if file.conflict != "" {
-			r.say("Leave out each file in conflict with Space, or settle it by hand first.")
-			return
 		}
 	}
 	r.run()
+}
+
+func (r *rewind) toggle() {
+	r.files[r.chosen].spared, r.touched = !r.files[r.chosen].spared, true
+}
+
+func (r *rewind) tickAll() {
+	for i, file := range r.files {
+		r.files[i].spared = file.spared && file.conflict != ""
+	}
 }
 
 func (r *rewind) bindings() []binding {
@@ -135,7 +160,8 @@ func (r *rewind) bindings() []binding {
 	}
 	return []binding{
 		{"Enter", r.id, r.confirm},
-		{"Space", "leave out", func() { r.files[r.chosen].spared = !r.files[r.chosen].spared }},
+		{"Space", "tick or untick", r.toggle},
+		{"a", "tick all", r.tickAll},
 		{"↑↓ ↑ k", "choose", move(-1)},
 		{"↓ j", "", move(1)},
 		cancel,
@@ -185,7 +211,7 @@ func (r *rewind) caveats(width int) (lines []styled.Line) {
 		add(styled.Of(styled.Warn, "What was sent to "+strings.Join(hosts, ", ")+" cannot be taken back."))
 	}
 	if n := r.report.Commands; n > 0 {
-		add(styled.Of(styled.Faint, console.Count(n, "command")+" ran. Any effect in ignored folders, outside the workspace or on the network stays."))
+		add(styled.Of(styled.Faint, console.Count(n, "command")+" ran. Any effect outside the workspace or on the network stays."))
 	}
 	if r.report.Head != nil {
 		add(styled.Of(styled.Warn, text.Clean(r.report.Head.String())))

@@ -51,7 +51,7 @@ func TestAnUndoStopsAtAConflictUntilItIsLeftOut(t *testing.T) {
 	r.press("Enter")
 	r.see("Leave out each file in conflict")
 	equal(t, "the other file", r.Has("only"), true)
-	r.press("Space", "Enter")
+	r.press("Space", "a", "Enter")
 	r.see("The undo made 1 change")
 	equal(t, "the files", []string{r.Site.Get("both"), r.Site.Get("only")}, []string{"the user's\n", ""})
 }
@@ -75,4 +75,18 @@ func TestTheTimelineUndoesAndForksFromAnEvent(t *testing.T) {
 	fork := r.session()
 	r.palette("fork")
 	r.see("forked from session " + fork[:8])
+}
+
+func TestInferredChangesStartUnticked(t *testing.T) {
+	t.Parallel()
+	r := open(t, shell("mkdir d; echo agent > d/a; echo user > d/b"), scripted.Say("Done."))
+	r.send("go")
+	r.idle(1)
+	r.send("/undo")
+	r.see("[ ] leave    d/a")
+	r.press("Enter")
+	r.see("Tick the files")
+	r.press("j", "Space", "Enter")
+	r.see("The undo made 1 change")
+	equal(t, "the files", []string{r.Site.Get("d/a"), r.Site.Get("d/b")}, []string{"", "user\n"})
 }

@@ -45,7 +45,7 @@ func (r *record) fold(commit ledger.Commit) error {
 		switch data := event.Data.(type) {
 		case events.ToolFinished:
 			r.edits += len(data.Changes) + len(data.LeftOut)
-		case events.FilesUndone, events.FilesRedone:
+		case events.FilesChanged, events.FilesUndone, events.FilesRedone:
 			r.edits++
 		}
 	}

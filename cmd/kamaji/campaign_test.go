@@ -196,7 +196,7 @@ func (r *trial) holds(namesAndContents ...string) {
 func (r *trial) undo() {
 	r.do(free("run", "agent")...)
 	for killed := true; killed; {
-		_, killed = r.strike("undo")
+		_, killed = r.strike("undo", "--yes")
 		r.do("verify")
 	}
 	r.holds("a", "", "b", "", "old", "was here\n")

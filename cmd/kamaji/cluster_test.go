@@ -236,7 +236,7 @@ func TestTheRecordsCommandsOnAnExternalServer(t *testing.T) {
 	external := func(args ...string) string { return u.do(append(args, "--nats", u.Env["NATS"])...) }
 	u.Env["NATS"] = natstest.Server(t, natstest.JetStream)
 	external("run", "--profile", "unrestricted", "go")
-	if external("undo"); u.Has("file") || u.do("sessions", "--json") != embedded {
+	if external("undo", "--yes"); u.Has("file") || u.do("sessions", "--json") != embedded {
 		t.Error("the undo failed, or the embedded ledger has the session")
 	}
 	u.Put("export", external("export", "last"))

@@ -48,7 +48,8 @@ func TestTimeTravelOnTheCommandLine(t *testing.T) {
 
 	u.Put("f", "by hand\nrewritten\n")
 	u.expect(u.start("undo"), exitFailed, "conflict  f", "--except")
-	u.expect(u.start("undo", "--except", u.Path("f")), 0, "Undid 1 change")
+	u.expect(u.start("undo", "--except", u.Path("f")), exitFailed, "Would undo 1 change", "(inferred)", "--yes")
+	u.expect(u.start("undo", "--yes", "--except", u.Path("f")), 0, "Undid 1 change")
 	u.expect(u.start("undo"), exitFailed, "nothing to undo")
 	u.expect(u.start("redo"), 0, "Redid 1 change")
 	for _, args := range [][]string{
@@ -107,7 +108,7 @@ func TestUndoAfterAKillDuringACommand(t *testing.T) {
 		if resume {
 			u.do("resume")
 		}
-		u.do("undo")
+		u.do("undo", "--yes")
 		if u.Get("f") != "one\n" || u.Has("began") {
 			t.Errorf("resumed %t: f is %q", resume, u.Get("f"))
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -39,16 +38,13 @@ func newRewinder(use, short string) *rewinder {
 func newUndo() *cobra.Command {
 	r := newRewinder("undo [ID]", "Take back what a session's last turn changed, and keep everyone else's changes")
 	r.cmd.Flags().Uint64Var(&r.request.After, "to", 0, "take back all after this event, as kamaji log numbers them")
-	yes := r.cmd.Flags().BoolP("yes", "y", false, "do not ask about inferred changes")
+	r.cmd.Flags().BoolVarP(&r.request.TakeInferred, "yes", "y", false, "take back inferred changes too, without asking")
 	r.cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		if r.do = a.History.Undo; cmd.Flags().Changed("to") {
 			r.request.After = max(r.request.After, 1) // nothing comes before the first event
 		}
 		if err := r.aim(a, args); err != nil {
 			return err
-		}
-		if terminal := console.OpenTerminal(); terminal != nil && !*yes && !r.request.DryRun && !r.confirm(terminal) {
-			return errors.New("nothing was changed")
 		}
 		return r.finish("Undid", "Would undo")
 	})
@@ -80,17 +76,10 @@ func (r *rewinder) aim(a *app.App, args []string) error {
 	return err
 }
 
-// confirm asks only if a change may be the user's own. A plan that fails is left
-// for the undo itself to report.
-func (r *rewinder) confirm(terminal *console.Terminal) bool {
-	trial := r.request
-	trial.DryRun = true
-	report, err := r.do(r.cmd.Context(), trial)
-	inferred := slices.DeleteFunc(report.Changes, func(change events.FileChange) bool { return !change.Inferred })
-	if err != nil || len(inferred) == 0 {
-		return true
-	}
-	r.request.After = report.After
+// confirm asks which of the inferred changes to take back, and aims the request at that very undo.
+func (r *rewinder) confirm(terminal *console.Terminal, report history.Report) bool {
+	inferred := report.Inferred()
+	r.request.After, r.request.TakeInferred = report.After, true
 	question := "These changed while a command ran. If you saved one yourself meanwhile, leave it out.\n"
 	for i, change := range inferred {
 		question += fmt.Sprintf("%4d  %s\n", i+1, describeChange(change))
@@ -131,12 +120,22 @@ func describeChange(change events.FileChange) string {
 
 func (r *rewinder) finish(did, would string) error {
 	report, err := r.do(r.cmd.Context(), r.request)
-	conflict := errors.Is(err, history.ErrConflict)
+	if errors.Is(err, history.ErrInferred) {
+		if terminal := console.OpenTerminal(); terminal != nil {
+			if !r.confirm(terminal, report) {
+				return errors.New("nothing was changed")
+			}
+			report, err = r.do(r.cmd.Context(), r.request)
+		}
+	}
+	conflict, unconfirmed := errors.Is(err, history.ErrConflict), errors.Is(err, history.ErrInferred)
 	if conflict {
 		err = fmt.Errorf("%w; settle those files by hand, or leave each out with --except", err)
+	} else if unconfirmed {
+		err = fmt.Errorf("%w; pass --yes, with --except for each that you saved yourself", err)
 	}
 	switch out := r.cmd.OutOrStdout(); {
-	case err != nil && !conflict:
+	case err != nil && !conflict && !unconfirmed:
 	case *r.asJSON:
 		err = errors.Join(err, printJSON(r.cmd, report))
 	case conflict:
@@ -144,7 +143,7 @@ func (r *rewinder) finish(did, would string) error {
 			fmt.Fprintf(out, "conflict  %s: %s\n", shownPath(one.Path), text.OneLine(one.Reason, cellLength))
 		}
 		r.printWhere(out, report)
-	case r.request.DryRun:
+	case r.request.DryRun, unconfirmed:
 		printRewind(out, would, report)
 		r.printWhere(out, report)
 	default:
@@ -184,6 +183,6 @@ func printRewind(out io.Writer, verb string, report history.Report) {
 		fmt.Fprintf(out, "What was sent to %s cannot be taken back.\n", text.OneLine(strings.Join(report.Hosts, ", "), cellLength))
 	}
 	if report.Commands > 0 {
-		fmt.Fprintf(out, "%s ran. Whatever that did in ignored folders, outside the workspace or on the network stays.\n", console.Count(report.Commands, "command"))
+		fmt.Fprintf(out, "%s ran. Whatever that did outside the workspace or on the network stays.\n", console.Count(report.Commands, "command"))
 	}
 }

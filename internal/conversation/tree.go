@@ -101,6 +101,10 @@ func (t *Tree) Apply(event events.Event) {
 	case events.SessionStarted:
 		a.aside, a.inCopy = data.Kind == events.KindAside, data.Origin != ""
 		t.adopt(a, data)
+	case events.FilesChanged:
+		if !a.inCopy {
+			t.noteChanges(data.Changes)
+		}
 	case events.FilesUndone:
 		t.noteChanges(data.Changes)
 	case events.FilesRedone:

@@ -68,6 +68,8 @@ type Rules struct {
 // Paths are absolute, with links resolved.
 type Recorder interface {
 	Change(path string) error
+	// Rewrite is a change in place, which shows under each of the file's names.
+	Rewrite(path string) error
 	Move(from, to string) error
 	// Retain says that changes may come, until release is called.
 	Retain() (release func())
@@ -76,6 +78,7 @@ type Recorder interface {
 type noRecorder struct{}
 
 func (noRecorder) Change(string) error       { return nil }
+func (noRecorder) Rewrite(string) error      { return nil }
 func (noRecorder) Move(string, string) error { return nil }
 func (noRecorder) Retain() func()            { return func() {} }
 

@@ -57,8 +57,10 @@ func (w *writes) allows(change write) bool {
 	case w.OutputOnly: // the draft takes it, and tells of what is kept
 	case change.action == renaming:
 		err = w.Recorder.Move(change.path, change.to)
-	case change.action != creating || !exists(change.path):
+	case change.action == removing, change.action == creating && !exists(change.path):
 		err = w.Recorder.Change(change.path)
+	case change.action != creating:
+		err = w.Recorder.Rewrite(change.path)
 	}
 	if err != nil {
 		w.refuse(change.path, err)

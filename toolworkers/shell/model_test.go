@@ -92,7 +92,7 @@ func TestASlowCommandBecomesAJobThatMustFinish(t *testing.T) {
 		t.Errorf("its changes are %v, then %v", changed(look), changed(last))
 	}
 	kamajitest.Expect(t, stop, ok, "was stopped")
-	_, err := k.History.Undo(t.Context(), history.Request{Session: session})
+	_, err := k.History.Undo(t.Context(), history.Request{Session: session, TakeInferred: true})
 	kamajitest.Must(t, err)
 	if site.Has("between") || site.Has("last") {
 		t.Error("undo left what the job made")

@@ -2,7 +2,6 @@ package history_test
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -10,40 +9,71 @@ import (
 	"github.com/kamaji/kamaji/events"
 )
 
-// BenchmarkShellStep times whole steps of a session, from one model reply to the
-// next, and reports them beside `git status` in the same tree.
+func timed(act func()) time.Duration {
+	began := time.Now()
+	act()
+	return time.Since(began)
+}
+
+func milliseconds(total time.Duration, count int) float64 {
+	return total.Seconds() * 1e3 / float64(count)
+}
+
+// BenchmarkShellStep times whole steps, from one model reply to the next. Each turn's
+// walk of the workspace is shared among its twenty steps, and is also reported alone.
 func BenchmarkShellStep(b *testing.B) {
-	for _, count := range []int{1_000, 5_000, 50_000} {
-		b.Run(fmt.Sprint(count, " files"), func(b *testing.B) {
-			r := newRig(b, gitInit)
-			for n := range count {
-				r.Put(fmt.Sprintf("pkg%d/sub%d/file%d.go", n/1000, n/25%40, n), strings.Repeat(fmt.Sprintln("line", n), 100))
-			}
-			r.sh("git add .; git -c gc.auto=0 -c maintenance.auto=false commit -qm all; sleep 1; git status")
-			began := time.Now()
-			r.turn("", "first", shell("touch steps"))
-			first := time.Since(began)
-			const steps = 20
-			var replies []events.ModelReplied
-			for n := range steps {
-				replies = append(replies, shell(fmt.Sprintf("echo %d >> steps", n)))
-			}
-			var inKamaji, inGit time.Duration
-			for b.Loop() {
-				began = time.Now()
-				r.turn("", "steps", replies...)
-				inKamaji += time.Since(began)
-				began = time.Now()
-				for range steps {
-					must(b, exec.Command("git", "-C", r.Workspace, "status", "--porcelain").Run())
+	for _, way := range ways {
+		for _, count := range []int{1_000, 50_000} {
+			b.Run(fmt.Sprint(way.name, " among ", count), func(b *testing.B) {
+				r := way.open(b, gitInit)
+				for n := range count {
+					r.Put(fmt.Sprintf("pkg%d/sub%d/file%d.go", n/1000, n/25%40, n), strings.Repeat(fmt.Sprintln("line", n), 100))
 				}
-				inGit += time.Since(began)
+				r.sh("git add .; git -c gc.auto=0 -c maintenance.auto=false commit -qm all; sleep 1; git status")
+				session := ""
+				first := timed(func() { session = r.turn("", "first", shell("touch steps")) })
+				const steps = 20
+				var replies []events.ModelReplied
+				for n := range steps {
+					replies = append(replies, shell(fmt.Sprintf("echo %d >> steps", n)))
+				}
+				var long, short time.Duration
+				for turn := 0; b.Loop(); turn++ {
+					long += timed(func() { r.turn(session, fmt.Sprint("long ", turn), replies...) })
+					short += timed(func() { r.turn(session, fmt.Sprint("short ", turn), replies[0]) })
+				}
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(milliseconds(first, 1), "ms/first-turn")
+				b.ReportMetric(milliseconds(short, b.N), "ms/turn-of-one")
+				b.ReportMetric(milliseconds(long, steps*b.N), "ms/step")
+			})
+		}
+	}
+}
+
+// BenchmarkManyWrites compares a command that writes 10,000 files in dev with the command alone.
+// The command ends before its step does, which also stores and records what it wrote.
+func BenchmarkManyWrites(b *testing.B) {
+	for name, folder := range map[string]string{"source": "src", "dependencies": "node_modules"} {
+		b.Run(name, func(b *testing.B) {
+			r := newSandboxedRig(b, gitInit+"echo node_modules > .gitignore")
+			for n := range 10_000 {
+				r.Put(fmt.Sprintf(".git/seed/sub%d/file%d.go", n/25, n), strings.Repeat(fmt.Sprintln("line", n), 100))
+			}
+			session := r.turn("", "first", shell("touch first"))
+			var bare, step, command time.Duration
+			for turn := 0; b.Loop(); turn++ {
+				r.sh("rm -rf " + folder + "; sync")
+				bare += timed(func() { r.sh("cp -r .git/seed " + folder) })
+				r.sh(fmt.Sprintf("rm -rf %s; find .git/seed -type f | xargs truncate -s +1; sync", folder)) // stored content would be cheaper
+				step += timed(func() { r.turn(session, fmt.Sprint("turn ", turn), shell("cp -r .git/seed "+folder)) })
+				results := r.results(session)
+				command += time.Duration(results[len(results)-1].DurationMS) * time.Millisecond
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(first.Seconds()*1e3, "ms/first-step")
-			b.ReportMetric(inKamaji.Seconds()*1e3/float64(steps*b.N), "ms/step")
-			b.ReportMetric(inGit.Seconds()*1e3/float64(steps*b.N), "ms/git-status")
-			b.ReportMetric(float64(inKamaji)/float64(inGit), "step/git-status")
+			b.ReportMetric(milliseconds(bare, b.N), "ms/bare")
+			b.ReportMetric(milliseconds(command, b.N), "ms/command")
+			b.ReportMetric(milliseconds(step, b.N), "ms/step")
 		})
 	}
 }

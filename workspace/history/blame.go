@@ -105,10 +105,15 @@ func (b *blamer) gather(ctx context.Context, file string) ([]*record, error) {
 		if err != nil && !errors.As(err, &ledger.DamageError{}) { // the intact start still tells
 			return nil, err
 		}
+		if err := b.library.foldUnreported(ctx, t, nil); err != nil {
+			return nil, err
+		}
 		top := t.member(root)
 		for _, r := range t.in(top.Workspace) {
 			b.folders[r] = folder
 			switch inherited := r.by == top && r.event.Seq <= top.forked.At; {
+			case r.event.Seq == 0: // a job's writes, which the ledger has yet to get
+				copied = append(copied, r)
 			case inherited && roots[top.forked.From] != "":
 			case inherited || b.library.options.Ledger.WasImported(r.by.id, r.event.Seq):
 				copied = append(copied, r)

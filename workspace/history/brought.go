@@ -43,13 +43,12 @@ func (s *site) separateGit(ctx context.Context, r gitrepo.Repository, moves []gi
 	var parts []events.FileChange
 	grouped := byPath(changes)
 	for _, change := range slices.Concat(changes, stashedAtOnce(steps, grouped, after)) {
-		own := steps[change.Path]
-		if len(own) == 0 || len(grouped[change.Path]) > 1 { // it may be shared with another call
-			parts = append(parts, change)
-			continue
-		}
 		f := gitFile{library: s.library(nil), blobs: blobs, change: change}
-		parts = append(parts, f.separate(ctx, own)...)
+		if own := steps[change.Path]; len(own) > 0 && f.isGits(ctx, own, grouped[change.Path]) {
+			parts = append(parts, f.separate(ctx, own)...)
+		} else {
+			parts = append(parts, change)
+		}
 	}
 	return withGitsFolders(parts)
 }
@@ -91,6 +90,28 @@ func asFile(state events.FileState) events.FileState {
 		return events.FileState{}
 	}
 	return state
+}
+
+// isGits reports whether git made its moves during this one of a file's changes, of which
+// there are several if someone else wrote in between. That is the one they explain best.
+func (f gitFile) isGits(ctx context.Context, steps []gitStep, all []events.FileChange) bool {
+	if len(all) <= 1 {
+		return true
+	}
+	var best events.FileChange
+	most := 0
+	for _, change := range all {
+		explained := f.distance(ctx, change.Before, change.After)
+		for _, part := range (gitFile{f.library, f.blobs, change}).separate(ctx, steps) {
+			if !part.Git {
+				explained -= f.distance(ctx, part.Before, part.After)
+			}
+		}
+		if explained >= most {
+			best, most = change, explained
+		}
+	}
+	return best == f.change
 }
 
 func (f gitFile) separate(ctx context.Context, steps []gitStep) (parts []events.FileChange) {

@@ -48,14 +48,14 @@ func TestAForkGoesOnFromEveryEvent(t *testing.T) {
 }
 
 func TestAForkHasTheUsersFilesOfThatTimeAndItsOwnGit(t *testing.T) {
-	r := newRig(t, gitInit+`printf 'node_modules/\nout/\n.env\n' > .gitignore; mkdir -p node_modules/p out; echo dep > node_modules/p/i; echo e > .env; ln -s "$PWD/f" link; git add .; git commit -qm one`)
+	r := newRig(t, gitInit+`printf 'node_modules/\nbuild/\n.env\n' > .gitignore; mkdir -p node_modules/p build; echo dep > node_modules/p/i; echo e > .env; ln -s "$PWD/f" link; git add .; git commit -qm one`)
 	session := r.turn("", "one", shell("echo early > f"))
 	between := r.summary(session).Events
 	r.sh("echo user > mine")
 	r.turn(session, "two", shell("echo later > f"))
 	equal(t, r.Has(filepath.Join(r.fork(session, between, true).Workspace, "mine")), false)
 	fork := r.fork(session, between+2, true)
-	contains(t, fmt.Sprint(fork.LeftOut), "out ignored")
+	contains(t, fmt.Sprint(fork.LeftOut), "build ignored")
 	equal(t, r.sh("cd "+fork.Workspace+"; cat f link mine .env node_modules/p/i; echo x > node_modules/p/i; git add .; git commit -qm two; git log --format=%s"),
 		"early\nearly\nuser\ne\ndep\ntwo\none\n")
 	equal(t, r.sh("git log --format=%s; cat node_modules/p/i"), "one\ndep\n")

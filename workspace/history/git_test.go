@@ -49,9 +49,7 @@ func TestWhatGitBringsIsNotTheAgentsWriting(t *testing.T) {
 		"stash and pop":               {"echo user >> f; echo user > new", []string{"git stash -qu", "echo agent >> k", "git stash pop -q"}, " M f\n?? new\n"},
 		"stash, pull and pop at once": {"echo user >> f", []string{"git stash -q; git merge -q other; git stash pop -q; echo agent >> k"}, " M f\n"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t, branches+c.user)
+		recordedAndInferred(t, name, branches+c.user, func(t *testing.T, r *rig) {
 			var replies []events.ModelReplied
 			for _, command := range c.commands {
 				replies = append(replies, shell(command))
@@ -76,9 +74,7 @@ func TestUncommittedWorkThatGitRemovesComesBack(t *testing.T) {
 	for _, command := range []string{
 		"git reset -q --hard", "git restore .", "git stash -q", "git stash -qu; git stash drop -q", "git checkout -qf other", "git reset -q --hard other", "git stash -q; git checkout -q other",
 	} {
-		t.Run(command, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t, branches+"echo user >> f; echo user >> k")
+		recordedAndInferred(t, command, branches+"echo user >> f; echo user >> k", func(t *testing.T, r *rig) {
 			session := r.turn("", "go", shell(command))
 			contains(t, r.diff(session), "-user", "NOT +colleague")
 			r.undo(session)
@@ -106,7 +102,7 @@ func TestUndoSaysWhereHeadHasMoved(t *testing.T) {
 
 	session := r.turn("", "edit", shell(replace+"r colleague agent f; git commit -qam mine"))
 	r.sh("git checkout -q main")
-	report, err := r.History.Undo(r.ctx, history.Request{Session: session})
+	report, err := r.History.Undo(r.ctx, history.Request{Session: session, TakeInferred: true})
 	equal(t, errors.Is(err, history.ErrConflict), true)
 	contains(t, err.Error()+report.Head.String(), "on the branch main", "git switch other")
 }
@@ -123,10 +119,8 @@ func TestBlameSurvivesWhiteSpaceBranchesAndStashes(t *testing.T) {
 // The agent's lines say so, and the user's work is uncommitted in a file of its own.
 func TestAnyMixWithGitLeavesAllButTheAgentsLines(t *testing.T) {
 	for seed := range uint64(*seeds) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Parallel()
+		recordedAndInferred(t, fmt.Sprint("seed ", seed), branches+"git branch side; echo user >> k", func(t *testing.T, r *rig) {
 			m := mischief{rand.New(rand.NewPCG(seed, 3))}
-			r := newRig(t, branches+"git branch side; echo user >> k")
 			var replies []events.ModelReplied
 			for n := range 5 {
 				var parts []string

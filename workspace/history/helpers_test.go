@@ -20,6 +20,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/kamajitest"
+	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/models/scripted"
@@ -101,6 +102,31 @@ func newRig(t testing.TB, setUp string) *rig {
 	return r
 }
 
+// newSandboxedRig is a rig in dev, where the writes of commands are recorded.
+func newSandboxedRig(t testing.TB, setUp string) *rig {
+	if !sandbox.Probe().Records {
+		t.Skip("the sandbox cannot record writes here")
+	}
+	r := newRig(t, setUp)
+	r.Flags = map[string][]string{"profile": {"dev"}, "allow": {"shell(git)", "shell(git clean -f)", "shell(git reset --hard)", "shell(git stash drop)", "shell(git checkout -f)", "shell(git restore)"}}
+	return r.another(nil)
+}
+
+var ways = []struct {
+	name string
+	open func(testing.TB, string) *rig
+}{{"recorded", newSandboxedRig}, {"inferred", newRig}}
+
+// recordedAndInferred runs a test in the sandbox and without it.
+func recordedAndInferred(t *testing.T, name, setUp string, test func(*testing.T, *rig)) {
+	for _, way := range ways {
+		t.Run(name+", "+way.name, func(t *testing.T) {
+			t.Parallel()
+			test(t, way.open(t, setUp))
+		})
+	}
+}
+
 const (
 	key     = "sk-test-0123456789abcdef"
 	gitInit = "git init -q -b main; git config user.name T; git config user.email t@example.com; "
@@ -158,7 +184,7 @@ func (r *rig) results(session string) []events.ToolFinished {
 
 func (r *rig) undo(session string) history.Report {
 	r.t.Helper()
-	report, err := r.History.Undo(r.ctx, history.Request{Session: session})
+	report, err := r.History.Undo(r.ctx, history.Request{Session: session, TakeInferred: true})
 	if err != nil {
 		r.t.Fatalf("undo: %v: %+v", err, report.Conflicts)
 	}

@@ -42,7 +42,7 @@ type History struct {
 	// onWrite is called before each change to a workspace, where tests put a crash.
 	onWrite func()
 
-	tidying sync.RWMutex // read-held by each Recorded
+	tidying sync.RWMutex // read-held by what goes on after a call
 
 	jobs sync.Map // each followed job, by the name of its note
 

@@ -50,9 +50,9 @@ func (m mischief) replies() (replies []events.ModelReplied) {
 
 func TestAnySequenceOfChangesIsRestoredExactly(t *testing.T) {
 	for seed := range uint64(*seeds) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+		recordedAndInferred(t, fmt.Sprint("seed ", seed), "", func(t *testing.T, r *rig) {
 			m := mischief{rand.New(rand.NewPCG(seed, 1))}
-			r := newRig(t, "set +e; "+m.command()+"; "+m.command())
+			r.sh("set +e; " + m.command() + "; " + m.command())
 			states, session := []files{r.files()}, ""
 			for turn := range 5 {
 				// Each turn changes something, and so is one step of undo.
@@ -82,7 +82,7 @@ func TestAnySequenceOfChangesIsRestoredExactly(t *testing.T) {
 				r.redo(session)
 				states[turn].expect(t, fmt.Sprint("after redoing turn ", turn), r.files())
 			}
-			_, err := r.History.Undo(r.ctx, history.Request{Session: session, After: 1})
+			_, err := r.History.Undo(r.ctx, history.Request{Session: session, After: 1, TakeInferred: true})
 			must(t, err)
 			states[0].expect(t, "after undoing it all", r.files())
 			r.rederives(session)

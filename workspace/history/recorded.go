@@ -76,7 +76,7 @@ func (r *Recorder) report(ctx context.Context, focus snapshot.Focus, crashed boo
 func (r *Recorder) restart(pending map[string]*pendingWrite) {
 	r.log.clear()
 	clear(r.pending)
-	r.folders = nil
+	r.folders, r.linked = nil, nil
 	for _, write := range pending {
 		_ = r.begin(write) // the command's next write reports a failure
 	}
@@ -95,7 +95,7 @@ func changesOf(writes []loggedWrite, after *snapshot.Tree) (found events.FileHis
 			continue
 		}
 		steps[write.Path] = append(steps[write.Path], write.FileChange)
-		withheld[write.Path] = write.Hidden || write.Ignored && after.Find(write.Path).Size() > maxIgnoredBody
+		withheld[write.Path] = withheld[write.Path] || write.Hidden || write.Ignored && after.Find(write.Path).Size() > maxIgnoredBody
 	}
 	for _, name := range slices.Sorted(maps.Keys(steps)) {
 		changes := joined(steps[name])
@@ -157,7 +157,7 @@ func (h *History) foldWritesOf(ctx context.Context, t *timeline, m *member, reco
 		s.lend(ctx, t.library, late.FileHistory)
 	}
 	if found.done(record != nil && err == nil); len(late.Changes) > 0 {
-		t.apply(events.Event{Session: m.id, Agent: m.agent, Type: late.EventType(), Data: late})
+		t.apply(events.Event{Session: m.id, Agent: m.agent, Time: time.Now(), Type: late.EventType(), Data: late})
 	}
 	return err
 }

@@ -32,6 +32,7 @@ type Recorder struct {
 	mu       sync.Mutex
 	hidden   pathglob.Set
 	folders  map[string]folderRules // by path, since the last report
+	linked   map[uint64][]string    // by inode, the files that have several names; likewise
 	pending  map[string]*pendingWrite
 	commands int // that may still write
 	ticking  bool
@@ -115,7 +116,7 @@ func (r *Recorder) admit(name string, entry *snapshot.Entry) (begun loggedWrite,
 	case !utf8.ValidString(name):
 		_ = r.log.leaveOut(name, snapshot.OddName.String())
 	case entry == nil || entry.Omitted != snapshot.Special:
-		begun.Path, begun.Ignored, begun.Hidden = name, ignored, r.hidden.Covers(name)
+		begun.Path, begun.Ignored, begun.Hidden = name, ignored, r.hidden.Covers(name) || ignored && entry.Size() > maxIgnoredBody
 		return begun, true
 	}
 	return begun, false
@@ -218,15 +219,20 @@ const (
 )
 
 func (r *Recorder) tick() {
+	r.site.tidying.RLock()
+	defer r.site.tidying.RUnlock()
+	r.mu.Lock()
+	due := len(r.pending) > 0 && r.log.file != nil
+	r.ticking = due
+	r.mu.Unlock()
+	if !due {
+		return
+	}
 	_ = r.site.briefly(func() error { // with no lock, the next tick tries again
 		r.settle(settleAfter, maxSettled)
 		return nil
 	})
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ticking = len(r.pending) > 0 && r.log.file != nil; r.ticking {
-		time.AfterFunc(settleAfter, r.tick)
-	}
+	time.AfterFunc(settleAfter, r.tick)
 }
 
 // settle ends up to limit changes whose files have been left alone for some time. The site is locked.

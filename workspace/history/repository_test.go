@@ -37,7 +37,7 @@ func (r *rig) recalls(words string) bool {
 }
 
 func (r *rig) undoHere(session string) error {
-	_, err := r.History.Undo(r.ctx, history.Request{Session: session, From: r.Workspace})
+	_, err := r.History.Undo(r.ctx, history.Request{Session: session, From: r.Workspace, TakeInferred: true})
 	return err
 }
 

@@ -56,7 +56,7 @@ func TestAChangeToALongFileCostsLittleAndNeedsOnlyTheLedger(t *testing.T) {
 	must(t, os.RemoveAll(filepath.Join(r.Home, "history")))
 	contains(t, r.diff(session), "+first\n+more\n+more\n+more\n")
 	r.undo(other)
-	_, err := r.History.Undo(r.ctx, history.Request{Session: session, After: 1})
+	_, err := r.History.Undo(r.ctx, history.Request{Session: session, After: 1, TakeInferred: true})
 	must(t, err)
 	before.expect(t, "after the undo", r.files())
 }

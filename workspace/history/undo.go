@@ -18,9 +18,10 @@ import (
 	"github.com/kamaji/kamaji/workspace"
 )
 
-// The ways in which an undo or a redo changes nothing. Its report is valid with either.
+// The ways in which an undo or a redo changes nothing. Its report is valid with each.
 var (
 	ErrConflict = errors.New("nothing was changed")
+	ErrInferred = errors.New("nothing was changed, since some files are only known to have changed while a command ran")
 	ErrNothing  = errors.New("there is nothing to")
 )
 
@@ -34,8 +35,10 @@ type Request struct {
 	// takes back the latest turn that is not undone and may have changed something.
 	After uint64
 	// Spare names files and folders, absolute or relative to the session's, to leave as they are.
-	Spare  []string
-	DryRun bool
+	Spare []string
+	// TakeInferred is the user's consent to undo changes that may be their own.
+	TakeInferred bool
+	DryRun       bool
 }
 
 // Report is what an undo or a redo did, or would do.
@@ -51,12 +54,17 @@ type Report struct {
 	Changes   []events.FileChange `json:"changes"`
 	Conflicts []Conflict          `json:"conflicts,omitempty"`
 	LeftOut   []events.LeftOut    `json:"left_out,omitempty"`
-	// Commands counts the commands, whose effects on ignored folders, outside the
-	// workspace and on the network stay. Hosts are those that calls named.
+	// Commands counts the commands, whose effects outside the workspace and on the
+	// network stay. Hosts are those that calls named.
 	Commands int      `json:"commands,omitempty"`
 	Hosts    []string `json:"hosts,omitempty"`
 
 	unseen bool // commands ran, and nothing that they changed is on record
+}
+
+// Inferred returns the changes that may be the user's own.
+func (r Report) Inferred() []events.FileChange {
+	return slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool { return !change.Inferred })
 }
 
 // Shortfall tells why an undo that was made may not have taken everything back.
@@ -95,6 +103,7 @@ func (h *History) Undo(ctx context.Context, request Request) (Report, error) {
 
 // Redo puts back, in the same way, what the latest undo took.
 func (h *History) Redo(ctx context.Context, request Request) (Report, error) {
+	request.TakeInferred = true // an undo's changes are known
 	return h.rewind(ctx, request, "redo", (*timeline).planRedo)
 }
 
@@ -228,6 +237,9 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	}
 	if request.DryRun {
 		return report, nil
+	}
+	if !request.TakeInferred && len(report.Inferred()) > 0 {
+		return report, ErrInferred
 	}
 	p := proof{CallRef: protocol.CallRef{Session: t.root}, After: last}
 	err = s.transact(ctx, t.library, report.Changes, p, func(files events.FileHistory) error {

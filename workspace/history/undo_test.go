@@ -55,13 +55,13 @@ func TestAConflictChangesNothing(t *testing.T) {
 			session := r.turn("", "go", shell(c.agent+"; touch other"))
 			r.sh(c.user)
 			before, recorded := r.files(), len(r.Events(session))
-			report, err := r.History.Undo(r.ctx, history.Request{Session: session})
+			report, err := r.History.Undo(r.ctx, history.Request{Session: session, TakeInferred: true})
 			if !errors.Is(err, history.ErrConflict) || len(report.Conflicts) != 1 || report.Conflicts[0].Path != c.path {
 				t.Fatalf("%v: %+v", err, report)
 			}
 			before.expect(t, "after a conflict", r.files())
 			equal(t, len(r.Events(session)), recorded)
-			_, err = r.History.Undo(r.ctx, history.Request{Session: session, Spare: []string{c.path}})
+			_, err = r.History.Undo(r.ctx, history.Request{Session: session, Spare: []string{c.path}, TakeInferred: true})
 			must(t, err)
 			delete(before, "other")
 			before.expect(t, "with the path left out", r.files())
@@ -120,7 +120,7 @@ func TestAKeyIsNeverStoredAndNoMaskIsRestored(t *testing.T) {
 		t.Fatalf("with another key and the snapshots: %v", err)
 	}
 	must(t, os.RemoveAll(filepath.Join(r.Home, "history")))
-	report, err := r.another(nil).History.Undo(r.ctx, history.Request{Session: session})
+	report, err := r.another(nil).History.Undo(r.ctx, history.Request{Session: session, TakeInferred: true})
 	if !errors.Is(err, history.ErrConflict) || len(report.Conflicts) != 2 {
 		t.Fatalf("%v: %+v", err, report)
 	}
@@ -177,7 +177,7 @@ func TestAnotherProcessesEditDuringACommandIsNotTheCommands(t *testing.T) {
 		ended <- err
 	}()
 	kamajitest.Eventually(t, "the command", func() bool { return r.Has("began") })
-	if _, err := other.History.Undo(r.ctx, history.Request{Session: request.Session}); !errors.Is(err, ledger.ErrBusy) {
+	if _, err := other.History.Undo(r.ctx, history.Request{Session: request.Session, TakeInferred: true}); !errors.Is(err, ledger.ErrBusy) {
 		t.Fatal(err)
 	}
 	other.turn("", "short", write("theirs", "x"), view("f"), write("f", "A\nb\nC\nd\n"))
