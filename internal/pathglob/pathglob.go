@@ -84,7 +84,7 @@ type Set struct {
 }
 
 type pattern struct {
-	names     []string // from the root
+	names     []glob // from the root
 	exception bool
 }
 
@@ -97,7 +97,9 @@ func New(workspace string, patterns ...string) Set {
 		if !path.IsAbs(written) {
 			written = root + "/" + written
 		}
-		set.patterns[i].names = namesOf(fold(written))
+		for _, name := range namesOf(fold(written)) {
+			set.patterns[i].names = append(set.patterns[i].names, globOf(name))
+		}
 	}
 	return set
 }
@@ -145,14 +147,14 @@ func (s Set) locate(file string) []string {
 }
 
 // covers goes back only to the latest **, which keeps it from taking exponential time.
-func covers(pattern, names []string) bool {
+func covers(pattern []glob, names []string) bool {
 	star, resume := -1, 0
 	for p, n := 0, 0; p < len(pattern); {
 		switch {
-		case pattern[p] == "**":
+		case pattern[p].text == "**":
 			p++
 			star, resume = p, n
-		case n < len(names) && matches(pattern[p], names[n]):
+		case n < len(names) && pattern[p].matches(names[n]):
 			p, n = p+1, n+1
 		case star >= 0 && resume < len(names):
 			resume++
@@ -164,23 +166,16 @@ func covers(pattern, names []string) bool {
 	return true
 }
 
-func reaches(pattern, names []string) bool {
+func reaches(pattern []glob, names []string) bool {
 	for i := range min(len(pattern), len(names)) {
-		if pattern[i] == "**" {
+		if pattern[i].text == "**" {
 			return true
 		}
-		if !matches(pattern[i], names[i]) {
+		if !pattern[i].matches(names[i]) {
 			return false
 		}
 	}
 	return true
-}
-
-func matches(pattern, name string) bool {
-	if !strings.ContainsAny(pattern, special) {
-		return pattern == name
-	}
-	return doublestar.MatchUnvalidated(pattern, name)
 }
 
 func namesOf(file string) []string {

@@ -60,12 +60,12 @@ func BenchmarkManyWrites(b *testing.B) {
 			for n := range 10_000 {
 				r.Put(fmt.Sprintf(".git/seed/sub%d/file%d.go", n/25, n), strings.Repeat(fmt.Sprintln("line", n), 100))
 			}
-			session := r.turn("", "first", shell("touch first"))
 			var bare, step, command time.Duration
 			for turn := 0; b.Loop(); turn++ {
 				r.sh("rm -rf " + folder + "; sync")
 				bare += timed(func() { r.sh("cp -r .git/seed " + folder) })
 				r.sh(fmt.Sprintf("rm -rf %s; find .git/seed -type f | xargs truncate -s +1; sync", folder)) // stored content would be cheaper
+				session := r.turn("", "first", shell("touch first"))
 				step += timed(func() { r.turn(session, fmt.Sprint("turn ", turn), shell("cp -r .git/seed "+folder)) })
 				results := r.results(session)
 				command += time.Duration(results[len(results)-1].DurationMS) * time.Millisecond

@@ -144,8 +144,9 @@ func (w *bodyWriter) flush() {
 // under another name, as after a move. Empty content is no secret.
 func withheldHashes(files events.FileHistory) map[string]bool {
 	hashes := map[string]bool{}
+	withheld := slices.Sorted(slices.Values(files.Withheld))
 	for _, change := range files.Changes {
-		if slices.Contains(files.Withheld, change.Path) {
+		if _, listed := slices.BinarySearch(withheld, change.Path); listed {
 			hashes[change.Before.Hash], hashes[change.After.Hash] = true, true
 		}
 	}

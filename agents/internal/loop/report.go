@@ -98,9 +98,21 @@ func withChanged(paths []string, effects events.Effects, result events.ToolFinis
 	for _, change := range result.Changes {
 		changed = append(changed, change.Path)
 	}
+	if len(changed) == 0 {
+		return paths
+	}
+	listed := make(map[string]bool, len(changed))
 	for _, path := range changed {
-		if !slices.Contains(paths, path) {
-			paths = append(paths, path)
+		listed[path] = false
+	}
+	for _, path := range paths {
+		if _, again := listed[path]; again {
+			listed[path] = true
+		}
+	}
+	for _, path := range changed {
+		if !listed[path] {
+			paths, listed[path] = append(paths, path), true
 		}
 	}
 	return paths
