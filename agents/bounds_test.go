@@ -2,8 +2,6 @@ package agents_test
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/kamaji/kamaji/events"
@@ -23,9 +21,9 @@ func TestAChildInACopyCannotReachTheOriginal(t *testing.T) {
 	k.Put("f", "old\n")
 	_, recorded := finish(k, k.Request("LEAD"), events.ReasonDone)
 	for i, result := range kamajitest.Of[events.ToolFinished](recorded)[1:6] {
-		equal(t, result.Title+" was denied", result.Status == events.StatusDenied, i < 3)
+		equal(t, result.Title+" was denied", result.Status == events.StatusDenied, i == 1)
 	}
-	equal(t, "the original was written", k.Has("direct"), false)
+	equal(t, "the write came by the merge", results(recorded, "agent_manager")[0].Changes[0].Path, "direct")
 	equal(t, "a file that only mentions it", k.Get("note"), k.Path("f"))
 }
 
@@ -46,12 +44,7 @@ func TestACostLimitRefusesAChildOfUnknownPriceAndItsCopyGoes(t *testing.T) {
 	}})
 	_, recorded := finish(k, k.Request("go"), events.ReasonDone)
 	contains(t, results(recorded, "task")[0].Output, "the price of mystery is unknown")
-	folders, _ := filepath.Glob(filepath.Join(site.Home, "copies/*"))
-	equal(t, "workspaces that were copied", len(folders), 1)
-	kamajitest.Eventually(t, "the copy to go", func() bool {
-		left, _ := os.ReadDir(folders[0])
-		return len(left) == 0
-	})
+	noCopyIsLeft(t, k)
 }
 
 func TestChildrenThatWaitedForRoomDoNotSpendPastTheLimit(t *testing.T) {
@@ -77,14 +70,6 @@ func TestExcerptsStandInForAnEmptySummary(t *testing.T) {
 	request.Goal = events.GoalCompact
 	_, recorded := finish(k, request, events.ReasonDone)
 	contains(t, kamajitest.Of[events.ContextCompacted](recorded)[0].Text, "teapot.go")
-}
-
-func TestAParentHearsWhatNoMergeCarries(t *testing.T) {
-	t.Parallel()
-	k, model := start(t, cast{"LEAD": steps(background("kamaji", "WORK"), say("ok")), "WORK": steps(shell("echo x > out.bin"), say("did"))}.script)
-	k.Put(".gitignore", "*.bin\n")
-	finish(k, k.Request("LEAD"), events.ReasonDone)
-	contains(t, textOf(model.last()), "Lost: out.bin")
 }
 
 func TestATeamThatGoesOnKeepsItsCheck(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/kamaji/kamaji/agents/internal/prompt"
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/models"
@@ -25,7 +26,7 @@ func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.P
 	}
 	info, fixed := d.model.Info(), d.state.Context
 	outdated := fixed.Model != info.Name || fixed.Window != info.Window || d.state.ContextAgent != start.agent.Name
-	facts := prompt.Facts{Persona: start.agent, Team: start.team.List, Child: origin.Parent != "", CopyOf: origin.Origin, Small: info.Small}
+	facts := prompt.Facts{Persona: start.agent, Team: start.team.List, Child: origin.Parent != "", CopyOf: origin.Origin, Lacks: d.lacks, Small: info.Small}
 	if outdated {
 		if err := d.addProject(ctx, &facts, project, start.standing); err != nil {
 			return nil, err
@@ -41,6 +42,9 @@ func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.P
 	var briefing []events.Payload
 	if outdated {
 		facts.Shell, facts.Status, facts.Environment = found.Shell, found.Status, start.turn.Environment
+		if found.rights.Command.Confinement.Sandbox && copypath.Of(origin.Workspace, origin.Origin).MountsOn(project.System) {
+			facts.Workspace = origin.Origin // where its commands and file tools find the copy
+		}
 		briefing = append(briefing, events.ContextSet{Model: info.Name, Window: info.Window, System: prompt.Write(facts), Tools: facts.Tools})
 	}
 	if change := loop.EnvironmentChange(d.state.Environment, start.turn.Environment); change != "" && !first {

@@ -73,10 +73,6 @@ func (d *driver) prepare(ctx context.Context, call *loop.Call) error {
 		d.stage(settled)
 		return nil
 	}
-	if verdict, astray := d.state.Astray(call, planned.Effects, d.originals); astray {
-		d.stage(loop.Judged(call, planned, verdict)...)
-		return nil
-	}
 	if d.state.Turn.AwaitsJobs() { // a rule that denied this would cut the command off
 		d.stage(loop.Judged(call, planned, protocol.Verdict{Ruling: protocol.RulingAllow, By: events.ByProfile, Rule: job.Standing.Rights.Profile})...)
 		return nil
@@ -87,6 +83,9 @@ func (d *driver) prepare(ctx context.Context, call *loop.Call) error {
 	})
 	if err != nil {
 		return err
+	}
+	if denial, astray := d.state.Astray(call, planned.Effects, d.originals, planned.MountsCopy && verdict.Confinement.Sandbox); astray {
+		verdict = denial
 	}
 	d.stage(loop.Judged(call, planned, verdict)...)
 	return nil

@@ -28,10 +28,13 @@ func childID(parent, call string) string {
 type child struct {
 	request protocol.TurnRequest // in the parent's workspace
 	origin  events.SessionStarted
-	project string
-	stop    context.CancelCauseFunc
-	begun   chan struct{} // closed once it can be steered, or never will be
-	done    chan struct{}
+	copy    protocol.CopyRequest
+	// turn is which of the child's turns this is, from 0, and advice what the parent says for a later one.
+	turn   int
+	advice string
+	stop   context.CancelCauseFunc
+	begun  chan struct{} // closed once it can be steered, or never will be
+	done   chan struct{}
 
 	refusal error // why it never began; set before begun is closed
 	// The rest is set before done is closed.
@@ -45,7 +48,7 @@ func (d *driver) supervise(work context.Context) {
 	for _, owed := range d.state.Turn.Children {
 		if owed.Reported {
 			delete(d.children, owed.Call)
-		} else if d.children[owed.Call] == nil {
+		} else if c := d.children[owed.Call]; c == nil || c.turn != owed.SentBack {
 			d.children[owed.Call] = d.startChild(work, owed)
 		}
 	}
@@ -59,10 +62,10 @@ func (d *driver) startChild(work context.Context, owed *loop.Child) *child {
 			Session: childID(d.session, owed.Call), Workspace: session.Workspace, Goal: events.GoalAnswer, ReadOnly: d.state.Turn.ReadOnly,
 			Agent: owed.Agent, Settings: settings, Message: events.UserMessage{Text: owed.Prompt},
 		},
-		origin: events.SessionStarted{Parent: d.session, ParentCall: owed.Call, Root: d.tree.root, Origin: session.Origin},
+		origin: events.SessionStarted{Parent: d.session, ParentCall: owed.Call, Root: d.tree.root, Name: owed.Name, Origin: session.Origin},
 		begun:  make(chan struct{}), done: make(chan struct{}), report: loop.Report{Name: owed.Name},
+		copy: d.copyRequest(owed.Call, owed.Call), turn: owed.SentBack, advice: owed.Advice,
 	}
-	c.project = d.project
 	// If the personas cannot be had just now, a copy is the safe choice.
 	project, unknown := protocol.ReadProject.Call(context.WithoutCancel(work), d.Bus, d.project)
 	team := persona.Load(project)
@@ -104,8 +107,12 @@ func (d *driver) runChild(ctx context.Context, c *child, needsCopy bool) error {
 	if err = d.patiently(ctx, func() error { return own.takeUp(ctx, c, needsCopy) }); noWorker(err) {
 		err = errStoppedEarly
 	}
-	if errors.As(err, &bus.InvalidError{}) && own.state.Seq == 0 {
+	switch {
+	case !errors.As(err, &bus.InvalidError{}):
+	case own.state.Seq == 0:
 		c.refusal = err
+	case !own.state.Turn.Open: // its work is as it was, and is reported again
+		c.report.NotSentBack, err = err.Error(), nil
 	}
 	close(c.begun)
 	if c.refusal != nil {
@@ -136,51 +143,31 @@ func (d *driver) takeUp(ctx context.Context, c *child, needsCopy bool) error {
 		return nil
 	case d.state.Turn.Open:
 		return d.resume(steady, c.request)
-	case d.state.Seq > 0:
+	case d.state.Turns > c.turn:
 		return nil // it finished, and the parent crashed before it heard
 	case ctx.Err() != nil:
 		return errStoppedEarly
+	case d.state.Turns > 0:
+		return d.beginAgain(steady, c)
 	}
 	if err := with(d.tree, func(t *loop.Tree) error { return t.Admit(c.origin.Parent, d.session) }); err != nil {
 		return bus.InvalidError{Err: err}
 	}
-	err := d.beginChild(steady, c, needsCopy)
+	var err error
+	if needsCopy {
+		err = d.beginInCopy(steady, c)
+	} else {
+		err = d.begin(steady, c.request, c.origin)
+	}
 	if err != nil {
 		d.tree.withdraw(d.session)
 	}
 	return err
 }
 
-func (d *driver) beginChild(ctx context.Context, c *child, needsCopy bool) error {
-	request, origin := c.request, c.origin
-	if !needsCopy {
-		return d.begin(ctx, request, origin)
-	}
-	path, err := protocol.CopyWorkspace.Call(ctx, d.Bus, c.copyRequest(origin.ParentCall))
-	if noWorker(err) {
-		return err
-	} else if err != nil {
-		return bus.Invalid("Not delegated: the workspace could not be copied for this agent (%w). Give out one task at a time, and wait for it.", err)
-	}
-	origin.Workspace = request.Workspace
-	origin.Origin, request.Workspace = projectOf(origin), path
-	if err = d.begin(ctx, request, origin); err != nil {
-		// There is nothing to merge, but a merge is how a copy goes. If it fails, the next copy sweeps this one.
-		_, _ = protocol.MergeCopy.Call(ctx, d.Bus, c.copyRequest(origin.ParentCall))
-	}
-	return err
-}
-
-func (c *child) copyRequest(call string) protocol.CopyRequest {
-	return protocol.CopyRequest{
-		CallRef: protocol.CallRef{Session: c.origin.Parent, Call: call}, Workspace: c.request.Workspace, Child: c.request.Session,
-		Project: c.project, Root: c.origin.Root,
-	}
-}
-
 // collect waits for a child, merges its work, and makes its report the call's result.
 func (d *driver) collect(call *loop.Call) performer {
-	c, limit, id := d.children[call.Child.Call], d.job(call).OutputLimit, call.ID
+	c, limit, request := d.children[call.Child.Call], d.job(call).OutputLimit, d.copyRequest(call.ID, call.Child.Call)
 	return func(ctx context.Context) (events.ToolFinished, error) {
 		<-c.done // an interrupt reaches the child too, which then ends
 		switch {
@@ -189,20 +176,12 @@ func (d *driver) collect(call *loop.Call) performer {
 		case c.refusal != nil:
 			return failed("%v", c.refusal), nil
 		case !c.copied:
-			return c.report.Result(limit), nil
+			return c.report.Result(protocol.Merged{}, limit), nil
 		}
-		var merged protocol.Merged
-		err := d.patiently(ctx, func() (err error) {
-			merged, err = protocol.MergeCopy.Call(context.WithoutCancel(ctx), d.Bus, c.copyRequest(id))
-			return err
-		})
+		merged, err := d.merge(ctx, request)
 		if noWorker(err) {
 			return cutOffCall, nil
 		}
-		report := c.report
-		report.Conflicts, report.Diff, report.LeftOut = merged.Conflicts, merged.Diff, merged.LeftOut
-		result := report.Result(limit)
-		result.FileHistory = merged.FileHistory
-		return result, err
+		return c.report.Result(merged, limit), err
 	}
 }

@@ -28,6 +28,7 @@ type driver struct {
 	seat    *seat
 	// originals are the workspaces that a child's is a private copy of, at any remove.
 	originals []string
+	lacks     []events.LeftOut // what that copy was made without
 
 	learning learning
 
@@ -124,6 +125,7 @@ func (d *driver) run(ctx context.Context) (protocol.Outcome, error) {
 			return protocol.Outcome{}, d.fault
 		}
 		if !d.state.Turn.Open {
+			d.removeCopies(steady)
 			return d.outcome(), nil
 		}
 		d.supervise(work)

@@ -39,6 +39,10 @@ func (d *driver) manage(call *loop.Call, order protocol.ManagerInput) performer 
 		return settled(succeeded("%s", d.listChildren()))
 	case call.Child == nil:
 		return settled(failed("Name a child that is at work. %s", d.listChildren()))
+	case order.Action.Settles():
+		return d.settleConflict(call, order.Action)
+	case call.Child.Reported && call.Child.Unmerged():
+		return settled(failed("%s has reported, and its work is not merged. To send it back, use the action %s.", call.Child.Name, protocol.ManagerResolve))
 	case call.Child.Reported, order.Action.Collects() && !call.Collects():
 		return settled(failed("%s has reported, or is about to. Give out a new task instead.", call.Child.Name))
 	case order.Action == protocol.ManagerMessage:
@@ -55,6 +59,8 @@ func (d *driver) listChildren() string {
 		session, doing := childID(d.session, owed.Call), "reported"
 		if !owed.Reported {
 			doing = with(d.tree, func(t *loop.Tree) string { return t.Doing(session) })
+		} else if owed.Unmerged() {
+			doing = "reported, and its work is not merged"
 		}
 		spend := with(d.tree, func(t *loop.Tree) events.Spend { return t.Account(session).Spend })
 		fmt.Fprintf(&out, "\n%s (%s): %s; %s", owed.Name, text.OneLine(owed.Prompt, promptGist), doing, spend)

@@ -72,3 +72,25 @@ func TestAReviewerBuildsAndDoesNotEdit(t *testing.T) {
 		equal(t, "the files", site.Get("a")+site.Get("out/a"), "a\na\n")
 	}
 }
+
+func TestInTheSandboxACopyIsAtTheOriginalsPath(t *testing.T) {
+	t.Parallel()
+	for _, folder := range []string{".", "apps/one"} {
+		site := sandboxedSite(t)
+		top := site.Workspace
+		asUser(site, gitInit+"mkdir -p apps/one; echo shared > lib; git add .; git commit -qm one; cd "+folder+"; echo KEY=hidden > .env; ln -s $PWD/f link")
+		site.Workspace = site.Path(folder)
+		done, report := inCopy(site,
+			shell("echo new > "+site.Path("f")+"; pwd; pwd -P; readlink link; cat link "+top+"/lib; git log --format=%s"),
+			use("shell_execute", object("command", "cat f", "workdir", site.Workspace)), use("view", object("file_path", site.Path("f"))),
+			shell("sh -c 'cat "+site.Path(".en?")+"'"), shell("sh -c 'rm -rf "+top+"/.gi?/objects/*'; git log --format=%s"))
+		equal(t, "what it saw", strings.TrimSpace(done[0].Output), strings.Join([]string{site.Workspace, site.Workspace, site.Path("f"), "new", "shared", "one"}, "\n"))
+		equal(t, "its record", done[0].Changes[0].Path, "f")
+		equal(t, "inferred", done[0].Changes[0].Inferred, false)
+		kamajitest.Expect(t, done[1], events.StatusOK, "new")
+		kamajitest.Expect(t, done[2], events.StatusOK, "new")
+		equal(t, "the secret was shown", strings.Contains(done[3].Output, "hidden"), false)
+		equal(t, "the merge", len(report.Changes), 1)
+		equal(t, "the original", asUser(site, "cat f; git log --format=%s"), "new\none\n")
+	}
+}

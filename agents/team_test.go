@@ -43,25 +43,8 @@ func TestWritersWorkInCopiesAndBothChangesLand(t *testing.T) {
 	equal(t, "the file", k.Get("f"), "TOP\n"+middle+"BOTTOM\n")
 	for _, child := range kamajitest.Of[events.SessionStarted](recorded)[1:] {
 		equal(t, "the copy's origin", child.Origin, k.Workspace)
-		kamajitest.Eventually(t, "the copy to go", func() bool { return !k.Has(child.Workspace) })
 	}
-}
-
-func TestAConflictGoesToTheParentWithTheDiff(t *testing.T) {
-	t.Parallel()
-	both := together(2)
-	k, model := start(t, cast{
-		"LEAD":  steps(tasks("kamaji", "ALPHA", "BRAVO"), say("ok")),
-		"ALPHA": both(steps(replace("value", "left"), say("did"))),
-		"BRAVO": both(steps(replace("value", "right"), say("did"))),
-	}.script)
-	k.Put("f", "value\n")
-	finish(k, k.Request("LEAD"), events.ReasonDone)
-	lost := map[string]string{"left\n": "+right", "right\n": "+left"}[k.Get("f")]
-	if lost == "" {
-		t.Fatalf("the file holds %q", k.Get("f"))
-	}
-	contains(t, textOf(model.last()), "CONFLICT: f ", lost)
+	noCopyIsLeft(t, k)
 }
 
 func TestALoneWriterAndReadersNeedNoCopy(t *testing.T) {

@@ -38,6 +38,8 @@ type SessionStarted struct {
 	Parent     string `json:"parent,omitempty"`
 	ParentCall string `json:"parent_call,omitempty"`
 	Root       string `json:"root,omitempty"`
+	// Name is what a child's parent knows it by, such as kamaji-2.
+	Name string `json:"name,omitempty"`
 	// Origin is the top-level session's workspace, if Workspace is a private copy.
 	Origin string `json:"origin,omitempty"`
 	// About is the session whose conversation a side question quotes.

@@ -14,7 +14,7 @@ import (
 )
 
 // catalogFile names its format, so that a change to Summary starts a new one.
-const catalogFile = "catalog-6.gob"
+const catalogFile = "catalog-7.gob"
 
 // catalog is the projection that lists the sessions.
 type catalog struct {
@@ -74,7 +74,7 @@ func (c *catalog) fold(stored record, batch []events.Event, damaged bool) {
 const Last = "last"
 
 // Find returns the session that a user means by an id, a unique prefix of one,
-// or [Last].
+// [Last], or a child's name.
 func (l *Ledger) Find(ctx context.Context, name, workspace string) (Summary, error) {
 	if strings.EqualFold(name, Last) {
 		summary, found, err := l.Newest(ctx, workspace, func(s Summary) bool { return s.Kind != events.KindAside })
@@ -86,6 +86,9 @@ func (l *Ledger) Find(ctx context.Context, name, workspace string) (Summary, err
 	list, err := l.Sessions(ctx)
 	if err != nil {
 		return Summary{}, err
+	}
+	if child, found, err := l.findChild(ctx, list, name, workspace); found || err != nil {
+		return child, err
 	}
 	list = slices.DeleteFunc(list, func(s Summary) bool { return name == "" || !strings.HasPrefix(s.ID, strings.ToLower(name)) })
 	switch len(list) {

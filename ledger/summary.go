@@ -30,6 +30,7 @@ type Summary struct {
 	Kind      events.SessionKind `json:"kind"`
 	About     string             `json:"about,omitempty"` // as in [events.SessionStarted]
 	Agent     string             `json:"agent"`
+	Name      string             `json:"name,omitempty"` // of a child, as in [events.SessionStarted]
 	Workspace string             `json:"workspace"`
 	Place     events.Place       `json:"place,omitzero"`
 	// MovedFrom is the session that this one goes on from, at another path.
@@ -61,7 +62,7 @@ func (s *Summary) fold(event events.Event) {
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
 		s.Kind, s.Workspace, s.Started = data.Kind, cmp.Or(data.Origin, data.Workspace), event.Time
-		s.About, s.Place = data.About, data.Place
+		s.About, s.Place, s.Name = data.About, data.Place, data.Name
 		if data.Parent != "" {
 			s.Parent = &data.Parent
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/internal/secrets"
@@ -42,7 +43,7 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 		planned.Invalid = fmt.Sprintf("not run: the arguments hold %s...], which only stands in for a secret, and would take its place in whatever is written. Leave that part out", secrets.MaskPrefix)
 		return planned, nil
 	}
-	planned.Plan = bound.Plan
+	planned.Plan, planned.MountsCopy = bound.Plan, copypath.Of(job.Standing.Workspace, job.Standing.Origin).Mounts()
 	if bound.Run == nil {
 		planned.Hosted = bound.Input
 	}

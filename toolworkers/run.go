@@ -3,9 +3,11 @@ package toolworkers
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 )
@@ -105,6 +107,10 @@ func (s *service) bound(ctx context.Context, job protocol.Job, approved *approva
 }
 
 func (s *service) report(ctx context.Context, request protocol.RunRequest, approved approval, done performance) (events.ToolFinished, error) {
+	if copied := copypath.Of(request.Standing.Workspace, request.Standing.Origin); copied.Mounts() && approved.decided.Confinement.Sandbox {
+		// The copy's scripts name its own path, and the model is to know only one.
+		done.result.Output = strings.ReplaceAll(done.result.Output, copied.Copy, copied.Original)
+	}
 	finished, err := s.finish(context.WithoutCancel(ctx), request.Job, done.result, done.failure)
 	finished.DurationMS, finished.FileHistory = done.took.Milliseconds(), done.files
 	if err == nil {

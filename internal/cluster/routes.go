@@ -63,7 +63,7 @@ func plainRoutes() []anyRoute {
 	return []anyRoute{
 		routeOf(protocol.ReadProject, projectPlace), routeOf(protocol.ListTools, queryPlace), routeOf(protocol.PlanCall, jobPlace),
 		routeOf(protocol.CopyWorkspace, copyPlace), routeOf(protocol.MergeCopy, copyPlace), routeOf(protocol.Inspect, inspectPlace),
-		routeOf(protocol.CheckToolNames, queryPlace),
+		routeOf(protocol.CheckToolNames, queryPlace), routeOf(protocol.RemoveCopies, copyPlace),
 	}
 }
 

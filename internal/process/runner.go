@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/sandbox"
 )
 
@@ -118,6 +119,9 @@ func (r *Runner) prepare(command Command) (sandbox.Program, *pipelines, error) {
 		return program, nil, err
 	}
 	program.Env = overlay(r.environ, slices.Concat([]string{"PWD=" + program.Dir}, command.Env, command.Scope.Confinement.Env)...)
+	if copied := copypath.Of(command.Scope.Workspace, command.Scope.Origin); !copied.Mounts() || !command.Scope.Confinement.Sandbox {
+		program.Env = overlay(program.Env, copied.Environ(program.Env)...)
+	}
 	prelude := register
 	if command.Scope.Confinement.Sandbox {
 		prelude = ""

@@ -33,7 +33,16 @@ const (
 	ManagerMessage ManagerAction = "message"
 	ManagerWait    ManagerAction = "wait"
 	ManagerStop    ManagerAction = "stop"
+	// These are for a child whose work did not merge.
+	ManagerResolve ManagerAction = "resolve" // sends it back, and waits for its next report
+	ManagerMerge   ManagerAction = "merge"   // takes the files that merge, and drops the rest
+	ManagerDrop    ManagerAction = "drop"
 )
+
+// Settles reports whether an action is about work that did not merge.
+func (a ManagerAction) Settles() bool {
+	return a == ManagerResolve || a == ManagerMerge || a == ManagerDrop
+}
 
 // Collects reports whether an action ends with the child's work merged and reported.
 func (a ManagerAction) Collects() bool { return a == ManagerWait || a == ManagerStop }

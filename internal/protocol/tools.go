@@ -123,6 +123,8 @@ type Planned struct {
 	Problem string `json:"problem,omitempty"`
 	// ContentFree is set if Problem tells nothing of what the files hold, so that any agent may hear it.
 	ContentFree bool `json:"content_free,omitempty"`
+	// MountsCopy is set if the workspace is a private copy that the sandbox shows at its origin's path.
+	MountsCopy bool `json:"mounts_copy,omitempty"`
 }
 
 // RunRequest runs a call that the ledger shows approved and started.

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/workspace/merge"
 )
@@ -45,13 +46,14 @@ var listings = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // steady returns a result as it is compared. output is all of it, and workspace
-// is where it was made.
-func steady(result events.ToolFinished, output, workspace string) string {
+// is where it was made: a copy goes by its origin's path too.
+func steady(result events.ToolFinished, output, workspace, origin string) string {
 	heading := "status " + string(result.Status)
 	if result.ExitCode != nil {
 		heading += fmt.Sprintf(", exit code %d", *result.ExitCode)
 	}
-	output = timings().ReplaceAllString(moved(text.Clean(output), workspace, "<workspace>"), "<time>")
+	output = copypath.Replace(copypath.Replace(text.Clean(output), workspace, "<workspace>"), origin, "<workspace>")
+	output = timings().ReplaceAllString(output, "<time>")
 	output = listings().ReplaceAllString(output, "$1$2 ")
 	return heading + "\n" + strings.TrimSuffix(output, "\n") + "\n"
 }

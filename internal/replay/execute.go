@@ -57,6 +57,8 @@ type actor struct {
 	starts    map[string]events.ToolStarted
 	cutOff    bool // its turn was interrupted
 	read      ledger.Position
+	turns     int
+	copiedBy  *actor // its parent, if it works in a copy
 }
 
 type execution struct {
@@ -95,6 +97,9 @@ func (e *execution) take(ctx context.Context, index int) error {
 		if a.thinks, a.cutOff = data.Goal == events.GoalAnswer, false; a.recorded.Parent == "" {
 			return e.Scratch.CatchUp(ctx, index)
 		}
+		if a.turns++; a.turns > 1 && a.copiedBy != nil { // it was sent back after a conflict
+			return e.copy(ctx, a, true)
+		}
 	case events.TurnInterrupted:
 		a.cutOff = true
 	case events.ContextSet:
@@ -125,9 +130,18 @@ func (e *execution) cast(ctx context.Context, session string, start events.Sessi
 	e.actors[session] = a
 	if parent := e.actors[start.Parent]; parent != nil {
 		if a.workspace = parent.workspace; start.Workspace != parent.recorded.Workspace {
-			a.workspace, err = e.Scratch.Copy(ctx, parent.workspace, a.id)
+			a.copiedBy = parent
+			err = e.copy(ctx, a, false)
 		}
 	}
+	return err
+}
+
+func (e *execution) copy(ctx context.Context, child *actor, renew bool) error {
+	copied, err := protocol.CopyWorkspace.Call(ctx, e.Bus, protocol.CopyRequest{
+		Workspace: child.copiedBy.workspace, Child: child.id, Renew: renew, Project: e.Origin,
+	})
+	child.workspace = copied.Path
 	return err
 }
 
@@ -138,7 +152,7 @@ func (e *execution) finish(ctx context.Context, a *actor, event events.Event, re
 	start, ran := a.starts[recorded.Call]
 	switch child := e.actors[recorded.MergedFrom]; {
 	case child != nil:
-		return e.merge(ctx, a, child, event, start.Title)
+		return e.merge(ctx, a, child, event, start)
 	case !ran, len(start.Hosted) > 0, start.Effects.External, recorded.Status == events.StatusUnknown, a.cutOff && recorded.Status != events.StatusOK:
 		return e.Scratch.Adopt(ctx, a.workspace, recorded.Changes)
 	}
@@ -168,7 +182,7 @@ func (e *execution) finish(ctx context.Context, a *actor, event events.Event, re
 		e.commits[commit] = recorded.Head.Via[i]
 	}
 	is = withCommits(is, e.commits)
-	if difference := differenceOf(event, start.Title, steady(recorded, was, a.recorded.Workspace), steady(now, is, a.workspace)); difference == nil {
+	if difference := differenceOf(event, start.Title, steady(recorded, was, a.recorded.Workspace, a.recorded.Origin), steady(now, is, a.workspace, e.Origin)); difference == nil {
 		e.verdict.Calls++
 	} else {
 		difference.Denied = now.Status == events.StatusDenied
@@ -185,11 +199,13 @@ func whole(ctx context.Context, result events.ToolFinished, blob func(context.Co
 	return string(body), err
 }
 
-func (e *execution) merge(ctx context.Context, parent, child *actor, event events.Event, title string) error {
+func (e *execution) merge(ctx context.Context, parent, child *actor, event events.Event, start events.ToolStarted) error {
+	var order protocol.ManagerInput
+	partial := start.Tool == protocol.ToolManager && json.Unmarshal(start.Hosted, &order) == nil && order.Action == protocol.ManagerMerge
 	call := protocol.CallRef{Session: parent.id, Call: child.id}
-	merged, err := protocol.MergeCopy.Call(ctx, e.Bus, protocol.CopyRequest{CallRef: call, Workspace: parent.workspace, Child: child.id})
-	if len(merged.Conflicts) > 0 {
-		e.verdict.add(differenceOf(event, title, "merged\n", "conflict in "+strings.Join(merged.Conflicts, ", ")+"\n"))
+	merged, err := protocol.MergeCopy.Call(ctx, e.Bus, protocol.CopyRequest{CallRef: call, Workspace: parent.workspace, Child: child.id, Partial: partial})
+	if len(merged.Conflicts) > 0 && !partial {
+		e.verdict.add(differenceOf(event, start.Title, "merged\n", "conflict in "+strings.Join(merged.Conflicts, ", ")+"\n"))
 	}
 	return err
 }

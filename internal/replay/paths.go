@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/kamaji/kamaji/internal/copypath"
 )
 
 // relocate turns the paths into each recorded workspace to its stand-in, so that
@@ -22,7 +24,7 @@ func relocate(input json.RawMessage, places map[string]string) json.RawMessage {
 	text, from := encoded(value), slices.SortedFunc(maps.Keys(places), func(a, b string) int { return len(b) - len(a) })
 	// Each goes by way of a mark, since one path may hold another.
 	for i, path := range from {
-		text = moved(text, unquoted(path), fmt.Sprintf("\x00%d\x00", i))
+		text = copypath.Replace(text, unquoted(path), fmt.Sprintf("\x00%d\x00", i))
 	}
 	for i, path := range from {
 		text = strings.ReplaceAll(text, fmt.Sprintf("\x00%d\x00", i), unquoted(places[path]))
@@ -38,28 +40,4 @@ func encoded(value any) string {
 func unquoted(path string) string {
 	quoted := encoded(path)
 	return quoted[1 : len(quoted)-1]
-}
-
-// moved replaces a folder's path wherever it is not just the start of a longer name.
-func moved(content, from, to string) string {
-	if len(from) <= 1 {
-		return content
-	}
-	var out strings.Builder
-	for {
-		before, after, found := strings.Cut(content, from)
-		if out.WriteString(before); !found {
-			return out.String()
-		}
-		if inName(after[:min(len(after), 1)]) || strings.HasPrefix(after, ".") && inName(after[1:min(len(after), 2)]) {
-			out.WriteString(from)
-		} else {
-			out.WriteString(to)
-		}
-		content = after
-	}
-}
-
-func inName(character string) bool {
-	return strings.ContainsAny(strings.ToLower(character), "abcdefghijklmnopqrstuvwxyz0123456789_-")
 }

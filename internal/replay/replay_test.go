@@ -28,11 +28,11 @@ func TestWhatCountsAsTheSameResult(t *testing.T) {
 		{"f.go:12:34: wrong", "f.go:13:34: wrong", false},
 	} {
 		result := events.ToolFinished{Status: events.StatusOK}
-		if same := steady(result, c.recorded, "/work") == steady(result, c.now, "/scratch"); same != c.same {
+		if same := steady(result, c.recorded, "/work", "") == steady(result, c.now, "/scratch", ""); same != c.same {
 			t.Errorf("%q and %q: the same is %t", c.recorded, c.now, same)
 		}
 	}
-	if steady(events.ToolFinished{ExitCode: new(1)}, "", "/a") == steady(events.ToolFinished{ExitCode: new(2)}, "", "/a") {
+	if steady(events.ToolFinished{ExitCode: new(1)}, "", "/a", "") == steady(events.ToolFinished{ExitCode: new(2)}, "", "/a", "") {
 		t.Error("exit codes are not compared")
 	}
 }

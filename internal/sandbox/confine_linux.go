@@ -15,6 +15,9 @@ func (s *server) confine(view layout) error {
 	if err := arrange(view); err != nil {
 		return err
 	}
+	if err := mountAtOriginal(view.Copy); err != nil {
+		return err
+	}
 	open := []string{"/dev"}
 	for _, m := range view.Mounts {
 		if m.isWritable() {

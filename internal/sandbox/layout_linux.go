@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kamaji/kamaji/internal/copypath"
 )
 
 // layout is a command's view of the files. All that it does not name is read-only.
@@ -18,6 +20,8 @@ type layout struct {
 	Mounts []mount // a folder comes before what is in it
 	// GitFolder is the mount that is sealed when the command's call returns.
 	GitFolder string
+	// Copy is set if the workspace is a private copy, which is moved to its original's path last.
+	Copy copypath.Mapping
 }
 
 type mount struct {
@@ -57,7 +61,8 @@ type planner struct {
 
 // layout adds to the mounts that a box or a command has of its own.
 func (s site) layout(mounts []mount, protected found, sockets []string) (layout, error) {
-	plan := planner{site: s, layout: layout{Mounts: mounts}}
+	copied := s.mounted()
+	plan := planner{site: s, layout: layout{Mounts: mounts, Copy: copied}}
 	for _, folder := range s.writable() {
 		if plan.add(folder, writable); folder == s.Common {
 			plan.GitFolder = folder
@@ -69,6 +74,10 @@ func (s site) layout(mounts []mount, protected found, sockets []string) (layout,
 		}
 	}
 	plan.coverHome()
+	plan.Mounts = append(plan.Mounts, borrowedObjects(copied)...)
+	if copied.Copy != "" {
+		plan.add(copied.Copy, shown)
+	}
 	for _, path := range protected.unwritable {
 		plan.keep(plan.follow(path))
 	}
@@ -87,7 +96,7 @@ func (s site) layout(mounts []mount, protected found, sockets []string) (layout,
 			plan.add(to.path, denied)
 		}
 	}
-	return layout{Pins: sorted(plan.Pins), Mounts: plan.needed(), GitFolder: plan.GitFolder}, nil
+	return layout{Pins: sorted(plan.Pins), Mounts: plan.needed(), GitFolder: copied.InOriginal(plan.GitFolder), Copy: copied}, nil
 }
 
 func (p *planner) add(path string, to access) {
@@ -148,7 +157,7 @@ func (p *planner) needed() (mounts []mount) {
 		var needed bool
 		switch m.Access {
 		case shown:
-			needed = m.Cover != "" && (!closed || m.Path == p.Top || m.Path == p.Common)
+			needed = m.Cover != "" && (!closed || m.Path == p.Top || m.Path == p.Common || m.Path == p.Copy.Copy || m.Source != "")
 		case linked:
 			needed = m.Cover != "" && !closed || strings.HasPrefix(m.Source, configMount)
 		case replaced:

@@ -63,11 +63,3 @@ func writeIn(folder, name string, content []byte) error {
 	defer root.Close()
 	return errors.Join(root.MkdirAll(filepath.Dir(name), 0o700), root.WriteFile(name, content, 0o600))
 }
-
-func override(environ, entries []string) []string {
-	for _, entry := range entries {
-		name, _, _ := strings.Cut(entry, "=")
-		environ = append(slices.DeleteFunc(slices.Clone(environ), func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
-	}
-	return environ
-}

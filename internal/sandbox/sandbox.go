@@ -138,3 +138,11 @@ func inside(environ []string, temporary string) []string {
 	})
 	return append(environ, "TMPDIR="+temporary, "KAMAJI_SANDBOX=1")
 }
+
+func override(environ, entries []string) []string {
+	for _, entry := range entries {
+		name, _, _ := strings.Cut(entry, "=")
+		environ = append(slices.DeleteFunc(slices.Clone(environ), func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
+	}
+	return environ
+}

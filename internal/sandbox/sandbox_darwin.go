@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/sandbox/proxy"
 	"github.com/kamaji/kamaji/internal/sandbox/seatbelt"
 )
@@ -66,6 +67,9 @@ func (s *Sandbox) prepare(program *Program, rules Rules) (seatbelt.Profile, Sigh
 	profile := seatbelt.Profile{
 		Workspace: at.Workspace, Home: at.home, Private: at.private, Unreadable: append(at.Unreadable, moved.hidden...), Unwritable: at.Unwritable,
 		Writable: append(at.writable(), moved.writable...), Temporary: append(systemTemporary(), b.temporary),
+	}
+	if copied := copypath.Of(rules.Workspace, rules.Origin); copied.Copy != "" {
+		profile.Opened = []string{copied.Copy, copied.Python()}
 	}
 	if at.drafts() {
 		profile.Writable = append(profile.Writable, outputs(s.options.ignoring(at.Top), outputDepth)...)

@@ -57,6 +57,8 @@ func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
 		if program.Env = inside(program.Env, "/tmp"); at.Top != at.Workspace { // the rest of the work tree may be an overlay
 			program.Env = append(program.Env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
 		}
+		program.Dir = view.Copy.InOriginal(program.Dir)
+		program.Env = override(program.Env, []string{"PWD=" + program.Dir})
 		child, err = b.startConnected(program, view, rules.Network, s.options.upstream)
 	}
 	if err != nil {
@@ -67,7 +69,7 @@ func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
 		return child, err
 	}
 	if child.listener != 0 {
-		writes := at.watchWrites(protected)
+		writes := at.watchWrites(protected, view.Copy)
 		writes.serve(child.listener)
 		child.Refused = writes.refused
 	}

@@ -57,7 +57,7 @@ func (o Options) survey(rules Rules, tools *toolchains) site {
 	s.controls = gitrepo.ControlsOf(s.Top, o.getenv)
 	s.settings, s.shown = settings.Find(o.Environ, above(s.Top, s.home)...)
 	s.readable = expand(rules.Workspace, rules.Readable)
-	if rules.Origin != "" { // a copy's dependencies are links into it
+	if rules.Origin != "" { // a copy borrows its git objects, or is mounted there
 		s.projects = append(s.projects, gitrepo.Find(rules.Origin, s.home).Top)
 	}
 	if s.shown = append(s.shown, tools.find(rules.Workspace)...); s.Common != "" {

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kamaji/kamaji/internal/copypath"
 )
 
 // writes hears of each write of one command before it is made.
@@ -19,14 +21,15 @@ type writes struct {
 	site
 	// repositories are the git folders that were there before the command.
 	repositories []string
+	copied       copypath.Mapping
 	ended        chan struct{}
 
 	mu       sync.Mutex
 	refusals []string
 }
 
-func (s site) watchWrites(protected found) *writes {
-	w := &writes{site: s}
+func (s site) watchWrites(protected found, copied copypath.Mapping) *writes {
+	w := &writes{site: s, copied: copied}
 	if s.Common != "" {
 		w.repositories = append(w.repositories, s.Common)
 	}
@@ -50,6 +53,7 @@ func (w *writes) serve(listener int) {
 }
 
 func (w *writes) allows(change write) bool {
+	change.path, change.to = w.copied.InCopy(change.path), w.copied.InCopy(change.to)
 	var err error
 	switch {
 	case w.losesHistory(change):

@@ -62,9 +62,9 @@ func chooseAgent(arguments tool.Arguments) error {
 func manager() *tool.Tool {
 	return tool.Define(tool.Definition[protocol.ManagerInput]{
 		Name: protocol.ToolManager, Family: family, Kind: tool.Self,
-		Description: "List your child agents, or message, wait for or stop one that works in the background.",
+		Description: "List your child agents, or message, wait for or stop one that works in the background. After a conflict: resolve (send it back), merge (take the files that merge) or drop its work.",
 		Refine: func(schema *jsonschema.Schema) {
-			schema.Properties["action"].Enum = []any{"list", "message", "wait", "stop"}
+			schema.Properties["action"].Enum = []any{"list", "message", "wait", "stop", "resolve", "merge", "drop"}
 		},
 		Synonyms: map[string]string{"id": "name", "agent": "name", "text": "message"},
 		Subject:  func(in protocol.ManagerInput) string { return string(in.Action) + " " + in.Name },
@@ -72,7 +72,7 @@ func manager() *tool.Tool {
 			if in.Action == protocol.ManagerMessage && strings.TrimSpace(in.Message) == "" {
 				return events.Effects{}, errors.New("give the message to send")
 			}
-			return events.Effects{Delegates: in.Action.Collects()}, nil
+			return events.Effects{Delegates: in.Action.Collects() || in.Action.Settles()}, nil
 		},
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -18,9 +17,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/atomicfile"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
-	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/history/internal/clone"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
@@ -34,216 +31,170 @@ const (
 // copyNote is written once a copy is whole.
 type copyNote struct {
 	Workspace string `json:"workspace"`
-	Base      string `json:"base"`             // the snapshot of it as it was made
 	Parent    string `json:"parent,omitempty"` // the session that delegated; empty for a scratch copy
-	Maker     string `json:"maker"`
-}
+	// Boot is the run of the system in which the copy was made. Copies are not synced, so one
+	// from an earlier run may have lost files to a power cut, which must not pass for work.
+	Boot string `json:"boot,omitempty"`
+	clone.Built
 
-// thisProcess tells a copy that this process made. Copies are not synced, so one
-// from before may have lost files to a power cut, which must not pass for work.
-var thisProcess = sync.OnceValue(uuid.NewString)
+	// The copy as it was made: its snapshot, and the stamps of the files that this leaves out.
+	Base    string               `json:"base"`
+	Omitted map[string]fileStamp `json:"omitted,omitempty"`
+
+	// A renewed copy starts with earlier work: the changes that were carried over, and those that
+	// conflicted. They stand for the first so many of the child's records.
+	Carried   []events.FileChange `json:"carried,omitempty"`
+	Conflicts []events.FileChange `json:"conflicts,omitempty"`
+	Records   int                 `json:"records,omitempty"`
+}
 
 func readCopyNote(dir string) (note copyNote, whole bool) {
 	encoded, err := os.ReadFile(filepath.Join(dir, copyFile))
 	return note, err == nil && json.Unmarshal(encoded, &note) == nil
 }
 
+func (n copyNote) write(dir string, write func(path string, content []byte) error) error {
+	encoded, err := json.Marshal(n)
+	if err != nil {
+		return err
+	}
+	return write(filepath.Join(dir, copyFile), encoded)
+}
+
+func (s *site) copiesFolder() string { return filepath.Join(s.stateDir(), copiesDir, s.key) }
+
 func (s *site) copyDir(id string) (string, error) {
 	if uuid.Validate(id) != nil {
 		return "", bus.Invalid("%q is not a session id", id)
 	}
-	return filepath.Join(s.stateDir(), copiesDir, s.key, id), nil
+	return filepath.Join(s.copiesFolder(), id), nil
 }
 
-// Copy makes a child's private copy of a workspace, unless it has one, and returns its path.
-// A request that names no session is for a scratch copy.
-func (h *History) Copy(ctx context.Context, request protocol.CopyRequest) (string, error) {
+// Copy makes a child's private copy of a workspace, unless it has one.
+func (h *History) Copy(ctx context.Context, request protocol.CopyRequest) (protocol.Copied, error) {
 	s, err := h.lock(ctx, request.Workspace)
 	if err != nil {
-		return "", err
+		return protocol.Copied{}, err
 	}
 	defer s.unlock()
 	dir, err := s.copyDir(request.Child)
 	if err != nil {
-		return "", err
+		return protocol.Copied{}, err
 	}
-	if note, whole := readCopyNote(dir); whole {
-		return note.Workspace, nil
+	if request.Renew {
+		return s.renewCopy(ctx, dir, request)
 	}
-	s.removeAbandoned(ctx)
-	tree, err := s.Scan(ctx, snapshot.Focus{})
+	note, whole := readCopyNote(dir)
+	if !whole {
+		s.removeAbandoned(ctx)
+		if note, err = s.copyCurrent(ctx, dir, request); err == nil {
+			err = note.write(dir, atomicfile.WriteCache)
+		}
+	}
 	if err != nil {
-		return "", err
+		_ = s.removeCopy(dir)
 	}
-	return s.makeCopy(ctx, dir, momentOf(tree), s.library(nil), request.Session)
+	return protocol.Copied{Path: note.Workspace, Lacks: note.Lacks}, err
 }
 
-// makeCopy shares what it can with the workspace only if the copy is for a parent's child.
-func (s *site) makeCopy(ctx context.Context, dir string, m moment, content *library, parent string) (_ string, err error) {
-	defer func() {
-		if err != nil {
-			_ = s.removeCopy(dir)
-		}
-	}()
-	plan := m.plan(ctx, content, clone.Plan{From: s.Root, Share: parent != ""})
-	if plan.To, err = plan.Surround(ctx, filepath.Join(dir, treeDir)); err != nil {
-		return "", fmt.Errorf("copy the workspace: %w", err)
-	}
-	if _, err := build(ctx, plan); err != nil {
-		return "", err
-	}
-	base, err := s.site(plan.To).Scan(ctx, snapshot.Focus{})
+// copyCurrent copies the workspace as it is now.
+func (s *site) copyCurrent(ctx context.Context, dir string, request protocol.CopyRequest) (copyNote, error) {
+	tree, err := s.Scan(ctx, snapshot.Focus{})
 	if err != nil {
-		return "", err
+		return copyNote{}, err
 	}
-	encoded, err := json.Marshal(copyNote{Workspace: plan.To, Base: base.ID(), Parent: parent, Maker: thisProcess()})
+	m := momentOf(tree)
+	note, err := s.fill(ctx, dir, clone.Plan{Current: true, Files: m.files, Omitted: m.omitted, Project: request.Project})
 	if err != nil {
-		return "", err
+		return note, err
 	}
-	return plan.To, atomicfile.WriteCache(filepath.Join(dir, copyFile), encoded)
+	base, err := s.site(note.Workspace).ScanCopy(ctx, tree)
+	if err != nil {
+		return note, err
+	}
+	note.Parent, note.Base, note.Omitted = request.Session, base.ID(), omittedFiles(note.Workspace, base)
+	return note, nil
+}
+
+// makeScratch copies the workspace as it was at some moment, and returns the copy's path.
+func (s *site) makeScratch(ctx context.Context, dir string, m moment, content *library) (string, error) {
+	note, err := s.fill(ctx, dir, m.plan(ctx, content, clone.Plan{}))
+	if err == nil {
+		err = note.write(dir, atomicfile.WriteCache)
+	}
+	if err != nil {
+		_ = s.removeCopy(dir)
+	}
+	return note.Workspace, err
+}
+
+func (s *site) fill(ctx context.Context, dir string, plan clone.Plan) (copyNote, error) {
+	s.forgetSitesIn(dir)
+	plan.From, plan.Exclude, plan.Fits = s.Root, s.stateDir(), s.Store.Room().Fits
+	if err := plan.PlaceIn(ctx, dir); err != nil {
+		return copyNote{}, fmt.Errorf("copy the workspace: %w", err)
+	}
+	built, err := build(ctx, plan)
+	built.Lacks = built.Lacks[:min(len(built.Lacks), maxLeftOut)]
+	return copyNote{Workspace: plan.To, Boot: thisBoot(), Built: built}, err
+}
+
+func (h *History) forgetSitesIn(dir string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	maps.DeleteFunc(h.sites, func(_ string, s *site) bool { return s.dir == dir })
 }
 
 // removeCopy takes the note first, so that what a crash leaves is not taken for whole.
 func (h *History) removeCopy(dir string) error {
 	_ = os.Remove(filepath.Join(dir, copyFile))
-	h.mu.Lock()
-	maps.DeleteFunc(h.sites, func(_ string, s *site) bool { return s.dir == dir })
-	h.mu.Unlock()
+	h.forgetSitesIn(dir)
 	return clone.Remove(dir)
 }
 
-// removeAbandoned removes the copies that are not whole, or whose turn is over.
-// What a child did in one is in the ledger.
-func (s *site) removeAbandoned(ctx context.Context) {
-	folder := filepath.Join(s.stateDir(), copiesDir, s.key)
-	copies := names(folder)
-	if len(copies) == 0 {
-		return
+// RemoveCopies removes the copies of a session's children, whose turn is over.
+func (h *History) RemoveCopies(ctx context.Context, request protocol.CopyRequest) (none struct{}, _ error) {
+	if !exists(h.site(request.Workspace).copiesFolder()) {
+		return none, nil
 	}
-	sessions, err := s.options.Ledger.Sessions(ctx)
-	idle := func(id string) bool {
-		at := slices.IndexFunc(sessions, func(session ledger.Summary) bool { return session.ID == id })
-		return err == nil && at >= 0 && sessions[at].Status == ledger.Idle
+	s, err := h.lock(ctx, request.Workspace)
+	if err != nil {
+		return none, err
 	}
-	for _, id := range copies {
-		dir := filepath.Join(folder, id)
-		note, whole := readCopyNote(dir)
-		info, err := os.Stat(dir)
-		if !whole || idle(note.Parent) || note.Parent == "" && err == nil && time.Since(info.ModTime()) > scratchLife {
-			_ = s.removeCopy(dir)
+	defer s.unlock()
+	return none, s.removeCopies(ctx, func(_ string, note copyNote) bool { return note.Parent == request.Session })
+}
+
+// removeCopies removes those that are over or not whole. What a child did to files is in the
+// ledger, and its commits are kept now in case it never came to a merge.
+func (s *site) removeCopies(ctx context.Context, over func(dir string, note copyNote) bool) (err error) {
+	for _, id := range names(s.copiesFolder()) {
+		dir := filepath.Join(s.copiesFolder(), id)
+		if note, whole := readCopyNote(dir); !whole || over(dir, note) {
+			note.keepCommits(ctx, id)
+			err = errors.Join(err, s.removeCopy(dir))
 		}
 	}
+	_ = os.Remove(s.copiesFolder()) // if it is empty
+	return err
+}
+
+// removeAbandoned removes the copies whose turn is over.
+func (s *site) removeAbandoned(ctx context.Context) {
+	if len(names(s.copiesFolder())) == 0 {
+		return
+	}
+	sessions, _ := s.options.Ledger.Sessions(ctx) // with no list, none is known to be idle
+	_ = s.removeCopies(ctx, func(dir string, note copyNote) bool {
+		if note.Parent == "" {
+			info, err := os.Stat(dir)
+			return err == nil && time.Since(info.ModTime()) > scratchLife
+		}
+		return slices.ContainsFunc(sessions, func(session ledger.Summary) bool { return session.ID == note.Parent && session.Status == ledger.Idle })
+	})
 }
 
 // removeCopiesOf removes what a crash left to a tree whose turns are all over.
 func (s *site) removeCopiesOf(t *timeline) {
-	folder := filepath.Join(s.stateDir(), copiesDir, s.key)
-	for _, id := range names(folder) {
-		if note, whole := readCopyNote(filepath.Join(folder, id)); !whole || t.sessions[note.Parent] != nil {
-			_ = s.removeCopy(filepath.Join(folder, id))
-		}
-	}
-}
-
-// Merge brings what a child changed in its copy into the workspace, all or none.
-// The copy goes when the request's call is [History.Recorded].
-func (h *History) Merge(ctx context.Context, request protocol.CopyRequest) (merged protocol.Merged, _ error) {
-	s, err := h.lock(ctx, request.Workspace)
-	if err != nil {
-		return merged, err
-	}
-	defer s.unlock()
-	dir, err := s.copyDir(request.Child)
-	if err != nil {
-		return merged, err
-	}
-	if !s.noted(request.CallRef) {
-		if merged, err = s.mergeCopy(ctx, dir, request); err != nil {
-			return merged, err
-		}
-	}
-	if note, _ := s.readNote(request.CallRef); note.Found != nil {
-		merged.FileHistory = s.deliver(ctx, request.CallRef, *note.Found)
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.unheard[request.CallRef] = handed{site: s, bodies: h.unheard[request.CallRef].bodies, copy: dir}
-	return merged, nil
-}
-
-// maxConflictDiff bounds the diff that a parent is given. The ledger has all of it.
-const maxConflictDiff = 256 << 10
-
-// mergeCopy leaves what it changed in the call's note, which is the proof.
-func (s *site) mergeCopy(ctx context.Context, dir string, request protocol.CopyRequest) (merged protocol.Merged, _ error) {
-	work, content, err := s.workIn(ctx, dir, request.Child)
-	if err != nil {
-		return merged, err
-	}
-	defer workspace.Lock(ctx, s.Root)()
-	changes, conflicts := reconcile(ctx, s.Root, content, work.Changes)
-	for _, conflict := range conflicts {
-		merged.Conflicts = append(merged.Conflicts, conflict.Path)
-	}
-	for _, left := range work.LeftOut {
-		merged.LeftOut = append(merged.LeftOut, events.LeftOut{Path: left.Path, Reason: "not merged from the child's copy: " + left.Reason})
-	}
-	prove := func(files events.FileHistory) error {
-		files.MergedFrom, files.LeftOut = request.Child, append(files.LeftOut, merged.LeftOut...)
-		encoded, err := json.Marshal(callNote{Found: &files})
-		if err != nil {
-			return err
-		}
-		return atomicfile.Write(s.notePath(endedDir, request.CallRef), encoded)
-	}
-	if len(conflicts) == 0 && len(changes) > 0 {
-		// A file that cannot be written is for the parent to settle too.
-		if err := s.transact(ctx, content, changes, proof{CallRef: request.CallRef}, prove); err != nil && !s.noted(request.CallRef) {
-			merged.Conflicts = []string{err.Error()}
-		}
-	}
-	if len(merged.Conflicts) > 0 {
-		merged.Diff = text.Clip(Diff{Files: content.diff(ctx, work.Changes)}.String(), maxConflictDiff)
-	}
-	return merged, nil
-}
-
-// workIn returns what differs in a copy since it was made. The child's recorded
-// changes tell of what snapshots leave out, and of all if the copy is in doubt.
-func (s *site) workIn(ctx context.Context, dir, child string) (work snapshot.Difference, _ *library, _ error) {
-	t, err := s.timelineOf(ctx, child)
-	if err != nil {
-		return work, nil, err
-	}
-	covered := func(string) bool { return false }
-	if note, whole := readCopyNote(dir); whole && note.Maker == thisProcess() {
-		base, lost := s.Store.Load(note.Base)
-		now, unreadable := s.site(note.Workspace).Scan(ctx, snapshot.Focus{})
-		if errors.Join(lost, unreadable) == nil {
-			work, covered = snapshot.Compare(base, now), func(path string) bool { return base.Covers(path) && now.Covers(path) }
-		}
-	}
-	work.Changes = slices.DeleteFunc(work.Changes, func(change events.FileChange) bool { return !covered(change.Path) })
-	for _, r := range t.under(child) {
-		work.Changes = append(work.Changes, slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool { return covered(change.Path) })...)
-	}
-	merged := byPath(work.Changes)
-	work.LeftOut = slices.DeleteFunc(work.LeftOut, func(left events.LeftOut) bool { return merged[left.Path] != nil })
-	work.LeftOut = work.LeftOut[:min(len(work.LeftOut), maxLeftOut)]
-	return work, s.library(t.library), ctx.Err()
-}
-
-// timelineOf reads the tree that a session is in, which is empty if it never started.
-func (h *History) timelineOf(ctx context.Context, session string) (*timeline, error) {
-	root := session
-	err := h.options.Ledger.Read(ctx, ledger.Session(session), func(commit ledger.Commit) error {
-		if start, ok := commit.Events[0].Data.(events.SessionStarted); ok && start.Root != "" {
-			root = start.Root
-		}
-		return ledger.ErrStop
-	})
-	if err != nil {
-		return nil, err
-	}
-	return h.readTimeline(ctx, root)
+	_ = s.removeCopies(context.Background(), func(_ string, note copyNote) bool { return t.sessions[note.Parent] != nil })
 }

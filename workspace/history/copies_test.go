@@ -17,9 +17,9 @@ import (
 func (r *rig) copyOf(workspace string) (protocol.CopyRequest, string) {
 	r.t.Helper()
 	request := protocol.CopyRequest{CallRef: protocol.CallRef{Session: uuid.NewString(), Call: "c"}, Workspace: workspace, Child: uuid.NewString()}
-	path, err := protocol.CopyWorkspace.Call(r.ctx, r.Bus, request)
+	copied, err := protocol.CopyWorkspace.Call(r.ctx, r.Bus, request)
 	must(r.t, err)
-	return request, path
+	return request, copied.Path
 }
 
 func (r *rig) merge(request protocol.CopyRequest) protocol.Merged {
@@ -39,13 +39,13 @@ func TestACopyIsAWorkingProjectOfItsOwn(t *testing.T) {
 	equal(t, r.sh("git status --porcelain; git stash list; git branch; cat node_modules/dep/i"), status+"* main\ndep\n")
 	again, err := r.another(nil).History.Copy(r.ctx, request)
 	must(t, err)
-	equal(t, again+r.Get(filepath.Join(path, "f")), path+"1\n")
+	equal(t, again.Path+r.Get(filepath.Join(path, "f")), path+"1\n")
 }
 
 func TestACopyOfALinkedWorkTreeOrOfPartOfARepository(t *testing.T) {
 	r := newRig(t, gitInit+`mkdir -p apps/one other; echo module > go.mod; touch apps/one/f other/g; git add .; git commit -qm one; git worktree add -q ../linked; echo x > apps/one/f; echo s > secret`)
 	_, part := r.copyOf(r.Path("apps/one"))
-	equal(t, r.sh("cd "+part+"; git status --porcelain; cat f ../../go.mod; ls ../.."), " M apps/one/f\nx\nmodule\napps\ngo.mod\n")
+	equal(t, r.sh("cd "+part+"; git status --porcelain; cat f ../../go.mod; ls ../.. ../../other"), " M apps/one/f\n?? secret\nx\nmodule\n../..:\napps\ngo.mod\nother\nsecret\n\n../../other:\ng\n")
 	_, linked := r.copyOf(filepath.Join(filepath.Dir(r.Workspace), "linked"))
 	equal(t, r.sh("cd "+linked+"; git status --porcelain -b; git commit -q --allow-empty -m two"), "## linked\n")
 	equal(t, r.sh("git log --format=%s linked"), "one\n")
@@ -75,7 +75,7 @@ func TestAMergeConflictKeepsBothSides(t *testing.T) {
 	r.sh("echo left > f; cd " + path + "; echo right > f; touch other")
 	merged := r.merge(request)
 	equal(t, fmt.Sprint(merged.Conflicts, merged.Changes), "[f] []")
-	contains(t, merged.Diff, "+right", "other")
+	contains(t, merged.Diff, "+right", "NOT other")
 	equal(t, r.Get("f"), "left\n")
 	equal(t, r.Has("other"), false)
 }
@@ -86,7 +86,7 @@ func TestAMergeThatCannotWriteIsRolledBack(t *testing.T) {
 	r.sh("cd " + path + "; echo 2 > a; echo 2 > b")
 	r.History.OnWrite(func() { _ = os.MkdirAll(r.Path("b/in the way"), 0o755) })
 	merged := r.merge(request)
-	equal(t, len(merged.Conflicts), 1)
+	equal(t, fmt.Sprint(merged.Conflicts, merged.Failure != ""), "[a b] true")
 	equal(t, r.Get("a"), "1\n")
 }
 
@@ -130,7 +130,7 @@ func TestACopyFromBeforeARestartIsMergedByItsRecord(t *testing.T) {
 	turn.Session, turn.Workspace = request.Child, path
 	r.Do(turn)
 	note := filepath.Join(path, "../../copy-1.json")
-	r.Put(note, strings.Replace(r.Get(note), `"maker":"`, `"maker":"another`, 1))
+	r.Put(note, strings.Replace(r.Get(note), `"boot":"`, `"boot":"another`, 1))
 	r.Put(filepath.Join(path, "g"), "") // as a power cut leaves it
 	equal(t, pathsOf(r.merge(request).Changes)+r.Get("f")+r.Get("g"), "f2\nkept\n")
 }
@@ -142,5 +142,5 @@ func TestACopyWhoseTurnIsOverGoesWithTheNext(t *testing.T) {
 	must(t, err)
 	_, first := r.copyOf(r.Workspace)
 	r.copyOf(r.Workspace)
-	equal(t, fmt.Sprint(r.Has(abandoned), r.Has(first)), "false true")
+	equal(t, fmt.Sprint(r.Has(abandoned.Path), r.Has(first)), "false true")
 }

@@ -104,6 +104,7 @@ func (h *History) snapshotsOfNotes(key string, forgotten map[string]bool) (neede
 		if note, whole := readCopyNote(dir); whole && !forgotten[id] && !forgotten[note.Parent] && note.Parent != "" {
 			err = errors.Join(err, needed.sweepNotes(dir, forgotten))
 			needed.snapshots = append(needed.snapshots, note.Base)
+			needed.add(events.FileHistory{Changes: slices.Concat(note.Carried, note.Conflicts)})
 		}
 	}
 	return needed, err

@@ -143,8 +143,8 @@ func (h *History) rebuild(ctx context.Context, t *timeline, index int, plan clon
 	if err != nil {
 		return false, nil, err
 	}
-	left, err := build(ctx, m.plan(ctx, s.library(t.library), plan))
-	return m.guessed, left, err
+	built, err := build(ctx, m.plan(ctx, s.library(t.library), plan))
+	return m.guessed, built.Lacks, err
 }
 
 // forker copies one session's events.

@@ -132,11 +132,11 @@ func (m moment) plan(ctx context.Context, content *library, plan clone.Plan) clo
 	return plan
 }
 
-// build fills an empty folder, and returns what could not be put there.
-func build(ctx context.Context, plan clone.Plan) ([]events.LeftOut, error) {
-	left, err := plan.Build(ctx)
+// build fills an empty folder.
+func build(ctx context.Context, plan clone.Plan) (clone.Built, error) {
+	built, err := plan.Build(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("copy the workspace to %s: %w", plan.To, err)
+		return built, fmt.Errorf("copy the workspace to %s: %w", plan.To, err)
 	}
-	return left, nil
+	return built, nil
 }

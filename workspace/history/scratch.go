@@ -3,12 +3,10 @@ package history
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/google/uuid"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/workspace/history/internal/clone"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
@@ -24,9 +22,6 @@ type Scratch struct {
 
 	history  *History
 	timeline *timeline // nil for a copy of the workspace as it is
-
-	mu     sync.Mutex
-	copies []string
 }
 
 // NewScratch copies a workspace as it was when a tree of sessions began, or as it
@@ -51,7 +46,7 @@ func (h *History) NewScratch(ctx context.Context, recorded []events.Event, stand
 		return nil, err
 	}
 	scratch.Guessed = m.guessed && len(recorded) > 0
-	scratch.Workspace, err = s.makeCopy(ctx, scratch.Dir, m, s.library(t.library), "")
+	scratch.Workspace, err = s.makeScratch(ctx, scratch.Dir, m, s.library(t.library))
 	return scratch, err
 }
 
@@ -109,23 +104,5 @@ func (scratch *Scratch) Adopt(ctx context.Context, workspace string, changes []e
 	return s.makeDo(ctx, s.library(scratch.timeline.library), restorableIn(changes))
 }
 
-// Copy makes a copy of the copy for a child, which [History.Merge] can bring back.
-func (scratch *Scratch) Copy(ctx context.Context, workspace, child string) (string, error) {
-	path, err := scratch.history.Copy(ctx, protocol.CopyRequest{Workspace: workspace, Child: child})
-	if err == nil {
-		_, dir := scratch.history.locate(path)
-		scratch.mu.Lock()
-		defer scratch.mu.Unlock()
-		scratch.copies = append(scratch.copies, dir)
-	}
-	return path, err
-}
-
-// Remove deletes the copy, and those of it. What it cannot delete goes after a day.
-func (scratch *Scratch) Remove() {
-	scratch.mu.Lock()
-	defer scratch.mu.Unlock()
-	for _, dir := range append(scratch.copies, scratch.Dir) {
-		_ = scratch.history.removeCopy(dir)
-	}
-}
+// Remove deletes the copy. What it cannot delete goes after a day.
+func (scratch *Scratch) Remove() { _ = scratch.history.removeCopy(scratch.Dir) }

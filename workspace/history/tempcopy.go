@@ -12,9 +12,10 @@ import (
 // not wanted. If a crash prevents remove, the copy goes once the session is idle.
 func (h *History) TempCopy(ctx context.Context, folder, session string) (path string, remove func(), err error) {
 	request := protocol.CopyRequest{CallRef: protocol.CallRef{Session: session}, Workspace: folder, Child: uuid.NewString()}
-	if path, err = h.Copy(ctx, request); err != nil {
+	copied, err := h.Copy(ctx, request)
+	if err != nil {
 		return "", nil, err
 	}
-	_, dir := h.locate(path)
-	return path, func() { _ = h.removeCopy(dir) }, nil
+	_, dir := h.locate(copied.Path)
+	return copied.Path, func() { _ = h.removeCopy(dir) }, nil
 }

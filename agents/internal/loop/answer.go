@@ -58,6 +58,9 @@ func (s *State) conclude() Action {
 	case len(t.jobs) > 0 || slices.ContainsFunc(t.Children, (*Child).uncollected):
 		return s.finish(events.ReasonDone, "")
 	}
+	if action := s.holdForUnmerged(); action != nil {
+		return action
+	}
 	if action := s.holdToSchema(); action != nil {
 		return action
 	}

@@ -12,10 +12,14 @@ import (
 // Astray returns the verdict on a call by which a child in a private copy would
 // reach one of the originals by its absolute path, as its prompt may well spell
 // it. There it would read stale files, and its changes would pass the merge by.
-func (s *State) Astray(call *Call, effects events.Effects, originals []string) (protocol.Verdict, bool) {
+// mounted tells that the call finds the copy at its origin's path.
+func (s *State) Astray(call *Call, effects events.Effects, originals []string, mounted bool) (protocol.Verdict, bool) {
 	for _, original := range originals {
+		if mounted && original == s.Session.Origin {
+			continue
+		}
 		names := func(words string) bool { return namesPath(words, original, s.Session.Workspace) }
-		// A path that only leads there through a link, as a dependency's does, is not astray.
+		// A path that only leads there through a link is not astray.
 		if names(effects.Command) || names(string(call.Input)) && slices.ContainsFunc(slices.Concat(effects.Reads, effects.Writes), names) {
 			return protocol.Verdict{Ruling: protocol.RulingDeny, By: events.ByRule, Rule: "private copy", Reason: fmt.Sprintf(
 				"you work in a private copy of %s, and your changes are merged into it when you finish. Make the call again with paths relative to your workspace.", original)}, true

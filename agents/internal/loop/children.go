@@ -19,8 +19,13 @@ type Child struct {
 	Name     string // such as kamaji-1; the same in a replay, unlike its session's id
 	Call     string // that started it
 	Reported bool
+	// SentBack counts its turns after the first, and Advice is what the parent said for the latest.
+	SentBack int
+	Advice   string
 
 	collector string // the call whose result is to be its report
+	settler   string // the call that is settling its conflicts
+	conflicts []string
 }
 
 func (s *State) nextChildName(agent string) string {
@@ -68,6 +73,8 @@ func (s *State) linkChild(call *Call) {
 	}
 	if call.Child = s.Turn.Children[at]; order.Action.Collects() && call.Child.uncollected() {
 		call.Child.collector = call.ID
+	} else if order.Action.Settles() {
+		call.Child.linkSettling(call, order)
 	}
 }
 
@@ -80,7 +87,7 @@ func (s *State) settleChild(call *Call) {
 		s.adopt(call, protocol.TaskInput{Agent: reviewer, Prompt: "Review this: " + suggestion.Review, Background: true})
 		return
 	}
-	if call.Collects() || call.Child != nil && call.Child.Call == call.ID && !succeeded {
+	if s.Turn.noteConflicts(call); call.Collects() || call.Child != nil && call.Child.Call == call.ID && !succeeded {
 		call.Child.Reported = true
 	}
 }

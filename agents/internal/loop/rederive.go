@@ -83,7 +83,7 @@ func (r *Rederiver) explain(s *rederived, data events.Payload, due []Action) err
 	case events.ToolDeferred, events.PermissionRequested, events.PermissionDecided, events.ToolStarted, events.ToolFinished:
 		return s.explainCall(data, due)
 	case events.AgentNotified:
-		if !slices.Contains([]string{reasonCutOff, reasonEmpty, reasonNoAnswer, reasonMisfit, reasonRepeating, reasonProfile, events.CheckFailed}, data.Reason) {
+		if !slices.Contains([]string{reasonCutOff, reasonEmpty, reasonNoAnswer, reasonMisfit, reasonRepeating, reasonProfile, reasonUnmerged, events.CheckFailed}, data.Reason) {
 			return nil
 		}
 	case events.ToolRequested:

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -147,20 +148,28 @@ type Report struct {
 	Account
 	// Conflicts are the files for whose sake none of the child's work was merged.
 	Conflicts []string `json:"conflicts,omitempty"`
+	// Refs hold the commits that it made in its copy.
+	Refs []string `json:"refs,omitempty"`
 
 	Message string `json:"-"`
 	Answer  string `json:"-"` // or its last words, if it gave none
-	Diff    string `json:"-"` // the work that was not merged
-	// LeftOut is what no merge carries, and so goes with the copy.
-	LeftOut []events.LeftOut `json:"-"`
+	// Lacked is what its copy did not have.
+	Lacked []events.LeftOut `json:"-"`
+	// NotSentBack is why it could not be given another turn.
+	NotSentBack string `json:"-"`
 }
 
-// Result is the report as the parent gets it, in about limit bytes. The record
-// comes last, where the child's own words cannot imitate it.
-func (r Report) Result(limit int) events.ToolFinished {
-	result := events.ToolFinished{Status: events.StatusOK, Metadata: encode(r)}
+// Result is the report as the parent gets it, in about limit bytes. merged is empty for a child
+// that had no copy. The record comes last, where the child's own words cannot imitate it.
+func (r Report) Result(merged protocol.Merged, limit int) events.ToolFinished {
+	r.Conflicts, r.Refs = merged.Conflicts, merged.Refs
+	r.Changed = withChanged(r.Changed, events.Effects{}, events.ToolFinished{FileHistory: merged.FileHistory})
+	result := events.ToolFinished{Status: events.StatusOK, Metadata: encode(r), FileHistory: merged.FileHistory}
 	words := strings.ReplaceAll(text.Clip(strings.TrimSpace(r.Answer), limit/2), strings.TrimSpace(recordHeading), "[record of")
-	if r.Reason != events.ReasonDone {
+	switch {
+	case r.NotSentBack != "":
+		words = fmt.Sprintf("%s was not sent back: %s", r.Name, r.NotSentBack)
+	case r.Reason != events.ReasonDone:
 		result.Status = events.StatusError
 		if words != "" {
 			words = " The last thing that it said:\n" + words
@@ -168,22 +177,29 @@ func (r Report) Result(limit int) events.ToolFinished {
 		words = fmt.Sprintf("%s did not finish (%s): %s\nWhat it changed is kept.%s", r.Name, r.Reason, r.Message, words)
 	}
 	result.Output = words + recordHeading + r.Name + "]\n" + r.word(limit/8)
-	var lost strings.Builder
-	for _, left := range r.LeftOut {
-		fmt.Fprintf(&lost, "\nLost: %s (%s)", text.OneLine(left.Path, commandLength), left.Reason)
+	if len(r.Refs) > 0 {
+		result.Output += "\nIts commits are on none of your branches. They are kept under: " + listed(r.Refs)
 	}
-	result.Output += text.Clip(lost.String(), limit/8)
+	result.Output += text.Clip(leftOutLines("Not merged", merged.Skipped)+leftOutLines("Its copy lacked", r.Lacked), limit/8)
 	if len(r.Conflicts) > 0 {
 		result.Status = events.StatusError
-		result.Output += fmt.Sprintf("\n\nCONFLICT: %s changed in the workspace meanwhile, so none of this work was merged and the workspace is as it was. "+
-			"Have it made again on the files as they are now. The work was:\n%s", strings.Join(r.Conflicts, ", "), text.Clip(r.Diff, limit/2))
+		cause := cmp.Or(merged.Failure, listed(r.Conflicts)+" changed in the workspace meanwhile")
+		result.Output += fmt.Sprintf("\n\nCONFLICT: %s, so none of this work was merged and the workspace is as it was. %s\nIts changes to those files:\n%s",
+			cause, waysToSettle(r.Name), text.Clip(merged.Diff, limit/2))
 	}
 	return result
 }
 
-// childEnd returns how the child ended, if a result is a report.
-func childEnd(result events.ToolFinished) events.Reason {
-	var report Report
-	_ = json.Unmarshal(result.Metadata, &report) // other results leave it empty
-	return report.Reason
+func leftOutLines(heading string, all []events.LeftOut) string {
+	var lines strings.Builder
+	for _, left := range all {
+		fmt.Fprintf(&lines, "\n%s: %s (%s)", heading, text.OneLine(left.Path, commandLength), left.Reason)
+	}
+	return lines.String()
+}
+
+// reportIn returns the zero Report if a result is none.
+func reportIn(result events.ToolFinished) (report Report) {
+	_ = json.Unmarshal(result.Metadata, &report)
+	return report
 }

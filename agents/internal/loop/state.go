@@ -14,7 +14,7 @@ import (
 
 // Version is the [events.TurnStarted.LoopVersion] of new turns. It goes up when
 // the same events would lead to another decision, or to other words.
-const Version = 1
+const Version = 2
 
 // State is a fold of one session's events. The zero State is a session with none.
 type State struct {
@@ -28,6 +28,7 @@ type State struct {
 	ContextAgent string // the persona that Context was made for
 	History      []*models.Message
 	Turn         Turn
+	Turns        int    // how many have started
 	Model        string // for an agent that has none of its own
 
 	// Seen maps each file that the agent has read or written to its content hash then.
@@ -67,28 +68,29 @@ type Turn struct {
 	LastWords   string // the latest text that the model wrote, beside calls too
 	End         events.TurnFinished
 
-	unfinished    int            // calls with no result
-	requested     bool           // no model made Calls
-	purpose       events.Purpose // of requested calls
-	flow          flow
-	prodded       bool        // about an empty reply, since the latest calls
-	flaw          events.Flaw // of the latest reply
-	flaws         int         // replies that had one, since the latest calls
-	misfits       int         // answers that did not fit the schema
-	check         checking
-	checkOutside  bool              // the check has passed outside the sandbox, at the model's request
-	jobs          []string          // those that must finish first
-	read          map[string]string // as Seen, for the calls in hand
-	jobWaits      int
-	promptBytes   int                // of the user's latest message, until the model replies
-	stop          events.Stop        // set while the latest reply stands as the answer
-	continuations int                // of a reply that was cut off
-	failure       events.ModelFailed // the latest, until a request succeeds
-	overflows     int                // since the latest reply
-	compacted     bool               // since the latest reply
-	steps         []stepSignature    // the latest few
-	profileUntold bool               // the profile has changed, and the model does not know
-	nudged        bool               // about the current repetition
+	unfinished      int            // calls with no result
+	requested       bool           // no model made Calls
+	purpose         events.Purpose // of requested calls
+	flow            flow
+	prodded         bool        // about an empty reply, since the latest calls
+	flaw            events.Flaw // of the latest reply
+	flaws           int         // replies that had one, since the latest calls
+	misfits         int         // answers that did not fit the schema
+	unmergedAnswers int         // since a child last reported, or its work was settled
+	check           checking
+	checkOutside    bool              // the check has passed outside the sandbox, at the model's request
+	jobs            []string          // those that must finish first
+	read            map[string]string // as Seen, for the calls in hand
+	jobWaits        int
+	promptBytes     int                // of the user's latest message, until the model replies
+	stop            events.Stop        // set while the latest reply stands as the answer
+	continuations   int                // of a reply that was cut off
+	failure         events.ModelFailed // the latest, until a request succeeds
+	overflows       int                // since the latest reply
+	compacted       bool               // since the latest reply
+	steps           []stepSignature    // the latest few
+	profileUntold   bool               // the profile has changed, and the model does not know
+	nudged          bool               // about the current repetition
 }
 
 // Apply folds in the session's next event.
@@ -100,6 +102,7 @@ func (s *State) Apply(event events.Event) {
 	case events.TurnStarted:
 		s.deliverSteering() // what an interrupt left behind
 		s.Turn = Turn{TurnStarted: data, Seq: event.Seq, Open: true}
+		s.Turns++
 		if data.Check != nil {
 			s.Check, s.Unpassed = data.Check, data.CheckDefinition
 		}
@@ -219,6 +222,9 @@ func (s *State) notify(data events.AgentNotified) {
 	case reasonMisfit:
 		s.Turn.Answer = ""
 		s.Turn.misfits++
+	case reasonUnmerged:
+		s.Turn.Answer = ""
+		s.Turn.unmergedAnswers++
 	default:
 		s.Turn.Answer = ""
 	}

@@ -105,6 +105,8 @@ func (m *member) apply(event events.Event) {
 	case events.ToolFinished:
 		plan = m.working[data.Call]
 		delete(m.working, data.Call)
+	case events.TurnStarted:
+		m.ended = false
 	case events.TurnFinished:
 		m.ended = true
 	}

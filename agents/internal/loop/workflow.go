@@ -92,7 +92,7 @@ func (f *flow) end() events.TurnFinished {
 	call := f.calls[step.ID]
 	end := events.TurnFinished{Reason: events.ReasonError, Message: fmt.Sprintf("the step %s (line %d) ended as %s, and %d of %d steps were not run:\n%s",
 		step.ID, step.Line, call.Result.Status, len(f.Steps)-len(f.calls), len(f.Steps), text.Clip(call.Result.Output, failureLength))}
-	if childEnd(call.Result) == events.ReasonLimit {
+	if reportIn(call.Result).Reason == events.ReasonLimit {
 		end.Reason = events.ReasonLimit
 	}
 	return end

@@ -30,8 +30,9 @@ type Facts struct {
 	Team         []persona.Persona
 	Tools        []events.ToolSchema
 	Workspace    string
-	CopyOf       string // the project, if the workspace is a private copy
-	System       string // the operating system
+	CopyOf       string           // the project, if the workspace is a private copy
+	Lacks        []events.LeftOut // what that copy was made without
+	System       string           // the operating system
 	Shell        string
 	Date         string
 	Environment  events.Environment
@@ -63,12 +64,23 @@ func Write(facts Facts) string {
 		parts = append(parts, "Another agent gave you this task, and sees only your last reply. Make that a complete report.")
 	}
 	if facts.CopyOf != "" {
-		parts = append(parts, fmt.Sprintf("Your workspace is a private copy of %s. Where you are given a path in there, use the same one relative to your workspace. "+
-			"Your changes are merged when you finish, so let your background jobs end first.", facts.CopyOf))
+		parts = append(parts, facts.privateCopy())
 	}
 	for _, file := range facts.Instructions {
 		parts = append(parts, fmt.Sprintf("# Instructions from %s\n%s", file.Path, file.Text))
 	}
 	parts = append(parts, facts.environment())
 	return strings.TrimSpace(strings.Join(parts, "\n\n"))
+}
+
+func (f Facts) privateCopy() string {
+	words := "Your workspace is a private copy of the project."
+	if f.Workspace != f.CopyOf {
+		words = fmt.Sprintf("Your workspace is a private copy of %s. Where you are given a path in there, use the same one relative to your workspace.", f.CopyOf)
+	}
+	words += " Your changes are merged when you finish, so let your background jobs end first."
+	for _, left := range f.Lacks {
+		words += fmt.Sprintf("\nThe copy lacks %q: %s.", left.Path, left.Reason)
+	}
+	return words
 }

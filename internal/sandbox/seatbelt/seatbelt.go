@@ -47,6 +47,8 @@ type Profile struct {
 	Home                   string
 	Shown, Private         []string
 	Unreadable, Unwritable []string
+	// Opened folders can be read though they are in a private one.
+	Opened []string
 }
 
 // closed leaves a hidden file's name and size in sight, as a listing needs them.
@@ -67,10 +69,10 @@ func (p Profile) String() string {
 		rule("allow", "network-bind network-inbound network-outbound", subpath(folder))
 	}
 	if usable = append(usable, p.Workspace); p.Home != "" {
-		rule("deny", closed, allBut(p.Home, slices.Concat(usable, p.Shown)))
+		rule("deny", closed, allBut(p.Home, slices.Concat(usable, p.Shown, p.Opened)))
 	}
 	for _, folder := range p.Private {
-		rule("deny", closed, allBut(folder, usable))
+		rule("deny", closed, allBut(folder, slices.Concat(usable, p.Opened)))
 	}
 	for _, filter := range p.filters(p.Unreadable) {
 		rule("deny", closed, filter)

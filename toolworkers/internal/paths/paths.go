@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
@@ -50,8 +51,8 @@ func Join(folder, path string) string {
 
 func isInHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
 
-// Resolve is [workspace.Locate], with ~/ for the user's home and /tmp as commands
-// have it. An empty path is the workspace.
+// Resolve is [workspace.Locate], with ~/ for the user's home and /tmp as commands have it.
+// In a private copy, a path into the original means the copy. An empty path is the workspace.
 func Resolve(call *tool.Call, path string) (string, error) {
 	if isInHome(path) {
 		home, err := os.UserHomeDir()
@@ -60,7 +61,12 @@ func Resolve(call *tool.Call, path string) (string, error) {
 		}
 		path = home + path[1:]
 	}
-	return workspace.Locate(call.Workspace, placeTemporary(call, path))
+	copied := copypath.Of(call.Workspace, call.Origin)
+	located, err := workspace.Locate(call.Workspace, placeTemporary(call, copied.InCopy(path)))
+	if inCopy := copied.InCopy(located); inCopy != located { // it led there by a link, or by ..
+		return workspace.Locate(call.Workspace, inCopy)
+	}
+	return located, err
 }
 
 // placeTemporary leaves a command's paths alone: it runs where they mean what they say.

@@ -1,94 +1,120 @@
-// Package clone fills a folder with a workspace's files, so that the project's
-// checks and git commands work there. It never writes to the original.
+// Package clone fills a folder with a workspace's files, so that the project's checks and
+// git commands work there. Only [Repository.KeepCommits] writes to the original.
 package clone
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
-	"github.com/kamaji/kamaji/workspace/ignore"
+	"github.com/kamaji/kamaji/internal/copypath"
 )
-
-// maxOmittedBytes bounds the ignored and large files that a copy takes along.
-const maxOmittedBytes = 1 << 30
-
-// dependencies are the ignored folders that checks cannot do without. Others,
-// such as build output, are made again.
-var dependencies = []string{"node_modules", "bower_components", ".yarn", ".venv", "venv", "vendor", ".bundle", "Pods", "deps"}
-
-// Omitted is something that snapshots leave out.
-type Omitted struct {
-	Path   string
-	Folder bool
-	Why    snapshot.Omission
-}
 
 // Plan is a copy to be made.
 type Plan struct {
 	From, To string
-	Files    map[string]events.FileState
-	Modified map[string]time.Time // for a copy that shares nothing, since tools list and build by it
-	// Git holds the files of the repository's state. With none, that is as it is now.
-	Git     map[string]events.FileState
-	Content func(events.FileState) (io.ReadCloser, error)
+	// Current is set for a copy of the workspace as it is now. Its files come from the disk, build
+	// output too, and it shares the original's git objects and very large installed files.
+	Current bool
+	Files   map[string]events.FileState
 	Omitted []Omitted // taken from From as it is now
-	// Share links to the original's dependencies and git objects, which is fast,
-	// but lets a command that rewrites a dependency in place reach the original.
-	Share bool
+	// Fits, if set, reports whether the disk has room for so many bytes of those.
+	Fits func(bytes int64) bool
+	// Exclude is a folder that is never copied.
+	Exclude string
+	// Project is the user's own workspace, if From is itself a copy of it.
+	Project string
 
-	spent int64
-	left  []events.LeftOut
+	// The rest is for a copy of an earlier time.
+	Content  func(events.FileState) (io.ReadCloser, error)
+	Modified map[string]time.Time // since tools list and build by it
+	// Git holds the files of the repository's state. With none, that is as it is now.
+	Git map[string]events.FileState
+
+	tops copypath.Mapping
+	Built
 }
 
-// Build returns what the copy lacks.
-func (p Plan) Build(ctx context.Context) ([]events.LeftOut, error) {
+// Built tells of a copy that has been made.
+type Built struct {
+	Lacks        []events.LeftOut `json:"lacks,omitempty"`
+	Repositories []Repository     `json:"repositories,omitempty"` // of a current copy
+}
+
+// Build fills To, which must be an empty folder.
+func (p Plan) Build(ctx context.Context) (Built, error) {
+	if p.tops == (copypath.Mapping{}) {
+		p.tops = copypath.Mapping{Original: p.From, Copy: p.To}
+	}
 	root, err := os.OpenRoot(p.To)
 	if err != nil {
-		return nil, err
+		return Built{}, err
 	}
 	defer root.Close()
-	for _, omitted := range p.Omitted {
-		if err := p.takeAlong(ctx, omitted); err != nil {
-			p.left = append(p.left, events.LeftOut{Path: omitted.Path, Reason: err.Error()})
-		}
-	}
 	paths := slices.Sorted(maps.Keys(p.Files))
-	for _, path := range paths {
-		if err := errors.Join(p.create(root, path), ctx.Err()); err != nil {
-			return nil, err
+	folders, err := p.takeAlong(ctx, p.Omitted)
+	if err == nil && p.Current {
+		folders, err = p.addFolders(folders, paths)
+	}
+	if err == nil {
+		err = p.copyFolders(ctx, folders)
+	}
+	if err == nil && !p.Current {
+		err = p.restore(ctx, root, paths)
+	}
+	for _, name := range slices.Backward(paths) {
+		if state := p.Files[name]; err == nil && state.Kind == events.Folder {
+			err = root.Chmod(name, fs.FileMode(state.Mode).Perm())
 		}
 	}
-	for _, path := range slices.Backward(paths) {
-		if state := p.Files[path]; state.Kind == events.Folder {
-			if err := root.Chmod(path, fs.FileMode(state.Mode).Perm()); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if !p.Share {
-		p.restoreTimes(root)
-	}
-	return p.left, nil
+	return p.Built, err
 }
 
-// restoreTimes passes over links, and over what was left out.
-func (p *Plan) restoreTimes(root *os.Root) {
-	for path, modified := range p.Modified {
-		if info, err := root.Lstat(path); err == nil && info.Mode().Type() != fs.ModeSymlink {
-			_ = root.Chtimes(path, modified, modified)
+// fromTop turns a path in the workspace into one in the work tree.
+func (p *Plan) fromTop(name string) string {
+	return path.Join("."+strings.TrimPrefix(p.To, p.tops.Copy), name)
+}
+
+// addFolders makes the folders among the plan's files, and lists the others by folder.
+func (p *Plan) addFolders(folders []folder, paths []string) ([]folder, error) {
+	at := map[string]int{".": len(folders)}
+	folders = append(folders, folder{path: p.fromTop(".")})
+	for _, name := range paths {
+		if p.Files[name].Kind != events.Folder {
+			in := &folders[at[path.Dir(name)]]
+			in.names = append(in.names, path.Base(name))
+			continue
+		}
+		if err := os.Mkdir(filepath.Join(p.To, name), 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+		at[name], folders = len(folders), append(folders, folder{path: p.fromTop(name)})
+	}
+	return folders, nil
+}
+
+// restore writes the files of an earlier time.
+func (p *Plan) restore(ctx context.Context, root *os.Root, paths []string) error {
+	for _, name := range paths {
+		if err := errors.Join(p.create(root, name), ctx.Err()); err != nil {
+			return err
 		}
 	}
+	for name, modified := range p.Modified {
+		if info, err := root.Lstat(name); err == nil && info.Mode().Type() != fs.ModeSymlink {
+			_ = root.Chtimes(name, modified, modified)
+		}
+	}
+	return nil
 }
 
 func (p *Plan) create(root *os.Root, path string) error {
@@ -98,7 +124,7 @@ func (p *Plan) create(root *os.Root, path string) error {
 	}
 	content, err := p.Content(state)
 	if err != nil {
-		p.left = append(p.left, events.LeftOut{Path: path, Reason: err.Error()})
+		p.leaveOut(path, err)
 		return nil
 	}
 	defer content.Close()
@@ -110,7 +136,7 @@ func (p *Plan) create(root *os.Root, path string) error {
 	}
 	put := func() error {
 		if state.Kind == events.Symlink {
-			return root.Symlink(p.retarget(string(target)), path)
+			return root.Symlink(p.tops.InCopy(string(target)), path)
 		}
 		file, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
@@ -126,127 +152,6 @@ func (p *Plan) create(root *os.Root, path string) error {
 		}
 	}
 	return err
-}
-
-// retarget keeps a link that leads into the original from leading there from the copy.
-func (p *Plan) retarget(target string) string {
-	if rest, inside := strings.CutPrefix(target+"/", p.From+"/"); inside {
-		return filepath.Join(p.To, rest)
-	}
-	return target
-}
-
-func (p *Plan) takeAlong(ctx context.Context, omitted Omitted) error {
-	from, to := filepath.Join(p.From, omitted.Path), filepath.Join(p.To, omitted.Path)
-	info, err := os.Lstat(from)
-	switch {
-	case err != nil:
-		return errors.New("it is gone, and was not recorded: " + omitted.Why.String())
-	case omitted.Why == snapshot.Special:
-		return errors.New(omitted.Why.String())
-	case info.IsDir() && omitted.Why != snapshot.Repository && !slices.Contains(dependencies, info.Name()):
-		return p.takeFolder(ctx, omitted, from, to)
-	case !info.IsDir() && p.spent+info.Size() > maxOmittedBytes:
-		return errors.New(snapshot.TooLarge.String())
-	}
-	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
-		return err
-	}
-	switch {
-	case omitted.Why == snapshot.Repository:
-		if err := p.repository(ctx, filepath.Dir(from), to); err != nil || omitted.Path != ".git" {
-			return err
-		}
-		return p.restoreGit(to)
-	case info.IsDir() && p.Share:
-		return p.linkEntries(from, to)
-	case !info.IsDir():
-		p.spent += info.Size()
-	}
-	return p.copyTree(ctx, from, to, copyFile)
-}
-
-// takeFolder gives a copy that shares nothing an ignored folder of data. Today's build
-// output would pass for that of the older files, so such a folder is made empty.
-func (p *Plan) takeFolder(ctx context.Context, omitted Omitted, from, to string) error {
-	switch left := errors.New(omitted.Why.String()); {
-	case p.Share || omitted.Why != snapshot.Ignored || strings.HasPrefix(p.To, from+"/"):
-		return left
-	case ignore.IsOutput(filepath.Base(from)):
-		return cmp.Or(os.MkdirAll(to, 0o755), left)
-	}
-	return p.copyTree(ctx, from, to, func(from, to string) error {
-		info, err := os.Lstat(from)
-		if err != nil {
-			return err
-		}
-		if p.spent += info.Size(); p.spent > maxOmittedBytes {
-			return errors.New("it was copied only in part: " + snapshot.TooLarge.String())
-		}
-		return copyFile(from, to)
-	})
-}
-
-// linkEntries makes a real folder of links, so that it is ignored as the original
-// is, and that what is added to it or removed from it stays in the copy.
-func (p *Plan) linkEntries(from, to string) error {
-	entries, err := os.ReadDir(from)
-	if err = errors.Join(err, os.MkdirAll(to, 0o755)); err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		source, name := filepath.Join(from, entry.Name()), entry.Name()
-		switch target, notLink := os.Readlink(source); {
-		case notLink == nil: // such as a package of the workspace's own, which must be the copy's
-			err = errors.Join(err, os.Symlink(p.retarget(target), filepath.Join(to, name)))
-		case entry.IsDir() && (name[0] == '@' || name == ".bin"):
-			err = errors.Join(err, p.linkEntries(source, filepath.Join(to, name)))
-		case name != ".cache":
-			err = errors.Join(err, os.Symlink(source, filepath.Join(to, name)))
-		}
-	}
-	return err
-}
-
-// copyTree copies a file or a folder, and does nothing if there is none.
-func (p *Plan) copyTree(ctx context.Context, from, to string, transfer func(from, to string) error) error {
-	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		destination := to + strings.TrimPrefix(path, from)
-		switch {
-		case err != nil || ctx.Err() != nil:
-		case entry.IsDir():
-			err = os.MkdirAll(destination, 0o755)
-		case entry.Type().IsRegular():
-			err = transfer(path, destination)
-		case entry.Type() == fs.ModeSymlink:
-			var target string
-			if target, err = os.Readlink(path); err == nil {
-				err = os.Symlink(p.retarget(target), destination)
-			}
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return errors.Join(err, ctx.Err())
-	})
-}
-
-func copyFile(from, to string) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	info, err := source.Stat()
-	if err != nil {
-		return err
-	}
-	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(copied, source)
-	return errors.Join(err, copied.Close(), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
 // Remove deletes a copy, read-only folders too. It follows no link.

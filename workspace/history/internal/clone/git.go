@@ -2,12 +2,15 @@ package clone
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
+	"io"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/gitrepo"
@@ -18,10 +21,12 @@ import (
 )
 
 // repository gives a copy a git folder of its own, with the HEAD, index, refs and
-// settings of the work tree whose top is at original. `git worktree` would write
+// settings of the original's work tree at the same path. `git worktree` would write
 // to the user's repository, and share its branches and stash.
-func (p *Plan) repository(ctx context.Context, original, to string) error {
-	own, common := ignore.GitDirs(original)
+func (p *Plan) repository(ctx context.Context, top string) error {
+	r := Repository{Original: filepath.Join(p.tops.Original, top), Copy: filepath.Join(p.tops.Copy, top)}
+	to := filepath.Join(r.Copy, gitName)
+	own, common := ignore.GitDirs(r.Original)
 	if own == "" {
 		return errors.New("it is not a repository")
 	}
@@ -35,14 +40,28 @@ func (p *Plan) repository(ctx context.Context, original, to string) error {
 			err = errors.Join(err, copyFile(filepath.Join(own, name), filepath.Join(to, name)))
 		}
 	}
-	objects := filepath.Join(common, "objects")
-	if p.Share {
-		err = errors.Join(err, os.WriteFile(filepath.Join(to, "objects", "info", "alternates"), []byte(objects+"\n"), 0o644))
-	} else {
-		err = errors.Join(err, p.copyTree(ctx, objects, filepath.Join(to, "objects"), linkOrCopy))
-	}
 	config, _ := os.ReadFile(filepath.Join(common, "config")) // git does without one
-	return errors.Join(err, unlisted, os.WriteFile(filepath.Join(to, "config"), detached(config), 0o644))
+	err = errors.Join(err, unlisted, os.WriteFile(filepath.Join(to, "config"), detached(config), 0o644))
+	if !p.Current {
+		return errors.Join(err, p.copyTree(ctx, filepath.Join(common, "objects"), filepath.Join(to, "objects"), linkOrCopy))
+	}
+	err = errors.Join(err, p.borrow(filepath.Join(common, "objects"), filepath.Join(to, "objects")))
+	r.Tips = slices.Compact(slices.Sorted(maps.Values(r.refs(ctx))))
+	p.Repositories = append(p.Repositories, r)
+	return err
+}
+
+// borrow has git find the original's objects. Where the sandbox hides the original behind
+// the copy, that is by way of a link, in whose place the sandbox shows them.
+func (p *Plan) borrow(objects, by string) error {
+	if p.tops.Mounts() {
+		link := filepath.Join(p.tops.Borrowed(), strconv.Itoa(len(p.Repositories)))
+		if err := errors.Join(os.MkdirAll(p.tops.Borrowed(), 0o755), os.Symlink(objects, link)); err != nil {
+			return err
+		}
+		objects = link
+	}
+	return os.WriteFile(filepath.Join(by, "info", "alternates"), []byte(objects+"\n"), 0o644)
 }
 
 // restoreGit gives the git folder of a copy the state that the plan holds, if it holds one.
@@ -62,8 +81,8 @@ func (p *Plan) restoreGit(dir string) error {
 	for name := range p.Git {
 		err = errors.Join(err, state.create(root, name))
 	}
-	if len(state.left) > 0 {
-		return errors.New(state.left[0].Path + " of that time is lost: " + state.left[0].Reason)
+	if len(state.Lacks) > 0 {
+		return errors.New(state.Lacks[0].Path + " of that time is lost: " + state.Lacks[0].Reason)
 	}
 	config, _ := root.ReadFile("config") // git does without one
 	return errors.Join(err, root.MkdirAll("refs", 0o755), root.WriteFile("config", detached(config), 0o644))
@@ -102,52 +121,52 @@ func detached(config []byte) []byte {
 	}), nil)
 }
 
-// Surround makes an empty folder for the copy of From, in a new one, and
-// returns it. A workspace that is part of a repository gets the folders above it
-// too, with their tracked files, such as go.mod, and git is told not to miss the rest.
-func (p Plan) Surround(ctx context.Context, in string) (string, error) {
-	workspace, top := p.From, topOf(p.From, in)
-	p.From, p.To = top, filepath.Join(in, filepath.Base(filepath.Join("/root", top)))
-	inner := p.To + strings.TrimPrefix(workspace, top)
-	if err := errors.Join(Remove(in), os.MkdirAll(filepath.Dir(in), 0o700), os.MkdirAll(inner, 0o755)); err != nil || top == workspace {
-		return inner, err
-	}
-	if err := cmp.Or(p.repository(ctx, top, filepath.Join(p.To, ".git")), p.restoreGit(filepath.Join(p.To, ".git"))); err != nil {
-		return "", err
-	}
-	// The rest is only context, and needs git, so it may fail.
-	part := strings.TrimPrefix(workspace, top+"/")
-	for path := range strings.SplitSeq(skipOutside(ctx, p.To, part), "\x00") {
-		if folder, _ := filepath.Split(path); path != "" && strings.HasPrefix(part, folder) {
-			_ = p.takeAlong(ctx, Omitted{Path: path})
-		}
-	}
-	for above := part; above != "."; {
-		above = filepath.Dir(above)
-		for _, name := range [...]string{"node_modules", ignore.FileName} {
-			_ = p.takeAlong(ctx, Omitted{Path: filepath.Join(above, name)})
-		}
-	}
-	return inner, nil
-}
-
-// topOf returns the top of the repository that a workspace is part of, or else
-// the workspace. One that holds the copies too, such as a home folder's, is no project.
-func topOf(workspace, copies string) string {
-	for top := workspace; !strings.HasPrefix(copies, strings.TrimSuffix(top, "/")+"/"); top = filepath.Dir(top) {
-		if own, _ := ignore.GitDirs(top); own != "" {
-			return top
-		}
-	}
-	return workspace
-}
-
-// skipOutside tells git not to miss the files outside a part of a copy, and lists them.
-func skipOutside(ctx context.Context, top, part string) string {
+// skipOutside tells git not to miss the files outside a part of a copy.
+func skipOutside(ctx context.Context, top, part string) {
 	r := gitrepo.Repository{Top: top, Own: filepath.Join(top, ".git")}
 	outside, _ := worktree.Git(ctx, r, "ls-files", "-z", "--", ":(exclude,literal)"+part).Output()
 	skip := worktree.Git(ctx, r, "update-index", "--skip-worktree", "-z", "--stdin")
 	skip.Stdin = bytes.NewReader(outside)
 	_ = skip.Run()
-	return string(outside)
+}
+
+// copyTree copies a file or a folder of git's, and does nothing if there is none.
+func (p *Plan) copyTree(ctx context.Context, from, to string, transfer func(from, to string) error) error {
+	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		destination := to + strings.TrimPrefix(path, from)
+		switch {
+		case err != nil || ctx.Err() != nil:
+		case entry.IsDir():
+			err = os.MkdirAll(destination, 0o755)
+		case entry.Type().IsRegular():
+			err = transfer(path, destination)
+		case entry.Type() == fs.ModeSymlink:
+			var target string
+			if target, err = os.Readlink(path); err == nil {
+				err = os.Symlink(p.tops.InCopy(target), destination)
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return errors.Join(err, ctx.Err())
+	})
+}
+
+func copyFile(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
+	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(copied, source)
+	return errors.Join(err, copied.Close(), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }

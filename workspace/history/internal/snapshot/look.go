@@ -160,7 +160,7 @@ func (s *scan) examine(v *visit, dir, index int, name string, old *Entry) bool {
 	}
 	entry := Entry{name: name, stamp: now}
 	entry.Omitted = s.omission(v, &entry, old)
-	unchanged := old != nil && old.stamp == now
+	unchanged := old != nil && (old.stamp == now || s.copied && now.isCopyOf(old.stamp))
 	switch {
 	case err != nil:
 		entry.Omitted = Unreadable

@@ -35,6 +35,7 @@ type Scanner struct {
 	epoch     int               // of the store, when last was made
 	entries   int64             // how many last holds, or 0 if that is not known
 	git       gitStamps
+	copied    bool // last is of the workspace that this one was copied from
 
 	picked      *Tree // the cache of Pick
 	pickedEpoch int

@@ -1,0 +1,174 @@
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/atomicfile"
+	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/workspace"
+)
+
+// Merge brings what a child changed in its copy into the workspace, and keeps its commits. Unless
+// a conflict stops that, the copy goes when the request's call is [History.Recorded].
+func (h *History) Merge(ctx context.Context, request protocol.CopyRequest) (merged protocol.Merged, _ error) {
+	s, err := h.lock(ctx, request.Workspace)
+	if err != nil {
+		return merged, err
+	}
+	defer s.unlock()
+	dir, err := s.copyDir(request.Child)
+	if err != nil {
+		return merged, err
+	}
+	note, _ := readCopyNote(dir)
+	if !s.noted(request.CallRef) {
+		if merged, err = s.mergeCopy(ctx, note, request); err != nil {
+			return merged, err
+		}
+	}
+	refs, lost := note.keepCommits(ctx, request.Child)
+	merged.Refs, merged.Skipped = refs, append(lost, merged.Skipped...)
+	if proof, _ := s.readNote(request.CallRef); proof.Found != nil {
+		merged.FileHistory = s.deliver(ctx, request.CallRef, *proof.Found)
+	} else if len(merged.Conflicts) > 0 {
+		return merged, nil
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.unheard[request.CallRef] = handed{site: s, bodies: h.unheard[request.CallRef].bodies, copy: dir}
+	return merged, nil
+}
+
+// mergeCopy leaves what it changed in the call's note, which is the proof.
+func (s *site) mergeCopy(ctx context.Context, note copyNote, request protocol.CopyRequest) (merged protocol.Merged, _ error) {
+	w, err := s.workIn(ctx, note, request.Child)
+	if err != nil {
+		return merged, err
+	}
+	defer workspace.Lock(ctx, s.Root)()
+	changes, conflicting := w.reconcile(ctx, s.Root)
+	merged.Unmerged, merged.Skipped = w.unmerged(ctx, conflicting), w.skipped[:min(len(w.skipped), maxLeftOut)]
+	if len(changes) == 0 || len(merged.Conflicts) > 0 && !request.Partial {
+		return merged, nil
+	}
+	err = s.transact(ctx, w.content, changes, proof{CallRef: request.CallRef}, func(files events.FileHistory) error {
+		files.MergedFrom = request.Child
+		encoded, err := json.Marshal(callNote{Found: &files})
+		if err != nil {
+			return err
+		}
+		return atomicfile.Write(s.notePath(endedDir, request.CallRef), encoded)
+	})
+	if err != nil && !s.noted(request.CallRef) { // a file that cannot be written is for the parent to settle too
+		merged.Failure = err.Error()
+		merged.Unmerged = w.unmerged(ctx, w.changes)
+	}
+	return merged, nil
+}
+
+// reconcile returns the changes to make in a folder, and those of the work that cannot be made there.
+func (w *work) reconcile(ctx context.Context, root string) (changes, conflicting []events.FileChange) {
+	changes, conflicts := reconcile(ctx, root, w.content, w.changes)
+	steps := byPath(w.changes)
+	for _, conflict := range conflicts {
+		// Each run of a check may write a log of its own, and none is worth holding the work up for.
+		if own := steps[conflict.Path]; len(own) > 0 && own[0].Ignored && path.Ext(conflict.Path) == ".log" {
+			w.skip(conflict.Path, "an ignored log, which has changed in the workspace too")
+		} else {
+			conflicting = append(conflicting, own...)
+		}
+	}
+	return changes, conflicting
+}
+
+// maxConflictDiff bounds the diff that an agent is given. The ledger has all of it.
+const maxConflictDiff = 256 << 10
+
+func (w *work) unmerged(ctx context.Context, conflicting []events.FileChange) (unmerged protocol.Unmerged) {
+	for _, change := range conflicting {
+		unmerged.Conflicts = append(unmerged.Conflicts, change.Path)
+	}
+	unmerged.Conflicts = slices.Compact(unmerged.Conflicts)
+	for _, file := range w.unreadable {
+		unmerged.Conflicts = append(unmerged.Conflicts, fmt.Sprintf("%s (%s)", file.Path, file.Reason))
+	}
+	unmerged.Diff = text.Clip(Diff{Files: w.content.diff(ctx, conflicting)}.String(), maxConflictDiff)
+	return unmerged
+}
+
+// renewCopy makes a copy again, from the workspace as it is now, and carries over the changes
+// that merge. The others stay part of its work until the child changes those files again.
+func (s *site) renewCopy(ctx context.Context, dir string, request protocol.CopyRequest) (copied protocol.Copied, _ error) {
+	old, _ := readCopyNote(dir)
+	w, err := s.workIn(ctx, old, request.Child)
+	if err == nil {
+		err = s.setWorkAside(ctx, dir, old, w, request)
+	}
+	if err != nil {
+		return copied, err
+	}
+	note, err := s.copyCurrent(ctx, dir, request)
+	if err != nil {
+		return copied, err
+	}
+	note.Records = w.records
+	note.Carried, note.Conflicts = w.reconcile(ctx, note.Workspace)
+	if err := errors.Join(s.holdAll(ctx, w.content, note.Carried), s.write(ctx, note.Workspace, w.content, withLockedFolders(note.Workspace, note.Carried))); err != nil {
+		return copied, err
+	}
+	return protocol.Copied{Path: note.Workspace, Lacks: note.Lacks, Unmerged: w.unmerged(ctx, note.Conflicts)}, note.write(dir, atomicfile.Write)
+}
+
+// setWorkAside has the store and the copy's note hold all of its work, so that its files can go.
+func (s *site) setWorkAside(ctx context.Context, dir string, note copyNote, w *work, request protocol.CopyRequest) error {
+	_, lost := note.keepCommits(ctx, request.Child)
+	if lost = append(lost, w.unreadable...); len(lost) > 0 {
+		return fmt.Errorf("%s would be lost: %s", lost[0].Path, lost[0].Reason)
+	}
+	if err := s.holdAll(ctx, w.content, w.changes); err != nil {
+		return err
+	}
+	return copyNote{Workspace: note.Workspace, Parent: request.Session, Carried: w.changes, Records: w.records}.write(dir, atomicfile.Write)
+}
+
+func (s *site) holdAll(ctx context.Context, content *library, changes []events.FileChange) error {
+	for _, change := range changes {
+		if err := errors.Join(s.hold(ctx, content, change.Before), s.hold(ctx, content, change.After)); err != nil {
+			return fmt.Errorf("%s: %w", change.Path, err)
+		}
+	}
+	return s.Store.Sync()
+}
+
+// refLabel is how much of a child's id names its refs.
+const refLabel = 8
+
+// keepCommits returns the refs that hold the child's commits, and the repositories for which there are none.
+func (n copyNote) keepCommits(ctx context.Context, child string) (refs []string, lost []events.LeftOut) {
+	for _, r := range n.Repositories {
+		kept, err := r.KeepCommits(ctx, child[:refLabel])
+		folder, nested := strings.CutPrefix(r.Copy, n.Workspace+"/")
+		if !nested {
+			folder = "."
+		}
+		if err != nil {
+			lost = append(lost, events.LeftOut{Path: path.Join(folder, ".git"), Reason: "its commits could not be kept: " + err.Error()})
+			continue
+		}
+		for _, ref := range kept {
+			if nested {
+				ref += " in " + folder
+			}
+			refs = append(refs, ref)
+		}
+	}
+	return refs, lost
+}

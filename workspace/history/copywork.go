@@ -1,0 +1,228 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/copypath"
+	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace"
+	"github.com/kamaji/kamaji/workspace/history/internal/clone"
+	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+)
+
+// work is what a child has changed in its copy.
+type work struct {
+	changes []events.FileChange
+	content *library
+	records int // how many of the child's it stands for
+	// skipped is what no merge carries. unreadable files should be carried, and cannot be stored.
+	skipped, unreadable []events.LeftOut
+}
+
+func (w *work) skip(path, reason string) {
+	w.skipped = append(w.skipped, events.LeftOut{Path: path, Reason: reason})
+}
+
+// workIn compares a copy with how it was made. The child's recorded changes tell of the
+// rest: of edits to dependencies, and of everything if the copy is in doubt.
+func (s *site) workIn(ctx context.Context, note copyNote, child string) (*work, error) {
+	t, err := s.timelineOf(ctx, child)
+	if err != nil {
+		return nil, err
+	}
+	records := t.under(child)
+	w := &work{content: s.library(t.library), records: len(records)}
+	recorded := slices.Clone(note.Carried)
+	for _, r := range records[min(note.Records, len(records)):] {
+		recorded = append(recorded, r.Changes...)
+	}
+	compared := s.compareCopy(ctx, note, w, byPath(recorded))
+	w.changes = append(w.changes, slices.DeleteFunc(recorded, func(change events.FileChange) bool { return compared(change.Path) })...)
+	changed := byPath(w.changes)
+	w.skipped = slices.DeleteFunc(w.skipped, func(left events.LeftOut) bool { return changed[left.Path] != nil })
+	w.changes = append(w.changes, slices.DeleteFunc(note.Conflicts, func(change events.FileChange) bool { return changed[change.Path] != nil })...)
+	w.withoutCopyPath(ctx, copypath.Of(note.Workspace, s.Root))
+	for _, change := range w.changes {
+		// No call has judged whether an ignored file may be read, unless it recorded the content.
+		for _, hash := range [...]string{change.Before.Hash, change.After.Hash} {
+			if change.Ignored && hash != "" {
+				w.content.withheld[hash] = true
+			}
+		}
+	}
+	return w, ctx.Err()
+}
+
+// compareCopy adds what differs in the copy to the work, and returns a test for the paths that it has looked at.
+func (s *site) compareCopy(ctx context.Context, note copyNote, w *work, recorded map[string][]events.FileChange) (compared func(path string) bool) {
+	none := func(string) bool { return false }
+	if note.Boot != thisBoot() {
+		return none
+	}
+	copied := s.site(note.Workspace)
+	base, lost := s.Store.Load(note.Base)
+	now, unreadable := copied.Scan(ctx, snapshot.Focus{})
+	if errors.Join(lost, unreadable) != nil {
+		return none
+	}
+	covered := func(path string) bool { return base.Covers(path) && now.Covers(path) }
+	difference := snapshot.Compare(base, now)
+	w.changes = slices.DeleteFunc(difference.Changes, func(change events.FileChange) bool { return !covered(change.Path) })
+	omitted := omittedFiles(note.Workspace, now)
+	maps.Copy(omitted, note.Omitted)
+	for _, name := range slices.Sorted(maps.Keys(omitted)) {
+		if stampOf(note.Workspace, name) == note.Omitted[name] {
+			continue
+		}
+		change, err := s.omittedChange(copied, base, name, note.Omitted[name], recorded[name])
+		if change.Ignored = isIgnored(now, name) || isIgnored(base, name); err != nil {
+			w.unreadable = append(w.unreadable, events.LeftOut{Path: name, Reason: err.Error()})
+		} else if change.Before != change.After {
+			w.changes = append(w.changes, change)
+		}
+	}
+	for _, left := range difference.LeftOut {
+		if _, handled := omitted[left.Path]; !handled {
+			w.skipUnlisted(note.Workspace, left, base)
+		}
+	}
+	return func(path string) bool {
+		_, listed := omitted[path]
+		return listed || covered(path)
+	}
+}
+
+// skipUnlisted names what has changed in a copy, and is neither in its snapshots nor among its omitted files.
+func (w *work) skipUnlisted(root string, left events.LeftOut, base *snapshot.Tree) {
+	switch name := path.Base(left.Path); {
+	case left.Reason == snapshot.Repository.String() && base.Find(left.Path) == nil:
+		w.skip(left.Path, "a new git repository, of which only the files are merged")
+	case left.Reason == snapshot.Repository.String(), strings.Contains(name, "cache"):
+	case left.Reason == snapshot.Ignored.String() && clone.IsOutput(root, left.Path):
+		w.skip(left.Path, isOutput)
+	default:
+		w.skip(left.Path, left.Reason)
+	}
+}
+
+// omittedChange returns the change to a file that snapshots leave out. Its old content was
+// not stored when the copy was made, but the original has it unless that has changed too.
+func (s *site) omittedChange(copied *site, base *snapshot.Tree, name string, was fileStamp, recorded []events.FileChange) (change events.FileChange, err error) {
+	switch original := stampOf(s.Root, name); {
+	case was == fileStamp{} && base.Covers(name):
+		change.Before = base.State(name)
+	case was == fileStamp{}:
+	case original.Mode == was.Mode && original.Modified == was.Modified:
+		if change.Before, err = s.stateOf(name); err != nil {
+			return change, err
+		}
+	case len(recorded) > 0:
+		change.Before = recorded[0].Before
+	}
+	change.Path = name
+	change.After, err = copied.stateOf(name)
+	return change, err
+}
+
+// stateOf stores what is at a path.
+func (s *site) stateOf(name string) (events.FileState, error) {
+	entry, err := s.Look(name)
+	if err == nil && entry.HasBytes() {
+		err = s.Capture(name, entry)
+	}
+	return entry.State(), err
+}
+
+func isIgnored(tree *snapshot.Tree, name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if entry := tree.Find(name); entry != nil && entry.Omitted == snapshot.Ignored {
+			return true
+		}
+	}
+	return false
+}
+
+// withoutCopyPath puts the original's path for the copy's, which is about to go, in links and in text.
+func (w *work) withoutCopyPath(ctx context.Context, paths copypath.Mapping) {
+	for i := range w.changes {
+		for _, state := range [...]*events.FileState{&w.changes[i].Before, &w.changes[i].After} {
+			if state.Hash == "" || state.Large || paths.Copy == "" {
+				continue
+			}
+			content, _ := w.content.exact(ctx, state.Hash) // the merge reports a failure
+			if moved := copypath.Replace(content, paths.Copy, paths.Original); moved != content && !strings.Contains(content, "\x00") {
+				withheld := w.content.isWithheld(state.Hash)
+				if state.Hash = w.content.give(moved); withheld {
+					w.content.withheld[state.Hash] = true
+				}
+			}
+		}
+	}
+}
+
+// fileStamp tells whether a file has changed, without its content. The zero fileStamp is no file.
+type fileStamp struct {
+	Mode     fs.FileMode `json:"mode"`
+	Size     int64       `json:"size,omitempty"`
+	Modified int64       `json:"modified,omitempty"`
+}
+
+// stampOf follows no link, and takes a socket or a pipe for no file.
+func stampOf(root, name string) fileStamp {
+	switch info, err := workspace.Stat(root, name); {
+	case err != nil:
+	case info.Mode.IsDir():
+		return fileStamp{Mode: fs.ModeDir}
+	case info.Mode.IsRegular(), info.Mode.Type() == fs.ModeSymlink:
+		return fileStamp{Mode: info.Mode.Type() | info.Mode.Perm(), Size: info.Size, Modified: info.ModTime}
+	}
+	return fileStamp{}
+}
+
+// omittedFiles lists what a snapshot leaves out for being ignored or too much, apart from what can be made again.
+func omittedFiles(root string, tree *snapshot.Tree) map[string]fileStamp {
+	files := map[string]fileStamp{}
+	var add func(name string, ignored bool)
+	add = func(name string, ignored bool) {
+		stamp := stampOf(root, name)
+		if stamp == (fileStamp{}) || !restorable(name) || ignored && clone.IsOutput(root, name) {
+			return
+		}
+		if files[name] = stamp; stamp.Mode.IsDir() {
+			entries, _ := os.ReadDir(filepath.Join(root, name)) // what cannot be listed cannot be merged either
+			for _, entry := range entries {
+				add(name+"/"+entry.Name(), ignored)
+			}
+		}
+	}
+	tree.Walk(func(name string, entry *snapshot.Entry) {
+		if why := entry.Omitted; why == snapshot.Ignored || why == snapshot.TooMany || why == snapshot.NoRoom {
+			add(name, why == snapshot.Ignored)
+		}
+	})
+	return files
+}
+
+// timelineOf reads the tree that a session is in, which is empty if it never started.
+func (h *History) timelineOf(ctx context.Context, session string) (*timeline, error) {
+	root := session
+	err := h.options.Ledger.Read(ctx, ledger.Session(session), func(commit ledger.Commit) error {
+		if start, ok := commit.Events[0].Data.(events.SessionStarted); ok && start.Root != "" {
+			root = start.Root
+		}
+		return ledger.ErrStop
+	})
+	if err != nil {
+		return nil, err
+	}
+	return h.readTimeline(ctx, root)
+}

@@ -1,0 +1,118 @@
+package clone
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kamaji/kamaji/internal/gitrepo"
+	"github.com/kamaji/kamaji/internal/worktree"
+)
+
+// KeptRefs is where a repository keeps the commits that were made in copies of it.
+const KeptRefs = "refs/kamaji/"
+
+// Repository is a work tree in a copy.
+type Repository struct {
+	Original string   `json:"original"`
+	Copy     string   `json:"copy"`
+	Tips     []string `json:"tips,omitempty"` // what its refs named when it was made
+}
+
+func (r Repository) git(ctx context.Context, arguments ...string) *exec.Cmd {
+	return worktree.Git(ctx, gitrepo.Repository{Top: r.Copy, Own: filepath.Join(r.Copy, gitName)}, arguments...)
+}
+
+// refs returns what the copy's refs and HEAD name. With no commit, or no git, there are none.
+func (r Repository) refs(ctx context.Context) map[string]string {
+	listed, _ := r.git(ctx, "show-ref", "--head").Output()
+	refs := map[string]string{}
+	for line := range strings.Lines(string(listed)) {
+		if object, name, found := strings.Cut(strings.TrimSpace(line), " "); found {
+			refs[name] = object
+		}
+	}
+	return refs
+}
+
+// KeepCommits gives the original what was committed, tagged or stashed in the copy, under
+// [KeptRefs] and a label, and returns those refs. It is safe to repeat.
+func (r Repository) KeepCommits(ctx context.Context, label string) ([]string, error) {
+	refs := r.refs(ctx)
+	if refs["refs/stash"] != "" {
+		stashes, _ := r.git(ctx, "rev-list", "--walk-reflogs", "refs/stash").Output() // a copy starts with no log
+		for i, object := range strings.Fields(string(stashes)) {
+			refs[fmt.Sprint("refs/stashes/", i)] = object
+		}
+		delete(refs, "refs/stash")
+	}
+	kept := keptRefs(refs, r.Tips, label)
+	if len(kept) == 0 {
+		return nil, nil
+	}
+	names := slices.Sorted(maps.Keys(kept))
+	var wanted, updates strings.Builder
+	for _, name := range names {
+		fmt.Fprintf(&wanted, "%s\n", kept[name])
+		fmt.Fprintf(&updates, "update %s %s\n", name, kept[name])
+	}
+	for _, tip := range r.Tips {
+		fmt.Fprintf(&wanted, "^%s\n", tip)
+	}
+	if err := r.sendObjects(ctx, wanted.String()); err != nil {
+		return nil, err
+	}
+	update := worktree.Git(ctx, worktree.Find(r.Original), "update-ref", "--stdin")
+	update.Stdin = strings.NewReader(updates.String())
+	return names, run(update)
+}
+
+// keptRefs picks the refs that name something new, by the names that they are kept under.
+func keptRefs(refs map[string]string, tips []string, label string) map[string]string {
+	kept := map[string]string{}
+	for name, object := range refs {
+		switch _, known := slices.BinarySearch(tips, object); {
+		case known, name == "HEAD", strings.HasPrefix(name, "refs/remotes/"):
+		case strings.HasPrefix(name, KeptRefs): // from a copy of this copy
+			kept[name] = object
+		default:
+			kept[KeptRefs+label+strings.TrimPrefix(name, "refs")] = object
+		}
+	}
+	head := refs["HEAD"]
+	if _, known := slices.BinarySearch(tips, head); head != "" && !known && !slices.Contains(slices.Collect(maps.Values(kept)), head) {
+		kept[KeptRefs+label+"/detached"] = head
+	}
+	return kept
+}
+
+// sendObjects goes by way of a pack, so that the original's git works out each object's name itself.
+func (r Repository) sendObjects(ctx context.Context, revisions string) error {
+	pack := r.git(ctx, "pack-objects", "--revs", "--local", "--stdout", "--quiet")
+	unpack := worktree.Git(ctx, worktree.Find(r.Original), "unpack-objects", "-q")
+	pack.Stdin = strings.NewReader(revisions)
+	packed, err := pack.StdoutPipe()
+	if err == nil {
+		err = pack.Start()
+	}
+	if err != nil {
+		return err
+	}
+	unpack.Stdin = packed
+	err = run(unpack)
+	_, _ = packed.Close(), pack.Wait() // a pack that is cut short fails to unpack
+	return err
+}
+
+func run(command *exec.Cmd) error {
+	output, err := command.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("git failed: %s (%w)", bytes.TrimSpace(output), err)
+	}
+	return nil
+}

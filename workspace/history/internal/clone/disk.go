@@ -1,0 +1,198 @@
+package clone
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/copypath"
+)
+
+// folder is some of the files and links in one folder of the original.
+type folder struct {
+	path  string // from the top of the work tree
+	names []string
+	traits
+}
+
+// traits tell how the files of a folder are copied.
+type traits struct {
+	ignored    bool
+	installed  bool // by a package manager, which replaces a file and does not rewrite it
+	configured bool // a build system has written the original's path all over it
+}
+
+const (
+	// More than this contend in the kernel.
+	maxCopiers = 8
+	batchSize  = 256
+	bufferSize = 1 << 20
+)
+
+// copyFolders copies from the disk, with times, so that builds and caches take a file for
+// the same. It passes over what has gone since it was listed, or cannot be read.
+func (p *Plan) copyFolders(ctx context.Context, folders []folder) error {
+	original, err := os.OpenRoot(p.tops.Original)
+	if err != nil {
+		return err
+	}
+	defer original.Close()
+	var batches []folder
+	for _, f := range folders {
+		for f.names = range slices.Chunk(slices.Clip(f.names), batchSize) {
+			batches = append(batches, f)
+		}
+	}
+	var taken atomic.Int64
+	var copiers sync.WaitGroup
+	failures := make([]error, min(runtime.GOMAXPROCS(0), maxCopiers, len(batches)))
+	for i := range failures {
+		copiers.Go(func() {
+			c := copier{tops: p.tops, links: p.Current, original: original, buffer: make([]byte, bufferSize)}
+			for n := taken.Add(1); n <= int64(len(batches)) && failures[i] == nil && ctx.Err() == nil; n = taken.Add(1) {
+				failures[i] = c.copyAll(batches[n-1])
+			}
+		})
+	}
+	copiers.Wait()
+	return errors.Join(append(failures, ctx.Err())...)
+}
+
+// copier uses system calls on open folders, since most of the cost of a small file is otherwise in its path.
+type copier struct {
+	tops     copypath.Mapping
+	links    bool // may link to large files that are installed
+	original *os.Root
+	buffer   []byte
+
+	folder
+	from, to int
+}
+
+func (c *copier) copyAll(f folder) error {
+	from, err := c.original.OpenFile(f.path, unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer from.Close()
+	to, err := os.Open(filepath.Join(c.tops.Copy, f.path))
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	c.folder, c.from, c.to = f, int(from.Fd()), int(to.Fd())
+	for _, name := range f.names {
+		if err := c.copy(name); err != nil {
+			return &fs.PathError{Op: "copy", Path: filepath.Join(f.path, name), Err: err}
+		}
+	}
+	return nil
+}
+
+func (c *copier) copy(name string) error {
+	source, err := retry(func() (int, error) {
+		return unix.Openat(c.from, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	})
+	switch {
+	case errors.Is(err, unix.ELOOP):
+		return c.copyLink(name)
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
+		return nil
+	case err != nil:
+		return err
+	}
+	defer func() { _ = unix.Close(source) }()
+	var stat unix.Stat_t
+	if err := unix.Fstat(source, &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return err
+	}
+	if c.links && c.installed && stat.Size > events.MaxFileBody && unix.Linkat(c.from, name, c.to, name, 0) == nil {
+		return nil
+	}
+	copied, err := retry(func() (int, error) {
+		return unix.Openat(c.to, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	})
+	if err != nil {
+		return err
+	}
+	err = errors.Join(c.transfer(name, source, copied, stat.Size), unix.Fchmod(copied, uint32(stat.Mode)&0o777), unix.Close(copied))
+	// The time is taken last, so that a file which changed meanwhile does not pass for the old one.
+	return errors.Join(err, unix.Fstat(source, &stat), c.setTime(name, &stat))
+}
+
+func (c *copier) transfer(name string, source, copied int, size int64) error {
+	if size >= bufferSize {
+		return transferLarge(source, copied)
+	}
+	content := c.buffer[:0]
+	for int64(len(content)) < size {
+		count, err := retry(func() (int, error) { return unix.Read(source, c.buffer[len(content):]) })
+		if err != nil {
+			return err
+		} else if count == 0 {
+			break
+		}
+		content = c.buffer[:len(content)+count]
+	}
+	if c.namesOriginal(name) && bytes.IndexByte(content, 0) < 0 {
+		content = []byte(copypath.Replace(string(content), c.tops.Original, c.tops.Copy))
+	}
+	for len(content) > 0 {
+		count, err := retry(func() (int, error) { return unix.Write(copied, content) })
+		if err != nil {
+			return err
+		}
+		content = content[count:]
+	}
+	return nil
+}
+
+// transferLarge leaves the work to the kernel, which shares the blocks on file systems that can.
+func transferLarge(source, copied int) error {
+	var files [2]*os.File
+	for i, fd := range [...]int{source, copied} {
+		own, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		files[i] = os.NewFile(uintptr(own), "the file")
+		defer files[i].Close()
+	}
+	_, err := io.Copy(files[1], files[0])
+	return err
+}
+
+func (c *copier) copyLink(name string) error {
+	var stat unix.Stat_t
+	count, err := unix.Readlinkat(c.from, name, c.buffer)
+	if err != nil || unix.Fstatat(c.from, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return nil // it has just gone
+	}
+	if err := unix.Symlinkat(c.tops.InCopy(string(c.buffer[:count])), c.to, name); err != nil {
+		return err
+	}
+	return c.setTime(name, &stat)
+}
+
+func (c *copier) setTime(name string, of *unix.Stat_t) error {
+	return unix.UtimesNanoAt(c.to, name, []unix.Timespec{of.Atim, of.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
+}
+
+func retry(call func() (int, error)) (int, error) {
+	for {
+		if result, err := call(); !errors.Is(err, unix.EINTR) {
+			return result, err
+		}
+	}
+}

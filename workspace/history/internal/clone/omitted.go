@@ -1,0 +1,181 @@
+package clone
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+	"github.com/kamaji/kamaji/workspace/ignore"
+)
+
+const (
+	// maxOmittedBytes bounds what a copy takes along of what snapshots leave out, dependencies aside.
+	maxOmittedBytes = 1 << 30
+	// leastCost is what the smallest file counts for, which bounds the time too.
+	leastCost = 8 << 10
+
+	gitName = ".git"
+)
+
+// dependencies are the ignored folders that checks cannot do without.
+var dependencies = []string{"node_modules", "bower_components", ".yarn", ".venv", "venv", "vendor", ".bundle", "Pods", "deps"}
+
+var (
+	errTooLarge = errors.New("a copy takes only 1 GiB of such files, dependencies aside")
+	errNoRoom   = errors.New("the disk has no room for it")
+)
+
+// Omitted is something that snapshots leave out.
+type Omitted struct {
+	Path   string
+	Folder bool
+	Why    snapshot.Omission
+}
+
+// IsOutput reports whether an ignored path in a workspace was installed or built, and so can be made again.
+func IsOutput(workspace, name string) bool {
+	if ignore.IsOutput(path.Base(name)) {
+		return true
+	}
+	// Some tools make a folder that ignores its own entries.
+	return slices.ContainsFunc([]string{name, path.Dir(name)}, func(folder string) bool {
+		return folder != "." && holdsAny(filepath.Join(workspace, folder), slices.Concat(environmentMarks, buildMarks, []string{"CACHEDIR.TAG"}))
+	})
+}
+
+// listing is all that is at one omitted path. It is copied whole or not at all, since half a
+// data set or half a build would mislead.
+type listing struct {
+	name         string // from the workspace
+	empty        []string
+	folders      []folder
+	repositories []string
+	cost, bytes  int64 // against the limit, and on the disk
+}
+
+// takeAlong makes the folders and repositories of what is omitted, and returns the files to
+// copy. The smallest come first.
+func (p *Plan) takeAlong(ctx context.Context, all []Omitted) (folders []folder, _ error) {
+	var listings []*listing
+	for _, omitted := range all {
+		if l, err := p.list(ctx, omitted); err != nil {
+			p.leaveOut(omitted.Path, err)
+		} else {
+			listings = append(listings, l)
+		}
+	}
+	slices.SortStableFunc(listings, func(a, b *listing) int { return cmp.Compare(a.cost, b.cost) })
+	var cost, bytes int64
+	for _, l := range listings {
+		switch {
+		case cost+l.cost > maxOmittedBytes:
+			p.leaveOut(l.name, errTooLarge)
+		case p.Fits != nil && !p.Fits(bytes+l.bytes):
+			p.leaveOut(l.name, errNoRoom)
+		default:
+			if err := p.prepare(ctx, l); err != nil {
+				return nil, err
+			}
+			cost, bytes, folders = cost+l.cost, bytes+l.bytes, append(folders, l.folders...)
+		}
+	}
+	return folders, ctx.Err()
+}
+
+func (p *Plan) leaveOut(name string, why error) {
+	p.Lacks = append(p.Lacks, events.LeftOut{Path: name, Reason: why.Error()})
+}
+
+func (p *Plan) prepare(ctx context.Context, l *listing) error {
+	for _, name := range l.empty {
+		if err := os.MkdirAll(filepath.Join(p.tops.Copy, name), 0o755); err != nil {
+			return err
+		}
+	}
+	for _, top := range l.repositories {
+		err := p.repository(ctx, top)
+		if err == nil && top == p.fromTop(".") {
+			err = p.restoreGit(filepath.Join(p.To, gitName))
+		}
+		if err != nil {
+			p.leaveOut(l.name, err)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) list(ctx context.Context, omitted Omitted) (*listing, error) {
+	name := p.fromTop(omitted.Path)
+	info, err := os.Lstat(filepath.Join(p.tops.Original, name))
+	switch {
+	case err != nil:
+		return nil, errors.New("it is gone, and was not recorded: " + omitted.Why.String())
+	case omitted.Why == snapshot.Special, omitted.Why == snapshot.Unreadable:
+		return nil, errors.New(omitted.Why.String())
+	}
+	l := &listing{name: omitted.Path, empty: []string{path.Dir(name)}}
+	above := folder{path: path.Dir(name), traits: traits{ignored: omitted.Why == snapshot.Ignored}}
+	above.traits = p.traitsOf(above.traits, above.path)
+	// Today's build output would pass for that of older files.
+	if inner := p.traitsOf(above.traits, name); !p.Current && info.IsDir() && above.ignored && !inner.installed && IsOutput(p.From, omitted.Path) {
+		l.empty = append(l.empty, name)
+		p.leaveOut(omitted.Path, errors.New(omitted.Why.String()))
+		return l, nil
+	}
+	return l, p.add(ctx, l, above, []fs.DirEntry{fs.FileInfoToDirEntry(info)})
+}
+
+// traitsOf adds a folder's own traits to those of the one that it is in.
+func (p *Plan) traitsOf(above traits, name string) traits {
+	if absolute := filepath.Join(p.tops.Original, name); above.ignored && !above.installed {
+		above.installed = slices.Contains(dependencies, path.Base(name)) || holdsAny(absolute, environmentMarks)
+		above.configured = above.configured || absolute != p.From && holdsAny(absolute, buildMarks)
+	}
+	return above
+}
+
+// add lists some entries of a folder, and all below them.
+func (p *Plan) add(ctx context.Context, l *listing, in folder, entries []fs.DirEntry) error {
+	for _, entry := range entries {
+		name := path.Join(in.path, entry.Name())
+		absolute := filepath.Join(p.tops.Original, name)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case absolute == p.Exclude, absolute == p.tops.Copy:
+		case strings.EqualFold(entry.Name(), gitName): // it may lead to the original's own
+			l.repositories = append(l.repositories, in.path)
+		case entry.IsDir():
+			l.empty = append(l.empty, name)
+			inside, _ := os.ReadDir(absolute) // a folder that cannot be listed stays empty
+			if err := p.add(ctx, l, folder{path: name, traits: p.traitsOf(in.traits, name)}, inside); err != nil {
+				return err
+			}
+		case entry.Type().IsRegular(), entry.Type() == fs.ModeSymlink:
+			in.names = append(in.names, entry.Name())
+			if l.count(entry, in.installed); l.cost > maxOmittedBytes {
+				return errTooLarge
+			}
+		}
+	}
+	l.folders = append(l.folders, in)
+	return nil
+}
+
+func (l *listing) count(entry fs.DirEntry, installed bool) {
+	info, err := entry.Info()
+	if err != nil {
+		return
+	}
+	if l.bytes += info.Size(); !installed {
+		l.cost += max(info.Size(), leastCost)
+	}
+}

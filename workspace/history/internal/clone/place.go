@@ -1,0 +1,55 @@
+package clone
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kamaji/kamaji/internal/copypath"
+	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+	"github.com/kamaji/kamaji/workspace/ignore"
+)
+
+// PlaceIn makes an empty place for the copy in a folder of its own, laid out as package copypath
+// says, and sets To. A workspace that is part of a repository gets the rest of the work tree too.
+func (p *Plan) PlaceIn(ctx context.Context, dir string) error {
+	top, tree := topOf(p.From, dir), filepath.Join(dir, copypath.TreeDir)
+	p.tops = copypath.Mapping{Original: top, Copy: filepath.Join(tree, filepath.Base(filepath.Join("/root", top)))}
+	p.To = filepath.Join(p.tops.Copy, strings.TrimPrefix(p.From, top))
+	err := errors.Join(Remove(tree), Remove(p.tops.Borrowed()), os.MkdirAll(dir, 0o700), os.MkdirAll(p.To, 0o755), p.writeSiteCustomize(cmp.Or(copypath.Of(p.To, p.Project).Original, top)))
+	if err != nil || top == p.From {
+		return err
+	}
+	if err := cmp.Or(p.repository(ctx, "."), p.restoreGit(filepath.Join(p.tops.Copy, gitName))); err != nil {
+		return err
+	}
+	skipOutside(ctx, p.tops.Copy, p.fromTop("."))
+	p.addSurroundings()
+	return nil
+}
+
+// addSurroundings takes all else in the work tree as if it were ignored: it is only there to be read.
+func (p *Plan) addSurroundings() {
+	for inner, up := p.From, ".."; inner != p.tops.Original; inner, up = filepath.Dir(inner), up+"/.." {
+		entries, _ := os.ReadDir(filepath.Dir(inner)) // what cannot be listed is of no use to the original either
+		for _, entry := range entries {
+			if name := entry.Name(); name != filepath.Base(inner) && name != gitName {
+				p.Omitted = append(p.Omitted, Omitted{Path: up + "/" + name, Why: snapshot.Ignored})
+			}
+		}
+	}
+}
+
+// topOf returns the top of the repository that a workspace is part of, or else
+// the workspace. One that holds the copies too, such as a home folder's, is no project.
+func topOf(workspace, copies string) string {
+	for top := workspace; !strings.HasPrefix(copies, strings.TrimSuffix(top, "/")+"/"); top = filepath.Dir(top) {
+		if own, _ := ignore.GitDirs(top); own != "" {
+			return top
+		}
+	}
+	return workspace
+}
