@@ -103,8 +103,7 @@ func (s *site) copyCurrent(ctx context.Context, dir string, request protocol.Cop
 	if err != nil {
 		return copyNote{}, err
 	}
-	m := momentOf(tree)
-	note, err := s.fill(ctx, dir, clone.Plan{Current: true, Files: m.files, Omitted: m.omitted, Project: request.Project})
+	note, err := s.fill(ctx, dir, clone.Plan{Current: tree, Project: request.Project})
 	if err != nil {
 		return note, err
 	}

@@ -17,15 +17,15 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/copypath"
+	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
 
 // Plan is a copy to be made.
 type Plan struct {
 	From, To string
-	// Current is set for a copy of the workspace as it is now. Its files come from the disk, build
-	// output too, and it shares the original's git objects and very large installed files.
-	Current bool
-	Files   map[string]events.FileState
+	// Current is the latest snapshot, for a copy of the workspace as it is now. Its files come from the
+	// disk, build output too, and it shares the original's git objects and very large installed files.
+	Current *snapshot.Tree
 	Omitted []Omitted // taken from From as it is now
 	// Fits, if set, reports whether the disk has room for so many bytes of those.
 	Fits func(bytes int64) bool
@@ -35,6 +35,7 @@ type Plan struct {
 	Project string
 
 	// The rest is for a copy of an earlier time.
+	Files    map[string]events.FileState
 	Content  func(events.FileState) (io.ReadCloser, error)
 	Modified map[string]time.Time // since tools list and build by it
 	// Git holds the files of the repository's state. With none, that is as it is now.
@@ -55,28 +56,33 @@ func (p Plan) Build(ctx context.Context) (Built, error) {
 	if p.tops == (copypath.Mapping{}) {
 		p.tops = copypath.Mapping{Original: p.From, Copy: p.To}
 	}
-	root, err := os.OpenRoot(p.To)
+	kept, modes := p.listCurrent()
+	omitted, err := p.takeAlong(ctx)
+	if err == nil {
+		err = p.copyFolders(ctx, append(kept, omitted...))
+	}
+	if err == nil && p.Current == nil {
+		err = p.restore(ctx, modes)
+	}
 	if err != nil {
-		return Built{}, err
+		return p.Built, err
+	}
+	return p.Built, setModes(p.To, modes)
+}
+
+// setModes comes last, and goes from the inside out, since a folder may be read-only.
+func setModes(dir string, modes map[string]uint32) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
 	}
 	defer root.Close()
-	paths := slices.Sorted(maps.Keys(p.Files))
-	folders, err := p.takeAlong(ctx, p.Omitted)
-	if err == nil && p.Current {
-		folders, err = p.addFolders(folders, paths)
-	}
-	if err == nil {
-		err = p.copyFolders(ctx, folders)
-	}
-	if err == nil && !p.Current {
-		err = p.restore(ctx, root, paths)
-	}
-	for _, name := range slices.Backward(paths) {
-		if state := p.Files[name]; err == nil && state.Kind == events.Folder {
-			err = root.Chmod(name, fs.FileMode(state.Mode).Perm())
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(modes))) {
+		if err := root.Chmod(name, fs.FileMode(modes[name]).Perm()); err != nil {
+			return err
 		}
 	}
-	return p.Built, err
+	return nil
 }
 
 // fromTop turns a path in the workspace into one in the work tree.
@@ -84,29 +90,40 @@ func (p *Plan) fromTop(name string) string {
 	return path.Join("."+strings.TrimPrefix(p.To, p.tops.Copy), name)
 }
 
-// addFolders makes the folders among the plan's files, and lists the others by folder.
-func (p *Plan) addFolders(folders []folder, paths []string) ([]folder, error) {
-	at := map[string]int{".": len(folders)}
-	folders = append(folders, folder{path: p.fromTop(".")})
-	for _, name := range paths {
-		if p.Files[name].Kind != events.Folder {
-			in := &folders[at[path.Dir(name)]]
-			in.names = append(in.names, path.Base(name))
-			continue
-		}
-		if err := os.Mkdir(filepath.Join(p.To, name), 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
-			return nil, err
-		}
-		at[name], folders = len(folders), append(folders, folder{path: p.fromTop(name)})
+// listCurrent returns the files of a current copy by folder, and the folders' modes. It adds the rest to Omitted.
+func (p *Plan) listCurrent() (folders []folder, modes map[string]uint32) {
+	if modes = map[string]uint32{}; p.Current == nil {
+		return nil, modes
 	}
-	return folders, nil
+	at, folders := map[string]int{"": 0}, []folder{{path: p.fromTop(".")}}
+	p.Current.Walk(func(name string, entry *snapshot.Entry) {
+		switch above, base := path.Split(name); {
+		case entry.Omitted != snapshot.Kept:
+			p.Omitted = append(p.Omitted, Omitted{Path: name, Folder: entry.IsFolder(), Why: entry.Omitted})
+		case entry.IsFolder():
+			at[name+"/"], modes[name] = len(folders), entry.State().Mode
+			folders = append(folders, folder{path: p.fromTop(name)})
+		default:
+			in := &folders[at[above]]
+			in.names = append(in.names, base)
+		}
+	})
+	return folders, modes
 }
 
-// restore writes the files of an earlier time.
-func (p *Plan) restore(ctx context.Context, root *os.Root, paths []string) error {
-	for _, name := range paths {
+// restore writes the files of an earlier time, and adds the folders' modes to those to be set.
+func (p *Plan) restore(ctx context.Context, modes map[string]uint32) error {
+	root, err := os.OpenRoot(p.To)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, name := range slices.Sorted(maps.Keys(p.Files)) {
 		if err := errors.Join(p.create(root, name), ctx.Err()); err != nil {
 			return err
+		}
+		if state := p.Files[name]; state.Kind == events.Folder {
+			modes[name] = state.Mode
 		}
 	}
 	for name, modified := range p.Modified {

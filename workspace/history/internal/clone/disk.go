@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -50,16 +49,17 @@ func (p *Plan) copyFolders(ctx context.Context, folders []folder) error {
 	defer original.Close()
 	var batches []folder
 	for _, f := range folders {
-		for f.names = range slices.Chunk(slices.Clip(f.names), batchSize) {
-			batches = append(batches, f)
+		for len(f.names) > batchSize {
+			batches, f.names = append(batches, folder{f.path, f.names[:batchSize], f.traits}), f.names[batchSize:]
 		}
+		batches = append(batches, f)
 	}
 	var taken atomic.Int64
 	var copiers sync.WaitGroup
 	failures := make([]error, min(runtime.GOMAXPROCS(0), maxCopiers, len(batches)))
 	for i := range failures {
 		copiers.Go(func() {
-			c := copier{tops: p.tops, links: p.Current, original: original, buffer: make([]byte, bufferSize)}
+			c := copier{tops: p.tops, links: p.Current != nil, original: original, buffer: make([]byte, bufferSize), plain: map[uint32]bool{}}
 			for n := taken.Add(1); n <= int64(len(batches)) && failures[i] == nil && ctx.Err() == nil; n = taken.Add(1) {
 				failures[i] = c.copyAll(batches[n-1])
 			}
@@ -75,18 +75,25 @@ type copier struct {
 	links    bool // may link to large files that are installed
 	original *os.Root
 	buffer   []byte
+	plain    map[uint32]bool // the modes that the umask leaves as they are
 
 	folder
 	from, to int
 }
 
 func (c *copier) copyAll(f folder) error {
+	destination := filepath.Join(c.tops.Copy, f.path)
+	if os.Mkdir(destination, 0o755) != nil { // it is there, or the one above is not yet
+		if err := os.MkdirAll(destination, 0o755); err != nil {
+			return err
+		}
+	}
 	from, err := c.original.OpenFile(f.path, unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil
 	}
 	defer from.Close()
-	to, err := os.Open(filepath.Join(c.tops.Copy, f.path))
+	to, err := os.Open(destination)
 	if err != nil {
 		return err
 	}
@@ -113,6 +120,8 @@ func (c *copier) copy(name string) error {
 		return err
 	}
 	defer func() { _ = unix.Close(source) }()
+	count, unreadable := retry(func() (int, error) { return unix.Pread(source, c.buffer, 0) })
+	// The time is taken after the content, so that a file which changed meanwhile does not pass for the old one.
 	var stat unix.Stat_t
 	if err := unix.Fstat(source, &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return err
@@ -120,31 +129,32 @@ func (c *copier) copy(name string) error {
 	if c.links && c.installed && stat.Size > events.MaxFileBody && unix.Linkat(c.from, name, c.to, name, 0) == nil {
 		return nil
 	}
-	copied, err := retry(func() (int, error) {
-		return unix.Openat(c.to, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
-	})
+	copied, err := c.create(name, uint32(stat.Mode)&0o777)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(c.transfer(name, source, copied, stat.Size), unix.Fchmod(copied, uint32(stat.Mode)&0o777), unix.Close(copied))
-	// The time is taken last, so that a file which changed meanwhile does not pass for the old one.
-	return errors.Join(err, unix.Fstat(source, &stat), c.setTime(name, &stat))
+	if unreadable == nil && int64(count) == stat.Size {
+		err = c.write(name, copied, c.buffer[:count])
+	} else {
+		err = errors.Join(transferLarge(source, copied), unix.Fstat(source, &stat))
+	}
+	return errors.Join(err, unix.Close(copied), c.setTime(name, &stat))
 }
 
-func (c *copier) transfer(name string, source, copied int, size int64) error {
-	if size >= bufferSize {
-		return transferLarge(source, copied)
+func (c *copier) create(name string, mode uint32) (int, error) {
+	created, err := retry(func() (int, error) {
+		return unix.Openat(c.to, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+	})
+	if err != nil || c.plain[mode] {
+		return created, err
 	}
-	content := c.buffer[:0]
-	for int64(len(content)) < size {
-		count, err := retry(func() (int, error) { return unix.Read(source, c.buffer[len(content):]) })
-		if err != nil {
-			return err
-		} else if count == 0 {
-			break
-		}
-		content = c.buffer[:len(content)+count]
-	}
+	var stat unix.Stat_t
+	c.plain[mode] = unix.Fstat(created, &stat) == nil && uint32(stat.Mode)&0o777 == mode
+	_ = unix.Fchmod(created, mode) // some file systems have no modes
+	return created, nil
+}
+
+func (c *copier) write(name string, copied int, content []byte) error {
 	if c.namesOriginal(name) && bytes.IndexByte(content, 0) < 0 {
 		content = []byte(copypath.Replace(string(content), c.tops.Original, c.tops.Copy))
 	}

@@ -42,7 +42,7 @@ func (p *Plan) repository(ctx context.Context, top string) error {
 	}
 	config, _ := os.ReadFile(filepath.Join(common, "config")) // git does without one
 	err = errors.Join(err, unlisted, os.WriteFile(filepath.Join(to, "config"), detached(config), 0o644))
-	if !p.Current {
+	if p.Current == nil {
 		return errors.Join(err, p.copyTree(ctx, filepath.Join(common, "objects"), filepath.Join(to, "objects"), linkOrCopy))
 	}
 	err = errors.Join(err, p.borrow(filepath.Join(common, "objects"), filepath.Join(to, "objects")))

@@ -55,17 +55,16 @@ func IsOutput(workspace, name string) bool {
 // data set or half a build would mislead.
 type listing struct {
 	name         string // from the workspace
-	empty        []string
 	folders      []folder
 	repositories []string
 	cost, bytes  int64 // against the limit, and on the disk
 }
 
-// takeAlong makes the folders and repositories of what is omitted, and returns the files to
+// takeAlong makes the repositories among what is omitted, and returns the files to
 // copy. The smallest come first.
-func (p *Plan) takeAlong(ctx context.Context, all []Omitted) (folders []folder, _ error) {
+func (p *Plan) takeAlong(ctx context.Context) (folders []folder, _ error) {
 	var listings []*listing
-	for _, omitted := range all {
+	for _, omitted := range p.Omitted {
 		if l, err := p.list(ctx, omitted); err != nil {
 			p.leaveOut(omitted.Path, err)
 		} else {
@@ -81,9 +80,7 @@ func (p *Plan) takeAlong(ctx context.Context, all []Omitted) (folders []folder, 
 		case p.Fits != nil && !p.Fits(bytes+l.bytes):
 			p.leaveOut(l.name, errNoRoom)
 		default:
-			if err := p.prepare(ctx, l); err != nil {
-				return nil, err
-			}
+			p.makeRepositories(ctx, l)
 			cost, bytes, folders = cost+l.cost, bytes+l.bytes, append(folders, l.folders...)
 		}
 	}
@@ -94,12 +91,7 @@ func (p *Plan) leaveOut(name string, why error) {
 	p.Lacks = append(p.Lacks, events.LeftOut{Path: name, Reason: why.Error()})
 }
 
-func (p *Plan) prepare(ctx context.Context, l *listing) error {
-	for _, name := range l.empty {
-		if err := os.MkdirAll(filepath.Join(p.tops.Copy, name), 0o755); err != nil {
-			return err
-		}
-	}
+func (p *Plan) makeRepositories(ctx context.Context, l *listing) {
 	for _, top := range l.repositories {
 		err := p.repository(ctx, top)
 		if err == nil && top == p.fromTop(".") {
@@ -109,7 +101,6 @@ func (p *Plan) prepare(ctx context.Context, l *listing) error {
 			p.leaveOut(l.name, err)
 		}
 	}
-	return nil
 }
 
 func (p *Plan) list(ctx context.Context, omitted Omitted) (*listing, error) {
@@ -121,12 +112,12 @@ func (p *Plan) list(ctx context.Context, omitted Omitted) (*listing, error) {
 	case omitted.Why == snapshot.Special, omitted.Why == snapshot.Unreadable:
 		return nil, errors.New(omitted.Why.String())
 	}
-	l := &listing{name: omitted.Path, empty: []string{path.Dir(name)}}
+	l := &listing{name: omitted.Path}
 	above := folder{path: path.Dir(name), traits: traits{ignored: omitted.Why == snapshot.Ignored}}
 	above.traits = p.traitsOf(above.traits, above.path)
 	// Today's build output would pass for that of older files.
-	if inner := p.traitsOf(above.traits, name); !p.Current && info.IsDir() && above.ignored && !inner.installed && IsOutput(p.From, omitted.Path) {
-		l.empty = append(l.empty, name)
+	if inner := p.traitsOf(above.traits, name); p.Current == nil && info.IsDir() && above.ignored && !inner.installed && IsOutput(p.From, omitted.Path) {
+		l.folders = []folder{{path: name}}
 		p.leaveOut(omitted.Path, errors.New(omitted.Why.String()))
 		return l, nil
 	}
@@ -154,7 +145,6 @@ func (p *Plan) add(ctx context.Context, l *listing, in folder, entries []fs.DirE
 		case strings.EqualFold(entry.Name(), gitName): // it may lead to the original's own
 			l.repositories = append(l.repositories, in.path)
 		case entry.IsDir():
-			l.empty = append(l.empty, name)
 			inside, _ := os.ReadDir(absolute) // a folder that cannot be listed stays empty
 			if err := p.add(ctx, l, folder{path: name, traits: p.traitsOf(in.traits, name)}, inside); err != nil {
 				return err
