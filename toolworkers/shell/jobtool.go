@@ -42,7 +42,7 @@ func (s *shell) jobTool() *tool.Tool {
 		Refine: func(schema *jsonschema.Schema) {
 			schema.Properties["wait"].Minimum, schema.Properties["wait"].Maximum = new(0.0), new(float64(maxSeconds))
 		},
-		Synonyms: map[string]string{"job": "id", "timeout": "wait", "kill": "stop", "job_id": "id", "timeout_ms": "wait_ms", "wait_ms": "wait_ms"},
+		Synonyms: map[string]string{"job": "id", "timeout": "wait", "kill": "stop", "job_id": "id", "bash_id": "id", "shell_id": "id", "timeout_ms": "wait_ms", "wait_ms": "wait_ms"},
 		Adapt:    func(given tool.Arguments) error { return adaptSeconds(given, "wait", "wait_ms") },
 		FromText: func(id string) (jobInput, error) { return jobInput{ID: strings.TrimSpace(id)}, nil },
 		Subject:  func(in jobInput) string { return in.ID },
