@@ -81,16 +81,17 @@ __pycache__' > .gitignore; mkdir src; echo 'PRICE = "old"' > src/shop.py; git ad
 func TestNothingOfAChildsIsDropped(t *testing.T) {
 	t.Parallel()
 	inEachProfile(t, func(t *testing.T, site *kamajitest.Site) {
-		asUser(site, gitInit+`printf 'data/\n*.db\nbuild/\nnode_modules/\n' > .gitignore; git add .; git commit -qm one
-			mkdir data build; echo in > data/in; echo old > data/old; echo 1 > local.db; echo built > build/out`)
+		asUser(site, gitInit+`printf 'data/\n*.db\nbuild/\nnode_modules/\ncmake-out/\n' > .gitignore; git add .; git commit -qm one
+			mkdir data build cmake-out; touch cmake-out/CMakeCache.txt; echo in > data/in; echo old > data/old; echo 1 > local.db; echo built > build/out`)
 		done, report := inCopy(site,
-			shell("cat data/in build/out; mkdir data/new node_modules; echo out > data/new/out; rm data/old; echo 2 >> local.db; pwd > where; touch node_modules/x"),
+			shell("cat data/in build/out; mkdir data/new node_modules; echo out > data/new/out; rm data/old; echo 2 >> local.db; pwd > where; touch node_modules/x cmake-out/program"),
 			shell("head -c 17000000 /dev/zero > large; cp large data/large"),
 			shell("git checkout -qb feature"), shell("git commit -q --allow-empty -m feature"), shell("git checkout -q main"))
 		kamajitest.Expect(t, done[0], events.StatusOK, "in\nbuilt")
 		kamajitest.Expect(t, report, events.StatusOK, "refs/kamaji/", "/heads/feature", "Not merged: node_modules", "data/new/out")
 		equal(t, "the files", asUser(site, "cat data/new/out local.db where; ls data; cat large data/large | wc -c | tr -d ' '"),
 			"out\n1\n2\n"+site.Workspace+"\nin\nlarge\nnew\n34000000\n")
+		equal(t, "build output came back", site.Has("cmake-out/program"), false)
 		equal(t, "the commits", asUser(site, "git fsck --no-dangling; git branch; git log --format=%s --glob=refs/kamaji"), "* main\nfeature\none\n")
 	})
 }

@@ -216,6 +216,9 @@ func (e *execution) call(ctx context.Context, a *actor, call events.Call) (resul
 	for _, other := range e.actors {
 		places[other.recorded.Workspace] = other.workspace
 	}
+	if origin := a.recorded.Origin; origin != "" { // in a copy, the original's path meant the copy
+		places[origin] = a.workspace
+	}
 	call.Input = relocate(call.Input, places)
 	request := protocol.TurnRequest{
 		Session: a.id, Workspace: a.workspace, Origin: e.Origin, Settings: events.Settings{Rights: e.Rights},

@@ -144,3 +144,48 @@ func TestACopyWhoseTurnIsOverGoesWithTheNext(t *testing.T) {
 	r.copyOf(r.Workspace)
 	equal(t, fmt.Sprint(r.Has(abandoned.Path), r.Has(first)), "false true")
 }
+
+func TestIgnoredFilesAreMergedByWhoChangedThem(t *testing.T) {
+	r := newRig(t, `printf '*.db\n*.log\n' > .gitignore; for f in own.db other.db both.db gone.db; do echo old > $f; done`)
+	request, path := r.copyOf(r.Workspace)
+	r.sh(`echo parent | tee other.db both.db run.log; cd ` + path + `; echo child | tee own.db both.db new.db run.log; rm gone.db
+		mkdir .venv htmlcov; touch .venv/pyvenv.cfg htmlcov/index.html; echo '*' | tee .venv/.gitignore htmlcov/.gitignore; git init -q fresh; touch fresh/f`)
+	merged := r.merge(request)
+	equal(t, fmt.Sprint(merged.Conflicts, merged.Changes), "[both.db] []")
+	contains(t, fmt.Sprint(merged.Skipped), "run.log", "fresh/.git")
+	request.Partial = true
+	merged = r.merge(request)
+	equal(t, pathsOf(merged.Changes), "fresh fresh/f gone.db new.db own.db")
+	equal(t, fmt.Sprint(merged.Withheld), "[gone.db new.db own.db]")
+	equal(t, r.sh("cat own.db new.db other.db both.db run.log"), "child\nchild\nparent\nparent\nparent\n")
+}
+
+func TestACopyHasTimesModesAndNamesWhatItLacks(t *testing.T) {
+	r := newRig(t, `printf 'huge/\nsmall/\nnode_modules/\n' > .gitignore; mkdir huge small closed node_modules; echo "$PWD" | tee small/in closed/f node_modules/i.js
+		dd if=/dev/null of=huge/set bs=1 seek=2000000000 2>/dev/null; touch huge/index; touch -t 202001010000 small/in closed/f; chmod 777 closed/f; chmod 555 closed`)
+	copied, err := r.History.Copy(r.ctx, protocol.CopyRequest{Workspace: r.Workspace, Child: uuid.NewString()})
+	must(t, err)
+	const show = "ls -l small/in closed/f; ls -ld closed | cut -c1-10; cat small/in node_modules/i.js"
+	equal(t, r.sh("cd "+copied.Path+"; "+show), r.sh(show))
+	contains(t, fmt.Sprint(copied.Lacks), "huge", "1 GiB", "NOT small")
+	equal(t, r.Has(filepath.Join(copied.Path, "huge")), false)
+}
+
+func TestARenewedCopyKeepsItsWorkAcrossARestart(t *testing.T) {
+	r := newRig(t, "echo value > f; seq 9 > g")
+	request, path := r.copyOf(r.Workspace)
+	r.sh("echo left > f; echo 10 >> g; cd " + path + "; echo right > f; seq 0 9 > g")
+	renewal := request
+	renewal.Renew = true
+	for range 2 {
+		copied, err := r.another(nil).History.Copy(r.ctx, renewal)
+		must(t, err)
+		equal(t, fmt.Sprint(copied.Path, copied.Conflicts), path+"[f]")
+		equal(t, r.sh("cd "+path+"; cat f g"), "left\n"+r.sh("seq 0 10"))
+	}
+	note := filepath.Join(path, "../../copy-1.json")
+	r.Put(note, strings.Replace(r.Get(note), `"boot":"`, `"boot":"another`, 1))
+	request.Partial = true
+	contains(t, r.merge(request).Diff, "+right")
+	equal(t, r.Get("g"), r.sh("seq 0 10"))
+}

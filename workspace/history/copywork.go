@@ -17,6 +17,7 @@ import (
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/history/internal/clone"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
 // work is what a child has changed in its copy.
@@ -43,7 +44,9 @@ func (s *site) workIn(ctx context.Context, note copyNote, child string) (*work, 
 	w := &work{content: s.library(t.library), records: len(records)}
 	recorded := slices.Clone(note.Carried)
 	for _, r := range records[min(note.Records, len(records)):] {
-		recorded = append(recorded, r.Changes...)
+		recorded = append(recorded, slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool {
+			return change.Ignored && r.ranCommand() && isInOutput(note.Workspace, change.Path)
+		})...)
 	}
 	compared := s.compareCopy(ctx, note, w, byPath(recorded))
 	w.changes = append(w.changes, slices.DeleteFunc(recorded, func(change events.FileChange) bool { return compared(change.Path) })...)
@@ -76,7 +79,11 @@ func (s *site) compareCopy(ctx context.Context, note copyNote, w *work, recorded
 	}
 	covered := func(path string) bool { return base.Covers(path) && now.Covers(path) }
 	difference := snapshot.Compare(base, now)
-	w.changes = slices.DeleteFunc(difference.Changes, func(change events.FileChange) bool { return !covered(change.Path) })
+	w.changes = slices.DeleteFunc(difference.Changes, func(change events.FileChange) bool {
+		// A new environment or cache that ignores its own entries would come back empty.
+		rules := change.Path + "/" + ignore.FileName
+		return !covered(change.Path) || change.Before.Kind == "" && isIgnored(now, rules) && clone.IsOutput(note.Workspace, rules)
+	})
 	omitted := omittedFiles(note.Workspace, now)
 	maps.Copy(omitted, note.Omitted)
 	for _, name := range slices.Sorted(maps.Keys(omitted)) {
@@ -101,12 +108,13 @@ func (s *site) compareCopy(ctx context.Context, note copyNote, w *work, recorded
 	}
 }
 
-// skipUnlisted names what has changed in a copy, and is neither in its snapshots nor among its omitted files.
+// skipUnlisted names what has changed in a copy, and is neither in its snapshots nor among its
+// omitted files. A cache is not worth a mention.
 func (w *work) skipUnlisted(root string, left events.LeftOut, base *snapshot.Tree) {
-	switch name := path.Base(left.Path); {
+	switch {
 	case left.Reason == snapshot.Repository.String() && base.Find(left.Path) == nil:
 		w.skip(left.Path, "a new git repository, of which only the files are merged")
-	case left.Reason == snapshot.Repository.String(), strings.Contains(name, "cache"):
+	case left.Reason == snapshot.Repository.String(), strings.Contains(left.Path, "cache"):
 	case left.Reason == snapshot.Ignored.String() && clone.IsOutput(root, left.Path):
 		w.skip(left.Path, isOutput)
 	default:
@@ -140,6 +148,10 @@ func (s *site) stateOf(name string) (events.FileState, error) {
 		err = s.Capture(name, entry)
 	}
 	return entry.State(), err
+}
+
+func isInOutput(root, name string) bool {
+	return name != "." && (clone.IsOutput(root, name) || isInOutput(root, path.Dir(name)))
 }
 
 func isIgnored(tree *snapshot.Tree, name string) bool {

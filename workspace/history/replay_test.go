@@ -66,10 +66,10 @@ func TestExecuteGrantsNothing(t *testing.T) {
 func TestExecuteCoversChildrenAndCallsByHand(t *testing.T) {
 	r := newRig(t, "seq 3 > f")
 	r.script("left", shell("sed s/1/one/ f > t; mv t f; cat f; pwd"))
-	r.script("right", shell("sed s/3/three/ f > t; mv t f; cat f"))
+	r.script("right", shell("sed s/3/three/ f > t; mv t f; cat f"), view(r.Path("f")))
 	r.script("alone", shell("echo four >> f"))
 	session := r.turn("", "lead", tasks("left", "right"), tasks("alone"), shell("cat f"))
-	r.matches(r.execute(session, true), 4)
+	r.matches(r.execute(session, true), 5)
 	r.Tool("shell_execute", "echo five >> f; cat f")
 	r.matches(r.execute(r.summary("last").ID, true), 1)
 }

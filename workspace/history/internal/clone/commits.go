@@ -43,6 +43,10 @@ func (r Repository) refs(ctx context.Context) map[string]string {
 // KeepCommits gives the original what was committed, tagged or stashed in the copy, under
 // [KeptRefs] and a label, and returns those refs. It is safe to repeat.
 func (r Repository) KeepCommits(ctx context.Context, label string) ([]string, error) {
+	// A link that a command put there could lead to another project's history.
+	if own, _ := filepath.EvalSymlinks(filepath.Join(r.Copy, gitName)); own != filepath.Join(r.Copy, gitName) {
+		return nil, nil
+	}
 	refs := r.refs(ctx)
 	if refs["refs/stash"] != "" {
 		stashes, _ := r.git(ctx, "rev-list", "--walk-reflogs", "refs/stash").Output() // a copy starts with no log

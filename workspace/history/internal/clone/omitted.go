@@ -42,13 +42,16 @@ type Omitted struct {
 
 // IsOutput reports whether an ignored path in a workspace was installed or built, and so can be made again.
 func IsOutput(workspace, name string) bool {
-	if ignore.IsOutput(path.Base(name)) {
+	marks := slices.Concat(environmentMarks, buildMarks, []string{"CACHEDIR.TAG"})
+	if ignore.IsOutput(path.Base(name)) || holdsAny(filepath.Join(workspace, name), marks) {
 		return true
 	}
 	// Some tools make a folder that ignores its own entries.
-	return slices.ContainsFunc([]string{name, path.Dir(name)}, func(folder string) bool {
-		return folder != "." && holdsAny(filepath.Join(workspace, folder), slices.Concat(environmentMarks, buildMarks, []string{"CACHEDIR.TAG"}))
-	})
+	above := path.Dir(name)
+	if ignore.IsOutput(path.Base(above)) {
+		marks = append(marks, ignore.FileName)
+	}
+	return above != "." && holdsAny(filepath.Join(workspace, above), marks)
 }
 
 // listing is all that is at one omitted path. It is copied whole or not at all, since half a
