@@ -90,5 +90,9 @@ func (l layer) open() (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	// The kernel gives these no permissions, which would stop the user's backup or removal of the state folder.
+	for _, own := range [...]string{"work", "work/incompat", "work/incompat/volatile", "work/incompat/volatile/dirty"} {
+		_ = os.Chmod(filepath.Join(work, own), 0o700)
+	}
 	return unix.Fsmount(overlay, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV)
 }
