@@ -46,6 +46,7 @@ type copyNote struct {
 	Carried   []events.FileChange `json:"carried,omitempty"`
 	Conflicts []events.FileChange `json:"conflicts,omitempty"`
 	Records   int                 `json:"records,omitempty"`
+	Renewals  int                 `json:"renewals,omitempty"`
 }
 
 func readCopyNote(dir string) (note copyNote, whole bool) {

@@ -189,3 +189,17 @@ func TestARenewedCopyKeepsItsWorkAcrossARestart(t *testing.T) {
 	contains(t, r.merge(request).Diff, "+right")
 	equal(t, r.Get("g"), r.sh("seq 0 10"))
 }
+
+func TestCommitsFromBeforeAndAfterARenewalAreKept(t *testing.T) {
+	r := newRig(t, gitInit+"git commit -q --allow-empty -m base")
+	request, path := r.copyOf(r.Workspace)
+	r.sh("cd " + path + "; git commit -q --allow-empty -m first; git tag -am note v1")
+	renewal := request
+	renewal.Renew = true
+	_, err := r.History.Copy(r.ctx, renewal)
+	must(t, err)
+	r.sh("cd " + path + "; git commit -q --allow-empty -m second; git checkout -q --detach; git commit -q --allow-empty -m third")
+	equal(t, len(r.merge(request).Refs), 2)
+	equal(t, strings.ReplaceAll(r.sh("git fsck; git for-each-ref --format='%(refname) %(subject)'"), "refs/kamaji/"+request.Child[:8], ""),
+		"refs/heads/main base\n-2/detached third\n-2/heads/main second\n/heads/main first\n/tags/v1 note\n")
+}

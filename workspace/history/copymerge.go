@@ -119,7 +119,7 @@ func (s *site) renewCopy(ctx context.Context, dir string, request protocol.CopyR
 	if err != nil {
 		return copied, err
 	}
-	note.Records = w.records
+	note.Records, note.Renewals = w.records, old.Renewals+1
 	note.Carried, note.Conflicts = w.reconcile(ctx, note.Workspace)
 	if err := errors.Join(s.holdAll(ctx, w.content, note.Carried), s.write(ctx, note.Workspace, w.content, withLockedFolders(note.Workspace, note.Carried))); err != nil {
 		return copied, err
@@ -136,7 +136,8 @@ func (s *site) setWorkAside(ctx context.Context, dir string, note copyNote, w *w
 	if err := s.holdAll(ctx, w.content, w.changes); err != nil {
 		return err
 	}
-	return copyNote{Workspace: note.Workspace, Parent: request.Session, Carried: w.changes, Records: w.records}.write(dir, atomicfile.Write)
+	note = copyNote{Workspace: note.Workspace, Parent: request.Session, Carried: w.changes, Records: w.records, Renewals: note.Renewals}
+	return note.write(dir, atomicfile.Write)
 }
 
 func (s *site) holdAll(ctx context.Context, content *library, changes []events.FileChange) error {
@@ -153,8 +154,12 @@ const refLabel = 8
 
 // keepCommits returns the refs that hold the child's commits, and the repositories for which there are none.
 func (n copyNote) keepCommits(ctx context.Context, child string) (refs []string, lost []events.LeftOut) {
+	label := child[:min(len(child), refLabel)]
+	if n.Renewals > 0 { // its branches have started again, and must not replace the earlier ones
+		label += fmt.Sprint("-", n.Renewals+1)
+	}
 	for _, r := range n.Repositories {
-		kept, err := r.KeepCommits(ctx, child[:refLabel])
+		kept, err := r.KeepCommits(ctx, label)
 		folder, nested := strings.CutPrefix(r.Copy, n.Workspace+"/")
 		if !nested {
 			folder = "."
