@@ -33,7 +33,7 @@ func borrowedObjects(m copypath.Mapping) (mounts []mount) {
 	for _, name := range topLinks(m.Borrowed()) {
 		paths = append(paths, filepath.Join(m.Borrowed(), name))
 	}
-	for i := 0; i < min(len(paths), maxFolders); i++ {
+	for i := 0; i < len(paths) && i < maxFolders; i++ { // the list grows
 		if to := trace(paths[i]); filepath.IsAbs(paths[i]) && to.exists && filepath.Base(to.path) == "objects" {
 			mounts = append(mounts, mount{Path: filepath.Clean(paths[i]), Access: shown, Source: to.path})
 			alternates, _ := os.ReadFile(filepath.Join(to.path, "info", "alternates")) // most have none

@@ -55,7 +55,7 @@ func (d *draft) settle(folder string, git ignore.Folder, quiet bool) {
 		if kept && err == nil && !git.Ignores(entry.Name(), wasDir) {
 			kept = false // it takes the place of something that is not ignored
 		}
-		if kept && !(entry.IsDir() && wasDir && !d.replaced(name)) {
+		if kept && (!entry.IsDir() || !wasDir || d.replaced(name)) {
 			kept = d.mayChange(name, path, err == nil)
 		}
 		quiet := quiet || err != nil && ignore.IsOutput(entry.Name())

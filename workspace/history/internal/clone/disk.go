@@ -129,7 +129,7 @@ func (c *copier) copy(name string) error {
 	if c.links && c.installed && stat.Size > events.MaxFileBody && unix.Linkat(c.from, name, c.to, name, 0) == nil {
 		return nil
 	}
-	copied, err := c.create(name, uint32(stat.Mode)&0o777)
+	copied, err := c.create(name, permissions(stat.Mode))
 	if err != nil {
 		return err
 	}
@@ -149,7 +149,7 @@ func (c *copier) create(name string, mode uint32) (int, error) {
 		return created, err
 	}
 	var stat unix.Stat_t
-	c.plain[mode] = unix.Fstat(created, &stat) == nil && uint32(stat.Mode)&0o777 == mode
+	c.plain[mode] = unix.Fstat(created, &stat) == nil && permissions(stat.Mode) == mode
 	_ = unix.Fchmod(created, mode) // some file systems have no modes
 	return created, nil
 }
@@ -198,6 +198,9 @@ func (c *copier) copyLink(name string) error {
 func (c *copier) setTime(name string, of *unix.Stat_t) error {
 	return unix.UtimesNanoAt(c.to, name, []unix.Timespec{of.Atim, of.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
 }
+
+// permissions takes a mode of either system's width.
+func permissions[Mode uint16 | uint32](mode Mode) uint32 { return uint32(mode) & 0o777 }
 
 func retry(call func() (int, error)) (int, error) {
 	for {
