@@ -88,7 +88,7 @@ func TestAConversationGoesOnFromASubfolderAndAfterARename(t *testing.T) {
 func TestAnUndoThatLeavesAFileOutFails(t *testing.T) {
 	u := newUser(t)
 	u.Put(".gitignore", "*.db\nbuild/\n")
-	for command, status := range map[string]int{"touch made; mkdir build": 0, "touch made local.db": exitFailed} {
+	for command, status := range map[string]int{"touch made; mkdir build": 0, "touch made; mkfifo pipe": exitFailed} {
 		u.do(free("tool", "shell_execute", command)...)
 		if u.expect(u.start("undo", "--yes"), status, "Undid 1 change", "Not on record"); u.Has("made") {
 			t.Error("what was on record is not undone")
@@ -108,6 +108,8 @@ func TestUndoAfterAKillDuringACommand(t *testing.T) {
 		if resume {
 			u.do("resume")
 		}
+		kamajitest.Eventually(t, "the diff", func() bool { return strings.Contains(u.do("diff"), "+two") })
+		u.expect(u.start("blame", "f"), 0, "kamaji")
 		u.do("undo", "--yes")
 		if u.Get("f") != "one\n" || u.Has("began") {
 			t.Errorf("resumed %t: f is %q", resume, u.Get("f"))

@@ -105,7 +105,7 @@ func (a *Attempt) add(s step) {
 	others := false
 	for _, change := range s.changes {
 		switch {
-		case change.After.Kind == events.Folder, change.Ignored: // a log or a database is no fix
+		case change.After.Kind == events.Folder, change.Ignored && s.command.program != "": // a log or a database is no fix
 		case a.Clues.pointTo(change.Path):
 			linked = append(linked, brief(change.Path))
 		case !isDocument(change.Path):

@@ -47,6 +47,9 @@ var writingCalls = append([]writingCall{
 	{number: unix.SYS_FCHMOD, action: changingMode, from: operand{descriptor: 1}},
 	{number: unix.SYS_FCHMODAT, action: changingMode, from: operand{1, 2}},
 	{number: unix.SYS_FCHMODAT2, action: changingMode, from: operand{1, 2}},
+	// cp sets a mode by way of an access list.
+	{number: unix.SYS_SETXATTR, action: changingMode, from: operand{path: 1}},
+	{number: unix.SYS_FSETXATTR, action: changingMode, from: operand{descriptor: 1}},
 }, olderCalls...)
 
 const writingFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC

@@ -68,8 +68,9 @@ type Rules struct {
 // Paths are absolute, with links resolved.
 type Recorder interface {
 	Change(path string) error
-	// Rewrite is a change in place, which shows under each of the file's names.
-	Rewrite(path string) error
+	// Rewrite is a change in place, which shows under each of the file's names. shared tells
+	// that the file is opened as a database is: neither emptied nor just added to.
+	Rewrite(path string, shared bool) error
 	Move(from, to string) error
 	// Retain says that changes may come, until release is called.
 	Retain() (release func())
@@ -77,10 +78,10 @@ type Recorder interface {
 
 type noRecorder struct{}
 
-func (noRecorder) Change(string) error       { return nil }
-func (noRecorder) Rewrite(string) error      { return nil }
-func (noRecorder) Move(string, string) error { return nil }
-func (noRecorder) Retain() func()            { return func() {} }
+func (noRecorder) Change(string) error        { return nil }
+func (noRecorder) Rewrite(string, bool) error { return nil }
+func (noRecorder) Move(string, string) error  { return nil }
+func (noRecorder) Retain() func()             { return func() {} }
 
 // Program is a process to start.
 type Program struct {

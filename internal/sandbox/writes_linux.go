@@ -1,12 +1,8 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -57,14 +53,15 @@ func (w *writes) allows(change write) bool {
 	var err error
 	switch {
 	case w.losesHistory(change):
-		err = errors.New("only git may remove or overwrite a repository's history")
+		err = errHistory
 	case w.OutputOnly: // the draft takes it, and tells of what is kept
+	case change.fails(): // and what the user then saves there is not the command's
 	case change.action == renaming:
 		err = w.Recorder.Move(change.path, change.to)
-	case change.action == removing, change.action == creating && !exists(change.path):
+	case change.action == removing, change.action == creating:
 		err = w.Recorder.Change(change.path)
-	case change.action != creating:
-		err = w.Recorder.Rewrite(change.path)
+	default:
+		err = w.Recorder.Rewrite(change.path, change.action == opening && change.flags&(unix.O_TRUNC|unix.O_APPEND|unix.O_EXCL) == 0)
 	}
 	if err != nil {
 		w.refuse(change.path, err)
@@ -93,36 +90,7 @@ func (w *writes) refused() []string {
 	return slices.Clone(w.refusals)
 }
 
-// losesHistory lets other programs do as git does: add to a log, and put a lock in its file's place.
-func (w *writes) losesHistory(change write) bool {
-	switch {
-	case change.action == creating, change.action == changingMode, change.action == opening && change.flags&(unix.O_APPEND|unix.O_TRUNC) == unix.O_APPEND:
-		return false
-	case change.action == renaming && isTransient(change.path):
-		return false
-	}
-	return (w.holdsHistory(change.path) || change.to != "" && w.holdsHistory(change.to)) && !keepsHistory(change.process)
-}
-
-var historyNames = strings.Fields("HEAD index objects refs packed-refs reftable logs shallow modules worktrees lfs")
-
-func (w *writes) holdsHistory(path string) bool {
-	return slices.ContainsFunc(w.repositories, func(folder string) bool {
-		inside, found := strings.CutPrefix(path, folder+"/")
-		first, _, _ := strings.Cut(inside, "/")
-		return found && slices.Contains(historyNames, first) && !isTransient(path) && exists(path)
-	})
-}
-
-func isTransient(path string) bool {
-	name := filepath.Base(path)
-	return strings.HasSuffix(name, ".lock") || strings.HasPrefix(strings.TrimPrefix(name, "."), "tmp_")
-}
-
-// keepsHistory reports whether a process is git, other than git clean, to which a nested repository is just files.
-func keepsHistory(process int) bool {
-	folder := "/proc/" + strconv.Itoa(process)
-	program, _ := os.Readlink(folder + "/exe")
-	arguments, _ := os.ReadFile(folder + "/cmdline")
-	return strings.HasPrefix(filepath.Base(program)+"-", "git-") && !strings.Contains(string(arguments), "\x00clean\x00-")
+// fails reports whether a call needs a path that is not there, or finds one in its way.
+func (w write) fails() bool {
+	return !(w.action == opening && w.flags&unix.O_CREAT != 0) && exists(w.path) == (w.action == creating)
 }

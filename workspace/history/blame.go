@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
@@ -88,7 +91,9 @@ func (b *blamer) gather(ctx context.Context, file string) ([]*record, error) {
 		return nil, err
 	}
 	roots := map[string]string{} // to the folder that holds the file
+	statuses := map[string]ledger.Status{}
 	add := func(session ledger.Summary, folder string) {
+		statuses[session.ID] = session.Status
 		if session.Parent == nil && folder != "" && strings.HasPrefix(file, strings.TrimSuffix(folder, "/")+"/") {
 			roots[session.ID] = folder
 		}
@@ -105,14 +110,14 @@ func (b *blamer) gather(ctx context.Context, file string) ([]*record, error) {
 		if err != nil && !errors.As(err, &ledger.DamageError{}) { // the intact start still tells
 			return nil, err
 		}
-		if err := b.library.foldUnreported(ctx, t, nil); err != nil {
+		if err := b.library.foldPending(ctx, t, statuses[root]); err != nil {
 			return nil, err
 		}
 		top := t.member(root)
 		for _, r := range t.in(top.Workspace) {
 			b.folders[r] = folder
 			switch inherited := r.by == top && r.event.Seq <= top.forked.At; {
-			case r.event.Seq == 0: // a job's writes, which the ledger has yet to get
+			case r.event.Seq == 0: // the ledger has yet to get it
 				copied = append(copied, r)
 			case inherited && roots[top.forked.From] != "":
 			case inherited || b.library.options.Ledger.WasImported(r.by.id, r.event.Seq):
@@ -203,10 +208,39 @@ func (b *blamer) trace(ctx context.Context, records []*record, v version) {
 			}
 			v, added = v.back(bareLines(before))
 			v.path = filepath.Join(folder, source.Path)
-			b.credit(ctx, r, change, added)
+			if change.Stash == "" && !onlyRestores(r.by.starts[r.call].Effects.Command) {
+				b.credit(ctx, r, change, added)
+				continue
+			}
+			for _, line := range added.open {
+				absent.open[places[line]] = line
+			}
 		}
 	}
 }
+
+// onlyRestores reports whether a command does nothing but have git put back what it holds, and so writes no line.
+func onlyRestores(command string) bool {
+	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
+	if err != nil || command == "" {
+		return false
+	}
+	for node := range syntax.Preorder(file) {
+		switch node := node.(type) {
+		case *syntax.Redirect:
+			if node.Op != syntax.DplOut && node.Word.Lit() != os.DevNull {
+				return false
+			}
+		case *syntax.CallExpr:
+			if len(node.Args) < 2 || node.Args[0].Lit() != "git" || !slices.Contains(restoringVerbs, node.Args[1].Lit()) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+var restoringVerbs = strings.Fields("restore reset checkout switch stash merge clean status diff log")
 
 // sourceOf returns the removal that a new file is the other half of, or else the
 // change itself.

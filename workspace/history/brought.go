@@ -29,17 +29,18 @@ type gitStep struct {
 	gitmove.Change
 }
 
-// separateGit returns the same changes, with what git brought told apart.
-func (s *site) separateGit(ctx context.Context, r gitrepo.Repository, moves []gitmove.Move, changes []events.FileChange, after *snapshot.Tree) []events.FileChange {
+// separateGit tells apart what git brought among a call's changes.
+func (s *site) separateGit(ctx context.Context, r gitrepo.Repository, moves []gitmove.Move, found *events.FileHistory, after *snapshot.Tree) {
 	if len(moves) == 0 {
-		return changes
+		return
 	}
 	blobs, err := gitmove.OpenBlobs(ctx, r)
 	if err != nil {
-		return changes
+		return
 	}
 	defer blobs.Close()
-	steps := stepsIn(ctx, r, s.Root, moves)
+	changes := found.Changes
+	steps, stashedOutside := stepsIn(ctx, r, s.Root, moves)
 	var parts []events.FileChange
 	grouped := byPath(changes)
 	for _, change := range slices.Concat(changes, stashedAtOnce(steps, grouped, after)) {
@@ -50,20 +51,23 @@ func (s *site) separateGit(ctx context.Context, r gitrepo.Repository, moves []gi
 			parts = append(parts, change)
 		}
 	}
-	return withGitsFolders(parts)
+	found.Changes, found.LeftOut = withGitsFolders(parts), boundLeftOut(append(found.LeftOut, stashedOutside...))
 }
 
-// stepsIn returns what some moves do to each file of a workspace.
-func stepsIn(ctx context.Context, r gitrepo.Repository, root string, moves []gitmove.Move) map[string][]gitStep {
-	steps := map[string][]gitStep{}
+// stepsIn returns what some moves do to each file of a workspace, and the files above it that they stash.
+func stepsIn(ctx context.Context, r gitrepo.Repository, root string, moves []gitmove.Move) (steps map[string][]gitStep, stashedOutside []events.LeftOut) {
+	steps = map[string][]gitStep{}
 	for _, move := range moves {
-		for name, change := range move.Changes(ctx, r) {
-			if name = workspace.Rel(root, filepath.Join(r.Top, name)); restorable(name) {
-				steps[name] = append(steps[name], gitStep{move, change})
+		changes := move.Changes(ctx, r)
+		for _, inTree := range slices.Sorted(maps.Keys(changes)) {
+			if name := workspace.Rel(root, filepath.Join(r.Top, inTree)); restorable(name) {
+				steps[name] = append(steps[name], gitStep{move, changes[inTree]})
+			} else if move.Kind == gitmove.Stash {
+				stashedOutside = append(stashedOutside, events.LeftOut{Path: name, Reason: inStash + move.Stash})
 			}
 		}
 	}
-	return steps
+	return steps, stashedOutside
 }
 
 // stashedAtOnce returns, as changes to themselves, the files that a call wrote and then

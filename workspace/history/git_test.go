@@ -139,3 +139,45 @@ func TestAnyMixWithGitLeavesAllButTheAgentsLines(t *testing.T) {
 		})
 	}
 }
+
+func TestUncommittedWorkThatWasLeftInACommitComesBack(t *testing.T) {
+	for _, commands := range [][2]string{
+		{"git commit -qam wip", "git reset -q --hard HEAD~1"}, {"echo agent >> k; git checkout -qb wip; git commit -qam wip; git checkout -q main", "true"},
+	} {
+		recordedAndInferred(t, commands[0], branches+"echo user >> f", func(t *testing.T, r *rig) {
+			before := r.files()
+			r.undo(r.turn("", "go", shell(commands[0]), shell(commands[1])))
+			before.expect(t, "after the undo", r.files())
+		})
+	}
+}
+
+func TestAnUndoWaitsForChangesThatAreElsewhere(t *testing.T) {
+	r := newRig(t, branches)
+	session := r.turn("", "go", shell("echo agent >> k"))
+	r.sh("git stash -q")
+	_, err := r.History.Undo(r.ctx, history.Request{Session: session, TakeInferred: true})
+	contains(t, fmt.Sprint(err), "on the branch main", "in a stash", "undo to event")
+	r.sh("git stash pop -q")
+	r.undo(session)
+	equal(t, r.Get("k"), "k\n")
+}
+
+func TestUndoNamesWhatGitStillHolds(t *testing.T) {
+	r := newRig(t, branches+replace+"r 2 mine f; git commit -qam three")
+	contains(t, fmt.Sprint(r.undo(r.turn("", "go", shell("git merge other"))).LeftOut), "--abort")
+
+	r = newRig(t, branches+"mkdir sub; echo s > sub/s; git add .; git commit -qm sub; echo user >> k; echo user >> sub/s")
+	r.Workspace = r.Path("sub")
+	r = r.another(nil)
+	report := r.undo(r.turn("", "go", shell("git stash -q")))
+	contains(t, fmt.Sprint(report.Shortfall(), report.LeftOut), "incomplete", "/k it is outside the workspace")
+}
+
+func TestWhatGitPutsBackIsNotTheAgentsLine(t *testing.T) {
+	for _, command := range []string{"git restore f", "git stash -q", "git stash -q && git stash apply -q 2>&1"} {
+		r := newRig(t, gitInit+"echo committed > f; git add .; git commit -qm one; echo uncommitted > f")
+		r.turn("", "go", shell(command))
+		contains(t, r.blame("f"), "committed:-")
+	}
+}

@@ -5,11 +5,21 @@ import (
 	"io/fs"
 	"path/filepath"
 	"syscall"
+
+	"github.com/kamaji/kamaji/workspace"
 )
 
 // Rewrite is Change for each name that a file has in the workspace.
-func (r *Recorder) Rewrite(absolute string) error {
+// shared tells that it is opened as a database is, which others may write meanwhile.
+func (r *Recorder) Rewrite(absolute string, shared bool) error {
 	err := r.Change(absolute)
+	if shared {
+		r.mu.Lock()
+		if write := r.pending[workspace.Rel(r.site.Root, absolute)]; write != nil {
+			write.shared = true
+		}
+		r.mu.Unlock()
+	}
 	inode, linked := linkedInode(absolute)
 	if !linked || r.isLeftOut(absolute) {
 		return err

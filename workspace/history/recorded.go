@@ -25,11 +25,10 @@ type report struct {
 	done func(noted bool)
 }
 
-// report ends every change as its file is now. The scan looks at the focus too. crashed
-// tells that the changes which an earlier process began were cut off with it. The site is locked.
-func (r *Recorder) report(ctx context.Context, focus snapshot.Focus, crashed bool) (found report, err error) {
+// report ends every change as its file is now. The scan looks at the focus too. The site is locked.
+func (r *Recorder) report(ctx context.Context, focus snapshot.Focus) (found report, err error) {
 	r.mu.Lock()
-	writes := readWriteLog(r.log.path)
+	writes, alive := readWriteLog(r.log.path), r.log.modified()
 	for _, write := range writes {
 		if write.LeftOut == "" {
 			focus.Paths = append(focus.Paths, write.Path)
@@ -38,11 +37,12 @@ func (r *Recorder) report(ctx context.Context, focus snapshot.Focus, crashed boo
 	// The files are looked at first, so that a write during the scan keeps its change going.
 	goesOn := map[string]*pendingWrite{}
 	for name, write := range r.pending {
-		if r.commands == 0 {
-			break
+		if r.commands == 0 && write.held == nil {
+			continue
 		}
 		if now, _ := r.site.Look(name); r.mayGoOn(write, now) {
-			goesOn[name] = &pendingWrite{loggedWrite: write.loggedWrite, found: now, heard: write.heard}
+			next := *write
+			next.found, goesOn[name] = now, &next
 		}
 	}
 	if found.after, err = r.site.Scan(ctx, focus); err != nil {
@@ -51,7 +51,11 @@ func (r *Recorder) report(ctx context.Context, focus snapshot.Focus, crashed boo
 	}
 	for i, write := range writes {
 		if entry := found.after.Find(write.Path); !write.Ended && write.LeftOut == "" {
-			writes[i].Inferred = r.pending[write.Path] == nil && !crashed
+			if pending := r.pending[write.Path]; pending != nil {
+				writes[i].Inferred = pending.Inferred || pending.idle
+			} else { // another process began it, and may have died
+				writes[i].Inferred = write.Inferred || found.after.Since(write.Path, entry.State()).After(alive.Add(showsWithin))
+			}
 			switch {
 			case entry.Known():
 				writes[i].After = entry.State()
@@ -145,7 +149,7 @@ func (h *History) foldWritesOf(ctx context.Context, t *timeline, m *member, reco
 		return err
 	}
 	defer s.unlock()
-	found, err := s.recorder(m.id).report(ctx, snapshot.Focus{Only: true}, false)
+	found, err := s.recorder(m.id).report(ctx, snapshot.Focus{Only: true})
 	if err != nil {
 		return err
 	}

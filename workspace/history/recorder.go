@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
@@ -31,6 +29,7 @@ type Recorder struct {
 
 	mu       sync.Mutex
 	hidden   pathglob.Set
+	known    *snapshot.Tree         // as the latest call began
 	folders  map[string]folderRules // by path, since the last report
 	linked   map[uint64][]string    // by inode, the files that have several names; likewise
 	pending  map[string]*pendingWrite
@@ -43,6 +42,10 @@ type pendingWrite struct {
 	loggedWrite
 	found *snapshot.Entry // as the file was
 	heard time.Time       // of the latest write
+	// shared is set if the file was opened in a way that others may write it too.
+	shared bool
+	held   *snapshot.Entry // as it was when last found open, with no word since
+	idle   bool            // the latest write has long had time to show, and has not
 }
 
 type folderRules struct {
@@ -73,16 +76,19 @@ func (r *Recorder) Retain() (release func()) {
 }
 
 // Change is told of an absolute path. It fails if the content there could be lost for good.
-func (r *Recorder) Change(absolute string) error {
+func (r *Recorder) Change(absolute string) error { return r.change(absolute, false) }
+
+// change records even what can be made again if always is set.
+func (r *Recorder) change(absolute string, always bool) error {
 	name := workspace.Rel(r.site.Root, absolute)
 	if !restorable(name) {
 		return nil
 	}
 	entry, err := r.site.Look(name)
-	begun, wanted := r.admit(name, entry)
+	begun, wanted, refusal := r.admit(name, entry, always)
 	switch {
 	case !wanted:
-		return nil
+		return refusal
 	case err == nil && entry.HasBytes():
 		err = r.site.briefly(func() error { return r.site.Capture(name, entry) })
 	}
@@ -101,33 +107,40 @@ func (r *Recorder) Change(absolute string) error {
 	return r.begin(&pendingWrite{loggedWrite: begun, found: entry, heard: time.Now()})
 }
 
+var errOddName = errors.New("its name is not UTF-8, so history cannot keep it")
+
 // admit tells whether a write starts a change that is to be recorded.
-func (r *Recorder) admit(name string, entry *snapshot.Entry) (begun loggedWrite, wanted bool) {
+func (r *Recorder) admit(name string, entry *snapshot.Entry, always bool) (begun loggedWrite, wanted bool, _ error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if known := r.pending[name]; known != nil {
-		known.heard = time.Now()
-		return begun, false
+		known.heard, known.held, known.idle = time.Now(), nil, false
+		return begun, false, nil
 	}
-	output, ignored := r.judge(name, entry.IsFolder())
+	output, ignored := r.judge(name, entry)
 	switch {
-	case output != "":
+	case output != "" && !always && !r.known.Holds(name):
 		_ = r.log.leaveOut(output, isOutput) // it would only be named
 	case !utf8.ValidString(name):
+		if entry.HasBytes() && !r.log.leftOut[name] { // one that this command made is no loss
+			return begun, false, errOddName
+		}
 		_ = r.log.leaveOut(name, snapshot.OddName.String())
 	case entry == nil || entry.Omitted != snapshot.Special:
 		begun.Path, begun.Ignored, begun.Hidden = name, ignored, r.hidden.Covers(name) || ignored && entry.Size() > maxIgnoredBody
-		return begun, true
+		return begun, true, nil
 	}
-	return begun, false
+	return begun, false, nil
 }
 
 // judge returns the path of the output that a path is a part of, if any, and whether git ignores it.
-func (r *Recorder) judge(name string, isFolder bool) (output string, ignored bool) {
+func (r *Recorder) judge(name string, entry *snapshot.Entry) (output string, ignored bool) {
 	above, base := r.rules(path.Dir(name)), path.Base(name)
-	// What does not exist yet may become a folder.
-	made := ignore.IsOutput(base) && (above.Ignores(base, isFolder) || path.Ext(name) == "" && !exists(filepath.Join(r.site.Root, name)) && above.Ignores(base, true))
-	switch ignored = made || above.Ignores(base, isFolder); {
+	is := func(folder bool) bool {
+		return ignore.MadeAgain(base, folder, above.Excluded()) && above.Ignores(base, folder)
+	}
+	made := is(entry.IsFolder()) || entry == nil && is(true) // what does not exist yet may become a folder
+	switch ignored = made || above.Ignores(base, entry.IsFolder()); {
 	case ignored && above.output != "":
 		return above.output, true
 	case made:
@@ -147,7 +160,7 @@ func (r *Recorder) rules(folder string) folderRules {
 		above, base := r.rules(path.Dir(folder)), path.Base(folder)
 		rules = folderRules{above.Enter(base), above.output}
 		isEnvironment := func() bool { return exists(filepath.Join(rules.Path, "pyvenv.cfg")) }
-		if rules.output == "" && rules.Excluded() && (ignore.IsOutput(base) || isEnvironment()) {
+		if rules.output == "" && rules.Excluded() && (ignore.MadeAgain(base, true, above.Excluded()) || isEnvironment()) {
 			rules.output = folder
 		}
 	}
@@ -158,32 +171,20 @@ func (r *Recorder) rules(folder string) folderRules {
 	return rules
 }
 
-// Move is Change for all that a rename takes along or replaces.
-func (r *Recorder) Move(from, to string) error {
-	if r.isLeftOut(from) && r.isLeftOut(to) {
-		return errors.Join(r.Change(from), r.Change(to))
-	}
-	var err error
+// Move is Change for all that a rename takes along or replaces. Where one side is recorded the
+// other is too, or an undo would remove a file and not put it back.
+func (r *Recorder) Move(from, to string) (err error) {
 	for _, top := range [...]string{from, to} { // the two may be exchanged
-		_ = filepath.WalkDir(top, func(below string, _ fs.DirEntry, _ error) error {
+		_ = filepath.WalkDir(top, func(below string, entry fs.DirEntry, _ error) error {
 			rest := strings.TrimPrefix(below, top)
-			if err == nil {
-				err = errors.Join(r.Change(from+rest), r.Change(to+rest))
-			}
-			if rest != "" && r.isLeftOut(from+rest) && r.isLeftOut(to+rest) {
-				return skip(below)
+			recorded := !r.isLeftOut(from+rest) || !r.isLeftOut(to+rest)
+			if err = errors.Join(err, r.change(from+rest, recorded), r.change(to+rest, recorded)); err == nil && !recorded && entry != nil && entry.IsDir() {
+				return fs.SkipDir
 			}
 			return err
 		})
 	}
 	return err
-}
-
-func skip(absolute string) error {
-	if info, err := os.Lstat(absolute); err == nil && info.IsDir() {
-		return fs.SkipDir
-	}
-	return nil
 }
 
 // isLeftOut reports whether nothing at or below an absolute path is recorded.
@@ -192,10 +193,11 @@ func (r *Recorder) isLeftOut(absolute string) bool {
 	if !restorable(name) {
 		return true
 	}
+	entry, _ := r.site.Look(name) // what cannot be seen is judged by its name
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	output, _ := r.judge(name, true)
-	return output != ""
+	output, _ := r.judge(name, entry)
+	return output != "" && !r.known.Holds(name)
 }
 
 func (r *Recorder) begin(write *pendingWrite) error {
@@ -207,70 +209,6 @@ func (r *Recorder) begin(write *pendingWrite) error {
 		time.AfterFunc(settleAfter, r.tick)
 	}
 	return nil
-}
-
-const (
-	// settleAfter is how long a file is left alone before its change is taken as made.
-	settleAfter = 50 * time.Millisecond
-	// giveUpAfter is how long a call that was let go on may take to show, if it changes anything.
-	giveUpAfter = 2 * time.Second
-	// maxSettled bounds the work of one tick. A call's end does the rest in one pass.
-	maxSettled = 100
-)
-
-func (r *Recorder) tick() {
-	r.site.tidying.RLock()
-	defer r.site.tidying.RUnlock()
-	r.mu.Lock()
-	due := len(r.pending) > 0 && r.log.file != nil
-	r.ticking = due
-	r.mu.Unlock()
-	if !due {
-		return
-	}
-	_ = r.site.briefly(func() error { // with no lock, the next tick tries again
-		r.settle(settleAfter, maxSettled)
-		return nil
-	})
-	time.AfterFunc(settleAfter, r.tick)
-}
-
-// settle ends up to limit changes whose files have been left alone for some time. The site is locked.
-func (r *Recorder) settle(quiet time.Duration, limit int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for name, write := range r.pending {
-		if time.Since(write.heard) < quiet {
-			continue
-		}
-		if limit--; limit < 0 {
-			return
-		}
-		entry, err := r.site.Look(name)
-		switch {
-		case err != nil, r.mayGoOn(write, entry), entry.Size() > events.MaxFileBody && r.commands > 0:
-		case entry != nil && entry.Omitted == snapshot.Special:
-			_ = r.end(write, events.FileState{}) // it stays pending otherwise
-		case !entry.HasBytes() || r.site.Capture(name, entry) == nil:
-			_ = r.end(write, entry.State())
-		}
-	}
-}
-
-// mayGoOn reports whether a file may still change with no further word.
-func (r *Recorder) mayGoOn(write *pendingWrite, now *snapshot.Entry) bool {
-	return r.commands > 0 && (now.Unchanged(write.found) && time.Since(write.heard) < giveUpAfter ||
-		now.State().Kind == events.RegularFile && isOpenForWriting(filepath.Join(r.site.Root, write.Path)))
-}
-
-func (r *Recorder) end(write *pendingWrite, after events.FileState) error {
-	ended := write.loggedWrite
-	ended.After, ended.Ended = after, true
-	err := r.log.add(ended)
-	if err == nil {
-		delete(r.pending, write.Path)
-	}
-	return err
 }
 
 // briefLock lets a run of writes share one turn at the site's lock.

@@ -1,9 +1,11 @@
 package history_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/kamaji/kamaji/events"
@@ -66,18 +68,24 @@ func TestWhatTheUserSavesDuringASandboxedCommandStays(t *testing.T) {
 }
 
 func TestEveryWayToWriteIsRecorded(t *testing.T) {
-	const setUp = gitInit + `printf 'local.db\ndata/\nkept.log\nnode_modules/\n' > .gitignore; mkdir -p src/deep data; echo a > src/a; echo b > src/deep/b; echo k > kept.log
-		git add -f .; git commit -qm one; echo mine > kept.log; echo db > local.db; echo csv > data/in.csv; ln -s data/in.csv link`
+	const setUp = gitInit + `printf 'local.db\ndata/\nkept.log\nnode_modules/\nbuild/\ndist/\n*.d\n' > .gitignore; mkdir -p src/deep data/target dist private; chmod 700 private; echo d > dist/d
+		 echo a > src/a; echo b > src/deep/b; echo k > kept.log
+		git add -f .; git commit -qm one; echo mine > kept.log; echo db > local.db; echo csv > data/in.csv; ln -s data/in.csv link
+		echo y > data/target/y; echo k > data/keys.test; mkdir conf.d; echo c > conf.d/c; echo mine >> dist/d`
 	for _, command := range []string{
 		"git clean -fdx", "echo x > local.db; echo x >> data/in.csv; echo x > kept.log", "echo x > link", "truncate -s 1 local.db",
 		"mv local.db /tmp/; mv data /tmp/", "mv data other", "mv src data/src", "mv local.db data/in.csv", "rm -rf ./*", "find . -delete",
 		`rm -rf "$PWD"`, "chmod -R go-rwx data src", "ln local.db hard; echo x >> hard", "cd src/deep && echo x > ../../local.db", "exec 3<>local.db; echo x >&3",
 		"dd if=/dev/zero of=local.db bs=1 count=1 conv=notrunc", "tar cf /tmp/t src; tar xf /tmp/t -C data", "mkdir node_modules; mv local.db data node_modules/",
-		"echo src >> .gitignore; rm -r src", "ln -sfn src link; cp -r src copy",
+		"echo src >> .gitignore; rm -r src", "mv build/notes notes", "mv build out", "git rm -rq --cached dist; rm -r dist", "cp -a private/. src/",
+		"ln -sfn src link; cp -r src copy",
 	} {
 		t.Run(command, func(t *testing.T) {
 			t.Parallel()
 			r := newSandboxedRig(t, setUp)
+			if strings.HasPrefix(command, "mv build") {
+				r.Put("build/notes", "by hand")
+			}
 			before, head := r.files(), r.sh("git rev-parse HEAD")
 			session := r.turn("", "go", shell("("+command+"); touch ran"))
 			equal(t, r.Has("ran"), true)
@@ -127,4 +135,33 @@ func TestWhatAJobWritesAfterTheTurnIsItsSessions(t *testing.T) {
 	r.turn(session, "more", shell("touch g"))
 	equal(t, r.diff(session), "diff --git a/g b/g\nnew file mode 100644\n")
 	r.rederives(session)
+}
+
+func TestACallThatFailsClaimsNothingOfTheUsers(t *testing.T) {
+	r := newSandboxedRig(t, gitInit+"true")
+	session := r.beside("echo user > a; echo user > b; mkdir c", "", "go", shell("rm -f a; mv absent b; rmdir c; echo agent > f"+pause))
+	equal(t, pathsOf(r.undoUnasked(session).Changes), "f")
+}
+
+func TestWhatOthersMayHaveWrittenInAnOpenFileIsInferred(t *testing.T) {
+	r := newSandboxedRig(t, gitInit+"echo old > db; echo old > notes; echo old > log")
+	r.script("go", shell("exec 3<>db 4>>notes 5>>log; sleep 2.5"+pause+"echo agent >&5"))
+	request, ended := r.Request("go"), make(chan protocol.Outcome)
+	go func() { ended <- r.Do(request) }()
+	kamajitest.Eventually(t, "the command", func() bool { return r.Has(".git/invited") })
+	r.sh("echo user >> db; sed -i s/old/user/ notes; touch .git/saved")
+	<-ended
+	report, err := r.History.Undo(r.ctx, history.Request{Session: request.Session})
+	equal(t, errors.Is(err, history.ErrInferred), true)
+	equal(t, pathsOf(report.Changes), "db? log notes?")
+}
+
+func TestWhatNoUndoCouldBringBackIsRefused(t *testing.T) {
+	r := newSandboxedRig(t, gitInit+`echo a > a; git add a; git commit -qm one; git branch side; echo user >> a; git stash -q; echo x > "$(printf 'odd\377')"`)
+	const state = "git stash list; git branch; git reflog; cat odd*"
+	before := r.sh(state)
+	r.Put("tidy.sh", "git stash clear; git branch -D side; git reflog expire --expire=now --all; rm odd*")
+	result := r.results(r.turn("", "go", shell("sh tidy.sh")))[0]
+	contains(t, result.Output, "must be in the command itself", "not UTF-8")
+	equal(t, r.sh(state), before)
 }

@@ -145,12 +145,12 @@ func TestAForkHasTheRepositoryAsItWas(t *testing.T) {
 }
 
 func TestUndoNeverSkipsATurnAndTellsWhatItLeft(t *testing.T) {
-	r := newRig(t, "printf 'data/\nbuild/\n*.db\n' > .gitignore; mkdir data; echo precious > data/in; sleep 0.03")
+	r := newRig(t, "printf 'data/\nbuild/\n*.db\n' > .gitignore; mkdir data build; echo old > build/in; sleep 0.03")
 	session := r.turn("", "one", write("a", "good"))
 	for command, want := range map[string]string{
-		"echo junk > data/in":           "no change of theirs is on record",
-		"echo x > local.db; touch made": `look at "local.db"`,
-		"mkdir build; touch made":       "<nil>",
+		"echo junk > build/in":                  "no change of theirs is on record",
+		"truncate -s 200M local.db; touch made": `look at "local.db"`,
+		"touch build/new made":                  "<nil>",
 	} {
 		r.turn(session, "two", shell(command))
 		contains(t, fmt.Sprint(r.undo(session).Shortfall()), want)

@@ -1,21 +1,18 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace"
+	"github.com/kamaji/kamaji/workspace/history/internal/gitmove"
 )
 
 // The ways in which an undo or a redo changes nothing. Its report is valid with each.
@@ -39,43 +36,6 @@ type Request struct {
 	// TakeInferred is the user's consent to undo changes that may be their own.
 	TakeInferred bool
 	DryRun       bool
-}
-
-// Report is what an undo or a redo did, or would do.
-type Report struct {
-	// After is the event since which all is taken back. Pass it on from a dry
-	// run to have that very undo made.
-	After     uint64     `json:"after"`
-	Prompt    string     `json:"prompt,omitempty"` // of the first turn concerned
-	Workspace string     `json:"workspace"`        // to which the paths are relative
-	Head      *MovedHead `json:"head,omitempty"`
-	// Changes is what becomes of each file. One that is inferred is known only to
-	// have changed while a command ran, so it may be the user's own work.
-	Changes   []events.FileChange `json:"changes"`
-	Conflicts []Conflict          `json:"conflicts,omitempty"`
-	LeftOut   []events.LeftOut    `json:"left_out,omitempty"`
-	// Commands counts the commands, whose effects outside the workspace and on the
-	// network stay. Hosts are those that calls named.
-	Commands int      `json:"commands,omitempty"`
-	Hosts    []string `json:"hosts,omitempty"`
-
-	unseen bool // commands ran, and nothing that they changed is on record
-}
-
-// Inferred returns the changes that may be the user's own.
-func (r Report) Inferred() []events.FileChange {
-	return slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool { return !change.Inferred })
-}
-
-// Shortfall tells why an undo that was made may not have taken everything back.
-func (r Report) Shortfall() error {
-	switch at := slices.IndexFunc(r.LeftOut, IsLoss); {
-	case at >= 0:
-		return fmt.Errorf("the undo is incomplete, since not all was on record: look at %q", r.LeftOut[at].Path)
-	case r.unseen:
-		return errors.New("that turn ran commands, but no change of theirs is on record; undo again for the turn before it")
-	}
-	return nil
 }
 
 // Latest returns the session that a diff, an undo or a redo is for when none is named: the
@@ -105,80 +65,6 @@ func (h *History) Undo(ctx context.Context, request Request) (Report, error) {
 func (h *History) Redo(ctx context.Context, request Request) (Report, error) {
 	request.TakeInferred = true // an undo's changes are known
 	return h.rewind(ctx, request, "redo", (*timeline).planRedo)
-}
-
-// rewinding is an undo or a redo, as planned from the ledger alone.
-type rewinding struct {
-	report  Report
-	wanted  []events.FileChange
-	event   func(events.FileHistory) events.Payload
-	notice  string
-	head    events.Head // where it was before the work
-	brought bool        // git wrote files during the work
-}
-
-func (t *timeline) planUndo(request Request) (plan rewinding, _ error) {
-	after := request.After
-	if after > 0 && t.indexOf(t.root, after) < 0 {
-		return plan, bus.Invalid("session %s has no event %d; `kamaji log` numbers them", t.root, after)
-	}
-	if after == 0 {
-		for _, r := range t.standingAfter(0) {
-			// A command may have written where nothing is seen, so an agent's is never passed over.
-			if r.turn > 0 && (r.changed() || r.ranCommand() && !r.byHand) {
-				after = t.events[t.turns[r.turn-1]].Seq - 1
-			}
-		}
-	}
-	records := t.standingAfter(after)
-	plan = rewinding{
-		report: Report{After: after, LeftOut: leftOutOf(records)}, wanted: reversed(standingIn(records)),
-		notice: "The user took back changes that you made to the files. Do not make them again unless asked.",
-		event: func(files events.FileHistory) events.Payload {
-			return events.FilesUndone{After: after, Spared: request.Spare, FileHistory: files}
-		},
-	}
-	changed := slices.ContainsFunc(records, (*record).changed)
-	if !changed && !slices.ContainsFunc(records, func(r *record) bool { return r.ranCommand() && !r.byHand }) {
-		return plan, fmt.Errorf("%w undo: no change of session %s stands", ErrNothing, t.root)
-	}
-	// What the ledger had no room for is either restored from the snapshots or a conflict.
-	plan.report.LeftOut = slices.DeleteFunc(plan.report.LeftOut, func(left events.LeftOut) bool { return strings.HasPrefix(left.Reason, notStored) })
-	plan.report.Prompt, plan.report.unseen = records[0].request, !changed
-	hosts := map[string]bool{}
-	for _, event := range t.events[t.indexOf(t.root, after)+1:] {
-		if start, ok := event.Data.(events.ToolStarted); ok {
-			for _, host := range start.Effects.Hosts {
-				hosts[host] = true
-			}
-		}
-	}
-	plan.report.Hosts = slices.Sorted(maps.Keys(hosts))
-	for _, r := range records {
-		if r.by.starts[r.call].Effects.Command != "" {
-			plan.report.Commands++
-		}
-		plan.head = cmp.Or(plan.head, r.Head.Before)
-		plan.brought = plan.brought || slices.ContainsFunc(r.Changes, func(change events.FileChange) bool { return change.Git })
-	}
-	return plan, nil
-}
-
-func (t *timeline) planRedo(Request) (plan rewinding, _ error) {
-	if len(t.undos) == 0 {
-		return plan, fmt.Errorf("%w redo: no undo of session %s stands", ErrNothing, t.root)
-	}
-	undo := t.undos[len(t.undos)-1]
-	plan = rewinding{
-		wanted: reversed(undo.Changes), notice: "The user put back changes of yours that they had taken back.",
-		event: func(files events.FileHistory) events.Payload {
-			return events.FilesRedone{Undo: undo.event.Seq, FileHistory: files}
-		},
-	}
-	if at := slices.IndexFunc(t.records, func(r *record) bool { return r.undone == undo }); at >= 0 {
-		plan.report.Prompt = t.records[at].request
-	}
-	return plan, nil
 }
 
 func (h *History) rewind(ctx context.Context, request Request, verb string, planner func(*timeline, Request) (rewinding, error)) (Report, error) {
@@ -227,16 +113,9 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	}
 	defer s.unlock()
 	defer workspace.Lock(ctx, s.Root)()
-	report, head := plan.report, worktree.Head(worktree.Find(here))
-	report.Workspace, report.Head = here, movedHead(plan.head, head, plan.brought)
-	if report.Changes, report.Conflicts = reconcile(ctx, s.Root, s.library(t.library), plan.wanted); len(report.Conflicts) > 0 {
-		if head.Branch != "" {
-			verb += " on the branch " + head.Branch
-		}
-		return report, fmt.Errorf("cannot %s without losing other work, so %w", verb, ErrConflict)
-	}
-	if request.DryRun {
-		return report, nil
+	report, err := s.fit(ctx, t, plan, verb)
+	if err != nil || request.DryRun {
+		return report, err
 	}
 	if !request.TakeInferred && len(report.Inferred()) > 0 {
 		return report, ErrInferred
@@ -252,6 +131,44 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 		s.removeCopiesOf(t)
 	}
 	return report, err
+}
+
+// fit works out what a plan does to the files as they are now.
+func (s *site) fit(ctx context.Context, t *timeline, plan rewinding, verb string) (Report, error) {
+	report, git := plan.report, gitmove.MarkOf(worktree.Find(s.Root))
+	report.Workspace, report.Head, report.LeftOut = s.Root, movedHead(plan.head, git.Head, plan.brought), withGitState(report.LeftOut, git, plan.brought)
+	report.Changes, report.Conflicts = reconcile(ctx, s.Root, s.library(t.library), plan.wanted)
+	wanted := byPath(plan.wanted)
+	// An editor's or a server's own files, which keep changing, must not stand in the way.
+	report.Conflicts = slices.DeleteFunc(report.Conflicts, func(conflict Conflict) bool {
+		doubtful := !slices.ContainsFunc(wanted[conflict.Path], func(change events.FileChange) bool { return !change.Ignored || !change.Inferred })
+		if doubtful {
+			report.LeftOut = append(report.LeftOut, events.LeftOut{Path: conflict.Path, Reason: conflict.Reason})
+		}
+		return doubtful
+	})
+	if git.Head.Branch != "" {
+		verb += " on the branch " + git.Head.Branch
+	}
+	switch {
+	case len(report.Conflicts) > 0:
+		return report, fmt.Errorf("cannot %s without losing other work, so %w", verb, ErrConflict)
+	case plan.latest && len(report.Changes) == 0 && report.Shortfall() == nil && changesFiles(wanted):
+		// To record the undo now would lose it for when they are back.
+		return report, fmt.Errorf("%w %s: the files here lack that turn's changes. If those are in a stash, on another branch or in another working tree, "+
+			"undo when they are back; to pass over the turn, undo to event %d", ErrNothing, verb, report.After)
+	}
+	return report, nil
+}
+
+// changesFiles reports whether changes come to more than nothing, apart from folders and ignored files.
+func changesFiles(changes map[string][]events.FileChange) bool {
+	for _, steps := range changes {
+		if first, last := steps[0], steps[len(steps)-1]; asFile(first.Before) != asFile(last.After) && !first.Ignored {
+			return true
+		}
+	}
+	return false
 }
 
 // here returns the root's folder in the working tree of a workspace, or as recorded for none.
@@ -271,90 +188,4 @@ func spare(changes []events.FileChange, paths []string, verb string) ([]events.F
 		}
 	}
 	return slices.DeleteFunc(changes, func(change events.FileChange) bool { return covered(paths, change.Path) }), nil
-}
-
-// endTurns returns, by session, the events that end the turns which a crash left
-// open, and folds them in as if they were recorded.
-func (h *History) endTurns(ctx context.Context, t *timeline) map[string][]events.Payload {
-	endings := map[string][]events.Payload{}
-	for _, m := range slices.Backward(t.order) {
-		endings[m.id] = m.ending(func(call string) events.ToolFinished {
-			return events.ToolFinished{
-				Output:      "Kamaji stopped during this call, so its outcome is unknown. It was not run again.",
-				FileHistory: h.Recover(ctx, m.Workspace, protocol.CallRef{Session: m.id, Call: call}),
-			}
-		})
-		for _, data := range endings[m.id] {
-			t.apply(events.Event{Session: m.id, Agent: m.agent, Type: data.EventType(), Data: data})
-		}
-	}
-	return endings
-}
-
-// recordEndings commits the root's events last, as they are the proof.
-func (h *History) recordEndings(ctx context.Context, t *timeline, root *ledger.Writer, endings map[string][]events.Payload) error {
-	for _, m := range slices.Backward(t.order) {
-		if len(endings[m.id]) == 0 {
-			continue
-		}
-		writer := root
-		if m.id != t.root {
-			var err error
-			if writer, err = h.options.Ledger.Claim(ctx, t.root, m.id, func(ledger.Commit) {}); err != nil {
-				return err
-			}
-			defer writer.Close()
-		}
-		if err := commit(ctx, writer, m.agent, endings[m.id]); err != nil {
-			return err
-		}
-		for _, data := range endings[m.id] {
-			if result, ok := data.(events.ToolFinished); ok {
-				h.Recorded(protocol.CallRef{Session: m.id, Call: result.Call})
-			}
-		}
-	}
-	return nil
-}
-
-func commit(ctx context.Context, writer *ledger.Writer, agent string, payloads []events.Payload) error {
-	for _, data := range payloads {
-		if _, err := writer.Stage(agent, data); err != nil {
-			return err
-		}
-	}
-	_, err := writer.Commit(ctx)
-	return err
-}
-
-// Verb words what a change does to its file.
-func Verb(change events.FileChange) string {
-	switch {
-	case change.After.Kind == "":
-		return "remove"
-	case change.Before.Kind == "":
-		return "create"
-	case change.Before.Kind == change.After.Kind && change.Before.Hash == change.After.Hash:
-		return "chmod"
-	}
-	return "modify"
-}
-
-func (r Report) forAgent() string {
-	const limit = 2000
-	var done, stay []string
-	for _, change := range r.Changes {
-		done = append(done, Verb(change)+" "+change.Path)
-	}
-	for _, left := range r.LeftOut {
-		stay = append(stay, left.Path)
-	}
-	told := " What that did: " + cmp.Or(text.Clip(strings.Join(done, ", "), limit), "nothing") + "."
-	if len(stay) > 0 {
-		told += " It could not restore: " + text.Clip(strings.Join(stay, ", "), limit) + "."
-	}
-	if r.Head != nil {
-		told += " Git's HEAD was left at " + describeHead(r.Head.Now) + "."
-	}
-	return told + " Read a file again before you edit it."
 }

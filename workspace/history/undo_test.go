@@ -98,9 +98,9 @@ func TestUndoToAnEventAndDryRun(t *testing.T) {
 func TestWhatCannotBeUndoneIsNamed(t *testing.T) {
 	r := newRig(t, gitInit+`printf '*.log\nbuild/\n' > .gitignore; mkdir build; echo old > build/kept`)
 	outside := filepath.Join(r.Env["HOME"], "outside")
-	session := r.turn("", "go", shell("touch run.log; git add .; git commit -qm x"), write(outside, "x"), write("build/kept", "new"))
+	session := r.turn("", "go", shell("touch build/new; git add .; git commit -qm x"), write(outside, "x"), write("build/kept", "new"))
 	report := r.undo(session)
-	contains(t, fmt.Sprint(report.LeftOut), "run.log ignored", outside+" outside", ".git git's own")
+	contains(t, fmt.Sprint(report.LeftOut), "build ignored", outside+" outside")
 	equal(t, report.Commands, 1)
 	equal(t, r.Get("build/kept"), "old\n") // an edit names its file, so it is kept although ignored
 }
@@ -338,5 +338,15 @@ func TestUndoTakesBackAWholePatch(t *testing.T) {
 		"*** Update File: edited\n-a\n+e\n*** Update File: moved\n*** Move to: other/place\n*** End Patch")))
 	equal(t, r.results(session)[0].Status, events.StatusOK)
 	r.undo(session)
+	before.expect(t, "after the undo", r.files())
+}
+
+func TestIgnoredFilesComeBackWithoutTheSandboxToo(t *testing.T) {
+	r := newRig(t, gitInit+`printf '*.db\ndata/\n*.swp\n' > .gitignore; mkdir -p data/raw; echo 1 > data/raw/in; echo 2 > data/top; echo db > local.db; echo 1 > f.swp`)
+	before := r.files()
+	session := r.turn("", "go", shell("rm data/raw/in; echo junk > data/top; mv local.db backup; echo 2 > f.swp"))
+	r.Put("f.swp", "3\n")
+	contains(t, fmt.Sprint(r.undo(session).Shortfall()), "f.swp")
+	r.Put("f.swp", "1\n")
 	before.expect(t, "after the undo", r.files())
 }

@@ -54,6 +54,7 @@ func (h *History) Begin(ctx context.Context, call Call) *Watch {
 	note := callNote{Writes: call.Writes, Exact: call.Exact, Recorded: call.Recorded, Hidden: call.Hidden}
 	// A fork needs what the user changed between turns, so each turn starts with a walk.
 	focus := snapshot.Focus{Paths: note.inside(), Only: note.isKnown() && call.Turn != 0 && w.site.walked[call.Session] == call.Turn}
+	focus.Ignored = !note.isKnown()
 	if w.before, w.failure = w.site.Scan(ctx, focus); w.failure == nil {
 		w.site.walked[call.Session] = call.Turn
 		note.Before, note.Alive = w.before.ID(), time.Now()
@@ -74,7 +75,7 @@ func (w *Watch) Recorder() *Recorder {
 	r := w.site.recorder(w.call.Session)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.hidden, r.folders = pathglob.New(w.site.Root, w.call.Hidden...), nil
+	r.hidden, r.known, r.folders = pathglob.New(w.site.Root, w.call.Hidden...), w.before, nil
 	return r
 }
 
@@ -139,7 +140,7 @@ func (s *site) settle(ctx context.Context, call protocol.CallRef, before *snapsh
 			return events.FileHistory{}, err
 		}
 	}
-	recorded, err := s.recorder(call.Session).report(ctx, snapshot.Focus{Paths: note.inside(), Only: note.isKnown()}, !watched)
+	recorded, err := s.recorder(call.Session).report(ctx, snapshot.Focus{Paths: note.inside(), Only: note.isKnown(), Ignored: !note.isKnown()})
 	if err != nil {
 		return events.FileHistory{}, err
 	}
@@ -171,7 +172,12 @@ func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree, r
 		if note.Git.Head != (events.Head{}) { // with no mark, the whole log would pass for new
 			var moves []gitmove.Move
 			found.Head, moves = gitmove.Between(ctx, r, note.Git, gitmove.MarkOf(r))
-			found.Changes = s.separateGit(ctx, r, moves, found.Changes, after)
+			s.separateGit(ctx, r, moves, &found, after)
+		}
+	}
+	for _, change := range found.Changes {
+		if change.Ignored && change.Inferred && max(before.Find(change.Path).Size(), after.Find(change.Path).Size()) > maxIgnoredBody {
+			found.Withheld = append(found.Withheld, change.Path)
 		}
 	}
 	found.Withheld = slices.Compact(slices.Sorted(slices.Values(append(found.Withheld, note.withheld(s.Root, found.Changes)...))))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/kamaji/kamaji/events"
 )
@@ -61,6 +62,13 @@ func (l *writeLog) leaveOut(name, why string) error {
 func (l *writeLog) isEmpty() bool {
 	info, err := os.Stat(l.path)
 	return err != nil || info.Size() == 0
+}
+
+func (l *writeLog) modified() time.Time {
+	if info, err := os.Stat(l.path); err == nil {
+		return info.ModTime()
+	}
+	return time.Time{}
 }
 
 // clear keeps the file, which another process may have open, and a new one of which would cost more.

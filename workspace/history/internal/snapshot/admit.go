@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/workspace"
+	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
 // Allowance is how much that is new and untracked one scan takes in. What it leaves out
@@ -16,6 +19,26 @@ import (
 type Allowance struct{ Entries, Bytes int64 }
 
 var defaultAllowance = Allowance{Entries: 150_000, Bytes: 512 << 20}
+
+// ignoredAllowance holds a project's databases, settings and notes, and bounds what its data costs at each step.
+var ignoredAllowance = Allowance{Entries: 5_000, Bytes: 128 << 20}
+
+// takesIgnored charges for an ignored entry that the scan is to keep.
+func (s *scan) takesIgnored(v *visit, entry *Entry) bool {
+	const maxListing = 256 << 10 // a folder of that size has some 10,000 entries
+	isFolder := entry.kind == folder
+	switch {
+	case s.ignoredEntries.Load() == 0, ignore.MadeAgain(entry.name, isFolder, v.entry.Omitted == Ignored), isFolder && entry.size > maxListing:
+		return false
+	case isFolder:
+		_, notEnvironment := os.Lstat(filepath.Join(s.Root, v.below(entry.name), "pyvenv.cfg"))
+		return notEnvironment != nil && take(&s.ignoredEntries, 1)
+	}
+	// A few large files must not keep the small ones out.
+	return take(&s.ignoredEntries, 1) && (entry.size <= smallIgnored || take(&s.ignoredBytes, entry.size))
+}
+
+const smallIgnored = 16 << 10
 
 // leastCost is what the smallest file takes of an allowance.
 const leastCost = 2 << 10
@@ -72,7 +95,7 @@ func (s *scan) readFiles(ctx context.Context, visits []*visit, whole bool) {
 		required := func() bool { return f.named || s.tracks(f.in, &f.entry) }
 		if why := left.admit(f.entry.size, f.waiting, required); why == Kept {
 			admitted = append(admitted, f)
-		} else {
+		} else if f.entry.Omitted == Kept || f.named {
 			f.entry.Omitted = why
 		}
 	}

@@ -42,6 +42,9 @@ func (e *Entry) Unchanged(other *Entry) bool {
 	return e == other || e != nil && other != nil && e.stamp == other.stamp
 }
 
+// SameFile reports whether two looks at a path found one file, and not another in its place.
+func (e *Entry) SameFile(other *Entry) bool { return other != nil && e.inode == other.inode }
+
 // Capture sees that the store holds, intact, the content of what [Scanner.Look] found.
 func (s *Scanner) Capture(path string, entry *Entry) error {
 	if known := s.last.Find(path); known.Unchanged(entry) && !known.racy && known.hasContent() && s.Store.Check(known.hash) == nil {
@@ -67,6 +70,12 @@ func (t *Tree) Find(path string) *Entry {
 		entry = entry.child(name)
 	}
 	return entry
+}
+
+// Holds reports whether the snapshot has what is at a path, and not just because it was asked for it.
+func (t *Tree) Holds(path string) bool {
+	entry := t.Find(path)
+	return entry != nil && entry.Omitted == Kept
 }
 
 // Known reports whether an entry of a snapshot has a state that can be restored.

@@ -1,6 +1,10 @@
 package snapshot
 
-import "github.com/kamaji/kamaji/events"
+import (
+	"cmp"
+
+	"github.com/kamaji/kamaji/events"
+)
 
 // Difference is what changed between two snapshots, a folder before what it holds.
 type Difference struct {
@@ -53,7 +57,8 @@ func (d *Difference) entries(path string, before, after *Entry) {
 		}
 	}
 	if before.State() != after.State() {
-		d.Changes = append(d.Changes, events.FileChange{Path: path, Before: before.State(), After: after.State()})
+		ignored := cmp.Or(after, before).Omitted == Ignored
+		d.Changes = append(d.Changes, events.FileChange{Path: path, Before: before.State(), After: after.State(), Ignored: ignored})
 	}
 	d.folders(path+"/", inside[0], inside[1])
 }

@@ -168,7 +168,7 @@ func (s *scan) examine(v *visit, dir, index int, name string, old *Entry) bool {
 		// The folder changes with every `git status`, and this log only when HEAD moves.
 		entry.stamp, _ = s.stat(dir, gitName+"/logs/HEAD")
 		entry.kind = folder
-	case entry.Omitted != Kept && (entry.Omitted != Ignored || !wanted):
+	case entry.Omitted != Kept && (entry.Omitted != Ignored || !wanted && !s.takesIgnored(v, &entry)):
 	case now.kind == folder:
 		s.enter(v, index, &entry, old, wanted)
 	case unchanged && !old.racy && old.hasContent() && s.stillHeld(v, old, wanted):

@@ -49,6 +49,8 @@ type Focus struct {
 	Paths []string
 	// Only has the rest of the workspace taken as unchanged since the last scan.
 	Only bool
+	// Ignored has ignored files kept too, within [ignoredAllowance], unless they can be made again.
+	Ignored bool
 }
 
 // scan is one pass. It goes a level at a time, so that the allowance runs out in
@@ -62,6 +64,8 @@ type scan struct {
 	// of folders that an earlier scan left out.
 	fresh, spare           atomic.Int64
 	heldEntries, heldBytes atomic.Int64 // what the snapshot has so far
+	// ignoredEntries and ignoredBytes are how much that is ignored may still be taken.
+	ignoredEntries, ignoredBytes atomic.Int64
 }
 
 // visit is a folder to be looked at.
@@ -204,6 +208,10 @@ func (s *Scanner) gitStamps() (stamps gitStamps) {
 func (s *Scanner) newScan(focus Focus) *scan {
 	run := &scan{Scanner: s, began: time.Now().UnixNano(), allowed: cmp.Or(s.allowance, defaultAllowance), named: map[string]bool{}}
 	run.fresh.Store(run.allowed.Entries)
+	if focus.Ignored {
+		run.ignoredEntries.Store(ignoredAllowance.Entries)
+		run.ignoredBytes.Store(ignoredAllowance.Bytes)
+	}
 	for _, named := range focus.Paths {
 		run.named[named] = true
 		for above := path.Dir(named); above != "." && above != "/" && !run.named[above]; above = path.Dir(above) {
