@@ -21,7 +21,7 @@ type writingCall struct {
 	action action
 	from   operand
 	to     operand // of a rename
-	flags  int     // of an open
+	flags  int     // of an open or a rename
 }
 
 // operand names a file by a path, from a folder's descriptor if there is one, or by a descriptor alone.
@@ -42,7 +42,7 @@ var writingCalls = append([]writingCall{
 	{number: unix.SYS_SYMLINKAT, action: creating, from: operand{2, 3}},
 	{number: unix.SYS_LINKAT, action: creating, from: operand{3, 4}},
 	{number: unix.SYS_UNLINKAT, action: removing, from: operand{1, 2}},
-	{number: unix.SYS_RENAMEAT2, action: renaming, from: operand{1, 2}, to: operand{3, 4}},
+	{number: unix.SYS_RENAMEAT2, action: renaming, from: operand{1, 2}, to: operand{3, 4}, flags: 5},
 	{number: unix.SYS_TRUNCATE, action: truncating, from: operand{path: 1}},
 	{number: unix.SYS_FCHMOD, action: changingMode, from: operand{descriptor: 1}},
 	{number: unix.SYS_FCHMODAT, action: changingMode, from: operand{1, 2}},

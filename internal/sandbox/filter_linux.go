@@ -67,7 +67,7 @@ func reportWrites() (listener int, err error) {
 	program := []bpf.Instruction{loadNumber}
 	for _, call := range writingCalls {
 		then := []bpf.Instruction{notify}
-		if call.flags > 0 {
+		if call.action == opening && call.flags > 0 {
 			then = []bpf.Instruction{loadArgument(call.flags), bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: writingFlags, SkipFalse: 1}, notify, proceed}
 		}
 		program = append(program, when(call.number, then...)...)

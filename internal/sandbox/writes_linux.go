@@ -92,5 +92,13 @@ func (w *writes) refused() []string {
 
 // fails reports whether a call needs a path that is not there, or finds one in its way.
 func (w write) fails() bool {
-	return !(w.action == opening && w.flags&unix.O_CREAT != 0) && exists(w.path) == (w.action == creating)
+	switch {
+	case w.action == opening && w.flags&unix.O_CREAT != 0:
+		return w.flags&unix.O_EXCL != 0 && exists(w.path)
+	case w.action == creating:
+		return exists(w.path)
+	case w.action == renaming && w.flags&unix.RENAME_NOREPLACE != 0 && exists(w.to): // mv tries this on a folder first
+		return true
+	}
+	return w.path == w.to || !exists(w.path)
 }

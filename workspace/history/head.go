@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"fmt"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/internal/worktree"
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // MovedHead tells that git's HEAD is not where it was before the work that is undone.

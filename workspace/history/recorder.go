@@ -40,7 +40,7 @@ type Recorder struct {
 // pendingWrite is a change that has begun.
 type pendingWrite struct {
 	loggedWrite
-	found *snapshot.Entry // as the file was
+	found *snapshot.Entry // as the file was before the latest write
 	heard time.Time       // of the latest write
 	// shared is set if the file was opened in a way that others may write it too.
 	shared bool
@@ -114,7 +114,7 @@ func (r *Recorder) admit(name string, entry *snapshot.Entry, always bool) (begun
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if known := r.pending[name]; known != nil {
-		known.heard, known.held, known.idle = time.Now(), nil, false
+		known.found, known.heard, known.held, known.idle = entry, time.Now(), nil, false
 		return begun, false, nil
 	}
 	output, ignored := r.judge(name, entry)
@@ -159,8 +159,7 @@ func (r *Recorder) rules(folder string) folderRules {
 	default:
 		above, base := r.rules(path.Dir(folder)), path.Base(folder)
 		rules = folderRules{above.Enter(base), above.output}
-		isEnvironment := func() bool { return exists(filepath.Join(rules.Path, "pyvenv.cfg")) }
-		if rules.output == "" && rules.Excluded() && (ignore.MadeAgain(base, true, above.Excluded()) || isEnvironment()) {
+		if rules.output == "" && rules.Excluded() && (ignore.MadeAgain(base, true, above.Excluded()) || ignore.IsMarkedOutput(rules.Path)) {
 			rules.output = folder
 		}
 	}

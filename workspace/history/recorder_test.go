@@ -138,9 +138,9 @@ func TestWhatAJobWritesAfterTheTurnIsItsSessions(t *testing.T) {
 }
 
 func TestACallThatFailsClaimsNothingOfTheUsers(t *testing.T) {
-	r := newSandboxedRig(t, gitInit+"true")
-	session := r.beside("echo user > a; echo user > b; mkdir c", "", "go", shell("rm -f a; mv absent b; rmdir c; echo agent > f"+pause))
-	equal(t, pathsOf(r.undoUnasked(session).Changes), "f")
+	r := newSandboxedRig(t, gitInit+"mkdir d; echo old > d/e")
+	session := r.beside("echo user > a; echo user > b; mkdir c; echo user > d/e", "", "go", shell("rm -f a; mv absent b; rmdir c; echo agent > f; mv f d"+pause))
+	equal(t, pathsOf(r.undoUnasked(session).Changes), "d/f")
 }
 
 func TestWhatOthersMayHaveWrittenInAnOpenFileIsInferred(t *testing.T) {

@@ -42,16 +42,13 @@ type Omitted struct {
 
 // IsOutput reports whether an ignored path in a workspace was installed or built, and so can be made again.
 func IsOutput(workspace, name string) bool {
-	marks := slices.Concat(environmentMarks, buildMarks, []string{"CACHEDIR.TAG"})
-	if ignore.IsOutput(path.Base(name)) || holdsAny(filepath.Join(workspace, name), marks) {
+	if ignore.IsOutput(path.Base(name)) || ignore.IsMarkedOutput(filepath.Join(workspace, name)) {
 		return true
 	}
 	// Some tools make a folder that ignores its own entries.
-	above := path.Dir(name)
-	if ignore.IsOutput(path.Base(above)) {
-		marks = append(marks, ignore.FileName)
-	}
-	return above != "." && holdsAny(filepath.Join(workspace, above), marks)
+	above := filepath.Join(workspace, path.Dir(name))
+	_, noRules := os.Lstat(filepath.Join(above, ignore.FileName))
+	return above != workspace && (ignore.IsMarkedOutput(above) || noRules == nil && ignore.IsOutput(filepath.Base(above)))
 }
 
 // listing is all that is at one omitted path. It is copied whole or not at all, since half a
@@ -130,8 +127,8 @@ func (p *Plan) list(ctx context.Context, omitted Omitted) (*listing, error) {
 // traitsOf adds a folder's own traits to those of the one that it is in.
 func (p *Plan) traitsOf(above traits, name string) traits {
 	if absolute := filepath.Join(p.tops.Original, name); above.ignored && !above.installed {
-		above.installed = slices.Contains(dependencies, path.Base(name)) || holdsAny(absolute, environmentMarks)
-		above.configured = above.configured || absolute != p.From && holdsAny(absolute, buildMarks)
+		above.installed = slices.Contains(dependencies, path.Base(name)) || ignore.IsEnvironment(absolute)
+		above.configured = above.configured || absolute != p.From && ignore.IsConfiguredBuild(absolute)
 	}
 	return above
 }

@@ -6,25 +6,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
 // Installers and build systems write the project's path into some files. Left as they are, these
 // would have a copy's commands run the original's code wherever the copy is not mounted over it.
-
-// environmentMarks are in the top folder of an installed environment, and buildMarks in that of a configured build.
-var (
-	environmentMarks = []string{"pyvenv.cfg", "conda-meta"}
-	buildMarks       = []string{"CMakeCache.txt", "build.ninja", "config.status"}
-)
-
-func holdsAny(folder string, names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		_, err := os.Lstat(filepath.Join(folder, name))
-		return err == nil
-	})
-}
 
 // namesOriginal reports whether a file is of a kind in which the original's path is replaced.
 // Others are left alone: in a package's source, /app may be a route.
@@ -33,7 +21,7 @@ func (c *copier) namesOriginal(name string) bool {
 	case c.ignored && (c.configured || extension == ".d" || folder == ".bin"), name == "pyvenv.cfg":
 		return true
 	case folder == "bin":
-		return holdsAny(filepath.Join(c.tops.Original, path.Dir(c.path)), environmentMarks)
+		return ignore.IsEnvironment(filepath.Join(c.tops.Original, path.Dir(c.path)))
 	case folder == "site-packages":
 		return extension == ".pth" || extension == ".egg-link" || strings.Contains(name, "editable")
 	default:

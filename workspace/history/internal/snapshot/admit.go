@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,8 +30,7 @@ func (s *scan) takesIgnored(v *visit, entry *Entry) bool {
 	case s.ignoredEntries.Load() == 0, ignore.MadeAgain(entry.name, isFolder, v.entry.Omitted == Ignored), isFolder && entry.size > maxListing:
 		return false
 	case isFolder:
-		_, notEnvironment := os.Lstat(filepath.Join(s.Root, v.below(entry.name), "pyvenv.cfg"))
-		return notEnvironment != nil && take(&s.ignoredEntries, 1)
+		return !ignore.IsMarkedOutput(filepath.Join(s.Root, v.below(entry.name))) && take(&s.ignoredEntries, 1)
 	}
 	// A few large files must not keep the small ones out.
 	return take(&s.ignoredEntries, 1) && (entry.size <= smallIgnored || take(&s.ignoredBytes, entry.size))
