@@ -68,6 +68,9 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 			if files := watch.EndInJob(context.WithoutCancel(ctx), history.Job(done.result.Follows)); !errors.Is(done.failure, errNotRun) {
 				done.files = files
 			}
+			if job := done.result.Job; job.Running && !call.Recorded && done.result.Follows.ID == "" {
+				done.files.LeftOut = append(done.files.LeftOut, events.LeftOut{Path: ".", Reason: "whatever the job " + job.ID + " went on to write outside the sandbox"})
+			}
 		}()
 	}
 	if ctx.Err() != nil {

@@ -1,11 +1,13 @@
 package history_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/models/scripted"
 	"github.com/kamaji/kamaji/workspace/history"
 )
 
@@ -43,4 +45,11 @@ func TestAnotherProcessFindsWhatAJobChanged(t *testing.T) {
 	r.startJob()
 	r.Put("by-the-job", "a")
 	equal(t, r.another(nil).collect("wait"), "by-the-job?")
+}
+
+func TestAnUndoNamesAJobThatNothingWatches(t *testing.T) {
+	r := newRig(t, "true")
+	session := r.turn("", "go", write("f", "x"), scripted.Use("shell_execute", `{"command": "sleep 600; touch late", "background": true}`))
+	report := r.undo(session)
+	contains(t, fmt.Sprint(report.Shortfall(), report.LeftOut), "incomplete", "went on to write")
 }
