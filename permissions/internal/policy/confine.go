@@ -71,6 +71,6 @@ func (j *judge) mustLeave() bool {
 		slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return resemblesAny(c, publishing) }) ||
 		slices.ContainsFunc(j.script.Writes, func(w shell.Write) bool { return j.protects(w.Path) || holdsHistory(w.Path) }) ||
 		slices.ContainsFunc(j.script.Reads, func(r shell.Read) bool {
-			return r.Depth != shell.Names && path.IsAbs(r.Path) && j.isSecret(r.Path)
+			return r.Depth != shell.Names && path.IsAbs(r.Path) && j.isSecret(j.fromOrigin(r.Path))
 		})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/secrets"
@@ -154,8 +155,10 @@ func (j *judge) spellings(pattern string) []string {
 	return []string{pattern, path.Join(pathglob.Quote(resolved), rest)}
 }
 
-// fromOrigin names a file of the workspace that this one is a copy of as its own.
+// fromOrigin names a file of the workspace that this one is a copy of as its own. One that
+// was copied from above that workspace goes by its original's path.
 func (j *judge) fromOrigin(file string) string {
+	file = copypath.Of(j.Disk.Workspace, j.Standing.Origin).InOriginal(file)
 	switch origin := j.Standing.Origin; {
 	case origin == "":
 		return file
