@@ -1,6 +1,9 @@
 package events
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 // Place tells where a workspace is, in terms that outlast its path.
 type Place struct {
@@ -14,6 +17,9 @@ type Place struct {
 	// Commits are some that the repository had, by which another clone knows it.
 	Commits []string `json:"commits,omitempty"`
 }
+
+// Top returns the top of the working tree of a workspace that is at this place.
+func (p Place) Top(workspace string) string { return strings.TrimSuffix(workspace, "/"+p.Folder) }
 
 // Saw gives a place that had no commit the first that a call finds or makes.
 func (p *Place) Saw(move HeadMove) {

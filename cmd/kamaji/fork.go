@@ -37,8 +37,8 @@ func newFork() *cobra.Command {
 			return printJSON(cmd, fork)
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), fork.Session)
-		if fork.Guessed {
-			fmt.Fprintln(cmd.ErrOrStderr(), "The files of that time are not on record, so these are today's, with the session's own changes as they were.")
+		for _, note := range fork.Notes() {
+			fmt.Fprintln(cmd.ErrOrStderr(), note)
 		}
 		printLeftOut(cmd.ErrOrStderr(), "Not in the new folder:", fork.LeftOut)
 		fmt.Fprintf(cmd.ErrOrStderr(), "Go on in %s with: kamaji --session %s\n", shownPath(fork.Workspace), shortID(fork.Session))

@@ -131,8 +131,8 @@ func executeReplay(cmd *cobra.Command, a *app.App, tree replay.Recording, asJSON
 	if err != nil {
 		return err
 	}
-	if verdict.Guessed {
-		fmt.Fprintln(cmd.ErrOrStderr(), "[the files at the session's start are not on record, so today's stood in, less its changes]")
+	for _, note := range verdict.Notes() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "[%s]\n", note)
 	}
 	differs := verdict.Difference
 	switch {

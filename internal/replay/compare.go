@@ -2,7 +2,10 @@ package replay
 
 import (
 	"fmt"
+	"maps"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -12,50 +15,75 @@ import (
 	"github.com/kamaji/kamaji/workspace/merge"
 )
 
-// timings matches what a program prints of how long it took, or of when.
-var timings = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(strings.Join([]string{
-		`\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z| ?[+-]\d\d:?\d\d)?`,
-		`\b((Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +\d\d? +(\d\d:\d\d(:\d\d( [A-Z]{3,4})?( \d{4})?)?|\d{4}\b)`,
-		`\b\d+ (second|minute|hour|day|week|month|year)s? ago\b`,
-		`\b\d\d?:\d\d:\d\d([.,]\d+)?\b`,
-		`\b(\d+h ?)?(\d+m ?)?\d+([.,]\d+)? ?(ns|µs|us|ms|s|secs?|seconds?|milliseconds?)\b`,
-		`\bduration_ms:? [\d.]+`,
-		`\(cached\)`,
-	}, "|"))
-})
-
-var commitIDs = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b[0-9a-f]{7,64}\b`) })
-
-// withCommits puts the recorded ids, whole or short, for those of commits that were made
-// again. A commit's id depends on its time.
-func withCommits(output string, recorded map[string]string) string {
-	return commitIDs().ReplaceAllStringFunc(output, func(id string) string {
-		for made, was := range recorded {
-			if strings.HasPrefix(made, id) && len(was) >= len(id) {
-				return was[:len(id)]
-			}
-		}
-		return id
-	})
+// comparison puts the two sides of one call into the form in which they are compared.
+type comparison struct {
+	// exact is set for the content of files. What varies from run to run is masked otherwise.
+	exact       bool
+	listsBranch bool
+	// The paths by which each side knew its workspace.
+	recordedAt, nowAt []string
+	// remade picks the ids of the commits and tags that the replay made. An id depends on its time.
+	remade func(ids []string) []string
 }
 
-// listings matches what `ls -l` prints that depends on a folder's past, and not on its files.
-var listings = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^total [\d.,]+[KMG]?$|^d[-rwxsStT]{9}\S? .*<time> \.\.$|^(d[-rwxsStT]{9})\S? .* <time>|^([-l][-rwxsStT]{9})\S? +\d+ +\S+ +\S+ +`)
-})
+func (c comparison) steady(recorded, now string) (was, is string) {
+	was, is = c.mask(recorded, c.recordedAt), c.mask(now, c.nowAt)
+	if others := otherIDs(was, is); len(others) > 0 {
+		replacements := map[string]string{}
+		for _, id := range c.remade(slices.Collect(maps.Keys(others))) {
+			replacements[id] = others[id]
+		}
+		is = withIDs(is, replacements)
+	}
+	return was, is
+}
 
-// steady returns a result as it is compared. output is all of it, and workspace
-// is where it was made: a copy goes by its origin's path too.
-func steady(result events.ToolFinished, output, workspace, origin string) string {
+var uuids = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`) })
+
+func (c comparison) mask(output string, workspaces []string) string {
+	output = text.Clean(output)
+	for _, workspace := range workspaces {
+		output = copypath.Replace(output, workspace, "<workspace>")
+		// npm takes the id in a copy's path for a token, and hides it.
+		output = copypath.Replace(output, uuids().ReplaceAllString(workspace, "***"), "<workspace>")
+	}
+	if c.listsBranch {
+		output = withoutOtherTrees(output)
+	}
+	if !c.exact {
+		output = withoutVariants(output)
+	}
+	return output
+}
+
+// shown is a result with all of its output.
+func shown(result events.ToolFinished) string {
 	heading := "status " + string(result.Status)
 	if result.ExitCode != nil {
 		heading += fmt.Sprintf(", exit code %d", *result.ExitCode)
 	}
-	output = copypath.Replace(copypath.Replace(text.Clean(output), workspace, "<workspace>"), origin, "<workspace>")
-	output = timings().ReplaceAllString(output, "<time>")
-	output = listings().ReplaceAllString(output, "$1$2 ")
-	return heading + "\n" + strings.TrimSuffix(output, "\n") + "\n"
+	return heading + "\n" + strings.TrimSuffix(result.Output, "\n") + "\n"
+}
+
+// outputFiles are the files and folders that programs wrote, and whose content may vary as
+// their output does.
+type outputFiles []string
+
+func (o outputFiles) holds(word string) bool {
+	return slices.ContainsFunc(o, func(name string) bool { return mayMean(word, name) })
+}
+
+// isExact reports whether two results have to agree to the letter: the call printed only the
+// content of files, or printed a file that is not as it was, and no program wrote those.
+func (o outputFiles) isExact(used access, recorded, now events.ToolFinished) bool {
+	for name, hash := range recorded.Seen {
+		if other, seen := now.Seen[name]; seen && other != hash && !o.holds(name) {
+			return true
+		}
+	}
+	// A search of the whole workspace names the files that it prints from.
+	searched := slices.ContainsFunc(o, func(name string) bool { return strings.Contains(recorded.Output, path.Base(name)) })
+	return used.onlyContent && !slices.ContainsFunc(used.reads, func(word string) bool { return o.holds(word) && (word != "." || searched) })
 }
 
 // Difference is a result that is not as it was recorded.
@@ -63,16 +91,21 @@ type Difference struct {
 	Session string `json:"session"`
 	Seq     uint64 `json:"seq"` // of the recorded result
 	Title   string `json:"title"`
-	Diff    string `json:"diff"`
+	Diff    string `json:"diff"` // of the result, and of each file that the call left otherwise
 	// Denied is set if today's permissions did not let the call run.
 	Denied bool `json:"denied,omitempty"`
 }
 
 const maxDiff = 16 << 10
 
-func differenceOf(event events.Event, title, recorded, now string) *Difference {
+// diffOf is empty if the two are the same. file is empty for a call's result.
+func diffOf(file, recorded, now string) string {
 	if recorded == now {
-		return nil
+		return ""
 	}
-	return &Difference{Session: event.Session, Seq: event.Seq, Title: title, Diff: text.Clip(merge.Unified("recorded", "now", recorded, now), maxDiff)}
+	return merge.Unified(strings.TrimSpace("recorded "+file), strings.TrimSpace("now "+file), recorded, now)
+}
+
+func differenceOf(event events.Event, title, diff string) *Difference {
+	return &Difference{Session: event.Session, Seq: event.Seq, Title: title, Diff: text.Clip(diff, maxDiff)}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -29,11 +30,10 @@ type Stage struct {
 
 // Verdict is how running a recording again went.
 type Verdict struct {
-	Calls int `json:"calls"` // that gave the recorded result
-	// Guessed is set if the files of the session's start were not on record.
-	Guessed     bool         `json:"guessed,omitempty"`
-	Difference  *Difference  `json:"difference"` // the first of Differences
-	Differences []Difference `json:"differences,omitempty"`
+	Calls           int          `json:"calls"` // that gave the recorded result
+	history.Guesses              // about the session's start
+	Difference      *Difference  `json:"difference"` // the first of Differences
+	Differences     []Difference `json:"differences,omitempty"`
 }
 
 // Denied reports whether today's permissions stopped the replay.
@@ -49,6 +49,7 @@ func (v *Verdict) add(difference *Difference) {
 type actor struct {
 	id        string
 	recorded  events.SessionStarted
+	top       string // of the working tree that it was recorded in, if that is known
 	workspace string
 	window    int
 	thinks    bool   // in this turn
@@ -66,7 +67,12 @@ type execution struct {
 	recording Recording
 	actors    map[string]*actor
 	verdict   Verdict
-	commits   map[string]string // those that were made again, to the recorded ones
+
+	recordedText, nowText *history.Bodies
+	outputs               outputFiles
+	jobs                  jobs
+	jobsWrote             bool      // and no call has reported that yet
+	recordedEnd, ended    time.Time // of the latest call
 }
 
 // Execute makes each call that ran again, one at a time in the order of their
@@ -74,7 +80,8 @@ type execution struct {
 // differ. Children get copies and are merged as they
 // were. Nothing of the recording's approvals is used.
 func Execute(ctx context.Context, stage Stage, recording Recording) (Verdict, error) {
-	e := execution{Stage: stage, recording: recording, actors: map[string]*actor{}, commits: map[string]string{}, verdict: Verdict{Guessed: stage.Scratch.Guessed}}
+	e := execution{Stage: stage, recording: recording, actors: map[string]*actor{}, verdict: Verdict{Guesses: stage.Scratch.Guesses}}
+	e.recordedText, e.nowText = history.NewBodies(recording.Blob), history.NewBodies(stage.Ledger.Blob)
 	for index := 0; index < len(recording.Events) && !e.verdict.Denied(); index++ {
 		if err := e.take(ctx, index); err != nil {
 			return e.verdict, err
@@ -85,6 +92,7 @@ func Execute(ctx context.Context, stage Stage, recording Recording) (Verdict, er
 
 func (e *execution) take(ctx context.Context, index int) error {
 	event := e.recording.Events[index]
+	e.recordedText.Add(event)
 	a := e.actors[event.Session]
 	if start, ok := event.Data.(events.SessionStarted); ok {
 		return e.cast(ctx, event.Session, start)
@@ -127,8 +135,9 @@ func (e *execution) cast(ctx context.Context, session string, start events.Sessi
 		id: uuid.NewString(), recorded: start, workspace: e.Scratch.Workspace,
 		calls: map[string]events.Call{}, starts: map[string]events.ToolStarted{},
 	}
-	e.actors[session] = a
+	e.actors[session], a.top = a, start.Place.Top(start.Workspace)
 	if parent := e.actors[start.Parent]; parent != nil {
+		a.top = parent.top
 		if a.workspace = parent.workspace; start.Workspace != parent.recorded.Workspace {
 			a.copiedBy = parent
 			err = e.copy(ctx, a, false)
@@ -166,37 +175,26 @@ func (e *execution) finish(ctx context.Context, a *actor, event events.Event, re
 		call = protocol.CheckCall(protocol.CheckInput{Command: start.Effects.Command, Unsandboxed: start.Effects.Unsandboxed})
 		call.ID = recorded.Call
 	}
-	now, err := e.call(ctx, a, call)
-	if err != nil {
-		return err
-	}
-	was, err := whole(ctx, recorded, e.recording.Blob)
-	if err != nil {
-		return err
-	}
-	is, err := whole(ctx, now, e.Ledger.Blob)
-	if err != nil {
-		return err
-	}
-	for i, commit := range now.Head.Via[:min(len(now.Head.Via), len(recorded.Head.Via))] {
-		e.commits[commit] = recorded.Head.Via[i]
-	}
-	is = withCommits(is, e.commits)
-	if difference := differenceOf(event, start.Title, steady(recorded, was, a.recorded.Workspace, a.recorded.Origin), steady(now, is, a.workspace, e.Origin)); difference == nil {
+	e.keepPace(ctx, event.Time.Add(-time.Duration(recorded.DurationMS)*time.Millisecond))
+	diff, denied, err := e.repeat(ctx, a, call, recorded)
+	e.recordedEnd, e.ended = event.Time, time.Now()
+	switch {
+	case err != nil:
+	case diff == "":
 		e.verdict.Calls++
-	} else {
-		difference.Denied = now.Status == events.StatusDenied
+	default:
+		difference := differenceOf(event, start.Title, diff)
+		difference.Denied = denied
 		e.verdict.add(difference)
 	}
-	return nil
+	return err
 }
 
-func whole(ctx context.Context, result events.ToolFinished, blob func(context.Context, string) ([]byte, error)) (string, error) {
-	if result.Full.Hash == "" {
-		return result.Output, nil
+// keepPace gives running jobs the time that they had before a call, as a server needs to start.
+func (e *execution) keepPace(ctx context.Context, start time.Time) {
+	if e.jobs.anyRunning() {
+		sleep(ctx, pause(e.recordedEnd, start, 1)-time.Since(e.ended))
 	}
-	body, err := blob(ctx, result.Full.Hash)
-	return string(body), err
 }
 
 func (e *execution) merge(ctx context.Context, parent, child *actor, event events.Event, start events.ToolStarted) error {
@@ -205,44 +203,7 @@ func (e *execution) merge(ctx context.Context, parent, child *actor, event event
 	call := protocol.CallRef{Session: parent.id, Call: child.id}
 	merged, err := protocol.MergeCopy.Call(ctx, e.Bus, protocol.CopyRequest{CallRef: call, Workspace: parent.workspace, Child: child.id, Partial: partial})
 	if len(merged.Conflicts) > 0 && !partial {
-		e.verdict.add(differenceOf(event, start.Title, "merged\n", "conflict in "+strings.Join(merged.Conflicts, ", ")+"\n"))
+		e.verdict.add(differenceOf(event, start.Title, diffOf("", "merged\n", "conflict in "+strings.Join(merged.Conflicts, ", ")+"\n")))
 	}
 	return err
-}
-
-// call makes a turn of one call, through the loop, the policy and the workers.
-func (e *execution) call(ctx context.Context, a *actor, call events.Call) (result events.ToolFinished, _ error) {
-	places := map[string]string{e.Origin: e.Scratch.Workspace}
-	for _, other := range e.actors {
-		places[other.recorded.Workspace] = other.workspace
-	}
-	if origin := a.recorded.Origin; origin != "" { // in a copy, the original's path meant the copy
-		places[origin] = a.workspace
-	}
-	call.Input = relocate(call.Input, places)
-	request := protocol.TurnRequest{
-		Session: a.id, Workspace: a.workspace, Origin: e.Origin, Settings: events.Settings{Rights: e.Rights},
-		Goal: events.GoalCalls, Calls: []events.Call{call}, Client: a.client,
-	}
-	if a.thinks {
-		request.Goal, request.Settings.Model, request.Message.Text, request.Calls = events.GoalAnswer, modelName(a.window), "Go on.", nil
-		e.Prompter.swap(call)
-	}
-	outcome, err := protocol.RunTurn.Call(ctx, e.Bus, request)
-	if err = cmp.Or(ctx.Err(), err); err != nil {
-		return result, err
-	}
-	err = e.Ledger.Read(ctx, ledger.Session(a.id).After(a.read), func(commit ledger.Commit) error {
-		for _, event := range commit.Events {
-			if finished, ok := event.Data.(events.ToolFinished); ok && result.Call == "" {
-				result = finished
-			}
-		}
-		a.read = commit.Position
-		return nil
-	})
-	if err == nil && result.Call == "" {
-		err = fmt.Errorf("%s could not be called again: %s", call.Name, outcome.Message)
-	}
-	return result, err
 }

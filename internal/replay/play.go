@@ -48,15 +48,19 @@ func pause(earlier, later time.Time, speed float64) time.Duration {
 	return time.Duration(min(float64(min(max(later.Sub(earlier), 0), maxPause))/speed, float64(time.Hour)))
 }
 
+func sleep(ctx context.Context, wait time.Duration) {
+	if wait > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait):
+		}
+	}
+}
+
 // Play shows the events at a multiple of their recorded pace, or at once if speed is zero.
 func (r Recording) Play(ctx context.Context, speed float64, show func(events.Event)) error {
 	for i, event := range r.Events {
-		if wait := pause(r.Events[max(i-1, 0)].Time, event.Time, speed); wait > 0 {
-			select {
-			case <-ctx.Done():
-			case <-time.After(wait):
-			}
-		}
+		sleep(ctx, pause(r.Events[max(i-1, 0)].Time, event.Time, speed))
 		if err := ctx.Err(); err != nil {
 			return err
 		}

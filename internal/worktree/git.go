@@ -17,17 +17,19 @@ func Git(ctx context.Context, r gitrepo.Repository, arguments ...string) *exec.C
 	return command
 }
 
-// Held returns those of the commits that a repository has. Without git, that is none.
-func Held(ctx context.Context, r gitrepo.Repository, commits []string) (held []string) {
-	if commits = slices.DeleteFunc(slices.Clone(commits), func(id string) bool { return !IsCommit(id) }); len(commits) == 0 {
+// Held returns those of the ids, whole or short, that name a commit or a tag of a repository.
+// Without git, that is none.
+func Held(ctx context.Context, r gitrepo.Repository, ids []string) (held []string) {
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" || strings.Trim(id, "0123456789abcdef") != "" })
+	if len(ids) == 0 || r.Own == "" {
 		return nil
 	}
-	command := Git(ctx, r, "cat-file", "--batch-check=%(objecttype) %(objectname)")
-	command.Stdin = strings.NewReader(strings.Join(commits, "\n") + "\n")
+	command := Git(ctx, r, "cat-file", "--batch-check=%(objecttype)")
+	command.Stdin = strings.NewReader(strings.Join(ids, "\n") + "\n")
 	output, _ := command.Output()
-	for line := range strings.Lines(string(output)) {
-		if commit, found := strings.CutPrefix(strings.TrimSpace(line), "commit "); found {
-			held = append(held, commit)
+	for i, kind := range strings.Split(string(output), "\n") {
+		if i < len(ids) && (kind == "commit" || kind == "tag") {
+			held = append(held, ids[i])
 		}
 	}
 	return held

@@ -81,7 +81,7 @@ func (v *Viewpoint) LookForClones(ctx context.Context, all []Recorded) {
 		}
 		listed := v.placeOf(recorded).Commits
 		for _, commit := range listed[:min(len(listed), maxCommits)] {
-			if !asked[commit] {
+			if !asked[commit] && IsCommit(commit) {
 				asked[commit], commits = true, append(commits, commit)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace/history/internal/clone"
@@ -24,7 +25,7 @@ import (
 type ForkRequest struct {
 	Session ledger.Summary // a child's fork is a top-level session
 	At      uint64         // the last event that is taken over
-	// Dir, if set, gets the files as they were, and is the fork's workspace. It is
+	// Dir, if set, gets the working tree as it was, and holds the fork's workspace. It is
 	// absolute, and must be empty or not exist.
 	Dir string
 	// Standby is the user's workspace, whose working tree is used if the session's own is gone.
@@ -33,12 +34,10 @@ type ForkRequest struct {
 
 // Fork is a new session.
 type Fork struct {
-	Session   string `json:"session"`
-	Workspace string `json:"workspace"`
-	// Guessed is set if no snapshot tells of that time, so that Dir has the files
-	// as they are now, with only the session's own changes put as they were.
-	Guessed bool             `json:"guessed,omitempty"`
-	LeftOut []events.LeftOut `json:"left_out,omitempty"` // what Dir lacks
+	Session   string           `json:"session"`
+	Workspace string           `json:"workspace"`
+	Guesses                    // about Dir
+	LeftOut   []events.LeftOut `json:"left_out,omitempty"` // what Dir lacks
 }
 
 // Fork ends any turn that is open at the event, so that every call has a result.
@@ -60,9 +59,7 @@ func (h *History) Fork(ctx context.Context, request ForkRequest) (Fork, error) {
 	if err != nil {
 		return Fork{}, err
 	}
-	plan := clone.Plan{From: fork.Workspace, To: dir}
-	fork.Workspace = dir
-	if fork.Guessed, fork.LeftOut, err = h.rebuild(ctx, t, index, plan); err == nil {
+	if err = h.rebuild(ctx, t, index, &fork, dir); err == nil {
 		err = h.recordFork(ctx, t, index, fork, rebuilt)
 	}
 	if err != nil {
@@ -132,19 +129,24 @@ func makeEmpty(dir string) (resolved string, discard func(), _ error) {
 	}, nil
 }
 
-// rebuild fills a folder with the files as they were after the event at an index.
-func (h *History) rebuild(ctx context.Context, t *timeline, index int, plan clone.Plan) (guessed bool, _ []events.LeftOut, _ error) {
-	s, err := h.lock(ctx, plan.From)
+// rebuild fills a folder with the working tree as it was after the event at an index, and moves a fork there.
+func (h *History) rebuild(ctx context.Context, t *timeline, index int, fork *Fork, dir string) error {
+	s, err := h.lock(ctx, fork.Workspace)
 	if err != nil {
-		return false, nil, err
+		return err
 	}
 	defer s.unlock()
 	m, err := s.momentAfter(ctx, t, t.member(t.events[index].Session).Workspace, index)
 	if err != nil {
-		return false, nil, err
+		return err
 	}
-	built, err := build(ctx, m.plan(ctx, s.library(t.library), plan))
-	return m.guessed, built.Lacks, err
+	plan := m.plan(ctx, s.library(t.library), clone.Plan{From: s.Root, Exclude: s.stateDir()})
+	if err := plan.PlaceAt(ctx, copypath.Mapping{Original: worktree.Find(s.Root).Top, Copy: dir}); err != nil {
+		return fmt.Errorf("copy the repository to %s: %w", dir, err)
+	}
+	built, err := build(ctx, plan)
+	fork.Workspace, fork.Guesses, fork.LeftOut = plan.To, m.guesses(s.Root), built.Lacks
+	return err
 }
 
 // forker copies one session's events.

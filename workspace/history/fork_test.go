@@ -48,20 +48,39 @@ func TestAForkGoesOnFromEveryEvent(t *testing.T) {
 }
 
 func TestAForkHasTheUsersFilesOfThatTimeAndItsOwnGit(t *testing.T) {
-	r := newRig(t, gitInit+`printf 'node_modules/\nbuild/\n.env\n' > .gitignore; mkdir -p node_modules/p build; echo dep > node_modules/p/i; echo e > .env; ln -s "$PWD/f" link; git add .; git commit -qm one`)
+	r := newRig(t, gitInit+`printf 'node_modules/\nbuild/\n.env\n' > .gitignore; mkdir -p node_modules/p build; echo dep > node_modules/p/i; echo e > .env; echo o > build/old; ln -s "$PWD/f" link; git add .; git commit -qm one`)
 	session := r.turn("", "one", shell("echo early > f"))
 	between := r.summary(session).Events
 	r.sh("echo user > mine")
-	r.turn(session, "two", shell("echo later > f"))
+	r.turn(session, "two", shell("echo later > f; sleep 0.03; echo later > build/new"))
 	equal(t, r.Has(filepath.Join(r.fork(session, between, true).Workspace, "mine")), false)
 	fork := r.fork(session, between+2, true)
-	contains(t, fmt.Sprint(fork.LeftOut), "build ignored")
+	contains(t, fmt.Sprint(fork.LeftOut), "build the part that has been built since")
+	equal(t, r.sh("ls "+fork.Workspace+"/build"), "old\n")
 	equal(t, r.sh("cd "+fork.Workspace+"; cat f link mine .env node_modules/p/i; echo x > node_modules/p/i; git add .; git commit -qm two; git log --format=%s"),
 		"early\nearly\nuser\ne\ndep\ntwo\none\n")
 	equal(t, r.sh("git log --format=%s; cat node_modules/p/i"), "one\ndep\n")
 	r.undo(fork.Session)
 	equal(t, r.Has(filepath.Join(fork.Workspace, "f")), false)
 	equal(t, r.Get("f"), "later\n")
+}
+
+func TestAForkOfASubfolderHasTheWorkingTreeOfThatTime(t *testing.T) {
+	const state = "git status --short -b; git log --format=%s; cat ../wip ../later f; ls .."
+	r := newRig(t, withSub+"echo 1 | tee wip later gone removed; git add .; git commit -qm two; echo wip >> wip; touch untracked").in("sub")
+	before := r.sh(state)
+	session := r.turn("", "go", shell("echo agent >> f"))
+	r.sh("sleep 0.03; echo 2 > ../later; git rm -q ../gone; git commit -qam three; touch ../new")
+	fork := r.fork(session, 1, true)
+	equal(t, r.sh("cd "+fork.Workspace+"; "+state), before)
+	equal(t, fork.Guesses, history.Guesses{})
+}
+
+func TestAForkSaysThatItsRepositoryIsTodays(t *testing.T) {
+	r := newRig(t, withSub)
+	session := r.turn("", "go", shell("touch g"))
+	r.sh("git commit -q --amend -m other; git reflog expire --expire=now --all; git gc -q --prune=now")
+	equal(t, r.fork(session, 1, true).Guesses, history.Guesses{GitGuessed: true})
 }
 
 func TestAForkInheritsNoGrantAndNoBlame(t *testing.T) {

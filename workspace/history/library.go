@@ -24,19 +24,16 @@ var errMasked = errors.New("its recorded content is damaged, or holds a secret t
 // events, or in the store of a locked site.
 type library struct {
 	*History
-	bodies map[string]events.FileBody
-	site   *site // may be nil
-	given  map[string]string
+	*Bodies
+	site  *site // may be nil
+	given map[string]string
 	// withheld holds the hashes of the content that may be restored, and not shown or recorded.
 	withheld map[string]bool
 	checked  map[string]bool // the large content that the store was found to hold intact
-
-	bundleHash string // the last blob that was read, which the next file may share
-	bundle     []byte
 }
 
 func (h *History) newLibrary() *library {
-	return &library{History: h, bodies: map[string]events.FileBody{}, given: map[string]string{}, withheld: map[string]bool{}, checked: map[string]bool{}}
+	return &library{History: h, Bodies: NewBodies(h.options.Ledger.Blob), given: map[string]string{}, withheld: map[string]bool{}, checked: map[string]bool{}}
 }
 
 // library reads from the site's store too, so the site must stay locked.
@@ -139,44 +136,7 @@ func (l *library) recorded(ctx context.Context, hash string) (string, error) {
 	if l.isWithheld(hash) {
 		return "", errWithheld
 	}
-	var content strings.Builder
-	parts := maxParts
-	err := l.join(ctx, &content, hash, &parts)
-	return content.String(), err
-}
-
-// An imported body may list itself, or one part a great many times.
-const (
-	maxParts  = 1 << 13
-	maxJoined = 8 * events.MaxFileBody // masks make content longer
-)
-
-func (l *library) join(ctx context.Context, content *strings.Builder, hash string, partsLeft *int) error {
-	body, recorded := l.bodies[hash]
-	if *partsLeft--; !recorded || *partsLeft < 0 || content.Len() > maxJoined {
-		return errNoContent
-	}
-	for _, part := range body.Parts {
-		if err := l.join(ctx, content, part, partsLeft); err != nil {
-			return err
-		}
-	}
-	if body.Blob.Hash == "" {
-		content.WriteString(body.Text + string(body.Data))
-		return nil
-	}
-	if body.Blob.Hash != l.bundleHash {
-		bundle, err := l.options.Ledger.Blob(ctx, body.Blob.Hash)
-		if err != nil {
-			return err
-		}
-		l.bundleHash, l.bundle = body.Blob.Hash, bundle
-	}
-	if body.Offset < 0 || body.Length < 0 || body.Length > len(l.bundle)-body.Offset {
-		return errNoContent
-	}
-	content.Write(l.bundle[body.Offset : body.Offset+body.Length])
-	return nil
+	return l.Content(ctx, hash)
 }
 
 // content returns what the site's store has, which is exact.

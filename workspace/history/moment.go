@@ -26,6 +26,30 @@ type moment struct {
 	// guessed is set if no snapshot tells of that time. The files are then as they
 	// are now, less what the session changed later.
 	guessed bool
+	time    time.Time // zero for now
+}
+
+// Guesses tells what a copy of an earlier time has as it is today, for lack of a record.
+type Guesses struct {
+	// Guessed is set for the files. Only the session's own changes are then put as they were.
+	Guessed bool `json:"guessed,omitempty"`
+	// GitGuessed is set for the repository's HEAD, refs and index.
+	GitGuessed bool `json:"git_guessed,omitempty"`
+}
+
+// Notes returns a sentence for each.
+func (g Guesses) Notes() (notes []string) {
+	if g.Guessed {
+		notes = append(notes, "The files of that time are not on record, so these are today's, with the session's own changes as they were.")
+	}
+	if g.GitGuessed {
+		notes = append(notes, "The repository of that time is not on record, so HEAD, the branches and the index are today's.")
+	}
+	return notes
+}
+
+func (m moment) guesses(workspace string) Guesses {
+	return Guesses{Guessed: m.guessed, GitGuessed: m.git == nil && worktree.Find(workspace).Own != ""}
 }
 
 func momentOf(tree *snapshot.Tree) moment {
@@ -56,7 +80,9 @@ func (s *site) momentAfter(ctx context.Context, t *timeline, workspace string, i
 		}
 	}
 	m := momentOf(tree)
-	m.guessed = guessed
+	if m.guessed = guessed; index < len(t.events) {
+		m.time = t.events[index].Time
+	}
 	// A commit that is gone would leave the copy with no sound repository.
 	if git, err := s.load(ctx, near.git); err == nil && !guessed && (near.commit == "" || worktree.Held(ctx, worktree.Find(s.Root), []string{near.commit}) != nil) {
 		m.git = momentOf(git).files
@@ -127,7 +153,7 @@ func (m *moment) overlay(states map[string]events.FileState) {
 
 // plan completes a plan for a copy of the moment.
 func (m moment) plan(ctx context.Context, content *library, plan clone.Plan) clone.Plan {
-	plan.Files, plan.Modified, plan.Omitted, plan.Git = m.files, m.modified, m.omitted, m.git
+	plan.Files, plan.Modified, plan.Omitted, plan.Git, plan.Time = m.files, m.modified, m.omitted, m.git, m.time
 	plan.Content = func(state events.FileState) (io.ReadCloser, error) { return content.open(ctx, state) }
 	return plan
 }

@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -101,4 +102,44 @@ func TestExecuteRunsTheRecordedCheckAndListsEveryDifference(t *testing.T) {
 	equal(t, len(verdict.Differences), 2)
 	equal(t, *verdict.Difference, verdict.Differences[0])
 	contains(t, verdict.Differences[1].Diff, "again", "+is")
+}
+
+func TestExecuteFindsNoFalseDifferenceInWhatVaries(t *testing.T) {
+	const setUp = withSub + "echo build/ > .gitignore; echo l > above; git add .; git commit -qm two; git worktree add -q ../linked; " +
+		"echo wip >> above; mkdir sub/build; echo built > sub/build/app"
+	recordedAndInferred(t, "in a subfolder", setUp, func(t *testing.T, r *rig) {
+		r = r.in("sub")
+		session := r.turn("", "one",
+			shell("git status -s; git branch -vv; cat build/app"), shell("cat ../above"),
+			shell("echo x >> f; GIT_AUTHOR_DATE=\"$(date +%N | tr 0 1) +0000\" git stash -q -- f; git stash pop | tail -1"),
+			shell("echo took 0.$(date +%N)s > run.log"), shell("cat run.log"), view("run.log"), shell("grep -r took ."))
+		r.matches(r.execute(session, true), 7)
+	})
+}
+
+func TestASecretAboveACopysWorkspaceStaysProtected(t *testing.T) {
+	r := newSandboxedRig(t, withSub+"echo hidden > .env").in("sub")
+	r.script("left", shell("cat ../.env"), shell("sh -c 'cat ../.e\"\"nv'"), view("../.env"))
+	r.script("right", shell("true"))
+	session := r.turn("", "lead", tasks("left", "right"))
+	contains(t, fmt.Sprint(r.results(session)), "Denied", "NOT hidden\n")
+}
+
+func TestExecuteFollowsJobs(t *testing.T) {
+	r := newRig(t, "")
+	session := r.turn("", "start", scripted.Use("shell_execute", `{"command":"echo up; until [ -e go ]; do sleep 0.02; done; echo down | tee last","background":true}`))
+	id := r.results(session)[0].Job.ID
+	r.turn(session, "end", scripted.Use("shell_job", "{}"), write("go", ""), scripted.Use("shell_job", `{"id":"`+id+`","wait":60}`))
+	r.matches(r.execute(session, true), 4)
+}
+
+func TestExecuteFindsRealDifferencesInFiles(t *testing.T) {
+	r := newRig(t, `printf 'TIMEOUT = "30s"\nSTART = "09:00:00"\n' > conf; echo 1 > in; echo old > log`)
+	session := r.turn("", "one", shell("cat conf"), view("conf"), shell("sh -c true; cat conf"), shell("cp in out"), shell("[ $(cat in) = 1 ] || touch extra"), shell("echo x >> log"))
+	r.sh(`printf 'TIMEOUT = "90s"\nSTART = "17:30:00"\n' > conf; echo 2 > in; rm out; echo other > log`)
+	verdict := r.execute(session, false)
+	equal(t, len(verdict.Differences), 5)
+	for i, want := range []string{"90s", "17:30:00", "90s", "now out", "now extra"} {
+		contains(t, verdict.Differences[i].Diff, want)
+	}
 }

@@ -16,10 +16,10 @@ import (
 type Scratch struct {
 	Workspace string
 	// Dir holds the copy, and goes with it. The caller may make a folder in it.
-	Dir string
-	// Guessed is set if no snapshot tells of the session's start: see [Fork].
-	Guessed bool
+	Dir     string
+	Guesses // about the session's start
 
+	original string
 	history  *History
 	timeline *timeline // nil for a copy of the workspace as it is
 }
@@ -45,7 +45,9 @@ func (h *History) NewScratch(ctx context.Context, recorded []events.Event, stand
 	if scratch.Dir, err = s.copyDir(uuid.NewString()); err != nil {
 		return nil, err
 	}
-	scratch.Guessed = m.guessed && len(recorded) > 0
+	if scratch.original = s.Root; len(recorded) > 0 {
+		scratch.Guesses = m.guesses(s.Root)
+	}
 	scratch.Workspace, err = s.makeScratch(ctx, scratch.Dir, m, s.library(t.library))
 	return scratch, err
 }
@@ -87,7 +89,7 @@ func (scratch *Scratch) CatchUp(ctx context.Context, index int) error {
 		return err
 	}
 	// The user may have committed too, and the replay's own commits have other ids.
-	return target.plan(ctx, s.library(t.library), clone.Plan{To: scratch.Workspace}).ResetGit(ctx, scratch.Dir)
+	return target.plan(ctx, s.library(t.library), clone.Plan{From: scratch.original, To: scratch.Workspace}).ResetGit(ctx, scratch.Dir)
 }
 
 // Adopt makes, in the copy or a copy of it, the recorded changes of a call that

@@ -40,6 +40,8 @@ type Plan struct {
 	Modified map[string]time.Time // since tools list and build by it
 	// Git holds the files of the repository's state. With none, that is as it is now.
 	Git map[string]events.FileState
+	// Time, if set, keeps out the build output and the files above the workspace that were written later.
+	Time time.Time
 
 	tops copypath.Mapping
 	Built
@@ -51,18 +53,15 @@ type Built struct {
 	Repositories []Repository     `json:"repositories,omitempty"` // of a current copy
 }
 
-// Build fills To, which must be an empty folder.
+// Build fills the place that [Plan.PlaceIn] or [Plan.PlaceAt] has made.
 func (p Plan) Build(ctx context.Context) (Built, error) {
-	if p.tops == (copypath.Mapping{}) {
-		p.tops = copypath.Mapping{Original: p.From, Copy: p.To}
-	}
 	kept, modes := p.listCurrent()
 	omitted, err := p.takeAlong(ctx)
 	if err == nil {
 		err = p.copyFolders(ctx, append(kept, omitted...))
 	}
 	if err == nil && p.Current == nil {
-		err = p.restore(ctx, modes)
+		err = errors.Join(p.restore(ctx, modes), p.rewindSurroundings(ctx))
 	}
 	if err != nil {
 		return p.Built, err

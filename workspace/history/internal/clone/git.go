@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/internal/worktree"
@@ -98,11 +99,11 @@ func (p Plan) ResetGit(ctx context.Context, in string) error {
 	if info, err := os.Lstat(filepath.Join(top, ".git")); err != nil || !info.IsDir() {
 		return nil
 	}
-	err := p.restoreGit(filepath.Join(top, ".git"))
-	if top != p.To {
-		skipOutside(ctx, top, strings.TrimPrefix(p.To, top+"/"))
+	p.tops = copypath.Mapping{Original: strings.TrimSuffix(p.From, strings.TrimPrefix(p.To, top)), Copy: top}
+	if err := p.restoreGit(filepath.Join(top, ".git")); err != nil {
+		return err
 	}
-	return err
+	return p.rewindSurroundings(ctx)
 }
 
 // linkOrCopy shares the objects themselves, which never change.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
@@ -29,8 +30,9 @@ const (
 var dependencies = []string{"node_modules", "bower_components", ".yarn", ".venv", "venv", "vendor", ".bundle", "Pods", "deps"}
 
 var (
-	errTooLarge = errors.New("a copy takes only 1 GiB of such files, dependencies aside")
-	errNoRoom   = errors.New("the disk has no room for it")
+	errTooLarge   = errors.New("a copy takes only 1 GiB of such files, dependencies aside")
+	errBuiltSince = errors.New("the part that has been built since")
+	errNoRoom     = errors.New("the disk has no room for it")
 )
 
 // Omitted is something that snapshots leave out.
@@ -58,6 +60,9 @@ type listing struct {
 	folders      []folder
 	repositories []string
 	cost, bytes  int64 // against the limit, and on the disk
+	// Of build output, what was written after until is left out, and partial is then set.
+	until   time.Time
+	partial bool
 }
 
 // takeAlong makes the repositories among what is omitted, and returns the files to
@@ -117,11 +122,13 @@ func (p *Plan) list(ctx context.Context, omitted Omitted) (*listing, error) {
 	above.traits = p.traitsOf(above.traits, above.path)
 	// Today's build output would pass for that of older files.
 	if inner := p.traitsOf(above.traits, name); p.Current == nil && info.IsDir() && above.ignored && !inner.installed && IsOutput(p.From, omitted.Path) {
-		l.folders = []folder{{path: name}}
-		p.leaveOut(omitted.Path, errors.New(omitted.Why.String()))
-		return l, nil
+		l.until, l.folders = p.Time, []folder{{path: name}}
 	}
-	return l, p.add(ctx, l, above, []fs.DirEntry{fs.FileInfoToDirEntry(info)})
+	err = p.add(ctx, l, above, []fs.DirEntry{fs.FileInfoToDirEntry(info)})
+	if err == nil && l.partial {
+		p.leaveOut(omitted.Path, errBuiltSince)
+	}
+	return l, err
 }
 
 // traitsOf adds a folder's own traits to those of the one that it is in.
@@ -149,6 +156,8 @@ func (p *Plan) add(ctx context.Context, l *listing, in folder, entries []fs.DirE
 			if err := p.add(ctx, l, folder{path: name, traits: p.traitsOf(in.traits, name)}, inside); err != nil {
 				return err
 			}
+		case isLater(entry, l.until):
+			l.partial = true
 		case entry.Type().IsRegular(), entry.Type() == fs.ModeSymlink:
 			in.names = append(in.names, entry.Name())
 			if l.count(entry, in.installed); l.cost > maxOmittedBytes {
@@ -156,8 +165,18 @@ func (p *Plan) add(ctx context.Context, l *listing, in folder, entries []fs.DirE
 			}
 		}
 	}
-	l.folders = append(l.folders, in)
+	if len(in.names) > 0 || l.until.IsZero() || len(entries) == 0 {
+		l.folders = append(l.folders, in)
+	}
 	return nil
+}
+
+func isLater(entry fs.DirEntry, than time.Time) bool {
+	if than.IsZero() {
+		return false
+	}
+	info, err := entry.Info()
+	return err == nil && info.ModTime().After(than)
 }
 
 func (l *listing) count(entry fs.DirEntry, installed bool) {

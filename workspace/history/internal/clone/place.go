@@ -14,19 +14,34 @@ import (
 )
 
 // PlaceIn makes an empty place for the copy in a folder of its own, laid out as package copypath
-// says, and sets To. A workspace that is part of a repository gets the rest of the work tree too.
+// says.
 func (p *Plan) PlaceIn(ctx context.Context, dir string) error {
 	top, tree := topOf(p.From, dir), filepath.Join(dir, copypath.TreeDir)
 	p.tops = copypath.Mapping{Original: top, Copy: filepath.Join(tree, filepath.Base(filepath.Join("/root", top)))}
-	p.To = filepath.Join(p.tops.Copy, strings.TrimPrefix(p.From, top))
-	err := errors.Join(Remove(tree), Remove(p.tops.Borrowed()), os.MkdirAll(dir, 0o700), os.MkdirAll(p.To, 0o755), p.writeSiteCustomize(cmp.Or(copypath.Of(p.To, p.Project).Original, top)))
-	if err != nil || top == p.From {
+	project := cmp.Or(copypath.Of(p.placeOf(p.tops), p.Project).Original, top)
+	if err := errors.Join(Remove(tree), Remove(p.tops.Borrowed()), os.MkdirAll(dir, 0o700), os.MkdirAll(p.tops.Copy, 0o755), p.writeSiteCustomize(project)); err != nil {
 		return err
 	}
-	if err := cmp.Or(p.repository(ctx, "."), p.restoreGit(filepath.Join(p.tops.Copy, gitName))); err != nil {
+	return p.PlaceAt(ctx, p.tops)
+}
+
+func (p *Plan) placeOf(tops copypath.Mapping) string {
+	return filepath.Join(tops.Copy, strings.TrimPrefix(p.From, tops.Original))
+}
+
+// PlaceAt has the copy's work tree be an empty folder, and sets To. A workspace that is
+// part of a repository gets the rest of the work tree too.
+func (p *Plan) PlaceAt(ctx context.Context, tops copypath.Mapping) error {
+	p.tops, p.To = tops, p.placeOf(tops)
+	if err := os.MkdirAll(p.To, 0o755); err != nil || tops.Original == p.From {
 		return err
 	}
-	skipOutside(ctx, p.tops.Copy, p.fromTop("."))
+	if err := cmp.Or(p.repository(ctx, "."), p.restoreGit(filepath.Join(tops.Copy, gitName))); err != nil {
+		return err
+	}
+	if p.Current != nil {
+		skipOutside(ctx, tops.Copy, p.fromTop("."))
+	}
 	p.addSurroundings()
 	return nil
 }
