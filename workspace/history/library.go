@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
@@ -16,7 +17,9 @@ var errNoContent = errors.New("its content is not on record")
 
 var errWithheld = errors.New("the file is protected, so its content is kept only in the snapshots of the machine that changed it")
 
-var errLarge = errors.New("the file has more than 16 MiB, so its content is kept only in the snapshots of the machine that changed it")
+var errLarge = errors.New("the file has more than 16 MiB, so only snapshots had its content, and this machine's do not: it was changed elsewhere, or they have been dropped")
+
+var errLost = errors.New("its content was lost when this machine's snapshots were damaged; `kamaji verify` tells how")
 
 var errMasked = errors.New("its recorded content is damaged, or holds a secret that is neither in this machine's snapshots nor in the environment")
 
@@ -63,6 +66,7 @@ func (l *library) exact(ctx context.Context, hash string) (string, error) {
 		if kept, missing := l.site.content(ctx, hash); missing == nil {
 			return kept, nil
 		}
+		err = l.site.whyMissing(err)
 	}
 	return content, err
 }
@@ -79,11 +83,26 @@ func (l *library) check(ctx context.Context, state events.FileState) error {
 	case !l.streams(state):
 		_, err := l.exact(ctx, state.Hash)
 		return err
-	case l.site == nil || !l.checked[state.Hash] && !l.site.recover(ctx, snapshot.ParseHash(state.Hash)):
+	case l.site == nil:
 		return errLarge
+	case !l.checked[state.Hash] && !l.site.recover(ctx, snapshot.ParseHash(state.Hash)):
+		return l.site.whyMissing(errLarge)
 	}
 	l.checked[state.Hash] = true
 	return nil
+}
+
+// whyMissing returns the likelier cause that the store lacks some content.
+func (s *site) whyMissing(otherwise error) error {
+	if s.Store.Losses().Any() {
+		return errLost
+	}
+	return otherwise
+}
+
+// lacksContent reports whether a conflict is for want of a record, and not with other work.
+func (c Conflict) lacksContent() bool {
+	return slices.ContainsFunc([]error{errNoContent, errWithheld, errLarge, errLost, errMasked}, func(err error) bool { return c.Reason == err.Error() })
 }
 
 // open is exact for a file of any size. Reading fails at the end if the content is not sound.

@@ -106,6 +106,35 @@ func TestDamageHealsFromTheWorkspace(t *testing.T) {
 	equal(t, r.Get(filepath.Join(r.fork(session, 1, true).Workspace, "f")), before)
 }
 
+func TestVerifyTellsOfEveryLoss(t *testing.T) {
+	const flip = "printf '\\0\\0\\0\\0' | dd conv=notrunc status=none of="
+	for damage, want := range map[string]string{
+		"rm history/*/pack-*": "index or pack", "rm history/*/index-1": "index or pack", ": > $(echo history/*/pack-*)": "dropped",
+		"rm history.key": "history.key", flip + "history.key": "history.key",
+		flip + "$(echo history/*/key-id)": "", "rm -r history": "",
+	} {
+		t.Run(damage, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, "head -c 17000000 /dev/zero > big")
+			session := r.turn("", "go", shell("rm big"))
+			r.sh("cd ../state; " + damage)
+			r = r.another(nil)
+			_, _ = r.History.Undo(r.ctx, history.Request{Session: session, DryRun: true}) // the loss is met before it is looked for
+			for range 2 {
+				faults, err := r.History.Verify(r.ctx, "")
+				must(t, err)
+				equal(t, len(faults) > 0, want != "")
+				contains(t, fmt.Sprint(faults), want)
+			}
+			report, err := r.History.Undo(r.ctx, history.Request{Session: session, TakeInferred: true})
+			equal(t, r.Has("big"), want == "" && damage != "rm -r history")
+			if want != "" {
+				contains(t, fmt.Sprint(report.Conflicts, err), "snapshots were damaged", "NOT other work")
+			}
+		})
+	}
+}
+
 func TestTheOldestSnapshotsGoAtTheLimit(t *testing.T) {
 	r := newRig(t, "")
 	r.Put(filepath.Join(r.Home, "config.toml"), "history-mb = 2")
@@ -118,6 +147,8 @@ func TestTheOldestSnapshotsGoAtTheLimit(t *testing.T) {
 			t.Fatalf("the snapshots take %d bytes", size)
 		}
 	}
+	faults, err := r.History.Verify(r.ctx, "")
+	equal(t, fmt.Sprint(faults, err), "[] <nil>")
 	equal(t, r.fork(sessions[0], 1, true).Guessed, true)
 	equal(t, r.Get(filepath.Join(r.fork(sessions[8], 1, true).Workspace, "data")), noise(8, 300<<10))
 	r.Put("huge", noise(0, 3<<20))

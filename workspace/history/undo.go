@@ -151,8 +151,10 @@ func (s *site) fit(ctx context.Context, t *timeline, plan rewinding, verb string
 		verb += " on the branch " + git.Head.Branch
 	}
 	switch {
-	case len(report.Conflicts) > 0:
+	case slices.ContainsFunc(report.Conflicts, func(conflict Conflict) bool { return !conflict.lacksContent() }):
 		return report, fmt.Errorf("cannot %s without losing other work, so %w", verb, ErrConflict)
+	case len(report.Conflicts) > 0:
+		return report, fmt.Errorf("cannot %s without the content of those files, so %w", verb, ErrConflict)
 	case plan.latest && len(report.Changes) == 0 && report.Shortfall() == nil && changesFiles(wanted):
 		// To record the undo now would lose it for when they are back.
 		return report, fmt.Errorf("%w %s: the files here lack that turn's changes. If those are in a stash, on another branch or in another working tree, "+

@@ -5,10 +5,13 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
+
+	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
 
 // Verify checks all that the snapshots of a workspace hold, or those of every workspace
-// for "". It returns a fault for each with damage, which it has healed or dropped.
+// for "". It returns a fault for each that it has healed, or that has lost something.
 func (h *History) Verify(ctx context.Context, workspace string) (faults []string, _ error) {
 	sessions, err := h.options.Ledger.Sessions(ctx)
 	if err != nil {
@@ -40,14 +43,24 @@ func (s *site) verify(ctx context.Context) (fault string, _ error) {
 		return "", err
 	}
 	defer s.unlock()
-	damage, err := s.Scanner.Verify(ctx)
-	if err != nil || damage.Healed+damage.Lost == 0 {
-		return "", err
+	healed, err := s.Scanner.Verify(ctx)
+	return describeDamage(s.Root, healed, s.Store.Losses()), err
+}
+
+func describeDamage(workspace string, healed int, losses snapshot.Losses) string {
+	var parts []string
+	for _, cause := range losses.Emptied {
+		parts = append(parts, "were all lost, since "+cause)
 	}
-	fault = fmt.Sprintf("the snapshots of %s were damaged in %d of their objects: %d stored again from the workspace, %d dropped",
-		s.Root, damage.Healed+damage.Lost, damage.Healed, damage.Lost)
-	if damage.Lost > 0 {
-		fault += "; the undo of a large or protected file, `fork --dir` or `replay --execute` may need one, and will say so"
+	if damaged := healed + losses.Objects; damaged > 0 {
+		parts = append(parts, fmt.Sprintf("were damaged in %d of their objects: %d stored again from the workspace, %d dropped", damaged, healed, losses.Objects))
 	}
-	return fault, nil
+	if len(parts) == 0 {
+		return ""
+	}
+	fault := "the snapshots of " + workspace + " " + strings.Join(parts, ", and ")
+	if losses.Any() {
+		fault += "; the undo of a large or protected file, `fork --dir` or `replay --execute` may need what is lost, and will say so. To accept the loss, delete " + losses.File
+	}
+	return fault
 }

@@ -99,6 +99,7 @@ func (s *Store) read(hash Hash) (content []byte, parts []Hash, _ error) {
 		}
 		return nil, nil, errMasked
 	}
+	s.noteLoss(hash.String())
 	s.drop(hash)
 	return nil, nil, ErrDamaged
 }

@@ -146,9 +146,9 @@ func TestVerifyHealsWhatTheWorkspaceStillHas(t *testing.T) {
 	r.flip(500, 2000, 2*MaxChunk+2000)
 	r = r.restarted()
 	r.locked(func() {
-		for _, want := range []Damage{{Healed: 2, Lost: 1}, {}} {
-			if got, err := r.Verify(t.Context()); got != want || err != nil {
-				t.Fatalf("%+v, %v", got, err)
+		for _, want := range []int{2, 0} {
+			if got, err := r.Verify(t.Context()); got != want || err != nil || r.Store.Losses().Objects != 1 {
+				t.Fatalf("%d, %+v, %v", got, r.Store.Losses(), err)
 			}
 		}
 		r.holds(stays)
@@ -186,8 +186,9 @@ func TestAStoreOfTheFirstReleaseOpensAndIsSwept(t *testing.T) {
 		}
 		r.holds([]byte("plain\n"))
 		r.holds([]byte("K=sk-test-0123456789abcdef\n"))
-		if damage, err := r.Verify(t.Context()); damage != (Damage{}) || err != nil {
-			t.Fatal(damage, err)
+		known := r.Store.Losses().Objects
+		if healed, err := r.Verify(t.Context()); healed != 0 || err != nil || r.Store.Losses().Objects != known {
+			t.Fatal(healed, r.Store.Losses(), err)
 		}
 	})
 }

@@ -45,34 +45,26 @@ func (s *Scanner) restore(path string, entry *Entry) bool {
 	return s.keep(path, &again) == nil && again.hash == entry.hash
 }
 
-// Damage counts the objects of a store that failed their check.
-type Damage struct {
-	Healed int // stored again from the workspace
-	Lost   int
-}
-
-// Verify checks every object. A damaged one is dropped, and stored again if it can be.
-func (s *Scanner) Verify(ctx context.Context) (Damage, error) {
+// Verify checks every object. A damaged one is dropped, and stored again if it can be. It
+// returns how many were; the others are among [Store.Losses].
+func (s *Scanner) Verify(ctx context.Context) (healed int, _ error) {
 	if err := s.Store.Flush(); err != nil {
-		return Damage{}, err
+		return 0, err
 	}
 	places := s.Store.index.places
 	all := slices.SortedFunc(maps.Keys(places), func(a, b Hash) int { return cmp.Compare(places[a].position, places[b].position) })
-	var damaged []Hash
 	for _, hash := range all {
-		if _, _, err := s.Store.read(hash); errors.Is(err, ErrDamaged) {
-			damaged = append(damaged, hash)
-		} else if err != nil && !errors.Is(err, errMasked) || ctx.Err() != nil {
-			return Damage{}, cmp.Or(ctx.Err(), err)
+		if _, _, err := s.Store.read(hash); err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, errMasked) || ctx.Err() != nil {
+			return 0, cmp.Or(ctx.Err(), err)
 		}
 	}
-	if len(damaged) > 0 {
+	lost := s.Store.Losses().Objects
+	if lost > 0 {
 		s.walkLatest(func(path string, entry *Entry) {
 			if !s.Store.holdsAll(entry.hash) {
 				s.restore(path, entry)
 			}
 		})
 	}
-	lost := len(slices.DeleteFunc(slices.Clone(damaged), s.Store.has))
-	return Damage{Healed: len(damaged) - lost, Lost: lost}, s.Store.Flush()
+	return lost - s.Store.Losses().Objects, s.Store.Flush()
 }

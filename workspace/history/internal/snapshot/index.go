@@ -42,6 +42,8 @@ type index struct {
 	size     int64 // how much of the file is in places
 	places   map[Hash]place
 	pending  []byte // records that are yet to be written
+	// sweeping is set if a sweep has begun and not ended, so that objects may have gone by design.
+	sweeping bool
 }
 
 // openIndex takes an index with no sound first line for a missing one.
@@ -90,7 +92,7 @@ func (x *index) readUpTo(end int64) (removed bool, _ error) {
 		at := place{int64(binary.BigEndian.Uint64(added[sha256.Size:])), binary.BigEndian.Uint32(added[sha256.Size+8:])}
 		if x.places[Hash(added)] = at; at.position < 0 {
 			delete(x.places, Hash(added))
-			removed = true
+			removed, x.sweeping = true, x.sweeping || Hash(added) == Hash{}
 		}
 	}
 	if len(added) > 0 { // a torn record

@@ -26,20 +26,38 @@ func (s *Store) useKey() error {
 	if err != nil {
 		return err
 	}
-	id, idFile := sha256.Sum256(key), filepath.Join(s.Dir, keyIDFile)
-	if known, _ := os.ReadFile(idFile); !bytes.Equal(known, id[:]) {
-		if len(known) == len(id) {
-			err = s.empty()
-		}
-		if err = errors.Join(err, atomicfile.WriteCache(idFile, id[:])); err != nil {
-			return err
-		}
-	}
 	block, err := aes.NewCipher(key)
 	if err == nil {
 		s.cipher, err = cipher.NewGCMWithRandomNonce(block)
 	}
-	return err
+	id, idFile := sha256.Sum256(key), filepath.Join(s.Dir, keyIDFile)
+	if known, _ := os.ReadFile(idFile); err != nil || bytes.Equal(known, id[:]) {
+		return err
+	}
+	if s.hasAnotherKey() { // the id alone may be what is damaged
+		if err := s.empty("their key, " + s.KeyFile + ", had been deleted or changed"); err != nil {
+			return err
+		}
+	}
+	return atomicfile.WriteCache(idFile, id[:])
+}
+
+// hasAnotherKey reports whether the store has encrypted objects, of which the key opens none.
+func (s *Store) hasAnotherKey() bool {
+	const enough = 8 // a few may be damaged
+	failures := 0
+	for hash := range s.index.places {
+		object, _ := s.get(hash) // what cannot be read tells nothing
+		if sealed, ok := bytes.CutPrefix(object, []byte(encryptedPrefix)); ok {
+			if _, err := s.cipher.Open(nil, nil, sealed, hash[:]); err == nil {
+				return false
+			}
+			if failures++; failures == enough {
+				break
+			}
+		}
+	}
+	return failures > 0
 }
 
 func loadKey(path string) ([]byte, error) {

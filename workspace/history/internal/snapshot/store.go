@@ -110,7 +110,7 @@ func (s *Store) catchUp() error {
 	}
 	err := s.open()
 	if errors.Is(err, fs.ErrNotExist) {
-		err = s.empty()
+		err = s.empty("their index or pack was missing or damaged")
 	}
 	if err != nil {
 		return err
@@ -130,16 +130,24 @@ func (s *Store) open() error {
 	}
 	s.index, s.packs = index, packs
 	// A power cut may keep a record and lose its object, whose place the next one takes.
+	var lost []string
 	for hash, at := range index.places {
 		if !packs.holds(at) {
 			index.remove(hash)
+			lost = append(lost, hash.String())
 		}
+	}
+	if !index.sweeping {
+		s.noteLoss(lost...)
 	}
 	return s.flush()
 }
 
 // empty starts the store anew.
-func (s *Store) empty() error {
+func (s *Store) empty(cause string) error {
+	if hasRemains(s.Dir) {
+		s.noteLoss(cause)
+	}
 	name, err := replacePacks(s.Dir)
 	if err == nil {
 		err = writeIndex(s.Dir, name, nil)

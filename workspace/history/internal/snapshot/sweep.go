@@ -75,7 +75,7 @@ func (s *Store) Sweep(marks *Marks) error {
 	if s.index == nil {
 		return ErrMissing
 	}
-	s.drop(Hash{}) // other processes then open the store again, and so see the new pack
+	s.drop(Hash{}) // it marks the sweep, and has other processes open the store again and see the new pack
 	if err := s.Flush(); err != nil {
 		return err
 	}
