@@ -2,6 +2,8 @@ package events
 
 import (
 	"cmp"
+	"crypto/sha1"
+	"fmt"
 	"strings"
 )
 
@@ -16,15 +18,47 @@ type Place struct {
 	Repository string `json:"repository,omitempty"`
 	// Commits are some that the repository had, by which another clone knows it.
 	Commits []string `json:"commits,omitempty"`
+	// Remotes are digests of its remotes' addresses, for a clone that has none of those commits.
+	Remotes []string `json:"remotes,omitempty"`
+	// Subfolder stands for the workspace as Tree does for the top, if they differ.
+	Subfolder string `json:"subfolder,omitempty"`
+	// Written has git's ids of some files that edits wrote, by path, while there is no commit
+	// to be known by. It is folded from results, and never recorded.
+	Written map[string]string `json:"-"`
 }
 
 // Top returns the top of the working tree of a workspace that is at this place.
 func (p Place) Top(workspace string) string { return strings.TrimSuffix(workspace, "/"+p.Folder) }
 
+const (
+	maxWritten = 4
+	// minWritten is the size in bytes below which a file tells nothing of its project.
+	minWritten = 100
+)
+
 // Saw gives a place that had no commit the first that a call finds or makes.
-func (p *Place) Saw(move HeadMove) {
-	if commit := cmp.Or(move.Before.Commit, move.After.Commit); commit != "" && p.Folder != "" && len(p.Commits) == 0 {
-		p.Commits = []string{commit}
+func (p *Place) Saw(result ToolFinished) {
+	if p.Folder == "" || len(p.Commits) > 0 {
+		return
+	}
+	if commit := cmp.Or(result.Head.Before.Commit, result.Head.After.Commit); commit != "" {
+		p.Commits, p.Written = []string{commit}, nil
+	} else if result.Diff != "" { // what a command generates is alike in many projects
+		p.sawEdit(result.FileHistory)
+	}
+}
+
+func (p *Place) sawEdit(files FileHistory) {
+	for _, change := range files.Changes {
+		delete(p.Written, change.Path)
+		for _, body := range files.Bodies {
+			if body.Of == change.After.Hash && len(body.Text) >= minWritten && len(p.Written) < maxWritten {
+				if p.Written == nil {
+					p.Written = map[string]string{}
+				}
+				p.Written[change.Path] = fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(body.Text), body.Text)))
+			}
+		}
 	}
 }
 

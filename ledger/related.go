@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/worktree"
 )
 
@@ -54,7 +55,15 @@ func (s Summary) FolderIn(ctx context.Context, workspace string) (string, error)
 	if related := Relate(ctx, []Summary{s}, workspace); len(related) > 0 {
 		return related[0].Here, nil
 	}
-	return "", bus.Invalid("session %s belongs to %s; run this from there, or from another clone of its repository", s.ID, s.Workspace)
+	return "", bus.Invalid("session %s belongs to %s as it was then, and no commit or remote ties this folder to that repository; run this in one that has %s",
+		s.ID, s.Workspace, evidenceOf(s.Place))
+}
+
+func evidenceOf(place events.Place) string {
+	if len(place.Commits) > 0 && worktree.IsCommit(place.Commits[0]) {
+		return "commit " + place.Commits[0][:10] + ", or fetch that first"
+	}
+	return "that path, or rebuild its files with `kamaji fork ID --dir NEW`"
 }
 
 // Newest returns the newest top-level session that matches in a workspace's working tree.
@@ -63,6 +72,13 @@ func (l *Ledger) Newest(ctx context.Context, workspace string, matches func(Summ
 	list, err := l.Sessions(ctx)
 	list = slices.DeleteFunc(list, func(s Summary) bool { return s.Parent != nil })
 	from := worktree.From(workspace)
+	var atThisPath []worktree.Recorded // a new clone may have taken their tree's place
+	for _, s := range list {
+		if from.HasPathOf(s.recorded()) {
+			atThisPath = append(atThisPath, s.recorded())
+		}
+	}
+	from.LookForClones(ctx, atThisPath)
 	for _, s := range list {
 		if from.Relate(s.recorded()).SameTree && matches(s) {
 			return s, true, nil

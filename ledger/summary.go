@@ -86,7 +86,7 @@ func (s *Summary) fold(event events.Event) {
 	case events.PermissionDecided:
 		s.answered(data.Call)
 	case events.ToolFinished:
-		s.Place.Saw(data.Head)
+		s.Place.Saw(data)
 		s.answered(data.Call)
 	case events.TurnFinished:
 		s.Status, s.Asks, s.NeedsWorker = Idle, nil, false

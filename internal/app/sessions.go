@@ -57,11 +57,14 @@ func (a *App) InThisTree(ctx context.Context, session ledger.Summary) (ledger.Su
 		}
 	}
 	here, unrelated := session.FolderIn(ctx, a.Config.Workspace)
-	if err = cmp.Or(err, unrelated); err != nil || here == session.Workspace {
+	if err = cmp.Or(err, unrelated); err != nil {
 		return session, err
 	}
 	if _, err := os.Stat(here); err != nil {
 		return session, bus.Invalid("session %s worked in a folder that is not here (%w); make it, or start a new session", session.ID, err)
+	}
+	if here == session.Workspace {
+		return session, nil
 	}
 	fork, err := a.History.Move(ctx, session, here)
 	if err != nil {

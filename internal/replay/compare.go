@@ -22,7 +22,7 @@ type comparison struct {
 	listsBranch bool
 	// The paths by which each side knew its workspace.
 	recordedAt, nowAt []string
-	// remade picks the ids of the commits and tags that the replay made. An id depends on its time.
+	// remade picks the ids of the git objects that the replay made. A commit's depends on its time.
 	remade func(ids []string) []string
 }
 

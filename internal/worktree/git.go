@@ -17,7 +17,7 @@ func Git(ctx context.Context, r gitrepo.Repository, arguments ...string) *exec.C
 	return command
 }
 
-// Held returns those of the ids, whole or short, that name a commit or a tag of a repository.
+// Held returns those of the ids, whole or short, that name an object of a repository.
 // Without git, that is none.
 func Held(ctx context.Context, r gitrepo.Repository, ids []string) (held []string) {
 	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" || strings.Trim(id, "0123456789abcdef") != "" })
@@ -28,7 +28,7 @@ func Held(ctx context.Context, r gitrepo.Repository, ids []string) (held []strin
 	command.Stdin = strings.NewReader(strings.Join(ids, "\n") + "\n")
 	output, _ := command.Output()
 	for i, kind := range strings.Split(string(output), "\n") {
-		if i < len(ids) && (kind == "commit" || kind == "tag") {
+		if i < len(ids) && slices.Contains([]string{"commit", "tag", "tree", "blob"}, kind) {
 			held = append(held, ids[i])
 		}
 	}

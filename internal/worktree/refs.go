@@ -3,7 +3,9 @@ package worktree
 import (
 	"bufio"
 	"io"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
@@ -60,6 +62,22 @@ func Head(r gitrepo.Repository) (head events.Head) {
 		head.Commit = value
 	}
 	return head
+}
+
+// CheckedOutElsewhere reports whether another working tree of a repository has a branch checked out.
+func CheckedOutElsewhere(r gitrepo.Repository, branch string) bool {
+	if r.Common == "" {
+		return false
+	}
+	var others []string
+	if filepath.Base(r.Common) == ".git" { // a bare repository has no tree of its own
+		others = append(others, r.Common)
+	}
+	entries, _ := os.ReadDir(filepath.Join(r.Common, "worktrees")) // most have none
+	for _, entry := range entries {
+		others = append(others, filepath.Join(r.Common, "worktrees", entry.Name()))
+	}
+	return slices.ContainsFunc(others, func(own string) bool { return own != r.Own && FirstLine(own, "HEAD") == "ref: refs/heads/"+branch })
 }
 
 // firstCommit returns the oldest that the log of HEAD still has.

@@ -98,11 +98,10 @@ func (b *blamer) gather(ctx context.Context, file string) ([]*record, error) {
 			roots[session.ID] = folder
 		}
 	}
-	for _, session := range sessions {
-		add(session, session.Workspace) // the file may be in a repository of its own there
-	}
-	for _, session := range ledger.Relate(ctx, sessions, filepath.Dir(file)) {
-		add(session.Summary, session.Here)
+	for _, folder := range viewpointsOf(file, sessions) {
+		for _, session := range ledger.Relate(ctx, sessions, folder) {
+			add(session.Summary, session.Here)
+		}
 	}
 	var made, copied []*record
 	for root, folder := range roots {
@@ -132,6 +131,17 @@ func (b *blamer) gather(ctx context.Context, file string) ([]*record, error) {
 		t.events = nil // only the records are needed from here on
 	}
 	return inOrder(made, copied), nil
+}
+
+// viewpointsOf returns the workspaces that hold a file, which may be in a repository of its own there, and then its folder.
+func viewpointsOf(file string, sessions []ledger.Summary) (folders []string) {
+	for _, session := range sessions {
+		if above := session.Workspace; above != "" && strings.HasPrefix(file, strings.TrimSuffix(above, "/")+"/") && !slices.Contains(folders, above) {
+			folders = append(folders, above)
+		}
+	}
+	own := filepath.Dir(file)
+	return append(slices.DeleteFunc(folders, func(folder string) bool { return folder == own }), own)
 }
 
 // inOrder goes by the ledger's order, since a clock can be set back. Only what a

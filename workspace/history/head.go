@@ -18,17 +18,19 @@ type MovedHead struct {
 	Now events.Head `json:"now"`
 	// Back is a command that moves it back, if there is one.
 	Back string `json:"back,omitempty"`
+	// InUse is set if another working tree has the branch that it was on, so that git will not switch to it.
+	InUse bool `json:"in_use,omitempty"`
 }
 
 // movedHead returns nil if it has not moved. brought tells that git wrote files too.
-func movedHead(was, now events.Head, brought bool) *MovedHead {
+func movedHead(was, now events.Head, brought, inUse bool) *MovedHead {
 	if was == now || was == (events.Head{}) || now == (events.Head{}) {
 		return nil
 	}
-	moved := &MovedHead{Was: was, Now: now}
+	moved := &MovedHead{Was: was, Now: now, InUse: inUse && was.Branch != now.Branch}
 	branch, odd := syntax.Quote(was.Branch, syntax.LangPOSIX) // an import may name any
 	switch commit := shortCommit(was.Commit); {
-	case odd != nil || !worktree.IsCommit(was.Commit):
+	case moved.InUse, odd != nil || !worktree.IsCommit(was.Commit):
 	case was.Branch == "":
 		moved.Back = "git switch --detach " + commit
 	case was.Branch != now.Branch && was.Branch[0] != '-':
@@ -48,6 +50,9 @@ func describeHead(head events.Head) string {
 }
 
 func (m MovedHead) String() string {
+	if m.InUse {
+		return fmt.Sprintf("The work began on %s, which another working tree has checked out. HEAD here is on %s, and is left there.", describeHead(m.Was), describeHead(m.Now))
+	}
 	told := fmt.Sprintf("HEAD has moved from %s to %s, and is left there.", describeHead(m.Was), describeHead(m.Now))
 	if m.Back != "" {
 		told += " To go back: " + m.Back

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/kamaji/kamaji/bus"
@@ -46,11 +47,13 @@ func TestHistoryBelongsToTheRepository(t *testing.T) {
 		user, folder string
 		sameTree     bool
 	}{
-		"a subfolder":            {"", "sub", true},
-		"a renamed folder":       {"mv ../work ../renamed", "../renamed/sub", true},
-		"a linked working tree":  {"git commit -qam two; git worktree add -q ../linked", "../linked/sub", false},
-		"another clone":          {"git commit -qam two; git clone -q . ../clone", "../clone/sub", false},
-		"a copy on another disk": {"cp -R . ../copy; rm -rf ../work", "../copy/sub", false},
+		"a subfolder":              {"", "sub", true},
+		"a renamed folder":         {"mv ../work ../renamed", "../renamed/sub", true},
+		"a linked working tree":    {"git commit -qam two; git worktree add -q ../linked", "../linked/sub", false},
+		"another clone":            {"git commit -qam two; git clone -q . ../clone", "../clone/sub", false},
+		"a new clone in its place": {"git commit -qam two; mv ../work ../old; git clone -q ../old ../work", "sub", true},
+		"a shallow clone":          {"git commit -qam two; git clone -q --depth 1 file://$PWD ../clone", "../clone/sub", false},
+		"a copy on another disk":   {"cp -R . ../copy; rm -rf ../work", "../copy/sub", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -74,11 +77,51 @@ func TestACloneKnowsTheSessionThatMadeTheRepository(t *testing.T) {
 	equal(t, r.in("../clone").blame("f"), "agent:zebra")
 }
 
+func TestACloneKnowsASessionByItsRemoteOrItsFiles(t *testing.T) {
+	text := strings.Repeat("agent ", 20)
+	for name, c := range map[string]struct{ setUp, clone string }{
+		"a shallow clone of the same remote": {withSub + "git remote add origin git@example.com:a/b.git", "--depth 1 file://$PWD ../clone; git -C ../clone remote set-url origin https://token@example.com/a/b"},
+		"before the first commit":            {gitInit, ". ../clone; git -C ../clone remote remove origin"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, c.setUp)
+			session := r.turn("", "zebra", write("new", text+"\n"))
+			r.sh("git add .; git commit -qm two; git clone -q " + c.clone + "; mkdir ../other; cd ../other; " + gitInit + "echo x > new; git add .; git commit -qm other")
+			equal(t, r.in("../other").recalls("zebra"), false)
+			r = r.in("../clone")
+			equal(t, r.blame("new"), text+":zebra")
+			must(t, r.undoHere(session))
+			equal(t, r.Has("new"), false)
+		})
+	}
+}
+
+func TestARenamedSubfolderKeepsItsSessions(t *testing.T) {
+	top := newRig(t, withSub)
+	session := top.in("sub").turn("", "zebra", shell("echo agent >> f"))
+	top.sh("mkdir deep; git mv sub deep/pkg")
+	equal(t, top.blame("deep/pkg/f"), "hand:- agent:zebra")
+	moved, err := top.InThisTree(top.ctx, top.summary(session))
+	must(t, err)
+	equal(t, moved.Workspace, top.Path("deep/pkg"))
+	must(t, top.undoHere(moved.ID))
+	equal(t, top.Get("deep/pkg/f"), "hand\n")
+}
+
+func TestUndoAdvisesNoSwitchToABranchOfAnotherWorkingTree(t *testing.T) {
+	r := newRig(t, withSub)
+	session := r.turn("", "zebra", shell("echo agent >> sub/f"))
+	r.sh("git commit -qam two; git worktree add -q ../linked")
+	report, err := r.History.Undo(r.ctx, history.Request{Session: session, From: r.in("../linked").Workspace, TakeInferred: true})
+	must(t, err)
+	contains(t, report.Head.String(), "another working tree", "NOT git switch")
+}
+
 func TestAnotherProjectSharesNoHistory(t *testing.T) {
 	r := newRig(t, withSub)
 	session := r.turn("", "zebra", shell("echo agent >> sub/f"))
-	for _, folder := range []string{"../other", "nested"} {
-		r.sh("mkdir " + folder + "; cd " + folder + "; " + gitInit + "mkdir sub; printf 'hand\nagent\n' > sub/f; git add .; git commit -qm another")
+	for _, folder := range []string{"../other", "nested", "../work"} {
+		r.sh("[ ! -e " + folder + " ] || { cd ..; mv work old; cd old; }; mkdir " + folder + "; cd " + folder + "; " + gitInit + "mkdir sub; printf 'hand\nagent\n' > sub/f; git add .; git commit -qm another")
 		other := r.in(folder)
 		equal(t, other.last()+other.blame("sub/f"), "hand:- agent:-")
 		equal(t, other.recalls("zebra") || !errors.As(other.undoHere(session), &bus.InvalidError{}), false)

@@ -108,7 +108,7 @@ func (t *timeline) apply(batch ...events.Event) {
 		case events.ToolStarted:
 			m.starts[data.Call] = data
 		case events.ToolFinished:
-			m.Place.Saw(data.Head)
+			m.Place.Saw(data)
 			if len(data.Changes)+len(data.LeftOut) > 0 || data.Snapshots.After != "" {
 				t.add(m, data.FileHistory).call = data.Call
 			}
