@@ -2,11 +2,14 @@ package history
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/internal/worktree"
 )
@@ -20,6 +23,15 @@ type MovedHead struct {
 	Back string `json:"back,omitempty"`
 	// InUse is set if another working tree has the branch that it was on, so that git will not switch to it.
 	InUse bool `json:"in_use,omitempty"`
+}
+
+// headSince compares HEAD with where it was before the work. A shallow clone may lack the commit to go back to.
+func headSince(ctx context.Context, r gitrepo.Repository, plan rewinding) *MovedHead {
+	moved := movedHead(plan.head, worktree.Head(r), plan.brought, worktree.CheckedOutElsewhere(r, plan.head.Branch))
+	if moved != nil && strings.HasSuffix(moved.Back, " "+shortCommit(plan.head.Commit)) && worktree.Held(ctx, r, []string{plan.head.Commit}) == nil {
+		moved.Back = ""
+	}
+	return moved
 }
 
 // movedHead returns nil if it has not moved. brought tells that git wrote files too.
