@@ -66,7 +66,7 @@ func liveTasks(t *testing.T) []liveTask {
 	}, {
 		name: "typo", prompt: "Fix the spelling mistake in README.md.",
 		check: "grep -q 'You will receive an email' README.md && grep -q '^# Shop' README.md",
-		files: files{"README.md": "# Shop\n\nYou will recieve an email after each order.\n"},
+		files: files{"README.md": "# Shop\n\nYou will recieve an email after each order.\n"}, //nolint:misspell // the task is to fix it
 	}, {
 		name: "bug", prompt: "last in util.py raises an IndexError. Fix it.",
 		check: `python3 -c "from util import *; assert last([1, 2, 3]) == 3 and first([1, 2]) == 1"`,
