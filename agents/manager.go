@@ -66,7 +66,7 @@ func (d *driver) listChildren() string {
 		fmt.Fprintf(&out, "\n%s (%s): %s; %s", owed.Name, text.OneLine(owed.Prompt, promptGist), doing, spend)
 	}
 	if out.Len() == 0 {
-		return "You have no children in this turn; start one with task."
+		return "You have no children in this turn; start one with task. Work that an earlier turn left unmerged must be given out again."
 	}
 	return "Your children:" + out.String()
 }

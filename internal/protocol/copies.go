@@ -55,6 +55,8 @@ type Merged struct {
 	Failure string `json:"failure,omitempty"`
 	// Refs hold the child's commits, in the workspace's repository.
 	Refs []string `json:"refs,omitempty"`
+	// Brought is set if git wrote files from other commits in the copy. They are merged with the rest.
+	Brought bool `json:"brought,omitempty"`
 	// Skipped is what no merge carries, and so goes with the copy.
 	Skipped []events.LeftOut `json:"skipped,omitempty"`
 }

@@ -273,13 +273,19 @@ func (b *blamer) credit(ctx context.Context, r *record, change events.FileChange
 	if r.by.Parent != "" {
 		origin.Request = r.request
 	}
+	// The child's own calls, where they are on record, tell more than the merge.
+	t := b.records[r]
+	var inCopy []*record
+	if child := t.sessions[r.MergedFrom]; child != nil {
+		added.path = filepath.Join(child.Workspace, change.Path)
+		inCopy = slices.DeleteFunc(t.in(child.Workspace), func(inner *record) bool { return inner.index >= r.index })
+	}
+	brought := func(inner events.FileChange) bool { return inner.Git && inner.Path == change.Path }
+	if slices.ContainsFunc(inCopy, func(inner *record) bool { return slices.ContainsFunc(inner.Changes, brought) }) {
+		origin = nil
+	}
 	for _, line := range added.open {
 		b.lines[line].Origin = origin
 	}
-	// The child's own calls, where they are on record, tell more than the merge.
-	t := b.records[r]
-	if child := t.sessions[r.MergedFrom]; child != nil {
-		added.path = filepath.Join(child.Workspace, change.Path)
-		b.trace(ctx, slices.DeleteFunc(t.in(child.Workspace), func(inner *record) bool { return inner.index >= r.index }), added)
-	}
+	b.trace(ctx, inCopy, added)
 }

@@ -34,7 +34,8 @@ type copyNote struct {
 	Parent    string `json:"parent,omitempty"` // the session that delegated; empty for a scratch copy
 	// Boot is the run of the system in which the copy was made. Copies are not synced, so one
 	// from an earlier run may have lost files to a power cut, which must not pass for work.
-	Boot string `json:"boot,omitempty"`
+	Boot string    `json:"boot,omitempty"`
+	Made time.Time `json:"made,omitzero"`
 	clone.Built
 
 	// The copy as it was made: its snapshot, and the stamps of the files that this leaves out.
@@ -136,7 +137,7 @@ func (s *site) fill(ctx context.Context, dir string, plan clone.Plan) (copyNote,
 	}
 	built, err := build(ctx, plan)
 	built.Lacks = built.Lacks[:min(len(built.Lacks), maxLeftOut)]
-	return copyNote{Workspace: plan.To, Boot: thisBoot(), Built: built}, err
+	return copyNote{Workspace: plan.To, Boot: thisBoot(), Made: time.Now(), Built: built}, err
 }
 
 func (h *History) forgetSitesIn(dir string) {

@@ -203,3 +203,30 @@ func TestCommitsFromBeforeAndAfterARenewalAreKept(t *testing.T) {
 	equal(t, strings.ReplaceAll(r.sh("git fsck; git for-each-ref --format='%(refname) %(subject)'"), "refs/kamaji/"+request.Child[:8], ""),
 		"refs/heads/main base\n-2/detached third\n-2/heads/main second\n/heads/main first\n/tags/v1 note\n")
 }
+
+func TestAMergeNamesOrBringsAllThatAChildWrote(t *testing.T) {
+	r := newRig(t, gitInit+`printf 'data/\ncoverage.out\n' > .gitignore; mkdir app lib; mkdir app/data; echo l > lib/l; touch app/a; git add .; git commit -qm one; sleep 0.02`)
+	request, path := r.copyOf(r.Path("app"))
+	r.sh("echo left > app/coverage.out; cd " + path + `; sleep 0.02; echo right > coverage.out; mkdir data/build; echo r > data/build/r; echo m >> ../lib/l
+		git tag v1; git checkout -q --detach; git commit -q --allow-empty -m aside; git checkout -q main`)
+	merged := r.merge(request)
+	equal(t, r.Get("app/data/build/r")+r.Get("app/coverage.out"), "r\nleft\n")
+	contains(t, fmt.Sprint(merged.Skipped, merged.Refs), "../lib/l outside the workspace", "coverage.out a log", "/tags/v1")
+	contains(t, r.sh("git log --format=%s --glob=refs/kamaji"), "aside")
+}
+
+func TestACopysLinksLeadToItsOwnFilesAndToTheSameOthers(t *testing.T) {
+	r := newRig(t, gitInit+`echo node_modules > .gitignore; mkdir own node_modules ../beside; echo original > own/i; echo beside > ../beside/i
+		ln -s "$PWD/own" ../global; ln -s ../../global node_modules/own; ln -s ../../beside node_modules/beside`)
+	_, path := r.copyOf(r.Workspace)
+	equal(t, r.sh("cd "+path+"; echo copy > own/i; cat node_modules/own/i node_modules/beside/i"), "copy\nbeside\n")
+}
+
+func TestWhatGitBringsAChildIsNotBlamedOnIt(t *testing.T) {
+	r := newRig(t, branches)
+	r.script("left", write("l", "l"))
+	r.script("right", shell("git checkout -q other; echo agent >> d/theirs"))
+	r.turn("", "lead", tasks("left", "right"))
+	contains(t, r.model.heard, "your HEAD has not moved")
+	equal(t, r.blame("d/theirs"), "colleague:- agent:right")
+}

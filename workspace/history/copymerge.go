@@ -56,6 +56,7 @@ func (s *site) mergeCopy(ctx context.Context, note copyNote, request protocol.Co
 	defer workspace.Lock(ctx, s.Root)()
 	changes, conflicting := w.reconcile(ctx, s.Root)
 	merged.Unmerged, merged.Skipped = w.unmerged(ctx, conflicting), w.skipped[:min(len(w.skipped), maxLeftOut)]
+	merged.Brought = w.brought
 	if len(changes) == 0 || len(merged.Conflicts) > 0 && !request.Partial {
 		return merged, nil
 	}
@@ -79,14 +80,21 @@ func (w *work) reconcile(ctx context.Context, root string) (changes, conflicting
 	changes, conflicts := reconcile(ctx, root, w.content, w.changes)
 	steps := byPath(w.changes)
 	for _, conflict := range conflicts {
-		// Each run of a check may write a log of its own, and none is worth holding the work up for.
-		if own := steps[conflict.Path]; len(own) > 0 && own[0].Ignored && path.Ext(conflict.Path) == ".log" {
-			w.skip(conflict.Path, "an ignored log, which has changed in the workspace too")
+		if own := steps[conflict.Path]; len(own) > 0 && isByProduct(own[0]) {
+			w.skip(conflict.Path, "a log, a report or a cache, which has changed in the workspace too")
 		} else {
 			conflicting = append(conflicting, own...)
 		}
 	}
 	return changes, conflicting
+}
+
+// isByProduct reports whether a file is one that each run of a check writes anew, and is not worth holding work up for.
+func isByProduct(change events.FileChange) bool {
+	name := strings.ToLower(path.Base(change.Path))
+	holds := func(word string) bool { return strings.Contains(name, word) }
+	return strings.Contains("/"+change.Path, "/__pycache__/") ||
+		change.Ignored && (path.Ext(name) == ".log" || slices.ContainsFunc([]string{"cover", "lcov", "junit", ".ds_store"}, holds))
 }
 
 // maxConflictDiff bounds the diff that an agent is given. The ledger has all of it.

@@ -24,7 +24,8 @@ import (
 type work struct {
 	changes []events.FileChange
 	content *library
-	records int // how many of the child's it stands for
+	records int  // how many of the child's it stands for
+	brought bool // git wrote some of it
 	// skipped is what no merge carries. unreadable files should be carried, and cannot be stored.
 	skipped, unreadable []events.LeftOut
 }
@@ -42,8 +43,10 @@ func (s *site) workIn(ctx context.Context, note copyNote, child string) (*work, 
 	}
 	records := t.under(child)
 	w := &work{content: s.library(t.library), records: len(records)}
+	w.skipSurroundings(note, copypath.Of(note.Workspace, s.Root).Copy, s.Getenv)
 	recorded := slices.Clone(note.Carried)
 	for _, r := range records[min(note.Records, len(records)):] {
+		w.brought = w.brought || !headReturns(records) && slices.ContainsFunc(r.Changes, func(change events.FileChange) bool { return change.Git && change.Stash == "" })
 		recorded = append(recorded, slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool {
 			return change.Ignored && r.ranCommand() && isInOutput(note.Workspace, change.Path)
 		})...)
@@ -63,6 +66,29 @@ func (s *site) workIn(ctx context.Context, note copyNote, child string) (*work, 
 		}
 	}
 	return w, ctx.Err()
+}
+
+// skipSurroundings names the files that were written in the copy's work tree, outside its workspace.
+func (w *work) skipSurroundings(note copyNote, top string, getenv func(string) string) {
+	var walk func(folder ignore.Folder)
+	walk = func(folder ignore.Folder) {
+		entries, _ := os.ReadDir(folder.Path)
+		for _, entry := range entries {
+			absolute := filepath.Join(folder.Path, entry.Name())
+			switch info, err := entry.Info(); {
+			case err != nil, absolute == note.Workspace, entry.Name() == ".git", !info.IsDir() && !info.ModTime().After(note.Made):
+			case folder.Ignores(entry.Name(), info.IsDir()):
+			case info.IsDir():
+				walk(folder.Enter(entry.Name()))
+			default:
+				name, _ := filepath.Rel(note.Workspace, absolute) // both are absolute
+				w.skip(name, "outside the workspace")
+			}
+		}
+	}
+	if top != "" && top != note.Workspace && !note.Made.IsZero() {
+		walk(ignore.Open(top, getenv))
+	}
 }
 
 // compareCopy adds what differs in the copy to the work, and returns a test for the paths that it has looked at.
@@ -206,18 +232,21 @@ func omittedFiles(root string, tree *snapshot.Tree) map[string]fileStamp {
 	var add func(name string, ignored bool)
 	add = func(name string, ignored bool) {
 		stamp := stampOf(root, name)
-		if stamp == (fileStamp{}) || !restorable(name) || ignored && clone.IsOutput(root, name) {
+		if stamp == (fileStamp{}) || !restorable(name) {
 			return
 		}
 		if files[name] = stamp; stamp.Mode.IsDir() {
 			entries, _ := os.ReadDir(filepath.Join(root, name)) // what cannot be listed cannot be merged either
 			for _, entry := range entries {
-				add(name+"/"+entry.Name(), ignored)
+				inner := name + "/" + entry.Name()
+				if !ignored || !ignore.MadeAgain(entry.Name(), entry.IsDir(), true) && (!entry.IsDir() || !ignore.IsMarkedOutput(filepath.Join(root, inner))) {
+					add(inner, ignored)
+				}
 			}
 		}
 	}
 	tree.Walk(func(name string, entry *snapshot.Entry) {
-		if why := entry.Omitted; why == snapshot.Ignored || why == snapshot.TooMany || why == snapshot.NoRoom {
+		if why := entry.Omitted; why == snapshot.Ignored && !clone.IsOutput(root, name) || why == snapshot.TooMany || why == snapshot.NoRoom {
 			add(name, why == snapshot.Ignored)
 		}
 	})

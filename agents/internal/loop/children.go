@@ -122,6 +122,7 @@ func (s *State) Ending(end events.TurnFinished) events.Payload {
 	if calls = s.Turn.jobCalls(end.Reason); calls != nil {
 		return events.ToolRequested{Calls: s.NameCalls(calls), Purpose: events.ForJobs}
 	}
+	end.Message = s.withUnmerged(end.Message)
 	return end
 }
 

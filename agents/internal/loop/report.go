@@ -174,11 +174,17 @@ func (r Report) Result(merged protocol.Merged, limit int) events.ToolFinished {
 		if words != "" {
 			words = " The last thing that it said:\n" + words
 		}
-		words = fmt.Sprintf("%s did not finish (%s): %s\nWhat it changed is kept.%s", r.Name, r.Reason, r.Message, words)
+		if len(r.Conflicts) == 0 {
+			words = " What it changed is kept." + words
+		}
+		words = fmt.Sprintf("%s did not finish (%s): %s\n%s", r.Name, r.Reason, r.Message, strings.TrimSpace(words))
 	}
 	result.Output = words + recordHeading + r.Name + "]\n" + r.word(limit/8)
 	if len(r.Refs) > 0 {
 		result.Output += "\nIts commits are on none of your branches. They are kept under: " + listed(r.Refs)
+	}
+	if merged.Brought {
+		result.Output += "\nIt had git check out or merge other commits. What that did to the files is among these changes, and your HEAD has not moved."
 	}
 	result.Output += text.Clip(leftOutLines("Not merged", merged.Skipped)+leftOutLines("Its copy lacked", r.Lacked), limit/8)
 	if len(r.Conflicts) > 0 {

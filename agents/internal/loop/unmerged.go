@@ -2,6 +2,7 @@ package loop
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -60,7 +61,18 @@ func (s *State) holdForUnmerged() Action {
 	if s.Turn.unmergedAnswers < maxUnmergedAnswers {
 		return notify(reasonUnmerged, fmt.Sprintf("You are not done: %s. %s", problem, waysToSettle(child.Name)))
 	}
-	return s.finish(events.ReasonError, fmt.Sprintf("%s; `kamaji diff %s` shows it", problem, child.Name))
+	return s.finish(events.ReasonError, "the agent answered before it had settled a conflict")
+}
+
+// withUnmerged adds to a turn's last message the work that goes with its copies, however the turn ends.
+func (s *State) withUnmerged(message string) string {
+	for _, child := range s.Turn.Children {
+		if child.Unmerged() {
+			message += fmt.Sprintf("\nThe work of %[1]s is not merged, because of a conflict in %[2]s. `kamaji diff %[1]s` shows it, and `kamaji fork %[1]s --dir NEW` gives its files.",
+				path.Join(s.Session.Name, child.Name), listed(child.conflicts))
+		}
+	}
+	return strings.TrimPrefix(message, "\n")
 }
 
 func listed(paths []string) string { return text.Clip(strings.Join(paths, ", "), conflictsLength) }

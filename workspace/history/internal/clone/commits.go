@@ -30,7 +30,11 @@ func (r Repository) git(ctx context.Context, arguments ...string) *exec.Cmd {
 
 // refs returns what the copy's refs and HEAD name. With no commit, or no git, there are none.
 func (r Repository) refs(ctx context.Context) map[string]string {
-	listed, _ := r.git(ctx, "show-ref", "--head").Output()
+	return listRefs(r.git(ctx, "show-ref", "--head"))
+}
+
+func listRefs(showRef *exec.Cmd) map[string]string {
+	listed, _ := showRef.Output()
 	refs := map[string]string{}
 	for line := range strings.Lines(string(listed)) {
 		if object, name, found := strings.Cut(strings.TrimSpace(line), " "); found {
@@ -55,7 +59,14 @@ func (r Repository) KeepCommits(ctx context.Context, label string) ([]string, er
 		}
 		delete(refs, "refs/stash")
 	}
-	kept := keptRefs(refs, r.Tips, label)
+	// A commit that was made on no branch, and left by a checkout, has only the log.
+	worktree.Lines(filepath.Join(r.Copy, gitName), "logs/HEAD", 0, func(line string) bool {
+		if left, _, _ := strings.Cut(line, " "); strings.Contains(line, "\tcheckout: moving from "+left) && !slices.Contains(slices.Collect(maps.Values(refs)), left) {
+			refs["refs/left/"+left[:min(len(left), 10)]] = left
+		}
+		return true
+	})
+	kept := keptRefs(refs, listRefs(worktree.Git(ctx, worktree.Find(r.Original), "show-ref")), r.Tips, label)
 	if len(kept) == 0 {
 		return nil, nil
 	}
@@ -76,12 +87,12 @@ func (r Repository) KeepCommits(ctx context.Context, label string) ([]string, er
 	return names, run(update)
 }
 
-// keptRefs picks the refs that name something new, by the names that they are kept under.
-func keptRefs(refs map[string]string, tips []string, label string) map[string]string {
+// keptRefs picks the refs that name something new, and the tags that the original lacks, by the names that they are kept under.
+func keptRefs(refs, original map[string]string, tips []string, label string) map[string]string {
 	kept := map[string]string{}
 	for name, object := range refs {
 		switch _, known := slices.BinarySearch(tips, object); {
-		case known, name == "HEAD", strings.HasPrefix(name, "refs/remotes/"):
+		case known && (!strings.HasPrefix(name, "refs/tags/") || original[name] != ""), name == "HEAD", strings.HasPrefix(name, "refs/remotes/"):
 		case strings.HasPrefix(name, KeptRefs): // from a copy of this copy
 			kept[name] = object
 		default:

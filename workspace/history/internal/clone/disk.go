@@ -189,7 +189,7 @@ func (c *copier) copyLink(name string) error {
 	if err != nil || unix.Fstatat(c.from, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
 		return nil // it has just gone
 	}
-	if err := unix.Symlinkat(c.tops.InCopy(string(c.buffer[:count])), c.to, name); err != nil {
+	if err := unix.Symlinkat(c.linkTarget(string(c.buffer[:count])), c.to, name); err != nil {
 		return err
 	}
 	return c.setTime(name, &stat)

@@ -37,7 +37,7 @@ func (p *Plan) repository(ctx context.Context, top string) error {
 	}
 	entries, unlisted := os.ReadDir(own)
 	for _, entry := range entries {
-		if name := entry.Name(); name == "HEAD" || name == "index" || strings.HasPrefix(name, "sharedindex.") {
+		if name := entry.Name(); name == "HEAD" || name == "index" || strings.HasPrefix(name, "MERGE_") || strings.HasPrefix(name, "sharedindex.") {
 			err = errors.Join(err, copyFile(filepath.Join(own, name), filepath.Join(to, name)))
 		}
 	}

@@ -4,10 +4,11 @@ import os
 import sys
 
 
-def _use_copy(original, copy):
-    def moved(path):
-        inside = isinstance(path, str) and (path + os.sep).startswith(original + os.sep)
-        return copy + path[len(original):] if inside and not path.startswith(copy) else path
+def _use_copy(original: str, copy: str) -> None:
+    def moved(path: str) -> str:
+        real = os.path.realpath(path) if isinstance(path, str) and os.path.isabs(path) else ""
+        inside = (real + os.sep).startswith(original + os.sep)
+        return copy + real[len(original):] if inside and not real.startswith(copy) else path
 
     here = os.path.dirname(__file__)
     sys.path[:] = [moved(path) for path in sys.path if path != here]
