@@ -73,6 +73,8 @@ func TestAParentSettlesAConflict(t *testing.T) {
 			verdict, err := k.Execute(t.Context(), replay.Recording{Events: recorded, Blob: k.Ledger.Blob, Local: true}, k.Environ())
 			must(t, err)
 			equal(t, "the difference in a replay", verdict.Difference, nil)
+			left, _ := filepath.Glob(filepath.Join(k.Home, "copies/*/*"))
+			equal(t, "copies after the replay", len(left), 0)
 		})
 	}
 }

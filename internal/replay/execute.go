@@ -64,6 +64,7 @@ type actor struct {
 
 type execution struct {
 	Stage
+	id        string // owns the children's copies
 	recording Recording
 	actors    map[string]*actor
 	verdict   Verdict
@@ -80,8 +81,12 @@ type execution struct {
 // differ. Children get copies and are merged as they
 // were. Nothing of the recording's approvals is used.
 func Execute(ctx context.Context, stage Stage, recording Recording) (Verdict, error) {
-	e := execution{Stage: stage, recording: recording, actors: map[string]*actor{}, verdict: Verdict{Guesses: stage.Scratch.Guesses}}
+	e := execution{Stage: stage, id: uuid.NewString(), recording: recording, actors: map[string]*actor{}, verdict: Verdict{Guesses: stage.Scratch.Guesses}}
 	e.recordedText, e.nowText = history.NewBodies(recording.Blob), history.NewBodies(stage.Ledger.Blob)
+	defer func() {
+		request := protocol.CopyRequest{CallRef: protocol.CallRef{Session: e.id}, Workspace: stage.Scratch.Workspace}
+		_, _ = protocol.RemoveCopies.Call(context.WithoutCancel(ctx), stage.Bus, request) // the verdict stands all the same
+	}()
 	for index := 0; index < len(recording.Events) && !e.verdict.Denied(); index++ {
 		if err := e.take(ctx, index); err != nil {
 			return e.verdict, err
@@ -148,7 +153,7 @@ func (e *execution) cast(ctx context.Context, session string, start events.Sessi
 
 func (e *execution) copy(ctx context.Context, child *actor, renew bool) error {
 	copied, err := protocol.CopyWorkspace.Call(ctx, e.Bus, protocol.CopyRequest{
-		Workspace: child.copiedBy.workspace, Child: child.id, Renew: renew, Project: e.Origin,
+		CallRef: protocol.CallRef{Session: e.id}, Workspace: child.copiedBy.workspace, Child: child.id, Renew: renew, Project: e.Origin,
 	})
 	child.workspace = copied.Path
 	return err
