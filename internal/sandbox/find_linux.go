@@ -3,9 +3,11 @@ package sandbox
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -93,6 +95,7 @@ func (f *finder) find(at site) (result found) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	walk := walk{finder: f, fresh: make(map[string]listing, len(f.listings)), covered: slices.Clone(f.plain)}
+	f.dropChanged()
 	for _, base := range f.bases {
 		if base != at.home {
 			walk.enter(base, outsideDepth)
@@ -121,6 +124,30 @@ func (f *finder) find(at site) (result found) {
 		}
 	}
 	return result
+}
+
+// dropChanged keeps the listings of only the folders that have not changed. To look at
+// them is most of a search's cost, so all processors take part.
+func (f *finder) dropChanged() {
+	folders := slices.Collect(maps.Keys(f.listings))
+	changed := make([]bool, len(folders))
+	var lookers sync.WaitGroup
+	share := max(len(folders)/runtime.GOMAXPROCS(0)+1, 100)
+	for first := 0; first < len(folders); first += share {
+		lookers.Go(func() {
+			for i := first; i < min(first+share, len(folders)); i++ {
+				var stat syscall.Stat_t
+				known, err := f.listings[folders[i]], syscall.Stat(folders[i], &stat)
+				changed[i] = err != nil || !known.trusted || known.inode != stat.Ino || known.changed != stat.Ctim
+			}
+		})
+	}
+	lookers.Wait()
+	for i, folder := range folders {
+		if changed[i] {
+			delete(f.listings, folder)
+		}
+	}
 }
 
 type walk struct {
@@ -152,12 +179,12 @@ func (w *walk) enter(folder string, depth int) {
 }
 
 func (f *finder) list(folder string) (listing, error) {
+	if known, current := f.listings[folder]; current {
+		return known, nil
+	}
 	var stat syscall.Stat_t
 	if err := syscall.Stat(folder, &stat); err != nil {
 		return listing{}, err
-	}
-	if known := f.listings[folder]; known.trusted && known.inode == stat.Ino && known.changed == stat.Ctim {
-		return known, nil
 	}
 	// A second change within one tick of the file system's clock would not show.
 	tick := 50 * time.Millisecond

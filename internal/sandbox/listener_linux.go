@@ -24,6 +24,7 @@ type write struct {
 	path, to string
 	flags    uint64
 	process  int
+	absent   bool // nothing is at the path
 }
 
 // notification and response are the kernel's seccomp_notif and seccomp_notif_resp.
@@ -48,6 +49,8 @@ type listener struct {
 	fd   int
 	root int // the command's, once it is known
 	page []byte
+	// last is the latest folder that was resolved, until a call could change what its name means.
+	last struct{ name, resolved string }
 }
 
 // listen returns when the last of a command's processes has ended. A write that
@@ -110,8 +113,11 @@ func (l *listener) decode(n *notification) (write, bool) {
 		return w, false
 	}
 	follows := w.action == truncating || w.action == changingMode || w.action == opening && w.flags&(unix.O_NOFOLLOW|unix.O_EXCL) == 0
-	if w.path = l.locate(n, call.from, follows); w.action == renaming {
-		w.to = l.locate(n, call.to, false)
+	if w.path, w.absent = l.locate(n, call.from, follows); w.action == renaming {
+		w.to, _ = l.locate(n, call.to, false)
+	}
+	if w.action == renaming || w.action == removing {
+		l.last.name = ""
 	}
 	return w, w.path != "" && (w.to != "" || w.action != renaming)
 }
@@ -129,12 +135,12 @@ func (l *listener) memory(n *notification, address uint64) []byte {
 }
 
 // locate returns "" for a path that leads nowhere.
-func (l *listener) locate(n *notification, o operand, follow bool) string {
+func (l *listener) locate(n *notification, o operand, follow bool) (path string, absent bool) {
 	var name string
 	if o.path > 0 {
 		text, _, ended := bytes.Cut(l.memory(n, n.arguments[o.path-1]), []byte{0})
 		if name = string(text); !ended {
-			return ""
+			return "", true
 		}
 	}
 	process := "/proc/" + strconv.Itoa(int(n.process))
@@ -154,14 +160,14 @@ func (l *listener) locate(n *notification, o operand, follow bool) string {
 	folder := "/"
 	if !filepath.IsAbs(name) {
 		if folder, _ = os.Readlink(process + start); !filepath.IsAbs(folder) {
-			return "" // a pipe or a socket
+			return "", true // a pipe or a socket
 		}
 	}
 	return l.resolve(folder, name, follow)
 }
 
 // resolve follows a name from a resolved folder, among the command's own mounts.
-func (l *listener) resolve(folder, name string, follow bool) string {
+func (l *listener) resolve(folder, name string, follow bool) (path string, absent bool) {
 	const maxLinks = 40
 	for range maxLinks {
 		parent, last := filepath.Split(strings.TrimRight(name, "/"))
@@ -172,21 +178,23 @@ func (l *listener) resolve(folder, name string, follow bool) string {
 			if filepath.IsAbs(parent) {
 				folder = "/"
 			}
-			if folder = l.resolveFolder(folder + "/" + parent); folder == "" {
-				return ""
+			if folder += "/" + parent; folder != l.last.name {
+				if l.last.name, l.last.resolved = folder, l.resolveFolder(folder); l.last.resolved != filepath.Clean(folder) {
+					l.last.name = "" // a missing folder may come, and a link be turned
+				}
+			}
+			if folder = l.last.resolved; folder == "" {
+				return "", true
 			}
 		}
-		path := filepath.Join(folder, last)
-		if !follow {
-			return path
-		}
+		path = filepath.Join(folder, last)
 		count, err := unix.Readlinkat(l.root, "."+path, l.page)
-		if err != nil {
-			return path
+		if err != nil || !follow {
+			return path, errors.Is(err, unix.ENOENT)
 		}
 		name = string(l.page[:count])
 	}
-	return ""
+	return "", true
 }
 
 func (l *listener) resolveFolder(path string) string {

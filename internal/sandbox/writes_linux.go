@@ -58,10 +58,10 @@ func (w *writes) allows(change write) bool {
 	case change.fails(): // and what the user then saves there is not the command's
 	case change.action == renaming:
 		err = w.Recorder.Move(change.path, change.to)
-	case change.action == removing, change.action == creating:
+	case change.action == removing, change.action == creating, change.absent && !change.shares():
 		err = w.Recorder.Change(change.path)
 	default:
-		err = w.Recorder.Rewrite(change.path, change.action == opening && change.flags&(unix.O_TRUNC|unix.O_APPEND|unix.O_EXCL) == 0)
+		err = w.Recorder.Rewrite(change.path, change.shares())
 	}
 	if err != nil {
 		w.refuse(change.path, err)
@@ -94,11 +94,16 @@ func (w *writes) refused() []string {
 func (w write) fails() bool {
 	switch {
 	case w.action == opening && w.flags&unix.O_CREAT != 0:
-		return w.flags&unix.O_EXCL != 0 && exists(w.path)
+		return w.flags&unix.O_EXCL != 0 && !w.absent
 	case w.action == creating:
-		return exists(w.path)
+		return !w.absent
 	case w.action == renaming && w.flags&unix.RENAME_NOREPLACE != 0 && exists(w.to): // mv tries this on a folder first
 		return true
 	}
-	return w.path == w.to || !exists(w.path)
+	return w.path == w.to || w.absent
+}
+
+// shares reports whether a call opens a file as a database is: neither emptied nor just added to.
+func (w write) shares() bool {
+	return w.action == opening && w.flags&(unix.O_TRUNC|unix.O_APPEND|unix.O_EXCL) == 0
 }

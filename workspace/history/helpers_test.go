@@ -75,9 +75,10 @@ func (m *model) reply(_ context.Context, request models.Request) (events.ModelRe
 	defer m.mu.Unlock()
 	var left []events.ModelReplied
 	owed := 0
-	m.heard = request.System
+	heard := []string{request.System}
+	defer func() { m.heard = strings.Join(heard, "\n") }()
 	for _, message := range request.Messages {
-		m.heard += "\n" + message.Text
+		heard = append(heard, message.Text)
 		if script, known := m.scripts[message.Text]; known && message.Role == models.User {
 			left = script
 		}

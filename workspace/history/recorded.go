@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
@@ -67,7 +68,9 @@ func (r *Recorder) report(ctx context.Context, focus snapshot.Focus) (found repo
 			}
 		}
 	}
-	found.FileHistory = changesOf(writes, found.after)
+	if len(writes) > 0 {
+		found.FileHistory = changesOf(writes, pathglob.New(r.site.Root, r.log.patterns()...), found.after)
+	}
 	found.done = func(noted bool) {
 		defer r.mu.Unlock()
 		if noted {
@@ -90,7 +93,7 @@ func (r *Recorder) restart(pending map[string]*pendingWrite) {
 }
 
 // changesOf sorts by path, as a comparison of snapshots does.
-func changesOf(writes []loggedWrite, after *snapshot.Tree) (found events.FileHistory) {
+func changesOf(writes []loggedWrite, hidden pathglob.Set, after *snapshot.Tree) (found events.FileHistory) {
 	steps := map[string][]events.FileChange{}
 	withheld := map[string]bool{}
 	for _, write := range writes {
@@ -99,7 +102,7 @@ func changesOf(writes []loggedWrite, after *snapshot.Tree) (found events.FileHis
 			continue
 		}
 		steps[write.Path] = append(steps[write.Path], write.FileChange)
-		withheld[write.Path] = withheld[write.Path] || write.Hidden || write.Ignored && after.Find(write.Path).Size() > maxIgnoredBody
+		withheld[write.Path] = withheld[write.Path] || write.Bulky || hidden.Covers(write.Path) || write.Ignored && after.Find(write.Path).Size() > maxIgnoredBody
 	}
 	for _, name := range slices.Sorted(maps.Keys(steps)) {
 		changes := joined(steps[name])

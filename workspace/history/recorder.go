@@ -11,7 +11,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 	"github.com/kamaji/kamaji/workspace/ignore"
@@ -28,13 +27,13 @@ type Recorder struct {
 	log  writeLog
 
 	mu       sync.Mutex
-	hidden   pathglob.Set
 	known    *snapshot.Tree         // as the latest call began
 	folders  map[string]folderRules // by path, since the last report
 	linked   map[uint64][]string    // by inode, the files that have several names; likewise
 	pending  map[string]*pendingWrite
 	commands int // that may still write
 	ticking  bool
+	heard    time.Time // of the latest change to begin
 }
 
 // pendingWrite is a change that has begun.
@@ -81,7 +80,7 @@ func (r *Recorder) Change(absolute string) error { return r.change(absolute, fal
 // change records even what can be made again if always is set.
 func (r *Recorder) change(absolute string, always bool) error {
 	name := workspace.Rel(r.site.Root, absolute)
-	if !restorable(name) {
+	if !restorable(name) || !always && r.isInOutput(name) {
 		return nil
 	}
 	entry, err := r.site.Look(name)
@@ -107,6 +106,18 @@ func (r *Recorder) change(absolute string, always bool) error {
 	return r.begin(&pendingWrite{loggedWrite: begun, found: entry, heard: time.Now()})
 }
 
+// isInOutput spares the look at each of the many files that an install or a build writes.
+func (r *Recorder) isInOutput(name string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	above := r.rules(path.Dir(name))
+	if above.output == "" || r.pending[name] != nil || r.known.Holds(path.Dir(name)) || !above.Ignores(path.Base(name), false) {
+		return false
+	}
+	_ = r.log.leaveOut(above.output, isOutput) // it would only be named
+	return true
+}
+
 var errOddName = errors.New("its name is not UTF-8, so history cannot keep it")
 
 // admit tells whether a write starts a change that is to be recorded.
@@ -127,7 +138,7 @@ func (r *Recorder) admit(name string, entry *snapshot.Entry, always bool) (begun
 		}
 		_ = r.log.leaveOut(name, snapshot.OddName.String())
 	case entry == nil || entry.Omitted != snapshot.Special:
-		begun.Path, begun.Ignored, begun.Hidden = name, ignored, r.hidden.Covers(name) || ignored && entry.Size() > maxIgnoredBody
+		begun.Path, begun.Ignored, begun.Bulky = name, ignored, ignored && entry.Size() > maxIgnoredBody
 		return begun, true, nil
 	}
 	return begun, false, nil
@@ -203,6 +214,7 @@ func (r *Recorder) begin(write *pendingWrite) error {
 	if err := r.log.add(write.loggedWrite); err != nil {
 		return err
 	}
+	r.heard = write.heard
 	if r.pending[write.Path] = write; !r.ticking {
 		r.ticking = true
 		time.AfterFunc(settleAfter, r.tick)

@@ -165,3 +165,15 @@ func TestWhatNoUndoCouldBringBackIsRefused(t *testing.T) {
 	contains(t, result.Output, "must be in the command itself", "not UTF-8")
 	equal(t, r.sh(state), before)
 }
+
+func TestAProtectedFileThatAJobWritesStaysOutOfTheLedger(t *testing.T) {
+	r := newSandboxedRig(t, gitInit+"true")
+	r.Put("job.sh", "until [ -e .git/saved ]; do sleep 0.01; done; echo private$((6*7)) > terraform.tfvars; touch done; sleep 600")
+	session := r.turn("", "go", scripted.Use("shell_execute", `{"command": "sh job.sh", "background": true}`))
+	r.sh("touch .git/saved")
+	kamajitest.Eventually(t, "the job", func() bool { return r.Has("done") })
+	other := r.another(nil)
+	contains(t, other.diff(session), "terraform.tfvars", "NOT private42")
+	other.undo(session)
+	equal(t, r.onDisk("private42"), false)
+}

@@ -29,16 +29,20 @@ func (r *Recorder) tick() {
 	defer r.site.tidying.RUnlock()
 	r.mu.Lock()
 	due := len(r.pending) > 0 && r.log.file != nil
+	// Among very many writes, the looks would only hold the command up.
+	busy := len(r.pending) > maxSettled && time.Since(r.heard) < settleAfter/10
 	r.ticking = due
 	r.mu.Unlock()
 	if !due {
 		return
 	}
 	_ = os.Chtimes(r.log.path, time.Time{}, time.Now()) // after a crash, this tells how long the commands lived
-	_ = r.site.briefly(func() error {                   // with no lock, the next tick tries again
-		r.settle(settleAfter, maxSettled)
-		return nil
-	})
+	if !busy {
+		_ = r.site.briefly(func() error { // with no lock, the next tick tries again
+			r.settle(settleAfter, maxSettled)
+			return nil
+		})
+	}
 	time.AfterFunc(settleAfter, r.tick)
 }
 

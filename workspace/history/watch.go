@@ -75,7 +75,7 @@ func (w *Watch) Recorder() *Recorder {
 	r := w.site.recorder(w.call.Session)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.hidden, r.known, r.folders = pathglob.New(w.site.Root, w.call.Hidden...), w.before, nil
+	r.log.hidden, r.known, r.folders = w.call.Hidden, w.before, nil
 	return r
 }
 

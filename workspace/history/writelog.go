@@ -6,10 +6,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/atomicfile"
 )
 
 // writesDir has a log for each session of the writes that no result has reported yet.
@@ -19,8 +21,9 @@ const writesDir = "writes-1"
 // loggedWrite is the beginning of a change or, with Ended, all of it; or a path that is left out.
 type loggedWrite struct {
 	events.FileChange
-	Ended   bool   `json:"ended,omitempty"`
-	Hidden  bool   `json:"hidden,omitempty"`
+	Ended bool `json:"ended,omitempty"`
+	// Bulky is set for an ignored file that was too large for the ledger.
+	Bulky   bool   `json:"bulky,omitempty"`
 	LeftOut string `json:"left_out,omitempty"`
 }
 
@@ -28,6 +31,9 @@ type writeLog struct {
 	path    string
 	file    *os.File
 	leftOut map[string]bool
+	// hidden has the latest call's patterns: see [Call]. They are kept beside the log, since
+	// another process may report its writes. saved is what has been put there.
+	hidden, saved []string
 }
 
 func (s *site) logPath(session string) string {
@@ -42,10 +48,23 @@ func (l *writeLog) add(write loggedWrite) error {
 			return err
 		})
 	}
+	if err == nil && !slices.Equal(l.hidden, l.saved) {
+		if err = atomicfile.WriteCache(l.path+patternsSuffix, []byte(strings.Join(l.hidden, "\x00"))); err == nil {
+			l.saved = l.hidden
+		}
+	}
 	if err == nil {
 		_, err = l.file.Write(append([]byte("\n"), encoded...))
 	}
 	return err
+}
+
+const patternsSuffix = ".hidden"
+
+// patterns returns those of the files whose content must stay out of the ledger.
+func (l *writeLog) patterns() []string {
+	joined, _ := os.ReadFile(l.path + patternsSuffix) // there is no file where nothing is hidden
+	return strings.FieldsFunc(string(joined), func(r rune) bool { return r == 0 })
 }
 
 func (l *writeLog) leaveOut(name, why string) error {
