@@ -54,19 +54,26 @@ func BenchmarkShellStep(b *testing.B) {
 // BenchmarkManyWrites compares a command that writes 10,000 files in dev with the command alone.
 // The command ends before its step does, which also stores and records what it wrote.
 func BenchmarkManyWrites(b *testing.B) {
-	for name, folder := range map[string]string{"source": "src", "dependencies": "node_modules"} {
-		b.Run(name, func(b *testing.B) {
+	for _, writer := range []struct{ name, command string }{
+		{"shell loop", "mkdir src; for n in $(seq 10000); do echo $n $$ > src/$n; done"},
+		{"cp", "cp -r .git/seed src"},
+		{"cp of dependencies", "cp -r .git/seed node_modules"},
+		{"cp and rm", "cp -r .git/seed src; rm -r src"},
+	} {
+		b.Run(writer.name, func(b *testing.B) {
 			r := newSandboxedRig(b, gitInit+"echo node_modules > .gitignore")
 			for n := range 10_000 {
 				r.Put(fmt.Sprintf(".git/seed/sub%d/file%d.go", n/25, n), strings.Repeat(fmt.Sprintln("line", n), 100))
 			}
+			r.Put("write.sh", writer.command)
+			const reset = "rm -rf src node_modules; find .git/seed -type f | xargs truncate -s +1; sync" // stored content would be cheaper
 			var bare, step, command time.Duration
 			for turn := 0; b.Loop(); turn++ {
-				r.sh("rm -rf " + folder + "; sync")
-				bare += timed(func() { r.sh("cp -r .git/seed " + folder) })
-				r.sh(fmt.Sprintf("rm -rf %s; find .git/seed -type f | xargs truncate -s +1; sync", folder)) // stored content would be cheaper
+				r.sh(reset)
+				bare += timed(func() { r.sh("bash write.sh") })
+				r.sh(reset)
 				session := r.turn("", "first", shell("touch first"))
-				step += timed(func() { r.turn(session, fmt.Sprint("turn ", turn), shell("cp -r .git/seed "+folder)) })
+				step += timed(func() { r.turn(session, fmt.Sprint("turn ", turn), shell("bash write.sh")) })
 				results := r.results(session)
 				command += time.Duration(results[len(results)-1].DurationMS) * time.Millisecond
 			}
