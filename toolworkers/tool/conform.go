@@ -71,7 +71,7 @@ func (c conformer) nameOf(written string, tree *jsonschema.Schema) string {
 func (c conformer) unwrap(given Arguments, tree *jsonschema.Schema) Arguments {
 	for _, wrapper := range []string{"arguments", "args", "parameters", "params", "properties", "input"} {
 		var inner Arguments
-		if len(given) == 1 && tree.Properties[c.nameOf(wrapper, tree)] == nil && json.Unmarshal(given[wrapper], &inner) == nil && inner != nil {
+		if len(given) == 1 && given[wrapper] != nil && tree.Properties[c.nameOf(wrapper, tree)] == nil && json.Unmarshal(given[wrapper], &inner) == nil && inner != nil {
 			return inner
 		}
 	}
