@@ -43,10 +43,11 @@ func (s *site) workIn(ctx context.Context, note copyNote, child string) (*work, 
 	}
 	records := t.under(child)
 	w := &work{content: s.library(t.library), records: len(records)}
-	w.skipSurroundings(note, copypath.Of(note.Workspace, s.Root).Copy, s.Getenv)
+	paths, returned := copypath.Of(note.Workspace, s.Root), headReturns(records)
+	w.skipSurroundings(note, paths.Copy, s.Getenv)
 	recorded := slices.Clone(note.Carried)
 	for _, r := range records[min(note.Records, len(records)):] {
-		w.brought = w.brought || !headReturns(records) && slices.ContainsFunc(r.Changes, func(change events.FileChange) bool { return change.Git && change.Stash == "" })
+		w.brought = w.brought || !returned && slices.ContainsFunc(r.Changes, func(change events.FileChange) bool { return change.Git && change.Stash == "" })
 		recorded = append(recorded, slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool {
 			return change.Ignored && r.ranCommand() && isInOutput(note.Workspace, change.Path)
 		})...)
@@ -56,7 +57,7 @@ func (s *site) workIn(ctx context.Context, note copyNote, child string) (*work, 
 	changed := byPath(w.changes)
 	w.skipped = slices.DeleteFunc(w.skipped, func(left events.LeftOut) bool { return changed[left.Path] != nil })
 	w.changes = append(w.changes, slices.DeleteFunc(note.Conflicts, func(change events.FileChange) bool { return changed[change.Path] != nil })...)
-	w.withoutCopyPath(ctx, copypath.Of(note.Workspace, s.Root))
+	w.withoutCopyPath(ctx, paths)
 	for _, change := range w.changes {
 		// No call has judged whether an ignored file may be read, unless it recorded the content.
 		for _, hash := range [...]string{change.Before.Hash, change.After.Hash} {

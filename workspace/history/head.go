@@ -26,8 +26,8 @@ type MovedHead struct {
 }
 
 // headSince compares HEAD with where it was before the work. A shallow clone may lack the commit to go back to.
-func headSince(ctx context.Context, r gitrepo.Repository, plan rewinding) *MovedHead {
-	moved := movedHead(plan.head, worktree.Head(r), plan.brought, worktree.CheckedOutElsewhere(r, plan.head.Branch))
+func headSince(ctx context.Context, r gitrepo.Repository, now events.Head, plan rewinding) *MovedHead {
+	moved := movedHead(plan.head, now, plan.brought, worktree.CheckedOutElsewhere(r, plan.head.Branch))
 	if moved != nil && strings.HasSuffix(moved.Back, " "+shortCommit(plan.head.Commit)) && worktree.Held(ctx, r, []string{plan.head.Commit}) == nil {
 		moved.Back = ""
 	}

@@ -135,8 +135,9 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 
 // fit works out what a plan does to the files as they are now.
 func (s *site) fit(ctx context.Context, t *timeline, plan rewinding, verb string) (Report, error) {
-	report, git := plan.report, gitmove.MarkOf(worktree.Find(s.Root))
-	report.Workspace, report.Head, report.LeftOut = s.Root, headSince(ctx, worktree.Find(s.Root), plan), withGitState(report.LeftOut, git, plan.brought)
+	repository := worktree.Find(s.Root)
+	report, git := plan.report, gitmove.MarkOf(repository)
+	report.Workspace, report.Head, report.LeftOut = s.Root, headSince(ctx, repository, git.Head, plan), withGitState(report.LeftOut, git, plan.brought)
 	report.Changes, report.Conflicts = reconcile(ctx, s.Root, s.library(t.library), plan.wanted)
 	wanted := byPath(plan.wanted)
 	// An editor's or a server's own files, which keep changing, must not stand in the way.

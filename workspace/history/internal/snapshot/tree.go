@@ -112,20 +112,12 @@ func (t *Tree) Covers(path string) bool {
 	return true
 }
 
-func (t *Tree) at(path string) *Entry {
-	entry := &t.root
-	for name := range strings.SplitSeq(path, "/") {
-		entry = entry.child(name)
-	}
-	return entry
-}
-
 // State returns what is at a path that the snapshot covers.
-func (t *Tree) State(path string) events.FileState { return t.at(path).State() }
+func (t *Tree) State(path string) events.FileState { return t.Find(path).State() }
 
 // Since returns when a path got a state, or the zero time if it has none or another.
 func (t *Tree) Since(path string, state events.FileState) time.Time {
-	entry := t.at(path)
+	entry := t.Find(path)
 	if entry == nil || entry.State() != state {
 		return time.Time{}
 	}
