@@ -230,3 +230,10 @@ func TestWhatGitBringsAChildIsNotBlamedOnIt(t *testing.T) {
 	contains(t, r.model.heard, "your HEAD has not moved")
 	equal(t, r.blame("d/theirs"), "colleague:- agent:right")
 }
+
+func TestAnIgnoredFileThatIsNoReportConflicts(t *testing.T) {
+	r := newRig(t, gitInit+"echo '*.db' > .gitignore")
+	request, path := r.copyOf(r.Workspace)
+	r.sh("echo left > recovery.db; cd " + path + "; echo right > recovery.db")
+	equal(t, fmt.Sprint(r.merge(request).Conflicts), "[recovery.db]")
+}

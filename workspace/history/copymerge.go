@@ -92,10 +92,10 @@ func (w *work) reconcile(ctx context.Context, root string) (changes, conflicting
 // isByProduct reports whether a file is one that each run of a check writes anew, and is not worth holding work up for.
 func isByProduct(change events.FileChange) bool {
 	name := strings.ToLower(path.Base(change.Path))
-	holds := func(word string) bool { return strings.Contains(name, word) }
-	return strings.Contains("/"+change.Path, "/__pycache__/") ||
-		change.Ignored && (path.Ext(name) == ".log" || slices.ContainsFunc([]string{"cover", "lcov", "junit", ".ds_store"}, holds))
+	return strings.Contains("/"+change.Path, "/__pycache__/") || change.Ignored && (path.Ext(name) == ".log" || slices.Contains(reportNames, name))
 }
+
+var reportNames = strings.Fields("cover.out coverage.out coverage.txt coverage.xml coverage.json coverage.html lcov.info junit.xml .ds_store")
 
 // maxConflictDiff bounds the diff that an agent is given. The ledger has all of it.
 const maxConflictDiff = 256 << 10
