@@ -24,7 +24,7 @@ type write struct {
 	path, to string
 	flags    uint64
 	process  int
-	absent   bool // nothing is at the path
+	absent   bool // nothing is at the path; not found out for a creation or a removal
 }
 
 // notification and response are the kernel's seccomp_notif and seccomp_notif_resp.
@@ -49,6 +49,8 @@ type listener struct {
 	fd   int
 	root int // the command's, once it is known
 	page []byte
+	// writer is the folder in /proc of the latest process to write, kept open for its next write.
+	writer struct{ process, fd int }
 	// last is the latest folder that was resolved, until a call could change what its name means.
 	last struct{ name, resolved string }
 }
@@ -57,7 +59,8 @@ type listener struct {
 // before refuses fails with EPERM.
 func listen(fd int, before func(write) (allowed bool)) {
 	l := &listener{fd: fd, root: -1, page: make([]byte, unix.PathMax)}
-	defer func() { _, _ = unix.Close(l.fd), unix.Close(l.root) }()
+	l.writer.fd = -1
+	defer func() { _, _, _ = unix.Close(l.fd), unix.Close(l.root), unix.Close(l.writer.fd) }()
 	// From Linux 6.6 on, this has the two sides take turns on one processor.
 	_ = unix.IoctlSetInt(fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for l.await() {
@@ -103,7 +106,7 @@ func (l *listener) decode(n *notification) (write, bool) {
 	case impliedFlags:
 		w.flags = unix.O_WRONLY | unix.O_CREAT | unix.O_TRUNC
 	case pointedFlags:
-		if how := l.memory(n, n.arguments[2]); len(how) >= 8 {
+		if how := l.memory(n, n.arguments[2], 8); len(how) >= 8 {
 			w.flags = binary.NativeEndian.Uint64(how)
 		}
 	default:
@@ -112,9 +115,12 @@ func (l *listener) decode(n *notification) (write, bool) {
 	if w.action == opening && (w.flags&writingFlags == 0 || w.flags&unix.O_TMPFILE == unix.O_TMPFILE) {
 		return w, false
 	}
-	follows := w.action == truncating || w.action == changingMode || w.action == opening && w.flags&(unix.O_NOFOLLOW|unix.O_EXCL) == 0
-	if w.path, w.absent = l.locate(n, call.from, follows); w.action == renaming {
-		w.to, _ = l.locate(n, call.to, false)
+	if w.path = l.locate(n, call.from); w.action == renaming {
+		w.to = l.locate(n, call.to)
+	}
+	if w.path != "" && !w.creates() && w.action != removing { // for those, the recorder's own look is enough
+		follows := w.action == truncating || w.action == changingMode || w.action == opening && w.flags&unix.O_NOFOLLOW == 0
+		w.path, w.absent = l.examine(w.path, follows)
 	}
 	if w.action == renaming || w.action == removing {
 		l.last.name = ""
@@ -122,77 +128,110 @@ func (l *listener) decode(n *notification) (write, bool) {
 	return w, w.path != "" && (w.to != "" || w.action != renaming)
 }
 
-// memory returns what a process has at an address, as far as a path can go.
-func (l *listener) memory(n *notification, address uint64) []byte {
+// memory returns up to size bytes that a process has at an address.
+func (l *listener) memory(n *notification, address uint64, size int) []byte {
 	// The next page may not be mapped, and a piece is read whole or not at all.
 	const pageSize = 4096
-	first := int(pageSize - address%pageSize)
-	remote := []unix.RemoteIovec{{Base: uintptr(address), Len: first}, {Base: uintptr(address) + uintptr(first), Len: len(l.page) - first}}
+	first := min(int(pageSize-address%pageSize), size)
+	remote := []unix.RemoteIovec{{Base: uintptr(address), Len: first}, {Base: uintptr(address) + uintptr(first), Len: size - first}}
 	local := []unix.Iovec{{Base: &l.page[0]}}
-	local[0].SetLen(len(l.page))
+	local[0].SetLen(size)
 	count, _ := unix.ProcessVMReadv(int(n.process), local, remote, 0)
 	return l.page[:max(count, 0)]
 }
 
-// locate returns "" for a path that leads nowhere.
-func (l *listener) locate(n *notification, o operand, follow bool) (path string, absent bool) {
-	var name string
-	if o.path > 0 {
-		text, _, ended := bytes.Cut(l.memory(n, n.arguments[o.path-1]), []byte{0})
-		if name = string(text); !ended {
-			return "", true
+// pathAt reads a string from a process. Most paths are short, and a long read costs twice as much.
+func (l *listener) pathAt(n *notification, address uint64) (path string, found bool) {
+	for _, size := range [...]int{256, unix.PathMax} {
+		if text, _, ended := bytes.Cut(l.memory(n, address, size), []byte{0}); ended {
+			return string(text), true
 		}
 	}
-	process := "/proc/" + strconv.Itoa(int(n.process))
-	if l.root < 0 {
-		l.root, _ = unix.Open(process+"/root", unix.O_PATH|unix.O_CLOEXEC, 0)
+	return "", false
+}
+
+// locate returns "" for a path that leads nowhere. It does not follow a link in the last name.
+func (l *listener) locate(n *notification, o operand) string {
+	name, found := "", true
+	if o.path > 0 {
+		name, found = l.pathAt(n, n.arguments[o.path-1])
 	}
-	start := "/cwd"
+	if !found {
+		return ""
+	}
+	if l.root < 0 {
+		l.root, _ = unix.Open("/proc/"+strconv.Itoa(int(n.process))+"/root", unix.O_PATH|unix.O_CLOEXEC, 0)
+	}
+	start := "cwd"
 	if o.descriptor > 0 && int32(n.arguments[o.descriptor-1]) != unix.AT_FDCWD {
-		start = "/fd/" + strconv.Itoa(int(int32(n.arguments[o.descriptor-1])))
+		start = "fd/" + strconv.Itoa(int(int32(n.arguments[o.descriptor-1])))
 	}
 	for _, own := range [...]string{"/proc/self/fd/", "/dev/fd/"} { // the C library changes a mode by such a name
 		if rest, found := strings.CutPrefix(name, own); found {
 			number, below, _ := strings.Cut(rest, "/")
-			start, name = "/fd/"+number, below
+			start, name = "fd/"+number, below
 		}
 	}
-	folder := "/"
-	if !filepath.IsAbs(name) {
-		if folder, _ = os.Readlink(process + start); !filepath.IsAbs(folder) {
-			return "", true // a pipe or a socket
-		}
+	if filepath.IsAbs(name) {
+		return l.resolve("/", name)
 	}
-	return l.resolve(folder, name, follow)
+	folder := l.processLink(int(n.process), start)
+	if !filepath.IsAbs(folder) {
+		return "" // a pipe or a socket
+	}
+	return l.resolve(folder, name)
 }
 
-// resolve follows a name from a resolved folder, among the command's own mounts.
-func (l *listener) resolve(folder, name string, follow bool) (path string, absent bool) {
+// processLink reads a link in a process's folder in /proc.
+func (l *listener) processLink(process int, name string) string {
+	if l.writer.process == process {
+		if count, err := unix.Readlinkat(l.writer.fd, name, l.page); err == nil {
+			return string(l.page[:count])
+		} // or the id is a new process's by now
+	}
+	_ = unix.Close(l.writer.fd)
+	l.writer.process = process
+	l.writer.fd, _ = unix.Open("/proc/"+strconv.Itoa(process), unix.O_PATH|unix.O_CLOEXEC, 0)
+	count, _ := unix.Readlinkat(l.writer.fd, name, l.page)
+	return string(l.page[:max(count, 0)])
+}
+
+// resolve follows all but the last part of a name from a resolved folder, among the command's own mounts.
+func (l *listener) resolve(folder, name string) string {
+	parent, last := filepath.Split(strings.TrimRight(name, "/"))
+	if last == "." || last == ".." {
+		parent, last = name, ""
+	}
+	if parent != "" {
+		if filepath.IsAbs(parent) {
+			folder = "/"
+		}
+		folder += "/" + parent
+		if folder != l.last.name {
+			l.last.name, l.last.resolved = folder, l.resolveFolder(folder)
+			if l.last.resolved != filepath.Clean(folder) {
+				l.last.name = "" // a missing folder may come, and a link be turned
+			}
+		}
+		folder = l.last.resolved
+	}
+	if folder == "" || last == "" {
+		return folder
+	}
+	return strings.TrimSuffix(folder, "/") + "/" + last
+}
+
+// examine tells whether a path is absent, after following the links that it ends in if follow is set.
+func (l *listener) examine(path string, follow bool) (resolved string, absent bool) {
 	const maxLinks = 40
 	for range maxLinks {
-		parent, last := filepath.Split(strings.TrimRight(name, "/"))
-		if last == "." || last == ".." {
-			parent, last = name, ""
-		}
-		if parent != "" {
-			if filepath.IsAbs(parent) {
-				folder = "/"
-			}
-			if folder += "/" + parent; folder != l.last.name {
-				if l.last.name, l.last.resolved = folder, l.resolveFolder(folder); l.last.resolved != filepath.Clean(folder) {
-					l.last.name = "" // a missing folder may come, and a link be turned
-				}
-			}
-			if folder = l.last.resolved; folder == "" {
-				return "", true
-			}
-		}
-		path = filepath.Join(folder, last)
 		count, err := unix.Readlinkat(l.root, "."+path, l.page)
 		if err != nil || !follow {
 			return path, errors.Is(err, unix.ENOENT)
 		}
-		name = string(l.page[:count])
+		if path = l.resolve(filepath.Dir(path), string(l.page[:count])); path == "" {
+			break
+		}
 	}
 	return "", true
 }

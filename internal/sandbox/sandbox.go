@@ -68,6 +68,9 @@ type Rules struct {
 // Paths are absolute, with links resolved.
 type Recorder interface {
 	Change(path string) error
+	// Create and Remove are changes that fail if the path is there, and if it is not.
+	Create(path string) error
+	Remove(path string) error
 	// Rewrite is a change in place, which shows under each of the file's names. shared tells
 	// that the file is opened as a database is: neither emptied nor just added to.
 	Rewrite(path string, shared bool) error
@@ -79,6 +82,8 @@ type Recorder interface {
 type noRecorder struct{}
 
 func (noRecorder) Change(string) error        { return nil }
+func (noRecorder) Create(string) error        { return nil }
+func (noRecorder) Remove(string) error        { return nil }
 func (noRecorder) Rewrite(string, bool) error { return nil }
 func (noRecorder) Move(string, string) error  { return nil }
 func (noRecorder) Retain() func()             { return func() {} }

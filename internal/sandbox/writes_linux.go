@@ -55,10 +55,14 @@ func (w *writes) allows(change write) bool {
 	case w.losesHistory(change):
 		err = errHistory
 	case w.OutputOnly: // the draft takes it, and tells of what is kept
+	case change.creates():
+		err = w.Recorder.Create(change.path)
+	case change.action == removing:
+		err = w.Recorder.Remove(change.path)
 	case change.fails(): // and what the user then saves there is not the command's
 	case change.action == renaming:
 		err = w.Recorder.Move(change.path, change.to)
-	case change.action == removing, change.action == creating, change.absent && !change.shares():
+	case change.absent && !change.shares():
 		err = w.Recorder.Change(change.path)
 	default:
 		err = w.Recorder.Rewrite(change.path, change.shares())
@@ -90,13 +94,17 @@ func (w *writes) refused() []string {
 	return slices.Clone(w.refusals)
 }
 
+// creates reports whether a call fails if anything is at its path.
+func (w write) creates() bool {
+	const exclusive = unix.O_CREAT | unix.O_EXCL
+	return w.action == creating || w.action == opening && w.flags&exclusive == exclusive
+}
+
 // fails reports whether a call needs a path that is not there, or finds one in its way.
 func (w write) fails() bool {
 	switch {
 	case w.action == opening && w.flags&unix.O_CREAT != 0:
-		return w.flags&unix.O_EXCL != 0 && !w.absent
-	case w.action == creating:
-		return !w.absent
+		return false
 	case w.action == renaming && w.flags&unix.RENAME_NOREPLACE != 0 && exists(w.to): // mv tries this on a folder first
 		return true
 	}

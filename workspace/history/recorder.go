@@ -75,15 +75,32 @@ func (r *Recorder) Retain() (release func()) {
 }
 
 // Change is told of an absolute path. It fails if the content there could be lost for good.
-func (r *Recorder) Change(absolute string) error { return r.change(absolute, false) }
+func (r *Recorder) Change(absolute string) error { return r.change(absolute, anyChange) }
 
-// change records even what can be made again if always is set.
-func (r *Recorder) change(absolute string, always bool) error {
-	name := workspace.Rel(r.site.Root, absolute)
+// Create is a Change that the kernel will refuse if something is at the path.
+func (r *Recorder) Create(absolute string) error { return r.change(absolute, creation) }
+
+// Remove is a Change that the kernel will refuse if nothing is at the path.
+func (r *Recorder) Remove(absolute string) error { return r.change(absolute, removal) }
+
+type changeKind int
+
+const (
+	anyChange changeKind = iota
+	creation
+	removal
+	recordedMove // recorded even in a folder that can be made again
+)
+
+func (r *Recorder) change(absolute string, kind changeKind) error {
+	name, always := workspace.Rel(r.site.Root, absolute), kind == recordedMove
 	if !restorable(name) || !always && r.isInOutput(name) {
 		return nil
 	}
 	entry, err := r.site.Look(name)
+	if kind == creation && entry != nil || kind == removal && entry == nil {
+		return nil // the call fails, so what the user then saves there is not the command's
+	}
 	begun, wanted, refusal := r.admit(name, entry, always)
 	switch {
 	case !wanted:
@@ -188,7 +205,12 @@ func (r *Recorder) Move(from, to string) (err error) {
 		_ = filepath.WalkDir(top, func(below string, entry fs.DirEntry, _ error) error {
 			rest := strings.TrimPrefix(below, top)
 			recorded := !r.isLeftOut(from+rest) || !r.isLeftOut(to+rest)
-			if err = errors.Join(err, r.change(from+rest, recorded), r.change(to+rest, recorded)); err == nil && !recorded && entry != nil && entry.IsDir() {
+			kind := anyChange
+			if recorded {
+				kind = recordedMove
+			}
+			err = errors.Join(err, r.change(from+rest, kind), r.change(to+rest, kind))
+			if err == nil && !recorded && entry != nil && entry.IsDir() {
 				return fs.SkipDir
 			}
 			return err
