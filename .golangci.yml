@@ -32,7 +32,7 @@ linters:
         bus:
           list-mode: lax
           files: ["${base-path}/bus/**", "!$test"]
-          allow: [github.com/kamaji/kamaji/bus, github.com/kamaji/kamaji/events, github.com/kamaji/kamaji/internal/atomicfile, github.com/kamaji/kamaji/internal/reuse]
+          allow: [github.com/kamaji/kamaji/bus, github.com/kamaji/kamaji/events, github.com/kamaji/kamaji/internal/atomicfile]
           deny:
             - {pkg: github.com/kamaji/kamaji, desc: the bus imports only events}
         below-the-services:
@@ -108,7 +108,7 @@ linters:
             - {pkg: github.com/kamaji/kamaji/internal/app, desc: services meet on the bus}
         pure:
           list-mode: lax
-          files: ["${base-path}/agents/internal/loop/**", "${base-path}/consciousness/internal/mind/**", "${base-path}/internal/mistake/**", "!$test"]
+          files: ["${base-path}/agents/internal/loop/**", "${base-path}/consciousness/internal/mind/**", "${base-path}/consciousness/mistake/**", "!$test"]
           deny:
             - {pkg: os, desc: a fold has no effects}
             - {pkg: net, desc: a fold has no effects}

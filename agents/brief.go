@@ -9,10 +9,10 @@ import (
 	"github.com/kamaji/kamaji/agents/internal/prompt"
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/models"
+	"github.com/kamaji/kamaji/workspace/copypath"
 )
 
 // brief returns the opening of a turn that has a model: what has changed since the

@@ -10,7 +10,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/sandbox"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 const strictCheck = "grep -q paging app.txt\n"

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kamaji/kamaji/agents/replay"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/replay"
 	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/models/scripted"
 )

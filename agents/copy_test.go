@@ -8,7 +8,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/sandbox"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 // inEachProfile runs a test with the sandbox, where there is one, and without.

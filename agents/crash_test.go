@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/kamaji/kamaji/agents/workflow"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/workflow"
 	"github.com/kamaji/kamaji/models/scripted"
 )
 

@@ -9,7 +9,6 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/reuse"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/models"
 )
@@ -215,13 +214,7 @@ func (d *driver) spawn(effect func() func()) {
 }
 
 // background begins work that drain waits for.
-func (d *driver) background(work func()) {
-	d.effects.Add(1)
-	reuse.Go(func() {
-		defer d.effects.Done()
-		work()
-	})
-}
+func (d *driver) background(work func()) { d.effects.Go(work) }
 
 // await takes in what arrives next, and all that is ready with it.
 func (d *driver) await(work context.Context) {

@@ -12,8 +12,8 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/models/scripted"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 // fetching is a command that any machine with git can run.

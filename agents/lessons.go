@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/kamaji/kamaji/consciousness/mistake"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/mistake"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 

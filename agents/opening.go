@@ -8,10 +8,10 @@ import (
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/agents/internal/persona"
+	"github.com/kamaji/kamaji/agents/workflow/template"
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/workflow/template"
 	"github.com/kamaji/kamaji/ledger"
 )
 

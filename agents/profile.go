@@ -7,8 +7,8 @@ import (
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // keepRights holds a new turn to the limits that its session had, but for those that

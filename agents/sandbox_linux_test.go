@@ -8,7 +8,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/sandbox"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 func sandboxedSite(t *testing.T) *kamajitest.Site {

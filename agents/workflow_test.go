@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/kamaji/kamaji/agents/workflow"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/workflow"
 )
 
 func TestIndependentStepsRunTogether(t *testing.T) {

@@ -8,8 +8,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
-
-	"github.com/kamaji/kamaji/internal/reuse"
 )
 
 const (
@@ -20,42 +18,7 @@ const (
 
 	cancelInterrupt = "interrupt"
 	cancelAbandon   = "abandon"
-
-	errorInvalid = "invalid"
-	errorGone    = "gone"
-	errorOther   = "other"
 )
-
-var (
-	// ErrCancelled is the cause on a handler's context when its caller cancelled.
-	ErrCancelled = errors.New("the caller cancelled")
-	// ErrAbandoned is a cause with which a caller stops waiting, and does not mean
-	// to end the work: what runs in another process goes on. A handler gets it too.
-	ErrAbandoned = errors.New("the run was abandoned")
-	// ErrGone reports that no process answers at an address. It keeps its identity
-	// across the bus.
-	ErrGone = errors.New("no process answers")
-)
-
-// InvalidError is a refusal of what was asked, as opposed to a failure to do
-// it. It keeps its type across the bus.
-type InvalidError struct{ Err error }
-
-func (e InvalidError) Error() string { return e.Err.Error() }
-func (e InvalidError) Unwrap() error { return e.Err }
-
-// Invalid formats an [InvalidError].
-func Invalid(format string, values ...any) error {
-	return InvalidError{Err: fmt.Errorf(format, values...)}
-}
-
-// Gone formats an error that is [ErrGone].
-func Gone(format string, values ...any) error { return goneError(fmt.Sprintf(format, values...)) }
-
-type goneError string
-
-func (e goneError) Error() string { return string(e) }
-func (goneError) Unwrap() error   { return ErrGone }
 
 // Endpoint is a typed request and its reply. A request in flight when the bus
 // changes hands is sent again.
@@ -89,7 +52,7 @@ func (e Endpoint[Request, Reply]) Call(ctx context.Context, b *Bus, request Requ
 			message.Header.Set(headerCancel, cancelFor(ctx))
 			answer, err = b.request(context.WithoutCancel(ctx), message)
 		}
-		reuse.Go(func() { b.acknowledge(message) })
+		b.acknowledge(message)
 	}
 	return decode[Reply](answer, err)
 }
@@ -115,15 +78,10 @@ func decode[Reply any](answer *nats.Msg, err error) (reply Reply, _ error) {
 	if err != nil {
 		return reply, err
 	}
-	switch answer.Header.Get(headerError) {
-	case "":
-		return reply, json.Unmarshal(answer.Data, &reply)
-	case errorInvalid:
-		return reply, InvalidError{Err: errors.New(string(answer.Data))}
-	case errorGone:
-		return reply, goneError(answer.Data)
+	if kind := answer.Header.Get(headerError); kind != "" {
+		return reply, decodeError(kind, string(answer.Data))
 	}
-	return reply, errors.New(string(answer.Data))
+	return reply, json.Unmarshal(answer.Data, &reply)
 }
 
 func (b *Bus) request(ctx context.Context, message nats.Msg) (answer *nats.Msg, err error) {

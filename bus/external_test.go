@@ -19,7 +19,7 @@ import (
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nkeys"
 
-	"github.com/kamaji/kamaji/internal/natstest"
+	"github.com/kamaji/kamaji/bus/natstest"
 )
 
 func join(t testing.TB, servers Servers) *Bus {

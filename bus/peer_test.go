@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kamaji/kamaji/internal/natstest"
+	"github.com/kamaji/kamaji/bus/natstest"
 )
 
 func peers(t *testing.T) (caller, callee *Bus) {

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go"
-
-	"github.com/kamaji/kamaji/internal/reuse"
 )
 
 // delivery is one copy of a request. The copies of a request share a context.
@@ -48,7 +46,7 @@ func (e Endpoint[Request, Reply]) Serve(ctx context.Context, b *Bus, handle func
 				current.cancel(ErrAbandoned)
 			}
 		}
-		reuse.Go(func() {
+		go func() {
 			if earlier != nil {
 				<-earlier.done
 				current.reply = earlier.reply
@@ -58,7 +56,7 @@ func (e Endpoint[Request, Reply]) Serve(ctx context.Context, b *Bus, handle func
 			}
 			close(current.done)
 			b.respond(ctx, message.Reply, current.reply)
-		})
+		}()
 	})
 }
 
@@ -86,13 +84,7 @@ func answer[Request, Reply any](ctx context.Context, body []byte, handle func(co
 }
 
 func failure(err error) *nats.Msg {
-	kind := errorOther
-	if errors.Is(err, ErrGone) {
-		kind = errorGone
-	} else if errors.As(err, &InvalidError{}) {
-		kind = errorInvalid
-	}
-	return &nats.Msg{Header: nats.Header{headerError: {kind}}, Data: []byte(err.Error())}
+	return &nats.Msg{Header: nats.Header{headerError: {kindOf(err)}}, Data: []byte(err.Error())}
 }
 
 // respond may fail unnoticed: that takes a dropped connection, after which the

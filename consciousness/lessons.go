@@ -12,8 +12,8 @@ import (
 	"github.com/kamaji/kamaji/consciousness/internal/mind"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // importedFlag is set once a lesson has come with an import, and so may be for any repository.

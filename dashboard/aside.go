@@ -3,10 +3,10 @@ package dashboard
 import (
 	"context"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
@@ -35,7 +35,7 @@ func (d *dashboard) askAside(question string) {
 	run := func(context.Context) (protocol.Outcome, error) { return protocol.RunTurn.Call(a.ctx, d.Bus, request) }
 	spawn(d, run, func(outcome protocol.Outcome, err error) {
 		if a.running, a.source = false, outcome.Answer; err != nil {
-			a.tree.Root.Tell(conversation.Problem, err.Error())
+			a.tree.Root.Tell(display.Problem, err.Error())
 		}
 	})
 }

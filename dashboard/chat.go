@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 )
 
 // feed is a tree that is kept up with the ledger.
 type feed struct {
-	tree    *conversation.Tree
+	tree    *display.Tree
 	layouts *view.Layouts
 	ctx     context.Context // ends when it is stopped
 	stop    context.CancelFunc
@@ -39,11 +39,11 @@ func (d *dashboard) follow(ctx context.Context, root string, apply func(events.E
 // newFeed follows a tree's events and its live text.
 func (d *dashboard) newFeed(root string) feed {
 	ctx, stop := context.WithCancel(d.ctx)
-	tree := conversation.NewTree(root)
+	tree := display.NewTree(root)
 	d.follow(ctx, root, tree.Apply)
 	err := protocol.Live.Subscribe(ctx, d.Bus, root, func(delta protocol.Delta) { d.mail.post(func() { tree.Preview(delta) }) })
 	if err != nil {
-		tree.Root.Tell(conversation.Problem, "Replies will appear only when they are whole: "+err.Error())
+		tree.Root.Tell(display.Problem, "Replies will appear only when they are whole: "+err.Error())
 	}
 	return feed{tree, &view.Layouts{}, ctx, stop}
 }
@@ -53,7 +53,7 @@ type chat struct {
 	feed
 	session  ledger.Summary // as it was when opened
 	ended    uint64         // the last event of the last turn run here, which may not have arrived yet
-	shown    *conversation.Agent
+	shown    *display.Agent
 	scroll   view.Scroll
 	swept    int // entries of the root that are out of sight
 	expanded bool
@@ -74,9 +74,9 @@ func (d *dashboard) open(session ledger.Summary) {
 	d.choices.agent = ""
 }
 
-func (c *chat) show(agent *conversation.Agent) { c.shown, c.scroll = agent, view.Scroll{Sticky: true} }
+func (c *chat) show(agent *display.Agent) { c.shown, c.scroll = agent, view.Scroll{Sticky: true} }
 
-func (c *chat) tell(kind conversation.Kind, remark string) {
+func (c *chat) tell(kind display.Kind, remark string) {
 	c.shown.Tell(kind, remark)
 	c.scroll.End()
 }

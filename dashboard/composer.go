@@ -11,12 +11,12 @@ import (
 	"github.com/gdamore/tcell/v2"
 	"github.com/rivo/tview"
 
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/attach"
-	"github.com/kamaji/kamaji/internal/console"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/ledger/attach"
 	"github.com/kamaji/kamaji/workspace"
 )
 

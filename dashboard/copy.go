@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/client/display"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -55,14 +55,14 @@ func (d *dashboard) chooseCopy(string) {
 	for _, entry := range slices.Backward(d.chat.shown.Entries) {
 		switch {
 		case len(items) >= mostCopies:
-		case entry.Kind == conversation.Reply:
+		case entry.Kind == display.Reply:
 			offer("reply", entry.Text)
 			for _, code := range styled.CodeBlocks(entry.Text) {
 				offer("code", code)
 			}
-		case entry.Kind == conversation.Prompt:
+		case entry.Kind == display.Prompt:
 			offer("prompt", entry.Text)
-		case entry.Kind == conversation.ToolCall && entry.Call.Plan.Effects.Command != "":
+		case entry.Kind == display.ToolCall && entry.Call.Plan.Effects.Command != "":
 			offer("command", entry.Source())
 		}
 	}

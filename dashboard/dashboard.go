@@ -16,10 +16,10 @@ import (
 	"github.com/rivo/tview"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace/history"
@@ -201,5 +201,5 @@ func (d *dashboard) complain(err error) {
 		d.showPage("That did not work", nil, "").fail(err)
 		return
 	}
-	d.chat.tell(conversation.Problem, err.Error())
+	d.chat.tell(display.Problem, err.Error())
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/gdamore/tcell/v2"
 	"github.com/rivo/tview"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
@@ -91,7 +91,7 @@ func (g *dialog) answer(answer protocol.Answer) {
 	g.dialog = nil
 	spawn(g.dashboard, call(g.dashboard, protocol.GiveAnswer, answer), func(_ struct{}, err error) {
 		if err != nil {
-			g.chat.tell(conversation.Problem, err.Error())
+			g.chat.tell(display.Problem, err.Error())
 			g.say(err.Error()) // the dialog may cover the conversation
 			g.inbox.Open = slices.Insert(g.inbox.Open, 0, g.question)
 		}

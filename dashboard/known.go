@@ -8,8 +8,8 @@ import (
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 // known is what the services have said of this workspace. It arrives after the

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/mcpconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
 
 // servers is the list of MCP servers, with what can be done to each.

@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/mcpconfig"
-	"github.com/kamaji/kamaji/internal/mcptest"
 	"github.com/kamaji/kamaji/models/scripted"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcptest"
 )
 
 func TestServersAreListedCheckedAndStopped(t *testing.T) {

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/client/display"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/ledger/memory"
 )
@@ -97,7 +97,7 @@ func (d *dashboard) passage(hit memory.Hit, choose func(ledger.Summary)) item {
 func (d *dashboard) showMemory(query string) {
 	heading, messages := title("memory"), 0
 	for _, entry := range d.chat.tree.Root.Entries {
-		if entry.Kind == conversation.Prompt || entry.Kind == conversation.Reply {
+		if entry.Kind == display.Prompt || entry.Kind == display.Reply {
 			messages++
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
-	"github.com/kamaji/kamaji/internal/console"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // profileInForce is that of the running turn or, between turns, of the next.

@@ -3,9 +3,9 @@ package dashboard
 import (
 	"context"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
-	"github.com/kamaji/kamaji/internal/conversation"
 )
 
 // selection walks through the conversation an entry at a time.
@@ -63,7 +63,7 @@ func (s *selection) draw(c canvas) {
 }
 
 // openEntry shows all of an entry, even the output that its model was spared.
-func (d *dashboard) openEntry(entry *conversation.Entry) {
+func (d *dashboard) openEntry(entry *display.Entry) {
 	c := entry.Call
 	switch {
 	case c == nil || c.Result == nil:

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -113,11 +113,11 @@ func (d *dashboard) teamFacts(width int) (lines []styled.Line) {
 
 // poolFacts counts this tree's calls in each pool of workers.
 func (d *dashboard) poolFacts(width int) (lines []styled.Line) {
-	pools := map[protocol.ToolKind]conversation.Usage{}
+	pools := map[protocol.ToolKind]display.Usage{}
 	for tool, usage := range d.chat.tree.Tools {
 		// A tool that was not listed at start is an MCP server's, and runs as a command does.
 		if kind := cmp.Or(d.known.toolKinds[tool], protocol.KindCommand); d.known.toolKinds != nil && kind != protocol.KindSelf {
-			pools[kind] = conversation.Usage{Running: pools[kind].Running + usage.Running, Done: pools[kind].Done + usage.Done}
+			pools[kind] = display.Usage{Running: pools[kind].Running + usage.Running, Done: pools[kind].Done + usage.Done}
 		}
 	}
 	for _, kind := range slices.Sorted(maps.Keys(pools)) {

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kamaji/kamaji/client/display"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -16,7 +16,7 @@ import (
 // team is the live tree of agents, over the plan and the conversation of one.
 type team struct {
 	*dashboard
-	chosen  *conversation.Agent
+	chosen  *display.Agent
 	roster  view.Scroll
 	preview view.Scroll
 }
@@ -60,7 +60,7 @@ func (t *team) bindings() []binding {
 	return append(bindings, binding{"Esc q F3", "back", func() { t.close(t) }})
 }
 
-func (d *dashboard) stopAgent(agent *conversation.Agent) {
+func (d *dashboard) stopAgent(agent *display.Agent) {
 	fetch(d, call(d, protocol.Control, protocol.ControlRequest{Session: agent.ID, Interrupt: true}), func(running bool) {
 		if !running {
 			d.say("That agent is not running.")
@@ -90,7 +90,7 @@ func (t *team) draw(c canvas) {
 	c.inset(1, 0).scrolled(&t.preview, shown)
 }
 
-func (t *team) row(agent *conversation.Agent, width int) styled.Line {
+func (t *team) row(agent *display.Agent, width int) styled.Line {
 	var mark styled.Line
 	switch {
 	case agent.Open && t.turn != nil && t.dialog == nil:

@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/console"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
 )

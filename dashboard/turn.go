@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // turn is the one that the dashboard waits for.
@@ -118,7 +118,7 @@ func (d *dashboard) ask(message events.UserMessage) {
 	d.start(request)
 }
 
-func (d *dashboard) steer(agent *conversation.Agent, message events.UserMessage) {
+func (d *dashboard) steer(agent *display.Agent, message events.UserMessage) {
 	fetch(d, call(d, protocol.Control, protocol.ControlRequest{Session: agent.ID, Message: message}), func(taken bool) {
 		switch {
 		case taken:
@@ -189,7 +189,7 @@ func (d *dashboard) refused(request protocol.TurnRequest, err error) {
 		d.composer.restore(request.Message)
 	}
 	if !errors.Is(err, context.Canceled) {
-		d.chat.tell(conversation.Problem, err.Error())
+		d.chat.tell(display.Problem, err.Error())
 	}
 }
 

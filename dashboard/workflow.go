@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kamaji/kamaji/agents/workflow"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/internal/workflow"
 )
 
 func (d *dashboard) chooseWorkflow(query string) {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 )
 
 // Unknown is the payload of an event whose type this build does not know.
@@ -29,6 +31,9 @@ func register[P Payload]() {
 		return data, err
 	}
 }
+
+// Types lists the types of event that this build knows, sorted.
+func Types() []Type { return slices.Sorted(maps.Keys(decoders)) }
 
 // Encode returns a payload as it stands in an event's data.
 func Encode(data Payload) ([]byte, error) {

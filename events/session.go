@@ -53,6 +53,20 @@ type Rights struct {
 	Deny    []string `json:"deny,omitempty"`
 }
 
+// Apply folds in a session's next event, so that r stays the rights of its latest turn.
+func (r *Rights) Apply(data Payload) {
+	switch data := data.(type) {
+	case TurnStarted:
+		*r = data.Settings.Rights
+	case TurnResumed:
+		if data.Rights != nil {
+			*r = *data.Rights
+		}
+	case ProfileChanged:
+		r.Profile = data.Profile
+	}
+}
+
 // Limits bound one turn of a whole tree of agents. Zero means no limit.
 type Limits struct {
 	Steps   int     `json:"steps,omitempty"`

@@ -23,7 +23,7 @@ const (
 )
 
 // ErrFenced reports that a session is no longer as its writer left it.
-var ErrFenced = errors.New("another process has changed this session")
+var ErrFenced error = bus.Error{Kind: "fenced", Text: "another process has changed this session"}
 
 // Commit is the events of one session that were stored together.
 type Commit struct {

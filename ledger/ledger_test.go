@@ -16,7 +16,7 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/secrets"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 func TestASessionHasOneWriter(t *testing.T) {

@@ -11,11 +11,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/atomicfile"
 )
 
 // ErrBusy reports a session that another writer has.
-var ErrBusy = errors.New("it is running in another process; wait for it, or watch it with `kamaji attach`")
+var ErrBusy error = bus.Error{Kind: "busy", Text: "it is running in another process; wait for it, or watch it with `kamaji attach`"}
 
 // The kinds of thing on a shelf.
 const (

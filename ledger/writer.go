@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/secrets"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // Writer adds to one session. It is not safe for concurrent use, and must be

@@ -11,8 +11,8 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/permissions/internal/policy"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // Options configure the service.

@@ -10,14 +10,14 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/audit"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
-	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/models/scripted"
+	"github.com/kamaji/kamaji/permissions/audit"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 var must = kamajitest.Must

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // checkToolRules refuses a deny rule that names no tool, since what it was meant to

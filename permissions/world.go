@@ -8,14 +8,14 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kamaji/kamaji/internal/filelinks"
-	"github.com/kamaji/kamaji/internal/gitconfig"
-	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
-	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
 	"github.com/kamaji/kamaji/permissions/internal/policy"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace/filelinks"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 // folders have their links resolved, as the paths that are judged do.

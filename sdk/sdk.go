@@ -20,7 +20,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/internal/guest"
+	"github.com/kamaji/kamaji/toolworkers/outside"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -28,7 +28,7 @@ const defaultTimeout = 2 * time.Minute
 
 // Tool is a [Func] with any input.
 type Tool interface {
-	declare() (guest.Tool, error)
+	declare() (outside.Tool, error)
 }
 
 // Func is a tool whose input is the struct Input. Its schema follows Input's json
@@ -57,8 +57,8 @@ type Call struct {
 	ID      string
 }
 
-func (f Func[Input]) declare() (guest.Tool, error) {
-	declared := guest.Tool{Name: f.Name, Description: f.Description, Timeout: cmp.Or(f.Timeout, defaultTimeout), Run: f.run}
+func (f Func[Input]) declare() (outside.Tool, error) {
+	declared := outside.Tool{Name: f.Name, Description: f.Description, Timeout: cmp.Or(f.Timeout, defaultTimeout), Run: f.run}
 	if f.Run == nil || strings.TrimSpace(f.Description) == "" || f.Timeout < 0 {
 		return declared, errors.New("it needs a Description, a Run and no negative Timeout")
 	}
@@ -109,16 +109,16 @@ func (w Worker) Serve(ctx context.Context) error {
 	if w.Ready == nil {
 		w.Ready = func() {}
 	}
-	return guest.Serve(ctx, c.StateDir, servers, tools, w.Ready)
+	return outside.Serve(ctx, c.StateDir, servers, tools, w.Ready)
 }
 
-func (w Worker) declared() (tools []guest.Tool, _ error) {
+func (w Worker) declared() (tools []outside.Tool, _ error) {
 	if len(w.Tools) == 0 || slices.Contains(w.Tools, nil) {
 		return nil, errors.New("a worker needs at least one tool, and none that is nil")
 	}
 	for _, t := range w.Tools {
 		declared, err := t.declare()
-		if slices.ContainsFunc(tools, func(other guest.Tool) bool { return other.Name == declared.Name }) {
+		if slices.ContainsFunc(tools, func(other outside.Tool) bool { return other.Name == declared.Name }) {
 			err = errors.New("it is given twice")
 		}
 		if err != nil {

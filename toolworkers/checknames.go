@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 func (s *service) checkNames(_ context.Context, query protocol.ToolQuery) ([]string, error) {

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/tool"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 // hidden returns what an agent may not read unasked. If that cannot be known, it is everything.

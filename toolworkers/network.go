@@ -7,7 +7,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/sandbox/proxy"
+	"github.com/kamaji/kamaji/workspace/sandbox/proxy"
 )
 
 // gate has the session decide each host that a call's commands want, since only it can

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/sandbox"
-	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/tool"
+	"github.com/kamaji/kamaji/workspace/copypath"
+	"github.com/kamaji/kamaji/workspace/sandbox"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // maxDiff bounds the diff that a question or a result carries.

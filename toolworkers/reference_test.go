@@ -8,7 +8,7 @@ import (
 
 	"github.com/kamaji/kamaji/internal/app"
 	kt "github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/tooldoc"
+	"github.com/kamaji/kamaji/toolworkers/tooldoc"
 )
 
 var rewriteReference = flag.Bool("write-reference", false, "rewrite docs/tools.md from the registry")

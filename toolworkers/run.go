@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/copypath"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace/copypath"
 )
 
 // approval is what the ledger shows of a call.

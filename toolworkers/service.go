@@ -13,12 +13,12 @@ import (
 	"github.com/kamaji/kamaji/internal/metrics"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/sandbox"
-	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/toolworkers/internal/spool"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace/history"
+	"github.com/kamaji/kamaji/workspace/sandbox"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // Options configure the workers.

@@ -22,8 +22,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/kamaji/kamaji/agents/demo"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/demo"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/models/scripted"
 	"github.com/kamaji/kamaji/web/internal/page"
@@ -157,7 +157,7 @@ func (b *browser) shoot(name string) {
 
 func TestBrowserApprovesATeamsEdits(t *testing.T) {
 	b, site := newBrowser(t), kamajitest.NewSite(t)
-	must(t, os.CopyFS(site.Workspace, os.DirFS("../internal/demo/project")))
+	must(t, os.CopyFS(site.Workspace, os.DirFS("../agents/demo/project")))
 	s := serve(process(site, demo.Settings(true), scripted.Model{Script: demo.Script, Pace: 5 * time.Millisecond}))
 	s.Tool("grep", "discount")
 	b.do(chromedp.Navigate(s.server.URL()))

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/web/internal/page"
@@ -24,7 +24,7 @@ type record struct {
 }
 
 func newRecord(root string) record {
-	return record{Session: page.Session{Tree: conversation.NewTree(root)}}
+	return record{Session: page.Session{Tree: display.NewTree(root)}}
 }
 
 // readRecord folds what is intact of a tree. Its problems name the rest.

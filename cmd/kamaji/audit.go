@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/audit"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/permissions/audit"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 func addAllFlag(cmd *cobra.Command) *bool {

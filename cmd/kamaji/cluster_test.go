@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kamaji/kamaji/bus/natstest"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/natstest"
 	"github.com/kamaji/kamaji/models/scripted"
 )
 

@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kamaji/kamaji/cmd/kamaji/internal/doctor"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard"
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/attach"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/doctor"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/ledger/attach"
 )
 
 func opensDashboard(root *cobra.Command) {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kamaji/kamaji/agents/demo"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/demo"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/models/scripted"
 )

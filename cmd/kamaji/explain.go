@@ -9,8 +9,8 @@ import (
 
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 func newExplain() *cobra.Command {

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/client/transcript"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/console"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/internal/transcript"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/web"
 )

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kamaji/kamaji/bus/natstest"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/natstest"
 	"github.com/kamaji/kamaji/models/scripted"
 )
 

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kamaji/kamaji/bus/natstest"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/natstest"
 )
 
 // The test binary is Kamaji when it is started under that name.

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/bus"
-	"github.com/kamaji/kamaji/internal/console"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/userfile"
 )
 

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/mcpconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
 
 func newMCP() *cobra.Command {

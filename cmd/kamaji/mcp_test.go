@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/mcpconfig"
-	"github.com/kamaji/kamaji/internal/mcptest"
-	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcptest"
 )
 
 func TestAServerFromAddToRemove(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/internal/mcpconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/trust"
+	"github.com/kamaji/kamaji/permissions/trust"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
 
 // placement is where a new entry goes, and what it is held to.

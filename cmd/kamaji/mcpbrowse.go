@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/internal/mcpregistry"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpregistry"
 )
 
 func newMCPBrowse() *cobra.Command {

@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/bus"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/mcpconfig"
-	"github.com/kamaji/kamaji/internal/mcpregistry"
-	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpregistry"
 )
 
 // settingsForm fills a server's settings from flags, and asks for the required rest.

@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/agents"
+	"github.com/kamaji/kamaji/agents/replay"
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/replay"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
 )

@@ -8,11 +8,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kamaji/kamaji/bus/natstest"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/natstest"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/internal/tooldoc"
+	"github.com/kamaji/kamaji/toolworkers/tooldoc"
 )
 
 func newTools() *cobra.Command {

@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/internal/console"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/internal/trust"
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/permissions/trust"
 )
 
 func newTrust() *cobra.Command {

@@ -4,7 +4,6 @@ package app
 import (
 	"context"
 	"errors"
-	"math"
 	"path/filepath"
 	"sync"
 
@@ -12,12 +11,12 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/internal/metrics"
-	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/permissions"
 	"github.com/kamaji/kamaji/toolworkers"
 	"github.com/kamaji/kamaji/workspace/history"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // App is a process's place on the bus.
@@ -38,7 +37,6 @@ func Open(ctx context.Context, c *config.Config) (*App, error) {
 	if err := c.MakeStateDir(); err != nil {
 		return nil, err
 	}
-	go warmUp()
 	var b *bus.Bus
 	var err error
 	if servers, external := c.Servers(); external {
@@ -60,7 +58,7 @@ func openOn(ctx context.Context, c *config.Config, b *bus.Bus, dir string) (*App
 		b.Close()
 		return nil, err
 	}
-	h := history.New(history.Options{Ledger: l, StateDir: c.StateDir, Secrets: masked, Getenv: c.Getenv, Limit: int64(min(c.HistoryMB, math.MaxInt32)) << 20})
+	h := openHistory(c, l, masked)
 	return &App{Config: c, Bus: b, Ledger: l, History: h, secrets: masked, closers: []func(){h.Close}}, nil
 }
 

@@ -6,11 +6,11 @@ import (
 	"log/slog"
 
 	"github.com/kamaji/kamaji/agents"
-	"github.com/kamaji/kamaji/internal/cluster"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/permissions"
+	"github.com/kamaji/kamaji/permissions/rule"
 	"github.com/kamaji/kamaji/toolworkers"
+	"github.com/kamaji/kamaji/toolworkers/cluster"
 )
 
 // ServeRemote starts what a front end needs to have its turns run by serve processes.

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/kamaji/kamaji/agents"
-	"github.com/kamaji/kamaji/internal/project"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/skill"
-	"github.com/kamaji/kamaji/internal/trust"
+	"github.com/kamaji/kamaji/permissions/trust"
+	"github.com/kamaji/kamaji/toolworkers/project"
+	"github.com/kamaji/kamaji/toolworkers/skills/skill"
 )
 
 // Skills tells where the user's own skills are.

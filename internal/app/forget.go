@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 // Forget erases top-level sessions and their descendants from the disk.

@@ -4,12 +4,12 @@ import (
 	"context"
 	"sync"
 
-	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/process"
-	"github.com/kamaji/kamaji/internal/project"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/toolworkers/checks"
 	"github.com/kamaji/kamaji/toolworkers/git"
+	"github.com/kamaji/kamaji/toolworkers/project"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 func (a *App) checker(runner *process.Runner) checks.Checker {

@@ -1,8 +1,8 @@
 package app
 
 import (
-	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/permissions"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 func (a *App) permissions(services Services) permissions.Options {

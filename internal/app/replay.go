@@ -4,9 +4,9 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/kamaji/kamaji/agents/replay"
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/replay"
 )
 
 // Execute runs a recording's calls again in a scratch copy: of the files at its

@@ -1,8 +1,8 @@
 package app
 
 import (
-	"github.com/kamaji/kamaji/internal/mcpconfig"
 	"github.com/kamaji/kamaji/toolworkers/mcp"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
 
 // mcpServers returns the MCP servers, which end at Close.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"path/filepath"
 
-	"github.com/kamaji/kamaji/internal/guest"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/toolworkers"
+	"github.com/kamaji/kamaji/toolworkers/outside"
 	"github.com/kamaji/kamaji/toolworkers/scripts"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
@@ -20,7 +20,7 @@ func (a *App) serveWorkers(ctx context.Context, services Services, options toolw
 	a.OnClose(runner.Close)
 	servers, tools := a.mcpServers(environ), a.tools(runner)
 	own := scripts.Source{UserFolder: filepath.Join(c.ConfigDir, "tools"), Trust: c.Trust(), Runner: runner, BuiltIn: tools}
-	guests := guest.Source{Bus: a.Bus, StateDir: c.StateDir}
+	guests := outside.Source{Bus: a.Bus, StateDir: c.StateDir}
 	options.Bus, options.Ledger, options.History, options.Metrics = a.Bus, a.Ledger, a.History, services.Metrics
 	options.Tools, options.Sources, options.Disabled = tools, []tool.Source{servers, own, guests}, c.DisabledTools
 	options.StateDir, options.Secrets, options.Temporary = c.StateDir, a.secrets, runner.Temporary

@@ -11,9 +11,9 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/rule"
-	"github.com/kamaji/kamaji/internal/secrets"
-	"github.com/kamaji/kamaji/internal/trust"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/permissions/trust"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // Settings are the keys of a config file. A key with a usage is also a flag

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // Key describes one setting. The tags of [Settings] are the only list of them.

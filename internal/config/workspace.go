@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/rule"
-	"github.com/kamaji/kamaji/internal/trust"
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/permissions/trust"
 )
 
 // Trust gives access to the workspace's own files that the user has trusted.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/sandbox"
-	"github.com/kamaji/kamaji/internal/sandbox/proxy"
+	"github.com/kamaji/kamaji/workspace/sandbox"
+	"github.com/kamaji/kamaji/workspace/sandbox/proxy"
 )
 
 // Command is what to run, and how.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/sandbox"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 // patience is how long Stop waits to hear that a killed command has ended.

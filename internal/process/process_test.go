@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kamaji/kamaji/internal/sandbox"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 func must(t testing.TB, err error) {

@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kamaji/kamaji/internal/copypath"
-	"github.com/kamaji/kamaji/internal/sandbox"
+	"github.com/kamaji/kamaji/workspace/copypath"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 // sweepInterval is how soon a session that has emptied is forgotten. It is far

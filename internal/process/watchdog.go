@@ -7,7 +7,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/kamaji/kamaji/internal/sandbox"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 // watchdogScript keeps a set of sessions, and kills them when its input ends,

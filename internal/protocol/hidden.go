@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 
 	"github.com/kamaji/kamaji/bus"
-	"github.com/kamaji/kamaji/internal/pathglob"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 // ListHidden tells which files' content must be kept from an agent and its record.

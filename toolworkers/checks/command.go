@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/permissions/rule"
 	"github.com/kamaji/kamaji/workspace"
 )
 

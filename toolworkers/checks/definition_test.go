@@ -9,7 +9,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/secrets"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 func TestWhatDefinesACheck(t *testing.T) {

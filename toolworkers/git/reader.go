@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/internal/process"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
 )
 
 const readTimeout = 2 * time.Minute

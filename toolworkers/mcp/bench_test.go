@@ -5,8 +5,8 @@ import (
 
 	"github.com/kamaji/kamaji/internal/app"
 	kt "github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/mcptest"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcptest"
 )
 
 // BenchmarkCall times a whole recorded turn of one call, to a server of 200 tools.

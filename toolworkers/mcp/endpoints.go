@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/bus"
-	"github.com/kamaji/kamaji/internal/mcpconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/trust"
+	"github.com/kamaji/kamaji/permissions/trust"
 	"github.com/kamaji/kamaji/toolworkers/mcp/internal/server"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
 
 // Serve answers for the servers until ctx ends.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/kamaji/kamaji/internal/app"
 	kt "github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/mcpconfig"
-	"github.com/kamaji/kamaji/internal/mcptest"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcptest"
 )
 
 func TestReferenceEverything(t *testing.T) {

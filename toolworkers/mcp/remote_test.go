@@ -14,8 +14,8 @@ import (
 
 	"github.com/kamaji/kamaji/internal/app"
 	kt "github.com/kamaji/kamaji/internal/kamajitest"
-	"github.com/kamaji/kamaji/internal/mcpconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
 
 const token = "token-0123456789abcdef"

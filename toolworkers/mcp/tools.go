@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/mcpconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/mcp/internal/server"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 	"github.com/kamaji/kamaji/toolworkers/self"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )

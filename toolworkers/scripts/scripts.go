@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/process"
-	"github.com/kamaji/kamaji/internal/trust"
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/permissions/trust"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 

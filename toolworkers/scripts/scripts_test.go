@@ -11,8 +11,8 @@ import (
 	"github.com/kamaji/kamaji/internal/app"
 	kt "github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/sandbox"
 	"github.com/kamaji/kamaji/models/scripted"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 const save = `description: Keep a memo.

@@ -9,8 +9,8 @@ import (
 	"unicode"
 
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/tooldoc"
 	"github.com/kamaji/kamaji/toolworkers/tool"
+	"github.com/kamaji/kamaji/toolworkers/tooldoc"
 )
 
 // The pair through which an agent reaches the tools that it is not shown. The

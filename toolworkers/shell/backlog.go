@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // maxBacklog is how much of a job's unread output is sure to be kept: the newest.

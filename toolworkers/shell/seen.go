@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 // One command marks at most this many files as read, of this many bytes in all.

@@ -12,11 +12,11 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
-	"github.com/kamaji/kamaji/internal/skill"
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/permissions/rule"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
+	"github.com/kamaji/kamaji/toolworkers/skills/skill"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 )

@@ -6,9 +6,9 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/sandbox"
-	"github.com/kamaji/kamaji/internal/sandbox/proxy"
-	"github.com/kamaji/kamaji/internal/secrets"
+	"github.com/kamaji/kamaji/workspace/sandbox"
+	"github.com/kamaji/kamaji/workspace/sandbox/proxy"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // Call is the setting in which a tool is used.

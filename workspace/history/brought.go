@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/workspace"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
 	"github.com/kamaji/kamaji/workspace/history/internal/gitmove"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 	"github.com/kamaji/kamaji/workspace/merge"

@@ -15,10 +15,10 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/copypath"
-	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace/copypath"
 	"github.com/kamaji/kamaji/workspace/history/internal/clone"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // ForkRequest asks for a new session with the start of another's history.

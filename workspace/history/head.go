@@ -9,9 +9,9 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/internal/worktree"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // MovedHead tells that git's HEAD is not where it was before the work that is undone.

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/pathglob"
-	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+	"github.com/kamaji/kamaji/workspace/pathglob"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 var errNoContent = errors.New("its content is not on record")

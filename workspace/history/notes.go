@@ -14,8 +14,8 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/workspace/history/internal/gitmove"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // A call has a note from its start until its result is recorded: first in

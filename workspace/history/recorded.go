@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 // maxIgnoredBody is the size past which an ignored file, such as a database or a

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/kamaji/kamaji/agents/replay"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/replay"
 	"github.com/kamaji/kamaji/models/scripted"
 )
 

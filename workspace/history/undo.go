@@ -9,10 +9,10 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/history/internal/gitmove"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // The ways in which an undo or a redo changes nothing. Its report is valid with each.

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/workspace/history/internal/gitmove"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+	"github.com/kamaji/kamaji/workspace/pathglob"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // Call is a call that may change files.

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/gitconfig"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
 )
 
 // settings is the part of git's configuration that bears on ignoring.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kamaji/kamaji/agents/workflow/template"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/workflow/template"
 	"github.com/kamaji/kamaji/models"
 )
 

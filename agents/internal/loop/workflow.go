@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/agents/workflow/template"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/internal/workflow/template"
 )
 
 const failureLength = 2000

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kamaji/kamaji/internal/project"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/trust"
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/permissions/trust"
+	"github.com/kamaji/kamaji/toolworkers/project"
 )
 
 const sample = "---\ndescription: audits\ntools: [view, grep]\nread_only: true\n---\nYou audit.\n"

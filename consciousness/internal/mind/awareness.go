@@ -3,8 +3,8 @@ package mind
 import (
 	"encoding/json"
 
+	"github.com/kamaji/kamaji/consciousness/mistake"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/mistake"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/consciousness/mistake"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/mistake"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )

@@ -9,8 +9,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kamaji/kamaji/consciousness/mistake"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/mistake"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 

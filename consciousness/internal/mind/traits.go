@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kamaji/kamaji/consciousness/mistake"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/mistake"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/patch"
+	"github.com/kamaji/kamaji/client/patch"
 	"github.com/kamaji/kamaji/internal/text"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/yuin/goldmark/ast"
 
-	"github.com/kamaji/kamaji/internal/markdown"
+	"github.com/kamaji/kamaji/client/markdown"
 )
 
 // document is the source that a parsed tree points into.

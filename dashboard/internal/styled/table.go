@@ -3,7 +3,7 @@ package styled
 import (
 	"slices"
 
-	"github.com/kamaji/kamaji/internal/markdown"
+	"github.com/kamaji/kamaji/client/markdown"
 )
 
 const columnGap = 2

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/client/display"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -23,7 +23,7 @@ const (
 	expandedRows = 300
 )
 
-func callLines(c *conversation.Call, width int, expanded bool, now time.Time) []styled.Line {
+func callLines(c *display.Call, width int, expanded bool, now time.Time) []styled.Line {
 	mark, remark := callState(c, now)
 	var body []styled.Line
 	inner := width - 4
@@ -77,7 +77,7 @@ func rows(collapsed int, expanded bool) int {
 }
 
 // callState returns what goes before the title, and what goes after.
-func callState(c *conversation.Call, now time.Time) (mark, remark styled.Line) {
+func callState(c *display.Call, now time.Time) (mark, remark styled.Line) {
 	switch result := c.Result; {
 	case result == nil && c.Asking:
 		return styled.Of(styled.Warn, "? "), styled.Of(styled.Warn, "needs approval")
@@ -104,7 +104,7 @@ func callState(c *conversation.Call, now time.Time) (mark, remark styled.Line) {
 	return styled.Of(styled.Good, "✓ "), styled.Of(styled.Faint, strings.Join(facts, " · "))
 }
 
-func callProgress(c *conversation.Call, width int, expanded bool) []styled.Line {
+func callProgress(c *display.Call, width int, expanded bool) []styled.Line {
 	switch {
 	case c.Child != nil:
 		return []styled.Line{Name(c.Child.Name).Add(styled.Faint, " · "+c.Child.Doing()).Cut(width)}

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -17,8 +17,8 @@ const (
 
 // Layouts remembers how one tree's entries are laid out. The zero Layouts is ready to use.
 type Layouts struct {
-	entries map[*conversation.Entry]*layout
-	draft   *conversation.Entry // that stream has the start of
+	entries map[*display.Entry]*layout
+	draft   *display.Entry // that stream has the start of
 	stream  styled.Stream
 }
 
@@ -29,9 +29,9 @@ type layout struct {
 }
 
 // of keeps nothing for a draft, which the event that ends it replaces.
-func (l *Layouts) of(e *conversation.Entry) *layout {
+func (l *Layouts) of(e *display.Entry) *layout {
 	if l.entries == nil {
-		l.entries = map[*conversation.Entry]*layout{}
+		l.entries = map[*display.Entry]*layout{}
 	}
 	found := cmp.Or(l.entries[e], &layout{})
 	if !e.IsDraft() {
@@ -42,7 +42,7 @@ func (l *Layouts) of(e *conversation.Entry) *layout {
 
 // Toggle makes an entry the opposite of the others, expanded or collapsed, or
 // like them again.
-func (l *Layouts) Toggle(e *conversation.Entry) {
+func (l *Layouts) Toggle(e *display.Entry) {
 	laid := l.of(e)
 	laid.toggled = !laid.toggled
 }
@@ -58,7 +58,7 @@ type shape struct {
 // Conversation is an agent's entries as blocks. Only those on the screen are
 // ever laid out, so its length costs nothing.
 type Conversation struct {
-	Agent    *conversation.Agent
+	Agent    *display.Agent
 	Layouts  *Layouts
 	From     int // the entries before it are swept away
 	Expanded bool
@@ -69,7 +69,7 @@ type Conversation struct {
 func (c Conversation) Len() int { return len(c.Agent.Entries) - c.From + len(c.Agent.Drafts) }
 
 // Entry returns the entry that a block shows.
-func (c Conversation) Entry(i int) *conversation.Entry {
+func (c Conversation) Entry(i int) *display.Entry {
 	if i += c.From; i < len(c.Agent.Entries) {
 		return c.Agent.Entries[i]
 	}
@@ -84,7 +84,7 @@ func (c Conversation) Block(i, width int) []styled.Line {
 	if i > 0 {
 		before := c.Entry(i - 1)
 		form.signed = form.signed && !before.ByAgent()
-		form.spaced = e.Kind != conversation.ToolCall || before.Kind != conversation.ToolCall && !e.Call.Direct
+		form.spaced = e.Kind != display.ToolCall || before.Kind != display.ToolCall && !e.Call.Direct
 	}
 	if laid.lines != nil && laid.form == form {
 		return laid.lines
@@ -103,25 +103,25 @@ func (c Conversation) Block(i, width int) []styled.Line {
 	return lines
 }
 
-func (c Conversation) body(e *conversation.Entry, form shape) []styled.Line {
+func (c Conversation) body(e *display.Entry, form shape) []styled.Line {
 	switch e.Kind {
-	case conversation.Prompt:
+	case display.Prompt:
 		return prompt(e, form)
-	case conversation.Reply:
+	case display.Reply:
 		return c.reply(e, form.width)
-	case conversation.Thought:
+	case display.Thought:
 		return thought(e, form)
-	case conversation.ToolCall:
+	case display.ToolCall:
 		return callLines(e.Call, form.width, form.expanded, c.Now)
-	case conversation.Briefing:
+	case display.Briefing:
 		return folded(styled.Of(styled.Faint, "· told the agent: "), e.Text, styled.Faint, form)
-	case conversation.Problem:
+	case display.Problem:
 		return styled.Labelled(styled.Of(styled.Bad, "✗ "), styled.Of(styled.Bad, e.Text), form.width)
 	}
 	return styled.Labelled(styled.Of(styled.Faint, "· "), styled.Of(styled.Faint, e.Text), form.width)
 }
 
-func prompt(e *conversation.Entry, form shape) []styled.Line {
+func prompt(e *display.Entry, form shape) []styled.Line {
 	lines := first(Prose(e.Text, styled.Bold), form.width-2, rows(promptRows, form.expanded))
 	for _, image := range e.Images {
 		lines = append(lines, styled.Of(styled.Info, "image: "+image.Name).Cut(form.width-2))
@@ -133,7 +133,7 @@ func prompt(e *conversation.Entry, form shape) []styled.Line {
 	return styled.Hang(bar, bar, lines)
 }
 
-func (c Conversation) reply(e *conversation.Entry, width int) []styled.Line {
+func (c Conversation) reply(e *display.Entry, width int) []styled.Line {
 	if cmp.Or(e.Agent, c.Agent.Name) != gradientAgent {
 		return c.Layouts.markdown(e, width)
 	}
@@ -147,7 +147,7 @@ func (c Conversation) reply(e *conversation.Entry, width int) []styled.Line {
 	return barred
 }
 
-func (l *Layouts) markdown(e *conversation.Entry, width int) []styled.Line {
+func (l *Layouts) markdown(e *display.Entry, width int) []styled.Line {
 	if !e.IsDraft() {
 		return styled.Markdown(text.Clean(e.Text), width)
 	}
@@ -157,7 +157,7 @@ func (l *Layouts) markdown(e *conversation.Entry, width int) []styled.Line {
 	return l.stream.Lines(e.Text, width)
 }
 
-func thought(e *conversation.Entry, form shape) []styled.Line {
+func thought(e *display.Entry, form shape) []styled.Line {
 	const style = styled.Faint | styled.Italic
 	label := styled.Of(styled.Faint, "∴ ")
 	if !e.IsDraft() {

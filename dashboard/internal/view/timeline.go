@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -22,14 +22,14 @@ type Timeline struct {
 
 	root    string
 	at      int
-	tree    *conversation.Tree
+	tree    *display.Tree
 	layouts Layouts
 	folded  int // events that the tree holds
 }
 
 // NewTimeline returns one with no events.
 func NewTimeline(root string) *Timeline {
-	return &Timeline{root: root, tree: conversation.NewTree(root)}
+	return &Timeline{root: root, tree: display.NewTree(root)}
 }
 
 // At is the index of the present event.
@@ -59,9 +59,9 @@ func (t *Timeline) Wait() time.Duration {
 
 // Tree is the tree as it was just after the present event. It is the same fold
 // as a live one's, so going back means folding again from the start.
-func (t *Timeline) Tree() *conversation.Tree {
+func (t *Timeline) Tree() *display.Tree {
 	if t.folded > t.at+1 {
-		t.tree, t.layouts, t.folded = conversation.NewTree(t.root), Layouts{}, 0
+		t.tree, t.layouts, t.folded = display.NewTree(t.root), Layouts{}, 0
 	}
 	for ; t.folded <= t.at && t.folded < len(t.Events); t.folded++ {
 		t.tree.Apply(t.Events[t.folded])

@@ -7,21 +7,21 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
 // recorder feeds a tree events with the numbers that a ledger would give them.
 type recorder struct {
-	*conversation.Tree
+	*display.Tree
 	events []events.Event
 	seqs   map[string]uint64
 }
 
 func newRecorder() *recorder {
-	return &recorder{Tree: conversation.NewTree("root"), seqs: map[string]uint64{}}
+	return &recorder{Tree: display.NewTree("root"), seqs: map[string]uint64{}}
 }
 
 func (r *recorder) record(session string, payloads ...events.Payload) {
@@ -47,7 +47,7 @@ func shown(window Window) string {
 	return strings.Join(rows, "|")
 }
 
-func expect(t *testing.T, agent *conversation.Agent, want string) {
+func expect(t *testing.T, agent *display.Agent, want string) {
 	t.Helper()
 	if got := shown(new(Scroll).Window(Conversation{Agent: agent, Layouts: &Layouts{}}, 60, 100)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -86,7 +86,7 @@ func TestLiveOutputIsReplacedByTheResult(t *testing.T) {
 	r.record("root", events.ToolFinished{Call: "c", Status: events.StatusError, ExitCode: new(2), Output: "1\n2\n3\n4\n"})
 	r.Preview(output)
 	expect(t, r.Root, "Kamaji|✗ bash make  exit 2|│ 2|│ 3|│ 4")
-	if r.Tools["bash"] != (conversation.Usage{Done: 1}) {
+	if r.Tools["bash"] != (display.Usage{Done: 1}) {
 		t.Errorf("usage: %+v", r.Tools)
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kamaji/kamaji/internal/gitconfig"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
 )
 
 // Git runs git in a folder, and returns its output.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/permissions/internal/shell"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // checkingOut are the commands that change files anywhere in the work tree.

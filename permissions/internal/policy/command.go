@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/permissions/internal/shell"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // The commands that are not free in dev.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/pathglob"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/permissions/internal/shell"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 // confinement is recorded with every decision, so it has only what the call can use.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/pathglob"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 func (s *site) expectOutcomes(t *testing.T, cases [][3]string) {

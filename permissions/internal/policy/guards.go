@@ -6,10 +6,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kamaji/kamaji/internal/copypath"
-	"github.com/kamaji/kamaji/internal/pathglob"
-	"github.com/kamaji/kamaji/internal/rule"
-	"github.com/kamaji/kamaji/internal/secrets"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace/copypath"
+	"github.com/kamaji/kamaji/workspace/pathglob"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // The protected paths, beside those of [secrets.FilePatterns].

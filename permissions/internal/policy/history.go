@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/pathglob"
-	"github.com/kamaji/kamaji/internal/rule"
-	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
 	"github.com/kamaji/kamaji/permissions/internal/shell"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace/pathglob"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // wholeTree is the pathspec for all of a repository.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kamaji/kamaji/internal/pathglob"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 func (s *site) prepare(t *testing.T, script string) {

@@ -4,8 +4,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/permissions/internal/shell"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
 )
 
 // A program that only reads may still start others: git runs what its configuration

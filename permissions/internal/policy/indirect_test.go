@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kamaji/kamaji/internal/gitconfig"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
 )
 
 func TestAFreeGitCommandRunsNothingThatTheRepositoryNames(t *testing.T) {

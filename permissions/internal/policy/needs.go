@@ -7,7 +7,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // need is one effect of a call, and what it takes to be allowed.

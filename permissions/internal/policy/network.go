@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // connection judges a host that a sandboxed command wants. No rule for a tool covers it,

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/pathglob"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/permissions/internal/shell"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 // read judges a path that a tool or, if inLine is set, the command line reads. A

@@ -9,14 +9,14 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/filelinks"
-	"github.com/kamaji/kamaji/internal/gitconfig"
-	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
 	"github.com/kamaji/kamaji/permissions/internal/shell"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace/filelinks"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
 )
 
 // The profiles.

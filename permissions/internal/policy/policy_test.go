@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 // outcome is a ruling, and "sandbox" for a call that is allowed only there.

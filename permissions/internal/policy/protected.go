@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/filelinks"
-	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
-	"github.com/kamaji/kamaji/internal/secrets"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace/filelinks"
+	"github.com/kamaji/kamaji/workspace/pathglob"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // Hidden returns what an agent may not read unasked, under all of its ceilings.

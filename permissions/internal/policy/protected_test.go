@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kamaji/kamaji/internal/pathglob"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 // expectHidden checks files against a read, a search and the sandbox.

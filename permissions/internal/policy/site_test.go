@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/filelinks"
-	"github.com/kamaji/kamaji/internal/gitconfig"
-	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
+	"github.com/kamaji/kamaji/workspace/filelinks"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
 )
 
 // secret is in every file that no reading command may show.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/rule"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // Usable tells, for each tool, whether any call of it could be allowed. A tool

@@ -13,10 +13,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/copypath"
-	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
+	"github.com/kamaji/kamaji/workspace/copypath"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 // Synonyms lets the argument called name go by the names that other tools give a

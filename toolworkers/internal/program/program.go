@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/internal/process"
-	"github.com/kamaji/kamaji/internal/rule"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/permissions/rule"
 	"github.com/kamaji/kamaji/toolworkers/internal/outcome"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )

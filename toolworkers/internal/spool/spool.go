@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 const (

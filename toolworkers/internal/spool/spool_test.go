@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kamaji/kamaji/internal/secrets"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 func TestKeysAndEscapesAreCaughtHoweverOutputIsSplit(t *testing.T) {

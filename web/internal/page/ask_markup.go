@@ -4,8 +4,8 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/console"
 )
 
 func askBox(label string, content ...g.Node) g.Node {

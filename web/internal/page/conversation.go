@@ -11,15 +11,15 @@ import (
 
 	g "maragu.dev/gomponents"
 
+	"github.com/kamaji/kamaji/client/display"
+	"github.com/kamaji/kamaji/client/patch"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/conversation"
-	"github.com/kamaji/kamaji/internal/patch"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
 type entry struct {
-	*conversation.Entry
+	*display.Entry
 	Signer string // set on the first of a run of the agent's entries
 	Shown  call
 }
@@ -39,7 +39,7 @@ func (r *Renderer) conversation(at Place, s *Session) []Part {
 	if !s.Live() {
 		drafts = nil // its process died in the middle of them
 	}
-	nth := func(i int) *conversation.Entry {
+	nth := func(i int) *display.Entry {
 		if i < len(agent.Entries) {
 			return agent.Entries[i]
 		}
@@ -64,7 +64,7 @@ func (r *Renderer) conversation(at Place, s *Session) []Part {
 	return orElse(parts, "Nothing was said in this session. The timeline has its events.")
 }
 
-func (r *Renderer) call(c *conversation.Call, live bool) call {
+func (r *Renderer) call(c *display.Call, live bool) call {
 	shown := call{Command: c.Plan.Effects.Command, Output: c.Output()}
 	shown.Name, shown.Subject, _ = strings.Cut(c.Title(), " ")
 	shown.State, shown.Remark = stateOf(c, live)
@@ -80,7 +80,7 @@ func (r *Renderer) call(c *conversation.Call, live bool) call {
 	return shown
 }
 
-func stateOf(c *conversation.Call, live bool) (state, remark string) {
+func stateOf(c *display.Call, live bool) (state, remark string) {
 	switch result := c.Result; {
 	case result == nil && !live:
 		return "queued", "unfinished"

@@ -4,25 +4,25 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/conversation"
 )
 
 func (e entry) markup() g.Node {
 	signature := g.If(e.Signer != "", h.H2(h.Class("name"), line(e.Signer, 40)))
 	switch e.Kind {
-	case conversation.Prompt:
+	case display.Prompt:
 		return h.Article(h.Class("prompt"), h.Aria("label", "Prompt"), h.P(clean(e.Text)), images(e.Images),
 			g.If(e.Undelivered, small("Steers the agent at its next step")))
-	case conversation.Reply:
+	case display.Reply:
 		return h.Article(signature, h.Div(also("prose", e.IsDraft(), "draft"), g.Raw(prose(e.Text))))
-	case conversation.Thought:
+	case display.Thought:
 		return h.Article(signature, h.Details(h.Class("aside"), g.If(e.IsDraft(), h.Open()), h.Summary(g.Text("Reasoning")), h.P(clean(e.Text))))
-	case conversation.ToolCall:
+	case display.ToolCall:
 		return h.Article(h.Class("used"), signature, e.Shown.markup(e.Call))
-	case conversation.Briefing:
+	case display.Briefing:
 		return h.Article(h.Details(h.Class("aside"), h.Summary(h.Class("cut"), g.Text("Told the agent: "), line(e.Text, 160)), h.P(clean(e.Text))))
-	case conversation.Problem:
+	case display.Problem:
 		return alert(e.Text)
 	}
 	return note(e.Text)
@@ -42,7 +42,7 @@ func printed(output string, growing bool) g.Node {
 	return g.If(output != "", h.Div(also("output", growing, "tail"), h.Pre(clean(output))))
 }
 
-func (c call) markup(made *conversation.Call) g.Node {
+func (c call) markup(made *display.Call) g.Node {
 	return h.Details(h.Class("box"), g.If(c.Open, h.Open()),
 		h.Summary(mark(c.State), h.B(g.Text(c.Name)), h.Span(h.Class("cut"), g.Text(c.Subject)), c.Diff.stat(),
 			g.If(c.Remark != "", h.Small(h.Class("cut "+c.State), g.Text(c.Remark)))),

@@ -5,7 +5,7 @@ import (
 
 	g "maragu.dev/gomponents"
 
-	"github.com/kamaji/kamaji/internal/patch"
+	"github.com/kamaji/kamaji/client/patch"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/workspace/history"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/tooldoc"
+	"github.com/kamaji/kamaji/toolworkers/tooldoc"
 )
 
 // control is how an argument is typed in.

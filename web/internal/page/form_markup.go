@@ -4,7 +4,7 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
-	"github.com/kamaji/kamaji/internal/tooldoc"
+	"github.com/kamaji/kamaji/toolworkers/tooldoc"
 )
 
 func toolList(families []family) g.Node {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/yuin/goldmark/ast"
 
-	"github.com/kamaji/kamaji/internal/markdown"
+	"github.com/kamaji/kamaji/client/markdown"
 	"github.com/kamaji/kamaji/internal/text"
 )
 

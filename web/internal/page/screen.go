@@ -8,8 +8,8 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
+	"github.com/kamaji/kamaji/client/patch"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/patch"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"

@@ -3,8 +3,8 @@ package page
 import (
 	"cmp"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace/history"
 )
@@ -15,7 +15,7 @@ const listedFiles = 20
 // Session is a top-level session and its descendants.
 type Session struct {
 	Summary  ledger.Summary
-	Tree     *conversation.Tree
+	Tree     *display.Tree
 	Events   []events.Event
 	Changes  history.Diff
 	Problems []string
@@ -72,13 +72,13 @@ func (r *Renderer) content(at Place, s *Session) []Part {
 }
 
 type member struct {
-	*conversation.Agent
+	*display.Agent
 	State, Activity string
 	Current         bool
 	Team            []member
 }
 
-func memberOf(agent, shown *conversation.Agent, live bool) member {
+func memberOf(agent, shown *display.Agent, live bool) member {
 	m := member{Agent: agent, State: "running", Activity: agent.Doing(), Current: agent == shown}
 	switch {
 	case agent.Open && !live:

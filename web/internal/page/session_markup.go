@@ -7,13 +7,13 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/conversation"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
 )
 
-func (s *Session) title(shown *conversation.Agent) g.Node {
+func (s *Session) title(shown *display.Agent) g.Node {
 	name, state := g.Text(s.Title()), string(s.State())
 	if shown.Depth > 0 {
 		name = g.Group{h.A(linkTo(s.Summary.ID), g.Text("Top")), g.Text(" › "), line(shown.Task, 120)}

@@ -3,9 +3,9 @@ package page
 import (
 	g "maragu.dev/gomponents"
 
+	"github.com/kamaji/kamaji/client/patch"
+	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/console"
-	"github.com/kamaji/kamaji/internal/patch"
 	"github.com/kamaji/kamaji/internal/text"
 )
 

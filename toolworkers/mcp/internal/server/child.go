@@ -17,10 +17,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/kamaji/kamaji/internal/pathglob"
 	"github.com/kamaji/kamaji/internal/process"
-	"github.com/kamaji/kamaji/internal/secrets"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/workspace/pathglob"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // maxMessage bounds one message from a server.

@@ -12,8 +12,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/kamaji/kamaji/internal/attach"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/ledger/attach"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 

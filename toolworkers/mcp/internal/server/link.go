@@ -11,8 +11,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/kamaji/kamaji/internal/mcpconfig"
 	"github.com/kamaji/kamaji/internal/version"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
 
 // farewell is how long a server has to end by itself once it is hung up on.

@@ -10,7 +10,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/kamaji/kamaji/internal/mcpconfig"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
 
 var errUnauthorized = errors.New(`it wants credentials that it was not given (HTTP 401); put a token in its "headers", for Kamaji has no OAuth sign-in`)

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kamaji/kamaji/internal/mcpconfig"
-	"github.com/kamaji/kamaji/internal/mcptest"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcptest"
 )
 
 func specOf(t *testing.T, entry mcpconfig.Entry) Spec {

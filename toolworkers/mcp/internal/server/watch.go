@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kamaji/kamaji/internal/mcpconfig"
 	"github.com/kamaji/kamaji/internal/process"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
 
 // timing is how patient the checks are.

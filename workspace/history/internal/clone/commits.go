@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/gitrepo"
-	"github.com/kamaji/kamaji/internal/worktree"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // KeptRefs is where a repository keeps the commits that were made in copies of it.

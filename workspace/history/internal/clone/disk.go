@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/copypath"
+	"github.com/kamaji/kamaji/workspace/copypath"
 )
 
 // folder is some of the files and links in one folder of the original.

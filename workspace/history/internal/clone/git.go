@@ -13,12 +13,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/copypath"
-	"github.com/kamaji/kamaji/internal/gitrepo"
 	"github.com/kamaji/kamaji/internal/userfile"
-	"github.com/kamaji/kamaji/internal/worktree"
+	"github.com/kamaji/kamaji/workspace/copypath"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
 	"github.com/kamaji/kamaji/workspace/history/internal/gitmove"
 	"github.com/kamaji/kamaji/workspace/ignore"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // repository gives a copy a git folder of its own, with the HEAD, index, refs and

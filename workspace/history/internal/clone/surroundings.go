@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/gitrepo"
-	"github.com/kamaji/kamaji/internal/worktree"
 	"github.com/kamaji/kamaji/workspace"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // indexStates has the kinds of file in git's index, by their modes there.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/gitrepo"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
 )
 
 // The files and folders that hold a repository's state, apart from its objects.

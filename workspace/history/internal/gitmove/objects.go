@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/gitrepo"
-	"github.com/kamaji/kamaji/internal/worktree"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // Blob is a file in one of git's trees. The zero Blob is no file.

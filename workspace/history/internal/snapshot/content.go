@@ -8,7 +8,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/kamaji/kamaji/internal/secrets"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // Files are stored exactly, so that undo needs no variable to restore a secret, and

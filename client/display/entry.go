@@ -1,0 +1,59 @@
+package display
+
+import (
+	"cmp"
+
+	"github.com/kamaji/kamaji/events"
+)
+
+// Kind tells what an entry is.
+type Kind int
+
+// The kinds of entry.
+const (
+	Prompt Kind = iota
+	Reply
+	Thought
+	ToolCall
+	Briefing // what Kamaji itself told the model
+	Note
+	Problem
+)
+
+// Entry is one item of a conversation.
+type Entry struct {
+	Kind   Kind
+	Agent  string
+	Seq    uint64 // of its event or, for a draft, of the last one before it
+	Text   string
+	Images []events.Image
+	Call   *Call
+	// Undelivered is set on steering that the model has not yet seen.
+	Undelivered bool
+
+	draft *draft
+}
+
+// IsDraft reports whether a model is still writing it. Its text then only grows.
+func (e *Entry) IsDraft() bool { return e.draft != nil }
+
+// Final reports whether it can no longer change, so that its layout may be kept.
+func (e *Entry) Final() bool {
+	return !e.IsDraft() && !e.Undelivered && (e.Call == nil || e.Call.Result != nil)
+}
+
+// ByAgent reports whether it is the model's doing.
+func (e *Entry) ByAgent() bool {
+	return e.Kind == Reply || e.Kind == Thought || e.Kind == ToolCall && !e.Call.Direct
+}
+
+// Source is the entry's text as it was written, for the clipboard.
+func (e *Entry) Source() string {
+	switch {
+	case e.Call == nil:
+		return e.Text
+	case e.Call.Result == nil:
+		return cmp.Or(e.Call.Plan.Effects.Command, string(e.Call.Input))
+	}
+	return cmp.Or(e.Call.Plan.Effects.Command, e.Call.Result.Diff, e.Call.Result.Output)
+}

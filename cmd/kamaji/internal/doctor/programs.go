@@ -1,0 +1,62 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/kamaji/kamaji/internal/process"
+	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/workspace/sandbox"
+)
+
+const (
+	programTimeout = 10 * time.Second
+	longestLine    = 200
+)
+
+// checkPrograms runs each program in the way that tools do.
+func (e *exam) checkPrograms(ctx context.Context) {
+	runner := process.NewRunner(e.config.Secrets().Scrub(e.environ))
+	defer runner.Close()
+	run := func(command process.Command) (said string, worked bool) {
+		var output bytes.Buffer
+		command.Dir, command.Stdout, command.Timeout = "/", &output, programTimeout
+		exit, err := runner.Run(ctx, command)
+		if err != nil {
+			return err.Error(), false
+		}
+		first, _, _ := strings.Cut(output.String(), "\n")
+		return text.OneLine(first, longestLine), exit.Code == 0
+	}
+	if said, worked := run(process.Command{Script: "exit 0"}); worked {
+		e.report("shell", OK, "commands run")
+	} else {
+		e.report("shell", Failed, "commands cannot run (%s); Kamaji needs /bin/sh", said)
+	}
+	for _, program := range []struct{ name, needers, source string }{
+		{"git", "the git tools", "https://git-scm.com"},
+		{"gh", "pull requests", "https://cli.github.com"},
+		{"docker", "the container tools", "https://docs.docker.com/get-docker"},
+	} {
+		if _, err := runner.LookPath(program.name); err != nil {
+			e.report(program.name, Warning, "not on the PATH; only %s need it: install it from %s", program.needers, program.source)
+		} else if said, worked := run(process.Command{Argv: []string{program.name, "--version"}}); !worked {
+			e.report(program.name, Warning, "it does not run (%s); install it again from %s", said, program.source)
+		} else {
+			e.report(program.name, OK, "%s", said)
+		}
+	}
+}
+
+func (e *exam) checkSandbox() {
+	switch support := sandbox.Probe(); {
+	case !support.Available:
+		e.report("sandbox", Warning, "%s; until then the dev profile asks before it runs a command", strings.TrimSuffix(support.Reason, "."))
+	case len(support.Missing) > 0:
+		e.report("sandbox", Warning, "%s, without %s", support.Mechanism, strings.Join(support.Missing, ", "))
+	default:
+		e.report("sandbox", OK, "%s", support.Mechanism)
+	}
+}

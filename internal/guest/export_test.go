@@ -1,6 +1,0 @@
-package guest
-
-// For tests that ask a worker what Kamaji never would.
-type Question = question
-
-var Endpoint = endpoint

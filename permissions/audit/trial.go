@@ -1,0 +1,59 @@
+package audit
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/permissions/rule"
+)
+
+// Trial judges recorded calls again with one more rule. It needs the services,
+// and sees the files as they are now.
+type Trial struct {
+	bus     *bus.Bus
+	action  rule.Action
+	rule    string
+	aliases map[string][]string
+}
+
+// NewTrial prepares a trial of a rule.
+func NewTrial(ctx context.Context, b *bus.Bus, action rule.Action, tried rule.Rule) (*Trial, error) {
+	tools, err := protocol.ListTools.Call(ctx, b, protocol.ToolQuery{})
+	trial := &Trial{bus: b, action: action, rule: tried.String(), aliases: map[string][]string{}}
+	for _, tool := range tools {
+		trial.aliases[tool.Name] = tool.Aliases
+	}
+	return trial, err
+}
+
+// Change is a decision that the rule would have made otherwise.
+type Change struct {
+	Decision
+	Was   protocol.Ruling `json:"was"`
+	Would protocol.Ruling `json:"would"`
+}
+
+// Try reports whether the rule would have changed a decision.
+func (t *Trial) Try(ctx context.Context, d Decision) (_ Change, changed bool, _ error) {
+	change := Change{Decision: d, Was: protocol.RulingAllow, Would: protocol.Ruling(t.action)}
+	if d.By == events.ByUser {
+		change.Was = protocol.RulingAsk
+	} else if d.Decision == events.Deny {
+		change.Was = protocol.RulingDeny
+	}
+	if change.Was == change.Would {
+		return change, false, nil
+	}
+	c := protocol.Case{Standing: d.standing, Tool: d.Tool, Aliases: t.aliases[d.Tool], Effects: d.Effects}
+	rules := &c.Standing.Rights.Allow
+	if t.action == rule.Deny {
+		rules = &c.Standing.Rights.Deny
+	}
+	*rules = slices.Concat([]string{t.rule}, *rules) // first, so that it is the one cited
+	now, err := protocol.Explain.Call(ctx, t.bus, c)
+	cited := slices.ContainsFunc(now.Findings, func(f protocol.Finding) bool { return f.Rule == t.rule && f.Ruling == change.Would })
+	return change, cited && now.Ruling == change.Would, err
+}

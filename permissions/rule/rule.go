@@ -1,0 +1,202 @@
+// Package rule reads, matches and stores permission rules such as
+// read(private/**) and shell(go test).
+package rule
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/kamaji/kamaji/workspace/pathglob"
+)
+
+// Kind is the effect that a rule names.
+type Kind string
+
+// The kinds of rule.
+const (
+	Read  Kind = "read"
+	Write Kind = "write"
+	Shell Kind = "shell"
+	Net   Kind = "net"
+	Tool  Kind = "tool"
+)
+
+// Rule covers some effects of one kind.
+type Rule struct {
+	Kind Kind
+	// Pattern is what stands between the parentheses, in its usual spelling.
+	Pattern string
+
+	words []string // of a shell rule that is not exact
+}
+
+func (r Rule) String() string { return string(r.Kind) + "(" + r.Pattern + ")" }
+
+// Action is what is done with the effects that a rule covers.
+type Action string
+
+// The actions.
+const (
+	Allow Action = "allow"
+	Deny  Action = "deny"
+)
+
+// Entry is a rule in force.
+type Entry struct {
+	Action Action
+	Rule   Rule
+	Source string // where it was set, in words for a person
+}
+
+// SyntaxError tells where a rule is malformed.
+type SyntaxError struct {
+	Text    string
+	Column  int // in characters, from 1
+	Problem string
+}
+
+func (e SyntaxError) Error() string {
+	return fmt.Sprintf("malformed rule %q, at column %d: %s", e.Text, e.Column, e.Problem)
+}
+
+// flaw is a problem at a byte offset in a pattern.
+type flaw struct {
+	offset  int
+	problem string
+}
+
+// Parse reads a rule. Its error is a [SyntaxError].
+func Parse(text string) (Rule, error) {
+	refuse := func(offset int, problem string) (Rule, error) {
+		return Rule{}, SyntaxError{Text: text, Column: utf8.RuneCountInString(text[:min(offset, len(text))]) + 1, Problem: problem}
+	}
+	name, rest, opened := strings.Cut(strings.TrimRightFunc(text, unicode.IsSpace), "(")
+	r := Rule{Kind: Kind(strings.ToLower(strings.TrimSpace(name)))}
+	inside, closed := strings.CutSuffix(rest, ")")
+	start := len(name) + 1 + indent(inside)
+	r.Pattern = strings.TrimSpace(inside)
+	switch {
+	case !slices.Contains([]Kind{Read, Write, Shell, Net, Tool}, r.Kind):
+		return refuse(indent(name), "a rule is read(GLOB), write(GLOB), shell(LEADING WORDS), net(HOST) or tool(NAME)")
+	case !opened:
+		return refuse(len(name), fmt.Sprintf("( is missing; write %s(...)", r.Kind))
+	case !closed:
+		return refuse(len(name)+1+len(rest), "it must end with )")
+	case r.Pattern == "":
+		return refuse(start, "it names nothing; to cover everything, write read(**), write(**), shell(*), net(*) or tool(*)")
+	case !utf8.ValidString(r.Pattern) || strings.ContainsRune(r.Pattern, 0):
+		return refuse(start, "it is not text")
+	}
+	if found := r.prepare(); found != nil {
+		return refuse(start+found.offset, found.problem)
+	}
+	return r, nil
+}
+
+func indent(text string) int { return len(text) - len(strings.TrimLeftFunc(text, unicode.IsSpace)) }
+
+func (r *Rule) prepare() *flaw {
+	switch r.Kind {
+	case Shell:
+		return r.prepareWords()
+	case Net:
+		return r.prepareHost()
+	case Tool:
+		if at := strings.IndexFunc(r.Pattern, func(c rune) bool { return !isPlain(c, "_-.*") }); at >= 0 {
+			return &flaw{at, "a tool's name has letters, digits, _ and -, and * stands for any run of them; write one rule for each tool"}
+		}
+		r.Pattern = strings.ToLower(r.Pattern)
+		return nil
+	default:
+		return checkGlob(r.Pattern)
+	}
+}
+
+func isPlain(c rune, marks string) bool {
+	return unicode.IsLetter(c) || unicode.IsDigit(c) || strings.ContainsRune(marks, c)
+}
+
+func checkGlob(pattern string) *flaw {
+	switch first, _ := utf8.DecodeRuneInString(pattern); {
+	case pattern[0] == '!':
+		return &flaw{0, `a rule has no exceptions; write a deny rule, or \! for a name that starts with it`}
+	case strings.ContainsRune("\"'`"+curlyQuotes, first):
+		return &flaw{0, "a glob takes no quotes, even if it has spaces"}
+	case strings.HasPrefix(pattern, "$HOME"), pattern[0] == '~' && pattern != "~" && pattern[1] != '/':
+		return &flaw{0, "write ~/ for your home folder, or an absolute path"}
+	case strings.Contains(pattern, "), "):
+		return &flaw{strings.Index(pattern, "), "), "give each rule by itself"}
+	}
+	for at := 0; at < len(pattern)-1; at++ {
+		if pattern[at] != '\\' {
+			continue
+		}
+		// As an escape it would do nothing, and the rule would match another name.
+		if next, _ := utf8.DecodeRuneInString(pattern[at+1:]); unicode.IsLetter(next) || unicode.IsDigit(next) || next == '.' || next == '_' {
+			return &flaw{at, `put / between folders; \\ stands for a backslash in a name`}
+		}
+		at++
+	}
+	offset := 0
+	for name := range strings.SplitSeq(pattern, "/") {
+		if err := pathglob.Check(name); err != nil {
+			return &flaw{offset + max(strings.IndexAny(name, `[{`), 0), err.Error()}
+		}
+		offset += len(name) + 1
+	}
+	return nil
+}
+
+// ParseEach returns the rules that are well formed, and tells of the others.
+func ParseEach(texts []string) (rules []Rule, err error) {
+	for _, text := range texts {
+		r, malformed := Parse(text)
+		if err = errors.Join(err, malformed); malformed == nil {
+			rules = append(rules, r)
+		}
+	}
+	return rules, err
+}
+
+// ParseAll is ParseEach for rules that have one action and one source.
+func ParseAll(action Action, source string, texts []string) ([]Entry, error) {
+	rules, err := ParseEach(texts)
+	entries := make([]Entry, len(rules))
+	for i, r := range rules {
+		entries[i] = Entry{action, r, source}
+	}
+	return entries, err
+}
+
+// ForPath returns the rule that covers one path and what is under it.
+func ForPath(kind Kind, file string) Rule {
+	pattern := pathglob.Quote(file)
+	if !path.IsAbs(file) && (indent(pattern) > 0 || checkGlob(pattern) != nil) {
+		pattern = "./" + pattern
+	}
+	if strings.TrimSpace(pattern) != pattern {
+		pattern += "/" // or the space would be trimmed, and another file be meant
+	}
+	return Rule{Kind: kind, Pattern: strings.ReplaceAll(pattern, "), ", `)\, `)}
+}
+
+// Glob returns a read or write rule's pattern as [pathglob] takes it.
+func (r Rule) Glob(home string) string {
+	if rest, found := strings.CutPrefix(r.Pattern, "~"); found && home != "" {
+		return pathglob.Quote(home) + rest
+	}
+	return r.Pattern
+}
+
+// CoversTool reports whether a tool rule covers a tool that has these names.
+func (r Rule) CoversTool(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		matched, _ := path.Match(r.Pattern, strings.ToLower(name)) // Parse let no malformed pattern through
+		return matched
+	})
+}

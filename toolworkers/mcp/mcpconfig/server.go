@@ -1,0 +1,163 @@
+package mcpconfig
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/kamaji/kamaji/internal/config"
+	"github.com/kamaji/kamaji/permissions/rule"
+)
+
+// The transports.
+const (
+	Stdio = "stdio"
+	HTTP  = "http"
+	SSE   = "sse" // the older HTTP transport
+)
+
+// maxSeconds keeps a time limit within what a [time.Duration] holds.
+const maxSeconds = 1e9
+
+// ErrUnset reports an entry that would be sound in another environment.
+var ErrUnset = errors.New("it needs a variable that is not set")
+
+// Server is an entry that is ready to run: its variables are filled in, its Type is
+// one of the transports, and its Dir is absolute.
+type Server struct {
+	Entry
+	Name string `json:"name"`
+	File string `json:"file"`
+	// Target is its command or address, to be shown.
+	Target string `json:"target"`
+	// Secrets holds, by a name for each, the values that must not be shown.
+	Secrets map[string]string `json:"secrets"`
+}
+
+// Resolve checks an entry of a file, and fills in its variables.
+func (e Entry) Resolve(c *config.Config, name, file string) (Server, error) {
+	s := Server{Entry: e, Name: name, File: file, Secrets: map[string]string{}}
+	if strings.TrimSpace(name) == "" {
+		return s, errors.New("it needs a name")
+	}
+	if err := s.chooseTransport(); err != nil {
+		return s, err
+	}
+	if s.Type == Stdio {
+		s.splitCommand(c.Workspace)
+	}
+	written := s.Entry
+	if s.Disabled {
+		s.Target = s.describe(written)
+		return s, nil
+	}
+	x := expander{config: c, secrets: s.Secrets}
+	s.Command, s.Dir, s.URL = x.path(s.Command), x.path(s.Dir), x.text(strings.TrimSpace(s.URL))
+	s.Args, s.Env, s.Headers = slices.Clone(s.Args), x.table(s.Env), x.table(s.Headers)
+	for i := range s.Args {
+		s.Args[i] = x.path(s.Args[i])
+	}
+	if x.unset != "" {
+		return s, fmt.Errorf("%w: set %[2]s, or write ${%[2]s:-default}", ErrUnset, x.unset)
+	}
+	if !filepath.IsAbs(s.Dir) {
+		s.Dir = filepath.Join(c.Workspace, s.Dir)
+	}
+	s.findSecrets()
+	s.Target = s.describe(written)
+	return s, s.check()
+}
+
+// With returns the server with more arguments.
+func (s Server) With(arguments []string) (Server, error) {
+	if len(arguments) == 0 {
+		return s, nil
+	}
+	if s.Type != Stdio {
+		return s, fmt.Errorf("%s is reached at an address, and takes no arguments", s.Name)
+	}
+	s.Args, s.Secrets = slices.Concat(s.Args, arguments), maps.Clone(s.Secrets)
+	s.findSecrets()
+	s.Target += " " + s.Masks().Mask(rule.Line(arguments...))
+	return s, nil
+}
+
+func (s *Server) chooseTransport() error {
+	local, remote := strings.TrimSpace(s.Command) != "", strings.TrimSpace(s.URL) != ""
+	if local == remote {
+		return errors.New(`it must have either a "command" or a "url"`)
+	}
+	path, _, _ := strings.Cut(s.URL, "?")
+	switch kind := fold(s.Type); {
+	case local && slices.Contains([]string{"", Stdio, "local"}, kind):
+		s.Type = Stdio
+	case remote && (kind == SSE || kind == "" && strings.HasSuffix(strings.TrimRight(path, "/ "), "/sse")):
+		s.Type = SSE
+	case remote && slices.Contains([]string{"", HTTP, "streamablehttp", "remote"}, kind):
+		s.Type = HTTP
+	default:
+		return fmt.Errorf(`the type %q does not fit it: a "command" goes with stdio, and a "url" with http or sse`, s.Type)
+	}
+	return nil
+}
+
+// splitCommand reads a whole command line that was written as the program's name.
+func (s *Server) splitCommand(workspace string) {
+	s.Command = strings.TrimSpace(s.Command)
+	path := s.Command
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(workspace, path)
+	}
+	if _, err := os.Stat(path); err == nil || !strings.Contains(s.Command, " ") || len(s.Args) > 0 && strings.Contains(s.Command, "/") {
+		return
+	}
+	if words, err := Split(s.Command); err == nil && len(words) > 0 {
+		s.Command, s.Args = words[0], append(words[1:], s.Args...)
+	}
+}
+
+// describe shows variables as they were written, since their values may be secret.
+func (s *Server) describe(written Entry) string {
+	if s.Type == Stdio {
+		return s.Masks().Mask(rule.Line(append([]string{written.Command}, written.Args...)...))
+	}
+	address, _, _ := strings.Cut(strings.TrimSpace(written.URL), "?")
+	if parsed, err := url.Parse(address); err == nil && parsed.User != nil {
+		parsed.User = nil
+		address = parsed.String()
+	}
+	return address
+}
+
+func (s *Server) check() error {
+	if min(s.MaxMemoryMB, s.MaxCPUPercent, s.TimeoutSeconds, s.StartupSeconds) < 0 || max(s.TimeoutSeconds, s.StartupSeconds) > maxSeconds {
+		return errors.New("a limit is negative or far too large")
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		if name == "" || strings.Contains(name, "=") || strings.Contains(name+s.Env[name], "\x00") {
+			return fmt.Errorf(`%q in "env" cannot be a variable`, name)
+		}
+	}
+	if s.Type == Stdio {
+		return nil
+	}
+	if address, err := url.Parse(s.URL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return errors.New(`its "url" must be an address that starts with http:// or https://`)
+	}
+	if s.Sandbox || s.MaxMemoryMB > 0 || s.MaxCPUPercent > 0 {
+		return errors.New(`only a "command" can be put in the sandbox or given memory and processor limits`)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
+		if s.Headers[name] = strings.TrimSpace(s.Headers[name]); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(s.Headers[name]) {
+			return fmt.Errorf("the header %q has a character that HTTP does not allow", name)
+		}
+	}
+	return nil
+}

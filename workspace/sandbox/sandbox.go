@@ -1,0 +1,154 @@
+// Package sandbox confines commands: to writing in the workspace, a temporary
+// folder and build caches, with no network but through Kamaji's proxy, and with no sight of
+// Kamaji's state or of the home folder, but for toolchains and their settings.
+package sandbox
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/workspace/sandbox/proxy"
+)
+
+// Support is what this system can enforce.
+type Support struct {
+	// Available is false if no command can be sandboxed here.
+	Available bool
+	// Mechanism names what does the enforcing.
+	Mechanism string
+	// Records is set if a [Recorder] hears of every write.
+	Records bool
+	// Missing names, in a few words each, what is not enforced.
+	Missing []string
+	// Reason is why there is no sandbox, and the remedy.
+	Reason string
+}
+
+// Probe finds out what this system can enforce, by trying. Only the first call
+// costs anything.
+func Probe() Support { return probed() }
+
+var probed = sync.OnceValue(probe)
+
+// Options hold for all commands.
+type Options struct {
+	// Private folders are Kamaji's own. A workspace inside one stays usable.
+	Private []string
+	// State is the folder that keeps temporary files and caches. Without one they are in memory.
+	State string
+	// Environ is the commands' environment, and LookPath searches their PATH.
+	Environ  map[string]string
+	LookPath func(program string) (string, error)
+	// Launch starts a program unconfined, where it can enter the sandbox by itself.
+	Launch func(Program) (Child, error)
+}
+
+// Rules hold for one command. Patterns are those of package pathglob.
+type Rules struct {
+	Workspace string
+	// Session, with the workspace, names the commands that share a loopback
+	// network and a temporary folder.
+	Session string
+	// Origin is the workspace that this one is a copy of, if any.
+	Origin string
+	// The rest is as in [events.Confinement].
+	Unreadable, Unwritable, Readable []string
+	OutputOnly                       bool
+	Git                              events.GitUse
+	Network                          Network
+	// Recorder, if set, hears of writes where [Support.Records] says so.
+	Recorder Recorder
+}
+
+// Recorder is told of a change to a file just before it is made. An error refuses the change.
+// Paths are absolute, with links resolved.
+type Recorder interface {
+	Change(path string) error
+	// Create and Remove are changes that fail if the path is there, and if it is not.
+	Create(path string) error
+	Remove(path string) error
+	// Rewrite is a change in place, which shows under each of the file's names. shared tells
+	// that the file is opened as a database is: neither emptied nor just added to.
+	Rewrite(path string, shared bool) error
+	Move(from, to string) error
+	// Retain says that changes may come, until release is called.
+	Retain() (release func())
+}
+
+type noRecorder struct{}
+
+func (noRecorder) Change(string) error        { return nil }
+func (noRecorder) Create(string) error        { return nil }
+func (noRecorder) Remove(string) error        { return nil }
+func (noRecorder) Rewrite(string, bool) error { return nil }
+func (noRecorder) Move(string, string) error  { return nil }
+func (noRecorder) Retain() func()             { return func() {} }
+
+// Program is a process to start.
+type Program struct {
+	Argv, Env []string
+	Dir       string
+	Files     [3]*os.File // a nil input is empty
+	Extra     *os.File    // descriptor 3, if set
+}
+
+// Child is a process that leads a session of its own.
+type Child struct {
+	PID int
+	// Wait must be called, once.
+	Wait func() syscall.WaitStatus
+	// SetAside, if there is need of it, renames the unwritable paths that have
+	// come to exist since the start, and lists them.
+	SetAside func() []string
+	// Settle, if set, must be called once, after Wait. It keeps what may be kept of
+	// the changes that were held back.
+	Settle func() Discarded
+	// Seal, if set, makes git's folder read-only to a command that goes on in the background.
+	Seal  func()
+	Sight Sight
+	// Refused, if set, tells of the writes that were refused because they could not be undone.
+	Refused func() []string
+	// listener is where its writes are reported, or 0.
+	listener int
+	// Network is set in the sandbox, and is to be released when nothing of the child is left.
+	Network *proxy.Client
+}
+
+// Discarded names the changes that a command was let make, and that were not kept.
+type Discarded struct {
+	Changed []string // files that were there, and git's settings
+	Created []string
+}
+
+// SetAsideSuffix is added to the name of what a command should not have created.
+const SetAsideSuffix = ".blocked"
+
+// Killed is the status of a child whose own could not be had.
+const Killed = syscall.WaitStatus(syscall.SIGKILL)
+
+// unset lists the variables that lead only to what a sandbox cannot reach.
+var unset = []string{
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy", "NO_PROXY", "no_proxy",
+	"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "KAMAJI_NATS_URL", "TMP", "TEMP", "TMPDIR",
+}
+
+// inside returns an environment as a confined command gets it.
+func inside(environ []string, temporary string) []string {
+	environ = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(unset, name)
+	})
+	return append(environ, "TMPDIR="+temporary, "KAMAJI_SANDBOX=1")
+}
+
+func override(environ, entries []string) []string {
+	for _, entry := range entries {
+		name, _, _ := strings.Cut(entry, "=")
+		environ = append(slices.DeleteFunc(slices.Clone(environ), func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
+	}
+	return environ
+}
