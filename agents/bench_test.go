@@ -97,7 +97,8 @@ func BenchmarkLevelling(b *testing.B) {
 	for b.Loop() {
 		for round := 1; round <= 10; round++ {
 			succeed(k, "COMMANDS")
-			if succeed(k, "LEAD"); round == 1 || round == 10 {
+			succeed(k, "LEAD")
+			if round == 1 || round == 10 {
 				time.Sleep(25 * time.Second) // until NATS has let go of the blocks that it wrote
 				var memory runtime.MemStats
 				runtime.GC()

@@ -17,7 +17,8 @@ const clientOutputLimit = 48 << 10
 
 func (d *driver) standing() protocol.Standing {
 	standing := standingOf(d.state.Session, d.state.Turn.TurnStarted, d.tree.granted())
-	if standing.Root = d.tree.root; d.state.Turn.IsCheck() {
+	standing.Root = d.tree.root
+	if d.state.Turn.IsCheck() {
 		standing.PersonaDeny = nil // the call is Kamaji's, not the persona's
 	}
 	return standing
@@ -25,7 +26,8 @@ func (d *driver) standing() protocol.Standing {
 
 func (d *driver) job(call *loop.Call) protocol.Job {
 	job := protocol.Job{Root: d.tree.root, Session: d.session, Turn: d.state.Turn.Seq, Call: call.Call, Standing: d.standing(), OutputLimit: d.state.OutputLimit()}
-	if job.Check = d.tree.check(); d.state.Turn.IsCheck() {
+	job.Check = d.tree.check()
+	if d.state.Turn.IsCheck() {
 		job.Check, job.Judging = d.state.Turn.CheckDefinition, true
 	}
 	if goal := d.state.Turn.Goal; d.state.Turn.Client != "" {

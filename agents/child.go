@@ -118,7 +118,8 @@ func (d *driver) runChild(ctx context.Context, c *child, needsCopy bool) error {
 	if c.refusal != nil {
 		return nil
 	}
-	if own.originals = d.originals; own.state.Session.Workspace != c.request.Workspace {
+	own.originals = d.originals
+	if own.state.Session.Workspace != c.request.Workspace {
 		c.copied, own.originals = true, append(slices.Clip(d.originals), c.request.Workspace)
 	}
 	if err == nil && own.state.Turn.Open {

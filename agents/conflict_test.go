@@ -107,7 +107,8 @@ func TestNoCopyOutlastsARun(t *testing.T) {
 				if len(request.Messages) == 1 {
 					return background("kamaji", "CHILD"), nil
 				}
-				switch <-working; end {
+				<-working
+				switch end {
 				case events.ReasonError:
 					return events.ModelReplied{}, errors.New("quota spent")
 				case events.ReasonCancelled:

@@ -53,7 +53,8 @@ func (c crashCase) crashAt(t *testing.T, boundary int) (crashed bool) {
 	k := site.Start(services)
 	request := c.request(k, tally)
 	outcome, err := protocol.RunTurn.Call(t.Context(), k.Bus, request)
-	if crashed = err != nil; crashed {
+	crashed = err != nil
+	if crashed {
 		contains(t, err.Error(), errCrash.Error())
 		k.Close()
 		k = site.Start(model.services())

@@ -24,7 +24,8 @@ func (s *service) inspect(ctx context.Context, request protocol.InspectRequest) 
 	done := make(chan error, 1)
 	go func() {
 		reading, readErr := protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: standing, Tool: "git_status", Effects: events.Effects{Reads: []string{"."}}, Trial: true})
-		if request.Unreadable = reading.Confinement.Unreadable; reading.Ruling != protocol.RulingAllow {
+		request.Unreadable = reading.Confinement.Unreadable
+		if reading.Ruling != protocol.RulingAllow {
 			request.Status, request.Prompt = false, ""
 		}
 		inspected := make(chan error, 1)

@@ -26,7 +26,8 @@ type follower struct {
 func (f *follower) fold(commit ledger.Commit) {
 	f.after = commit.Position
 	for _, event := range commit.Events {
-		if f.tree.Apply(f.root, event); event.Session == f.root {
+		f.tree.Apply(f.root, event)
+		if event.Session == f.root {
 			f.state.Apply(event)
 		}
 	}
@@ -69,7 +70,8 @@ func (s *service) followTurn(ctx context.Context, f *follower, failed <-chan err
 	ended := make(chan error, 1)
 	go func() {
 		ended <- s.Ledger.Follow(steady, ledger.Tree(f.root).After(f.after), func(commit ledger.Commit) error {
-			if f.fold(commit); f.ended() {
+			f.fold(commit)
+			if f.ended() {
 				return ledger.ErrStop
 			}
 			return nil

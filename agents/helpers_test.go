@@ -243,7 +243,8 @@ func answerNext(k *kamajitest.Kamaji, root string, answer protocol.Answer) proto
 	})
 	var asked protocol.Inbox
 	for _, event := range k.Events(root) {
-		if asked.Apply(event); len(asked.Open) > 0 && asked.Open[0].CallRef == answer.CallRef {
+		asked.Apply(event)
+		if len(asked.Open) > 0 && asked.Open[0].CallRef == answer.CallRef {
 			break
 		}
 	}

@@ -32,7 +32,8 @@ func TestAnImportedTurnGoesOnWithTodaysRights(t *testing.T) {
 	script := steps(write("approved", "x"), write("later", "x"), say("ok"))
 	services, crash := (&witness{script: script}).services(), 0
 	services.OnCommit = func(bool) error {
-		if crash++; crash >= 4 { // the first call's start is stored
+		crash++
+		if crash >= 4 { // the first call's start is stored
 			return errCrash
 		}
 		return nil

@@ -59,7 +59,8 @@ func (d *driver) announceLessons(ctx context.Context) {
 // remind stages what is known of the mistakes just made, and reports whether anything is.
 func (d *driver) remind(ctx context.Context) bool {
 	fresh := d.learning.fresh
-	if d.learning.fresh = nil; len(fresh) == 0 {
+	d.learning.fresh = nil
+	if len(fresh) == 0 {
 		return false
 	}
 	notes := d.recall(ctx, protocol.Cue{Workspace: d.learning.watch.Project, Mistakes: fresh})

@@ -26,7 +26,8 @@ func (d *driver) task(call *loop.Call, _ protocol.TaskInput) performer {
 		return settled(succeeded(inBackground, name))
 	}
 	return func(context.Context) (events.ToolFinished, error) {
-		if <-c.begun; c.refusal != nil {
+		<-c.begun
+		if c.refusal != nil {
 			return failed("%v", c.refusal), nil
 		}
 		return succeeded(inBackground, name), nil

@@ -42,7 +42,8 @@ func (d *driver) opening(ctx context.Context, start *turnStart) ([]events.Payloa
 
 func (d *driver) openAnswer(ctx context.Context, start *turnStart) ([]events.Payload, error) {
 	typed := start.Message.Text
-	if start.Message.Text = withPiped(typed, start.Piped); strings.TrimSpace(start.Message.Text) == "" {
+	start.Message.Text = withPiped(typed, start.Piped)
+	if strings.TrimSpace(start.Message.Text) == "" {
 		return nil, bus.Invalid("the prompt is empty; say what to do")
 	}
 	if err := d.chooseModel(ctx, start); err != nil {

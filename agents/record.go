@@ -22,7 +22,8 @@ func (d *driver) stage(payloads ...events.Payload) {
 			return
 		}
 		event, err := d.writer.Stage(d.agent, data)
-		if d.fail(err); err == nil {
+		d.fail(err)
+		if err == nil {
 			d.state.Apply(event)
 			d.tree.observe(event)
 			d.staged = append(d.staged, event)
@@ -38,7 +39,8 @@ func (d *driver) commit(ctx context.Context) {
 	d.announceLessons(ctx)
 	began := time.Now()
 	position, err := d.writer.Commit(ctx)
-	if d.fail(err); !d.passCommitHook(true) {
+	d.fail(err)
+	if !d.passCommitHook(true) {
 		return
 	}
 	var recorded []protocol.CallRef

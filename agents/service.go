@@ -81,7 +81,8 @@ func (s *service) runHere(ctx context.Context, request protocol.TurnRequest, tak
 	}
 	defer d.close()
 	// A request that was queued comes again if its process is lost.
-	if request.Resume = request.Resume || d.state.Tickets[request.Ticket]; request.Resume {
+	request.Resume = request.Resume || d.state.Tickets[request.Ticket]
+	if request.Resume {
 		err = d.resume(steady, request)
 	} else {
 		err = d.begin(steady, request, events.SessionStarted{})

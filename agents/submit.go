@@ -106,7 +106,8 @@ func (job *submission) queueUp(ctx context.Context, failed chan<- error) error {
 }
 
 func (job *submission) hear(heard hindrance, failed chan<- error) {
-	if job.heard.Store(true); heard.Final {
+	job.heard.Store(true)
+	if heard.Final {
 		offer(failed, bus.Invalid("%s", heard.Text))
 	} else if !job.follower.begun.Load() {
 		job.say(heard.Text)

@@ -140,7 +140,8 @@ func TestNoMoreChildrenWorkAtOnceThanMay(t *testing.T) {
 			} else {
 				working--
 			}
-			if most = max(most, working); working == 3 {
+			most = max(most, working)
+			if working == 3 {
 				fill()
 			}
 			mu.Unlock()

@@ -43,7 +43,8 @@ func (t *tree) observe(event events.Event) {
 	switch data := event.Data.(type) {
 	case events.TurnStarted:
 		if event.Session == t.root {
-			if t.room = nil; data.Settings.Limits.Parallel > 0 {
+			t.room = nil
+			if data.Settings.Limits.Parallel > 0 {
 				t.room = make(chan struct{}, data.Settings.Limits.Parallel)
 			}
 		}

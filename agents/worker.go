@@ -30,7 +30,8 @@ func (d *driver) patiently(ctx context.Context, attempt func() error) error {
 // awaitWorker puts the wait on the record, and reports whether a worker came.
 func (d *driver) awaitWorker(ctx context.Context) (found bool) {
 	d.arrivals <- func() {
-		if d.waiters++; d.waiters == 1 {
+		d.waiters++
+		if d.waiters == 1 {
 			d.awaiting.Add(1)
 			d.stage(events.WorkerAwaited{Workspace: d.project})
 		}
@@ -40,7 +41,8 @@ func (d *driver) awaitWorker(ctx context.Context) (found bool) {
 		found = err == nil
 	}
 	d.arrivals <- func() {
-		if d.waiters--; d.waiters == 0 {
+		d.waiters--
+		if d.waiters == 0 {
 			d.awaiting.Add(-1)
 		}
 		if d.waiters == 0 && found && d.state.Turn.Open {

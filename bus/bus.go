@@ -136,7 +136,8 @@ func (b *Bus) Do(ctx context.Context, attempt func(context.Context) error) error
 		case err == nil, ctx.Err() != nil:
 			return err
 		case b.external != nil && leaderless(err):
-			if waited += pause; waited > outageLimit {
+			waited += pause
+			if waited > outageLimit {
 				return b.site.Unreachable(err)
 			}
 			time.Sleep(pause)

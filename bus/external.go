@@ -120,7 +120,8 @@ func (b *Bus) Watch(tell func(server string, cause error)) {
 		return
 	}
 	b.conn.SetDisconnectErrHandler(func(conn *nats.Conn, cause error) {
-		if b.markDown(); !conn.IsClosed() {
+		b.markDown()
+		if !conn.IsClosed() {
 			tell("", cause)
 		}
 	})

@@ -183,7 +183,8 @@ func (e Endpoint[Request, Reply]) ServeAt(ctx context.Context, b *Bus, address s
 		go func() {
 			select {
 			case <-current.done:
-				if b.respond(steady, inbox, current.reply); !e.Once {
+				b.respond(steady, inbox, current.reply)
+				if !e.Once {
 					current.expiry.Reset(0)
 				}
 			case <-time.After(beat):

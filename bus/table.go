@@ -41,7 +41,8 @@ func (t *Table) insist(ctx context.Context, attempt func(context.Context) error)
 func (t *Table) Get(ctx context.Context, key string) (value []byte, found bool, _ error) {
 	err := t.insist(ctx, func(ctx context.Context) error {
 		last, err := t.stream.GetLastMsgForSubject(ctx, t.prefix+key)
-		if found = err == nil; found {
+		found = err == nil
+		if found {
 			value = last.Data
 		} else if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil

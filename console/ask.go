@@ -16,7 +16,8 @@ func (t *Terminal) Ask(ctx context.Context, question string, hidden bool) (strin
 	}
 	select {
 	case line, ok := <-t.prompt(question):
-		if t.taken(); !ok {
+		t.taken()
+		if !ok {
 			return "", io.EOF
 		}
 		return line, nil

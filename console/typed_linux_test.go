@@ -43,10 +43,12 @@ func TestOtherTypingAnswersNoPrompt(t *testing.T) {
 		fmt.Fprint(user, c.before)
 		see(strings.ReplaceAll(c.before, "\n", "\r\n"))
 		answer := terminal.prompt("Allow? ")
-		if fmt.Fprint(user, c.after); c.after != "" {
+		fmt.Fprint(user, c.after)
+		if c.after != "" {
 			see("Answer again: ")
 		}
-		if fmt.Fprint(user, "d\n"); <-answer != "d" {
+		fmt.Fprint(user, "d\n")
+		if <-answer != "d" {
 			t.Errorf("%q and %q made an answer", c.before, c.after)
 		}
 	}

@@ -168,7 +168,8 @@ func (d *dashboard) toggleSidebar(string)  { d.sidebar = new(!d.sidebarShown()) 
 func (d *dashboard) toggleExpanded(string) { d.chat.expanded = !d.chat.expanded }
 
 func (d *dashboard) toggleMouse(string) {
-	if d.noMouse = !d.noMouse; d.noMouse {
+	d.noMouse = !d.noMouse
+	if d.noMouse {
 		d.screen.DisableMouse()
 		d.say("The terminal has the mouse, to select text. /mouse takes it back.")
 	} else {

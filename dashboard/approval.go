@@ -84,7 +84,8 @@ func (g *dialog) permissionChoices(width, _ int) (lines []styled.Line) {
 	if g.reply != nil {
 		return nil
 	}
-	if lines = coverage(g.question.Permission, g.lasting, width); len(lines) > coverageRows {
+	lines = coverage(g.question.Permission, g.lasting, width)
+	if len(lines) > coverageRows {
 		lines = styled.Wrap(styled.Of(styled.Info, "Session and Always allow what is listed at the end of the above"), width)
 	}
 	var row styled.Line

@@ -34,7 +34,8 @@ func (d *dashboard) askAside(question string) {
 	d.push(a)
 	run := func(context.Context) (protocol.Outcome, error) { return protocol.RunTurn.Call(a.ctx, d.Bus, request) }
 	spawn(d, run, func(outcome protocol.Outcome, err error) {
-		if a.running, a.source = false, outcome.Answer; err != nil {
+		a.running, a.source = false, outcome.Answer
+		if err != nil {
 			a.tree.Root.Tell(display.Problem, err.Error())
 		}
 	})

@@ -102,7 +102,8 @@ func (c *composer) travel(steps int) {
 	case c.back == 0:
 		c.unsent = c.text()
 	}
-	if c.back = back; back == 0 {
+	c.back = back
+	if back == 0 {
 		c.set(c.unsent)
 	} else {
 		c.set(c.history[len(c.history)-back])
@@ -142,7 +143,8 @@ func (d *dashboard) older() {
 			for _, said := range c.history {
 				earlier = withNewest(earlier, said)
 			}
-			if c.history = earlier; stuck && c.text() == draft {
+			c.history = earlier
+			if stuck && c.text() == draft {
 				c.travel(1)
 			}
 		})

@@ -71,7 +71,8 @@ func control[Result any](s servers, doing string, work func(context.Context) (Re
 	return func() {
 		s.say(doing + "…")
 		spawn(s.dashboard, work, func(_ Result, err error) {
-			if s.remark = nil; err != nil {
+			s.remark = nil
+			if err != nil {
 				s.complain(err)
 			}
 			fetch(s.dashboard, call(s.dashboard, protocol.ListServers, struct{}{}), func(list protocol.Servers) { s.refill(s.rows(list)) })

@@ -102,7 +102,8 @@ func (p *pager) draw(c canvas) {
 	inside := p.panel(c, p.title)
 	p.page = inside.height
 	for i, row := range window.Rows {
-		if inside.line(i, row.Line); i == 0 {
+		inside.line(i, row.Line)
+		if i == 0 {
 			p.top = row.Block
 		}
 	}

@@ -72,7 +72,8 @@ func (d *dashboard) pick(title, verb string, items []item) *picker {
 func fillLater[Result any](p *picker, work func(context.Context) (Result, error), items func(Result) []item) {
 	p.pending = true
 	spawn(p.dashboard, work, func(result Result, err error) {
-		if p.pending = false; err != nil {
+		p.pending = false
+		if err != nil {
 			p.empty = err.Error()
 			return
 		}
@@ -82,7 +83,8 @@ func fillLater[Result any](p *picker, work func(context.Context) (Result, error)
 
 func (p *picker) fill(items []item) {
 	p.items, p.chosen = items, 0
-	if p.filter(); p.query.GetTextLength() == 0 {
+	p.filter()
+	if p.query.GetTextLength() == 0 {
 		p.move(slices.IndexFunc(p.shown, func(it item) bool { return it.inUse }))
 	}
 }
@@ -182,7 +184,8 @@ func (p *picker) pasted(pasted string) {
 
 func (p *picker) edit(change func()) {
 	before := p.query.GetText()
-	if change(); p.query.GetText() == before {
+	change()
+	if p.query.GetText() == before {
 		return
 	}
 	if p.changed != nil {

@@ -80,7 +80,8 @@ func (r *rewind) run() {
 		case err == nil:
 			r.close(r)
 			made := fmt.Sprintf("The %s made %s", r.id, console.Count(len(report.Changes), "change"))
-			if r.remark = styled.Of(styled.Good, made+"."); report.Shortfall() != nil {
+			r.remark = styled.Of(styled.Good, made+".")
+			if report.Shortfall() != nil {
 				r.remark = styled.Of(styled.Warn, made+"; "+report.Shortfall().Error()+".")
 			}
 		case !slices.Contains(r.layers, layer(r)):
@@ -91,10 +92,12 @@ func (r *rewind) run() {
 
 // plan takes in a dry run, and aims the request at that very undo.
 func (r *rewind) plan(report history.Report) {
-	if r.report = report; errors.Is(r.problem, history.ErrConflict) {
+	r.report = report
+	if errors.Is(r.problem, history.ErrConflict) {
 		r.problem = nil
 	}
-	if r.request.DryRun = false; r.id == "undo" {
+	r.request.DryRun = false
+	if r.id == "undo" {
 		r.request.After = report.After
 	}
 	for _, conflict := range report.Conflicts {

@@ -70,7 +70,8 @@ func (t *terminal) text() string {
 	for i := 0; i < len(t.shown); {
 		cluster := cmp.Or(string(t.shown[i].Runes), " ")
 		out.WriteString(cluster)
-		if i += max(styled.Width(cluster), 1); i%t.width == 0 {
+		i += max(styled.Width(cluster), 1)
+		if i%t.width == 0 {
 			out.WriteByte('\n')
 		}
 	}

@@ -43,7 +43,8 @@ func (d *dashboard) Draw(screen tcell.Screen) {
 	if d.dialog != nil {
 		d.dialog.draw(body)
 	}
-	if foot = foot.inset(1, 0); d.remark != nil {
+	foot = foot.inset(1, 0)
+	if d.remark != nil {
 		foot.line(0, d.remark.Cut(foot.width))
 	} else {
 		foot.line(0, hints(d.top().bindings(), foot.width))

@@ -56,7 +56,8 @@ func (s *selection) draw(c canvas) {
 	c.area = area{s.chat.drawn.x - 1, s.chat.drawn.y, 1, s.chat.drawn.height}
 	begun := false
 	for i, row := range s.chat.window.Rows {
-		if begun = row.Block == s.at && (begun || len(row.Line) > 0); begun {
+		begun = row.Block == s.at && (begun || len(row.Line) > 0)
+		if begun {
 			c.line(i, styled.Of(styled.Info, "▌"))
 		}
 	}
@@ -77,7 +78,8 @@ func (d *dashboard) openEntry(entry *display.Entry) {
 		result := *c.Result
 		var content view.Blocks
 		read := func(ctx context.Context) (output []byte, err error) {
-			if output = []byte(result.Output); result.Full.Hash != "" {
+			output = []byte(result.Output)
+			if result.Full.Hash != "" {
 				output, err = d.Ledger.Blob(ctx, result.Full.Hash)
 			}
 			content = view.Plain(string(output), styled.Plain)

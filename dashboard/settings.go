@@ -35,7 +35,8 @@ func (d *dashboard) chooseOption(id, typed, present string, set func(string), op
 func (d *dashboard) chooseEffort(typed string) {
 	_, settings := d.upcoming()
 	set := func(effort string) {
-		if d.choices.effort = effort; d.turn != nil {
+		d.choices.effort = effort
+		if d.turn != nil {
 			d.say("That holds from the next turn.")
 		}
 	}

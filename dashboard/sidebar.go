@@ -48,7 +48,8 @@ func (d *dashboard) drawSidebar(c canvas) {
 func shortened(sections []section, height int) []section {
 	rows, total := make([]int, len(sections)), -1
 	for i, s := range sections {
-		if total += len(s.lines) + 2; s.list {
+		total += len(s.lines) + 2
+		if s.list {
 			rows[i] = len(s.lines)
 		}
 	}

@@ -61,7 +61,8 @@ func (d *dashboard) openTimeline(session ledger.Summary, recorded []events.Event
 	t.stop, t.pane.Sticky = stop, true
 	if t.inLedger {
 		d.follow(ctx, session.ID, func(event events.Event) {
-			if t.Events = append(t.Events, event); t.trailing {
+			t.Events = append(t.Events, event)
+			if t.trailing {
 				t.seek(len(t.Events))
 			}
 		})
@@ -87,7 +88,8 @@ func (t *timeline) seek(index int) {
 }
 
 func (t *timeline) togglePlay() {
-	if t.playing = !t.playing; t.playing && t.AtEnd() {
+	t.playing = !t.playing
+	if t.playing && t.AtEnd() {
 		t.seek(0)
 	}
 	t.seek(t.At())
@@ -100,11 +102,13 @@ func (t *timeline) play() {
 		if due.IsZero() {
 			due = t.now.Add(t.wait())
 		}
-		if t.due = due; t.now.Before(due) {
+		t.due = due
+		if t.now.Before(due) {
 			t.redrawAt(due)
 			return
 		}
-		if t.seek(t.At() + 1); !t.AtEnd() {
+		t.seek(t.At() + 1)
+		if !t.AtEnd() {
 			t.due = due.Add(t.wait())
 		}
 	}

@@ -16,7 +16,8 @@ const typingPause = 500 * time.Millisecond
 // take handles a key while the dialog is open.
 func (g *dialog) take(event *tcell.EventKey) {
 	key, when := keyName(event), event.When()
-	if g.releaseHeld(when); g.dialog != g {
+	g.releaseHeld(when)
+	if g.dialog != g {
 		g.passOn(event)
 		return
 	}
@@ -118,7 +119,8 @@ func (g *dialog) noteTyping(when time.Time) {
 // followDraft leaves the keys with a draft, if there is one. No answer is then preselected,
 // so that one Enter too many chooses nothing.
 func (g *dialog) followDraft() {
-	if g.drafting = g.hasDraft(); g.drafting {
+	g.drafting = g.hasDraft()
+	if g.drafting {
 		g.chosen = noVerdict
 	}
 }

@@ -48,7 +48,8 @@ func (d *dashboard) gatherInputs(flow workflow.Flow, given map[string]string) {
 			given[input.Name] = value
 			d.gatherInputs(flow, given)
 		})
-		if p.optional = input.Default != nil; p.optional {
+		p.optional = input.Default != nil
+		if p.optional {
 			p.pasted(text.Clean(*input.Default))
 		}
 		return

@@ -81,7 +81,8 @@ func TestAnUnknownPriceIsNeverZero(t *testing.T) {
 	if got, want := spend.String(), "1 step, about 10 tokens in (0 cached), 2 out, cost unknown"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if spend.Count(ContextCompacted{CostUSD: new(0.5)}); spend.Cost() != "over $0.5000" || spend.Steps != 1 {
+	spend.Count(ContextCompacted{CostUSD: new(0.5)})
+	if spend.Cost() != "over $0.5000" || spend.Steps != 1 {
 		t.Errorf("got %v", spend)
 	}
 }

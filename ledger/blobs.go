@@ -56,7 +56,8 @@ func (l *Ledger) PutBlob(ctx context.Context, body []byte) (events.Blob, error) 
 		message := nats.NewMsg(pieceSubject(blob.Hash, piece))
 		size := min(len(body), bus.MaxBody)
 		message.Data, body = body[:size], body[size:]
-		if more = len(body) > 0; more {
+		more = len(body) > 0
+		if more {
 			message.Header.Set(headerMore, "true")
 		}
 		err = l.putPiece(ctx, message)
@@ -88,7 +89,8 @@ func (l *Ledger) Blob(ctx context.Context, hash string) ([]byte, error) {
 	for piece, more := 0, true; more && err == nil; piece++ {
 		err = l.request(ctx, func(ctx context.Context) error {
 			message, err := stream.GetLastMsgForSubject(ctx, pieceSubject(hash, piece))
-			if more = err == nil && message.Header.Get(headerMore) != ""; err == nil {
+			more = err == nil && message.Header.Get(headerMore) != ""
+			if err == nil {
 				body = append(body, message.Data...)
 			} else if errors.Is(err, jetstream.ErrMsgNotFound) {
 				return nil // the hash tells

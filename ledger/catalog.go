@@ -31,7 +31,8 @@ func (l *Ledger) Sessions(ctx context.Context) ([]Summary, error) {
 	list := make([]Summary, 0, len(folded.Sessions))
 	var asking sync.WaitGroup // on a cluster, a writer that is stopped takes seconds to tell
 	for i, summary := range slices.SortedFunc(maps.Values(folded.Sessions), newestFirst) {
-		if list = append(list, *summary); summary.Status != Idle {
+		list = append(list, *summary)
+		if summary.Status != Idle {
 			open := &list[i]
 			asking.Go(func() { open.Status = open.statusWhile(l.shelf.held(ctx, open.ID)) })
 		}

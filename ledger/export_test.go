@@ -123,7 +123,8 @@ func TestImportsAtOneTimeTakeTurns(t *testing.T) {
 		})
 	}
 	must(t, host.verify().Err())
-	if group.Wait(); host.verify().Events != 6 {
+	group.Wait()
+	if host.verify().Events != 6 {
 		t.Fatalf("%+v", host.verify())
 	}
 }
@@ -231,7 +232,8 @@ func (h *home) signAnew(lines []byte) []byte {
 	var file bytes.Buffer
 	out := exporter{out: bufio.NewWriter(&file), digest: sha256.New()}
 	for line := range bytes.Lines(lines) {
-		if line = bytes.TrimSpace(line); len(line) > 0 && !bytes.HasPrefix(line, []byte(`{"kind":"end"`)) {
+		line = bytes.TrimSpace(line)
+		if len(line) > 0 && !bytes.HasPrefix(line, []byte(`{"kind":"end"`)) {
 			_ = out.line(slices.Clone(line))
 		}
 	}

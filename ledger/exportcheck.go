@@ -218,7 +218,8 @@ func (c *exportCheck) body(line []byte) error {
 		c.fault("is a body that was altered")
 		return nil
 	}
-	if c.held[body.Hash] = !body.Lost; body.Lost || c.visitor.body == nil {
+	c.held[body.Hash] = !body.Lost
+	if body.Lost || c.visitor.body == nil {
 		return nil
 	}
 	return c.visitor.body(body)

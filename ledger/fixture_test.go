@@ -104,7 +104,8 @@ func goOn(t *testing.T, site *kamajitest.Site, export *ledger.Export, prepare fu
 		t.Fatalf("the model was sent %d messages, starting with %+v", len(history), history[0])
 	}
 	report, err := k.Ledger.Verify(t.Context(), ledger.All())
-	if must(t, errors.Join(err, report.Err())); len(report.SetAside) > 0 {
+	must(t, errors.Join(err, report.Err()))
+	if len(report.SetAside) > 0 {
 		t.Fatalf("the store's format was taken for damage: %v", report.SetAside)
 	}
 }

@@ -123,7 +123,8 @@ func (i *importer) compare(ctx context.Context, check *exportCheck) error {
 func (i *importer) survey(ctx context.Context, session string, a *arrival) error {
 	err := i.ledger.Read(ctx, Filter{subject: subject("*", session)}, func(commit Commit) error {
 		for _, event := range commit.Events {
-			if a.stored = markOf(event); event.Seq == a.end.Seq && event.Hash != a.end.Hash {
+			a.stored = markOf(event)
+			if event.Seq == a.end.Seq && event.Hash != a.end.Hash {
 				return diverged(session)
 			}
 		}

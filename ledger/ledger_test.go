@@ -73,7 +73,8 @@ func TestOnlyAnOpenWriterVouchesForItsLatestCommit(t *testing.T) {
 	if homeAt(t, h.path).Latest(positions[1]) {
 		t.Error("another process vouches for it")
 	}
-	if w.Close(); h.Latest(positions[1]) {
+	w.Close()
+	if h.Latest(positions[1]) {
 		t.Error("it is still latest when anybody may write on")
 	}
 }
@@ -211,7 +212,8 @@ func TestAReaderGoesOnAfterItsConsumerExpired(t *testing.T) {
 	id, read := h.session(texts...), 0
 	h.patience = 2 * time.Second
 	must(t, h.Read(t.Context(), Session(id), func(Commit) error {
-		if read++; read == 1 {
+		read++
+		if read == 1 {
 			for name := range h.stream.ConsumerNames(t.Context()).Name() {
 				_ = h.stream.DeleteConsumer(t.Context(), name)
 			}

@@ -42,7 +42,8 @@ func (l *Ledger) scan(ctx context.Context, filter Filter, follow bool, each func
 		case err == nil:
 			return nil
 		case bus.Silent(ctx, err):
-			if silences++; silences == l.bus.MaxSilences() {
+			silences++
+			if silences == l.bus.MaxSilences() {
 				return fmt.Errorf("read the ledger: %w", l.bus.Unanswered(err))
 			}
 		case !errors.Is(err, errConsumerLost):

@@ -18,7 +18,8 @@ type overtaken struct {
 var errOrdered = errors.New("ordered again")
 
 func (o *overtaken) Next(...jetstream.NextOpt) (jetstream.Msg, error) {
-	if o.calls++; o.calls == 1 {
+	o.calls++
+	if o.calls == 1 {
 		return nil, context.DeadlineExceeded
 	}
 	return nil, errOrdered

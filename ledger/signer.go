@@ -24,7 +24,8 @@ type signer struct {
 func (s *signer) note(last mark) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.pending = last; s.timer == nil {
+	s.pending = last
+	if s.timer == nil {
 		wait := s.lag
 		if !s.begun {
 			wait = 0

@@ -69,7 +69,8 @@ func BenchmarkOpenSession(b *testing.B) {
 				folded := 0
 				w, err := l.Claim(b.Context(), id, id, func(commit Commit) { folded += len(commit.Events) })
 				must(b, err)
-				if w.Close(); folded != count {
+				w.Close()
+				if folded != count {
 					b.Fatalf("folded %d events", folded)
 				}
 			})

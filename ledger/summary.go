@@ -68,7 +68,8 @@ func (s *Summary) fold(event events.Event) {
 		}
 	case events.SessionForked:
 		s.Spend = events.Spend{} // what precedes it was paid for in another session
-		if s.MovedFrom = ""; data.Moved {
+		s.MovedFrom = ""
+		if data.Moved {
 			s.MovedFrom = data.From
 		}
 	case events.TurnStarted:

@@ -33,7 +33,8 @@ func (g *grants) watch(root string) (leave func()) {
 	return func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if tree.watchers--; tree.watchers == 0 {
+		tree.watchers--
+		if tree.watchers == 0 {
 			delete(g.trees, root)
 		}
 	}

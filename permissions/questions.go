@@ -90,7 +90,8 @@ func (s *service) await(ctx context.Context, request protocol.AskRequest, answer
 		case <-poll.C:
 		case given := <-answers:
 			resolution, taken := s.resolve(request, given)
-			if given.taken <- taken; taken.err == nil { // or else it stays open for another answer
+			given.taken <- taken
+			if taken.err == nil { // or else it stays open for another answer
 				return resolution
 			}
 		}

@@ -107,7 +107,8 @@ func (p *person) expect(want string) (decisions []audit.Decision) {
 		}
 		return nil
 	}))
-	if slices.Sort(got); strings.Join(got, ", ") != want {
+	slices.Sort(got)
+	if strings.Join(got, ", ") != want {
 		p.T.Fatalf("the decisions are %q, want %s", got, want)
 	}
 	return decisions
@@ -150,7 +151,8 @@ func TestARuleStoredElsewhereSettlesAnOpenQuestion(t *testing.T) {
 	must(t, rule.UserFile(p.Home).Add(rule.Allow, rule.ForWords("touch")))
 	p.asked(2)
 	must(t, rule.WorkspaceFile(p.Home, p.Workspace).Add(rule.Deny, rule.ForWords("mkdir")))
-	if p.expect("allow by rule, deny by rule"); !p.Has("a") || p.Has("b") {
+	p.expect("allow by rule, deny by rule")
+	if !p.Has("a") || p.Has("b") {
 		t.Error("the files do not follow the decisions")
 	}
 }
@@ -213,7 +215,8 @@ func TestADelegatedWriteFollowsTheSessionAndNotTheCoordinator(t *testing.T) {
 	for profile, want := range map[string]string{"read-only": "deny by profile, deny by rule", "dev": "allow by profile, deny by rule"} {
 		site := newSite(t, profile)
 		site.Flags["agent"] = []string{"hayao"}
-		if attend(site, play{"top": {write, delegate("kamaji", "child")}, "child": {write}}).expect(want); site.Has("f") != (profile == "dev") {
+		attend(site, play{"top": {write, delegate("kamaji", "child")}, "child": {write}}).expect(want)
+		if site.Has("f") != (profile == "dev") {
 			t.Errorf("in %s the file does not follow the decisions", profile)
 		}
 	}

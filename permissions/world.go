@@ -43,7 +43,8 @@ func resolveOnce(options Options) func() folders {
 			private = append(private, policy.Credentials(found.home)...)
 		}
 		for _, file := range private {
-			if file = resolve(file); file != "" && !slices.Contains(found.private, file) {
+			file = resolve(file)
+			if file != "" && !slices.Contains(found.private, file) {
 				found.private = append(found.private, file)
 			}
 		}

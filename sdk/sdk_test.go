@@ -139,7 +139,8 @@ func TestHowACallEnds(t *testing.T) {
 	kt.Expect(t, k.Tool("worker__brew", `{}`), events.StatusError, "invalid input", "item")
 	kt.Expect(t, k.Tool("worker__slow", ""), events.StatusError, "Timed out after 1s")
 	long := k.Tool("worker__brew", kt.Input{"item": strings.Repeat("tea ", 300_000)})
-	if kt.Expect(t, long, events.StatusOK); long.Full.Size < 1_200_000 {
+	kt.Expect(t, long, events.StatusOK)
+	if long.Full.Size < 1_200_000 {
 		t.Errorf("%d bytes came back", long.Full.Size)
 	}
 }
@@ -153,7 +154,8 @@ func TestACallNeedsLeave(t *testing.T) {
 	}
 	site.Flags["allow"] = []string{"tool(worker__*)"}
 	result := site.Start(app.Services{}).Tool("worker__wait", "")
-	if kt.Expect(t, result, events.StatusOK); site.Get("runs") != "x" || len(result.Changes) != 1 {
+	kt.Expect(t, result, events.StatusOK)
+	if site.Get("runs") != "x" || len(result.Changes) != 1 {
 		t.Errorf("it ran %q, and the record has %+v", site.Get("runs"), result.Changes)
 	}
 }
@@ -217,7 +219,8 @@ func TestAResumeDoesNotRepeatACall(t *testing.T) {
 		outcome, err = protocol.RunTurn.Call(t.Context(), k.Bus, protocol.TurnRequest{Session: session.ID, Resume: true})
 		return err == nil
 	})
-	if kt.Expect(t, outcome.Results[0], events.StatusUnknown, "not run again"); site.Get("runs") != "x" {
+	kt.Expect(t, outcome.Results[0], events.StatusUnknown, "not run again")
+	if site.Get("runs") != "x" {
 		t.Errorf("it ran %d times", len(site.Get("runs")))
 	}
 }

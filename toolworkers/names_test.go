@@ -44,7 +44,8 @@ func TestCallsAsOtherAgentsMakeThem(t *testing.T) {
 		{"exec_command", `{"cmd":"cd d && apply_patch '` + patch + `'"}`, "Updated d/f", edited},
 	} {
 		k.Put("d/f", original)
-		if kt.Expect(t, k.Tool(c.name, c.input), events.StatusOK, c.says); k.Get("d/f") != c.leaves {
+		kt.Expect(t, k.Tool(c.name, c.input), events.StatusOK, c.says)
+		if k.Get("d/f") != c.leaves {
 			t.Errorf("%s %s left %q", c.name, c.input, k.Get("d/f"))
 		}
 	}

@@ -84,7 +84,8 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 	setting.Stream, setting.Host = stream, host{service: s, job: request.Job, tool: t}
 	setting.Gate = s.gate(request.Job, approved.started)
 	began := time.Now()
-	if done.result, done.failure = bound.Run(ctx); done.failure != nil && ctx.Err() != nil {
+	done.result, done.failure = bound.Run(ctx)
+	if done.failure != nil && ctx.Err() != nil {
 		done.failure = errInterrupted
 	}
 	done.took = time.Since(began)

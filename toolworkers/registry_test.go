@@ -41,7 +41,8 @@ func TestEveryToolSuitsEveryProvider(t *testing.T) {
 	for _, info := range registered(kt.NewSite(t).Start(app.Services{})) {
 		var schema jsonschema.Schema
 		kt.Must(t, json.Unmarshal(info.Schema, &schema))
-		if check(info.Name, &schema); !portable.MatchString(info.Name) || info.Description == "" || info.Family == "" || schema.Type != "object" {
+		check(info.Name, &schema)
+		if !portable.MatchString(info.Name) || info.Description == "" || info.Family == "" || schema.Type != "object" {
 			t.Errorf("%+v is incomplete", info)
 		}
 	}

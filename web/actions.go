@@ -116,7 +116,8 @@ func (s *Server) prompt(ctx context.Context, at page.Place, form url.Values) (on
 		return "", barredError(cmp.Or(can.Note, "This session takes no messages. Start a new conversation."))
 	}
 	request := s.options.Host.Turn(session, events.GoalAnswer)
-	if request.Message = message; session.Events > 0 {
+	request.Message = message
+	if session.Events > 0 {
 		request.Agent = "" // a flag chose the first persona, and a mention may have switched it since
 	}
 	return session.ID, s.start(ctx, request, session.Position)

@@ -173,7 +173,8 @@ func (b *board) current(ctx context.Context) (*overview, error) {
 		return nil, err
 	}
 	for _, session := range list {
-		if o.sessions[session.ID] = session; session.Parent == nil {
+		o.sessions[session.ID] = session
+		if session.Parent == nil {
 			o.roots = append(o.roots, session)
 		}
 	}

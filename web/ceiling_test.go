@@ -97,13 +97,15 @@ func TestThePageResumesOnlyWithinItsRights(t *testing.T) {
 	chat := low.open(at)
 	chat.shows("heading", "interrupted")
 	chat.lacks("controls", "Resume")
-	if low.refuses(http.StatusForbidden, "kamaji resume", "resume", at); site.Has("a.txt") {
+	low.refuses(http.StatusForbidden, "kamaji resume", "resume", at)
+	if site.Has("a.txt") {
 		t.Fatal("the file was written")
 	}
 	high := serve(process(site, profile("unrestricted"), model))
 	high.open(at).shows("controls", "Resume")
 	high.do("resume", at)
-	if chat.shows("content", "<p>done</p>"); site.Get("a.txt") != "a" {
+	chat.shows("content", "<p>done</p>")
+	if site.Get("a.txt") != "a" {
 		t.Error("the file was not written")
 	}
 }

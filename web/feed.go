@@ -139,7 +139,8 @@ func (all *feeds) hold(ctx context.Context, root string) *feed {
 func (all *feeds) release(root string, f *feed) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if f.held--; f.held > 0 {
+	f.held--
+	if f.held > 0 {
 		return
 	}
 	f.stop(nil)

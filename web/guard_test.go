@@ -49,13 +49,15 @@ func TestOnlyThePagesOwnRequestsAreAdmitted(t *testing.T) {
 			requests = append(requests, s.request(route, page.Place{}, fields("text", "go")))
 		}
 		for _, request := range requests {
-			if c.spoil(request); s.send(request).status != c.status {
+			c.spoil(request)
+			if s.send(request).status != c.status {
 				t.Errorf("%s: %s %s was not refused with %d", name, request.Method, request.URL.Path, c.status)
 			}
 		}
 	}
 	unsigned := s.request("prompt", page.Place{}, fields("text", "go"))
-	if unsigned.Header.Del("Origin"); s.send(unsigned).status != http.StatusForbidden {
+	unsigned.Header.Del("Origin")
+	if s.send(unsigned).status != http.StatusForbidden {
 		t.Error("a post with no Origin was taken")
 	}
 	if got := s.send(s.request("prompt", page.Place{}, nil)); got.status != http.StatusMethodNotAllowed {
@@ -66,7 +68,8 @@ func TestOnlyThePagesOwnRequestsAreAdmitted(t *testing.T) {
 	}
 	for _, tunnelled := range []string{"localhost:8000", "LOCALHOST", "[::1]:8000"} {
 		request := s.request("prompt", page.Place{}, fields("text", "go"))
-		if host(tunnelled)(request); s.send(request).status != http.StatusNoContent {
+		host(tunnelled)(request)
+		if s.send(request).status != http.StatusNoContent {
 			t.Errorf("the page at %s was refused", tunnelled)
 		}
 	}
@@ -101,7 +104,8 @@ func TestThePolicyAdmitsThePagesOwnScriptAndStyleAndNothingElse(t *testing.T) {
 			continue
 		}
 		sum := sha256.Sum256([]byte(node.FirstChild.Data))
-		if inline++; !strings.Contains(policy, node.Data+"-src 'sha256-"+base64.StdEncoding.EncodeToString(sum[:])+"';") {
+		inline++
+		if !strings.Contains(policy, node.Data+"-src 'sha256-"+base64.StdEncoding.EncodeToString(sum[:])+"';") {
 			t.Errorf("the %s is not in %s", node.Data, policy)
 		}
 	}

@@ -41,7 +41,8 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request) {
 		screen := v.screen(ctx)
 		rest := max(frameGap, 2*time.Since(began))
 		if news := since(v.sent, screen); len(news.Regions) > 0 || news.Title != v.sent.Title {
-			if v.sent = screen; send(w, news) != nil {
+			v.sent = screen
+			if send(w, news) != nil {
 				return
 			}
 		}

@@ -81,7 +81,8 @@ func (t *turns) run(request protocol.TurnRequest, after ledger.Position, waits f
 	defer func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if end(nil); t.queued[request.Session] == turn {
+		end(nil)
+		if t.queued[request.Session] == turn {
 			delete(t.queued, request.Session)
 		}
 	}()

@@ -69,7 +69,8 @@ func (f folder) read(name string, buffer []byte, limit int64) ([]byte, Info, err
 			return buffer[:0], info, err
 		}
 		// There was room for more, so a read that ends at the known size is the last.
-		if buffer = buffer[:len(buffer)+n]; n == 0 || int64(len(buffer)) == info.Size {
+		buffer = buffer[:len(buffer)+n]
+		if n == 0 || int64(len(buffer)) == info.Size {
 			return buffer, info, nil
 		}
 	}

@@ -204,7 +204,8 @@ func (w *walk) batch(here *listing, entries []fs.DirEntry) {
 
 func (w *walk) enter(parent *listing, path string, excluded bool) {
 	fd, err := parent.folder.open(filepath.Base(path), unix.O_DIRECTORY, 0)
-	if w.report(path, err); err == nil {
+	w.report(path, err)
+	if err == nil {
 		w.share(func() { w.list(fd, path, &listing{depth: parent.depth + 1, excluded: excluded, rules: parent.rules}) })
 	}
 }

@@ -107,10 +107,12 @@ func (e *execution) take(ctx context.Context, index int) error {
 	switch data := event.Data.(type) {
 	case events.TurnStarted:
 		a.client = data.Client
-		if a.thinks, a.cutOff = data.Goal == events.GoalAnswer, false; a.recorded.Parent == "" {
+		a.thinks, a.cutOff = data.Goal == events.GoalAnswer, false
+		if a.recorded.Parent == "" {
 			return e.Scratch.CatchUp(ctx, index)
 		}
-		if a.turns++; a.turns > 1 && a.copiedBy != nil { // it was sent back after a conflict
+		a.turns++
+		if a.turns > 1 && a.copiedBy != nil { // it was sent back after a conflict
 			return e.copy(ctx, a, true)
 		}
 	case events.TurnInterrupted:
@@ -143,7 +145,8 @@ func (e *execution) cast(ctx context.Context, session string, start events.Sessi
 	e.actors[session], a.top = a, start.Place.Top(start.Workspace)
 	if parent := e.actors[start.Parent]; parent != nil {
 		a.top = parent.top
-		if a.workspace = parent.workspace; start.Workspace != parent.recorded.Workspace {
+		a.workspace = parent.workspace
+		if start.Workspace != parent.recorded.Workspace {
 			a.copiedBy = parent
 			err = e.copy(ctx, a, false)
 		}
@@ -174,7 +177,8 @@ func (e *execution) finish(ctx context.Context, a *actor, event events.Event, re
 	if start.Tool == protocol.ToolCheck {
 		// The call may name no command, and today's settings another.
 		var in protocol.CheckInput
-		if _ = json.Unmarshal(call.Input, &in); in.Original { // it ran in a copy that only its turn could make
+		_ = json.Unmarshal(call.Input, &in)
+		if in.Original { // it ran in a copy that only its turn could make
 			return nil
 		}
 		call = protocol.CheckCall(protocol.CheckInput{Command: start.Effects.Command, Unsandboxed: start.Effects.Unsandboxed})

@@ -60,7 +60,8 @@ func (f fileComparison) compare(ctx context.Context, recorded, now events.FileHi
 		if !unsteady || slices.Contains(f.named, name) && !isUnder(name, leftOut) {
 			found = f.diff(ctx, name, pair)
 		}
-		if diff += found; found == "" && !f.exact {
+		diff += found
+		if found == "" && !f.exact {
 			varied = append(varied, name)
 		}
 	}

@@ -26,7 +26,8 @@ var jobNotes = sync.OnceValue(func() *regexp.Regexp {
 
 func ownLines(output string) (lines []string) {
 	for _, line := range merge.Lines(output) {
-		if line = strings.TrimSuffix(line, "\n"); line != "" && !jobNotes().MatchString(line) {
+		line = strings.TrimSuffix(line, "\n")
+		if line != "" && !jobNotes().MatchString(line) {
 			lines = append(lines, line+"\n")
 		}
 	}

@@ -112,7 +112,8 @@ func TestSplitKeepsChildrenInterleavedAndPlayCanBeStopped(t *testing.T) {
 	defer stop()
 	shown := ""
 	err := trees[0].Play(ctx, 1e-6, func(event events.Event) {
-		if shown += event.Session; len(shown) == 3 {
+		shown += event.Session
+		if len(shown) == 3 {
 			stop()
 		}
 	})

@@ -63,7 +63,8 @@ func (p *parser) fail(line int, format string, values ...any) {
 }
 
 func (p *parser) visit(node *yaml.Node) *yaml.Node {
-	if p.nodes++; p.nodes > maxNodes {
+	p.nodes++
+	if p.nodes > maxNodes {
 		p.fail(node.Line, "its aliases repeat too much; write the steps out")
 	}
 	if p.err != nil {
@@ -74,7 +75,8 @@ func (p *parser) visit(node *yaml.Node) *yaml.Node {
 
 // pairs visits a mapping's entries.
 func (p *parser) pairs(node *yaml.Node, what string, each func(key, value *yaml.Node)) {
-	if node = p.visit(node); node.Kind != yaml.MappingNode {
+	node = p.visit(node)
+	if node.Kind != yaml.MappingNode {
 		if !userfile.IsNull(node) {
 			p.fail(node.Line, "%s must be a mapping, written as key: value", what)
 		}
@@ -116,7 +118,8 @@ func (p *parser) fields(node *yaml.Node, what string, known fields) {
 }
 
 func (p *parser) text(node *yaml.Node) string {
-	switch node = p.visit(node); {
+	node = p.visit(node)
+	switch {
 	case userfile.IsNull(node):
 		return ""
 	case node.Kind != yaml.ScalarNode:
@@ -127,7 +130,8 @@ func (p *parser) text(node *yaml.Node) string {
 
 // items takes a lone value for a list of one.
 func (p *parser) items(node *yaml.Node) []*yaml.Node {
-	switch node = p.visit(node); {
+	node = p.visit(node)
+	switch {
 	case userfile.IsNull(node):
 		return nil
 	case node.Kind == yaml.SequenceNode:
@@ -232,7 +236,8 @@ func (p *parser) object(node *yaml.Node) map[string]any {
 // value keeps a scalar as it is written: a tool reads a number or a flag from a
 // string where it wants one, and `command: true` or `pattern: 1.10` stays text.
 func (p *parser) value(key string, node *yaml.Node) any {
-	switch node = p.visit(node); {
+	node = p.visit(node)
+	switch {
 	case userfile.IsNull(node):
 		return nil
 	case node.Kind == yaml.MappingNode:

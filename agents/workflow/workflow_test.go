@@ -157,7 +157,8 @@ func FuzzParse(f *testing.F) {
 			} else if step.Input != nil {
 				_, err = template.Input(step.Input, value)
 			}
-			if finished[step.ID] = true; err != nil {
+			finished[step.ID] = true
+			if err != nil {
 				t.Fatalf("%s would fail only when it runs: %v", step.ID, err)
 			}
 		}

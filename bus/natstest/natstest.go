@@ -143,7 +143,8 @@ func (n *Node) AwaitHealth() {
 	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
 	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		if reply, err := client.Get("http://" + n.monitor + "/healthz"); err == nil {
-			if _ = reply.Body.Close(); reply.StatusCode == http.StatusOK {
+			_ = reply.Body.Close()
+			if reply.StatusCode == http.StatusOK {
 				return
 			}
 		}

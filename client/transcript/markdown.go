@@ -110,7 +110,8 @@ func plain(written string) string {
 }
 
 func fenced(language, content string) string {
-	if content = strings.TrimRight(plain(content), "\n"); content == "" {
+	content = strings.TrimRight(plain(content), "\n")
+	if content == "" {
 		return ""
 	}
 	fence := backticks(content, 3)

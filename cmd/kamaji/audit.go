@@ -106,7 +106,8 @@ func newRuleTest() *cobra.Command {
 		total := 0
 		err = readDecisions(cmd, a, args[1:], *all, func(d audit.Decision) error {
 			change, changed, err := trial.Try(cmd.Context(), d)
-			if total++; changed {
+			total++
+			if changed {
 				changes = append(changes, change)
 			}
 			return err

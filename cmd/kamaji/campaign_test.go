@@ -136,7 +136,8 @@ func (r *trial) strike(args ...string) (p *process, killed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// The span adapts, so that about two runs in three are killed on any machine.
-	if r.lengths[r.kind] = length * 8 / 10; killed {
+	r.lengths[r.kind] = length * 8 / 10
+	if killed {
 		r.lengths[r.kind] = length * 112 / 100
 		r.kills[r.kind]++
 	}
@@ -155,7 +156,8 @@ func (r *trial) turn(args ...string) {
 			break
 		}
 		r.awaitNoProcess()
-		if r.do("verify"); r.start("log", "last").Wait() == nil {
+		r.do("verify")
+		if r.start("log", "last").Wait() == nil {
 			next = []string{"resume", "--json"}
 		}
 	}
@@ -178,7 +180,8 @@ func (r *trial) audit() {
 		r.T.Errorf("%d turns were started and %d finished", len(opened), len(closed))
 	}
 	ran := strings.Fields(r.Get(r.Env["TALLY"]))
-	if slices.Sort(ran); len(slices.Compact(slices.Clone(ran))) != len(ran) {
+	slices.Sort(ran)
+	if len(slices.Compact(slices.Clone(ran))) != len(ran) {
 		r.T.Errorf("a command ran twice: %q", ran)
 	}
 	r.do("replay", "last", "--check")

@@ -182,7 +182,8 @@ func TestACommandOutlivesItsServeProcess(t *testing.T) {
 			m.await("turn.resumed")
 			m.Put("gate", "")
 			m.expect(client, 0, "done")
-			if first.Signal(syscall.SIGCONT); signal == syscall.SIGSTOP {
+			first.Signal(syscall.SIGCONT)
+			if signal == syscall.SIGSTOP {
 				kamajitest.Eventually(t, "the fence", func() bool { return strings.Contains(first.logged(), "another process has changed this session") })
 			}
 			if results := m.results(); len(results) != 1 || !strings.Contains(results[0].Output, "through") || m.Get("count") != "begun\n" {
@@ -236,11 +237,13 @@ func TestTheRecordsCommandsOnAnExternalServer(t *testing.T) {
 	external := func(args ...string) string { return u.do(append(args, "--nats", u.Env["NATS"])...) }
 	u.Env["NATS"] = natstest.Server(t, natstest.JetStream)
 	external("run", "--profile", "unrestricted", "go")
-	if external("undo", "--yes"); u.Has("file") || u.do("sessions", "--json") != embedded {
+	external("undo", "--yes")
+	if u.Has("file") || u.do("sessions", "--json") != embedded {
 		t.Error("the undo failed, or the embedded ledger has the session")
 	}
 	u.Put("export", external("export", "last"))
-	if external("forget", "--yes", "last"); external("sessions", "--json") != "" {
+	external("forget", "--yes", "last")
+	if external("sessions", "--json") != "" {
 		t.Error("it was not forgotten")
 	}
 	external("import", "export")

@@ -20,7 +20,8 @@ func TestATurnThatFillsTheDiskStopsAndResumes(t *testing.T) {
 		u.expect(u.start(free("run", "go")...), exitFailed, "is full", "kamaji resume")
 		disk.Free()
 		u.expect(u.start("resume"), 0, "went on")
-		if u.do("verify"); u.Get("count") != "x\n" {
+		u.do("verify")
+		if u.Get("count") != "x\n" {
 			t.Errorf("the command ran %q", u.Get("count"))
 		}
 	})
@@ -57,11 +58,13 @@ func TestAFullWorkspaceKeepsItsFiles(t *testing.T) {
 		for _, name := range []string{"file_write", "file_append"} {
 			u.expect(u.start(free("tool", name, "f|||"+long)...), exitFailed, "no space left")
 		}
-		if u.expect(u.start("undo", edit), exitFailed, "no space left"); u.Get("f") != "short" {
+		u.expect(u.start("undo", edit), exitFailed, "no space left")
+		if u.Get("f") != "short" {
 			t.Fatalf("a failed write left %.20q", u.Get("f"))
 		}
 		disk.Free()
-		if u.do("undo", edit); u.Get("f") != long {
+		u.do("undo", edit)
+		if u.Get("f") != long {
 			t.Errorf("the undo left %.20q", u.Get("f"))
 		}
 	})
@@ -80,7 +83,8 @@ func TestAReadOnlyHomeIsNamedWithAWayRoundIt(t *testing.T) {
 		}
 		u.do("config")
 		u.Env["KAMAJI_HOME"] = u.Home
-		if u.do(free("run", "hi")...); !u.Has("made") {
+		u.do(free("run", "hi")...)
+		if !u.Has("made") {
 			t.Error("the command did not run")
 		}
 	})

@@ -51,7 +51,8 @@ func printExplanation(cmd *cobra.Command, e protocol.Explanation) error {
 	if e.Confinement.Sandbox {
 		shown += "It runs in the sandbox.\n"
 	}
-	if fmt.Fprint(cmd.OutOrStdout(), text.Visible(shown)); len(e.Findings) == 0 {
+	fmt.Fprint(cmd.OutOrStdout(), text.Visible(shown))
+	if len(e.Findings) == 0 {
 		return nil
 	}
 	rows := [][]string{{}, {"EFFECT", "RULING", "BY", "SET IN"}}

@@ -49,7 +49,8 @@ func TestAnMCPClientsWorkCanBeReplayedAndUndone(t *testing.T) {
 	u.do("replay", "last", "--check")
 	u.do("replay", "last", "--execute", "--allow", "write(**)")
 	written := u.Get("a.txt")
-	if u.do("undo"); written != "tea" || u.Has("a.txt") {
+	u.do("undo")
+	if written != "tea" || u.Has("a.txt") {
 		t.Errorf("the client wrote %q, and undo left %q", written, u.Get("a.txt"))
 	}
 	u.expect(u.start("mcp", "serve", "--allow", "wrte("), exitUsage, "wrte(")

@@ -163,7 +163,8 @@ func (u user) checkSessions(clients []*process) {
 		u.expect(client, 0)
 	}
 	for _, effect := range strings.Fields(u.Get("effects")) {
-		if effects[effect]++; effects[effect] > 1 {
+		effects[effect]++
+		if effects[effect] > 1 {
 			t.Errorf("the command %s ran twice", effect)
 		}
 	}

@@ -46,7 +46,8 @@ func newPrune() *cobra.Command {
 			return err
 		}
 		limit := time.Now().Add(-age)
-		if families = slices.DeleteFunc(families, func(f ledger.Family) bool { return !f.QuietSince(limit) }); len(families) == 0 {
+		families = slices.DeleteFunc(families, func(f ledger.Family) bool { return !f.QuietSince(limit) })
+		if len(families) == 0 {
 			fmt.Fprintln(cmd.ErrOrStderr(), "No session is that old.")
 			return nil
 		}

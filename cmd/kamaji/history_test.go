@@ -77,7 +77,8 @@ func TestAConversationGoesOnFromASubfolderAndAfterARename(t *testing.T) {
 	must(t, os.Rename(top, top+"-renamed"))
 	u.Workspace = top + "-renamed/sub"
 	u.expect(u.start(free("run", "--continue", "third")...), 0, "goes on here as")
-	if u.do(free("run", "--continue", "fourth")...); sessions() != 2 {
+	u.do(free("run", "--continue", "fourth")...)
+	if sessions() != 2 {
 		t.Errorf("there are %d sessions", sessions())
 	}
 	u.do("tool", "view", "f")
@@ -90,7 +91,8 @@ func TestAnUndoThatLeavesAFileOutFails(t *testing.T) {
 	u.Put(".gitignore", "*.db\nbuild/\n")
 	for command, status := range map[string]int{"touch made; mkdir build": 0, "touch made; mkfifo pipe": exitFailed} {
 		u.do(free("tool", "shell_execute", command)...)
-		if u.expect(u.start("undo", "--yes"), status, "Undid 1 change", "Not on record"); u.Has("made") {
+		u.expect(u.start("undo", "--yes"), status, "Undid 1 change", "Not on record")
+		if u.Has("made") {
 			t.Error("what was on record is not undone")
 		}
 	}

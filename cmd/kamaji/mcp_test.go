@@ -51,7 +51,8 @@ func TestASessionsServerIsSeenFromElsewhereAndDiesWithIt(t *testing.T) {
 	kamajitest.Eventually(t, "its end", func() bool { return !mcptest.Alive(entry) })
 	u.expect(u.start("mcp", "list"), 0, "stopped")
 	_ = u.start("resume").Wait()
-	if u.expect(u.start("log", "last", "--json"), 0, `"status":"unknown"`); len(mcptest.Starts(entry)) != 1 {
+	u.expect(u.start("log", "last", "--json"), 0, `"status":"unknown"`)
+	if len(mcptest.Starts(entry)) != 1 {
 		t.Error("the call was made again")
 	}
 }

@@ -64,7 +64,8 @@ func flagPairs(cmd *cobra.Command, flag, separator string) (map[string]string, e
 	read := map[string]string{}
 	for _, pair := range given {
 		name, value, ok := strings.Cut(pair, separator)
-		if name = strings.TrimSpace(name); !ok || name == "" {
+		name = strings.TrimSpace(name)
+		if !ok || name == "" {
 			return nil, usageError(cmd, fmt.Errorf("--%s takes NAME%sVALUE", flag, separator))
 		}
 		read[name] = strings.TrimSpace(value)

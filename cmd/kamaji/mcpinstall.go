@@ -71,7 +71,8 @@ func (i *installation) prepare(cmd *cobra.Command, a *app.App, wanted string) (e
 	if err != nil {
 		return entry, err
 	}
-	if i.name = cmp.Or(i.name, server.ShortName()); !i.force && mcpconfig.Has(i.file(a.Config), i.name) {
+	i.name = cmp.Or(i.name, server.ShortName())
+	if !i.force && mcpconfig.Has(i.file(a.Config), i.name) {
 		return entry, bus.Invalid("there is a server %q already; add --name to call this one otherwise, or --force to replace it", i.name)
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), text.OneLine(fmt.Sprintf("%s %s (%s): %s", server.Name, server.Version, server.Status, server.Description), 2*cellLength))

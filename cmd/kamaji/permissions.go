@@ -58,7 +58,8 @@ func newRuleList() *cobra.Command {
 			}
 			add(scope, entries)
 		}
-		if add("config", c.Rules); *asJSON {
+		add("config", c.Rules)
+		if *asJSON {
 			return printJSON(cmd, listed...)
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "The profile is %s.\n", c.Profile)

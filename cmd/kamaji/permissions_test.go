@@ -27,7 +27,8 @@ func TestLastingRulesAreStoredListedAndRevoked(t *testing.T) {
 	u.expect(u.start("permissions", "revoke", "write(docs/**)", "write(docs/secret)"), 0, "for the workspace", "for the user")
 	u.expect(u.start("permissions", "revoke", "write(docs/**)"), 1, "no lasting rule")
 	u.Put(rule.UserFile(u.Home).Path, "deny write(b\n")
-	if u.expect(u.start("tool", "file_write", "b|||x", "--profile", "unrestricted"), 2, "user.rules:1:13"); u.Has("b") {
+	u.expect(u.start("tool", "file_write", "b|||x", "--profile", "unrestricted"), 2, "user.rules:1:13")
+	if u.Has("b") {
 		t.Error("a broken rules file allowed a call")
 	}
 }
@@ -38,7 +39,8 @@ func TestAuditAndTestReadTheRecord(t *testing.T) {
 	u.do("tool", "bash", "echo 'a;=1,\"b\"'")
 	u.expect(u.start("permissions", "audit"), 0, "profile ask", "shell(touch a)")
 	rows, err := csv.NewReader(strings.NewReader(u.do("permissions", "audit", "--csv"))).ReadAll()
-	if must(t, err); len(rows) != 3 || rows[1][8] != "deny" || !strings.Contains(rows[2][7], `a;'=1,"b"`) {
+	must(t, err)
+	if len(rows) != 3 || rows[1][8] != "deny" || !strings.Contains(rows[2][7], `a;'=1,"b"`) {
 		t.Errorf("%q", rows)
 	}
 	if last := u.do("permissions", "audit", "last", "--json"); strings.Count(last, "\n") != 1 || !strings.Contains(last, `"decision":"allow"`) {

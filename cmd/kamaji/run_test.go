@@ -29,7 +29,8 @@ func TestTheAnswerAloneGoesToStandardOutput(t *testing.T) {
 	p := u.command(free("run", "-")...)
 	p.Stdin = strings.NewReader("\ufeffhéllo\r\n")
 	must(t, p.Start())
-	if u.expect(p, 0, "shell_execute", "cost unknown"); p.out.String() != "the answer\n" {
+	u.expect(p, 0, "shell_execute", "cost unknown")
+	if p.out.String() != "the answer\n" {
 		t.Errorf("standard output holds %q", &p.out)
 	}
 	if said := kamajitest.Of[events.UserMessage](eventsIn(t, u.do("log", "last", "--json"))); said[0].Text != "héllo\n" {

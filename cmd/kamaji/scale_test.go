@@ -60,7 +60,8 @@ func holdSessions(b *testing.B, urls string, nodes []*natstest.Node) {
 		})
 	}
 	submitting.Wait()
-	if opened.Wait(); b.Failed() {
+	opened.Wait()
+	if b.Failed() {
 		return
 	}
 	began := time.Now()

@@ -31,7 +31,8 @@ func (u user) launch(args ...string) *service {
 	s := &service{user: u, args: args, log: filepath.Join(u.T.TempDir(), "log")}
 	s.Start()
 	u.T.Cleanup(func() {
-		if s.End(syscall.SIGKILL); u.T.Failed() {
+		s.End(syscall.SIGKILL)
+		if u.T.Failed() {
 			logged := s.logged()
 			u.T.Logf("the log of %s ends:\n%s", args[0], logged[max(0, len(logged)-1500):])
 		}

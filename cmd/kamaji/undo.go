@@ -40,7 +40,8 @@ func newUndo() *cobra.Command {
 	r.cmd.Flags().Uint64Var(&r.request.After, "to", 0, "take back all after this event, as kamaji log numbers them")
 	r.cmd.Flags().BoolVarP(&r.request.TakeInferred, "yes", "y", false, "take back inferred changes too, without asking")
 	r.cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
-		if r.do = a.History.Undo; cmd.Flags().Changed("to") {
+		r.do = a.History.Undo
+		if cmd.Flags().Changed("to") {
 			r.request.After = max(r.request.After, 1) // nothing comes before the first event
 		}
 		if err := r.aim(a, args); err != nil {

@@ -81,7 +81,8 @@ func (w webPage) watch(place string) func(pattern string) string {
 	return func(pattern string) string {
 		for seen := ""; ; {
 			screen, err := screens.ReadString('\n')
-			if seen += screen; err != nil {
+			seen += screen
+			if err != nil {
 				w.T.Fatalf("no %s: %v\n%s", pattern, err, seen)
 			}
 			if match := regexp.MustCompile(pattern).FindStringSubmatch(screen); match != nil {
@@ -113,7 +114,8 @@ func TestWebPrintsItsAddressAndServesUntilInterrupted(t *testing.T) {
 	u.expect(u.start("web", "--port", address.Port()), exitUsage, "another --port")
 	u.expect(u.start("web", "--deny", "write("), exitUsage, "write(")
 	must(t, p.Process.Signal(os.Interrupt))
-	if u.expect(p, exitInterrupted); strings.Contains(u.Get(w.log), address.Query().Get("token")) {
+	u.expect(p, exitInterrupted)
+	if strings.Contains(u.Get(w.log), address.Query().Get("token")) {
 		t.Error("the token is in the log")
 	}
 }

@@ -75,7 +75,8 @@ type Finding struct {
 func (w *Watch) Apply(event events.Event) Finding {
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
-		if w.Project = cmp.Or(data.Origin, data.Workspace); data.Origin != "" {
+		w.Project = cmp.Or(data.Origin, data.Workspace)
+		if data.Origin != "" {
 			w.Copy = data.Workspace
 		}
 	case events.TurnStarted:
@@ -90,7 +91,8 @@ func (w *Watch) Apply(event events.Event) Finding {
 	case events.UserMessage:
 		w.Task = cmp.Or(w.Task, brief(data.Text))
 	case events.ModelReplied:
-		if w.Said = ""; len(w.Open) > 0 {
+		w.Said = ""
+		if len(w.Open) > 0 {
 			w.Said = brief(data.Text)
 		}
 	case events.ToolStarted:
@@ -125,7 +127,8 @@ func (w *Watch) endRun(result events.ToolFinished) (Run, bool) {
 	if slow, found := take(func(run Run) bool { return run.Job == result.Job.ID }); found {
 		run = slow
 	}
-	if run.Job = result.Job.ID; result.Job.Running {
+	run.Job = result.Job.ID
+	if result.Job.Running {
 		w.Running = append(w.Running, run)
 	}
 	return run, !result.Job.Running

@@ -26,7 +26,8 @@ func (s *session) add(payloads ...events.Payload) {
 	for _, data := range payloads {
 		s.seq++
 		found := s.Apply(events.Event{Seq: s.seq, Data: data})
-		if s.fixed += len(found.Fixed); found.Made != nil {
+		s.fixed += len(found.Fixed)
+		if found.Made != nil {
 			s.made++
 		}
 		if found.Lesson != nil {
@@ -161,7 +162,8 @@ func TestACommandThatRanAlongsideIsNoFix(t *testing.T) {
 	s := begin(events.SessionStarted{Workspace: "/w"})
 	startA, endA := call("a", "gen", 2, "")
 	startB, endB := call("b", "gen -f", 0, "")
-	if s.add(startA, startB, endA, endB); s.fixed != 0 {
+	s.add(startA, startB, endA, endB)
+	if s.fixed != 0 {
 		t.Errorf("it was taken for one: %v", s.lessons)
 	}
 }

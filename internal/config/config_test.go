@@ -88,7 +88,8 @@ func TestAFileReadsAsPeopleSaveIt(t *testing.T) {
 		"Profile = ' DEV '\nALLOW = ['shell(go test)',]\nmax-cost = 2",
 		"\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00",
 	} {
-		if s.put(s.UserFile(), saved); !reflect.DeepEqual(s.load(nil).Settings, want) {
+		s.put(s.UserFile(), saved)
+		if !reflect.DeepEqual(s.load(nil).Settings, want) {
 			t.Errorf("%q: %+v", saved, s.load(nil).Settings)
 		}
 	}
@@ -131,7 +132,8 @@ func TestABadFlagIsNamed(t *testing.T) {
 func TestTheFoldersFollowXDG(t *testing.T) {
 	env := map[string]string{"HOME": "/home/u", "XDG_STATE_HOME": "/state", "XDG_CONFIG_HOME": "relative"}
 	c, err := Locate(t.TempDir(), func(name string) string { return env[name] })
-	if must(t, err); c.ConfigDir != "/home/u/.config/kamaji" || c.StateDir != "/state/kamaji" {
+	must(t, err)
+	if c.ConfigDir != "/home/u/.config/kamaji" || c.StateDir != "/state/kamaji" {
 		t.Error(c.ConfigDir, c.StateDir)
 	}
 	if _, err := Locate(t.TempDir(), func(string) string { return "" }); err == nil || !strings.Contains(err.Error(), "KAMAJI_HOME") {

@@ -40,7 +40,8 @@ func expect(t *testing.T, m *Metrics, lines string) {
 	t.Helper()
 	page := scrape(m)
 	for line := range strings.Lines(strings.TrimSpace(lines)) {
-		if line = strings.TrimSpace(line); !strings.Contains(page, "\n"+line+"\n") {
+		line = strings.TrimSpace(line)
+		if !strings.Contains(page, "\n"+line+"\n") {
 			name, _, _ := strings.Cut(strings.Fields(line)[0], "{")
 			t.Errorf("want %s\ngot %q", line, series(m, name))
 		}

@@ -47,7 +47,8 @@ func TestTheManualListsEveryMetricWithItsType(t *testing.T) {
 	for i, row := range listed {
 		listed[i] = strings.ToLower(strings.Replace(row, "` |", "", 1))
 	}
-	if slices.Sort(listed); !slices.Equal(listed, exported) {
+	slices.Sort(listed)
+	if !slices.Equal(listed, exported) {
 		t.Errorf("listed   %q\nexported %q", listed, exported)
 	}
 }

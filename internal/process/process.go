@@ -59,7 +59,8 @@ func (p *Process) end(status syscall.WaitStatus) {
 		if p.child.Refused != nil {
 			p.exit.Kept = p.child.Refused()
 		}
-		if p.exit.Sight = p.child.Sight; p.child.Settle != nil {
+		p.exit.Sight = p.child.Sight
+		if p.child.Settle != nil {
 			p.exit.Discarded = p.child.Settle()
 		}
 		if status.Signaled() {

@@ -356,7 +356,8 @@ func TestAFamilyIsItsSessionsAndThoseTheyBegin(t *testing.T) {
 		{pid: 2, parent: 1, session: 2}, {pid: 20, parent: 2, session: 20}, // others'
 	}
 	got := newFamily(10).among(entries)
-	if slices.Sort(got); !slices.Equal(got, []int{11, 30, 31}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []int{11, 30, 31}) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -134,7 +134,8 @@ func TestAFailureBeforeAPipeIsReportedAndChangesNothing(t *testing.T) {
 			got := map[string]bool{}
 			for _, failure := range exit.PipeFailures {
 				named := fmt.Sprintf("%s:%d", failure.Command, failure.ExitCode)
-				if got[named] = true; !strings.Contains(want, named) {
+				got[named] = true
+				if !strings.Contains(want, named) {
 					t.Errorf("%s: %q reported %s", s.name, script, named)
 				}
 			}

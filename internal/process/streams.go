@@ -34,7 +34,8 @@ type streams struct {
 func connect(command Command, watched *pipelines) (s *streams, err error) {
 	s = &streams{}
 	if s.files[1], err = s.output(command.Stdout, command.Later); err == nil {
-		if s.files[2] = s.files[1]; command.Stderr != nil {
+		s.files[2] = s.files[1]
+		if command.Stderr != nil {
 			s.files[2], err = s.output(command.Stderr, command.Later)
 		}
 	}

@@ -78,7 +78,8 @@ func (w *watchdog) start(program sandbox.Program) (sandbox.Child, error) {
 	}
 	w.known[command.Process.Pid] = true
 	return sandbox.Child{PID: command.Process.Pid, Wait: func() syscall.WaitStatus {
-		if _ = command.Wait(); command.ProcessState == nil {
+		_ = command.Wait()
+		if command.ProcessState == nil {
 			return sandbox.Killed
 		}
 		status, _ := command.ProcessState.Sys().(syscall.WaitStatus)
@@ -103,7 +104,8 @@ func (w *watchdog) ensure() error {
 		_ = writer.Close()
 		return err
 	}
-	if w.pid, w.input = command.Process.Pid, writer; w.known == nil {
+	w.pid, w.input = command.Process.Pid, writer
+	if w.known == nil {
 		w.known = map[int]bool{}
 	}
 	for session := range w.known {
@@ -115,7 +117,8 @@ func (w *watchdog) ensure() error {
 		defer w.mu.Unlock()
 		if w.input == writer {
 			_ = writer.Close()
-			if w.input = nil; len(w.known) > 0 {
+			w.input = nil
+			if len(w.known) > 0 {
 				_ = w.ensure() // the next command tries again, and reports a failure
 			}
 		}

@@ -22,7 +22,8 @@ func SplitFrontMatter(content string) (head, body string, err error) {
 	var out strings.Builder
 	out.WriteString(strings.Repeat("\n", opening))
 	for line := range strings.Lines(rest) {
-		if rest = rest[len(line):]; strings.TrimRightFunc(line, unicode.IsSpace) == "---" {
+		rest = rest[len(line):]
+		if strings.TrimRightFunc(line, unicode.IsSpace) == "---" {
 			return out.String(), withoutClosing(fence, rest), nil
 		}
 		out.WriteString(lowerKey(line))

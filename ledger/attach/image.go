@@ -94,7 +94,8 @@ func scale(source image.Image, size image.Point) *image.RGBA {
 	for {
 		from := source.Bounds()
 		scaled := image.NewRGBA(image.Rect(0, 0, max(size.X, from.Dx()/2), max(size.Y, from.Dy()/2)))
-		if draw.ApproxBiLinear.Scale(scaled, scaled.Rect, source, from, draw.Src, nil); scaled.Rect.Size() == size {
+		draw.ApproxBiLinear.Scale(scaled, scaled.Rect, source, from, draw.Src, nil)
+		if scaled.Rect.Size() == size {
 			return scaled
 		}
 		source = scaled

@@ -114,7 +114,8 @@ func firstKept(ctx context.Context, from *ledger.Ledger, session string) (kept u
 	err = from.Read(ctx, ledger.Session(session), func(commit ledger.Commit) error {
 		for _, event := range commit.Events {
 			if compacted, ok := event.Data.(events.ContextCompacted); ok {
-				if kept = compacted.KeptFrom; kept == 0 {
+				kept = compacted.KeptFrom
+				if kept == 0 {
 					kept = event.Seq
 				}
 			}

@@ -45,7 +45,8 @@ func (r *ranking) add(hit Hit, passage string) {
 		if c.counts == nil {
 			c.counts = make([]int, len(r.terms))
 		}
-		if c.counts[term]++; c.counts[term] == 1 {
+		c.counts[term]++
+		if c.counts[term] == 1 {
 			r.holders[term]++
 		}
 	}
@@ -54,7 +55,8 @@ func (r *ranking) add(hit Hit, passage string) {
 		return
 	}
 	c.hit, c.passage = hit, strings.Clone(passage) // or it would keep its whole event alive
-	if r.candidates = append(r.candidates, c); len(r.candidates) >= 2*keptCandidates {
+	r.candidates = append(r.candidates, c)
+	if len(r.candidates) >= 2*keptCandidates {
 		r.rank(keptCandidates)
 	}
 }

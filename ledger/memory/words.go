@@ -49,7 +49,8 @@ func words(written string) iter.Seq2[int, string] {
 				}
 				start = -1
 			}
-			if previous = r; inWord && start < 0 {
+			previous = r
+			if inWord && start < 0 {
 				start = at
 			}
 		}
@@ -109,7 +110,8 @@ func termsOf(query string) []string {
 		}
 		for _, form := range forms {
 			if term := stem(form); !slices.Contains(all, term) && len(all) < maxTerms {
-				if all = append(all, term); !strings.Contains(commonWords, " "+strings.ToLower(form)+" ") {
+				all = append(all, term)
+				if !strings.Contains(commonWords, " "+strings.ToLower(form)+" ") {
 					telling = append(telling, term)
 				}
 			}

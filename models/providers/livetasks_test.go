@@ -112,12 +112,14 @@ func TestLiveTasks(t *testing.T) {
 			}
 			right := outcome.Reason == events.ReasonDone && strings.Contains(outcome.Answer, task.word)
 			t.Logf("solved: %t (%s, %d steps)", right, outcome.Reason, outcome.Spend.Steps)
-			if tried++; right {
+			tried++
+			if right {
 				solved++
 			}
 		})
 	}
-	if t.Logf("solved %d of %d", solved, tried); solved*2 < tried {
+	t.Logf("solved %d of %d", solved, tried)
+	if solved*2 < tried {
 		t.Error("that is fewer than half")
 	}
 }

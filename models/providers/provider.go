@@ -94,7 +94,8 @@ func newProvider(name string, own config.Provider, configured bool, c *config.Co
 		p.BaseURL, p.urlFrom = set, base.urlEnv
 	}
 	p.BaseURL = strings.TrimSpace(p.BaseURL)
-	if p.ownURL = p.BaseURL != ""; p.ownURL && strings.TrimRight(p.BaseURL, "/") != base.BaseURL {
+	p.ownURL = p.BaseURL != ""
+	if p.ownURL && strings.TrimRight(p.BaseURL, "/") != base.BaseURL {
 		base.Model = "" // another server has other models
 		if base.API == apiResponses {
 			base.API = apiChat

@@ -37,7 +37,8 @@ func (s *Set) describe(ctx context.Context, p *provider, name string) (wire.Trai
 	}
 	traits, err := s.configure(p, name, traits)
 	if traits.Window == 0 {
-		if traits.Window = hostedWindow; p.local() {
+		traits.Window = hostedWindow
+		if p.local() {
 			traits.Window = localWindow
 		}
 	}
@@ -101,7 +102,8 @@ func (s *Set) configure(p *provider, name string, traits wire.Traits) (wire.Trai
 		traits.Small = *p.Small
 	}
 	if p.Images != nil && p.API != apiQ {
-		if traits.Lacks |= wire.Images; *p.Images {
+		traits.Lacks |= wire.Images
+		if *p.Images {
 			traits.Lacks &^= wire.Images
 		}
 	}

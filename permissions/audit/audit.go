@@ -100,7 +100,8 @@ func Read(ctx context.Context, from *ledger.Ledger, filter ledger.Filter, each f
 func (s *session) begin(started events.SessionStarted, sessions map[string]*session) {
 	s.standing.Workspace = started.Workspace
 	if parent := sessions[started.Parent]; parent != nil && parent.top() != s {
-		if s.parent = parent; s.top().standing.Workspace != started.Workspace {
+		s.parent = parent
+		if s.top().standing.Workspace != started.Workspace {
 			s.standing.Origin = s.top().standing.Workspace
 		}
 	}

@@ -42,7 +42,8 @@ func Quote(word string) string {
 
 func (r *Rule) prepareWords() *flaw {
 	if line, exact := strings.CutPrefix(r.Pattern, exactMark); exact {
-		if *r = ForCommand(line); r.Pattern == exactMark {
+		*r = ForCommand(line)
+		if r.Pattern == exactMark {
 			return &flaw{1, "a command line must follow ="}
 		}
 		return nil
@@ -130,7 +131,8 @@ func (r Rule) Resembles(words []string) bool {
 				return false
 			}
 		}
-		if next++; next > len(arguments) {
+		next++
+		if next > len(arguments) {
 			return false
 		}
 	}

@@ -108,10 +108,12 @@ func (l *line) parse() (column int, problem string) {
 	word := strings.Fields(trimmed)[0]
 	rest := strings.TrimSpace(trimmed[len(word):])
 	column = utf8.RuneCountInString(l.text[:indent(l.text)+len(trimmed)-len(rest)]) + 1
-	switch l.Action = Action(strings.ToLower(word)); l.Action {
+	l.Action = Action(strings.ToLower(word))
+	switch l.Action {
 	case Allow, Deny:
 	case "version":
-		if l.Action = ""; rest != formatVersion {
+		l.Action = ""
+		if rest != formatVersion {
 			return column, fmt.Sprintf("this Kamaji reads version %s of the format, not %q, which needs a newer one", formatVersion, rest)
 		}
 		return 0, ""

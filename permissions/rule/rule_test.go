@@ -108,7 +108,8 @@ func FuzzForPath(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, file string) {
-		if file = path.Clean(file); !utf8.ValidString(file) || strings.ContainsRune(file, 0) || strings.Trim(file, "./") == "" {
+		file = path.Clean(file)
+		if !utf8.ValidString(file) || strings.ContainsRune(file, 0) || strings.Trim(file, "./") == "" {
 			t.Skip()
 		}
 		set := pathglob.New("/w", parse(t, ForPath(Read, file).String()).Glob("/home"))

@@ -34,7 +34,8 @@ func (c Checker) everyKind(workspace string, command func(commands) (string, err
 			part.test = func(selection) (string, error) { return "", errors.New("the Go module has no tests") }
 		}
 		step, err := command(part.commands)
-		switch problem = cmp.Or(problem, err); {
+		problem = cmp.Or(problem, err)
+		switch {
 		case err != nil:
 		case part.folder == root.folder:
 			steps = append(steps, step)

@@ -150,7 +150,8 @@ func (d *definer) call(dir string, words []string, decides bool) string {
 		return dir
 	}
 	program, arguments := strings.TrimRight(filepath.Base(words[0]), "0123456789."), words[1:]
-	switch program = cmp.Or(program, words[0]); {
+	program = cmp.Or(program, words[0])
+	switch {
 	case program == "cd":
 		return from(dir, optionValue(words, "cd"))
 	case program == "make" || program == "gmake":
@@ -274,7 +275,8 @@ var everyPackage = strings.Fields("--workspaces -ws --workspace -w -r --recursiv
 
 func (d *definer) packageManager(dir string, arguments []string) {
 	dir = filepath.Join(dir, optionValue(arguments, "--prefix", "-C", "--dir", "--cwd"))
-	if arguments = slices.Clone(arguments); slices.Contains(arguments, "t") {
+	arguments = slices.Clone(arguments)
+	if slices.Contains(arguments, "t") {
 		arguments[slices.Index(arguments, "t")] = "test"
 	}
 	if slices.ContainsFunc(arguments, func(word string) bool { return slices.Contains(everyPackage, strings.Split(word, "=")[0]) }) {

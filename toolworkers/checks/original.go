@@ -33,7 +33,8 @@ func (c Checker) Define(root string, asked *protocol.CheckInput, hidden func(pat
 	if asked != nil {
 		in = *asked
 	}
-	if check.Command = c.named(in); check.Command == "" {
+	check.Command = c.named(in)
+	if check.Command == "" {
 		check.Detected = true
 		check.Command, err = c.detectCheck(root)
 	}

@@ -43,7 +43,8 @@ func restoredManifest(original, now events.CheckFile) events.CheckFile {
 	}
 	before, _ := json.Marshal(is) // it was just decoded
 	for _, key := range []string{"scripts", "jest", "mocha", "ava", "workspaces"} {
-		if delete(is, key); was[key] != nil {
+		delete(is, key)
+		if was[key] != nil {
 			is[key] = was[key]
 		}
 	}
@@ -64,7 +65,8 @@ func hookLines(text string) []string {
 func splitSections(text string) (checks, rest string) {
 	inChecks := false
 	for line := range strings.Lines(text) {
-		if line = strings.TrimRight(line, " \n") + "\n"; line[0] == '[' {
+		line = strings.TrimRight(line, " \n") + "\n"
+		if line[0] == '[' {
 			inChecks = strings.Contains(line, "pytest") || strings.Contains(line, "tox")
 		}
 		switch {

@@ -88,7 +88,8 @@ func (w *Worker) admit(about place) (leave func(), _ error) {
 	if w.draining {
 		return nil, errDraining
 	}
-	if w.busy++; about.root != "" {
+	w.busy++
+	if about.root != "" {
 		w.sessions.put(about.root, struct{}{})
 	}
 	return func() {
@@ -143,7 +144,8 @@ func (w *Worker) flightOf(request protocol.RunRequest) (*flight, error) {
 func (w *Worker) fly(ctx context.Context, f *flight, call protocol.CallRef, request protocol.RunRequest, leave func()) {
 	defer leave()
 	defer f.cancel(nil)
-	if f.result, f.err = protocol.RunCall.Call(ctx, w.Bus, request); f.err != nil {
+	f.result, f.err = protocol.RunCall.Call(ctx, w.Bus, request)
+	if f.err != nil {
 		w.forget(call)
 	} else {
 		time.AfterFunc(resultLife, func() { w.forget(call) })

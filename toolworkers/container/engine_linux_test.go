@@ -41,7 +41,8 @@ func startEngine(t *testing.T, site *kt.Site) {
 	kt.Must(t, engine.Start())
 	t.Cleanup(func() {
 		_ = engine.Process.Signal(syscall.SIGTERM)
-		if _ = engine.Wait(); t.Failed() {
+		_ = engine.Wait()
+		if t.Failed() {
 			t.Log(log.String())
 		}
 	})
@@ -93,7 +94,8 @@ func TestEveryOperationOnARealEngine(t *testing.T) {
 	})
 	kt.Expect(t, created, ok)
 	var made struct{ Container string }
-	if kt.Must(t, json.Unmarshal(created.Metadata, &made)); len(made.Container) != 64 {
+	kt.Must(t, json.Unmarshal(created.Metadata, &made))
+	if len(made.Container) != 64 {
 		t.Fatalf("no id in %s", created.Metadata)
 	}
 	kt.Expect(t, do("list", kt.Input{}), ok, "CONTAINER ID", "NAMES", "IMAGE", "STATUS", "PORTS", made.Container[:12], "box", "Created")
@@ -111,7 +113,8 @@ func TestEveryOperationOnARealEngine(t *testing.T) {
 		t.Errorf("the logs are %v", logs)
 	}
 	inspected := do("inspect", box())
-	if kt.Expect(t, inspected, ok, `"Running": true`, `"HostPort": "8080"`); !json.Valid([]byte(inspected.Output)) {
+	kt.Expect(t, inspected, ok, `"Running": true`, `"HostPort": "8080"`)
+	if !json.Valid([]byte(inspected.Output)) {
 		t.Errorf("not JSON: %s", inspected.Output)
 	}
 	kt.Expect(t, do("stop", box()), ok, "Stopped box")

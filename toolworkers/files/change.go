@@ -150,7 +150,8 @@ func (d *draft) assemble(whole string, encoded []byte) {
 	switch {
 	case d.action == deleting:
 	case d.action == appending:
-		if d.added = encoded; !d.old.large {
+		d.added = encoded
+		if !d.old.large {
 			d.after = append(append([]byte{}, d.old.content...), encoded...)
 		}
 	case d.action == overwriting && whole == "":

@@ -122,7 +122,8 @@ func TestUTF8OutranksTheNamedEncoding(t *testing.T) {
 		expectFile(t, k.Site, "f", after)
 	}
 	k.Put("f", strings.Repeat("filler, filler, filler\n", 460_000)+before)
-	if expect(t, k.Tool("file_append", args{"path": "f", "content": "é\n", "encoding": "latin1"}), ok); !strings.HasSuffix(k.Get("f"), after) {
+	expect(t, k.Tool("file_append", args{"path": "f", "content": "é\n", "encoding": "latin1"}), ok)
+	if !strings.HasSuffix(k.Get("f"), after) {
 		t.Error("a large file got a second encoding")
 	}
 }

@@ -62,7 +62,8 @@ func play(site *kamajitest.Site, steps ...step) []events.Event {
 	script := func(context.Context, models.Request) (events.ModelReplied, error) {
 		for len(steps) > 0 {
 			next := steps[0]
-			if steps = steps[1:]; next.meanwhile == nil {
+			steps = steps[1:]
+			if next.meanwhile == nil {
 				return scripted.Use(next.tool, next.input), nil
 			}
 			next.meanwhile()

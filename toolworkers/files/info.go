@@ -88,10 +88,12 @@ func fileInfo() *tool.Tool {
 }
 
 func measure(s *source) (encoding textfile.Encoding, lines *int) {
-	if encoding = s.Encoding; !encoding.IsText() || s.info.Size > maxCounted {
+	encoding = s.Encoding
+	if !encoding.IsText() || s.info.Size > maxCounted {
 		return encoding, nil
 	}
-	if s.Skip(math.MaxInt); s.Err() != nil {
+	s.Skip(math.MaxInt)
+	if s.Err() != nil {
 		return encoding, nil
 	}
 	return encoding, &s.Number

@@ -83,7 +83,8 @@ func (o *original) sample(file *os.File) error {
 		return nil
 	}
 	_, err := io.Copy(&o.aboveASCII, transform.NewReader(file, encoding.UTF8Validator))
-	if o.encoding = textfile.UTF8; errors.Is(err, encoding.ErrInvalidUTF8) {
+	o.encoding = textfile.UTF8
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
 		o.encoding, err = textfile.Unknown, nil
 	}
 	return err

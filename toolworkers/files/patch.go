@@ -118,7 +118,8 @@ func (in patchInput) resolve(call *tool.Call, section patchtext.Section) (filePa
 func patchEffects(call *tool.Call, in patchInput) (effects events.Effects, _ error) {
 	files, err := in.files(call)
 	for _, file := range files {
-		if effects.Writes = append(effects.Writes, file.path); file.target != "" {
+		effects.Writes = append(effects.Writes, file.path)
+		if file.target != "" {
 			effects.Writes = append(effects.Writes, file.target)
 		}
 		if file.sections[0].Kind == patchtext.Update {
@@ -140,7 +141,8 @@ func (in patchInput) drafts(call *tool.Call) (drafts []*draft, _ error) {
 			return nil, fmt.Errorf("no file was changed. %w", err)
 		}
 		for _, made := range more {
-			if size += len(made.old.content); size > maxPatched {
+			size += len(made.old.content)
+			if size > maxPatched {
 				return nil, fmt.Errorf("the files of this patch have more than %d MB; send it in parts", maxPatched>>20)
 			}
 		}

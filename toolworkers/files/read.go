@@ -128,7 +128,8 @@ func (d *desk) readRange(ctx context.Context, call *tool.Call, in rangeInput) (t
 		if !whole || s.Number-first == maxRangeLines || characters > maxRangeCharacters {
 			return tooMuch(s, first, s.Number-first), s.Err()
 		}
-		if characters++; in.Numbered {
+		characters++
+		if in.Numbered {
 			body.WriteString(numbered(s.Number, line))
 		} else {
 			body.WriteString(line + "\n")
@@ -137,7 +138,8 @@ func (d *desk) readRange(ctx context.Context, call *tool.Call, in rangeInput) (t
 	metadata := rangeMetadata{readMetadata: s.metadata(min(first, s.Number), s.Number), RequestedStart: first, Numbered: in.Numbered}
 	header := fmt.Sprintf("%s (lines %d-%d of %s", s.name(), metadata.StartLine, metadata.EndLine, s.extent())
 	if last != math.MaxInt {
-		if metadata.RequestedEnd = last; last != metadata.EndLine {
+		metadata.RequestedEnd = last
+		if last != metadata.EndLine {
 			header += fmt.Sprintf("; asked for %d-%d", first, last)
 		}
 	}

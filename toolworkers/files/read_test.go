@@ -173,7 +173,8 @@ func TestImages(t *testing.T) {
 	} {
 		k.Put(name, c.content)
 		result := k.Tool("read_image", name)
-		if expect(t, result, ok, c.says); len(result.Images) != c.images || c.images == 1 && result.Images[0].MediaType != "image/png" {
+		expect(t, result, ok, c.says)
+		if len(result.Images) != c.images || c.images == 1 && result.Images[0].MediaType != "image/png" {
 			t.Errorf("%s gave %+v", name, result.Images)
 		}
 	}
@@ -195,7 +196,8 @@ func TestReadFile(t *testing.T) {
 
 	k.Put("wide", strings.Repeat(strings.Repeat("é", 999)+"\n", 120))
 	refused := k.Tool("read_file", "wide")
-	if expect(t, refused, ok, "lines: 120", "start_line=1 end_line=50", "start_line=101 end_line=120"); refused.Seen != nil {
+	expect(t, refused, ok, "lines: 120", "start_line=1 end_line=50", "start_line=101 end_line=120")
+	if refused.Seen != nil {
 		t.Error("a file that was not shown counts as seen")
 	}
 	expect(t, k.Tool("read_file", args{"path": "wide", "end_line": 50}), ok, "lines 1-50 of 120")
@@ -205,7 +207,8 @@ func TestOneLongLine(t *testing.T) {
 	site := newSite(t)
 	site.Put("min.js", "start"+strings.Repeat("é", 350_000)+"finish")
 	got := results(site, step{tool: "file_read", input: `{"path":"min.js"}`}, step{tool: "read_file", input: `{"path":"min.js"}`})
-	if expect(t, got[0], ok, "start", "finish", "!\uFFFD"); len(got[0].Output) > 61_000 || got[0].Full.Size != 700_011 {
+	expect(t, got[0], ok, "start", "finish", "!\uFFFD")
+	if len(got[0].Output) > 61_000 || got[0].Full.Size != 700_011 {
 		t.Errorf("%d bytes were shown, and %d kept", len(got[0].Output), got[0].Full.Size)
 	}
 	expect(t, got[1], ok, "Line 1 alone", "file_read")

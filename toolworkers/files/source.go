@@ -117,7 +117,8 @@ const pdfHeaderRoom = 1024
 
 // skipTo passes over the lines before first, which counts from 1.
 func (s *source) skipTo(first int) error {
-	if s.Skip(first - 1); first > 1 && !s.More() && s.Err() == nil {
+	s.Skip(first - 1)
+	if first > 1 && !s.More() && s.Err() == nil {
 		return fmt.Errorf("%s ends at line %d, so there is no line %d; start earlier", s.name(), s.Number, first)
 	}
 	return s.Err()
@@ -137,7 +138,8 @@ func (s *source) line(call *tool.Call, limit int) (string, bool, error) {
 	}
 	s.inspect(raw)
 	line := strings.ToValidUTF8(string(raw), "\ufffd")
-	if line = call.Secrets.Mask(line); len(line) > limit {
+	line = call.Secrets.Mask(line)
+	if len(line) > limit {
 		if characters := []rune(line); len(characters) > limit {
 			return string(characters[:limit]), false, s.Err()
 		}

@@ -56,7 +56,8 @@ func (in viewInput) paged() (viewInput, error) {
 		in.Offset = new(max(in.Start, 1) - 1)
 	}
 	if in.End > 0 {
-		if in.Limit = in.End - *in.Offset; in.Limit <= 0 {
+		in.Limit = in.End - *in.Offset
+		if in.Limit <= 0 {
 			return in, fmt.Errorf("line %d is before line %d; give the first line, then the last", in.End, *in.Offset+1)
 		}
 	}

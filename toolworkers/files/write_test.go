@@ -30,7 +30,8 @@ func TestWriteForms(t *testing.T) {
 	expectFile(t, k.Site, "-rf $(x)", "{}")
 	expect(t, k.Tool("file_append", "new/log|||a"), ok)
 	expectFile(t, k.Site, "new/log", "a")
-	if expect(t, k.Tool("file_write", "empty\n"), ok, "0 bytes"); !k.Has("empty") {
+	expect(t, k.Tool("file_write", "empty\n"), ok, "0 bytes")
+	if !k.Has("empty") {
 		t.Error("a path alone made no file")
 	}
 }
@@ -79,7 +80,8 @@ func TestChangesKeepTheFilesForm(t *testing.T) {
 			{"file_write", args{"content": "é\nend\n"}, "é\nend"},
 			{"file_append", args{"content": "\né\n"}, "é\nend\né\n"},
 		} {
-			if c.input["path"] = form + ".soft"; form == "Latin-1" {
+			c.input["path"] = form + ".soft"
+			if form == "Latin-1" {
 				c.input["encoding"] = form
 			}
 			expect(t, k.Tool(c.tool, c.input), ok)
@@ -121,7 +123,8 @@ func TestMultiedit(t *testing.T) {
 		}
 		return k.Tool("multiedit", args{"file_path": "new/f", "edits": edits})
 	}
-	if expect(t, multiedit("", "a\n", "b", "c"), failed, "edit 2 of 2"); k.Has("new") {
+	expect(t, multiedit("", "a\n", "b", "c"), failed, "edit 2 of 2")
+	if k.Has("new") {
 		t.Error("a failed edit left a folder")
 	}
 	expect(t, multiedit("", "a b\n", "a", "c"), ok, "Created")
@@ -343,7 +346,8 @@ func TestALinkToNothingIsJudgedByItsTarget(t *testing.T) {
 	site.Flags["allow"] = []string{"write(**)"}
 	outside := filepath.Join(filepath.Dir(site.Workspace), "outside")
 	kamajitest.Must(t, os.Symlink(outside, site.Path("link")))
-	if expect(t, site.Start(app.Services{}).Tool("file_write", "link|||x"), events.StatusDenied); site.Has(outside) {
+	expect(t, site.Start(app.Services{}).Tool("file_write", "link|||x"), events.StatusDenied)
+	if site.Has(outside) {
 		t.Error("the write escaped")
 	}
 }
@@ -358,7 +362,8 @@ func TestLeaveToWriteIsNotLeaveToRead(t *testing.T) {
 	k := site.Start(app.Services{})
 	got = append(got, k.Tool("apply_patch", patch("*** Update File: f", "*** Move to: g")), k.Tool("file_write", "f|||hunter3"), k.Tool("apply_patch", patch("*** Delete File: f")))
 	for i, status := range []events.Status{events.StatusDenied, failed, events.StatusDenied, ok, ok} {
-		if expect(t, got[i], status, "!hunter"); got[i].Diff != "" {
+		expect(t, got[i], status, "!hunter")
+		if got[i].Diff != "" {
 			t.Errorf("call %d shows %s", i, got[i].Diff)
 		}
 	}

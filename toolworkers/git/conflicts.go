@@ -57,7 +57,8 @@ func (t tools) listConflicts(ctx context.Context, call *tool.Call, _ none) (resu
 		program.Note(&result, fmt.Sprintf("%s (%s): %s", paths.Show(u.path), u.state(), detail))
 		summary.Files = append(summary.Files, conflictedFile{Path: u.path, State: u.state(), Conflicts: len(file.Conflicts)})
 	}
-	if result.Metadata = summary; len(files) == 0 {
+	result.Metadata = summary
+	if len(files) == 0 {
 		result.Output = noConflicts
 	}
 	noteLeftOut(&result, len(files)-len(summary.Files))

@@ -73,7 +73,8 @@ func (t tools) runDiff(ctx context.Context, call *tool.Call, in diffInput) (tool
 	if in.Base != "" {
 		// Only a commit will do: against a tree or a blob, files would go by other names.
 		commit, err := r.run(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", in.Base+"^{commit}")
-		if commit = strings.TrimSpace(commit); err != nil || strings.Trim(commit, "0123456789abcdef") != "" {
+		commit = strings.TrimSpace(commit)
+		if err != nil || strings.Trim(commit, "0123456789abcdef") != "" {
 			return tool.Result{}, fmt.Errorf("%q names no commit; give one branch, tag or hash, such as HEAD~1", in.Base)
 		}
 		args, nothing = append(args, commit), "No changes from "+in.Base

@@ -69,7 +69,8 @@ type files map[string]string
 func (r repository) change(contents files) {
 	r.T.Helper()
 	for name, content := range contents {
-		if r.Put(name, content); content == "" {
+		r.Put(name, content)
+		if content == "" {
 			kt.Must(r.T, os.Remove(r.Path(name)))
 		}
 	}

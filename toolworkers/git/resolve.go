@@ -138,7 +138,8 @@ func (t tools) resolutions(ctx context.Context, call *tool.Call, in resolveInput
 		case in.Conflict > 0:
 			chosen = chosen[in.Conflict-1 : in.Conflict]
 		}
-		if planned[i] = (resolution{path: u.path, problem: err}); err == nil {
+		planned[i] = (resolution{path: u.path, problem: err})
+		if err == nil {
 			planned[i] = resolution{
 				path: u.path, before: file.content, after: file.Resolve(cmp.Or(in.Strategy, conflict.Both), chosen...),
 				settled: len(chosen), of: len(file.Conflicts),
@@ -199,12 +200,14 @@ func (t tools) runResolve(ctx context.Context, call *tool.Call, in resolveInput)
 			summary.Unresolved = append(summary.Unresolved, r.path)
 		}
 	}
-	if result.Metadata = summary; len(planned) == 0 {
+	result.Metadata = summary
+	if len(planned) == 0 {
 		result.Output = noConflicts
 		return result, nil
 	}
 	result.Output = fmt.Sprintf("Resolved %d of %d conflicts, counting by file:\n%s", len(summary.Resolved), len(planned), result.Output)
-	if result.Failed = !written; !result.Failed {
+	result.Failed = !written
+	if !result.Failed {
 		program.Note(&result, "The result needs review, since lines were kept without being understood. Nothing is staged: run the checks, then git_add.")
 	}
 	return result, nil

@@ -25,10 +25,12 @@ func TestServersThatBendTheProtocolWorkAndEndWithKamaji(t *testing.T) {
 			t.Parallel()
 			entry := mcptest.Entry(t, trait)
 			k := startWith(t, entry)
-			if expectShout(k); !mcptest.Alive(entry) {
+			expectShout(k)
+			if !mcptest.Alive(entry) {
 				t.Error("the server is not kept")
 			}
-			if k.Close(); mcptest.Alive(entry) {
+			k.Close()
+			if mcptest.Alive(entry) {
 				t.Error("the server outlived Kamaji")
 			}
 		})
@@ -103,7 +105,8 @@ func TestAServerIsPausedBeyondItsProcessorLimit(t *testing.T) {
 	stat := filepath.Join("/proc", strings.Fields(k.Get(entry.Args[1]))[0], "stat")
 	kt.Eventually(t, "a pause", func() bool { return strings.Contains(k.Get(stat), ") T ") })
 	kt.Eventually(t, "its end", func() bool { return !strings.Contains(k.Get(stat), ") T ") })
-	if k.Close(); mcptest.Alive(entry) {
+	k.Close()
+	if mcptest.Alive(entry) {
 		t.Error("the server outlived Kamaji")
 	}
 }
@@ -170,7 +173,8 @@ func TestAStartedServerIsSharedUntilItIsStopped(t *testing.T) {
 		t.Errorf("without its entry it is listed as %+v", rows)
 	}
 	stopped, err := protocol.StopServer.Call(t.Context(), k.Bus, "s")
-	if kt.Must(t, err); !stopped || mcptest.Alive(entry) || len(listed(k).List) != 0 {
+	kt.Must(t, err)
+	if !stopped || mcptest.Alive(entry) || len(listed(k).List) != 0 {
 		t.Errorf("it was not stopped: %+v", listed(k))
 	}
 }

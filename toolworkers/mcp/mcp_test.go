@@ -142,7 +142,8 @@ func TestAServerThatNeverAnswersHoldsUpNothingElse(t *testing.T) {
 	expectShout(k)
 	kt.Expect(t, k.Tool("mcp__brief__shout", "{}"), failed, "did not answer within 200ms", "startupSeconds")
 	kt.Expect(t, k.Tool("tool_search", "shout"), ok, "mute has not answered yet", "mcp__s__shout:")
-	if k.Close(); mcptest.Alive(mute) || mcptest.Alive(brief) {
+	k.Close()
+	if mcptest.Alive(mute) || mcptest.Alive(brief) {
 		t.Error("a server outlived Kamaji")
 	}
 }
@@ -195,7 +196,8 @@ func TestAwkwardNamesAndSchemasAffectOnlyTheirOwnTools(t *testing.T) {
 			AnyOf []any
 		}
 		kt.Must(t, json.Unmarshal(info.Schema, &schema))
-		if names[info.Name] = true; !regexp.MustCompile(`^[\w-]{1,64}$`).MatchString(info.Name) || schema.Type != "object" || schema.AnyOf != nil {
+		names[info.Name] = true
+		if !regexp.MustCompile(`^[\w-]{1,64}$`).MatchString(info.Name) || schema.Type != "object" || schema.AnyOf != nil {
 			t.Errorf("a provider would refuse %s: %s", info.Name, info.Schema)
 		}
 	}
@@ -260,7 +262,8 @@ func TestAQuestionShowsTheWholeInput(t *testing.T) {
 	call, err := app.CallByHand("mcp__s__shout", `{"text":"`+long+`"}`)
 	kt.Must(t, err)
 	planned, err := protocol.PlanCall.Call(t.Context(), k.Bus, protocol.Job{Call: call, OutputLimit: 4096})
-	if kt.Must(t, err); !strings.Contains(planned.Diff, long) || !planned.Effects.External {
+	kt.Must(t, err)
+	if !strings.Contains(planned.Diff, long) || !planned.Effects.External {
 		t.Errorf("the plan is %+v", planned)
 	}
 }

@@ -74,7 +74,8 @@ func TestARemoteServerThatRestartsOrGoes(t *testing.T) {
 	kt.Must(t, far.Listener.Close())
 	far.CloseClientConnections()
 	result := k.Tool("mcp__s__shout", `{"text":"hi"}`)
-	if kt.Lacks(t, result, "key=short"); result.Status == ok {
+	kt.Lacks(t, result, "key=short")
+	if result.Status == ok {
 		t.Errorf("it answered: %s", result.Output)
 	}
 }
@@ -86,7 +87,8 @@ func TestACallIsNotRepeatedWhenItsSessionIsLostHalfWay(t *testing.T) {
 	far := guarded(t, func() http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			switch r.Body = io.NopCloser(bytes.NewReader(body)); {
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			switch {
 			case bytes.Contains(body, []byte("tools/call")):
 				calls.Add(1)
 				w.Header().Set("Content-Type", "text/event-stream")

@@ -112,7 +112,8 @@ func (m *member) run(ctx context.Context, call *tool.Call, name string, input js
 		return tool.Result{}, err
 	}
 	request := current.requests[name]
-	if request.Arguments = bound.Input; request.Verb == server.ReadResource {
+	request.Arguments = bound.Input
+	if request.Verb == server.ReadResource {
 		var resource struct{ URI string }
 		_ = json.Unmarshal(bound.Input, &resource) // its schema has seen to that
 		request.Subject = resource.URI

@@ -97,7 +97,8 @@ func (s Source) await(ctx context.Context, c card, q question) answer {
 	var silence time.Duration
 	for left := lastBeats; left > 0; {
 		asking, patience := limited, lostAfter+silence
-		if q.Cancel = limited.Err() != nil; q.Cancel {
+		q.Cancel = limited.Err() != nil
+		if q.Cancel {
 			asking, patience = context.WithoutCancel(ctx), lostAfter
 			left--
 		}

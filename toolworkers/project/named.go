@@ -17,7 +17,8 @@ const maxNamed = 3
 func NamedFiles(root, prompt string, hidden func(path string) bool) (named []protocol.NamedFile) {
 	separates := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`@,;:?!()[]<>", r) }
 	for word := range strings.FieldsFuncSeq(prompt, separates) {
-		if word = strings.TrimRight(word, "."); !strings.ContainsAny(word, "./") || len(named) == maxNamed {
+		word = strings.TrimRight(word, ".")
+		if !strings.ContainsAny(word, "./") || len(named) == maxNamed {
 			continue
 		}
 		path, err := workspace.Resolve(root, word)

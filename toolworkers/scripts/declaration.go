@@ -54,7 +54,8 @@ func parseKeys(content string) (declaration, error) {
 		if err = d.set(key, pair[1]); seen[key] {
 			err = errors.New("is given twice")
 		}
-		if seen[key] = true; err != nil {
+		seen[key] = true
+		if err != nil {
 			return d, fmt.Errorf("line %d: %s %w", pair[0].Line, pair[0].Value, err)
 		}
 	}

@@ -122,7 +122,8 @@ func (s *scan) narrow(in grepInput) error {
 		if err != nil {
 			return err
 		}
-		if s.includes = append(s.includes, func(entry workspace.Entry) bool { return globs.filter(entry) != negated }); !negated {
+		s.includes = append(s.includes, func(entry workspace.Entry) bool { return globs.filter(entry) != negated })
+		if !negated {
 			s.hidden = globs.spellsOut
 		}
 	}

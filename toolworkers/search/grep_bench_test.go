@@ -41,7 +41,8 @@ func BenchmarkGrep(b *testing.B) {
 			}
 			run() // so that neither pays for a cold disk
 			for b.Loop() {
-				if run(); ripgrep != "" {
+				run()
+				if ripgrep != "" {
 					b.StopTimer()
 					began := time.Now()
 					_ = exec.Command(ripgrep, "--no-config", "--max-filesize=1M", "--count", "--", c.pattern, root).Run() // it exits 1 on no match

@@ -70,7 +70,8 @@ func refineGrep(schema *jsonschema.Schema) {
 func joinIncludes(arguments tool.Arguments) error {
 	var list []string
 	if json.Unmarshal(arguments["include"], &list) == nil && len(list) != 1 {
-		if delete(arguments, "include"); len(list) > 1 {
+		delete(arguments, "include")
+		if len(list) > 1 {
 			arguments.Set("include", "{"+strings.Join(list, ",")+"}")
 		}
 	}
@@ -107,7 +108,8 @@ func (in grepInput) limit() int { return min(cmp.Or(in.Limit, grepLimit), maxGre
 // suffixesOf returns the suffixes of one of ripgrep's file types. A type that is not
 // known here is itself a suffix.
 func suffixesOf(fileType string) string {
-	switch fileType = strings.ToLower(strings.TrimLeft(fileType, "*.")); fileType {
+	fileType = strings.ToLower(strings.TrimLeft(fileType, "*."))
+	switch fileType {
 	case "py", "python":
 		return "py,pyi"
 	case "js", "javascript":

@@ -74,7 +74,8 @@ func required(tree *syntax.Regexp) (literals []literal) {
 	case syntax.OpAlternate:
 		for _, branch := range tree.Sub {
 			needed := required(branch)
-			if literals = append(literals, needed...); needed == nil || len(literals) > maxNeedles {
+			literals = append(literals, needed...)
+			if needed == nil || len(literals) > maxNeedles {
 				return nil
 			}
 		}
@@ -129,7 +130,8 @@ func (n needle) index(text []byte, from int) int {
 		if skipped < 0 {
 			break
 		}
-		if at += skipped; bytes.HasSuffix(text[:at], n.head) {
+		at += skipped
+		if bytes.HasSuffix(text[:at], n.head) {
 			return at - len(n.head)
 		}
 	}

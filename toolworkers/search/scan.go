@@ -58,7 +58,8 @@ func (s *scan) files(ctx context.Context) ([]found, error) {
 		return files, err
 	}
 	hits, matches, err := s.lines(ctx, s.start, s.offset, s.limit)
-	if s.single = (&singleFile{hits}); matches == 0 {
+	s.single = (&singleFile{hits})
+	if matches == 0 {
 		return nil, err
 	}
 	return []found{{path: s.start, matches: matches}}, err
@@ -207,7 +208,8 @@ func (s *scan) lines(ctx context.Context, path string, skip, limit int) (hits []
 			checked = true
 		}
 		at, matched := spanned[lines.Number]
-		if matched = matched || !s.multiline && s.matcher.matches(line, &scratch); matched {
+		matched = matched || !s.multiline && s.matcher.matches(line, &scratch)
+		if matched {
 			matches++
 		}
 		switch {

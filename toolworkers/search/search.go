@@ -77,7 +77,8 @@ func (s *scope) walk(ctx context.Context, visit func(workspace.Entry)) error {
 		case s.skip != nil && s.skip(entry), entry.Type.IsDir() && !s.readable(entry.Path):
 			return fs.SkipDir
 		}
-		if visit(entry); entry.Depth == s.depth {
+		visit(entry)
+		if entry.Depth == s.depth {
 			return fs.SkipDir
 		}
 		return nil

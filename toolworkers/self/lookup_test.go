@@ -93,7 +93,8 @@ func TestAnAgentPagesThroughAClippedResult(t *testing.T) {
 	session, _ = k.Run("go")
 	results := kt.Of[events.ToolFinished](k.Events(session))
 	kt.Expect(t, results[0], failed, "no clipped output") // it is another session's
-	if kt.Expect(t, results[2], ok, "Go on with offset"); !strings.HasPrefix(results[2].Output, "línea 10000\n") || results[2].Full.Hash != "" {
+	kt.Expect(t, results[2], ok, "Go on with offset")
+	if !strings.HasPrefix(results[2].Output, "línea 10000\n") || results[2].Full.Hash != "" {
 		t.Errorf("the page starts %.40q, and its clipping is %v", results[2].Output, results[2].Full)
 	}
 	kt.Expect(t, k.Tool(self.OutputName, named.ID), ok, whole.String())

@@ -25,7 +25,8 @@ type backlog struct {
 func (b *backlog) Write(piece []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.unread = append(b.unread, b.cleaner.Clean(piece)...); len(b.unread) > 2*maxBacklog {
+	b.unread = append(b.unread, b.cleaner.Clean(piece)...)
+	if len(b.unread) > 2*maxBacklog {
 		all := b.secrets.Mask(string(b.unread))
 		kept := text.Tail(all, maxBacklog)
 		b.unread, b.dropped = append(b.unread[:0], kept...), b.dropped+len(all)-len(kept)
@@ -42,7 +43,8 @@ func (b *backlog) take(last bool) string {
 	if b.dropped > 0 {
 		taken = fmt.Sprintf("[... %d bytes were not kept ...]\n%s", b.dropped, taken)
 	}
-	if b.unread, b.dropped = nil, 0; last {
+	b.unread, b.dropped = nil, 0
+	if last {
 		return taken + b.cleaner.Flush()
 	}
 	safe := len(taken) - b.secrets.Unfinished(taken)

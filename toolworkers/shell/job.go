@@ -71,7 +71,8 @@ func (j *job) running() bool {
 
 // limit stops the job after a time, unless that is zero.
 func (j *job) limit(timeout time.Duration) {
-	if j.timeout = timeout; timeout > 0 {
+	j.timeout = timeout
+	if timeout > 0 {
 		time.AfterFunc(timeout, func() {
 			if j.process.Running() {
 				j.timedOut.Store(true)
@@ -90,7 +91,8 @@ func (j *job) watch(ctx context.Context, call *tool.Call, limit time.Duration, u
 	for recent, done := "", j.process.Done(); ctx.Err() == nil && j.running(); {
 		fresh := j.output.take(false)
 		fmt.Fprint(call.Stream, fresh)
-		if recent = text.Tail(recent, len(until)) + fresh; until != "" && strings.Contains(recent, until) {
+		recent = text.Tail(recent, len(until)) + fresh
+		if until != "" && strings.Contains(recent, until) {
 			return
 		}
 		select {
@@ -119,8 +121,10 @@ func (j *job) report(call *tool.Call, setAside []string) (result tool.Result) {
 	} else {
 		result = j.ending(call.Stream.Text(), setAside, remains)
 	}
-	if result.Job = status; status.MustFinish {
-		if result.Follows.ID = j.id; status.Running {
+	result.Job = status
+	if status.MustFinish {
+		result.Follows.ID = j.id
+		if status.Running {
 			result.Follows.Ended = j.process.Done()
 		}
 	}

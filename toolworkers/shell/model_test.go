@@ -176,7 +176,8 @@ func TestAPatchAmongOtherCommandsRunsNothing(t *testing.T) {
 	t.Parallel()
 	site := kamajitest.NewSite(t)
 	got := play(site, use("bash", args{"command": "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: a\n+a\n*** End Patch\nEOF\ntouch b"}))
-	if kamajitest.Expect(t, got[0], failed, "not run", "apply_patch tool"); site.Has("a") || site.Has("b") {
+	kamajitest.Expect(t, got[0], failed, "not run", "apply_patch tool")
+	if site.Has("a") || site.Has("b") {
 		t.Error("part of it ran")
 	}
 }

@@ -56,7 +56,8 @@ func (s *printScan) statement(statement *syntax.Stmt) {
 			s.add(file)
 		}
 	case len(words) > 0 && slices.Contains([]string{"cd", "pushd", "popd"}, words[0]):
-		if s.lost = s.lost || len(words) != 2 || words[1] == "" || words[0] != "cd"; !s.lost {
+		s.lost = s.lost || len(words) != 2 || words[1] == "" || words[0] != "cd"
+		if !s.lost {
 			s.folder = s.locate(words[1])
 		}
 	case len(words) == 0 || !slices.Contains([]string{"echo", "printf", "ls", "pwd", "wc"}, words[0]) || len(statement.Redirs) > 0:
@@ -126,7 +127,8 @@ func viewed(call *syntax.CallExpr) (operands []*syntax.Word, views bool) {
 	}
 	if words[0] == "sed" {
 		inPlace := slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "-i") || strings.HasPrefix(word, "--in") })
-		if views = slices.Contains(words, "-n") && !inPlace; !slices.Contains(words, "-e") && len(operands) > 0 {
+		views = slices.Contains(words, "-n") && !inPlace
+		if !slices.Contains(words, "-e") && len(operands) > 0 {
 			operands = operands[1:] // the first is the script
 		}
 	}

@@ -75,7 +75,8 @@ func (r *reading) loadFile(name string) {
 // seen returns the hashes of the files of which the model gets every line. The others
 // were printed in part, on a branch that did not run, hidden by the sandbox, or clipped.
 func (r *reading) seen(output string) (hashes map[string]string) {
-	if r.load(false); len(r.contents) == 0 {
+	r.load(false)
+	if len(r.contents) == 0 {
 		return nil
 	}
 	output = text.Clip(r.call.Secrets.Mask(output), r.call.OutputLimit)

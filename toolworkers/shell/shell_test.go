@@ -49,7 +49,8 @@ func (s *session) call(name string, input args) (r result) {
 	kamajitest.Must(s.T, err)
 	request := s.Turn(s.id, events.GoalCalls)
 	request.Calls = []events.Call{call}
-	if r.ToolFinished = s.Do(request).Results[0]; r.Metadata != nil {
+	r.ToolFinished = s.Do(request).Results[0]
+	if r.Metadata != nil {
 		kamajitest.Must(s.T, json.Unmarshal(r.Metadata, &r.facts))
 	}
 	return r

@@ -27,7 +27,8 @@ func TestAForeignSchemaIsShownInAPortableForm(t *testing.T) {
 		`{"properties":{"a":{"$ref":"https://example.com/s","title":"A"}}}`:                              `{"a":{"title":"A"}}`,
 	} {
 		got, err := foreign(given)
-		if want = `{"properties":` + want + `,"type":"object"}`; err != nil {
+		want = `{"properties":` + want + `,"type":"object"}`
+		if err != nil {
 			t.Errorf("%s: %v", given, err)
 		} else if string(got.Schema()) != want {
 			t.Errorf("%s\n gave %s\n want %s", given, got.Schema(), want)

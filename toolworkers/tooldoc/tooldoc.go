@@ -18,7 +18,8 @@ import (
 func Summary(t protocol.ToolInfo) string {
 	summary := ""
 	for part := range strings.SplitAfterSeq(t.Description, ". ") {
-		if summary += part; !strings.HasSuffix(part, "e.g. ") {
+		summary += part
+		if !strings.HasSuffix(part, "e.g. ") {
 			break
 		}
 	}

@@ -218,7 +218,8 @@ func TestAnAgentDownloadsOverNoFileThatItHasNotRead(t *testing.T) {
 	s.Put("file", "the user's")
 	k := s.Play(scripted.Use("download", `{"url":"`+s.url+`/blob","path":"file"}`))
 	session, _ := k.Run("go")
-	if kt.Expect(t, kt.Of[events.ToolFinished](k.Events(session))[0], failed, "have not read it"); s.Get("file") != "the user's" {
+	kt.Expect(t, kt.Of[events.ToolFinished](k.Events(session))[0], failed, "have not read it")
+	if s.Get("file") != "the user's" {
 		t.Errorf("the file has %q", s.Get("file"))
 	}
 }

@@ -52,7 +52,8 @@ func Parse(content []byte) (entries []Entry) {
 		if !hasValue {
 			value = "true"
 		}
-		if key = strings.ToLower(unquote(key)); key != "" {
+		key = strings.ToLower(unquote(key))
+		if key != "" {
 			entries = append(entries, Entry{section, subsection, key, unquote(value)})
 		}
 	}
@@ -122,7 +123,8 @@ func unquote(raw string) string {
 			i++
 			char = cmp.Or(map[byte]byte{'n': '\n', 't': '\t', 'b': '\b'}[raw[i]], raw[i])
 		}
-		if value = append(value, char); quoted || raw[i] > ' ' {
+		value = append(value, char)
+		if quoted || raw[i] > ' ' {
 			end = len(value)
 		}
 	}

@@ -133,7 +133,8 @@ func (w *bodyWriter) flush() {
 	}
 	blob, err := w.putBlob(w.bundle)
 	for _, body := range w.bundled {
-		if body.Blob, w.failures[body.Of] = blob, err; err == nil {
+		body.Blob, w.failures[body.Of] = blob, err
+		if err == nil {
 			w.add(body)
 		}
 	}

@@ -137,7 +137,8 @@ func (f gitFile) separate(ctx context.Context, steps []gitStep) (parts []events.
 		if err != nil {
 			break
 		}
-		switch committed = committed || i == 0 && now == from; step.Kind {
+		committed = committed || i == 0 && now == from
+		switch step.Kind {
 		case gitmove.Commit:
 		case gitmove.Stash:
 			reach(from, false, "") // the stash tells what the call had made of the file by then
@@ -230,7 +231,8 @@ func (f gitFile) stateOf(blob gitmove.Blob, example events.FileState) (events.Fi
 		state.Mode = 0o755
 	}
 	err := f.blobs.Read(blob.ID, func(content io.Reader, size int64) error {
-		if state.Large = size > events.MaxFileBody; state.Large {
+		state.Large = size > events.MaxFileBody
+		if state.Large {
 			sum := sha256.New()
 			_, err := io.Copy(sum, content)
 			state.Hash = hex.EncodeToString(sum.Sum(nil))

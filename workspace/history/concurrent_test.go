@@ -52,7 +52,8 @@ func TestAnyMixOfAgentUserAndGitIsUndoneToTheAgentsPart(t *testing.T) {
 					command += "; " + git + "; " + m.work("agent", 1)
 				}
 				t.Logf("agent: %s\nuser: %s\ngit: %s", command, user, git)
-				if session = r.beside(user, session, fmt.Sprint("turn ", step), shell(command)); byUser {
+				session = r.beside(user, session, fmt.Sprint("turn ", step), shell(command))
+				if byUser {
 					r.sh(git)
 				}
 				without.sh(user + "; " + git)

@@ -138,7 +138,8 @@ func (s *site) renewCopy(ctx context.Context, dir string, request protocol.CopyR
 // setWorkAside has the store and the copy's note hold all of its work, so that its files can go.
 func (s *site) setWorkAside(ctx context.Context, dir string, note copyNote, w *work, request protocol.CopyRequest) error {
 	_, lost := note.keepCommits(ctx, request.Child)
-	if lost = append(lost, w.unreadable...); len(lost) > 0 {
+	lost = append(lost, w.unreadable...)
+	if len(lost) > 0 {
 		return fmt.Errorf("%s would be lost: %s", lost[0].Path, lost[0].Reason)
 	}
 	if err := s.holdAll(ctx, w.content, w.changes); err != nil {

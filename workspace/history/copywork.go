@@ -118,7 +118,8 @@ func (s *site) compareCopy(ctx context.Context, note copyNote, w *work, recorded
 			continue
 		}
 		change, err := s.omittedChange(copied, base, name, note.Omitted[name], recorded[name])
-		if change.Ignored = isIgnored(now, name) || isIgnored(base, name); err != nil {
+		change.Ignored = isIgnored(now, name) || isIgnored(base, name)
+		if err != nil {
 			w.unreadable = append(w.unreadable, events.LeftOut{Path: name, Reason: err.Error()})
 		} else if change.Before != change.After {
 			w.changes = append(w.changes, change)
@@ -200,7 +201,8 @@ func (w *work) withoutCopyPath(ctx context.Context, paths copypath.Mapping) {
 			content, _ := w.content.exact(ctx, state.Hash) // the merge reports a failure
 			if moved := copypath.Replace(content, paths.Copy, paths.Original); moved != content && !strings.Contains(content, "\x00") {
 				withheld := w.content.isWithheld(state.Hash)
-				if state.Hash = w.content.give(moved); withheld {
+				state.Hash = w.content.give(moved)
+				if withheld {
 					w.content.withheld[state.Hash] = true
 				}
 			}
@@ -236,7 +238,8 @@ func omittedFiles(root string, tree *snapshot.Tree) map[string]fileStamp {
 		if stamp == (fileStamp{}) || !restorable(name) {
 			return
 		}
-		if files[name] = stamp; stamp.Mode.IsDir() {
+		files[name] = stamp
+		if stamp.Mode.IsDir() {
 			entries, _ := os.ReadDir(filepath.Join(root, name)) // what cannot be listed cannot be merged either
 			for _, entry := range entries {
 				inner := name + "/" + entry.Name()

@@ -55,7 +55,8 @@ const (
 
 func (b *Bodies) join(ctx context.Context, content *strings.Builder, hash string, partsLeft *int) error {
 	body, recorded := b.bodies[hash]
-	if *partsLeft--; !recorded || *partsLeft < 0 || content.Len() > maxJoined {
+	*partsLeft--
+	if !recorded || *partsLeft < 0 || content.Len() > maxJoined {
 		return errNoContent
 	}
 	for _, part := range body.Parts {

@@ -28,7 +28,8 @@ func (h *History) Forget(ctx context.Context, sessions []string) error {
 	known := 0
 	for _, session := range listed {
 		if key, dir := h.locate(session.Workspace); forgotten[session.ID] && session.Workspace != "" {
-			if known++; workspaces[key] == "" || filepath.Base(dir) == key {
+			known++
+			if workspaces[key] == "" || filepath.Base(dir) == key {
 				workspaces[key] = session.Workspace
 			}
 		}
@@ -124,7 +125,8 @@ func (n *needs) sweepNotes(dir string, forgotten map[string]bool) (err error) {
 				}
 			default:
 				note, _ := readNoteAt(path)
-				if n.snapshots = append(n.snapshots, note.Before, note.GitBefore); note.Found != nil {
+				n.snapshots = append(n.snapshots, note.Before, note.GitBefore)
+				if note.Found != nil {
 					n.add(*note.Found)
 				}
 			}

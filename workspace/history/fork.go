@@ -203,7 +203,8 @@ func (f *forker) take(event events.Event, workspace string) (err error) {
 		f.pending.Bodies = append(f.pending.Bodies, r.Bodies...)
 		f.pending.LeftOut = append(f.pending.LeftOut, r.LeftOut...)
 	}
-	if f.apply(event); event.Session != f.source.id {
+	f.apply(event)
+	if event.Session != f.source.id {
 		return nil
 	}
 	var changed events.Payload

@@ -58,7 +58,8 @@ func (l *library) give(content string) (hash string) {
 func (l *library) exact(ctx context.Context, hash string) (string, error) {
 	content, err := l.recorded(ctx, hash)
 	if err == nil && hash != "" && events.ContentHash([]byte(content)) != hash {
-		if content = l.options.Secrets.Unmask(content); events.ContentHash([]byte(content)) != hash {
+		content = l.options.Secrets.Unmask(content)
+		if events.ContentHash([]byte(content)) != hash {
 			content, err = "", errMasked
 		}
 	}

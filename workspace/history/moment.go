@@ -55,7 +55,8 @@ func (m moment) guesses(workspace string) Guesses {
 func momentOf(tree *snapshot.Tree) moment {
 	m := moment{files: map[string]events.FileState{}, modified: map[string]time.Time{}}
 	tree.Walk(func(path string, entry *snapshot.Entry) {
-		if m.modified[path] = entry.Modified(); entry.Omitted == snapshot.Kept {
+		m.modified[path] = entry.Modified()
+		if entry.Omitted == snapshot.Kept {
 			m.files[path] = entry.State()
 		} else {
 			m.omitted = append(m.omitted, clone.Omitted{Path: path, Folder: entry.IsFolder(), Why: entry.Omitted})
@@ -80,7 +81,8 @@ func (s *site) momentAfter(ctx context.Context, t *timeline, workspace string, i
 		}
 	}
 	m := momentOf(tree)
-	if m.guessed = guessed; index < len(t.events) {
+	m.guessed = guessed
+	if index < len(t.events) {
 		m.time = t.events[index].Time
 	}
 	// A commit that is gone would leave the copy with no sound repository.

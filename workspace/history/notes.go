@@ -158,7 +158,8 @@ func readNoteAt(path string) (note callNote, _ error) {
 	number, began := 0, map[string]int{}
 	for encoded := range bytes.Lines(content) {
 		var line callNote
-		switch number++; {
+		number++
+		switch {
 		case json.Unmarshal(encoded, &line) != nil:
 		case line.Before != "":
 			note = line

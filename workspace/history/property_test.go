@@ -66,7 +66,8 @@ func TestAnySequenceOfChangesIsRestoredExactly(t *testing.T) {
 			turn := 0
 			for _, event := range r.Events(session) {
 				if event.Type == "turn.finished" {
-					if turn++; turn%2 == int(seed%2) {
+					turn++
+					if turn%2 == int(seed%2) {
 						fork, err := r.History.Fork(r.ctx, history.ForkRequest{Session: r.summary(session), At: event.Seq, Dir: filepath.Join(r.Home+"-fork", event.ID)})
 						must(t, err)
 						states[turn].expect(t, "in a fork", filesIn(t, fork.Workspace))
@@ -95,7 +96,8 @@ type crash struct{}
 // crashes runs an act, and ends it as a kill would at its n-th write.
 func crashes(h *history.History, n int, act func()) (crashed bool) {
 	h.OnWrite(func() {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			panic(crash{})
 		}
 	})

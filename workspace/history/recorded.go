@@ -106,7 +106,8 @@ func changesOf(writes []loggedWrite, hidden pathglob.Set, after *snapshot.Tree) 
 	}
 	for _, name := range slices.Sorted(maps.Keys(steps)) {
 		changes := joined(steps[name])
-		if found.Changes = append(found.Changes, changes...); withheld[name] && len(changes) > 0 {
+		found.Changes = append(found.Changes, changes...)
+		if withheld[name] && len(changes) > 0 {
 			found.Withheld = append(found.Withheld, name)
 		}
 	}
@@ -163,7 +164,8 @@ func (h *History) foldWritesOf(ctx context.Context, t *timeline, m *member, reco
 	} else {
 		s.lend(ctx, t.library, late.FileHistory)
 	}
-	if found.done(record != nil && err == nil); len(late.Changes) > 0 {
+	found.done(record != nil && err == nil)
+	if len(late.Changes) > 0 {
 		t.apply(events.Event{Session: m.id, Agent: m.agent, Time: time.Now(), Type: late.EventType(), Data: late})
 	}
 	return err

@@ -168,7 +168,8 @@ func (r *Recorder) judge(name string, entry *snapshot.Entry) (output string, ign
 		return ignore.MadeAgain(base, folder, above.Excluded()) && above.Ignores(base, folder)
 	}
 	made := is(entry.IsFolder()) || entry == nil && is(true) // what does not exist yet may become a folder
-	switch ignored = made || above.Ignores(base, entry.IsFolder()); {
+	ignored = made || above.Ignores(base, entry.IsFolder())
+	switch {
 	case ignored && above.output != "":
 		return above.output, true
 	case made:
@@ -237,7 +238,8 @@ func (r *Recorder) begin(write *pendingWrite) error {
 		return err
 	}
 	r.heard = write.heard
-	if r.pending[write.Path] = write; !r.ticking {
+	r.pending[write.Path] = write
+	if !r.ticking {
 		r.ticking = true
 		time.AfterFunc(settleAfter, r.tick)
 	}

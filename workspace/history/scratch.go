@@ -45,7 +45,8 @@ func (h *History) NewScratch(ctx context.Context, recorded []events.Event, stand
 	if scratch.Dir, err = s.copyDir(uuid.NewString()); err != nil {
 		return nil, err
 	}
-	if scratch.original = s.Root; len(recorded) > 0 {
+	scratch.original = s.Root
+	if len(recorded) > 0 {
 		scratch.Guesses = m.guesses(s.Root)
 	}
 	scratch.Workspace, err = s.makeScratch(ctx, scratch.Dir, m, s.library(t.library))

@@ -54,7 +54,8 @@ func (r *Recorder) settle(quiet time.Duration, limit int) {
 		if time.Since(write.heard) < quiet {
 			continue
 		}
-		if limit--; limit < 0 {
+		limit--
+		if limit < 0 {
 			return
 		}
 		entry, err := r.site.Look(name)
@@ -77,7 +78,8 @@ func (r *Recorder) mayGoOn(write *pendingWrite, now *snapshot.Entry) bool {
 	case r.commands == 0:
 		return false
 	case now.State().Kind == events.RegularFile && isOpenForWriting(filepath.Join(r.site.Root, write.Path)):
-		if write.Inferred = write.Inferred || write.shared && silence > doubtAfter; silence > showsWithin {
+		write.Inferred = write.Inferred || write.shared && silence > doubtAfter
+		if silence > showsWithin {
 			write.held = now
 		}
 		return true

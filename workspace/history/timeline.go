@@ -98,7 +98,8 @@ func (t *timeline) apply(batch ...events.Event) {
 		case events.SessionForked:
 			m.forked = data
 		case events.TurnStarted:
-			if m.prompt, m.goal = "", data.Goal; m.id == t.root {
+			m.prompt, m.goal = "", data.Goal
+			if m.id == t.root {
 				t.turns = append(t.turns, len(t.events)-1)
 			}
 		case events.UserMessage:

@@ -88,7 +88,8 @@ func headReturns(records []*record) bool {
 	var first, now events.Head
 	moved := false
 	for _, r := range records {
-		if first = cmp.Or(first, r.Head.Before); r.Head.Before == (events.Head{}) {
+		first = cmp.Or(first, r.Head.Before)
+		if r.Head.Before == (events.Head{}) {
 			continue
 		}
 		if r.Head.Before != cmp.Or(now, first) {

@@ -47,7 +47,8 @@ type Watch struct {
 // and End says so.
 func (h *History) Begin(ctx context.Context, call Call) *Watch {
 	w := &Watch{call: call, ended: make(chan struct{})}
-	if w.site, w.failure = h.lock(ctx, call.Workspace); w.failure != nil {
+	w.site, w.failure = h.lock(ctx, call.Workspace)
+	if w.failure != nil {
 		return w
 	}
 	w.site.trim(ctx)
@@ -55,7 +56,8 @@ func (h *History) Begin(ctx context.Context, call Call) *Watch {
 	// A fork needs what the user changed between turns, so each turn starts with a walk.
 	focus := snapshot.Focus{Paths: note.inside(), Only: note.isKnown() && call.Turn != 0 && w.site.walked[call.Session] == call.Turn}
 	focus.Ignored = !note.isKnown()
-	if w.before, w.failure = w.site.Scan(ctx, focus); w.failure == nil {
+	w.before, w.failure = w.site.Scan(ctx, focus)
+	if w.failure == nil {
 		w.site.walked[call.Session] = call.Turn
 		note.Before, note.Alive = w.before.ID(), time.Now()
 		w.failure = w.site.noteBegun(call.CallRef, note)
@@ -166,7 +168,8 @@ func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree, r
 		})
 	}
 	found.Snapshots = events.Snapshots{Before: before.ID(), After: after.ID(), GitBefore: note.GitBefore, GitAfter: note.GitBefore}
-	if found.Head.Before = note.Git.Head; !note.Exact {
+	found.Head.Before = note.Git.Head
+	if !note.Exact {
 		r := worktree.Find(s.Root)
 		found.Snapshots.GitAfter = s.pickGit(r)
 		if note.Git.Head != (events.Head{}) { // with no mark, the whole log would pass for new

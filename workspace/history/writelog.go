@@ -92,7 +92,8 @@ func (l *writeLog) modified() time.Time {
 
 // clear keeps the file, which another process may have open, and a new one of which would cost more.
 func (l *writeLog) clear() {
-	if l.leftOut = nil; !l.isEmpty() {
+	l.leftOut = nil
+	if !l.isEmpty() {
 		_ = os.Truncate(l.path, 0) // a change that is reported twice is undone once
 	}
 }

@@ -42,7 +42,8 @@ func (s *settings) holds(condition, file string) bool {
 	if kind != "gitdir" && kind != "gitdir/i" {
 		return false
 	}
-	if glob = s.expand(glob); strings.HasPrefix(glob, "./") {
+	glob = s.expand(glob)
+	if strings.HasPrefix(glob, "./") {
 		glob = filepath.Dir(file) + glob[1:]
 	}
 	if !filepath.IsAbs(glob) {

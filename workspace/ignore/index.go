@@ -72,7 +72,8 @@ func parseIndex(content []byte, hashSize int) (names []string, ok bool) {
 		if version < 4 {
 			end = (end + 7) &^ 7
 		}
-		if name = shared + string(own); !ended || end > len(rest) || min(len(name), lengthMask) != int(flags&lengthMask) {
+		name = shared + string(own)
+		if !ended || end > len(rest) || min(len(name), lengthMask) != int(flags&lengthMask) {
 			return nil, false
 		}
 		names, rest = append(names, name), rest[end:]
@@ -84,7 +85,8 @@ func parseIndex(content []byte, hashSize int) (names []string, ok bool) {
 // there is none that could be the length of a path.
 func offsetNumber(content []byte) (number, size int) {
 	for i, b := range content[:min(len(content), 3)] {
-		if number = number<<7 | int(b&0x7f); b&0x80 == 0 {
+		number = number<<7 | int(b&0x7f)
+		if b&0x80 == 0 {
 			return number, i + 1
 		}
 		number++

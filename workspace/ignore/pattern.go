@@ -139,7 +139,8 @@ func parseClass(glob string, fold bool) (set byteSet, rest string, ok bool) {
 			i++
 		}
 		if glob[i] == '\\' {
-			if i++; i == len(glob) {
+			i++
+			if i == len(glob) {
 				break
 			}
 		}

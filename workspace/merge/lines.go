@@ -83,7 +83,8 @@ func anchors(before, after []string) []pair {
 	}
 	run := make([]pair, len(ends))
 	for n := range slices.Backward(run) {
-		if run[n] = ends[n].pair; n > 0 {
+		run[n] = ends[n].pair
+		if n > 0 {
 			ends[n-1] = ends[n].previous
 		}
 	}

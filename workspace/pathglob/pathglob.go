@@ -55,10 +55,12 @@ func Split(pattern string) (base, rest string) {
 		}
 		names[plain] = literal
 	}
-	if base = path.Join(names[:plain]...); path.IsAbs(pattern) {
+	base = path.Join(names[:plain]...)
+	if path.IsAbs(pattern) {
 		base = "/" + base
 	}
-	if rest = strings.Join(names[plain:], "/"); rest == "**" {
+	rest = strings.Join(names[plain:], "/")
+	if rest == "**" {
 		rest = ""
 	}
 	return path.Clean(base), rest
@@ -135,7 +137,8 @@ func (s Set) Reaches(folder string) bool {
 }
 
 func (s Set) locate(file string) []string {
-	if file = fold(file); path.IsAbs(file) {
+	file = fold(file)
+	if path.IsAbs(file) {
 		return namesOf(file)
 	}
 	names := namesOf(file)
@@ -179,7 +182,8 @@ func reaches(pattern []glob, names []string) bool {
 }
 
 func namesOf(file string) []string {
-	if file = strings.TrimPrefix(path.Clean(file), "/"); file == "" || file == "." {
+	file = strings.TrimPrefix(path.Clean(file), "/")
+	if file == "" || file == "." {
 		return nil
 	}
 	return strings.Split(file, "/")

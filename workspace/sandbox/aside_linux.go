@@ -73,7 +73,8 @@ func (s *Sandbox) startPatrol(b *box, at site, paths []string) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		busy := b.patrol != nil && b.keeper.busy() // first, so that a last act is seen
-		if b.inspect(); busy {
+		b.inspect()
+		if busy {
 			b.patrol.Reset(patrolInterval)
 		} else {
 			b.patrol, b.inspect = nil, func() {}

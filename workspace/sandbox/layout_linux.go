@@ -64,7 +64,8 @@ func (s site) layout(mounts []mount, protected found, sockets []string) (layout,
 	copied := s.mounted()
 	plan := planner{site: s, layout: layout{Mounts: mounts, Copy: copied}}
 	for _, folder := range s.writable() {
-		if plan.add(folder, writable); folder == s.Common {
+		plan.add(folder, writable)
+		if folder == s.Common {
 			plan.GitFolder = folder
 		}
 	}
@@ -167,7 +168,8 @@ func (p *planner) needed() (mounts []mount) {
 		default:
 			needed = true
 		}
-		if above = append(above, m); needed {
+		above = append(above, m)
+		if needed {
 			made, mounts = append(made, m), append(mounts, m)
 		}
 	}

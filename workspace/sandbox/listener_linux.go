@@ -115,7 +115,8 @@ func (l *listener) decode(n *notification) (write, bool) {
 	if w.action == opening && (w.flags&writingFlags == 0 || w.flags&unix.O_TMPFILE == unix.O_TMPFILE) {
 		return w, false
 	}
-	if w.path = l.locate(n, call.from); w.action == renaming {
+	w.path = l.locate(n, call.from)
+	if w.action == renaming {
 		w.to = l.locate(n, call.to)
 	}
 	if w.path != "" && !w.creates() && w.action != removing { // for those, the recorder's own look is enough
@@ -229,7 +230,8 @@ func (l *listener) examine(path string, follow bool) (resolved string, absent bo
 		if err != nil || !follow {
 			return path, errors.Is(err, unix.ENOENT)
 		}
-		if path = l.resolve(filepath.Dir(path), string(l.page[:count])); path == "" {
+		path = l.resolve(filepath.Dir(path), string(l.page[:count]))
+		if path == "" {
 			break
 		}
 	}

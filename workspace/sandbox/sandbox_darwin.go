@@ -92,7 +92,8 @@ func (s *Sandbox) box(rules Rules) (_ *box, err error) {
 	if b.temporary, err = os.MkdirTemp("", "kamaji-"); err != nil {
 		return nil, err
 	}
-	if b.temporary = trace(b.temporary).path; s.options.State != "" {
+	b.temporary = trace(b.temporary).path
+	if s.options.State != "" {
 		if b.storage, err = claimStorage(trace(s.options.State).path, cmp.Or(rules.Origin, rules.Workspace)); err != nil {
 			return nil, err
 		}

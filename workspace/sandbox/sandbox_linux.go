@@ -54,7 +54,8 @@ func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
 	var child Child
 	before := at.present(protected)
 	if err == nil {
-		if program.Env = inside(program.Env, "/tmp"); at.Top != at.Workspace { // the rest of the work tree may be an overlay
+		program.Env = inside(program.Env, "/tmp")
+		if at.Top != at.Workspace { // the rest of the work tree may be an overlay
 			program.Env = append(program.Env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
 		}
 		program.Dir = view.Copy.InOriginal(program.Dir)
@@ -63,7 +64,8 @@ func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
 	}
 	if err != nil {
 		held.remove()
-		if b.noDrafts = b.noDrafts || errors.Is(err, errNoDraft); errors.Is(err, errKeeperGone) {
+		b.noDrafts = b.noDrafts || errors.Is(err, errNoDraft)
+		if errors.Is(err, errKeeperGone) {
 			s.remove(b)
 		}
 		return child, err

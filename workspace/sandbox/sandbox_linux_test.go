@@ -287,7 +287,8 @@ func TestListenersOutsideCannotBeReached(t *testing.T) {
 		defer listener.Close()
 		go greet(listener)
 		for _, sandboxed := range []bool{false, true} {
-			if s.scope.Confinement.Sandbox = sandboxed; s.greeted(place[0], listener.Addr().String()) == sandboxed {
+			s.scope.Confinement.Sandbox = sandboxed
+			if s.greeted(place[0], listener.Addr().String()) == sandboxed {
 				t.Errorf("%s with sandbox %v: the opposite happened", listener.Addr(), sandboxed)
 			}
 		}
@@ -305,11 +306,13 @@ func TestAServerIsReachedByItsSessionAlone(t *testing.T) {
 		s.scope.Session = "one"
 		s.serve(place[0], place[1])
 		for i := range 6 { // more than are kept when idle
-			if s.scope.Session = fmt.Sprint(i); s.greeted(place[0], place[1]) {
+			s.scope.Session = fmt.Sprint(i)
+			if s.greeted(place[0], place[1]) {
 				t.Errorf("another session reached %s", place[1])
 			}
 		}
-		if s.scope.Session = "one"; !s.greeted(place[0], place[1]) {
+		s.scope.Session = "one"
+		if !s.greeted(place[0], place[1]) {
 			t.Errorf("the next command did not reach %s", place[1])
 		}
 		s.works("kill $(cat /tmp/pid)", "")
@@ -384,7 +387,8 @@ func TestToolchains(t *testing.T) {
 				s.put("work/"+name, content)
 			}
 			said, exit := s.run(command)
-			if t.Log(said); exit.Code != 0 {
+			t.Log(said)
+			if exit.Code != 0 {
 				t.Errorf("exit code %d", exit.Code)
 			}
 		})

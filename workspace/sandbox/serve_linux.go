@@ -156,7 +156,8 @@ func (s *server) fork(o order, command running, files []uintptr) error {
 		_ = unix.Kill(-pid, unix.SIGKILL)
 		return fmt.Errorf("report the command's start: %w", err)
 	}
-	if s.waiting[pid] = command; command.mounts != nil {
+	s.waiting[pid] = command
+	if command.mounts != nil {
 		go s.sealOnRequest(pid, command.reply)
 	}
 	return nil
@@ -174,7 +175,8 @@ func (s *server) reap() {
 			return
 		}
 		if command, ok := s.waiting[pid]; ok {
-			if delete(s.waiting, pid); unix.Kill(-1, 0) == nil {
+			delete(s.waiting, pid)
+			if unix.Kill(-1, 0) == nil {
 				command.seal()
 			}
 			_ = binary.Write(command.reply, binary.NativeEndian, status)

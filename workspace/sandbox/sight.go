@@ -30,7 +30,8 @@ func (s Sight) Missed(text string) (paths []string) {
 		if path == "" || withinAny(path, s.shown) {
 			continue
 		}
-		if looks++; looks > maxLooks {
+		looks++
+		if looks > maxLooks {
 			break
 		}
 		to := trace(path)

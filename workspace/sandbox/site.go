@@ -60,7 +60,8 @@ func (o Options) survey(rules Rules, tools *toolchains) site {
 	if rules.Origin != "" { // a copy borrows its git objects, or is mounted there
 		s.projects = append(s.projects, gitrepo.Find(rules.Origin, s.home).Top)
 	}
-	if s.shown = append(s.shown, tools.find(rules.Workspace)...); s.Common != "" {
+	s.shown = append(s.shown, tools.find(rules.Workspace)...)
+	if s.Common != "" {
 		s.shown = slices.Concat(s.shown, s.controls.HookFolders, s.controls.Linked, s.Linked())
 	}
 	s.findSearched()
@@ -129,7 +130,8 @@ func (s site) elsewhere() (patterns []string) {
 			switch sign := pattern[:len(pattern)-len(glob)]; {
 			case strings.HasPrefix(glob, "**/"):
 				// A name that the workspace's own path has, such as vendor, says nothing of its files.
-				if glob = pathglob.Quote(folder) + "/" + glob; !pathglob.New(s.Workspace, glob).Covers(".") {
+				glob = pathglob.Quote(folder) + "/" + glob
+				if !pathglob.New(s.Workspace, glob).Covers(".") {
 					patterns = append(patterns, sign+glob)
 				}
 			case s.Origin != "" && within(s.Origin, folder) && !filepath.IsAbs(glob) && glob != ".":

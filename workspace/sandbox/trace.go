@@ -30,7 +30,8 @@ func trace(path string) (to destination) {
 	to.path = "/"
 	for names, links := strings.Split(path, "/"), 0; len(names) > 0; {
 		next := filepath.Join(to.path, names[0])
-		if names = names[1:]; next == to.path {
+		names = names[1:]
+		if next == to.path {
 			continue
 		}
 		info, err := os.Lstat(next)
@@ -39,16 +40,19 @@ func trace(path string) (to destination) {
 			to.missing = filepath.Join(filepath.Base(next), filepath.Join(names...))
 			return to
 		}
-		if to.steps = append(to.steps, next); info.Mode()&fs.ModeSymlink == 0 {
+		to.steps = append(to.steps, next)
+		if info.Mode()&fs.ModeSymlink == 0 {
 			to.path, to.mode = next, info.Mode()
 			continue
 		}
 		target, err := os.Readlink(next)
-		if links++; err != nil || links > maxLinks {
+		links++
+		if err != nil || links > maxLinks {
 			return destination{}
 		}
 		to.links = append(to.links, link{next, target})
-		if names = append(strings.Split(target, "/"), names...); filepath.IsAbs(target) {
+		names = append(strings.Split(target, "/"), names...)
+		if filepath.IsAbs(target) {
 			to.path = "/"
 		}
 	}

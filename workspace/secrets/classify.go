@@ -61,7 +61,8 @@ func wordsOf(name string) (words []string) {
 		if i > start {
 			words = append(words, strings.ToUpper(name[start:i]))
 		}
-		if start = i; !letter {
+		start = i
+		if !letter {
 			start++
 		}
 	}

@@ -41,7 +41,8 @@ func HoldsCredential(settings string) bool {
 			key, value = name, rest
 		}
 		key = key[strings.LastIndexByte(key, ':')+1:] // after the registry that it is for
-		if value = strings.Trim(value, " \t\r\n\"'"); isSecretName(key) && !isSwitch(value) && !isReference(value) {
+		value = strings.Trim(value, " \t\r\n\"'")
+		if isSecretName(key) && !isSwitch(value) && !isReference(value) {
 			return true
 		}
 		_, address, _ := strings.Cut(value, schemeEnd)

@@ -146,7 +146,8 @@ func (s Set) Unfinished(text string) int {
 	}
 	tail := text[max(len(text)-s.index.longest, 0):]
 	for at := 0; at < len(tail); at++ {
-		if at = nextCandidate(s.index, tail, at); at < 0 {
+		at = nextCandidate(s.index, tail, at)
+		if at < 0 {
 			at = len(tail) - 1 // one byte is no pair, and may yet start an anchor
 		}
 		for i := range s.secrets {

@@ -65,7 +65,8 @@ func (s *Set) add(name string, added secret) {
 			taken++
 		}
 	}
-	if added.mask = MaskPrefix + name + "]"; taken > 0 {
+	added.mask = MaskPrefix + name + "]"
+	if taken > 0 {
 		added.mask = fmt.Sprintf("%s%s#%d]", MaskPrefix, name, taken+1)
 	}
 	s.secrets = append(s.secrets, added)

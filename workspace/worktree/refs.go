@@ -49,7 +49,8 @@ func Head(r gitrepo.Repository) (head events.Head) {
 	}
 	value := FirstLine(r.Own, "HEAD")
 	if ref, symbolic := strings.CutPrefix(value, "ref: "); symbolic && filepath.IsLocal(ref) && ref != "refs/heads/.invalid" {
-		if head.Branch, value = strings.TrimPrefix(ref, "refs/heads/"), FirstLine(r.Common, ref); value == "" {
+		head.Branch, value = strings.TrimPrefix(ref, "refs/heads/"), FirstLine(r.Common, ref)
+		if value == "" {
 			Lines(r.Common, "packed-refs", 0, func(line string) bool {
 				if commit, name, _ := strings.Cut(line, " "); name == ref {
 					value = commit

@@ -116,7 +116,8 @@ func (s *State) finishCall(result events.ToolFinished) {
 	s.Turn.followJob(call)
 	s.Turn.noteCheckOutside(call)
 	s.noteSkill(call)
-	if s.Turn.unfinished--; s.Turn.unfinished > 0 {
+	s.Turn.unfinished--
+	if s.Turn.unfinished > 0 {
 		return
 	}
 	s.noteReads()

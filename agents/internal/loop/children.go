@@ -71,7 +71,8 @@ func (s *State) linkChild(call *Call) {
 	if at < 0 {
 		return
 	}
-	if call.Child = s.Turn.Children[at]; order.Action.Collects() && call.Child.uncollected() {
+	call.Child = s.Turn.Children[at]
+	if order.Action.Collects() && call.Child.uncollected() {
 		call.Child.collector = call.ID
 	} else if order.Action.Settles() {
 		call.Child.linkSettling(call, order)
@@ -87,7 +88,8 @@ func (s *State) settleChild(call *Call) {
 		s.adopt(call, protocol.TaskInput{Agent: reviewer, Prompt: "Review this: " + suggestion.Review, Background: true})
 		return
 	}
-	if s.Turn.noteConflicts(call); call.Collects() || call.Child != nil && call.Child.Call == call.ID && !succeeded {
+	s.Turn.noteConflicts(call)
+	if call.Collects() || call.Child != nil && call.Child.Call == call.ID && !succeeded {
 		call.Child.Reported = true
 	}
 }
@@ -112,14 +114,16 @@ func (s *State) Ending(end events.TurnFinished) events.Payload {
 	}
 	var calls []events.Call
 	for _, child := range s.Turn.Children {
-		if order.Name = child.Name; child.uncollected() {
+		order.Name = child.Name
+		if child.uncollected() {
 			calls = append(calls, events.Call{Name: protocol.ToolManager, Input: encode(order)})
 		}
 	}
 	if calls != nil {
 		return events.ToolRequested{Calls: s.NameCalls(calls), Purpose: events.ForChildren}
 	}
-	if calls = s.Turn.jobCalls(end.Reason); calls != nil {
+	calls = s.Turn.jobCalls(end.Reason)
+	if calls != nil {
 		return events.ToolRequested{Calls: s.NameCalls(calls), Purpose: events.ForJobs}
 	}
 	end.Message = s.withUnmerged(end.Message)

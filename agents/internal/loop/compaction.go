@@ -69,7 +69,8 @@ func (s *State) splitAt(budget int) int {
 	for at := split - 1; at > 0; at-- {
 		message := s.History[at]
 		unanswered := at == len(s.History)-1 && message.Role == models.User
-		if budget -= messageBytes(message); budget < 0 && !unanswered {
+		budget -= messageBytes(message)
+		if budget < 0 && !unanswered {
 			break
 		}
 		if message.Role != models.Tool {
@@ -86,7 +87,8 @@ func (s *State) keepUnseen(split, budget int) (newSplit, resultBytes int) {
 	if from == to || split < from || from < 2 {
 		return split, 0
 	}
-	if budget -= messageBytes(s.History[from-1]) + totalBytes(s.History[to:]); budget < (to-from)*leastResult {
+	budget -= messageBytes(s.History[from-1]) + totalBytes(s.History[to:])
+	if budget < (to-from)*leastResult {
 		return split, 0
 	}
 	return from - 1, budget

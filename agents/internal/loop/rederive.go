@@ -131,11 +131,13 @@ func (s *rederived) explainRequest(data events.Payload, due []Action) error {
 			return nil
 		}
 	case events.ModelReplied:
-		if recorded = data.Request; thinking {
+		recorded = data.Request
+		if thinking {
 			derived = s.RequestDigest()
 		}
 	case events.ContextCompacted:
-		if recorded = data.Request; compacting && data.KeptFrom == compaction.keptFrom {
+		recorded = data.Request
+		if compacting && data.KeptFrom == compaction.keptFrom {
 			derived = compaction.RequestDigest()
 		}
 	}

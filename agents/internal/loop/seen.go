@@ -14,7 +14,8 @@ func (s *State) noteOwnChanges(call *Call) {
 		turn.read = map[string]string{}
 	}
 	for file, hash := range call.Result.Seen {
-		if turn.read[file] = hash; len(call.Effects.Writes) > 0 {
+		turn.read[file] = hash
+		if len(call.Effects.Writes) > 0 {
 			s.Seen[file] = hash
 		}
 	}

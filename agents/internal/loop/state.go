@@ -108,7 +108,8 @@ func (s *State) Apply(event events.Event) {
 		}
 		s.Environment = cmp.Or(data.Environment, s.Environment)
 		s.punch(data.Ticket)
-		if s.Model = cmp.Or(data.Settings.Model, s.Model); data.TeamModel != nil {
+		s.Model = cmp.Or(data.Settings.Model, s.Model)
+		if data.TeamModel != nil {
 			s.Model = *data.TeamModel
 		}
 	case events.TurnResumed:

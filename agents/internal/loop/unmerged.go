@@ -26,7 +26,8 @@ func (c *Child) linkSettling(call *Call, order protocol.ManagerInput) {
 	if !c.Unmerged() || c.settler != "" {
 		return
 	}
-	if c.settler = call.ID; order.Action == protocol.ManagerResolve {
+	c.settler = call.ID
+	if order.Action == protocol.ManagerResolve {
 		c.Reported, c.collector, c.Advice = false, call.ID, order.Message
 		c.SentBack++
 	}
@@ -45,7 +46,8 @@ func (t *Turn) noteConflicts(call *Call) {
 	}
 	child, report := call.Child, reportIn(call.Result)
 	// A call that was cut off or refused has no report, and has settled nothing.
-	if child.settler, t.unmergedAnswers = "", 0; report.Name != "" || call.Result.Status == events.StatusOK {
+	child.settler, t.unmergedAnswers = "", 0
+	if report.Name != "" || call.Result.Status == events.StatusOK {
 		child.conflicts = report.Conflicts
 	}
 }
@@ -102,7 +104,8 @@ func PartlyMerged(name string, merged protocol.Merged, limit int) events.ToolFin
 		return result
 	}
 	taken := withChanged(nil, events.Effects{}, result)
-	if result.Output = "None of the files of " + name + " could be merged."; len(taken) > 0 {
+	result.Output = "None of the files of " + name + " could be merged."
+	if len(taken) > 0 {
 		result.Output = fmt.Sprintf("Merged from %s: %s", name, listed(taken))
 	}
 	if len(merged.Conflicts) > 0 {

@@ -105,7 +105,8 @@ func (f *flow) answer() string {
 	})
 	parts := make([]string, len(last))
 	for i, step := range last {
-		if parts[i] = stepOutput(f.calls[step.ID]); len(last) > 1 {
+		parts[i] = stepOutput(f.calls[step.ID])
+		if len(last) > 1 {
 			parts[i] = "## " + step.ID + "\n" + parts[i]
 		}
 	}

@@ -88,7 +88,8 @@ func (p *Persona) readFrontMatter(head string) error {
 		if err = p.set(key, pair[1]); seen[key] {
 			err = errors.New("is given twice")
 		}
-		if seen[key] = true; err != nil {
+		seen[key] = true
+		if err != nil {
 			return fmt.Errorf("line %d: %s %w", pair[0].Line, pair[0].Value, err)
 		}
 	}

@@ -75,14 +75,16 @@ func (s *Set) add(base string, file protocol.File, err error) {
 	if err == nil {
 		loaded, err = Parse(name, file.Text)
 	}
-	if loaded.Source = file.Path; err == nil && file.Untrusted {
+	loaded.Source = file.Path
+	if err == nil && file.Untrusted {
 		if s.broken[name] != "" {
 			return
 		}
 		loaded = s.restrictOnly(loaded)
 	}
 	s.List = slices.DeleteFunc(s.List, func(p Persona) bool { return p.Name == name })
-	if delete(s.broken, name); err != nil {
+	delete(s.broken, name)
+	if err != nil {
 		s.broken[name] = userfile.Skipped(file.Path, err)
 		s.Problems = append(s.Problems, s.broken[name])
 		return

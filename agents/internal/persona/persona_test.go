@@ -48,7 +48,8 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	} {
 		set := load(folderWith(t, map[string]string{"Auditor.MD": content}))
 		got, err := set.Find("@auditor")
-		if got.Source = ""; err != nil || !reflect.DeepEqual(got, want) {
+		got.Source = ""
+		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}

@@ -44,7 +44,8 @@ func (r Rights) String() string {
 
 // Check words the project's check. decides is set if the turn is done only when it passes.
 func Check(command string, decides bool) string {
-	switch command = text.OneLine(command, checkLength); {
+	command = text.OneLine(command, checkLength)
+	switch {
 	case command == "":
 		return ""
 	case decides:

@@ -43,7 +43,8 @@ func FuzzAValueInACommandStaysText(f *testing.F) {
 			shell := exec.Command(program, "-c", command)
 			shell.Dir = folder
 			got, err := shell.CombinedOutput()
-			if want = strings.ReplaceAll(want, "@", strings.ReplaceAll(value, "\x00", "")); string(got) != want || err != nil {
+			want = strings.ReplaceAll(want, "@", strings.ReplaceAll(value, "\x00", ""))
+			if string(got) != want || err != nil {
 				t.Errorf("%s: got %q, %v; want %q", command, got, err, want)
 			}
 		}

@@ -71,7 +71,8 @@ func (d *Dialer) Dial(string, string) (net.Conn, error) {
 		return nil, errRefused
 	}
 	if d.server == nil && !d.visitor {
-		if d.fault = d.hostIfFree(); d.fault != nil {
+		d.fault = d.hostIfFree()
+		if d.fault != nil {
 			return nil, d.fault
 		}
 	}

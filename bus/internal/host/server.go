@@ -69,7 +69,8 @@ func start(files store.Store, secret string, mendDamage bool, replace func(*serv
 			if !mendDamage {
 				return
 			}
-			if retire(); doomedBlock != "" {
+			retire()
+			if doomedBlock != "" {
 				files.Hold(doomedBlock)
 			}
 		},

@@ -33,7 +33,8 @@ func (b block) checker() checker {
 func (s Store) blocks(stream string) []block {
 	var blocks []block
 	for _, name := range list(s.blockDir(stream)) {
-		if name = strings.TrimSuffix(name, heldSuffix); strings.HasSuffix(name, blockSuffix) {
+		name = strings.TrimSuffix(name, heldSuffix)
+		if strings.HasSuffix(name, blockSuffix) {
 			blocks = append(blocks, block{stream: stream, path: filepath.Join(s.blockDir(stream), name)})
 		}
 	}

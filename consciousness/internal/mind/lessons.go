@@ -144,7 +144,8 @@ func (s *State) gather(sessions []*Session) map[string]*entry {
 }
 
 func (e *entry) count(given Given) {
-	switch e.Given++; {
+	e.Given++
+	switch {
 	case given.Recurred:
 		e.Failed++
 	case given.Followed:

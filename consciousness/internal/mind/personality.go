@@ -72,7 +72,8 @@ func describe(traits []protocol.Trait) string {
 				deeds = append(deeds, t.Measures)
 			}
 		}
-		if above = band.least; len(deeds) > 0 {
+		above = band.least
+		if len(deeds) > 0 {
 			sentences = append(sentences, band.adverb+" "+strings.Join(deeds, "; ")+".")
 		}
 	}

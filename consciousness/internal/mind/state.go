@@ -109,12 +109,14 @@ func (s *State) Status(workspaces ...string) protocol.Mind {
 	status.Traits = counts.traits()
 	status.Description = describe(status.Traits)
 	for _, inquiry := range s.Inquiries(workspaces...) {
-		if status.Questions++; inquiry.Open {
+		status.Questions++
+		if inquiry.Open {
 			status.OpenQuestions++
 		}
 	}
 	for _, lesson := range s.Lessons(workspaces...) {
-		if status.Recurrences += lesson.Recurrences; lesson.Retired == "" {
+		status.Recurrences += lesson.Recurrences
+		if lesson.Retired == "" {
 			status.Lessons++
 		} else {
 			status.RetiredLessons++

@@ -17,7 +17,8 @@ const thoughtLength = 2000
 func thinking(data events.Payload) (kind, words string) {
 	switch data := data.(type) {
 	case events.ModelReplied:
-		if words = strings.TrimSpace(data.Reasoning); words == "" && len(data.Calls) > 0 {
+		words = strings.TrimSpace(data.Reasoning)
+		if words == "" && len(data.Calls) > 0 {
 			words = strings.TrimSpace(data.Text)
 		}
 		return "reasoning", words

@@ -40,7 +40,8 @@ const longTurn = 10
 type Ratio struct{ Times, Chances int }
 
 func (r *Ratio) count(done bool) {
-	if r.Chances++; done {
+	r.Chances++
+	if done {
 		r.Times++
 	}
 }
@@ -149,7 +150,8 @@ func (t *Turn) finish(result events.ToolFinished, counts *Counts) {
 		counts[precise].count(succeeded || result.ExitCode != nil)
 	}
 	if at := slices.Index(t.Editing, result.Call); at >= 0 {
-		if t.Editing = slices.Delete(t.Editing, at, at+1); succeeded {
+		t.Editing = slices.Delete(t.Editing, at, at+1)
+		if succeeded {
 			t.Edited, t.Unchecked = true, true
 		}
 	}

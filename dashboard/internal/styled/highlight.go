@@ -45,7 +45,8 @@ func (l *language) token(code string, at int) (length int, style Style) {
 		return through(rest, len(l.longQuote), l.longQuote), Literal
 	}
 	if strings.IndexByte(l.quotes, rest[0]) >= 0 {
-		if length = quoted(rest); length > 0 && l.keys && strings.HasPrefix(rest[length:], ":") {
+		length = quoted(rest)
+		if length > 0 && l.keys && strings.HasPrefix(rest[length:], ":") {
 			return length, Info
 		} else if length > 0 {
 			return length, Literal

@@ -34,7 +34,8 @@ func fit(content string, width int) (end, soft int) {
 		if cluster == " " || columns > 1 {
 			soft = end
 		}
-		if width -= columns; width < 0 {
+		width -= columns
+		if width < 0 {
 			break
 		}
 		end += len(cluster)
@@ -85,7 +86,8 @@ func (c *cursor) take(bytes int) (taken Line) {
 		span := c.rest[0]
 		n := min(bytes, len(span.Text)-c.used)
 		taken = append(taken, Span{span.Text[c.used : c.used+n], span.Style})
-		if bytes, c.used = bytes-n, c.used+n; c.used == len(span.Text) {
+		bytes, c.used = bytes-n, c.used+n
+		if c.used == len(span.Text) {
 			c.rest, c.used = c.rest[1:], 0
 		}
 	}

@@ -70,7 +70,8 @@ func (c Conversation) Len() int { return len(c.Agent.Entries) - c.From + len(c.A
 
 // Entry returns the entry that a block shows.
 func (c Conversation) Entry(i int) *display.Entry {
-	if i += c.From; i < len(c.Agent.Entries) {
+	i += c.From
+	if i < len(c.Agent.Entries) {
 		return c.Agent.Entries[i]
 	}
 	return c.Agent.Drafts[i-len(c.Agent.Entries)]

@@ -73,7 +73,8 @@ func (s *Scroll) Window(content Blocks, width, height int) Window {
 			s.top = highest
 		}
 	}
-	if s.detached = s.top.before(end); !s.detached {
+	s.detached = s.top.before(end)
+	if !s.detached {
 		s.top = end
 	}
 	s.moved, s.reveal = 0, false

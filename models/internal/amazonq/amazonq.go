@@ -135,7 +135,8 @@ func (o *output) Write(piece []byte) (int, error) {
 	o.timer.Reset(o.idle)
 	clean := o.cleaner.Clean(piece)
 	if !o.begun {
-		if o.opening = strings.TrimLeft(o.opening+clean, " \t\n"); len(o.opening) < len("> ") {
+		o.opening = strings.TrimLeft(o.opening+clean, " \t\n")
+		if len(o.opening) < len("> ") {
 			return len(piece), nil
 		}
 		clean, o.opening, o.begun = strings.TrimPrefix(o.opening, "> "), "", true

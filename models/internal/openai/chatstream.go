@@ -188,7 +188,8 @@ func (r *chatReader) reply(billed bool) (reply events.ModelReplied, err error) {
 	if r.refused {
 		r.Stop = events.StopRefusal
 	}
-	if reply = r.Reply(); billed {
+	reply = r.Reply()
+	if billed {
 		reply.CostUSD = r.cost
 	}
 	if r.thought.Field != "" || len(r.thought.Details) > 0 {

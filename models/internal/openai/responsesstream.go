@@ -105,7 +105,8 @@ func (r *responsesReader) add(raw json.RawMessage) error {
 	case "message":
 		var whole strings.Builder
 		for _, part := range item.Content {
-			if whole.WriteString(part.Text + part.Refusal); part.Refusal != "" {
+			whole.WriteString(part.Text + part.Refusal)
+			if part.Refusal != "" {
 				r.Stop = events.StopRefusal
 			}
 		}

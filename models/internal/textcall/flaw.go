@@ -106,7 +106,8 @@ const maxObjectsTried = 64
 func endsInJSONCall(text string, tools []events.ToolSchema) bool {
 	text = strings.TrimRight(text, "] \r\n")
 	for at, tried := len(text), 0; strings.HasSuffix(text, "}") && tried < maxObjectsTried; tried++ {
-		if at = strings.LastIndexByte(text[:at], '{'); at < 0 {
+		at = strings.LastIndexByte(text[:at], '{')
+		if at < 0 {
 			break
 		}
 		var fields map[string]json.RawMessage

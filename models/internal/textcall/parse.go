@@ -152,7 +152,8 @@ func broken(text string, tagged bool) (calls []events.Call, rest string) {
 	if name == "" {
 		name = "unnamed"
 	}
-	if body = strings.ToValidUTF8(strings.TrimSpace(body), "\uFFFD"); body == "" {
+	body = strings.ToValidUTF8(strings.TrimSpace(body), "\uFFFD")
+	if body == "" {
 		body = openCall
 	}
 	return []events.Call{{Name: name, Input: json.RawMessage("{}"), Malformed: body}}, rest

@@ -67,7 +67,8 @@ func (s *Screen) begin() bool {
 			cut := len(thought) - overlap(thought, closeThought)
 			thought, rest = thought[:cut], thought[cut:]
 		}
-		if s.pending, s.thinking = rest, !closed; thought != "" {
+		s.pending, s.thinking = rest, !closed
+		if thought != "" {
 			s.Stream(models.Delta{Text: thought, Reasoning: true})
 		}
 		if !closed {

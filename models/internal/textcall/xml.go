@@ -22,7 +22,8 @@ const (
 // is malformed.
 func takeFunction(text string, tools []events.ToolSchema) (calls []events.Call, rest string) {
 	name, rest, _ := strings.Cut(strings.TrimPrefix(text, openFunction), ">")
-	if rest = strings.TrimSpace(rest); !isName(name) || rest != "" && !startsAny(rest, "<", "{") {
+	rest = strings.TrimSpace(rest)
+	if !isName(name) || rest != "" && !startsAny(rest, "<", "{") {
 		return nil, "" // prose about the tag
 	}
 	arguments := map[string]json.RawMessage{}
@@ -35,7 +36,8 @@ func takeFunction(text string, tools []events.ToolSchema) (calls []events.Call, 
 		if !ok {
 			return []events.Call{{Name: name, Input: json.RawMessage("{}"), Malformed: strings.ToValidUTF8(text, "\uFFFD")}}, ""
 		}
-		if arguments[key] = json.RawMessage(value); !json.Valid(arguments[key]) || isText(tools, name, key) {
+		arguments[key] = json.RawMessage(value)
+		if !json.Valid(arguments[key]) || isText(tools, name, key) {
 			arguments[key], _ = json.Marshal(value) // a string always encodes
 		}
 		rest = after
@@ -55,7 +57,8 @@ func takeParameter(text string) (key, value, rest string, ok bool) {
 			return "", "", "", false
 		}
 		end += found
-		if rest = strings.TrimSpace(body[end+len(closeParameter):]); startsAny(rest, openParameter, closeFunction) {
+		rest = strings.TrimSpace(body[end+len(closeParameter):])
+		if startsAny(rest, openParameter, closeFunction) {
 			return key, strings.TrimSuffix(strings.TrimPrefix(body[:end], "\n"), "\n"), rest, true
 		}
 	}

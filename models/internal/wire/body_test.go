@@ -43,11 +43,13 @@ func TestABodyArrivesWholeOnAKeptConnection(t *testing.T) {
 		got, err := io.ReadAll(response.Body)
 		_ = response.Body.Close()
 		want := `{"tools":["view"],"messages":[` + strings.Join(elements, ",") + "]}"
-		if want = fmt.Sprint(len(want), " ", want); err != nil || string(got) != want {
+		want = fmt.Sprint(len(want), " ", want)
+		if err != nil || string(got) != want {
 			t.Fatalf("%d messages came as %d bytes, want %d: %v", messages, len(got), len(want), err)
 		}
 	}
-	if echo.Close(); len(peers) != 1 {
+	echo.Close()
+	if len(peers) != 1 {
 		t.Errorf("it took %d connections", len(peers))
 	}
 }

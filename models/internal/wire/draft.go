@@ -119,7 +119,8 @@ func (m Message) Pieces(api string) []Piece {
 	rest, calls := m.Text, m.Calls
 	say := func(length int, phase string) {
 		said := text.Head(rest, length)
-		if rest = rest[len(said):]; strings.TrimSpace(said) != "" {
+		rest = rest[len(said):]
+		if strings.TrimSpace(said) != "" {
 			pieces = append(pieces, Piece{Text: said, Phase: phase})
 		}
 	}

@@ -88,7 +88,8 @@ func (r *Refusal) read(content []byte) {
 	case Present(body.Error):
 		r.read(body.Error)
 	case Present(body.Detail):
-		if r.read(body.Detail); !r.stated {
+		r.read(body.Detail)
+		if !r.stated {
 			r.Message, r.stated = string(body.Detail), true
 		}
 	default:

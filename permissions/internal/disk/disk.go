@@ -44,7 +44,8 @@ func (v View) Resolve(folder, name string) (string, error) {
 		next, name, _ = strings.Cut(strings.TrimLeft(name, "/"), "/")
 		name = strings.TrimLeft(name, "/")
 		parent := current
-		if current = path.Join(current, next); current == "/proc" || current == "/dev" && !strings.HasPrefix(name, "shm/") {
+		current = path.Join(current, next)
+		if current == "/proc" || current == "/dev" && !strings.HasPrefix(name, "shm/") {
 			return "", errors.New("it means something else to each process")
 		}
 		info, err := fs.Lstat(v.Root, v.inRoot(current))
@@ -52,7 +53,8 @@ func (v View) Resolve(folder, name string) (string, error) {
 			continue
 		}
 		target, err := fs.ReadLink(v.Root, v.inRoot(current))
-		if links++; err != nil || links > maxLinks {
+		links++
+		if err != nil || links > maxLinks {
 			return "", errors.New("it cannot be followed")
 		}
 		current, name = parent, target+"/"+name
@@ -95,7 +97,8 @@ func (v View) Walk(folder string, visit func(file string, entry fs.DirEntry) boo
 	seen := 0
 	for queue := []string{folder}; len(queue) > 0; queue = queue[1:] {
 		entries, err := v.List(queue[0])
-		if seen += len(entries); err != nil || seen > maxEntries {
+		seen += len(entries)
+		if err != nil || seen > maxEntries {
 			return errors.New("it is too large or too odd to look through")
 		}
 		for _, entry := range entries {

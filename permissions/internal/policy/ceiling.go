@@ -28,7 +28,8 @@ func judgeBy(ceiling protocol.Ceiling, c protocol.Case, w World) protocol.Explan
 	c.Standing.Rights = events.Rights{Profile: ceiling.Rights.Profile, Allow: ceiling.Rights.Allow, Deny: c.Standing.Rights.Deny}
 	c.Standing.Grants = nil
 	bound := Judge(c, w)
-	if c.Standing.Grants = grants; len(grants) > 0 && (bound.Ruling == protocol.RulingAsk || bound.Ruling == protocol.RulingMoot) {
+	c.Standing.Grants = grants
+	if len(grants) > 0 && (bound.Ruling == protocol.RulingAsk || bound.Ruling == protocol.RulingMoot) {
 		bound = Judge(c, w)
 	}
 	if bound.Reason != "" {

@@ -103,7 +103,8 @@ func (j *judge) takesProgramOutside() bool {
 func (j *judge) part(c shell.Command) {
 	shown := slices.Clone(c.Words[:min(len(c.Words), 12)])
 	for i, word := range shown {
-		if shown[i] = rule.Quote(text.OneLine(word, 60)); word == shell.Unknown {
+		shown[i] = rule.Quote(text.OneLine(word, 60))
+		if word == shell.Unknown {
 			shown[i] = "…"
 		}
 	}
@@ -129,7 +130,8 @@ func (j *judge) part(c shell.Command) {
 		n.changes, n.free, n.why = true, j.sandboxed, "`"+effect.Pattern+"` "+c.Why
 	case c.Role == shell.Looks:
 		starts := j.mayStart(c)
-		if n.free = j.profile != Production && starts == ""; starts != "" {
+		n.free = j.profile != Production && starts == ""
+		if starts != "" {
 			n.changes, n.why = true, "`"+effect.Pattern+"` "+starts
 		}
 	default:

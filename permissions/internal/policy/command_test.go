@@ -121,7 +121,8 @@ func snapshot(t *testing.T, root string) map[string]string {
 			return err
 		}
 		info, err := entry.Info()
-		if files[name] = ""; err == nil && !entry.IsDir() && !strings.HasSuffix(name, ".git/index") { // git diff refreshes its cache
+		files[name] = ""
+		if err == nil && !entry.IsDir() && !strings.HasSuffix(name, ".git/index") { // git diff refreshes its cache
 			files[name] = fmt.Sprint(info.Mode(), info.Size(), info.ModTime())
 		}
 		return err

@@ -149,7 +149,8 @@ func (j *judge) denyPatterns(kind rule.Kind) (patterns []string) {
 func (j *judge) spellings(pattern string) []string {
 	base, rest := pathglob.Split(pattern)
 	resolved, err := j.Disk.Resolve(".", base)
-	if resolved = j.fromOrigin(resolved); err != nil || resolved == base {
+	resolved = j.fromOrigin(resolved)
+	if err != nil || resolved == base {
 		return []string{pattern}
 	}
 	return []string{pattern, path.Join(pathglob.Quote(resolved), rest)}

@@ -38,7 +38,8 @@ func TestAFreeGitCommandRunsNothingThatTheRepositoryNames(t *testing.T) {
 		if verdict.Ruling != protocol.RulingAllow || ran() || !strings.Contains(output, "+changed") {
 			t.Errorf("%s: %s, and it ran the program or lost the diff:\n%s", setup, verdict.Ruling, output)
 		}
-		if s.run(t, "sh", strings.Replace(line, "2002", "2003", 1)+reads); !ran() {
+		s.run(t, "sh", strings.Replace(line, "2002", "2003", 1)+reads)
+		if !ran() {
 			t.Errorf("%s: the program does not run even without the variables", setup)
 		}
 		if mixed := s.judge("ask; allow shell(mkdir)", "shell mkdir a && git status"); mixed.Ruling != protocol.RulingAsk || mixed.Confinement.Env != nil {

@@ -82,7 +82,8 @@ func (j *judge) links() filelinks.Found {
 	}
 	*j.linked = j.FindLinks(search)
 	// In a copy of a workspace, what was a hard link is a file of its own.
-	if search.Workspace, search.Repository = j.Standing.Origin, ""; search.Workspace != "" {
+	search.Workspace, search.Repository = j.Standing.Origin, ""
+	if search.Workspace != "" {
 		inCopy := func(file string) string { return j.Disk.Abs(j.fromOrigin(file)) }
 		for _, alias := range j.FindLinks(search).Aliases {
 			j.linked.Aliases = append(slices.Clip(j.linked.Aliases), filelinks.Alias{Path: inCopy(alias.Path), Of: inCopy(alias.Of)})
@@ -146,7 +147,8 @@ func (j *judge) settingsInSight() (exceptions []string) {
 	}
 	// The workspace's own are tried by name, since the search may be a moment old.
 	for _, file := range slices.Concat(secrets.SettingsFiles(), j.links().Covered) {
-		if file = j.Disk.Rel(file); secrets.IsSettingsFile(file) && j.Disk.Exists(file) && j.onlySettings(file) {
+		file = j.Disk.Rel(file)
+		if secrets.IsSettingsFile(file) && j.Disk.Exists(file) && j.onlySettings(file) {
 			exceptions = addNew(exceptions, "!"+pathglob.Quote(file))
 		}
 	}

@@ -33,7 +33,8 @@ func (a *analysis) calculate(expression syntax.ArithmExpr, at place) place {
 		for _, name := range a.arithmetic(expression, here, true) {
 			a.checkVariable(name)
 			// An error, such as a division by zero, leaves the variable as it was.
-			if after = after.with(name, someInteger); !setsToConstant(expression) {
+			after = after.with(name, someInteger)
+			if !setsToConstant(expression) {
 				after = after.join(at)
 			}
 		}
@@ -67,11 +68,13 @@ func (a *analysis) arithmetic(expression syntax.ArithmExpr, here spot, mayAssign
 	case *syntax.ParenArithm:
 		operands = append(operands, x.X)
 	case *syntax.UnaryArithm:
-		if operands = append(operands, x.X); x.Op == syntax.Inc || x.Op == syntax.Dec {
+		operands = append(operands, x.X)
+		if x.Op == syntax.Inc || x.Op == syntax.Dec {
 			target = x.X
 		}
 	case *syntax.BinaryArithm:
-		if operands = append(operands, x.Y); x.Op != syntax.Assgn {
+		operands = append(operands, x.Y)
+		if x.Op != syntax.Assgn {
 			operands = append(operands, x.X)
 		}
 		if operator := x.Op.String(); strings.HasSuffix(operator, "=") && !among(operator, "== != <= >=") {

@@ -33,7 +33,8 @@ func (c *call) builtin(name string) bool {
 		c.readInto("-t", "-d -n -s")
 	case "pushd", "popd", "source", ".", "eval", "unset", "trap", "alias", "shopt", "getopts", "hash", "enable", "compgen", "fc":
 		c.refuse("changes the shell itself")
-		if c.evaluates = c.evaluates || among(name, "unset compgen"); name == "shopt" {
+		c.evaluates = c.evaluates || among(name, "unset compgen")
+		if name == "shopt" {
 			c.doubt("it sets options that change how the rest is read")
 		}
 		if among(name, "eval trap") && !slices.Contains(texts(c.args), Unknown) {

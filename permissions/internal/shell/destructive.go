@@ -205,7 +205,8 @@ func (c *call) gitLoss(words []string) int {
 		if w := words[at]; !strings.HasPrefix(w, "-") {
 			// After -C, only the spelling can tell a path from a branch.
 			pathspec := strings.ContainsAny(w, "*?[") || strings.HasPrefix(w, ":") || words[1] != "checkout" && strings.Contains(w, ".")
-			if operands++; operands > 1 || pathspec || c.isPath(w) {
+			operands++
+			if operands > 1 || pathspec || c.isPath(w) {
 				return at
 			}
 		}
@@ -228,7 +229,8 @@ func (c *call) genericLoss(name string, words []string) (last int) {
 			}
 			continue
 		}
-		if operands++; operands > verbDepth || among(w, "test install add search help") && operands == 1 {
+		operands++
+		if operands > verbDepth || among(w, "test install add search help") && operands == 1 {
 			operands = verbDepth // what follows is a name
 			continue
 		}

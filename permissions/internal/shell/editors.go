@@ -30,7 +30,8 @@ func (c *call) sed() {
 // commands that only select and replace.
 func printsOnly(script string) bool {
 	for ok := true; ok; {
-		if script = strings.TrimLeft(script, "0123456789,$+~! \t\n;{}pPdDqQnNgGhHx="); script == "" {
+		script = strings.TrimLeft(script, "0123456789,$+~! \t\n;{}pPdDqQnNgGhHx=")
+		if script == "" {
 			return true
 		}
 		switch {

@@ -43,7 +43,8 @@ func (c *call) findExpression(start int, roots []word) {
 			c.refuse(unknownArgument)
 		case among(primary, findValued) && at+1 < len(c.args):
 			negated := at > 0 && among(words[at-1], "! -not")
-			if at++; c.args[at].kind == listed || c.args[at].kind == loose {
+			at++
+			if c.args[at].kind == listed || c.args[at].kind == loose {
 				c.refuse(unknownArgument)
 			}
 			if primary == "-name" && c.args[at].kind == literal && narrows && !negated {
@@ -56,7 +57,8 @@ func (c *call) findExpression(start int, roots []word) {
 		}
 	}
 	if printing := strings.Join(actions, " "); printing == "" || among(printing, "-print -print0") {
-		if c.result.prints = c.lists(roots, filter); c.result.prints != nil {
+		c.result.prints = c.lists(roots, filter)
+		if c.result.prints != nil {
 			c.result.prints.unsplit = printing == "-print0"
 		}
 	}

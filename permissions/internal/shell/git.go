@@ -19,7 +19,8 @@ func (c *call) git() {
 		switch {
 		case args[0].is("-C") && len(args) > 1 && args[1].kind == literal:
 			folder, ok := in.locate(args[1])
-			if in.folder = anywhere; ok {
+			in.folder = anywhere
+			if ok {
 				in.folder = c.disk.Abs(folder)
 			}
 			args = args[1:]
@@ -44,7 +45,8 @@ func (c *call) git() {
 	if in.why == "" {
 		in.checkRepository(args[0].is("config"))
 	}
-	if c.why = in.why; in.folder == c.folder { // or the names that it prints are relative to elsewhere
+	c.why = in.why
+	if in.folder == c.folder { // or the names that it prints are relative to elsewhere
 		c.result = in.result
 	}
 }
@@ -115,7 +117,8 @@ func (c *call) gitPaths(name string) {
 			c.refuse(unknownArgument)
 		}
 		// Outside a repository, git diff compares any two paths.
-		if c.read(w, depth); name == "diff" && len(named) > 1 {
+		c.read(w, depth)
+		if name == "diff" && len(named) > 1 {
 			c.read(w, Tree)
 		}
 	}

@@ -101,7 +101,8 @@ func (c *call) noteGitReads(name string, unsure bool) {
 		return
 	}
 	given := c.gitArguments(name)
-	if given.Folder = "."; c.folder != anywhere {
+	given.Folder = "."
+	if c.folder != anywhere {
 		given.Folder = c.folder
 	}
 	sources := given.sources(name)

@@ -43,7 +43,8 @@ func (c *call) parse(u usage) arguments {
 		if unlisted == at-1 && at+1 < len(c.args) && c.args[at+1].isFlag() && (w.text == "--" || u.takesValue(w.text)) {
 			c.refuse("has flags that can be read in two ways")
 		}
-		if ended = w.text == "--"; ended {
+		ended = w.text == "--"
+		if ended {
 			continue
 		}
 		flag, value, attached := c.splitFlag(u, w.text, parsed.flags)
@@ -70,20 +71,23 @@ func (u usage) takesValue(flag string) bool { return among(flag, u.valued) || am
 // splitFlag notes each flag of a group, and returns the last.
 func (c *call) splitFlag(u usage, written string, seen map[string][]string) (flag, value string, attached bool) {
 	note := func() {
-		if seen[flag] = append(seen[flag], ""); among(flag, u.refused) {
+		seen[flag] = append(seen[flag], "")
+		if among(flag, u.refused) {
 			c.refuse("has the flag %s", flag)
 		}
 	}
 	if strings.HasPrefix(written, "--") {
 		flag, value, attached = strings.Cut(written, "=")
-		if note(); abbreviates(flag, u.valued+" "+u.files+" "+u.refused+" "+u.noted) {
+		note()
+		if abbreviates(flag, u.valued+" "+u.files+" "+u.refused+" "+u.noted) {
 			c.refuse("has the abbreviated flag %s", flag)
 		}
 		return flag, value, attached
 	}
 	for at := 1; at < len(written); at++ {
 		flag = "-" + written[at:at+1]
-		if note(); u.takesValue(flag) {
+		note()
+		if u.takesValue(flag) {
 			return flag, written[at+1:], at+1 < len(written)
 		}
 	}

@@ -32,7 +32,8 @@ func (p place) join(other place) place {
 	}
 	joined := place{folders: slices.Concat(p.folders, other.folders), variables: maps.Clone(p.variables)}
 	slices.Sort(joined.folders)
-	if joined.folders = slices.Compact(joined.folders); len(joined.folders) > maxFolders || joined.folders[0] == anywhere {
+	joined.folders = slices.Compact(joined.folders)
+	if len(joined.folders) > maxFolders || joined.folders[0] == anywhere {
 		joined.folders = []string{anywhere}
 	}
 	for name, value := range p.variables {

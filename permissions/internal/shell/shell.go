@@ -135,7 +135,8 @@ func (a *analysis) doubt(format string, values ...any) {
 
 // spend reports whether there is time for one more step.
 func (a *analysis) spend() bool {
-	if a.steps++; a.steps > maxSteps {
+	a.steps++
+	if a.steps > maxSteps {
 		a.doubt("it is too long to check")
 	}
 	return a.steps <= maxSteps

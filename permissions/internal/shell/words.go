@@ -37,7 +37,8 @@ func (w word) isFlag() bool { return w.kind == literal && len(w.text) > 1 && w.t
 func texts(words []word) []string {
 	spelled := make([]string, len(words))
 	for i, w := range words {
-		if spelled[i] = w.text; !w.known() {
+		spelled[i] = w.text
+		if !w.known() {
 			spelled[i] = Unknown
 		}
 	}
@@ -62,7 +63,8 @@ func (f *field) add(text string, quoted bool) {
 
 func (f *field) blur(quoted bool) {
 	f.integer = false
-	if f.kind = max(f.kind, opaque); !quoted {
+	f.kind = max(f.kind, opaque)
+	if !quoted {
 		f.kind = loose
 	}
 }
@@ -129,7 +131,8 @@ func (a *analysis) part(f *field, part syntax.WordPart, here spot, quoted bool) 
 	case *syntax.SglQuoted:
 		f.add(a.singleQuoted(p), true)
 	case *syntax.DblQuoted:
-		if f.quoted = true; p.Dollar {
+		f.quoted = true
+		if p.Dollar {
 			a.doubt(`it has $"...", whose text depends on the locale`)
 		}
 		for _, inner := range p.Parts {
@@ -141,7 +144,8 @@ func (a *analysis) part(f *field, part syntax.WordPart, here spot, quoted bool) 
 		addValue(f, a.substitution(p, f, here), quoted)
 	case *syntax.ProcSubst:
 		a.statements(p.Stmts, here.place())
-		if f.add("/dev/stdin", true); p.Op != syntax.CmdIn || f.text != "/dev/stdin" {
+		f.add("/dev/stdin", true)
+		if p.Op != syntax.CmdIn || f.text != "/dev/stdin" {
 			f.blur(true)
 		}
 	case *syntax.ArithmExp:

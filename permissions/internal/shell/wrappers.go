@@ -94,14 +94,16 @@ func (c *call) xargs() {
 	own := c.skipFlags("-0 -r -t --null --no-run-if-empty", "-n -P -L -I")
 	fed := word{kind: loose}
 	if c.input.known() {
-		if fed = (word{kind: listed, names: c.input}); own == 0 || !c.args[0].is("-0") {
+		fed = (word{kind: listed, names: c.input})
+		if own == 0 || !c.args[0].is("-0") {
 			fed.names = c.input.split()
 		}
 	}
 	marker := ""
 	for i, w := range c.args[:own] {
 		if rest, replaces := strings.CutPrefix(w.text, "-I"); replaces {
-			if marker = rest; rest == "" && i+1 < own {
+			marker = rest
+			if rest == "" && i+1 < own {
 				marker = c.args[i+1].text
 			}
 		}

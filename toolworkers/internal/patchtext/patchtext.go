@@ -167,7 +167,8 @@ func (p *parser) take(line string) error {
 // update takes a line of an update, which follows some empty ones.
 func (s *Section) update(line string, blanks int) error {
 	if target, ok := strings.CutPrefix(line, moveTo); ok {
-		if s.MoveTo = strings.TrimSpace(target); s.MoveTo == "" {
+		s.MoveTo = strings.TrimSpace(target)
+		if s.MoveTo == "" {
 			return errors.New("it names no file")
 		}
 		return nil

@@ -88,7 +88,8 @@ func (o *Output) keep(clean string) {
 		o.head = append(o.head, clean...)
 		return
 	}
-	if o.tail = append(o.tail, clean...); len(o.tail) > 2*keptAtEachEnd {
+	o.tail = append(o.tail, clean...)
+	if len(o.tail) > 2*keptAtEachEnd {
 		kept := text.Tail(string(o.tail), keptAtEachEnd)
 		o.dropped += len(o.tail) - len(kept)
 		o.tail = append(o.tail[:0], kept...)

@@ -44,7 +44,8 @@ func TestAFloodKeepsBothEndsAndShowsItsEnd(t *testing.T) {
 		t.Fatal("the file differs from the result")
 	}
 	for shown := ""; !strings.HasSuffix(shown, "last\n"); {
-		if shown = <-live; len(shown) > maxLive {
+		shown = <-live
+		if len(shown) > maxLive {
 			t.Fatalf("%d bytes were shown at once", len(shown))
 		}
 	}

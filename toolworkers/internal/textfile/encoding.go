@@ -155,7 +155,8 @@ func Decode(content []byte) (string, Encoding) {
 	found := Sniff(content)
 	body := content[len(found.Mark()):]
 	if found == UTF8 && !IsUTF8(body) {
-		if found = Unknown; bytes.IndexByte(body, 0) >= 0 {
+		found = Unknown
+		if bytes.IndexByte(body, 0) >= 0 {
 			found = Binary
 		}
 	}

@@ -76,7 +76,8 @@ func FuzzLines(f *testing.F) {
 		lines, number := textfile.NewLines(t.Context(), strings.NewReader(content), 0, ""), 0
 		lines.Skip(int(skip))
 		for line := range strings.Lines(content) {
-			if number++; number <= int(skip) {
+			number++
+			if number <= int(skip) {
 				continue
 			}
 			line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
@@ -94,7 +95,8 @@ func TestLinesStopWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	lines := textfile.NewLines(ctx, strings.NewReader(strings.Repeat("a\n", 100)), 0, "")
 	cancel()
-	if lines.Skip(math.MaxInt); !errors.Is(lines.Err(), context.Canceled) || lines.Number == 100 {
+	lines.Skip(math.MaxInt)
+	if !errors.Is(lines.Err(), context.Canceled) || lines.Number == 100 {
 		t.Errorf("read %d lines, %v", lines.Number, lines.Err())
 	}
 }

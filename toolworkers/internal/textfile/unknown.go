@@ -35,7 +35,8 @@ func Shield(text string) string {
 		} else {
 			out.WriteByte(b)
 		}
-		if afterHigh = b >= utf8.RuneSelf; b == shiftIn || b != 'I' && strings.HasSuffix(text[:i], toSingleByte) {
+		afterHigh = b >= utf8.RuneSelf
+		if b == shiftIn || b != 'I' && strings.HasSuffix(text[:i], toSingleByte) {
 			shifted = false
 		}
 	}

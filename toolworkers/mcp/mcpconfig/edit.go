@@ -79,7 +79,8 @@ func Remove(c *config.Config, path, name string) error {
 
 // after puts the comments of one gap before another.
 func after(comments, gap hujson.Extra) hujson.Extra {
-	if comments = bytes.TrimRight(comments, " \t\n"); len(comments) == 0 {
+	comments = bytes.TrimRight(comments, " \t\n")
+	if len(comments) == 0 {
 		return gap
 	}
 	if !bytes.HasPrefix(gap, []byte("\n")) {

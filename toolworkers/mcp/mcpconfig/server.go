@@ -155,7 +155,8 @@ func (s *Server) check() error {
 		return errors.New(`only a "command" can be put in the sandbox or given memory and processor limits`)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
-		if s.Headers[name] = strings.TrimSpace(s.Headers[name]); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(s.Headers[name]) {
+		s.Headers[name] = strings.TrimSpace(s.Headers[name])
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(s.Headers[name]) {
 			return fmt.Errorf("the header %q has a character that HTTP does not allow", name)
 		}
 	}

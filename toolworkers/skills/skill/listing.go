@@ -41,7 +41,8 @@ func (s Set) Describe() string {
 func lines(skills []Skill, descriptionLength int) string {
 	all := make([]string, len(skills))
 	for i, found := range skills {
-		if all[i] = "- " + found.Name; descriptionLength > 0 {
+		all[i] = "- " + found.Name
+		if descriptionLength > 0 {
 			all[i] += ": " + text.OneLine(found.Description, descriptionLength)
 		}
 	}

@@ -69,7 +69,8 @@ func validName(name string) bool {
 // firstLine prefers prose to a heading.
 func firstLine(body string) (heading string) {
 	for line := range strings.Lines(body) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case strings.HasPrefix(line, "#"):
 			heading = cmp.Or(heading, strings.TrimLeft(line, "# "))
 		case line != "":

@@ -97,7 +97,8 @@ func (s *search) shelves(folders []string) {
 	s.beside = folders
 	for _, folder := range folders {
 		s.budget = maxFolders
-		if s.walk(folder, 0); s.budget < 0 {
+		s.walk(folder, 0)
+		if s.budget < 0 {
 			s.Problems = append(s.Problems, fmt.Sprintf("%s has more than %d folders, and the rest were skipped", folder, maxFolders))
 		}
 	}
@@ -129,7 +130,8 @@ func (s *search) walk(folder string, depth int) {
 		if depth == maxDepth || entry.Type().IsRegular() || Unwanted(entry.Name()) {
 			continue
 		}
-		if s.budget--; s.budget >= 0 {
+		s.budget--
+		if s.budget >= 0 {
 			s.walk(filepath.Join(folder, entry.Name()), depth+1)
 		}
 	}

@@ -76,7 +76,8 @@ func (r *Renderer) Screen(state State) Screen {
 		at.Page = max(at.Page, 1)
 		title, content = "Sessions", r.paged(at, len(state.Sessions), func(i int) Part { return r.listed(state, i) })
 	case at.View == Tools:
-		if title = "Run a tool"; state.Tools != nil { // or a problem says why they are unknown
+		title = "Run a tool"
+		if state.Tools != nil { // or a problem says why they are unknown
 			content = r.tools(at, state.Tools)
 		}
 	default:

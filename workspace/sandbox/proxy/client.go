@@ -77,7 +77,8 @@ func newTarget(name, port string) Target {
 	if ip, err := netip.ParseAddr(name); err == nil {
 		name, target.Private = ip.Unmap().String(), isPrivate(ip)
 	}
-	if target.Host = name; port != "" && port != "80" && port != "443" {
+	target.Host = name
+	if port != "" && port != "80" && port != "443" {
 		target.Host = net.JoinHostPort(name, port)
 	}
 	return target
@@ -123,7 +124,8 @@ var sharedSpace = netip.PrefixFrom(netip.AddrFrom4([4]byte{100, 64}), 10)
 
 // isPrivate also holds for this machine's own public addresses.
 func isPrivate(ip netip.Addr) bool {
-	if ip = ip.Unmap().WithZone(""); !ip.IsGlobalUnicast() || ip.IsPrivate() || sharedSpace.Contains(ip) || ip.Is4() && ip.As4()[0] == 0 {
+	ip = ip.Unmap().WithZone("")
+	if !ip.IsGlobalUnicast() || ip.IsPrivate() || sharedSpace.Contains(ip) || ip.Is4() && ip.As4()[0] == 0 {
 		return true
 	}
 	own, _ := net.InterfaceAddrs()

@@ -56,7 +56,8 @@ func (f *fixture) allowing(names ...string) *Client {
 		name, _, _ := strings.Cut(target.Host, ":")
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if f.asked = append(f.asked, fmt.Sprint(name, " ", target.Private)); !slices.Contains(names, name) {
+		f.asked = append(f.asked, fmt.Sprint(name, " ", target.Private))
+		if !slices.Contains(names, name) {
 			return errors.New("no " + name)
 		}
 		return nil

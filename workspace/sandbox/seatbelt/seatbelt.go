@@ -68,7 +68,8 @@ func (p Profile) String() string {
 	for _, folder := range append([]string{p.Workspace}, p.Temporary...) {
 		rule("allow", "network-bind network-inbound network-outbound", subpath(folder))
 	}
-	if usable = append(usable, p.Workspace); p.Home != "" {
+	usable = append(usable, p.Workspace)
+	if p.Home != "" {
 		rule("deny", closed, allBut(p.Home, slices.Concat(usable, p.Shown, p.Opened)))
 	}
 	for _, folder := range p.Private {

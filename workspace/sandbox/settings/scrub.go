@@ -82,7 +82,8 @@ func scrubLines(content []byte) []byte {
 			match := assignment().FindStringSubmatch(line)
 			dropping, depth = match != nil && holdsSecret(match[1], strings.TrimSpace(match[2])), indent
 		}
-		if continued = strings.HasSuffix(bare, `\`); !dropping && !strings.HasPrefix(bare, "#") && !strings.HasPrefix(bare, ";") {
+		continued = strings.HasSuffix(bare, `\`)
+		if !dropping && !strings.HasPrefix(bare, "#") && !strings.HasPrefix(bare, ";") {
 			out = append(out, scrubURLs(line)...)
 		}
 	}

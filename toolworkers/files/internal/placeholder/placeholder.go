@@ -55,7 +55,8 @@ func Find(before, after string) (comment string, lost int) {
 	}
 	total := 0
 	for line := range strings.Lines(before) {
-		if line = strings.TrimSpace(line); hasWords(line) && !isComment(line) {
+		line = strings.TrimSpace(line)
+		if hasWords(line) && !isComment(line) {
 			total++
 		}
 	}
@@ -87,7 +88,8 @@ func newChange(removed, added, following string) change {
 	c := change{old: trimmedLines(removed), changed: trimmedLines(added), surplus: map[string]int{}, disabled: map[string]bool{}}
 	c.raw = append(slices.Collect(strings.Lines(added)), following)
 	for _, line := range c.changed {
-		if c.surplus[line]++; isComment(line) {
+		c.surplus[line]++
+		if isComment(line) {
 			c.disabled[strings.Trim(line, commentMarks)] = true
 		}
 	}
@@ -106,7 +108,8 @@ func (c change) isWritten(line string) bool { return c.surplus[line] > 0 && isCo
 
 // around completes a gap with what a changed line says, and what comes after it.
 func (c change) around(at int, g gap) gap {
-	if g.wording = wordingOf(c.changed[at]); g.wording == none {
+	g.wording = wordingOf(c.changed[at])
+	if g.wording == none {
 		return g
 	}
 	next := at + 1

@@ -58,7 +58,8 @@ func (p *patcher) enclosed(from, start, end int) bool {
 		}
 	}
 	for at := start - 1; at >= from && depth != 0; at-- {
-		if p.work++; (depth < 0 || depthOf(p.lines[at]) < depth) && declares(p.lines, at) {
+		p.work++
+		if (depth < 0 || depthOf(p.lines[at]) < depth) && declares(p.lines, at) {
 			return true
 		}
 	}

@@ -35,7 +35,8 @@ func Patch(text string, chunks []patchtext.Chunk) (string, error) {
 			return "", ChunkMiss{sought, fmt.Sprintf("chunk %d of %d %s", i+1, len(chunks), problem)}
 		}
 	}
-	if p.copyTo(len(p.raw)); unended {
+	p.copyTo(len(p.raw))
+	if unended {
 		return withoutEnd(p.out.String()), nil
 	}
 	return p.out.String(), nil

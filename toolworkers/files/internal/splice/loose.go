@@ -24,7 +24,8 @@ func applyLoosely(flat flattened, edit Edit) (Outcome, error) {
 	first, work := -1, 0
 	for at := 0; at+len(wanted) <= len(lines); at++ {
 		agreed := agreement(wanted, lines[at:])
-		if work += agreed; work > maxLooseWork || agreed == len(wanted) && first >= 0 {
+		work += agreed
+		if work > maxLooseWork || agreed == len(wanted) && first >= 0 {
 			return Outcome{}, ErrMiss
 		}
 		if agreed == len(wanted) {

@@ -61,7 +61,8 @@ func (p *patcher) matches(wanted []string) (found []match) {
 		}
 	}
 	for _, at := range starts {
-		if at -= rarest; at < 0 || at+len(wanted) > len(p.lines) || p.work > maxLooseWork {
+		at -= rarest
+		if at < 0 || at+len(wanted) > len(p.lines) || p.work > maxLooseWork {
 			continue
 		}
 		fold := exact
@@ -103,7 +104,8 @@ func (p *patcher) scopes(anchors []string) (_ []scope, missing string) {
 		var inner []scope
 		whole, known := p.matches([]string{anchor}), map[int]bool{}
 		for _, outer := range scopes {
-			if p.work += len(whole); p.work > maxLooseWork {
+			p.work += len(whole)
+			if p.work > maxLooseWork {
 				break
 			}
 			found := slices.DeleteFunc(slices.Clone(whole), func(m match) bool { return m.at <= outer.anchor() || m.at >= outer.end })
@@ -117,7 +119,8 @@ func (p *patcher) scopes(anchors []string) (_ []scope, missing string) {
 				}
 			}
 		}
-		if scopes = inner; len(scopes) == 0 {
+		scopes = inner
+		if len(scopes) == 0 {
 			return nil, anchor
 		}
 	}

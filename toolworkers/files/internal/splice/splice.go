@@ -79,7 +79,8 @@ func occurrences(text, old string, overlapping bool) (starts []int) {
 			break
 		}
 		starts = append(starts, from+at)
-		if from += at + 1; !overlapping {
+		from += at + 1
+		if !overlapping {
 			from += len(old) - 1
 		}
 	}
@@ -97,7 +98,8 @@ func ambiguous(text string, starts []int) error {
 	for _, start := range starts[:min(len(starts), maxListed)] {
 		numbers = append(numbers, strconv.Itoa(1+strings.Count(text[:start], "\n")))
 	}
-	if numbers = slices.Compact(numbers); len(starts) > maxListed {
+	numbers = slices.Compact(numbers)
+	if len(starts) > maxListed {
 		numbers = append(numbers, "...")
 	}
 	return fmt.Errorf("the text to replace is not unique: it occurs %s times (line %s). Include more of the lines around it, or set replace_all",

@@ -124,7 +124,8 @@ func TestAgreesWithGit(t *testing.T) {
 		}
 		content := merge("--quiet")
 		file, err := Parse(content, UsualSize, versions)
-		if conflicts += len(file.Conflicts); err != nil {
+		conflicts += len(file.Conflicts)
+		if err != nil {
 			refused++ // look-alikes as dense as these often allow two readings
 			continue
 		}

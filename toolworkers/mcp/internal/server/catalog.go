@@ -67,7 +67,8 @@ func (s *Server) readCatalog(ctx context.Context, session *sdk.ClientSession) (*
 			continue
 		}
 		schema, _ := json.Marshal(listed.InputSchema) // it came as JSON
-		if schema = []byte(s.masks.Mask(string(schema))); !json.Valid(schema) {
+		schema = []byte(s.masks.Mask(string(schema)))
+		if !json.Valid(schema) {
 			schema = []byte("{}")
 		}
 		description := text.Clip(clean(cmp.Or(listed.Description, listed.Title)), maxDescription)

@@ -139,7 +139,8 @@ type sieve struct {
 
 func (s *sieve) Write(written []byte) (int, error) {
 	for piece := range bytes.Lines(written) {
-		if s.line = append(s.line, piece...); len(s.line) > maxMessage {
+		s.line = append(s.line, piece...)
+		if len(s.line) > maxMessage {
 			s.line = nil
 			s.overflow()
 		} else if bytes.HasSuffix(piece, []byte("\n")) {
@@ -172,7 +173,8 @@ func (t *tail) Write(written []byte) (int, error) {
 	const keep = 16 << 10 // so much more than is shown that no half of a secret is
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.kept = append(t.kept, written...); len(t.kept) > 2*keep {
+	t.kept = append(t.kept, written...)
+	if len(t.kept) > 2*keep {
 		t.kept = bytes.Clone(t.kept[len(t.kept)-keep:])
 	}
 	return len(written), nil

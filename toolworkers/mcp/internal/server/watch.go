@@ -90,7 +90,8 @@ func (c *child) hold(limits mcpconfig.Limits, exceeded func(error)) {
 			return
 		}
 		owed = debt(owed, usage.CPU-spent, time.Since(last), limits.MaxCPUPercent)
-		if spent, last = usage.CPU, time.Now(); owed > 0 {
+		spent, last = usage.CPU, time.Now()
+		if owed > 0 {
 			c.process.Pause(owed, c.stopping)
 		}
 	}

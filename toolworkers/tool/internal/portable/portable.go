@@ -26,7 +26,8 @@ func Rewrite(given json.RawMessage) (shown, exact json.RawMessage, err error) {
 	}
 	var root node
 	decoder := json.NewDecoder(bytes.NewReader(given))
-	if decoder.UseNumber(); len(given) > 0 && decoder.Decode(&root) != nil {
+	decoder.UseNumber()
+	if len(given) > 0 && decoder.Decode(&root) != nil {
 		return nil, nil, errors.New("is not a JSON object")
 	}
 	flat := (&inliner{root: root}).inline(root, []string{"#"})
@@ -203,7 +204,8 @@ func mendProperties(schema node) {
 			required = append(required, name)
 		}
 	}
-	if delete(schema, "required"); len(required) > 0 {
+	delete(schema, "required")
+	if len(required) > 0 {
 		schema["required"] = required
 	}
 }

@@ -91,7 +91,8 @@ func (p *Plan) fromTop(name string) string {
 
 // listCurrent returns the files of a current copy by folder, and the folders' modes. It adds the rest to Omitted.
 func (p *Plan) listCurrent() (folders []folder, modes map[string]uint32) {
-	if modes = map[string]uint32{}; p.Current == nil {
+	modes = map[string]uint32{}
+	if p.Current == nil {
 		return nil, modes
 	}
 	at, folders := map[string]int{"": 0}, []folder{{path: p.fromTop(".")}}

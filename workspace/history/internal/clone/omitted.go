@@ -160,7 +160,8 @@ func (p *Plan) add(ctx context.Context, l *listing, in folder, entries []fs.DirE
 			l.partial = true
 		case entry.Type().IsRegular(), entry.Type() == fs.ModeSymlink:
 			in.names = append(in.names, entry.Name())
-			if l.count(entry, in.installed); l.cost > maxOmittedBytes {
+			l.count(entry, in.installed)
+			if l.cost > maxOmittedBytes {
 				return errTooLarge
 			}
 		}
@@ -184,7 +185,8 @@ func (l *listing) count(entry fs.DirEntry, installed bool) {
 	if err != nil {
 		return
 	}
-	if l.bytes += info.Size(); !installed {
+	l.bytes += info.Size()
+	if !installed {
 		l.cost += max(info.Size(), leastCost)
 	}
 }

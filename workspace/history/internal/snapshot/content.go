@@ -94,7 +94,8 @@ func (s *Store) read(hash Hash) (content []byte, parts []Hash, _ error) {
 	case sha256.Sum256(object) == hash:
 		return object, nil, nil
 	case bytes.Contains(object, []byte(secrets.MaskPrefix)) && s.Unmask != nil:
-		if content = []byte(s.Unmask(string(object))); sha256.Sum256(content) == hash {
+		content = []byte(s.Unmask(string(object)))
+		if sha256.Sum256(content) == hash {
 			return content, nil, nil
 		}
 		return nil, nil, errMasked

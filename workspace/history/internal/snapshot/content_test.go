@@ -71,7 +71,8 @@ type watched struct {
 }
 
 func (w *watched) Read(buffer []byte) (int, error) {
-	if w.reads++; w.reads%100 == 0 {
+	w.reads++
+	if w.reads%100 == 0 {
 		var memory runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&memory)
@@ -91,7 +92,8 @@ func TestLargeContentIsNeverHeldInMemory(t *testing.T) {
 		defer opened.Close()
 		out := &watched{Reader: opened}
 		_, err = io.Copy(sum, out)
-		if must(t, err); Hash(sum.Sum(nil)) != hash || max(in.peak, out.peak) > size/4 {
+		must(t, err)
+		if Hash(sum.Sum(nil)) != hash || max(in.peak, out.peak) > size/4 {
 			t.Fatalf("keeping held %d bytes, and reading %d", in.peak, out.peak)
 		}
 	})
@@ -181,7 +183,8 @@ func TestAStoreOfTheFirstReleaseOpensAndIsSwept(t *testing.T) {
 		marks.Add(r.Latest())
 		must(t, r.Store.Sweep(marks))
 		tree, err := r.Store.Load(r.Latest())
-		if must(t, err); len(Compare(&Tree{}, tree).Changes) != 4 {
+		must(t, err)
+		if len(Compare(&Tree{}, tree).Changes) != 4 {
 			t.Fatal(Compare(&Tree{}, tree))
 		}
 		r.holds([]byte("plain\n"))

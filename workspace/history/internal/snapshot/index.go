@@ -64,7 +64,8 @@ func openIndex(dir string) (_ *index, err error) {
 	if _, err := file.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if x.pack = strings.TrimSpace(string(header)); !strings.HasPrefix(x.pack, packPrefix) || strings.ContainsAny(x.pack, "/\x00") {
+	x.pack = strings.TrimSpace(string(header))
+	if !strings.HasPrefix(x.pack, packPrefix) || strings.ContainsAny(x.pack, "/\x00") {
 		return nil, fs.ErrNotExist
 	}
 	x.places = make(map[Hash]place, x.identity.Size()/recordSize)
@@ -90,7 +91,8 @@ func (x *index) readUpTo(end int64) (removed bool, _ error) {
 	}
 	for ; len(added) >= recordSize; added, x.size = added[recordSize:], x.size+recordSize {
 		at := place{int64(binary.BigEndian.Uint64(added[sha256.Size:])), binary.BigEndian.Uint32(added[sha256.Size+8:])}
-		if x.places[Hash(added)] = at; at.position < 0 {
+		x.places[Hash(added)] = at
+		if at.position < 0 {
 			delete(x.places, Hash(added))
 			removed, x.sweeping = true, x.sweeping || Hash(added) == Hash{}
 		}

@@ -52,7 +52,8 @@ func (s *Store) hasAnotherKey() bool {
 			if _, err := s.cipher.Open(nil, nil, sealed, hash[:]); err == nil {
 				return false
 			}
-			if failures++; failures == enough {
+			failures++
+			if failures == enough {
 				break
 			}
 		}

@@ -176,7 +176,8 @@ func (s *scan) examine(v *visit, dir, index int, name string, old *Entry) bool {
 		s.heldBytes.Add(entry.size)
 	default:
 		waiting := unchanged && old.Omitted == TooMany && !wanted && !s.newlyTracked(v, &entry)
-		if v.unread = append(v.unread, &unread{in: v, index: index, entry: entry, named: wanted, waiting: waiting}); old != nil {
+		v.unread = append(v.unread, &unread{in: v, index: index, entry: entry, named: wanted, waiting: waiting})
+		if old != nil {
 			entry = *old // until it is read
 		}
 	}
@@ -237,7 +238,8 @@ func (s *scan) enter(v *visit, index int, entry, old *Entry, wanted bool) {
 	case old != nil && old.hasContent():
 		inner.old, entry.racy, entry.hash, entry.entries = old, inner.entry.racy, old.hash, old.entries
 	case old != nil && old.Omitted == TooMany && old.inode == entry.inode:
-		if inner.crowded, inner.required = true, wanted || s.newlyTracked(v, entry); !inner.required {
+		inner.crowded, inner.required = true, wanted || s.newlyTracked(v, entry)
+		if !inner.required {
 			entry.Omitted, v.waiting = TooMany, append(v.waiting, inner)
 			return
 		}

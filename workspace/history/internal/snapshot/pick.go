@@ -31,7 +31,8 @@ func (s *Scanner) Pick(paths map[string]string) (*Tree, error) {
 		}
 		tree.root.entries = append(tree.root.entries, entry)
 	}
-	if tree.root.hash = s.picked.root.hash; changed || len(tree.root.entries) != len(s.picked.root.entries) {
+	tree.root.hash = s.picked.root.hash
+	if changed || len(tree.root.entries) != len(s.picked.root.entries) {
 		tree.root.hash = s.Store.putFolder(tree.root.entries)
 	}
 	s.picked, s.pickedEpoch = tree, s.Store.epoch

@@ -66,7 +66,8 @@ const grantSize = 4 << 20
 func (s *Store) grant(size int64) error {
 	if size > s.granted {
 		d := diskOf(s.Dir)
-		if s.granted = min(d.free-d.reserve()/2, size+grantSize); size > s.granted {
+		s.granted = min(d.free-d.reserve()/2, size+grantSize)
+		if size > s.granted {
 			return ErrNoRoom
 		}
 	}

@@ -124,7 +124,8 @@ func (s *Scanner) Scan(ctx context.Context, focus Focus) (*Tree, error) {
 	if s.last == nil || s.last.root.hash != tree.root.hash {
 		s.writeHead(tree.ID())
 	}
-	if s.last, s.epoch, s.git = tree, s.Store.epoch, git; top.whole {
+	s.last, s.epoch, s.git = tree, s.Store.epoch, git
+	if top.whole {
 		s.entries = run.heldEntries.Load()
 	}
 	return tree, nil
@@ -172,7 +173,8 @@ func (s *Scanner) top(focus Focus, git gitStamps) (*visit, error) {
 		return nil, &fs.PathError{Op: "scan", Path: s.Root, Err: err}
 	}
 	v := &visit{entry: Entry{stamp: now, racy: racy(now, time.Now().UnixNano())}, whole: !focus.Only}
-	if v.stale = s.last == nil || s.epoch != s.Store.epoch; v.stale {
+	v.stale = s.last == nil || s.epoch != s.Store.epoch
+	if v.stale {
 		s.last, s.entries = s.loadHead(), 0
 	}
 	if s.last != nil {

@@ -105,7 +105,8 @@ func (s *Store) close() {
 }
 
 func (s *Store) catchUp() error {
-	if s.granted = 0; s.index != nil && s.index.catchUp() {
+	s.granted = 0
+	if s.index != nil && s.index.catchUp() {
 		return s.packs.seekEnd()
 	}
 	err := s.open()
@@ -169,7 +170,8 @@ func (s *Store) put(hash Hash, object []byte) error {
 	if _, stored := s.index.places[hash]; stored || s.failure != nil {
 		return s.failure
 	}
-	if s.failure = s.grant(int64(len(object))); s.failure == nil {
+	s.failure = s.grant(int64(len(object)))
+	if s.failure == nil {
 		var at place
 		at, s.failure = s.packs.add(object)
 		s.index.add(hash, at)

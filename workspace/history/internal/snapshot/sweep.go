@@ -122,7 +122,8 @@ func (s *Store) move(hashes []Hash) error {
 			continue
 		}
 		var at place
-		if at, s.failure = s.packs.add(object); s.failure != nil {
+		at, s.failure = s.packs.add(object)
+		if s.failure != nil {
 			break
 		}
 		s.index.add(hash, at)

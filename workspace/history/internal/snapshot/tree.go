@@ -105,7 +105,8 @@ func (t *Tree) ID() string { return t.root.hash.String() }
 func (t *Tree) Covers(path string) bool {
 	entry := &t.root
 	for name := range strings.SplitSeq(path, "/") {
-		if entry = entry.child(name); entry != nil && entry.Omitted != Kept {
+		entry = entry.child(name)
+		if entry != nil && entry.Omitted != Kept {
 			return false
 		}
 	}
@@ -131,7 +132,8 @@ func (t *Tree) Walk(visit func(path string, entry *Entry)) { t.root.walk("", vis
 func (e *Entry) walk(prefix string, visit func(string, *Entry)) {
 	for i := range e.entries {
 		entry := &e.entries[i]
-		if visit(prefix+entry.name, entry); entry.Omitted == Kept && entry.kind == folder {
+		visit(prefix+entry.name, entry)
+		if entry.Omitted == Kept && entry.kind == folder {
 			entry.walk(prefix+entry.name+"/", visit)
 		}
 	}
