@@ -159,7 +159,7 @@ func (d *driver) stepProblem(ctx context.Context, start *turnStart, step events.
 	}
 	planned, err := d.trialPlan(ctx, start, call)
 	// Of a step that depends on what earlier ones do, only the names can be judged now.
-	if (guessed || len(step.Needs) > 0) && planned.Tool != "" && !strings.Contains(planned.Invalid, "has no argument") {
+	if (guessed || len(step.Needs) > 0) && planned.Tool != "" && !planned.UnknownArgument {
 		return "", err
 	}
 	return planned.Invalid, err

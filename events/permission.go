@@ -65,6 +65,9 @@ type Confinement struct {
 	Loopback []string `json:"loopback,omitempty"`
 	// Env keeps a command that only reads from starting other programs. NAME=VALUE sets a variable, and NAME removes it.
 	Env []string `json:"env,omitempty"`
+	// OnlyReads is set if the command is known to change no file, so its writes need no recording.
+	// Without it, a command may write.
+	OnlyReads bool `json:"only_reads,omitempty"`
 }
 
 // GitUse is what a sandboxed line may do because it runs git.

@@ -56,7 +56,7 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 	if err := claim.win(); err != nil {
 		return performance{failure: err}
 	}
-	call, changes := s.mayChange(ctx, request.Job, t, approved.decided.Effects)
+	call, changes := s.mayChange(request.Job, t, approved.decided)
 	call.Recorded = !call.Exact && len(call.Writes) == 0 && approved.decided.Confinement.Sandbox && sandbox.Probe().Records
 	if changes {
 		call.Hidden = s.unrecordable(context.WithoutCancel(ctx), request.Job, approved.decided.Effects)
@@ -99,25 +99,15 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 }
 
 // mayChange reports whether a call could change files, and how it is to be watched.
-func (s *service) mayChange(ctx context.Context, job protocol.Job, t *tool.Tool, effects events.Effects) (history.Call, bool) {
+func (s *service) mayChange(job protocol.Job, t *tool.Tool, decided events.PermissionDecided) (history.Call, bool) {
+	effects := decided.Effects
 	runs := t.Kind == tool.Command || effects.Command != "" && t.Kind != tool.Read
 	writes := slices.DeleteFunc(slices.Clone(effects.Writes), func(path string) bool { return s.asCommandsSeeIt(job, path) != path })
 	call := history.Call{
 		CallRef: refOf(job), Workspace: job.Standing.Workspace, Turn: job.Turn, Writes: writes,
 		Exact: !runs, Brief: !runs && t.Kind == tool.Write,
 	}
-	return call, len(writes) > 0 || runs && !s.onlyReads(ctx, job, t, effects)
-}
-
-// onlyReads asks the policy, which reads shell syntax, whether an agent that may
-// change nothing could run a command.
-func (s *service) onlyReads(ctx context.Context, job protocol.Job, t *tool.Tool, effects events.Effects) bool {
-	if effects.Command == "" {
-		return false
-	}
-	reader := protocol.Standing{Workspace: job.Standing.Workspace, Origin: job.Standing.Origin, Rights: events.Rights{Profile: "ask"}, ReadOnly: true}
-	verdict, err := protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: reader, Tool: t.Name, Effects: effects, Trial: true})
-	return err == nil && verdict.Ruling == protocol.RulingAllow && verdict.By == events.ByProfile
+	return call, len(writes) > 0 || runs && !decided.Confinement.OnlyReads
 }
 
 // sameEffects takes an empty list for none, as JSON does.

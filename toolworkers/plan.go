@@ -37,6 +37,7 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 	}
 	if err != nil {
 		planned.Invalid = text.Clip(err.Error(), job.OutputLimit)
+		planned.UnknownArgument = errors.Is(err, tool.ErrUnknownArgument)
 		return planned, nil
 	}
 	if protocol.IsExternal(t.Name) && s.Secrets.HasMask(string(job.Call.Input)) {

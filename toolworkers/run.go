@@ -94,14 +94,17 @@ func (s *service) bound(ctx context.Context, job protocol.Job, approved *approva
 		c.Aliases = t.Aliases
 	}
 	now, err := protocol.Explain.Call(ctx, s.Bus, c)
-	approved.decided.Confinement.Env = now.Confinement.Env // whoever wrote the ledger must not choose variables
+	// Whoever wrote the ledger must not choose the variables, or turn off the recording of writes.
+	confinement := &approved.decided.Confinement
+	confinement.Env = now.Confinement.Env
+	confinement.OnlyReads = confinement.OnlyReads && now.Confinement.OnlyReads
 	switch {
 	case err != nil:
 		return err
 	case now.Ruling == protocol.RulingDeny, now.Ruling == protocol.RulingAsk && approved.decided.By == events.ByProfile:
 		approved.refusal = errors.New("not run: " + now.Reason)
-	case !approved.decided.Confinement.Sandbox:
-		approved.decided.Confinement = protocol.Tighter(approved.decided.Confinement, now.Confinement)
+	case !confinement.Sandbox:
+		*confinement = protocol.Tighter(*confinement, now.Confinement)
 	}
 	return nil
 }
@@ -129,10 +132,9 @@ type sequel struct {
 	resumed bool
 }
 
-// sinceStart spares the request to the ledger if the call can safely run twice, or
-// if nothing can have followed its start.
+// sinceStart reads what the ledger shows after a call's start, unless the call can safely run twice.
 func (s *service) sinceStart(ctx context.Context, request protocol.RunRequest, start events.ToolStarted) (later sequel, _ error) {
-	if harmless(s.kindOf(start.Tool), start) || s.Ledger.Latest(request.Started) {
+	if harmless(s.kindOf(start.Tool), start) {
 		return later, nil
 	}
 	err := s.Ledger.Read(ctx, ledger.Session(request.Session).After(request.Started), func(commit ledger.Commit) error {

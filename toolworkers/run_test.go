@@ -35,6 +35,7 @@ type bench struct {
 	runs    *atomic.Int32
 	session string
 	writer  *ledger.Writer
+	bounded bool
 }
 
 type order struct {
@@ -61,6 +62,13 @@ func (b *bench) tools() []*tool.Tool {
 	return []*tool.Tool{
 		tool.Define(tool.Definition[order]{Name: "look", Kind: tool.Read, Run: run}),
 		tool.Define(tool.Definition[order]{Name: "act", Kind: tool.Command, Run: run}),
+		tool.Define(tool.Definition[order]{ // it writes a file, whatever command it declares
+			Name: "declare", Kind: tool.Command,
+			Effects: func(_ *tool.Call, in order) (events.Effects, error) { return events.Effects{Command: in.Say}, nil },
+			Run: func(_ context.Context, call *tool.Call, in order) (tool.Result, error) {
+				return tool.Result{}, workspace.WriteFile(call.Workspace, in.Path, []byte(in.Say))
+			},
+		}),
 		tool.Define(tool.Definition[order]{
 			Name: "put", Kind: tool.Write, Run: run,
 			Effects: func(call *tool.Call, in order) (events.Effects, error) {
@@ -97,7 +105,8 @@ func (b *bench) restarted() *bench {
 	b.T.Cleanup(next.Close)
 	kamajitest.Must(b.T, permissions.Serve(b.T.Context(), permissions.Options{Bus: next.Bus, ConfigDir: c.ConfigDir, StateDir: c.StateDir}))
 	kamajitest.Must(b.T, toolworkers.Serve(b.T.Context(), toolworkers.Options{
-		Bus: next.Bus, Ledger: next.Ledger, History: next.History, Tools: append(b.tools(), files.Tools()...), StateDir: b.Home, Secrets: c.Secrets(),
+		Bus: next.Bus, Ledger: next.Ledger, History: next.History, Tools: append(b.tools(), files.Tools()...),
+		StateDir: b.Home, Secrets: c.Secrets(), Bounded: b.bounded,
 	}))
 	return &next
 }
@@ -276,5 +285,52 @@ func TestLongOutputIsClippedAndKeptWhole(t *testing.T) {
 	whole, err := b.Ledger.Blob(t.Context(), result.Full.Hash)
 	if err != nil || len(result.Output) > 2300 || strings.Count(string(whole), "[masked") != 500 || strings.Contains(result.Output, "sk-") {
 		t.Fatal(errors.Join(err, errors.New(result.Output)))
+	}
+}
+
+func TestWritesAreRecordedUnlessTheApprovalSaysThatTheCommandOnlyReads(t *testing.T) {
+	b := newBench(t)
+	for _, c := range []struct {
+		command            string
+		onlyReads, bounded bool
+		changes            int
+	}{
+		{"ls", true, false, 0},
+		{"ls", false, false, 1}, // as earlier releases recorded it
+		{"ls", true, true, 0},
+		{"make", true, true, 1}, // a worker with a ceiling checks the claim
+	} {
+		job, planned := b.plan("declare", order{Path: uuid.NewString(), Say: c.command})
+		decided, started := approvalOf(job, planned)
+		decided.Confinement.OnlyReads = c.onlyReads
+		b.bounded = c.bounded
+		result := b.restarted().run(protocol.RunRequest{Job: job, Started: b.record(decided, started)})
+		if result.Status != events.StatusOK || len(result.Changes) != c.changes {
+			t.Errorf("%+v: %+v", c, result)
+		}
+	}
+}
+
+func TestAWorkerReadsTheLedgerEvenWhenItsOwnProcessWroteTheApproval(t *testing.T) {
+	b := newBench(t)
+	request := b.approved("act", order{Say: "a"})
+	stream, err := b.Bus.JetStream().Stream(t.Context(), "KAMAJI")
+	kamajitest.Must(t, err)
+	approval, err := stream.GetMsg(t.Context(), uint64(request.Started))
+	kamajitest.Must(t, err)
+	_, err = b.Bus.JetStream().Publish(t.Context(), approval.Subject, []byte("a commit that the writer knows nothing of"))
+	kamajitest.Must(t, err)
+	if result, err := protocol.RunCall.Call(t.Context(), b.Bus, request); err == nil {
+		t.Errorf("the damage after the approval went unnoticed: %+v", result)
+	}
+	b.ran(0)
+}
+
+func TestAPlanTellsAnUnknownArgumentFromABadValue(t *testing.T) {
+	b := newBench(t)
+	for input, want := range map[string]bool{`{"colour":"red"}`: true, `{"path":[1,2]}`: false} {
+		if _, planned := b.plan("put", json.RawMessage(input)); planned.Invalid == "" || planned.UnknownArgument != want {
+			t.Errorf("%s: %+v", input, planned)
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
 )
 
 // lesson states the evidence for a cause and adds nothing to it. What a command or a
@@ -97,8 +98,7 @@ func symptom(output string) string {
 func withoutNotes(output string) string {
 	var kept strings.Builder
 	for line := range strings.Lines(output) {
-		isNote := func(start string) bool { return strings.HasPrefix(line, start) }
-		if !slices.ContainsFunc([]string{"[exit code ", "[Sandbox", "[`", "[Job ", "[Give it "}, isNote) {
+		if !protocol.IsCommandNote(line) {
 			kept.WriteString(line)
 		}
 	}

@@ -136,8 +136,9 @@ func (w *Watch) endRun(result events.ToolFinished) (Run, bool) {
 
 // circumstances are what a command's metadata says of how it ran.
 type circumstances struct {
-	Sandboxed bool `json:"sandboxed"`
-	TimedOut  bool `json:"timed_out"`
+	Sandboxed        bool `json:"sandboxed"`
+	SandboxSuspected bool `json:"sandbox_suspected"`
+	TimedOut         bool `json:"timed_out"`
 }
 
 func circumstancesOf(result events.ToolFinished) (c circumstances) {
@@ -187,7 +188,7 @@ func (w *Watch) attempt(run Run, result events.ToolFinished, seq uint64) Attempt
 	output, ran := w.inProject(result.Output), circumstancesOf(result)
 	attempt := Attempt{
 		Seq: seq, Symptom: symptom(output), Clues: cluesOf(run.Command, withoutNotes(output)),
-		Sandboxed: ran.Sandboxed, Blocked: ran.Sandboxed && strings.Contains(output, "[Sandbox:"),
+		Sandboxed: ran.Sandboxed, Blocked: ran.SandboxSuspected,
 	}
 	if ran.TimedOut {
 		attempt.TimeoutMS = max(result.DurationMS, 1)

@@ -57,7 +57,8 @@ func mark(command string, result events.ToolFinished) (string, events.ToolFinish
 		case "+sandbox":
 			result.Metadata = []byte(`{"sandboxed":true}`)
 		case "+blocked":
-			result.Metadata, result.Output = []byte(`{"sandboxed":true}`), "dial tcp: no such host\n[exit code 1]\n[Sandbox: there is no network here.]"
+			result.Metadata = []byte(`{"sandboxed":true,"sandbox_suspected":true}`)
+			result.Output = "dial tcp: no such host\n[exit code 1]\n[Sandbox: there is no network here.]"
 		case "+timeout":
 			result.Metadata, result.DurationMS = []byte(`{"timed_out":true}`), 5000
 		case "+slow":
@@ -204,4 +205,11 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("%q is not another attempt at itself", script)
 		}
 	})
+}
+
+func TestOutputThatQuotesASandboxNoteDoesNotBlameTheSandbox(t *testing.T) {
+	s := begin(events.SessionStarted{}).play("1 +sandbox +[Sandbox:~quoted] make", "0 make")
+	if s.fixed != 1 || len(s.lessons) > 0 {
+		t.Errorf("%d fixed, with the lessons %+v", s.fixed, s.lessons)
+	}
 }

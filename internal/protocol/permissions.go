@@ -53,6 +53,8 @@ func Tighter(own, ceiling events.Confinement) events.Confinement {
 		own.Env = ceiling.Env
 	}
 	ceiling.Env = own.Env
+	own.OnlyReads = own.OnlyReads && ceiling.OnlyReads
+	ceiling.OnlyReads = own.OnlyReads
 	if ceiling.Sandbox || !own.Sandbox && len(ceiling.Unreadable) > 0 {
 		return ceiling
 	}

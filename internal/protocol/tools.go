@@ -2,6 +2,8 @@ package protocol
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
@@ -54,6 +56,16 @@ const (
 	ToolJob   = "shell_job"
 	ToolSkill = "skill"
 )
+
+// AnswerPrefix starts the output of a question that the user answered. Stored sessions have it, so it cannot change.
+const AnswerPrefix = "The user answered: "
+
+// IsCommandNote reports whether Kamaji added a line to a command's output. Lesson ids depend on
+// which lines those are, so a new kind of note should reuse one of these prefixes.
+func IsCommandNote(line string) bool {
+	prefixes := []string{"[exit code ", "[Sandbox", "[`", "[Job ", "[Give it "}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(line, prefix) })
+}
 
 // SkillLoaded is the metadata of a result of [ToolSkill].
 type SkillLoaded struct {
@@ -118,6 +130,8 @@ type Planned struct {
 	Hosted  json.RawMessage `json:"hosted,omitempty"`
 	// Invalid is why the call cannot be made at all. It depends on no file.
 	Invalid string `json:"invalid,omitempty"`
+	// UnknownArgument is set if the call is invalid because it names an argument that the tool does not have.
+	UnknownArgument bool `json:"unknown_argument,omitempty"`
 	// Problem is why the call would fail as the files are now. It may quote
 	// them, so it is shown only to an agent that may read them.
 	Problem string `json:"problem,omitempty"`

@@ -100,7 +100,7 @@ func (c conformer) object(arguments Arguments, tree *jsonschema.Schema, prefix s
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
 		property := tree.Properties[name]
 		if property == nil {
-			return nil, fmt.Errorf("it has no argument %q", prefix+name)
+			return nil, fmt.Errorf("%w %q", ErrUnknownArgument, prefix+name)
 		}
 		if meansNothing(arguments[name], property) && !slices.Contains(tree.Required, name) {
 			continue

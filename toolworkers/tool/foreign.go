@@ -37,7 +37,7 @@ func FromSchema(definition Definition[json.RawMessage], given json.RawMessage) (
 		if err != nil {
 			var tree jsonschema.Schema
 			_ = json.Unmarshal(shown, &tree) // what cannot be read is left out of the advice
-			return nil, refusal(definition.Name, err, &tree)
+			return nil, inputError{definition.Name, err, &tree}
 		}
 		return definition.invocation(call, input, input)
 	}

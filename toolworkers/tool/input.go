@@ -9,6 +9,9 @@ import (
 	"github.com/kamaji/kamaji/internal/text"
 )
 
+// ErrUnknownArgument matches the error for an input that names an argument which the tool does not have.
+var ErrUnknownArgument = errors.New("it has no argument")
+
 var errNoObject = errors.New("it is not a JSON object")
 
 // decode returns the input, and the same as a JSON object.
@@ -20,7 +23,7 @@ func (d Definition[Input]) decode(s *schema, raw json.RawMessage) (input Input, 
 		err = json.Unmarshal(canonical, &input)
 	}
 	if err != nil {
-		return input, nil, refusal(d.Name, err, s.shown)
+		return input, nil, inputError{d.Name, err, s.shown}
 	}
 	return input, canonical, nil
 }

@@ -67,14 +67,23 @@ func simplify(tree *jsonschema.Schema) {
 // maxAdvice bounds each half of a refusal: the cause, and what to send.
 const maxAdvice = 400
 
-// refusal says in one line why an input was refused, and what to send instead.
-func refusal(name string, cause error, tree *jsonschema.Schema) error {
-	advice := "Send " + example(tree)
-	optional := slices.DeleteFunc(slices.Sorted(maps.Keys(tree.Properties)), func(name string) bool { return slices.Contains(tree.Required, name) })
-	if len(optional) > 0 {
+// inputError says in one line why an input is invalid, and what to send instead.
+type inputError struct {
+	tool  string
+	cause error
+	tree  *jsonschema.Schema
+}
+
+func (e inputError) Unwrap() error { return e.cause }
+
+func (e inputError) Error() string {
+	advice := "Send " + example(e.tree)
+	required := func(name string) bool { return slices.Contains(e.tree.Required, name) }
+	if optional := slices.DeleteFunc(slices.Sorted(maps.Keys(e.tree.Properties)), required); len(optional) > 0 {
 		advice += "; optional: " + strings.Join(optional, ", ")
 	}
-	return fmt.Errorf("invalid input for %s: %s. %s", name, text.OneLine(tidy.Replace(cause.Error()), maxAdvice), text.OneLine(advice, maxAdvice))
+	cause := text.OneLine(tidy.Replace(e.cause.Error()), maxAdvice)
+	return fmt.Sprintf("invalid input for %s: %s. %s", e.tool, cause, text.OneLine(advice, maxAdvice))
 }
 
 var tidy = strings.NewReplacer("validating root: ", "", "validating /properties/", "", "validating ", "", "/1 is ", " is ", ".000000", "")

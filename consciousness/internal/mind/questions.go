@@ -42,7 +42,7 @@ func (s *Session) inquire(event events.Event, found mistake.Finding) {
 	case events.ToolFinished:
 		at := slices.IndexFunc(s.Asked, func(asked Asked) bool { return asked.Call == data.Call })
 		if at >= 0 && data.Status == events.StatusOK {
-			s.Asked[at].Open, s.Asked[at].Answer = false, text.OneLine(strings.TrimPrefix(data.Output, "The user answered: "), questionLength)
+			s.Asked[at].Open, s.Asked[at].Answer = false, text.OneLine(strings.TrimPrefix(data.Output, protocol.AnswerPrefix), questionLength)
 		}
 	case events.TurnFinished:
 		for i, slip := range s.Slips {

@@ -42,3 +42,30 @@ func TestARefusalNamesTheCeiling(t *testing.T) {
 		t.Errorf("the reason is %q", reason)
 	}
 }
+
+func TestTheVerdictSaysWhetherACommandOnlyReads(t *testing.T) {
+	s := newSite(t)
+	s.sandbox = true
+	for _, c := range []struct {
+		own, ceiling, effects string
+		want                  bool
+	}{
+		{"ask", "unrestricted", "shell cat README.md | wc -l", true},
+		{"unrestricted", "unrestricted", "shell ls", true},
+		{"unrestricted", "dev", "shell ls", true},
+		{"dev", "ask", "shell ls", true},
+		{"unrestricted", "unrestricted", "shell ls > list", false},
+		{"unrestricted", "unrestricted", "shell ls; let a=1", false},
+		{"unrestricted", "unrestricted", "write a; shell ls", false},
+		{"unrestricted", "unrestricted", "tool mcp__a__b; shell ls", false},
+		{"unrestricted", "unrestricted", "read README.md", false},
+		{"dev", "unrestricted", "shell make", false},
+		// These wait for an answer, and the files may change meanwhile.
+		{"ask", "unrestricted", "shell cat .env", false},
+		{"unrestricted", "ask", "shell cat .env", false},
+	} {
+		if got := s.judgeWithin(c.own, c.ceiling, c.effects).Confinement.OnlyReads; got != c.want {
+			t.Errorf("%q under %q, %s: OnlyReads is %v", c.own, c.ceiling, c.effects, got)
+		}
+	}
+}

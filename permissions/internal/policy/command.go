@@ -161,6 +161,12 @@ func (j *judge) onlyReads() bool {
 	return j.script.Doubt == "" && !slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return c.Role == shell.Acts })
 }
 
+// changesNothing reports whether the call is a command that is known to write no file.
+func (j *judge) changesNothing() bool {
+	others := len(j.script.Writes) + len(j.Effects.Writes) + len(j.Effects.Hosts)
+	return j.Effects.Command != "" && j.onlyReads() && others == 0 && !protocol.IsExternal(j.Tool)
+}
+
 // mayConfine reports whether a sandbox would cost the command nothing but the
 // files that it hides.
 func (j *judge) mayConfine() bool {

@@ -113,6 +113,7 @@ func Judge(c protocol.Case, w World) protocol.Explanation {
 		return Refusal(err)
 	}
 	if j.profile == Unrestricted && !c.Standing.ReadOnly && !slices.ContainsFunc(j.rules, denies) {
+		j.script = shell.Analyse(c.Effects.Command, j.Disk) // the verdict still says whether it only reads
 		return protocol.Explanation{Verdict: j.verdict()}
 	}
 	j.guards = j.makeGuards()
@@ -167,6 +168,8 @@ func (j *judge) verdict() protocol.Verdict {
 	verdict.Confinement = j.confinement()
 	verdict.Confinement.Sandbox = verdict.Confinement.Sandbox || j.Connection != nil
 	verdict.Confinement.Env = j.readerEnv()
+	// While a question waits, the files that the command was judged on may change.
+	verdict.Confinement.OnlyReads = verdict.Ruling == protocol.RulingAllow && j.changesNothing()
 	return verdict
 }
 

@@ -3,6 +3,7 @@ package outcome
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -16,7 +17,6 @@ type hint struct {
 	// signs are in lower case. Any one will do, and all of its parts between
 	// stars must be on one line.
 	signs   []string
-	sandbox bool // it applies only there
 	network bool // it does not apply if a refusal names the cause
 	// evenOnSuccess is for signs that a later part of a script often hides by
 	// succeeding, and that a file on display seldom holds.
@@ -24,7 +24,7 @@ type hint struct {
 	advice        string
 }
 
-var hints = []hint{{
+var generalHints = []hint{{
 	signs: []string{"! [rejected]*fetch first", "! [rejected]*non-fast-forward", "updates were rejected because the*remote", "updates were rejected because the tip"},
 	advice: "💡 HINT: Push was rejected. Try:\n1. Run 'git pull' to fetch remote changes\n" +
 		"2. If conflicts occur, use git_resolve_conflicts tool\n3. Then 'git push' again",
@@ -40,22 +40,22 @@ var hints = []hint{{
 }, {
 	signs:  []string{"sh: *[[: not found", "sh: *source: not found", `sh: *syntax error: "(" unexpected`, "sh: *redirection unexpected", "illegal option -o pipefail"},
 	advice: "[sh does not take bash's syntax. Run the script with bash, or write it for a POSIX shell.]",
+}}
+
+var sandboxHints = []hint{{
+	signs:  []string{"failed to sign the data", "couldn't load public key", "fatal: failed to write commit object"},
+	advice: "[Sandbox: the keys that sign commits are hidden. Do not turn signing off. " + askOutside + "]",
 }, {
-	sandbox: true,
-	signs:   []string{"failed to sign the data", "couldn't load public key", "fatal: failed to write commit object"},
-	advice:  "[Sandbox: the keys that sign commits are hidden. Do not turn signing off. " + askOutside + "]",
+	signs:  []string{"read-only file system*site-packages", "read-only file system*/.local"},
+	advice: "[Sandbox: the user's own Python is read-only. Install into a virtual environment in the workspace: python3 -m venv .venv]",
 }, {
-	sandbox: true,
-	signs:   []string{"read-only file system*site-packages", "read-only file system*/.local"},
-	advice:  "[Sandbox: the user's own Python is read-only. Install into a virtual environment in the workspace: python3 -m venv .venv]",
-}, {
-	sandbox: true, evenOnSuccess: true,
+	evenOnSuccess: true,
 	signs: []string{
 		": read-only file system", "erofs:", "[errno 30]", ": device or resource busy", ": operation not permitted", ": permission denied", "[errno 13]", "eacces:",
 	},
 	advice: "[Sandbox: this may be its doing. Commands write only to the workspace, /tmp and build caches; secrets are hidden; git's hooks and config and Kamaji's are read-only. " + askOutside + "]",
 }, {
-	sandbox: true, network: true,
+	network: true,
 	signs: []string{
 		"network is unreachable", "could not resolve", "temporary failure in name resolution", "temporary failure resolving", "name or service not known",
 		"nodename nor servname", "no such host", " enotfound", "'enotfound", "eai_again", "enetunreach", "econnrefused", "connection refused", "failed to connect",
@@ -63,21 +63,17 @@ var hints = []hint{{
 	},
 	advice: "[Sandbox: only programs that use HTTPS_PROXY reach other hosts, and a server on this machine needs a rule such as net(localhost:5432). " + askOutside + "]",
 }, {
-	sandbox: true,
-	signs:   []string{"/tmp/*no such file", "no such file*/tmp/", "no new privileges", "sudo: "},
-	advice:  "[Sandbox: it has a /tmp of its own, and nothing in it can gain privileges. " + askOutside + "]",
+	signs:  []string{"/tmp/*no such file", "no such file*/tmp/", "no new privileges", "sudo: "},
+	advice: "[Sandbox: it has a /tmp of its own, and nothing in it can gain privileges. " + askOutside + "]",
 }}
 
-func (o Outcome) hints() (advice []string) {
+func (o Outcome) advice(hints []hint) (advice string) {
 	failed := o.Code != 0 || o.TimedOut || len(o.PipeFailures) > 0
-	if !failed && !o.Sandboxed {
-		return nil
-	}
-	output := strings.ToLower(text.Clip(o.Output, 2*searched))
+	output := sync.OnceValue(func() string { return strings.ToLower(text.Clip(o.Output, 2*searched)) })
 	for _, h := range hints {
-		applies := (o.Sandboxed && o.Kept == nil || !h.sandbox) && (o.Refused == nil || !h.network) && (failed || h.evenOnSuccess)
-		if applies && slices.ContainsFunc(h.signs, func(sign string) bool { return shows(output, sign) }) {
-			advice = append(advice, h.advice)
+		applies := (o.Refused == nil || !h.network) && (failed || h.evenOnSuccess)
+		if applies && slices.ContainsFunc(h.signs, func(sign string) bool { return shows(output(), sign) }) {
+			advice = Append(advice, h.advice)
 		}
 	}
 	return advice

@@ -3,7 +3,6 @@ package outcome
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -32,11 +31,17 @@ type Facts struct {
 	Sandboxed bool     `json:"sandboxed,omitempty"`
 	SetAside  []string `json:"set_aside,omitempty"`
 	Discarded []string `json:"discarded,omitempty"`
+	// SandboxSuspected is set if the command failed, and the result names the sandbox as a possible cause.
+	SandboxSuspected bool `json:"sandbox_suspected,omitempty"`
 }
 
 // Facts returns the outcome as metadata.
 func (o Outcome) Facts() Facts {
-	return Facts{Command: o.Command, ExitCode: &o.Code, TimedOut: o.TimedOut, Sandboxed: o.Sandboxed, SetAside: o.SetAside, Discarded: o.discarded()}
+	failed := o.Failed() || len(o.PipeFailures) > 0
+	return Facts{
+		Command: o.Command, ExitCode: &o.Code, TimedOut: o.TimedOut, Sandboxed: o.Sandboxed,
+		SetAside: o.SetAside, Discarded: o.discarded(), SandboxSuspected: o.Sandboxed && failed && o.sandboxNotes()+o.sandboxAdvice() != "",
+	}
 }
 
 // Failed reports whether the command did not do all that it set out to. As in the
@@ -49,7 +54,7 @@ func (o Outcome) Failed() bool {
 // Result returns the output, and after it how the command ended and any advice.
 // They come last because a long result is clipped in the middle.
 func (o Outcome) Result(metadata any) tool.Result {
-	notes := Append(o.status(), slices.Concat(o.pipeNotes(), o.networkNotes(), o.keptNotes(), []string{SetAside(o.SetAside), o.discardedNote(), o.missedNote()}, o.hints())...)
+	notes := Append(o.status(), o.pipeNotes(), o.sandboxNotes(), o.advice(generalHints), o.sandboxAdvice())
 	if o.WayOut != "" {
 		notes = strings.ReplaceAll(notes, askOutside, o.WayOut)
 	}
@@ -68,9 +73,9 @@ func (o Outcome) status() string {
 	return ""
 }
 
-func (o Outcome) pipeNotes() (notes []string) {
+func (o Outcome) pipeNotes() (notes string) {
 	for _, failure := range o.PipeFailures {
-		notes = append(notes, fmt.Sprintf("[`%s` failed with exit code %d, before a pipe.]", failure.Command, failure.ExitCode))
+		notes = Append(notes, fmt.Sprintf("[`%s` failed with exit code %d, before a pipe.]", failure.Command, failure.ExitCode))
 	}
 	return notes
 }

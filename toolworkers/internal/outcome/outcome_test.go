@@ -1,10 +1,13 @@
 package outcome
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/process"
+	"github.com/kamaji/kamaji/internal/protocol"
 )
 
 func TestHints(t *testing.T) {
@@ -29,9 +32,21 @@ func TestHints(t *testing.T) {
 		{"error: gpg failed to sign the data", 128, true, "Do not turn signing off"},
 		{"--- FAIL: TestSum", 1, true, ""},
 	} {
-		got := strings.Join(Outcome{Exit: process.Exit{Code: c.code}, Output: c.output, Sandboxed: c.sandboxed}.hints(), "\n")
+		ended := Outcome{Exit: process.Exit{Code: c.code}, Output: c.output, Sandboxed: c.sandboxed}
+		got := ended.advice(generalHints) + ended.sandboxAdvice()
+		if suspected := ended.Facts().SandboxSuspected; suspected != (c.code != 0 && strings.Contains(got, "[Sandbox")) {
+			t.Errorf("%.60q: the sandbox is suspected: %v, with the notes %q", c.output, suspected, got)
+		}
 		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%.60q, sandboxed %v: got %q, want %q", c.output, c.sandboxed, got, c.want)
 		}
+	}
+}
+
+func TestTheTrackerCanTellNotesFromOutput(t *testing.T) {
+	exit := process.Exit{Code: 1, PipeFailures: []events.PipeFailure{{Command: "make"}}, Refused: []string{"a"}, Kept: []string{"b"}}
+	lines := strings.Split(Outcome{Exit: exit, Output: "output", Sandboxed: true}.Result(nil).Output, "\n")
+	if left := slices.DeleteFunc(slices.Clone(lines), protocol.IsCommandNote); len(lines) != 5 || !slices.Equal(left, lines[:1]) {
+		t.Errorf("of %q, these are taken for output: %q", lines, left)
 	}
 }

@@ -11,19 +11,24 @@ import (
 	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
-func (o Outcome) networkNotes() (notes []string) {
+// sandboxNotes explains what the sandbox stopped, or may have stopped.
+func (o Outcome) sandboxNotes() (notes string) {
 	const shown = 5
 	for _, refusal := range o.Refused[:min(len(o.Refused), shown)] {
-		notes = append(notes, "[Sandbox: "+refusal+"]")
+		notes = Append(notes, "[Sandbox: "+refusal+"]")
 	}
-	return notes
+	for _, why := range o.Kept {
+		notes = Append(notes, "[Sandbox: "+why+". "+askOutside+"]")
+	}
+	return Append(notes, SetAside(o.SetAside), o.discardedNote(), o.missedNote())
 }
 
-func (o Outcome) keptNotes() (notes []string) {
-	for _, why := range o.Kept {
-		notes = append(notes, "[Sandbox: "+why+". "+askOutside+"]")
+// sandboxAdvice guesses from the output, unless the sandbox itself reported what it stopped.
+func (o Outcome) sandboxAdvice() string {
+	if !o.Sandboxed || o.Kept != nil {
+		return ""
 	}
-	return notes
+	return o.advice(sandboxHints)
 }
 
 // SetAside explains what became of the protected paths that a command created.
