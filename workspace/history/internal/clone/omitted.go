@@ -42,15 +42,22 @@ type Omitted struct {
 	Why    snapshot.Omission
 }
 
-// IsOutput reports whether an ignored path in a workspace was installed or built, and so can be made again.
+// IsOutput reports whether an ignored path in a workspace was installed or built, and so can be rebuilt.
+// A name alone is not enough where people use it too, as with conf.d, .env.test and x.so.
 func IsOutput(workspace, name string) bool {
-	if ignore.IsOutput(path.Base(name)) || ignore.IsMarkedOutput(filepath.Join(workspace, name)) {
+	absolute := filepath.Join(workspace, name)
+	info, err := os.Lstat(absolute)
+	// A symlink, or a path that is gone, may stand for either kind.
+	mayBeFile := err != nil || !info.IsDir()
+	mayBeFolder := err != nil || !info.Mode().IsRegular()
+	if mayBeFile && ignore.MadeAgain(path.Base(name), false, false) ||
+		mayBeFolder && (ignore.MadeAgain(path.Base(name), true, false) || ignore.IsMarkedOutput(absolute)) {
 		return true
 	}
-	// Some tools make a folder that ignores its own entries.
-	above := filepath.Join(workspace, path.Dir(name))
-	_, noRules := os.Lstat(filepath.Join(above, ignore.FileName))
-	return above != workspace && (ignore.IsMarkedOutput(above) || noRules == nil && ignore.IsOutput(filepath.Base(above)))
+	// Some tools create a folder that ignores its own entries.
+	above := filepath.Dir(absolute)
+	_, err = os.Lstat(filepath.Join(above, ignore.FileName))
+	return above != workspace && (ignore.IsMarkedOutput(above) || err == nil && ignore.MadeAgain(filepath.Base(above), true, false))
 }
 
 // listing is all that is at one omitted path. It is copied whole or not at all, since half a
