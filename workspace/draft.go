@@ -27,7 +27,7 @@ func spareName() string { return draftPrefix + rand.Text() + draftSuffix }
 func (f folder) draft(target string, mode uint32) (*os.File, error) {
 	name := fmt.Sprintf("%s%08x%s", draftPrefix, crc32.ChecksumIEEE([]byte(target)), draftSuffix)
 	if left, _, err := f.openFile(name, unix.O_RDONLY); err == nil {
-		if lock(left) == nil {
+		if tryLock(left) == nil {
 			f.discard(left)
 		} else {
 			_ = left.Close()
@@ -42,7 +42,7 @@ func (f folder) draft(target string, mode uint32) (*os.File, error) {
 			return nil, err
 		}
 		file := os.NewFile(uintptr(fd), name)
-		if spare || !errors.Is(lock(file), unix.EWOULDBLOCK) && f.holds(file) {
+		if spare || !errors.Is(tryLock(file), unix.EWOULDBLOCK) && f.holds(file) {
 			return file, nil
 		}
 		_ = file.Close() // another writer took it for abandoned, and removes it
@@ -63,3 +63,7 @@ func (f folder) discard(draft *os.File) {
 	}
 	_ = draft.Close()
 }
+
+// tryLock locks a file until it is closed. The lock has to be on the descriptor that is already open:
+// gofrs/flock would open the path again, and follow any symlink that has been swapped in.
+func tryLock(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) }

@@ -235,6 +235,21 @@ func TestWriteObeysPermissions(t *testing.T) {
 	expectContent(t, inner, "newer")
 }
 
+func TestRemoveTreeRemovesReadOnlyFoldersAndFollowsNoSymlink(t *testing.T) {
+	root := scratch(t)
+	kept := put(t, root, "outside/file", "kept")
+	put(t, root, "tree/a/b/file", "")
+	must(t, os.Symlink("../../outside", filepath.Join(root, "tree/a/link")))
+	for _, folder := range []string{"tree/a/b", "tree/a", "tree"} {
+		must(t, os.Chmod(filepath.Join(root, folder), 0))
+	}
+	must(t, workspace.RemoveTree(filepath.Join(root, "tree")))
+	if _, err := os.Lstat(filepath.Join(root, "tree")); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the tree is still there: %v", err)
+	}
+	expectContent(t, kept, "kept")
+}
+
 func TestPutSymlinkAndRemove(t *testing.T) {
 	root := scratch(t)
 	target := put(t, root, "target", "kept")

@@ -2,39 +2,29 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"os"
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 )
 
-// lockPatience is how long another process may hold the lock. One that is
-// suspended must not stop everyone's edits.
-const lockPatience = 10 * time.Second
+// lockTimeout bounds the wait for the lock, so that a suspended process cannot block everyone's edits.
+const lockTimeout = 10 * time.Second
 
-// editing stands in where the file system has no locks.
+// editing still orders this process's edits where the file system has no locks.
 var editing sync.Mutex
 
-// Lock keeps other edits, by any Kamaji process, from coming between reading a
-// file and writing it. It leaves nothing in the workspace.
+// Lock keeps other edits, by any Kamaji process, from coming between reading a file and writing it.
+// It locks the directory itself, and so leaves no file in the workspace.
 func Lock(ctx context.Context, root string) (unlock func()) {
 	editing.Lock()
-	top, err := os.Open(root)
-	if err != nil {
-		return editing.Unlock
-	}
-	for began := time.Now(); ctx.Err() == nil && time.Since(began) < lockPatience; time.Sleep(time.Millisecond) {
-		if !errors.Is(lock(top), unix.EWOULDBLOCK) {
-			break
-		}
-	}
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	lock := flock.New(root, flock.SetFlag(os.O_RDONLY))
+	_, _ = lock.TryLockContext(ctx, time.Millisecond) // the edit goes ahead without it
 	return func() {
-		_ = top.Close()
+		_ = lock.Unlock()
 		editing.Unlock()
 	}
 }
-
-// lock does not wait. Closing the file, or dying, unlocks it.
-func lock(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) }

@@ -85,3 +85,9 @@ func Rel(root, path string) string {
 	}
 	return path
 }
+
+// Within reports whether a clean path is folder, or is under it. It compares text, and follows no symlink.
+func Within(path, folder string) bool {
+	rest, ok := strings.CutPrefix(path, folder)
+	return ok && (rest == "" || rest[0] == '/' || folder == "/")
+}

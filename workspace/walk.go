@@ -89,7 +89,7 @@ func (w Walker) Walk(ctx context.Context, root, start string, visit func(Entry) 
 	absolute := Abs(root, start)
 	run := &walk{
 		Walker: w, visit: visit, root: root, done: ctx.Done(), stop: stop,
-		below: len(strings.TrimSuffix(absolute, "/")) + 1, busy: make(chan struct{}, min(runtime.GOMAXPROCS(0), maxWalkers)),
+		below: len(strings.TrimSuffix(absolute, "/")) + 1, busy: make(chan struct{}, min(runtime.GOMAXPROCS(0), MaxWorkers)),
 	}
 	run.share(func() { run.list(fd, absolute, &listing{rules: ignore.Above(root, absolute, w.Getenv)}) })
 	run.all.Wait()
@@ -100,8 +100,8 @@ func (w Walker) Walk(ctx context.Context, root, start string, visit func(Entry) 
 }
 
 const (
-	// More than this contend in the kernel.
-	maxWalkers = 12
+	// MaxWorkers bounds the goroutines that work on files at once. More only contend in the kernel.
+	MaxWorkers = 12
 	// batchSize is how many entries of a large folder are handed to another goroutine.
 	batchSize = 128
 )
@@ -216,4 +216,21 @@ func (w *walk) report(path string, err error) {
 		path = Rel(w.root, path)
 		w.Failed(path, explain(path, err))
 	}
+}
+
+// InParallel calls do for each index below count, until ctx ends. It uses at most limit goroutines,
+// the caller's among them, and tells do which one it is on.
+func InParallel(ctx context.Context, count, limit int, do func(worker, index int)) {
+	var taken atomic.Int64
+	work := func(worker int) {
+		for n := int(taken.Add(1)); n <= count && ctx.Err() == nil; n = int(taken.Add(1)) {
+			do(worker, n-1)
+		}
+	}
+	var others sync.WaitGroup
+	for worker := 1; worker < min(runtime.GOMAXPROCS(0), limit, count); worker++ {
+		others.Go(func() { work(worker) })
+	}
+	work(0)
+	others.Wait()
 }

@@ -111,6 +111,18 @@ func TestIgnoringAgreesWithGit(t *testing.T) {
 	})
 }
 
+func TestIgnoreFilesAreReadAsBytesAsGitDoes(t *testing.T) {
+	u, root := user{t, scratch(t)}, scratch(t)
+	u.git(root, "init", "-q")
+	put(t, u.home, ".gitconfig", "\ufeff[core]\nexcludesFile = ~/a\ufeffb\n")
+	put(t, u.home, "a\ufeffb", "\ufeff.gitignore\nIcon\r\r\n")
+	put(t, root, ".gitignore", "\xff\xfex\x00y\x00\n\x00") // UTF-16, which git does not decode
+	for _, name := range []string{"Icon", "Icon\r", "xy"} {
+		put(t, root, name, "")
+	}
+	u.expectAgreement(root, "Icon", "xy")
+}
+
 func TestWhatGitTracksIsNotIgnored(t *testing.T) {
 	for _, format := range []string{"sha1", "sha256"} {
 		u, root := user{t, scratch(t)}, scratch(t)

@@ -104,6 +104,33 @@ func Remove(root, path string) error {
 	})
 }
 
+// RemoveTree is [os.RemoveAll] for a tree that may have read-only folders, as Go's module cache does.
+func RemoveTree(path string) error {
+	err := os.RemoveAll(path)
+	if info, _ := os.Lstat(path); err == nil || info == nil || !info.IsDir() {
+		return err
+	}
+	_ = os.Chmod(path, 0o700) // the second removal reports what is left
+	makeWritable(os.OpenRoot, path)
+	return os.RemoveAll(path)
+}
+
+// makeWritable works through an [os.Root], so that a symlink swapped in meanwhile cannot lead out of the tree.
+func makeWritable(open func(string) (*os.Root, error), name string) {
+	root, err := open(name)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	entries, _ := fs.ReadDir(root.FS(), ".")
+	for _, entry := range entries {
+		if entry.IsDir() {
+			_ = root.Chmod(entry.Name(), 0o700)
+			makeWritable(root.OpenRoot, entry.Name())
+		}
+	}
+}
+
 // watched tells a failure of the source from a failure of the disk.
 type watched struct {
 	io.Reader

@@ -3,6 +3,8 @@ package process
 import (
 	"slices"
 	"strings"
+
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
 const noEditor = `sh -c 'echo "There is no terminal for an editor. Pass the text in a flag or a file, or set GIT_EDITOR=true to keep it as it is." >&2; exit 1' --`
@@ -23,25 +25,11 @@ var shellSettings = strings.Fields(`BASH_ENV ENV SHELLOPTS BASHOPTS BASH_COMPAT 
 
 // commandEnviron returns an environment as commands get it.
 func commandEnviron(environ []string) []string {
-	return slices.DeleteFunc(overlay(environ, unattended...), func(entry string) bool {
+	return slices.DeleteFunc(sandbox.OverrideEnv(environ, unattended...), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		// Versions of bash name an exported function in different ways, but all start it so.
 		return slices.Contains(shellSettings, name) || strings.HasPrefix(value, "() {")
 	})
-}
-
-// overlay returns environ with changes made to it: NAME=VALUE sets, NAME removes.
-func overlay(environ []string, changes ...string) []string {
-	environ = slices.Clone(environ)
-	for _, change := range changes {
-		name, _, sets := strings.Cut(change, "=")
-		prefix := name + "="
-		environ = slices.DeleteFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, prefix) })
-		if sets {
-			environ = append(environ, change)
-		}
-	}
-	return environ
 }
 
 func variables(environ []string) map[string]string {

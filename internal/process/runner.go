@@ -118,9 +118,9 @@ func (r *Runner) prepare(command Command) (sandbox.Program, *pipelines, error) {
 	if err := checkDir(program.Dir); err != nil {
 		return program, nil, err
 	}
-	program.Env = overlay(r.environ, slices.Concat([]string{"PWD=" + program.Dir}, command.Env, command.Scope.Confinement.Env)...)
+	program.Env = sandbox.OverrideEnv(r.environ, slices.Concat([]string{"PWD=" + program.Dir}, command.Env, command.Scope.Confinement.Env)...)
 	if copied := copypath.Of(command.Scope.Workspace, command.Scope.Origin); !copied.Mounts() || !command.Scope.Confinement.Sandbox {
-		program.Env = overlay(program.Env, copied.Environ(program.Env)...)
+		program.Env = sandbox.OverrideEnv(program.Env, copied.Environ(program.Env)...)
 	}
 	prelude := register
 	if command.Scope.Confinement.Sandbox {

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+
+	"github.com/kamaji/kamaji/workspace"
 )
 
 // TreeDir holds a copy's files.
@@ -43,7 +45,7 @@ func (m Mapping) Mounts() bool { return m.MountsOn(runtime.GOOS) }
 
 // MountsOn is [Mapping.Mounts] for the system that has the files.
 func (m Mapping) MountsOn(system string) bool {
-	return system == "linux" && m.Copy != "" && !within(m.Copy, m.Original)
+	return system == "linux" && m.Copy != "" && !workspace.Within(m.Copy, m.Original)
 }
 
 // Borrowed is the folder of links to the original's git objects.
@@ -54,7 +56,7 @@ func (m Mapping) Python() string { return filepath.Join(m.Copy, "../../python") 
 
 // InCopy returns the copy's path for a path in the original, and any other as it is.
 func (m Mapping) InCopy(path string) string {
-	if m.Copy == "" || !within(path, m.Original) || within(path, m.Copy) {
+	if m.Copy == "" || !workspace.Within(path, m.Original) || workspace.Within(path, m.Copy) {
 		return path
 	}
 	return m.Copy + path[len(m.Original):]
@@ -62,7 +64,7 @@ func (m Mapping) InCopy(path string) string {
 
 // InOriginal is the reverse of [Mapping.InCopy].
 func (m Mapping) InOriginal(path string) string {
-	if m.Copy == "" || !within(path, m.Copy) {
+	if m.Copy == "" || !workspace.Within(path, m.Copy) {
 		return path
 	}
 	return m.Original + path[len(m.Copy):]
@@ -125,5 +127,3 @@ func endsName(after string) bool {
 }
 
 const nameBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-
-func within(path, folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") }

@@ -40,10 +40,14 @@ func (e Entry) Path(folder, home string) string {
 	return filepath.Join(folder, e.Value)
 }
 
+// Text returns a config or ignore file as git reads it: byte for byte, after a leading UTF-8 byte-order mark.
+// userfile.Decode would disagree with git on UTF-16, on a lone CR, and on names that are not UTF-8.
+func Text(content []byte) string { return strings.TrimPrefix(string(content), "\ufeff") }
+
 // Parse reads a config file. Starting git for that would cost more than most tool calls.
 func Parse(content []byte) (entries []Entry) {
 	var section, subsection string
-	for line := range strings.Lines(strings.NewReplacer("\ufeff", "", "\\\r\n", "", "\\\n", "").Replace(string(content))) {
+	for line := range strings.Lines(strings.NewReplacer("\\\r\n", "", "\\\n", "").Replace(Text(content))) {
 		line = strings.TrimSpace(line)
 		if header, ok := strings.CutPrefix(line, "["); ok {
 			section, subsection, line = parseHeader(header)

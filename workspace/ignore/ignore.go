@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
 )
 
 const (
@@ -36,7 +37,7 @@ func (r *Rules) With(folder string, content []byte) *Rules {
 	if r != nil {
 		inner.fold, inner.index = r.fold, r.index
 	}
-	for line := range strings.SplitSeq(strings.TrimPrefix(string(content), "\ufeff"), "\n") {
+	for line := range strings.SplitSeq(gitconfig.Text(content), "\n") {
 		if p, ok := parseLine(strings.TrimSuffix(line, "\r"), inner.fold); ok {
 			inner.patterns = append(inner.patterns, p)
 		}

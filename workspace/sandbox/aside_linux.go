@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kamaji/kamaji/workspace"
 )
 
 // A mount protects only what exists. What a command creates under a protected
@@ -46,7 +48,7 @@ func (s site) setAside(before map[string]bool, now found, unlisted []string) (na
 // git's own folder is sealed by then, and git itself never puts a commondir there.
 func (s site) patrolled(before map[string]bool) (paths []string) {
 	for _, path := range slices.Concat(s.controls.Linked, s.controls.Files) {
-		if !before[path] && !exists(path) && (within(path, s.Top) && !within(path, s.Common) || path == filepath.Join(s.Common, "commondir")) {
+		if !before[path] && !exists(path) && (workspace.Within(path, s.Top) && !workspace.Within(path, s.Common) || path == filepath.Join(s.Common, "commondir")) {
 			paths = append(paths, path)
 		}
 	}
@@ -85,7 +87,7 @@ func (s *Sandbox) startPatrol(b *box, at site, paths []string) {
 // rename works through a root, since a command may be swapping links as it does.
 func (s site) rename(path string) error {
 	folder := s.Top
-	if !within(path, folder) {
+	if !workspace.Within(path, folder) {
 		folder = s.Common
 	}
 	name := strings.TrimPrefix(path, folder+"/")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/sandbox/proxy"
 )
 
@@ -43,7 +44,7 @@ func (o Options) openBox(rules Rules) (_ *box, err error) {
 		return stagedPath(len(layers) - 1)
 	}
 	for _, folder := range temporary {
-		if info, err := os.Lstat(folder); err != nil || !info.IsDir() || within(folder, rules.Workspace) {
+		if info, err := os.Lstat(folder); err != nil || !info.IsDir() || workspace.Within(folder, rules.Workspace) {
 			continue
 		}
 		source := onDisk
@@ -64,10 +65,10 @@ func (b *box) planCaches(caches []foundCache, stage func(layer) string) (mounts 
 	home := b.toolchains.home
 	for _, c := range caches {
 		inSeparate := slices.ContainsFunc(caches, func(other foundCache) bool {
-			return other.sharing == separate && other.path != c.path && within(c.path, other.path)
+			return other.sharing == separate && other.path != c.path && workspace.Within(c.path, other.path)
 		})
 		// Only in a cover can a place be made for one that is missing.
-		if !c.exists && (inSeparate || home == "" || !within(c.path, home)) || slices.Contains(temporary, c.path) {
+		if !c.exists && (inSeparate || home == "" || !workspace.Within(c.path, home)) || slices.Contains(temporary, c.path) {
 			continue
 		}
 		m := mount{Path: c.path, Access: writable}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/sandbox/settings"
 )
 
@@ -118,7 +119,7 @@ func (o Options) findCaches(top, home string) (found []foundCache) {
 	environ := o.toolEnviron()
 	for _, c := range caches {
 		path, moved := c.locate(environ, runtime.GOOS)
-		if !filepath.IsAbs(path) || within(path, top) {
+		if !filepath.IsAbs(path) || workspace.Within(path, top) {
 			continue
 		}
 		to := trace(path)
@@ -129,7 +130,7 @@ func (o Options) findCaches(top, home string) (found []foundCache) {
 		if !to.exists {
 			to.path = filepath.Join(to.path, to.missing)
 		}
-		if filepath.IsAbs(to.path) && !to.barred && !within(to.path, top) && !within(top, to.path) && (home == "" || !within(home, to.path)) {
+		if filepath.IsAbs(to.path) && !to.barred && !workspace.Within(to.path, top) && !workspace.Within(top, to.path) && (home == "" || !workspace.Within(home, to.path)) {
 			found = append(found, foundCache{c, to})
 		}
 	}

@@ -1,19 +1,20 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/gitrepo"
 	"github.com/kamaji/kamaji/workspace/pathglob"
 )
@@ -82,7 +83,7 @@ func newFinder(rules site) *finder {
 			rest = path.Dir(rest)
 		}
 		names, f.bases = append(names, "/"+path.Base(rest)), append(f.bases, base)
-		if within(f.workspace, base) {
+		if workspace.Within(f.workspace, base) {
 			f.plain, f.bases = append(f.plain, f.workspace), append(f.bases, f.workspace)
 		}
 	}
@@ -119,7 +120,7 @@ func (f *finder) find(at site) (result found) {
 	}
 	result.unlisted = walk.unlisted
 	for _, top := range sorted(walk.nested) {
-		if within(top, at.Top) && top != at.Top {
+		if workspace.Within(top, at.Top) && top != at.Top {
 			result.unwritable = append(result.unwritable, gitrepo.ControlsOf(top, at.getenv).All()...)
 		}
 	}
@@ -131,18 +132,13 @@ func (f *finder) find(at site) (result found) {
 func (f *finder) dropChanged() {
 	folders := slices.Collect(maps.Keys(f.listings))
 	changed := make([]bool, len(folders))
-	var lookers sync.WaitGroup
-	share := max(len(folders)/runtime.GOMAXPROCS(0)+1, 100)
-	for first := 0; first < len(folders); first += share {
-		lookers.Go(func() {
-			for i := first; i < min(first+share, len(folders)); i++ {
-				var stat syscall.Stat_t
-				known, err := f.listings[folders[i]], syscall.Stat(folders[i], &stat)
-				changed[i] = err != nil || !known.trusted || known.inode != stat.Ino || known.changed != stat.Ctim
-			}
-		})
-	}
-	lookers.Wait()
+	const foldersPerWorker = 100
+	workspace.InParallel(context.Background(), len(folders), min(len(folders)/foldersPerWorker+1, workspace.MaxWorkers), func(_, i int) {
+		var stat syscall.Stat_t
+		err := syscall.Stat(folders[i], &stat)
+		known := f.listings[folders[i]]
+		changed[i] = err != nil || !known.trusted || known.inode != stat.Ino || known.changed != stat.Ctim
+	})
 	for i, folder := range folders {
 		if changed[i] {
 			delete(f.listings, folder)

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/kamaji/kamaji/workspace"
 )
 
 // held is where a command writes what is looked at before it is kept.
@@ -66,6 +68,6 @@ func (h held) settle() (discarded Discarded) {
 
 func (h held) remove() {
 	if h.folder != "" {
-		_ = removeTree(h.folder) // it goes with the session otherwise
+		_ = workspace.RemoveTree(h.folder) // it goes with the session otherwise
 	}
 }

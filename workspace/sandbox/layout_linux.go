@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/copypath"
 )
 
@@ -84,7 +85,7 @@ func (s site) layout(mounts []mount, protected found, sockets []string) (layout,
 	}
 	for _, path := range slices.Concat(protected.unreadable, protected.unlisted) {
 		to := plan.follow(path)
-		if to.exists && within(s.Workspace, to.path) {
+		if to.exists && workspace.Within(s.Workspace, to.path) {
 			return layout{}, fmt.Errorf("%s may not be read, and that covers the whole workspace", path)
 		}
 		plan.hide(to)
@@ -93,7 +94,7 @@ func (s site) layout(mounts []mount, protected found, sockets []string) (layout,
 		plan.hide(plan.follow(folder))
 	}
 	for _, socket := range sockets {
-		if to := trace(socket); to.exists && to.mode&fs.ModeSocket != 0 && !within(to.path, s.Workspace) {
+		if to := trace(socket); to.exists && to.mode&fs.ModeSocket != 0 && !workspace.Within(to.path, s.Workspace) {
 			plan.add(to.path, denied)
 		}
 	}
@@ -116,7 +117,7 @@ func (p *planner) coverHome() {
 	for _, file := range p.settings {
 		to, as := trace(file.Path), mount{Access: shown}
 		// git would commit a stand-in for a file of the repository's.
-		if file.Changed && !slices.Contains(p.readable, file.Path) && (!within(to.path, p.Top) || within(file.Path, p.Top)) {
+		if file.Changed && !slices.Contains(p.readable, file.Path) && (!workspace.Within(to.path, p.Top) || workspace.Within(file.Path, p.Top)) {
 			as = mount{Access: replaced, Content: file.Content}
 		}
 		p.show(to, as)
@@ -125,7 +126,7 @@ func (p *planner) coverHome() {
 
 // show keeps a path in sight, with the links on the way to it.
 func (p *planner) show(to destination, as mount) {
-	if !to.exists || p.home != "" && within(p.home, to.path) || slices.Contains(temporary, to.path) {
+	if !to.exists || p.home != "" && workspace.Within(p.home, to.path) || slices.Contains(temporary, to.path) {
 		return
 	}
 	as.Path = to.path
@@ -146,7 +147,7 @@ func (p *planner) needed() (mounts []mount) {
 	})
 	var above, made []mount // the mounts that hold the one at hand: all, and those that are made
 	for i, m := range p.Mounts {
-		outside := func(outer mount) bool { return !within(m.Path, outer.Path) }
+		outside := func(outer mount) bool { return !workspace.Within(m.Path, outer.Path) }
 		above, made = slices.DeleteFunc(above, outside), slices.DeleteFunc(made, outside)
 		if i > 0 && m.Path == p.Mounts[i-1].Path && m.Access == p.Mounts[i-1].Access {
 			continue
@@ -199,7 +200,7 @@ func (p *planner) keep(to destination) {
 		p.add(to.path, readOnly)
 	}
 	for _, folder := range p.writable {
-		if to.exists && within(folder, to.path) {
+		if to.exists && workspace.Within(folder, to.path) {
 			p.add(folder, readOnly)
 		}
 	}
@@ -210,7 +211,7 @@ func (p *planner) hide(to destination) {
 	case !to.exists:
 		p.keep(to)
 	case to.mode&fs.ModeDevice != 0: // as when .env is a link to /dev/null
-	case within(to.path, p.Top):
+	case workspace.Within(to.path, p.Top):
 		p.add(to.path, denied)
 	default:
 		p.add(to.path, emptied)
@@ -233,7 +234,7 @@ func hostSockets() (paths []string) {
 // inSight lists what is mounted back in a hidden folder.
 func (l layout) inSight(folder string) (paths []string) {
 	for _, m := range l.Mounts {
-		if !m.hides() && m.Access != linked && !within(folder, m.Path) {
+		if !m.hides() && m.Access != linked && !workspace.Within(folder, m.Path) {
 			paths = append(paths, m.Path)
 		}
 	}

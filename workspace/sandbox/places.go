@@ -3,8 +3,8 @@ package sandbox
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
@@ -25,21 +25,15 @@ func (r Rules) apartFrom(private []string) Rules {
 	drop := func(patterns []string) []string {
 		return slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool {
 			base, rest := pathglob.Split(pattern)
-			return rest == "" && base != r.Workspace && within(r.Workspace, base) && withinAny(base, private)
+			return rest == "" && base != r.Workspace && workspace.Within(r.Workspace, base) && withinAny(base, private)
 		})
 	}
 	r.Unreadable, r.Unwritable = drop(r.Unreadable), drop(r.Unwritable)
 	return r
 }
 
-// within reports whether a clean, absolute path is a folder or is under it.
-func within(path, folder string) bool {
-	rest, ok := strings.CutPrefix(path, folder)
-	return ok && (rest == "" || rest[0] == '/' || folder == "/")
-}
-
 func withinAny(path string, folders []string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return within(path, folder) })
+	return slices.ContainsFunc(folders, func(folder string) bool { return workspace.Within(path, folder) })
 }
 
 func sorted(paths []string) []string {

@@ -136,19 +136,21 @@ var unset = []string{
 	"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "KAMAJI_NATS_URL", "TMP", "TEMP", "TMPDIR",
 }
 
-// inside returns an environment as a confined command gets it.
-func inside(environ []string, temporary string) []string {
-	environ = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(unset, name)
-	})
-	return append(environ, "TMPDIR="+temporary, "KAMAJI_SANDBOX=1")
+// confinedEnv returns an environment as a sandboxed command gets it.
+func confinedEnv(environ []string, temporary string) []string {
+	return OverrideEnv(OverrideEnv(environ, unset...), "TMPDIR="+temporary, "KAMAJI_SANDBOX=1")
 }
 
-func override(environ, entries []string) []string {
-	for _, entry := range entries {
-		name, _, _ := strings.Cut(entry, "=")
-		environ = append(slices.DeleteFunc(slices.Clone(environ), func(old string) bool { return strings.HasPrefix(old, name+"=") }), entry)
+// OverrideEnv returns a copy of environ with changes made to it: NAME=VALUE sets a variable, and NAME removes it.
+func OverrideEnv(environ []string, changes ...string) []string {
+	environ = slices.Clone(environ)
+	for _, change := range changes {
+		name, _, sets := strings.Cut(change, "=")
+		prefix := name + "="
+		environ = slices.DeleteFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, prefix) })
+		if sets {
+			environ = append(environ, change)
+		}
 	}
 	return environ
 }

@@ -79,7 +79,7 @@ func (s *Sandbox) prepare(program *Program, rules Rules) (seatbelt.Profile, Sigh
 			profile.Shown = append(profile.Shown, to.path)
 		}
 	}
-	program.Env = inside(override(program.Env, moved.environ), b.temporary)
+	program.Env = confinedEnv(OverrideEnv(program.Env, moved.environ...), b.temporary)
 	return profile, at.sight(s.options.Environ["HOME"], slices.Concat(profile.Shown, profile.Writable), at.private), err
 }
 

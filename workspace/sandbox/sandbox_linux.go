@@ -54,12 +54,12 @@ func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
 	var child Child
 	before := at.present(protected)
 	if err == nil {
-		program.Env = inside(program.Env, "/tmp")
+		program.Env = confinedEnv(program.Env, "/tmp")
 		if at.Top != at.Workspace { // the rest of the work tree may be an overlay
 			program.Env = append(program.Env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
 		}
 		program.Dir = view.Copy.InOriginal(program.Dir)
-		program.Env = override(program.Env, []string{"PWD=" + program.Dir})
+		program.Env = OverrideEnv(program.Env, "PWD="+program.Dir)
 		child, err = b.startConnected(program, view, rules.Network, s.options.upstream)
 	}
 	if err != nil {

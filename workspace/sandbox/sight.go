@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
@@ -38,7 +39,7 @@ func (s Sight) Missed(text string) (paths []string) {
 		if !to.exists {
 			to = trace(strings.TrimSuffix(path, ".")) // the end of a sentence
 		}
-		if to.exists && within(to.path, s.home) && !withinAny(to.path, s.shown) && !withinAny(to.path, s.closed) {
+		if to.exists && workspace.Within(to.path, s.home) && !withinAny(to.path, s.shown) && !withinAny(to.path, s.closed) {
 			if name := "~" + strings.TrimPrefix(to.path, s.home); !slices.Contains(paths, name) {
 				paths = append(paths, name)
 			}
@@ -70,7 +71,7 @@ func (s Sight) absolute(word string) string {
 		return ""
 	}
 	for _, name := range []string{"~", "$HOME", "${HOME}", s.home, s.named} {
-		if within(word, name) {
+		if workspace.Within(word, name) {
 			return filepath.Join(s.home, word[len(name):])
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/gitrepo"
 	"github.com/kamaji/kamaji/workspace/pathglob"
 	"github.com/kamaji/kamaji/workspace/sandbox/settings"
@@ -72,7 +73,7 @@ func (o Options) survey(rules Rules, tools *toolchains) site {
 			s.Unwritable = append(s.Unwritable, pathglob.Quote(path))
 		}
 	}
-	if s.home == "" || within(s.home, s.Top) || slices.ContainsFunc(s.readable, func(path string) bool { return within(s.home, trace(path).path) }) {
+	if s.home == "" || workspace.Within(s.home, s.Top) || slices.ContainsFunc(s.readable, func(path string) bool { return workspace.Within(s.home, trace(path).path) }) {
 		s.home = ""
 	}
 	s.shown = slices.Concat(s.shown, s.readable, s.projects, s.Alternates())
@@ -83,7 +84,7 @@ func (o Options) getenv(name string) string { return o.Environ[name] }
 
 // above lists the folders between a work tree and the home folder, whose settings hold in it.
 func above(top, home string) (folders []string) {
-	for folder := filepath.Dir(top); home != "" && within(folder, home); folder = filepath.Dir(folder) {
+	for folder := filepath.Dir(top); home != "" && workspace.Within(folder, home); folder = filepath.Dir(folder) {
 		folders = append(folders, folder)
 	}
 	return folders
@@ -95,7 +96,7 @@ func (s *site) findSearched() {
 			continue
 		}
 		switch to := trace(path); {
-		case !to.exists || !within(to.path, s.home) || to.path == s.home || withinAny(to.path, s.projects):
+		case !to.exists || !workspace.Within(to.path, s.home) || to.path == s.home || withinAny(to.path, s.projects):
 		case to.mode.IsDir():
 			s.searched = append(s.searched, to.path)
 		case filepath.Ext(to.path) == ".pem":
@@ -105,7 +106,7 @@ func (s *site) findSearched() {
 }
 
 func (s site) inRepository(path string) bool {
-	return within(path, s.Top) || s.Common != "" && within(path, s.Common)
+	return workspace.Within(path, s.Top) || s.Common != "" && workspace.Within(path, s.Common)
 }
 
 // elsewhere repeats the patterns that hide files in the workspace for the other
@@ -113,7 +114,7 @@ func (s site) inRepository(path string) bool {
 func (s site) elsewhere() (patterns []string) {
 	folders := slices.Clone(s.projects)
 	for _, path := range s.readable {
-		if within(s.home, path) {
+		if workspace.Within(s.home, path) {
 			path = s.home
 		}
 		folders = append(folders, path)
@@ -134,7 +135,7 @@ func (s site) elsewhere() (patterns []string) {
 				if !pathglob.New(s.Workspace, glob).Covers(".") {
 					patterns = append(patterns, sign+glob)
 				}
-			case s.Origin != "" && within(s.Origin, folder) && !filepath.IsAbs(glob) && glob != ".":
+			case s.Origin != "" && workspace.Within(s.Origin, folder) && !filepath.IsAbs(glob) && glob != ".":
 				patterns = append(patterns, sign+pathglob.Quote(s.Origin)+"/"+glob)
 			}
 		}

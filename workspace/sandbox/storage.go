@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/kamaji/kamaji/workspace"
 )
 
 // Under the state folder, the sandbox keeps:
@@ -79,7 +81,7 @@ func shortHash(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]
 func Forget(state string, sessions []string) (err error) {
 	for _, session := range sessions {
 		if folder := sessionFolder(state, session); folder != "" {
-			err = errors.Join(err, removeTree(folder))
+			err = errors.Join(err, workspace.RemoveTree(folder))
 		}
 	}
 	locks, _ := fs.Glob(os.DirFS(state), "sandbox/projects/*/*.lock")
@@ -90,26 +92,8 @@ func Forget(state string, sessions []string) (err error) {
 		}
 		lock := flock.New(path)
 		if locked, _ := lock.TryLock(); locked {
-			err = errors.Join(err, removeTree(path[:len(path)-len(".lock")]), lock.Unlock())
+			err = errors.Join(err, workspace.RemoveTree(path[:len(path)-len(".lock")]), lock.Unlock())
 		}
 	}
 	return err
-}
-
-// removeTree also removes read-only folders, as Go's module cache has.
-func removeTree(folder string) error {
-	if os.RemoveAll(folder) == nil {
-		return nil
-	}
-	if root, err := os.OpenRoot(folder); err == nil {
-		defer root.Close()
-		_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, _ error) error {
-			if entry != nil && entry.IsDir() {
-				_ = root.Chmod(path, 0o700) // the removal reports what stays
-			}
-			return nil
-		})
-	}
-	_ = os.Chmod(folder, 0o700)
-	return os.RemoveAll(folder)
 }

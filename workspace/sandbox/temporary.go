@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/gitrepo"
 	"github.com/kamaji/kamaji/workspace/pathglob"
 )
@@ -33,7 +34,7 @@ func (s *Sandbox) Temporary(rules Rules) Temporary {
 
 // Real returns where a clean, absolute path is outside the sandbox.
 func (t Temporary) Real(path string) string {
-	if t.Folder == "" || !within(path, "/tmp") || withinAny(path, t.kept) || within(path, t.Folder) {
+	if t.Folder == "" || !workspace.Within(path, "/tmp") || withinAny(path, t.kept) || workspace.Within(path, t.Folder) {
 		return path
 	}
 	return t.Folder + path[len("/tmp"):]
@@ -76,7 +77,7 @@ func (o Options) keptEntries(rules Rules) (entries []string) {
 		}
 	}
 	for _, folder := range temporary {
-		if within(folder, rules.Workspace) {
+		if workspace.Within(folder, rules.Workspace) {
 			entries = append(entries, folder)
 			continue
 		}

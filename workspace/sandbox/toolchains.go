@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
@@ -110,7 +111,7 @@ func (t *toolchains) scan(folder string) (paths []string) {
 		return nil
 	case withinAnyOf(to.steps, t.top): // a command could have made it, and its links
 		return t.interpreter(filepath.Dir(folder))
-	case !within(t.home, to.path):
+	case !workspace.Within(t.home, to.path):
 		paths = append(t.installation(to.path), folder)
 	}
 	if slices.Contains([]string{"/usr/bin", "/usr/sbin", "/bin", "/sbin"}, to.path) {
@@ -122,7 +123,7 @@ func (t *toolchains) scan(folder string) (paths []string) {
 			continue
 		}
 		path := filepath.Join(to.path, entry.Name())
-		if program := trace(path); program.exists && program.mode.IsRegular() && program.mode&0o111 != 0 && (!within(program.path, to.path) || to.path == t.home) {
+		if program := trace(path); program.exists && program.mode.IsRegular() && program.mode&0o111 != 0 && (!workspace.Within(program.path, to.path) || to.path == t.home) {
 			paths = append(append(paths, path), t.installation(filepath.Dir(program.path))...)
 		}
 	}
@@ -131,7 +132,7 @@ func (t *toolchains) scan(folder string) (paths []string) {
 
 // installation returns what the programs in a folder need around them.
 func (t *toolchains) installation(folder string) (paths []string) {
-	if !within(folder, t.home) {
+	if !workspace.Within(folder, t.home) {
 		return nil
 	}
 	if before, _, found := strings.Cut(folder+"/", "/node_modules/"); found {
@@ -168,7 +169,7 @@ func (t *toolchains) interpreter(environment string) (paths []string) {
 			programs = append(programs, filepath.Join(strings.TrimSpace(value), "python3"))
 		}
 	}
-	if to := trace(environment); !within(to.path, t.top) && exists(programs[0]) {
+	if to := trace(environment); !workspace.Within(to.path, t.top) && exists(programs[0]) {
 		paths = append(paths, environment) // kept elsewhere, and linked to
 	}
 	for _, program := range programs {
@@ -186,5 +187,5 @@ func (t *toolchains) interpreter(environment string) (paths []string) {
 }
 
 func withinAnyOf(paths []string, folder string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool { return within(path, folder) })
+	return slices.ContainsFunc(paths, func(path string) bool { return workspace.Within(path, folder) })
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/copypath"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
@@ -171,16 +172,5 @@ func (p *Plan) create(root *os.Root, path string) error {
 	return err
 }
 
-// Remove deletes a copy, read-only folders too. It follows no link.
-func Remove(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
-}
+// Remove is [workspace.RemoveTree].
+func Remove(dir string) error { return workspace.RemoveTree(dir) }

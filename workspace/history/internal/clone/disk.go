@@ -8,13 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/copypath"
 )
 
@@ -54,19 +52,18 @@ func (p *Plan) copyFolders(ctx context.Context, folders []folder) error {
 		}
 		batches = append(batches, f)
 	}
-	var taken atomic.Int64
-	var copiers sync.WaitGroup
-	failures := make([]error, min(runtime.GOMAXPROCS(0), maxCopiers, len(batches)))
-	for i := range failures {
-		copiers.Go(func() {
-			c := copier{tops: p.tops, links: p.Current != nil, original: original, buffer: make([]byte, bufferSize), plain: map[uint32]bool{}}
-			for n := taken.Add(1); n <= int64(len(batches)) && failures[i] == nil && ctx.Err() == nil; n = taken.Add(1) {
-				failures[i] = c.copyAll(batches[n-1])
-			}
-		})
-	}
-	copiers.Wait()
-	return errors.Join(append(failures, ctx.Err())...)
+	var buffers [maxCopiers][]byte
+	var failures [maxCopiers]error
+	workspace.InParallel(ctx, len(batches), maxCopiers, func(worker, i int) {
+		if buffers[worker] == nil {
+			buffers[worker] = make([]byte, bufferSize)
+		}
+		if failures[worker] == nil {
+			c := copier{tops: p.tops, links: p.Current != nil, original: original, buffer: buffers[worker]}
+			failures[worker] = c.copyAll(batches[i])
+		}
+	})
+	return errors.Join(append(failures[:], ctx.Err())...)
 }
 
 // copier uses system calls on open folders, since most of the cost of a small file is otherwise in its path.
@@ -75,7 +72,6 @@ type copier struct {
 	links    bool // may link to large files that are installed
 	original *os.Root
 	buffer   []byte
-	plain    map[uint32]bool // the modes that the umask leaves as they are
 
 	folder
 	from, to int
@@ -129,29 +125,20 @@ func (c *copier) copy(name string) error {
 	if c.links && c.installed && stat.Size > events.MaxFileBody && unix.Linkat(c.from, name, c.to, name, 0) == nil {
 		return nil
 	}
-	copied, err := c.create(name, permissions(stat.Mode))
+	mode := uint32(stat.Mode) & 0o777 //nolint:unconvert // Mode has 16 bits on macOS
+	copied, err := retry(func() (int, error) {
+		return unix.Openat(c.to, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+	})
 	if err != nil {
 		return err
 	}
+	_ = unix.Fchmod(copied, mode) // overrides the umask; some file systems have no modes
 	if unreadable == nil && int64(count) == stat.Size {
 		err = c.write(name, copied, c.buffer[:count])
 	} else {
 		err = errors.Join(transferLarge(source, copied), unix.Fstat(source, &stat))
 	}
 	return errors.Join(err, unix.Close(copied), c.setTime(name, &stat))
-}
-
-func (c *copier) create(name string, mode uint32) (int, error) {
-	created, err := retry(func() (int, error) {
-		return unix.Openat(c.to, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
-	})
-	if err != nil || c.plain[mode] {
-		return created, err
-	}
-	var stat unix.Stat_t
-	c.plain[mode] = unix.Fstat(created, &stat) == nil && permissions(stat.Mode) == mode
-	_ = unix.Fchmod(created, mode) // some file systems have no modes
-	return created, nil
 }
 
 func (c *copier) write(name string, copied int, content []byte) error {
@@ -198,9 +185,6 @@ func (c *copier) copyLink(name string) error {
 func (c *copier) setTime(name string, of *unix.Stat_t) error {
 	return unix.UtimesNanoAt(c.to, name, []unix.Timespec{of.Atim, of.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
 }
-
-// permissions takes a mode of either system's width.
-func permissions[Mode uint16 | uint32](mode Mode) uint32 { return uint32(mode) & 0o777 }
 
 func retry(call func() (int, error)) (int, error) {
 	for {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/copypath"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 	"github.com/kamaji/kamaji/workspace/ignore"
@@ -19,7 +20,11 @@ func (p *Plan) PlaceIn(ctx context.Context, dir string) error {
 	top, tree := topOf(p.From, dir), filepath.Join(dir, copypath.TreeDir)
 	p.tops = copypath.Mapping{Original: top, Copy: filepath.Join(tree, filepath.Base(filepath.Join("/root", top)))}
 	project := cmp.Or(copypath.Of(p.placeOf(p.tops), p.Project).Original, top)
-	if err := errors.Join(Remove(tree), Remove(p.tops.Borrowed()), os.MkdirAll(dir, 0o700), os.MkdirAll(p.tops.Copy, 0o755), p.writeSiteCustomize(project)); err != nil {
+	err := errors.Join(
+		workspace.RemoveTree(tree), workspace.RemoveTree(p.tops.Borrowed()),
+		os.MkdirAll(dir, 0o700), os.MkdirAll(p.tops.Copy, 0o755), p.writeSiteCustomize(project),
+	)
+	if err != nil {
 		return err
 	}
 	return p.PlaceAt(ctx, p.tops)
@@ -58,13 +63,13 @@ func (p *Plan) addSurroundings() {
 	}
 }
 
-// topOf returns the top of the repository that a workspace is part of, or else
-// the workspace. One that holds the copies too, such as a home folder's, is no project.
-func topOf(workspace, copies string) string {
-	for top := workspace; !strings.HasPrefix(copies, strings.TrimSuffix(top, "/")+"/"); top = filepath.Dir(top) {
+// topOf returns the top of the repository that a workspace is in, or else the workspace itself.
+// A repository that also contains the copies, such as one in the home folder, does not count.
+func topOf(root, copies string) string {
+	for top := root; !workspace.Within(filepath.Dir(copies), top); top = filepath.Dir(top) {
 		if own, _ := ignore.GitDirs(top); own != "" {
 			return top
 		}
 	}
-	return workspace
+	return root
 }

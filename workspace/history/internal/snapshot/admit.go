@@ -97,7 +97,8 @@ func (s *scan) readFiles(ctx context.Context, visits []*visit, whole bool) {
 			f.entry.Omitted = why
 		}
 	}
-	inParallel(ctx, admitted, func(_ context.Context, f *unread) {
+	workspace.InParallel(ctx, len(admitted), workspace.MaxWorkers, func(_, i int) {
+		f := admitted[i]
 		if s.keep(f.in.below(f.entry.name), &f.entry) == nil {
 			f.entry.racy = racy(f.entry.stamp, s.began)
 		} else {

@@ -8,54 +8,51 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
-// A holder may be slow or suspended. To tell which, it writes something new to the
-// lock's file at each beat.
+// The lock's holder writes a heartbeat to the lock file, so that others can tell a slow holder from a suspended one.
 const (
-	lockBeat  = time.Second
-	lockQuiet = 4 * lockBeat
+	heartbeatInterval = time.Second
+	heartbeatTimeout  = 4 * heartbeatInterval
 )
 
 var errSuspended = errors.New("another Kamaji process holds it and seems to be suspended; continue or end that process")
 
 // fileLock keeps other processes out of a store.
 type fileLock struct {
-	path  string
-	quiet time.Duration // how long a holder may go without a beat
-	file  *os.File
-	// stalled is the last beat of a holder that was given up on, which is not waited for again.
+	*flock.Flock
+	timeout    time.Duration // how long a holder may go without a heartbeat
+	heartbeats *os.File      // open while the lock is held
+	// stalled is the last heartbeat of a holder that timed out. It is not waited for a second time.
 	stalled string
 }
 
-func (l *fileLock) take(ctx context.Context) (err error) {
-	open := func() (*os.File, error) { return os.OpenFile(l.path, os.O_RDWR|os.O_CREATE, 0o600) }
-	if l.file, err = open(); errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(l.path), 0o700); err == nil {
-			l.file, err = open()
-		}
+func (l *fileLock) acquire(ctx context.Context) (err error) {
+	if err := os.MkdirAll(filepath.Dir(l.Path()), 0o700); err != nil {
+		return err
 	}
-	if err == nil {
-		err = l.await(ctx)
+	if err := l.wait(ctx); err != nil {
+		return err
 	}
-	if err == nil {
-		beat(l.file)
+	if l.heartbeats, err = os.OpenFile(l.Path(), os.O_WRONLY, 0); err == nil {
+		sendHeartbeats(l.heartbeats)
 	}
 	return err
 }
 
-func (l *fileLock) await(ctx context.Context) error {
-	heard, heardAt := "", time.Now()
+func (l *fileLock) wait(ctx context.Context) error {
+	seen, seenAt := "", time.Now()
 	for ctx.Err() == nil {
-		if err := syscall.Flock(int(l.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+		if locked, err := l.TryLock(); locked || err != nil {
 			return err
 		}
-		content, _ := os.ReadFile(l.path) // what cannot be read is no beat
-		if latest := "at " + string(content); latest != heard && latest != l.stalled {
-			heard, heardAt = latest, time.Now()
-		} else if latest == l.stalled || time.Since(heardAt) > l.quiet {
+		content, _ := os.ReadFile(l.Path()) // a read error counts as no heartbeat
+		if latest := "at " + string(content); latest != seen && latest != l.stalled {
+			seen, seenAt = latest, time.Now()
+		} else if latest == l.stalled || time.Since(seenAt) > l.timeout {
 			l.stalled = latest
 			return errSuspended
 		}
@@ -64,18 +61,14 @@ func (l *fileLock) await(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// beat goes on until the file is closed.
-func beat(file *os.File) {
+// sendHeartbeats continues until the file is closed.
+func sendHeartbeats(file *os.File) {
 	if _, err := file.WriteAt(strconv.AppendUint(nil, rand.Uint64()|1<<63, 16), 0); !errors.Is(err, fs.ErrClosed) {
-		time.AfterFunc(lockBeat, func() { beat(file) })
+		time.AfterFunc(heartbeatInterval, func() { sendHeartbeats(file) })
 	}
 }
 
 func (l *fileLock) release() {
-	if l.file != nil {
-		// Closing would not do: a command that is just being forked shares the descriptor.
-		_ = syscall.Flock(int(l.file.Fd()), syscall.LOCK_UN)
-		_ = l.file.Close()
-		l.file = nil
-	}
+	_ = l.heartbeats.Close() // it is nil or closed if acquire failed
+	_ = l.Unlock()
 }

@@ -5,20 +5,23 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 func TestASuspendedHolderIsGivenUpOn(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
-	holder, waiter := &fileLock{path: path}, &fileLock{path: path, quiet: time.Millisecond}
-	if err := holder.take(t.Context()); err != nil {
+	holder := &fileLock{Flock: flock.New(path)}
+	waiter := &fileLock{Flock: flock.New(path), timeout: time.Millisecond}
+	if err := holder.acquire(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	attempt := func() error {
 		defer waiter.release()
-		return waiter.take(t.Context())
+		return waiter.acquire(t.Context())
 	}
 	if err := attempt(); !errors.Is(err, errSuspended) || waiter.stalled == "" {
-		t.Fatalf("a holder with no beat gave %v", err)
+		t.Fatalf("a holder with no heartbeat gave %v", err)
 	}
 	holder.release()
 	if err := attempt(); err != nil {

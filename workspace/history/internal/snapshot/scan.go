@@ -9,15 +9,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
@@ -134,7 +133,7 @@ func (s *Scanner) Scan(ctx context.Context, focus Focus) (*Tree, error) {
 // descend returns the visits to some folders and to all below them, parents first.
 func (s *scan) descend(ctx context.Context, level []*visit) (all []*visit) {
 	for len(level) > 0 {
-		inParallel(ctx, level, s.look)
+		workspace.InParallel(ctx, len(level), workspace.MaxWorkers, func(_, i int) { s.look(ctx, level[i]) })
 		all = append(all, level...)
 		var next []*visit
 		for _, v := range level {
@@ -230,24 +229,6 @@ func (s *Scanner) writeHead(id string) {
 		_, _ = head.WriteString(id)
 		_ = head.Close()
 	}
-}
-
-// More than this contend in the kernel.
-const maxWalkers = 12
-
-func inParallel[T any](ctx context.Context, level []T, look func(context.Context, T)) {
-	var taken atomic.Int64
-	work := func() {
-		for n := taken.Add(1); n <= int64(len(level)) && ctx.Err() == nil; n = taken.Add(1) {
-			look(ctx, level[n-1])
-		}
-	}
-	var helpers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), maxWalkers, len(level)) - 1 {
-		helpers.Go(work)
-	}
-	work()
-	helpers.Wait()
 }
 
 // put sets the entry at an index, which is at most the number of entries.

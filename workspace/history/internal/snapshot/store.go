@@ -17,6 +17,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync"
+
+	"github.com/gofrs/flock"
 )
 
 // Hash names an object: some or all of a file's content, or part of a folder.
@@ -66,7 +68,8 @@ type Store struct {
 
 // NewStore opens nothing until the store is locked.
 func NewStore(options Options) *Store {
-	return &Store{Options: options, turn: make(chan struct{}, 1), lock: fileLock{path: filepath.Join(options.Dir, "lock"), quiet: lockQuiet}}
+	lock := fileLock{Flock: flock.New(filepath.Join(options.Dir, "lock")), timeout: heartbeatTimeout}
+	return &Store{Options: options, turn: make(chan struct{}, 1), lock: lock}
 }
 
 // Lock waits for the store, and catches up with what other processes added.
@@ -76,7 +79,7 @@ func (s *Store) Lock(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	err := s.lock.take(ctx)
+	err := s.lock.acquire(ctx)
 	if err == nil {
 		err = s.catchUp()
 	}
