@@ -63,7 +63,8 @@ func (d *driver) startChild(work context.Context, owed *loop.Child) *child {
 			Agent: owed.Agent, Settings: settings, Message: events.UserMessage{Text: owed.Prompt},
 		},
 		origin: events.SessionStarted{Parent: d.session, ParentCall: owed.Call, Root: d.tree.root, Name: owed.Name, Origin: session.Origin},
-		begun:  make(chan struct{}), done: make(chan struct{}), report: loop.Report{Name: owed.Name},
+		report: loop.Report{Name: owed.Name, InWorkflow: d.state.Turn.Goal == events.GoalWorkflow},
+		begun:  make(chan struct{}), done: make(chan struct{}),
 		copy: d.copyRequest(owed.Call, owed.Call), turn: owed.SentBack, advice: owed.Advice,
 	}
 	// If the personas cannot be had just now, a copy is the safe choice.

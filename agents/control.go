@@ -16,7 +16,7 @@ func (s *service) control(ctx context.Context, request protocol.ControlRequest) 
 	d := s.running[request.Session]
 	s.mu.Unlock()
 	if d != nil {
-		return d.control(ctx, request), nil
+		return d.control(ctx, request)
 	}
 	taken, err := protocol.Control.CallAt(ctx, s.Bus, sessionAddress(request.Session), request)
 	switch {
@@ -35,34 +35,51 @@ func (d *driver) listen() error {
 	if err := protocol.ReachHost.ServeAt(listening, d.Bus, protocol.HostsAddress(d.session), d.reachHost); err != nil {
 		return err
 	}
-	return protocol.Control.ServeAt(listening, d.Bus, sessionAddress(d.session), func(ctx context.Context, request protocol.ControlRequest) (bool, error) {
-		return d.control(ctx, request), nil
-	})
+	return protocol.Control.ServeAt(listening, d.Bus, sessionAddress(d.session), d.control)
 }
 
-// control applies a request to the turn, and reports whether it was still open.
-func (d *driver) control(ctx context.Context, request protocol.ControlRequest) bool {
-	taken := make(chan bool, 1)
-	arrival := func() {
-		open := d.state.Turn.Open && d.fault == nil
+// control applies a request to the turn, and reports whether the turn took it.
+// A message or a profile is in the ledger by the time it returns.
+func (d *driver) control(ctx context.Context, request protocol.ControlRequest) (taken bool, _ error) {
+	err := d.whileOpen(ctx, func() {
 		switch {
-		case open && request.Interrupt:
+		case request.Interrupt:
 			d.interrupt(bus.ErrCancelled)
-		case open && request.Profile != "":
+		case request.Profile != "":
 			d.tighten(context.WithoutCancel(ctx), request.Profile)
-		case open && !thinks(d.state.Turn.Goal):
-			open = false // no model would read it
-		case open:
+		case !thinks(d.state.Turn.Goal):
+			return // no model would read the message
+		default:
 			request.Message.Steering = true
 			d.stage(request.Message)
 		}
-		taken <- open
+		d.commit(context.WithoutCancel(ctx))
+		taken = d.fault == nil
+	})
+	if errors.Is(err, errTurnOver) {
+		return false, nil
+	}
+	return taken, err
+}
+
+var errTurnOver = errors.New("the turn is over")
+
+// whileOpen runs use on the driver's goroutine, unless the turn or ctx ends first.
+func (d *driver) whileOpen(ctx context.Context, use func()) error {
+	done := make(chan error, 1)
+	arrival := func() {
+		if !d.state.Turn.Open || d.fault != nil {
+			done <- errTurnOver
+			return
+		}
+		use()
+		done <- d.fault
 	}
 	select {
 	case d.arrivals <- arrival:
-		return <-taken
+		return <-done
 	case <-d.closed:
 	case <-ctx.Done():
 	}
-	return false
+	return errTurnOver
 }

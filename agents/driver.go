@@ -163,14 +163,7 @@ func (d *driver) advance(ctx, work context.Context) []loop.Action {
 			if d.stalled {
 				return nil
 			}
-			switch err := d.prepare(ctx, action.Call); {
-			case !noWorker(err):
-				d.fail(err)
-			case d.state.Turn.Interrupted:
-				d.stage(loop.Interrupted(action.Call))
-			default:
-				d.stall(work)
-			}
+			d.prepareOrStall(ctx, work, action.Call)
 		case loop.Think, loop.Compact:
 			if d.remind(ctx) {
 				continue
@@ -185,6 +178,26 @@ func (d *driver) advance(ctx, work context.Context) []loop.Action {
 		}
 	}
 	return nil
+}
+
+// prepareOrStall keeps a model's reply or a call's result from being lost if planning or judging fails.
+// It never commits a start that will not be run, because a resume would report that call as unknown.
+func (d *driver) prepareOrStall(ctx, work context.Context, call *loop.Call) {
+	if len(d.state.Turn.Calls) > 1 && isStaged[events.ModelReplied](d) {
+		d.commit(ctx)
+	}
+	switch err := d.prepare(ctx, call); {
+	case err == nil:
+	case !noWorker(err):
+		if !isStaged[events.ToolStarted](d) && (isStaged[events.ModelReplied](d) || isStaged[events.ToolFinished](d)) {
+			d.commit(ctx)
+		}
+		d.fail(err)
+	case d.state.Turn.Interrupted:
+		d.stage(loop.Interrupted(call))
+	default:
+		d.stall(work)
+	}
 }
 
 func (d *driver) launch(work context.Context, action loop.Action) {

@@ -2,20 +2,17 @@ package agents
 
 import (
 	"context"
-	"errors"
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
-var errTurnOver = errors.New("the turn is over")
-
 // reachHost decides a host for a running command, and asks a person if need be. It runs
 // away from the driver's goroutine. ctx ends with the command.
 func (d *driver) reachHost(ctx context.Context, request protocol.HostRequest) (events.PermissionDecided, error) {
 	ask := protocol.AskRequest{CallRef: protocol.CallRef{Session: d.session, Call: events.HostCall(request.Call, request.Host)}, Root: d.tree.root}
-	err := d.whileOpen(func() {
+	err := d.whileOpen(context.Background(), func() {
 		ask.Case = &protocol.Case{Standing: d.standing(), Tool: request.Tool, Effects: loop.HostPlan(request).Effects, Connection: &request.Connection}
 		ask.Unattended = d.state.Turn.Settings.Unattended
 	})
@@ -39,27 +36,8 @@ func (d *driver) reachHost(ctx context.Context, request protocol.HostRequest) (e
 
 // record returns once an event is in the ledger.
 func (d *driver) record(event events.Payload) error {
-	return d.whileOpen(func() {
+	return d.whileOpen(context.Background(), func() {
 		d.stage(event)
 		d.commit(context.Background())
 	})
-}
-
-// whileOpen has the driver's goroutine call a function, unless the turn has ended.
-func (d *driver) whileOpen(use func()) error {
-	done := make(chan error, 1)
-	arrival := func() {
-		if !d.state.Turn.Open || d.fault != nil {
-			done <- errTurnOver
-			return
-		}
-		use()
-		done <- d.fault
-	}
-	select {
-	case d.arrivals <- arrival:
-		return <-done
-	case <-d.closed:
-		return errTurnOver
-	}
 }

@@ -58,7 +58,7 @@ func (d *driver) tighten(ctx context.Context, profile string) {
 // followProfile tightens a child's profile once the top-level session's has been.
 func (d *driver) followProfile(ctx context.Context) {
 	if d.session != d.tree.root && d.state.Turn.Open {
-		d.tighten(ctx, with(d.tree, func(t *loop.Tree) string { return t.Profile }))
+		d.tighten(ctx, with(d.tree, func(t *loop.Tree) string { return t.Rights.Profile }))
 	}
 }
 

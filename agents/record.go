@@ -2,6 +2,7 @@ package agents
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
@@ -30,6 +31,11 @@ func (d *driver) stage(payloads ...events.Payload) {
 			d.learn(event)
 		}
 	}
+}
+
+func isStaged[P events.Payload](d *driver) bool {
+	var wanted P
+	return slices.ContainsFunc(d.staged, func(event events.Event) bool { return event.Type == wanted.EventType() })
 }
 
 func (d *driver) commit(ctx context.Context) {

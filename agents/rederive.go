@@ -7,6 +7,16 @@ import (
 	"github.com/kamaji/kamaji/events"
 )
 
+// EndTurn returns the events that end a session's open turn as an interrupt would, without running anything.
+// cutOff supplies the output and the file changes of each call that has started.
+func EndTurn(session []events.Event, cutOff func(call string) events.ToolFinished) []events.Payload {
+	var state loop.State
+	for _, event := range session {
+		state.Apply(event)
+	}
+	return state.Abandon(cutOff)
+}
+
 // Rederive runs the loop over the events of a top-level session and its children,
 // in the ledger's order, with no model and no effect. It derives every step and
 // every model request again, and its error names the first event that differs.

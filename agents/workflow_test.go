@@ -2,6 +2,7 @@ package agents_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/kamaji/kamaji/agents/workflow"
@@ -82,4 +83,14 @@ func TestTheBuiltInWorkflowsRun(t *testing.T) {
 		outcome, _ := finish(k, request, events.ReasonDone)
 		contains(t, outcome.Answer, c.want)
 	}
+}
+
+func TestAWorkflowsConflictNamesNoToolOfAnAgent(t *testing.T) {
+	t.Parallel()
+	both := together(2)
+	k, _ := start(t, cast{"ALPHA": both(steps(write("f", "A"), say("first"))), "BRAVO": both(steps(write("f", "B"), say("second")))}.script)
+	const source = "steps:\n  - {id: a, agent: kamaji, prompt: ALPHA}\n  - {id: b, agent: kamaji, prompt: BRAVO}\n"
+	outcome, _ := finish(k, flowRequest(k, source, nil), events.ReasonError)
+	contains(t, outcome.Message, "CONFLICT", "kamaji diff")
+	equal(t, "it names agent_manager", strings.Contains(outcome.Message, "agent_manager"), false)
 }

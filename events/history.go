@@ -81,8 +81,24 @@ type FileBody struct {
 // LeftOut is a change that was noticed but not recorded, and so cannot be undone.
 type LeftOut struct {
 	Path   string `json:"path"`
-	Reason string `json:"reason"`
+	Reason string `json:"reason"` // for a person or a model
+	// Kind is set for the reasons that Kamaji acts on. Earlier releases recorded none.
+	Kind  LeftOutKind `json:"kind,omitempty"`
+	Stash string      `json:"stash,omitempty"` // with [LeftOutStashed], the stash's commit
 }
+
+// LeftOutKind classifies a [LeftOut].
+type LeftOutKind string
+
+// The kinds of unrecorded change.
+const (
+	LeftOutIgnored   LeftOutKind = "ignored"    // git ignores the path
+	LeftOutGit       LeftOutKind = "git"        // a repository's own folder
+	LeftOutOutput    LeftOutKind = "output"     // installed or built files
+	LeftOutMerging   LeftOutKind = "merging"    // git has a merge or a cherry-pick in progress
+	LeftOutStashed   LeftOutKind = "stashed"    // outside the workspace, with its changes in a stash
+	LeftOutNotStored LeftOutKind = "not_stored" // the ledger could not store the content
+)
 
 // Snapshots are the ids of the workspace's state on both sides of a call.
 type Snapshots struct {

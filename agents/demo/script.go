@@ -23,7 +23,7 @@ const (
 func Script(ctx context.Context, request models.Request) (events.ModelReplied, error) {
 	var said []string
 	for _, message := range request.Messages {
-		if message.Role == models.User && !strings.HasPrefix(message.Text, "[Kamaji]") {
+		if message.Role == models.User && !message.Notice {
 			said = append(said, message.Text)
 		}
 	}

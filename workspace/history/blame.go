@@ -15,6 +15,7 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/shellsyntax"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/merge"
@@ -109,7 +110,7 @@ func (b *blamer) gather(ctx context.Context, file string) ([]*record, error) {
 		if err != nil && !errors.As(err, &ledger.DamageError{}) { // the intact start still tells
 			return nil, err
 		}
-		if err := b.library.foldPending(ctx, t, statuses[root]); err != nil {
+		if err := b.library.foldPending(ctx, t, statuses[root] == ledger.Interrupted, nil); err != nil {
 			return nil, err
 		}
 		top := t.member(root)
@@ -231,23 +232,19 @@ func (b *blamer) trace(ctx context.Context, records []*record, v version) {
 
 // onlyRestores reports whether a command does nothing but have git put back what it holds, and so writes no line.
 func onlyRestores(command string) bool {
-	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
-	if err != nil || command == "" {
-		return false
-	}
-	for node := range syntax.Preorder(file) {
+	statements, err := shellsyntax.Parse(command)
+	only := err == nil && command != ""
+	shellsyntax.Walk(statements, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.Redirect:
-			if node.Op != syntax.DplOut && node.Word.Lit() != os.DevNull {
-				return false
-			}
+			only = only && (node.Op == syntax.DplOut || node.Word.Lit() == os.DevNull)
 		case *syntax.CallExpr:
-			if len(node.Args) < 2 || node.Args[0].Lit() != "git" || !slices.Contains(restoringVerbs, node.Args[1].Lit()) {
-				return false
-			}
+			words := shellsyntax.Words(node)
+			only = only && len(words) > 1 && words[0] == "git" && slices.Contains(restoringVerbs, words[1])
 		}
-	}
-	return true
+		return only
+	})
+	return only
 }
 
 var restoringVerbs = strings.Fields("restore reset checkout switch stash merge clean status diff log")

@@ -17,8 +17,6 @@ const (
 	maxInlineTotal = 64 << 10
 	// Small files beyond that share blobs, so that a thousand cost one write.
 	bundleSize = 4 << 20
-
-	notStored = "its content was not stored: "
 )
 
 // addBodies adds the content that the changes name, unless held says that the session
@@ -39,7 +37,8 @@ func (s *site) addBodies(ctx context.Context, found *events.FileHistory, held fu
 	found.Bodies = append(found.Bodies, w.bodies...)
 	for _, change := range found.Changes {
 		if err := cmp.Or(w.failures[change.Before.Hash], w.failures[change.After.Hash]); err != nil && len(found.LeftOut) < maxLeftOut {
-			found.LeftOut = append(found.LeftOut, events.LeftOut{Path: change.Path, Reason: notStored + err.Error()})
+			left := events.LeftOut{Path: change.Path, Reason: notStored + err.Error(), Kind: events.LeftOutNotStored}
+			found.LeftOut = append(found.LeftOut, left)
 		}
 	}
 }

@@ -63,7 +63,8 @@ func stepsIn(ctx context.Context, r gitrepo.Repository, root string, moves []git
 			if name := workspace.Rel(root, filepath.Join(r.Top, inTree)); restorable(name) {
 				steps[name] = append(steps[name], gitStep{move, changes[inTree]})
 			} else if move.Kind == gitmove.Stash {
-				stashedOutside = append(stashedOutside, events.LeftOut{Path: name, Reason: inStash + move.Stash})
+				left := events.LeftOut{Path: name, Reason: inStash + move.Stash, Kind: events.LeftOutStashed, Stash: move.Stash}
+				stashedOutside = append(stashedOutside, left)
 			}
 		}
 	}

@@ -105,7 +105,7 @@ func (s *site) compareCopy(ctx context.Context, note copyNote, w *work, recorded
 		return none
 	}
 	covered := func(path string) bool { return base.Covers(path) && now.Covers(path) }
-	difference := snapshot.Compare(base, now)
+	difference := compare(base, now)
 	w.changes = slices.DeleteFunc(difference.Changes, func(change events.FileChange) bool {
 		// A new environment or cache that ignores its own entries would come back empty.
 		rules := change.Path + "/" + ignore.FileName
@@ -140,10 +140,10 @@ func (s *site) compareCopy(ctx context.Context, note copyNote, w *work, recorded
 // omitted files. A cache is not worth a mention.
 func (w *work) skipUnlisted(root string, left events.LeftOut, base *snapshot.Tree) {
 	switch {
-	case left.Reason == snapshot.Repository.String() && base.Find(left.Path) == nil:
+	case left.Kind == events.LeftOutGit && base.Find(left.Path) == nil:
 		w.skip(left.Path, "a new git repository, of which only the files are merged")
-	case left.Reason == snapshot.Repository.String(), strings.Contains(left.Path, "cache"):
-	case left.Reason == snapshot.Ignored.String() && clone.IsOutput(root, left.Path):
+	case left.Kind == events.LeftOutGit, strings.Contains(left.Path, "cache"):
+	case left.Kind == events.LeftOutIgnored && clone.IsOutput(root, left.Path):
 		w.skip(left.Path, isOutput)
 	default:
 		w.skip(left.Path, left.Reason)

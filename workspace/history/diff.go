@@ -40,21 +40,13 @@ func (d Diff) String() string {
 func (h *History) Diff(ctx context.Context, session ledger.Summary) (Diff, error) {
 	t, err := h.readTimeline(ctx, session.Root)
 	if err == nil {
-		err = h.foldPending(ctx, t, session.Status)
+		err = h.foldPending(ctx, t, session.Status == ledger.Interrupted, nil)
 	}
 	if err != nil {
 		return Diff{}, err
 	}
 	records := t.under(session.ID)
 	return Diff{Files: t.library.diff(ctx, standingIn(records)), LeftOut: leftOutOf(records)}, ctx.Err()
-}
-
-// foldPending adds to a timeline what the ledger has yet to get: the changes of jobs, and of calls that a crash cut off.
-func (h *History) foldPending(ctx context.Context, t *timeline, status ledger.Status) error {
-	if status == ledger.Interrupted {
-		h.endTurns(ctx, t)
-	}
-	return h.foldUnreported(ctx, t, nil)
 }
 
 func (l *library) diff(ctx context.Context, changes []events.FileChange) []FileDiff {

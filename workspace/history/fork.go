@@ -157,6 +157,7 @@ type forker struct {
 	shared  map[int]*record    // by index, what children did in the source's workspace
 	pending events.FileHistory // of those, what no event of the fork holds yet
 	context events.ContextSet
+	staged  []events.Event
 }
 
 // recordFork makes one commit, so that a fork is whole or absent.
@@ -180,8 +181,11 @@ func (h *History) recordFork(ctx context.Context, t *timeline, index int, fork F
 			return err
 		}
 	}
-	ending := f.source.ending(func(string) events.ToolFinished {
-		return events.ToolFinished{Output: "The session was forked while this call ran, so its result is not known here.", FileHistory: f.adopt(events.FileHistory{})}
+	ending := h.options.EndTurn(f.staged, func(string) events.ToolFinished {
+		return events.ToolFinished{
+			Output:      "The session was forked while this call ran, so its result is not known here.",
+			FileHistory: f.adopt(events.FileHistory{}),
+		}
 	})
 	ending = append(ending, events.SessionForked{From: at.Session, At: at.Seq, Moved: kind == moved})
 	if old := f.source.Workspace; old != fork.Workspace && f.context.Model != "" {
@@ -193,7 +197,8 @@ func (h *History) recordFork(ctx context.Context, t *timeline, index int, fork F
 	if kind != rebuilt && slices.ContainsFunc(records, func(r *record) bool { return r.index > index && r.undone == nil && r.call != "" && len(r.Changes) > 0 }) {
 		ending = append(ending, events.AgentNotified{Reason: "fork", Text: "Files have changed since this point. Read a file again before you rely on it."})
 	}
-	return commit(ctx, writer, at.Agent, ending)
+	_, err = commit(ctx, writer, at.Agent, ending)
+	return err
 }
 
 // take keeps each event's number, to which later events refer.
@@ -225,10 +230,11 @@ func (f *forker) take(event events.Event, workspace string) (err error) {
 		}
 	}
 	if changed == nil {
-		_, err = f.writer.Copy(event)
+		event, err = f.writer.Copy(event)
 	} else {
-		_, err = f.writer.Stage(event.Agent, changed)
+		event, err = f.writer.Stage(event.Agent, changed)
 	}
+	f.staged = append(f.staged, event)
 	return err
 }
 

@@ -32,6 +32,9 @@ type Options struct {
 	Limit int64
 	// Getenv finds the user's git configuration.
 	Getenv func(string) string
+	// EndTurn returns the events that end a session's open turn, given its events. The agent loop decides them.
+	// cutOff supplies the output and the file changes of each call that has started.
+	EndTurn func(session []events.Event, cutOff func(call string) events.ToolFinished) []events.Payload
 }
 
 // History serves any number of workspaces, together with other processes. It is

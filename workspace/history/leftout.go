@@ -17,17 +17,62 @@ const maxLeftOut = 50
 const (
 	isOutput  = "it is installed or built, and can be made again"
 	isMerging = "git has a merge or a pick under way, which its --abort gives up"
-	// inStash is followed by the stash's commit.
-	inStash = "it is outside the workspace, and its changes are in the stash "
+	inStash   = "it is outside the workspace, and its changes are in the stash " // followed by the commit
+	notStored = "its content was not stored: "                                   // followed by the cause
 )
+
+var omissionKinds = map[snapshot.Omission]events.LeftOutKind{
+	snapshot.Ignored: events.LeftOutIgnored, snapshot.Repository: events.LeftOutGit,
+}
+
+// releasedKinds classifies what earlier releases recorded, by the start of the reason. These texts must never change.
+var releasedKinds = map[string]events.LeftOutKind{
+	"ignored by git":                                                 events.LeftOutIgnored,
+	"git's own commits and branches":                                 events.LeftOutGit,
+	"it is installed or built":                                       events.LeftOutOutput,
+	"git has a merge or a pick under way":                            events.LeftOutMerging,
+	"it is outside the workspace, and its changes are in the stash ": events.LeftOutStashed,
+	"its content was not stored: ":                                   events.LeftOutNotStored,
+}
+
+// classified fills in the kind of an entry that an earlier release recorded.
+func classified(left events.LeftOut) events.LeftOut {
+	for start, kind := range releasedKinds {
+		if rest, found := strings.CutPrefix(left.Reason, start); found && left.Kind == "" {
+			left.Kind = kind
+			if kind == events.LeftOutStashed {
+				left.Stash = rest
+			}
+		}
+	}
+	return left
+}
+
+// compare is [snapshot.Compare], with the kind of each path that it leaves out. A deleted repository has no kind.
+func compare(before, after *snapshot.Tree) snapshot.Difference {
+	difference := snapshot.Compare(before, after)
+	for i, left := range difference.LeftOut {
+		why := snapshot.Kept
+		now := after.Find(left.Path)
+		for _, entry := range [...]*snapshot.Entry{before.Find(left.Path), now} {
+			if entry != nil {
+				why = max(why, entry.Omitted) // any other reason outranks Ignored
+			}
+		}
+		if why != snapshot.Repository || now != nil {
+			difference.LeftOut[i].Kind = omissionKinds[why]
+		}
+	}
+	return difference
+}
 
 // IsLoss reports whether an undo is incomplete without what was left out. It is not
 // for commits, which git still has, nor for an ignored folder that can be made again.
 func IsLoss(left events.LeftOut) bool {
-	switch left.Reason {
-	case snapshot.Repository.String(), isOutput, isMerging:
+	switch classified(left).Kind {
+	case events.LeftOutGit, events.LeftOutOutput, events.LeftOutMerging:
 		return false
-	case snapshot.Ignored.String():
+	case events.LeftOutIgnored:
 		return !seemsMadeAgain(left.Path)
 	}
 	return true
@@ -55,11 +100,11 @@ func boundLeftOut(all []events.LeftOut) []events.LeftOut {
 // withGitState brings what was left out up to date with the repository.
 func withGitState(all []events.LeftOut, git gitmove.Mark, brought bool) []events.LeftOut {
 	all = slices.DeleteFunc(all, func(left events.LeftOut) bool {
-		stash, stashed := strings.CutPrefix(left.Reason, inStash)
-		return stashed && !slices.Contains(git.Stashes, stash) || left.Path == ".git" && !IsLoss(left) // a moved HEAD is told of apart
+		dropped := left.Kind == events.LeftOutStashed && !slices.Contains(git.Stashes, left.Stash)
+		return dropped || left.Path == ".git" && !IsLoss(left) // a moved HEAD is reported separately
 	})
 	if brought && git.Merging+git.Picking != "" {
-		all = append(all, events.LeftOut{Path: ".git", Reason: isMerging})
+		all = append(all, events.LeftOut{Path: ".git", Reason: isMerging, Kind: events.LeftOutMerging})
 	}
 	return all
 }
@@ -70,8 +115,10 @@ func leftOutOf(records []*record) []events.LeftOut {
 	seen := map[events.LeftOut]bool{}
 	for _, r := range records {
 		for _, left := range r.LeftOut {
+			left = classified(left)
 			if r.undone == nil && !seen[left] {
-				named, seen[left] = append(named, left), true
+				named = append(named, left)
+				seen[left] = true
 			}
 		}
 	}

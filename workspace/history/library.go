@@ -2,9 +2,7 @@ package history
 
 import (
 	"context"
-	"errors"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
@@ -13,15 +11,20 @@ import (
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
-var errNoContent = errors.New("its content is not on record")
+// noContentError means that some content cannot be found, as opposed to a conflict with other work.
+type noContentError string
 
-var errWithheld = errors.New("the file is protected, so its content is kept only in the snapshots of the machine that changed it")
+func (e noContentError) Error() string { return string(e) }
 
-var errLarge = errors.New("the file has more than 16 MiB, so only snapshots had its content, and this machine's do not: it was changed elsewhere, or they have been dropped")
-
-var errLost = errors.New("its content was lost when this machine's snapshots were damaged; `kamaji verify` tells how")
-
-var errMasked = errors.New("its recorded content is damaged, or holds a secret that is neither in this machine's snapshots nor in the environment")
+const (
+	errNoContent noContentError = "its content is not on record"
+	errWithheld  noContentError = "the file is protected, so its content is kept only in the snapshots of the machine that changed it"
+	errLost      noContentError = "its content was lost when this machine's snapshots were damaged; `kamaji verify` tells how"
+	errLarge     noContentError = "the file has more than 16 MiB, so only snapshots had its content, and this machine's do not: " +
+		"it was changed elsewhere, or they have been dropped"
+	errMasked noContentError = "its recorded content is damaged, " +
+		"or holds a secret that is neither in this machine's snapshots nor in the environment"
+)
 
 // library finds content by its hash: in what it was given, in the bodies of
 // events, or in the store of a locked site.
@@ -99,11 +102,6 @@ func (s *site) whyMissing(otherwise error) error {
 		return errLost
 	}
 	return otherwise
-}
-
-// lacksContent reports whether a conflict is for want of a record, and not with other work.
-func (c Conflict) lacksContent() bool {
-	return slices.ContainsFunc([]error{errNoContent, errWithheld, errLarge, errLost, errMasked}, func(err error) bool { return c.Reason == err.Error() })
 }
 
 // open is exact for a file of any size. Reading fails at the end if the content is not sound.

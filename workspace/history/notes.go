@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
@@ -24,7 +23,6 @@ import (
 const (
 	runningDir = "running-1"
 	endedDir   = "ended-1"
-	blankNote  = "blank-note"
 )
 
 // callNote is a line of a note, and also the sum of its lines.
@@ -88,15 +86,7 @@ func (s *site) noteBegun(call protocol.CallRef, note callNote) error {
 	s.dropNote(call) // of an attempt that changed nothing
 	s.tellRunning(callNote{Other: noteName(call)})
 	path := s.notePath(runningDir, call)
-	_ = syscall.Rename(filepath.Join(s.dir, blankNote), path) // with none, a file is made now
 	return making(path, func() error { return appendLine(path, os.O_CREATE, note) })
-}
-
-// makeBlankNote spares the next call the making of a file, which costs many renames.
-func (s *site) makeBlankNote() {
-	if blank, err := os.OpenFile(filepath.Join(s.dir, blankNote), os.O_RDONLY|os.O_CREATE, 0o600); err == nil {
-		_ = blank.Close()
-	}
 }
 
 // A command ends with Kamaji, so what changes long after a note's last beat is not its doing.

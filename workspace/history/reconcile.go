@@ -21,6 +21,8 @@ import (
 type Conflict struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
+
+	noContent bool
 }
 
 // reconciler works out how to make changes on top of the files as they are now.
@@ -45,7 +47,7 @@ func reconcile(ctx context.Context, root string, content *library, wanted []even
 	}
 	for _, name := range paths {
 		if err := r.plan(ctx, name, joined(steps[name])); err != nil {
-			r.refuse(name, err.Error())
+			r.refuse(name, err)
 		}
 	}
 	for _, name := range paths {
@@ -62,9 +64,10 @@ func newReconciler(root string, content *library) *reconciler {
 	return &reconciler{root: root, library: content, twins: map[string]int{}, now: map[string]events.FileState{}, planned: map[string]events.FileChange{}}
 }
 
-func (r *reconciler) refuse(name, reason string) {
+func (r *reconciler) refuse(name string, err error) {
 	delete(r.planned, name)
-	r.conflicts = append(r.conflicts, Conflict{Path: name, Reason: reason})
+	_, noContent := errors.AsType[noContentError](err)
+	r.conflicts = append(r.conflicts, Conflict{Path: name, Reason: err.Error(), noContent: noContent})
 }
 
 func (r *reconciler) plan(ctx context.Context, name string, steps []events.FileChange) (err error) {
@@ -147,7 +150,7 @@ func (r *reconciler) makeWay(name string) {
 		switch {
 		case err == nil && change.After.Kind == events.Folder:
 		case err != nil || change.After.Kind != "":
-			r.refuse(name, above+" is no longer a folder")
+			r.refuse(name, errors.New(above+" is no longer a folder"))
 			return
 		case now.Kind == events.Folder:
 			delete(r.planned, above)
@@ -174,7 +177,7 @@ func (r *reconciler) spareFolder(name string) {
 	case change.After.Kind == "":
 		delete(r.planned, name)
 	default:
-		r.refuse(name, "it is a folder that holds other files")
+		r.refuse(name, errors.New("it is a folder that holds other files"))
 	}
 }
 

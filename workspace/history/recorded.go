@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -98,7 +97,7 @@ func changesOf(writes []loggedWrite, hidden pathglob.Set, after *snapshot.Tree) 
 	withheld := map[string]bool{}
 	for _, write := range writes {
 		if write.LeftOut != "" {
-			found.LeftOut = append(found.LeftOut, events.LeftOut{Path: write.Path, Reason: write.LeftOut})
+			found.LeftOut = append(found.LeftOut, events.LeftOut{Path: write.Path, Reason: write.LeftOut, Kind: write.LeftOutKind})
 			continue
 		}
 		steps[write.Path] = append(steps[write.Path], write.FileChange)
@@ -136,18 +135,7 @@ func (h *History) HasUnreported(workspace, session string) bool {
 	return !(&writeLog{path: h.site(workspace).logPath(session)}).isEmpty()
 }
 
-// foldUnreported adds to a timeline what jobs wrote after their sessions' last calls. With
-// a way to record that in the ledger, it is reported for good.
-func (h *History) foldUnreported(ctx context.Context, t *timeline, record func(*member, events.FilesChanged) error) (err error) {
-	for _, m := range t.order {
-		if m.Workspace != "" && !m.turn.open && h.HasUnreported(m.Workspace, m.id) {
-			err = errors.Join(err, h.foldWritesOf(ctx, t, m, record))
-		}
-	}
-	return err
-}
-
-func (h *History) foldWritesOf(ctx context.Context, t *timeline, m *member, record func(*member, events.FilesChanged) error) error {
+func (h *History) foldJobWrites(ctx context.Context, t *timeline, m *member, root *ledger.Writer) error {
 	s, err := h.lock(ctx, m.Workspace)
 	if err != nil {
 		return err
@@ -158,15 +146,16 @@ func (h *History) foldWritesOf(ctx context.Context, t *timeline, m *member, reco
 		return err
 	}
 	late := events.FilesChanged{FileHistory: found.FileHistory}
-	if record != nil && len(late.Changes) > 0 {
+	event := m.uncommitted(late)
+	if root != nil && len(late.Changes) > 0 {
 		s.addBodies(ctx, &late.FileHistory, func(hash string) bool { return m.bodies[hash] })
-		err = record(m, late)
+		event, err = h.commitTo(ctx, t, m, root, late)
 	} else {
 		s.lend(ctx, t.library, late.FileHistory)
 	}
-	found.done(record != nil && err == nil)
-	if len(late.Changes) > 0 {
-		t.apply(events.Event{Session: m.id, Agent: m.agent, Time: time.Now(), Type: late.EventType(), Data: late})
+	found.done(root != nil && err == nil)
+	if len(late.Changes) > 0 && err == nil {
+		t.apply(event)
 	}
 	return err
 }
@@ -181,13 +170,6 @@ func (s *site) lend(ctx context.Context, to *library, files events.FileHistory) 
 				to.given[state.Hash] = s.options.Secrets.Mask(content)
 			}
 		}
-	}
-}
-
-// recordWith commits through the root's writer, or else claims the session.
-func (h *History) recordWith(ctx context.Context, t *timeline, root *ledger.Writer) func(*member, events.FilesChanged) error {
-	return func(m *member, late events.FilesChanged) error {
-		return h.recordEndings(ctx, t, root, map[string][]events.Payload{m.id: {late}})
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 	"github.com/kamaji/kamaji/workspace/ignore"
@@ -114,7 +115,7 @@ func (r *Recorder) change(absolute string, kind changeKind) error {
 		entry, err = nil, nil
 	}
 	if errors.Is(err, fs.ErrPermission) {
-		return r.log.leaveOut(name, snapshot.Unreadable.String())
+		return r.log.leaveOut(name, snapshot.Unreadable.String(), "")
 	}
 	if err != nil || r.pending[name] != nil {
 		return err
@@ -131,7 +132,7 @@ func (r *Recorder) isInOutput(name string) bool {
 	if above.output == "" || r.pending[name] != nil || r.known.Holds(path.Dir(name)) || !above.Ignores(path.Base(name), false) {
 		return false
 	}
-	_ = r.log.leaveOut(above.output, isOutput) // it would only be named
+	_ = r.log.leaveOut(above.output, isOutput, events.LeftOutOutput) // a failure loses only the mention
 	return true
 }
 
@@ -148,12 +149,12 @@ func (r *Recorder) admit(name string, entry *snapshot.Entry, always bool) (begun
 	output, ignored := r.judge(name, entry)
 	switch {
 	case output != "" && !always && !r.known.Holds(name):
-		_ = r.log.leaveOut(output, isOutput) // it would only be named
+		_ = r.log.leaveOut(output, isOutput, events.LeftOutOutput) // a failure loses only the mention
 	case !utf8.ValidString(name):
 		if entry.HasBytes() && !r.log.leftOut[name] { // one that this command made is no loss
 			return begun, false, errOddName
 		}
-		_ = r.log.leaveOut(name, snapshot.OddName.String())
+		_ = r.log.leaveOut(name, snapshot.OddName.String(), "")
 	case entry == nil || entry.Omitted != snapshot.Special:
 		begun.Path, begun.Ignored, begun.Bulky = name, ignored, ignored && entry.Size() > maxIgnoredBody
 		return begun, true, nil

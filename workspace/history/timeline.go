@@ -40,7 +40,7 @@ type member struct {
 	decisions map[string]events.PermissionDecided
 	starts    map[string]events.ToolStarted
 	bodies    map[string]bool // that its own events carry
-	turn      openTurn
+	inTurn    bool
 }
 
 // record is an event that tells of files.
@@ -91,14 +91,15 @@ func (t *timeline) apply(batch ...events.Event) {
 		t.events = append(t.events, event)
 		m := t.member(event.Session)
 		m.agent = event.Agent
-		m.turn.apply(event.Data)
 		switch data := event.Data.(type) {
 		case events.SessionStarted:
 			m.SessionStarted = data
 		case events.SessionForked:
 			m.forked = data
+		case events.TurnFinished:
+			m.inTurn = false
 		case events.TurnStarted:
-			m.prompt, m.goal = "", data.Goal
+			m.prompt, m.goal, m.inTurn = "", data.Goal, true
 			if m.id == t.root {
 				t.turns = append(t.turns, len(t.events)-1)
 			}

@@ -93,13 +93,14 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	for i, path := range request.Spare {
 		request.Spare[i] = workspace.Rel(here, workspace.Abs(here, path))
 	}
-	endings, record := h.endTurns(ctx, t), h.recordWith(ctx, t, writer)
+	jobsWriter := writer
 	if request.DryRun {
-		record = nil
+		jobsWriter = nil
 	}
-	if err := h.foldUnreported(ctx, t, record); err != nil {
+	if err := h.foldPending(ctx, t, true, jobsWriter); err != nil {
 		return Report{}, err
 	}
+	endings := h.endings(ctx, t) // only now, since the jobs' changes have taken sequence numbers
 	plan, err := planner(t, request)
 	if err != nil {
 		return plan.report, err
@@ -125,7 +126,7 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 		ctx := context.WithoutCancel(ctx)
 		s.addBodies(ctx, &files, func(hash string) bool { return t.member(t.root).bodies[hash] })
 		endings[t.root] = append(endings[t.root], plan.event(files), events.AgentNotified{Reason: verb, Text: plan.notice + report.forAgent()})
-		return h.recordEndings(ctx, t, writer, endings)
+		return h.commitAll(ctx, t, writer, endings)
 	})
 	if err == nil {
 		s.removeCopiesOf(t)
@@ -152,7 +153,7 @@ func (s *site) fit(ctx context.Context, t *timeline, plan rewinding, verb string
 		verb += " on the branch " + git.Head.Branch
 	}
 	switch {
-	case slices.ContainsFunc(report.Conflicts, func(conflict Conflict) bool { return !conflict.lacksContent() }):
+	case slices.ContainsFunc(report.Conflicts, func(conflict Conflict) bool { return !conflict.noContent }):
 		return report, fmt.Errorf("cannot %s without losing other work, so %w", verb, ErrConflict)
 	case len(report.Conflicts) > 0:
 		return report, fmt.Errorf("cannot %s without the content of those files, so %w", verb, ErrConflict)

@@ -350,3 +350,21 @@ func TestIgnoredFilesComeBackWithoutTheSandboxToo(t *testing.T) {
 	r.Put("f.swp", "1\n")
 	before.expect(t, "after the undo", r.files())
 }
+
+func TestALossIsToldByItsKindOrByTheReleasedWording(t *testing.T) {
+	for left, loss := range map[events.LeftOut]bool{
+		{Path: ".git", Reason: "any words", Kind: events.LeftOutGit}:             false,
+		{Path: "node_modules", Reason: "any words", Kind: events.LeftOutIgnored}: false,
+		{Path: ".env", Reason: "any words", Kind: events.LeftOutIgnored}:         true,
+		{Path: ".git", Reason: "git's own commits and branches"}:                 false,
+		{Path: "node_modules", Reason: "ignored by git"}:                         false,
+		{Path: "out", Reason: "it is installed or built, and can be made again"}: false,
+		{Path: "node_modules", Reason: "unreadable"}:                             true,
+		{Path: "sub/.git", Reason: "a git repository, which was removed"}:        true,
+	} {
+		equal(t, history.IsLoss(left), loss)
+	}
+	r := newRig(t, gitInit+"echo old > f")
+	session := r.turn("", "go", shell("git add f; git commit -qm first"))
+	equal(t, r.results(session)[0].LeftOut[0].Kind, events.LeftOutGit)
+}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
@@ -48,7 +47,7 @@ func (t *timeline) planUndo(request Request) (plan rewinding, _ error) {
 		return plan, fmt.Errorf("%w undo: no change of session %s stands", ErrNothing, t.root)
 	}
 	// What the ledger had no room for is either restored from the snapshots or a conflict.
-	plan.report.LeftOut = slices.DeleteFunc(plan.report.LeftOut, func(left events.LeftOut) bool { return strings.HasPrefix(left.Reason, notStored) })
+	plan.report.LeftOut = slices.DeleteFunc(plan.report.LeftOut, func(left events.LeftOut) bool { return left.Kind == events.LeftOutNotStored })
 	plan.report.Prompt, plan.report.unseen = records[0].request, !changed
 	hosts := map[string]bool{}
 	for _, event := range t.events[t.indexOf(t.root, after)+1:] {

@@ -156,7 +156,7 @@ func (s *site) settle(ctx context.Context, call protocol.CallRef, before *snapsh
 // find returns a call's own changes, and all that were made while it ran.
 func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree, recorded report, watched bool) (_ events.FileHistory, all []events.FileChange) {
 	after := recorded.after
-	difference := snapshot.Compare(before, after)
+	difference := compare(before, after)
 	found := withRecorded(note.attribute(difference, watched), recorded.FileHistory)
 	if !watched {
 		found.Changes = slices.DeleteFunc(found.Changes, func(change events.FileChange) bool {
@@ -272,7 +272,6 @@ func (h *History) Recorded(call protocol.CallRef) {
 	h.mu.Unlock()
 	if ours {
 		waiting.site.dropNote(call)
-		waiting.site.makeBlankNote()
 	}
 	if waiting.copy != "" {
 		_ = h.removeCopy(waiting.copy) // what is left goes when the next copy is made

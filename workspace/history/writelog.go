@@ -23,8 +23,9 @@ type loggedWrite struct {
 	events.FileChange
 	Ended bool `json:"ended,omitempty"`
 	// Bulky is set for an ignored file that was too large for the ledger.
-	Bulky   bool   `json:"bulky,omitempty"`
-	LeftOut string `json:"left_out,omitempty"`
+	Bulky       bool               `json:"bulky,omitempty"`
+	LeftOut     string             `json:"left_out,omitempty"`
+	LeftOutKind events.LeftOutKind `json:"left_out_kind,omitempty"`
 }
 
 type writeLog struct {
@@ -67,7 +68,7 @@ func (l *writeLog) patterns() []string {
 	return strings.FieldsFunc(string(joined), func(r rune) bool { return r == 0 })
 }
 
-func (l *writeLog) leaveOut(name, why string) error {
+func (l *writeLog) leaveOut(name, why string, kind events.LeftOutKind) error {
 	if l.leftOut[name] {
 		return nil
 	}
@@ -75,7 +76,7 @@ func (l *writeLog) leaveOut(name, why string) error {
 		l.leftOut = map[string]bool{}
 	}
 	l.leftOut[name] = true
-	return l.add(loggedWrite{FileChange: events.FileChange{Path: strings.ToValidUTF8(name, "\uFFFD")}, LeftOut: why})
+	return l.add(loggedWrite{FileChange: events.FileChange{Path: strings.ToValidUTF8(name, "\uFFFD")}, LeftOut: why, LeftOutKind: kind})
 }
 
 func (l *writeLog) isEmpty() bool {

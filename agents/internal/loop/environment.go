@@ -30,11 +30,6 @@ func EnvironmentChange(told, now events.Environment) string {
 
 const reasonProfile = "profile"
 
-func (s *State) changeProfile(data events.ProfileChanged) {
-	s.Turn.Settings.Rights.Profile, s.Turn.Environment.Permissions, s.Turn.profileUntold = data.Profile, data.Permissions, true
-	s.withdrawQuestions()
-}
-
 func (s *State) profileNotice() events.AgentNotified {
 	return events.AgentNotified{Reason: reasonProfile, Text: "The user has changed your permissions. " + s.Turn.Environment.Permissions}
 }

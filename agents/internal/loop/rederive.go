@@ -97,8 +97,8 @@ func (r *Rederiver) explain(s *rederived, data events.Payload, due []Action) err
 	return notDue(data, due)
 }
 
-// closes reports whether an event only helps to end an interrupted turn, as an undo
-// does for one that a crash left open.
+// closes reports whether an event only helps to end an interrupted turn. Undo in earlier releases wrote such events
+// without the loop, in an order of its own.
 func closes(data events.Payload) bool {
 	switch data := data.(type) {
 	case events.ToolFinished:

@@ -157,6 +157,8 @@ type Report struct {
 	Lacked []events.LeftOut `json:"-"`
 	// NotSentBack is why it could not be given another turn.
 	NotSentBack string `json:"-"`
+	// InWorkflow is set if the parent is a workflow, which has no model to resolve a conflict.
+	InWorkflow bool `json:"-"`
 }
 
 // Result is the report as the parent gets it, in about limit bytes. merged is empty for a child
@@ -190,8 +192,11 @@ func (r Report) Result(merged protocol.Merged, limit int) events.ToolFinished {
 	if len(r.Conflicts) > 0 {
 		result.Status = events.StatusError
 		cause := cmp.Or(merged.Failure, listed(r.Conflicts)+" changed in the workspace meanwhile")
-		result.Output += fmt.Sprintf("\n\nCONFLICT: %s, so none of this work was merged and the workspace is as it was. %s\nIts changes to those files:\n%s",
-			cause, waysToSettle(r.Name), text.Clip(merged.Diff, limit/2))
+		result.Output += "\n\nCONFLICT: " + cause + ", so none of this work was merged and the workspace is as it was."
+		if !r.InWorkflow {
+			result.Output += " " + waysToSettle(r.Name)
+		}
+		result.Output += "\nIts changes to those files:\n" + text.Clip(merged.Diff, limit/2)
 	}
 	return result
 }

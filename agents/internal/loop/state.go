@@ -96,9 +96,13 @@ type Turn struct {
 // Apply folds in the session's next event.
 func (s *State) Apply(event events.Event) {
 	s.ID, s.Agent, s.Seq, s.Hash = event.Session, event.Agent, event.Seq, event.Hash
+	if s.Seen == nil {
+		s.Seen, s.Tickets, s.callIDs = map[string]string{}, map[string]bool{}, map[string]bool{}
+	}
+	s.Turn.Settings.Rights.Apply(event.Data)
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
-		s.Session, s.Seen, s.callIDs = data, map[string]string{}, map[string]bool{}
+		s.Session = data
 	case events.TurnStarted:
 		s.deliverSteering() // what an interrupt left behind
 		s.Turn = Turn{TurnStarted: data, Seq: event.Seq, Open: true}
@@ -107,16 +111,18 @@ func (s *State) Apply(event events.Event) {
 			s.Check, s.Unpassed = data.Check, data.CheckDefinition
 		}
 		s.Environment = cmp.Or(data.Environment, s.Environment)
-		s.punch(data.Ticket)
+		s.markTicketSeen(data.Ticket)
 		s.Model = cmp.Or(data.Settings.Model, s.Model)
 		if data.TeamModel != nil {
 			s.Model = *data.TeamModel
 		}
 	case events.TurnResumed:
-		s.resume(data)
-		s.punch(data.Ticket)
+		s.resume()
+		s.markTicketSeen(data.Ticket)
 	case events.ProfileChanged:
-		s.changeProfile(data)
+		s.Turn.Environment.Permissions = data.Permissions
+		s.Turn.profileUntold = true
+		s.withdrawQuestions()
 	case events.TurnInterrupted:
 		s.Turn.Interrupted = true
 	case events.TurnFinished:
@@ -153,14 +159,10 @@ func (s *State) Apply(event events.Event) {
 	}
 }
 
-func (s *State) punch(ticket string) {
-	if ticket == "" {
-		return
+func (s *State) markTicketSeen(ticket string) {
+	if ticket != "" {
+		s.Tickets[ticket] = true
 	}
-	if s.Tickets == nil {
-		s.Tickets = map[string]bool{}
-	}
-	s.Tickets[ticket] = true
 }
 
 func (s *State) add(message *models.Message) {
@@ -269,10 +271,7 @@ func (s *State) fail(data events.ModelFailed) {
 
 // resume forgets what belonged to the process that went: its back-off, and its
 // open questions, whose plans may be stale.
-func (s *State) resume(data events.TurnResumed) {
-	if data.Rights != nil {
-		s.Turn.Settings.Rights = *data.Rights
-	}
+func (s *State) resume() {
 	if s.Turn.failure.Kind != events.FailureOverflow {
 		s.Turn.failure = events.ModelFailed{}
 	}

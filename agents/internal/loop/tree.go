@@ -14,8 +14,8 @@ type Tree struct {
 	Limits events.Limits
 	Spend  events.Spend // in this turn
 	Grants []string
-	// Profile is the top-level session's. No child's may allow more.
-	Profile string
+	// Rights are the top-level session's. No child's profile may allow more.
+	Rights events.Rights
 	// Check is that of the top-level turn, without its files.
 	Check events.CheckDefinition
 	Work  Work // in this turn
@@ -36,6 +36,9 @@ type member struct {
 func (t *Tree) Apply(root string, event events.Event) {
 	t.Spend.Count(event.Data)
 	t.Work.apply(root, event)
+	if event.Session == root {
+		t.Rights.Apply(event.Data)
+	}
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
 		if data.Parent != "" {
@@ -45,15 +48,6 @@ func (t *Tree) Apply(root string, event events.Event) {
 		if event.Session == root {
 			t.Limits, t.Spend, t.members = data.Settings.Limits, events.Spend{}, nil
 			t.Check, t.Check.Files = data.CheckDefinition, nil
-			t.Profile = data.Settings.Rights.Profile
-		}
-	case events.TurnResumed:
-		if event.Session == root && data.Rights != nil {
-			t.Profile = data.Rights.Profile
-		}
-	case events.ProfileChanged:
-		if event.Session == root {
-			t.Profile = data.Profile
 		}
 	case events.PermissionDecided:
 		for _, grant := range data.Grants {

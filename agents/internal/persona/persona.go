@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/userfile"
@@ -44,21 +42,15 @@ type Set struct {
 	defaultTools []string
 }
 
-var builtinSet = sync.OnceValue(func() Set {
-	set := Set{broken: map[string]string{}}
+// Load returns the built-in personas and a project's. A later one replaces an earlier one of its name, unless it is
+// not trusted.
+func Load(project protocol.Project) Set {
+	set := Set{Problems: slices.Clone(project.Unlisted), broken: map[string]string{}}
 	files, _ := fs.ReadDir(builtin, "builtin") // embedded, so it is there
 	for _, file := range files {
 		content, err := builtin.ReadFile("builtin/" + file.Name())
 		set.add(file.Name(), protocol.File{Path: BuiltIn, Text: string(content)}, err)
 	}
-	return set
-})
-
-// Load returns the built-in personas and a project's. A later one replaces an
-// earlier one of its name, unless it is not trusted. Sets share their personas' lists, which must not be changed.
-func Load(project protocol.Project) Set {
-	set := builtinSet()
-	set.List, set.Problems, set.broken = slices.Clone(set.List), slices.Concat(project.Unlisted, set.Problems), maps.Clone(set.broken)
 	for _, file := range project.Personas {
 		var err error
 		if file.Problem != "" {
