@@ -2,44 +2,63 @@
 package markdown
 
 import (
-	"slices"
+	"bytes"
 	"strings"
 	"sync"
 
 	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 )
 
-// The parsers know no link definitions, so `[name]: value` is shown as it was
-// written. They use none of goldmark's extensions either, because importing those
-// compiles regular expressions at the start of every command.
-var (
-	blockParser  = newParser(parser.DefaultBlockParsers)
-	inlineParser = newParser(func() []util.PrioritizedValue {
-		return []util.PrioritizedValue{util.Prioritized(parser.NewParagraphParser(), 0)}
-	})
-)
+// gfm parses GitHub's Markdown, except for bare URLs and link definitions (`[name]: value`), which stay text.
+// The priorities are goldmark's own.
+var gfm = sync.OnceValue(func() parser.Parser {
+	return parser.NewParser(
+		parser.WithBlockParsers(parser.DefaultBlockParsers()...),
+		parser.WithInlineParsers(parser.DefaultInlineParsers()...),
+		parser.WithInlineParsers(
+			util.Prioritized(extension.NewTaskCheckBoxParser(), 0),
+			util.Prioritized(doubleTilde{extension.NewStrikethroughParser()}, 500),
+		),
+		parser.WithParagraphTransformers(util.Prioritized(boundedTable{}, 200)),
+		parser.WithASTTransformers(util.Prioritized(extension.NewTableASTTransformer(), 0)),
+	)
+})
 
-func newParser(blocks func() []util.PrioritizedValue) func() parser.Parser {
-	return sync.OnceValue(func() parser.Parser {
-		return parser.NewParser(parser.WithBlockParsers(blocks()...), parser.WithInlineParsers(parser.DefaultInlineParsers()...))
-	})
+// doubleTilde ignores single tildes, which would strike out the middle of HEAD~2..HEAD~1.
+type doubleTilde struct{ parser.InlineParser }
+
+func (d doubleTilde) Parse(parent ast.Node, block text.Reader, pc parser.Context) ast.Node {
+	if line, _ := block.PeekLine(); !bytes.HasPrefix(line, []byte("~~")) {
+		return nil
+	}
+	return d.InlineParser.Parse(parent, block, pc)
+}
+
+// boundedTable leaves a table as text if it would have more cells than bytes. Goldmark pads every row to the
+// width of the header, so a few kilobytes could otherwise become millions of cells.
+type boundedTable struct{}
+
+func (boundedTable) Transform(node *ast.Paragraph, reader text.Reader, pc parser.Context) {
+	written, columns := node.Lines().Value(reader.Source()), 0
+	for line := range bytes.Lines(written) {
+		columns = max(columns, bytes.Count(line, []byte("|")))
+	}
+	if columns > 0 && columns*node.Lines().Len() <= len(written) {
+		extension.NewTableParagraphTransformer().Transform(node, reader, pc)
+	}
 }
 
 // Source is the text that a parsed tree points into.
 type Source []byte
 
-// Parse reads a text.
-func Parse(markdown string) (Source, ast.Node) { return parse(markdown, blockParser()) }
-
-// ParseInline reads a text that holds no blocks but paragraphs.
-func ParseInline(markdown string) (Source, ast.Node) { return parse(markdown, inlineParser()) }
-
-func parse(markdown string, p parser.Parser) (Source, ast.Node) {
+// Parse returns a text's syntax tree.
+func Parse(markdown string) (Source, ast.Node) {
 	source := Source(markdown)
-	return source, p.Parse(text.NewReader(source))
+	return source, gfm().Parse(text.NewReader(source))
 }
 
 // Raw returns a block as it was written.
@@ -51,7 +70,7 @@ func (s Source) Raw(node ast.Node) string {
 	return strings.TrimSuffix(raw, "\n")
 }
 
-// Text keeps a single line break, as people expect of a chat.
+// Text returns a node's text, unescaped. It keeps a single line break, as people expect of a chat.
 func (s Source) Text(node *ast.Text) string {
 	value := node.Value(s)
 	if !node.IsRaw() {
@@ -61,29 +80,4 @@ func (s Source) Text(node *ast.Text) string {
 		return string(value) + "\n"
 	}
 	return string(value)
-}
-
-// Table cuts a paragraph that ends in a table into the text before that and its
-// rows, of which the first is the heading. Any other paragraph has no rows.
-func Table(paragraph string) (before string, rows [][]string) {
-	lines := strings.Split(paragraph, "\n")
-	rule := slices.IndexFunc(lines, func(line string) bool {
-		return strings.Contains(line, "|") && strings.Contains(line, "-") && strings.Trim(line, "|-: ") == ""
-	})
-	if rule < 1 {
-		return paragraph, nil
-	}
-	for _, line := range slices.Concat(lines[rule-1:rule], lines[rule+1:]) {
-		rows = append(rows, cells(line))
-	}
-	return strings.Join(lines[:rule-1], "\n"), rows
-}
-
-func cells(row string) (cells []string) {
-	const escapedBar = "\x00"
-	row = strings.ReplaceAll(strings.TrimSpace(row), `\|`, escapedBar)
-	for cell := range strings.SplitSeq(strings.TrimSuffix(strings.TrimPrefix(row, "|"), "|"), "|") {
-		cells = append(cells, strings.ReplaceAll(strings.TrimSpace(cell), escapedBar, "|"))
-	}
-	return cells
 }

@@ -1,4 +1,4 @@
-// Package patch reads unified diffs, for a front end to show.
+// Package patch parses unified diffs, for a front end to show.
 package patch
 
 import (
@@ -9,19 +9,18 @@ import (
 	"unicode/utf8"
 )
 
-// Diff is a unified diff, read into rows that can be laid out one at a time.
+// Diff is a unified diff, parsed into rows that can be laid out one at a time.
 type Diff struct {
 	Files          int
 	Added, Removed int
-
-	Rows    []Row
-	Highest int // line number
+	Rows           []Row
+	Highest        int // the largest line number
 }
 
-// Kind tells what a row is.
+// Kind is the type of a row.
 type Kind byte
 
-// The kinds of row. Those of a hunk have the value that their lines start with.
+// The kinds of row. The first three equal the character that starts such a line.
 const (
 	Same    Kind = ' '
 	Added   Kind = '+'
@@ -36,18 +35,18 @@ type Row struct {
 	Kind   Kind
 	Number int
 	Text   string
-	// other is the line that this one replaces or is replaced by, if just one does.
-	other string
+	other  string // the line that this one replaces or is replaced by, if there is exactly one
 }
 
-// Parse reads a unified diff. What it does not understand it keeps as a note.
+// Parse parses a unified diff. A line that it does not recognize becomes a [Note].
 func Parse(unified string) *Diff {
 	d := &Diff{}
 	var before, after hunkSide
 	var oldName string
 	for line := range strings.Lines(unified) {
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
-		switch inHunk := before.left > 0 || after.left > 0; {
+		inHunk := before.left > 0 || after.left > 0
+		switch {
 		case inHunk && strings.HasPrefix(line, "-"):
 			d.Removed++
 			d.add(Removed, before.next(), line[1:])
@@ -59,7 +58,7 @@ func Parse(unified string) *Diff {
 			d.add(Same, after.next(), strings.TrimPrefix(line, " "))
 		case strings.HasPrefix(line, "@@ -"):
 			fields := append(strings.Fields(line), "")
-			before, after = readSide(fields[1]), readSide(fields[2])
+			before, after = parseSide(fields[1]), parseSide(fields[2])
 			if len(d.Rows) > 0 && d.Rows[len(d.Rows)-1].Kind != File {
 				d.add(Gap, 0, "")
 			}
@@ -77,13 +76,14 @@ func Parse(unified string) *Diff {
 }
 
 func (d *Diff) add(kind Kind, number int, content string) {
-	d.Rows, d.Highest = append(d.Rows, Row{Kind: kind, Number: number, Text: content}), max(d.Highest, number)
+	d.Rows = append(d.Rows, Row{Kind: kind, Number: number, Text: content})
+	d.Highest = max(d.Highest, number)
 }
 
 // hunkSide counts through the old or the new lines of a hunk.
 type hunkSide struct{ number, left int }
 
-func readSide(field string) hunkSide {
+func parseSide(field string) hunkSide {
 	start, count, _ := strings.Cut(strings.TrimLeft(field, "+-"), ",")
 	number, _ := strconv.Atoi(start)
 	left, _ := strconv.Atoi(cmp.Or(count, "1"))
@@ -91,7 +91,8 @@ func readSide(field string) hunkSide {
 }
 
 func (s *hunkSide) next() int {
-	s.number, s.left = s.number+1, s.left-1
+	s.number++
+	s.left--
 	return s.number - 1
 }
 
@@ -148,12 +149,13 @@ func (d *Diff) Tight() *Diff {
 		if n := len(tight.Rows); skipped && n > 0 && row.Kind != File && tight.Rows[n-1].Kind != File {
 			tight.Rows = append(tight.Rows, Row{Kind: Gap})
 		}
-		tight.Rows, skipped = append(tight.Rows, row), false
+		tight.Rows = append(tight.Rows, row)
+		skipped = false
 	}
 	return &tight
 }
 
-// Parts cuts a row's text round the part that differs from its counterpart. That
+// Parts splits a row's text around the part that differs from its counterpart. That
 // part is empty if the two have little in common.
 func (r Row) Parts() (before, differing, after string) {
 	line, other, from := r.Text, r.other, 0

@@ -3,7 +3,6 @@ package styled
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/kamaji/kamaji/client/patch"
 	"github.com/kamaji/kamaji/internal/text"
@@ -21,7 +20,7 @@ func (d Diff) Untitled() Diff { return Diff{d.Diff.Untitled()} }
 // Tight returns the diff with at most one unchanged line on each side of a change.
 func (d Diff) Tight() Diff { return Diff{d.Diff.Tight()} }
 
-// Stat words the size of the change.
+// Stat formats the counts of added and removed lines.
 func (d Diff) Stat() Line {
 	return Of(Good, fmt.Sprintf("+%d", d.Added)).Add(Bad, fmt.Sprintf(" -%d", d.Removed))
 }
@@ -29,11 +28,17 @@ func (d Diff) Stat() Line {
 // Len is the number of rows.
 func (d Diff) Len() int { return len(d.Rows) }
 
-// Block lays out one row. Characters that a terminal would hide are spelled out,
+// Block lays out one row. Characters that a terminal would hide are escaped,
 // because a person may be approving them.
 func (d Diff) Block(i, width int) []Line {
-	row, digits := d.Rows[i], len(strconv.Itoa(d.Highest))
+	row := d.Rows[i]
+	digits := len(strconv.Itoa(d.Highest))
+	tone := Plain
 	switch row.Kind {
+	case patch.Added:
+		tone = Good
+	case patch.Removed:
+		tone = Bad
 	case patch.File:
 		heading := Wrap(Of(Bold, text.Visible(row.Text)), width)
 		if i > 0 {
@@ -45,21 +50,8 @@ func (d Diff) Block(i, width int) []Line {
 	case patch.Note:
 		return Wrap(Of(Faint, text.Visible(row.Text)), width)
 	}
-	tone := diffTone(string(row.Kind))
 	margin := Of(Faint, fmt.Sprintf("%*d ", digits, row.Number)).Add(tone, string(row.Kind)+" ")
 	before, differing, after := row.Parts()
 	body := Of(tone, text.Visible(before)).Add(tone|Bold|Underline, text.Visible(differing)).Add(tone, text.Visible(after))
 	return Hang(margin, Spaces(margin.Width()), Fold(body, width-margin.Width()))
-}
-
-func diffTone(line string) Style {
-	switch {
-	case strings.HasPrefix(line, "+"):
-		return Good
-	case strings.HasPrefix(line, "-"):
-		return Bad
-	case strings.HasPrefix(line, "@@"):
-		return Faint
-	}
-	return Plain
 }

@@ -1,100 +1,159 @@
 package styled
 
 import (
+	"archive/zip"
+	_ "embed"
+	"path"
 	"strings"
-	"unicode/utf8"
+	"sync"
+	"time"
+
+	"github.com/alecthomas/chroma/v2"
 
 	"github.com/kamaji/kamaji/internal/text"
 )
 
-// Highlight colours the comments, strings, numbers, keywords and calls in code.
-// It is one pass with no regular expressions, so it can run on every frame of a
-// reply that is being written. An unknown language stays plain.
-func Highlight(code, language string) Line {
-	lang, known := languages()[strings.ToLower(language)]
-	if !known {
+// lexerArchive stands in for chroma's lexers package, which would add 18 ms to the start of every command.
+//
+//go:generate go run ./genlexers
+//go:embed lexers.zip
+var lexerArchive string
+
+// lexers reads only each lexer's names. Chroma compiles its rules when it is first used.
+var lexers = sync.OnceValue(func() *chroma.LexerRegistry {
+	archive, err := zip.NewReader(strings.NewReader(lexerArchive), int64(len(lexerArchive)))
+	if err != nil {
+		panic(err)
+	}
+	registry := chroma.NewLexerRegistry()
+	for _, file := range archive.File {
+		if path.Ext(file.Name) == ".xml" {
+			registry.Register(chroma.MustNewXMLLexer(archive, file.Name))
+		}
+	}
+	return registry
+})
+
+const (
+	minChunk, maxChunk = 1 << 10, 4 << 10 // bytes
+	maxCachedBytes     = 256 << 10
+)
+
+// highlighter lexes code in chunks and caches them, so that a frame of a streamed reply lexes only its last chunk.
+// Lexers use backtracking regular expressions, so it also limits its time: code stays plain while debt exceeds budget.
+type highlighter struct {
+	budget time.Duration
+
+	mu          sync.Mutex
+	cache       map[chunk]Line
+	cachedBytes int
+	debt        time.Duration // grows while lexing, and shrinks at the same rate otherwise
+	lastLexed   time.Time
+}
+
+type chunk struct {
+	lexer chroma.Lexer
+	code  string
+}
+
+var shared = highlighter{budget: 200 * time.Millisecond}
+
+// Highlight colours code, and never changes its text. An unknown language stays plain.
+func Highlight(code, language string) Line { return shared.highlight(code, language) }
+
+func (h *highlighter) highlight(code, language string) (line Line) {
+	lexer := lexers().Get(language)
+	if lexer == nil {
 		return Of(Plain, code)
 	}
-	code = text.Clean(code)
-	var line Line
-	plain := 0
-	for at := 0; at < len(code); {
-		length, style := lang.token(code, at)
-		if style != Plain {
-			line, plain = line.Add(Plain, code[plain:at]).Add(style, code[at:at+length]), at+length
-		}
-		at += length
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for rest := text.Clean(code); rest != ""; {
+		end := chunkEnd(rest)
+		line = append(line, h.cached(chunk{lexer, rest[:end]})...)
+		rest = rest[end:]
 	}
-	return line.Add(Plain, code[plain:])
+	return line
 }
 
-func (l *language) token(code string, at int) (length int, style Style) {
-	rest := code[at:]
-	if isWordByte(rest[0]) {
-		return l.word(rest)
-	}
-	if l.blockOpen != "" && strings.HasPrefix(rest, l.blockOpen) {
-		return through(rest, len(l.blockOpen), l.blockClose), Faint | Italic
-	}
-	// A # inside a word, as in $# or a URL, starts no comment.
-	if l.comment != "" && strings.HasPrefix(rest, l.comment) && (l.comment != "#" || at == 0 || code[at-1] <= ' ') {
-		line, _, _ := strings.Cut(rest, "\n")
-		return len(line), Faint | Italic
-	}
-	if l.longQuote != "" && strings.HasPrefix(rest, l.longQuote) {
-		return through(rest, len(l.longQuote), l.longQuote), Literal
-	}
-	if strings.IndexByte(l.quotes, rest[0]) >= 0 {
-		length = quoted(rest)
-		if length > 0 && l.keys && strings.HasPrefix(rest[length:], ":") {
-			return length, Info
-		} else if length > 0 {
-			return length, Literal
+// chunkEnd prefers an unindented line after a blank one, which is seldom inside a string or a comment.
+func chunkEnd(code string) int {
+	head := text.Head(code, maxChunk)
+	for at := minChunk; at < len(head); at++ {
+		if head[at-2:at] == "\n\n" && head[at] > ' ' {
+			return at
 		}
 	}
-	return 1, Plain
+	if at := strings.LastIndexByte(head, '\n'); at >= 0 && len(head) < len(code) {
+		return at + 1
+	}
+	return len(head)
 }
 
-func (l *language) word(rest string) (length int, style Style) {
-	for length < len(rest) && isWordByte(rest[length]) {
-		length++
+func (h *highlighter) cached(c chunk) Line {
+	if line, ok := h.cache[c]; ok {
+		return line
 	}
-	word := rest[:length]
-	if l.anyCase {
-		word = strings.ToLower(word)
+	debt := max(h.debt-time.Since(h.lastLexed), 0)
+	if debt > h.budget {
+		return Of(Plain, c.code)
 	}
+	// Some rules match only whole lines. This call compiles the lexer, which is not counted as debt.
+	next, err := c.lexer.Tokenise(nil, c.code+"\n")
+	if err != nil {
+		return Of(Plain, c.code)
+	}
+	began := time.Now()
+	line := colour(c.code, next, began.Add(h.budget))
+	h.debt = min(debt+time.Since(began), 10*h.budget) // the process may have been suspended meanwhile
+	h.lastLexed = time.Now()
+
+	h.cachedBytes += len(c.code)
+	if h.cache == nil || h.cachedBytes > maxCachedBytes {
+		h.cache, h.cachedBytes = map[chunk]Line{}, len(c.code)
+	}
+	c.code = strings.Clone(c.code) // or the key would keep the whole reply in memory
+	h.cache[c] = line
+	return line
+}
+
+// colour leaves the rest of the code plain once the lexer runs out of time, panics or skips text.
+// A person may be approving this code, so all of it must be shown.
+func colour(code string, next chroma.Iterator, deadline time.Time) (line Line) {
+	defer func() {
+		_ = recover()
+		line = line.Add(Plain, strings.Clone(code))
+	}()
+	for code != "" && time.Now().Before(deadline) {
+		token := next()
+		value := token.Value[:min(len(token.Value), len(code))]
+		if token == chroma.EOF || !strings.HasPrefix(code, value) {
+			break
+		}
+		line = line.Add(tokenStyle(token.Type), value)
+		code = code[len(value):]
+	}
+	return line
+}
+
+func tokenStyle(t chroma.TokenType) Style {
 	switch {
-	case word[0] >= '0' && word[0] <= '9':
-		return length, Warn
-	case l.keywords[word]:
-		return length, Keyword
-	case strings.HasPrefix(rest[length:], "("), l.keys && strings.HasPrefix(rest[length:], ":"):
-		return length, Info
+	case t.InCategory(chroma.Keyword), t == chroma.CommentPreproc:
+		return Keyword
+	case t.InSubCategory(chroma.String), t == chroma.CommentPreprocFile:
+		return Literal
+	case t.InSubCategory(chroma.Number):
+		return Warn
+	case t.InCategory(chroma.Comment):
+		return Faint | Italic
+	case t == chroma.NameFunction, t == chroma.NameBuiltin, t == chroma.NameTag, t == chroma.NameAttribute:
+		return Info
+	case t == chroma.GenericInserted:
+		return Good
+	case t == chroma.GenericDeleted:
+		return Bad
+	case t == chroma.GenericSubheading, t == chroma.GenericPrompt:
+		return Faint
 	}
-	return length, Plain
-}
-
-func isWordByte(b byte) bool {
-	return b == '_' || b >= utf8.RuneSelf || b >= '0' && b <= '9' || b|0x20 >= 'a' && b|0x20 <= 'z'
-}
-
-// through returns the length up to and including a closing mark, or all of it.
-func through(rest string, from int, closing string) int {
-	if at := strings.Index(rest[from:], closing); at >= 0 {
-		return from + at + len(closing)
-	}
-	return len(rest)
-}
-
-// quoted returns the length of a string that closes on its line, or else zero.
-func quoted(rest string) int {
-	for at := 1; at < len(rest) && rest[at] != '\n'; at++ {
-		switch rest[at] {
-		case '\\':
-			at++
-		case rest[0]:
-			return at + 1
-		}
-	}
-	return 0
+	return Plain
 }

@@ -2,9 +2,9 @@ package styled
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/yuin/goldmark/ast"
+	gfm "github.com/yuin/goldmark/extension/ast"
 
 	"github.com/kamaji/kamaji/client/markdown"
 )
@@ -57,32 +57,24 @@ func (d document) block(node ast.Node, width int) []Line {
 		return d.list(node, width)
 	case *ast.ThematicBreak:
 		return []Line{Meter(0, width, Faint)}
-	case *ast.Paragraph:
-		if lines, ok := withTable(d.Raw(node), width); ok {
-			return lines
-		}
+	case *gfm.Table:
+		return d.table(node, width)
 	}
 	return Wrap(d.inline(nil, node, Plain), width)
 }
 
 func codeBlock(code, language string, width int) []Line {
 	bar := Of(Faint, "│ ")
-	if language == "diff" || language == "patch" {
-		var lines []Line
-		for line := range strings.SplitSeq(code, "\n") {
-			lines = append(lines, Fold(Of(diffTone(line), line), width-2)...)
-		}
-		return Hang(bar, bar, lines)
-	}
 	return Hang(bar, bar, Fold(Highlight(code, language), width-2))
 }
 
 func (d document) list(list *ast.List, width int) (lines []Line) {
 	number := list.Start
-	for item := list.FirstChild(); item != nil; item, number = item.NextSibling(), number+1 {
+	for item := list.FirstChild(); item != nil; item = item.NextSibling() {
 		marker := Of(Faint, "• ")
 		if list.IsOrdered() {
 			marker = Of(Faint, fmt.Sprintf("%d. ", number))
+			number++
 		}
 		if !list.IsTight && len(lines) > 0 {
 			lines = append(lines, nil)
@@ -96,10 +88,18 @@ func (d document) list(list *ast.List, width int) (lines []Line) {
 	return lines
 }
 
-// inlineMarkdown styles text that holds no blocks.
-func inlineMarkdown(written string, style Style) Line {
-	source, root := markdown.ParseInline(written)
-	return document{source}.inline(nil, root, style)
+func (d document) table(table *gfm.Table, width int) []Line {
+	var rows [][]Line
+	style := Bold // for the header
+	for row := table.FirstChild(); row != nil; row = row.NextSibling() {
+		var cells []Line
+		for cell := row.FirstChild(); cell != nil; cell = cell.NextSibling() {
+			cells = append(cells, d.inline(nil, cell, style))
+		}
+		rows = append(rows, cells)
+		style = Plain
+	}
+	return alignedTable(rows, table.Alignments, width, true)
 }
 
 func (d document) inline(line Line, parent ast.Node, style Style) Line {
@@ -108,7 +108,7 @@ func (d document) inline(line Line, parent ast.Node, style Style) Line {
 		case *ast.Text:
 			line = line.Add(style, d.Text(node))
 		case *ast.CodeSpan:
-			line = d.inline(line, node, style.in(Info))
+			line = d.inline(line, node, style.withTone(Info))
 		case *ast.Emphasis:
 			line = d.inline(line, node, style|[]Style{Italic, Bold}[node.Level-1])
 		case *ast.Link:
@@ -119,6 +119,10 @@ func (d document) inline(line Line, parent ast.Node, style Style) Line {
 			line = line.Add(style|Underline, string(node.Label(d.Source)))
 		case *ast.RawHTML:
 			line = line.Add(style, string(node.Segments.Value(d.Source)))
+		case *gfm.Strikethrough:
+			line = d.inline(line, node, style.withTone(Faint)|Strike) // faint too, since some terminals cannot strike
+		case *gfm.TaskCheckBox:
+			line = line.Add(style, map[bool]string{false: "☐ ", true: "☑ "}[node.IsChecked])
 		default:
 			line = d.inline(line, node, style)
 		}

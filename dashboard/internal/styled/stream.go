@@ -2,13 +2,13 @@ package styled
 
 import "strings"
 
-// Stream lays out Markdown that is still being written. It keeps the blocks that
-// can no longer change, so a frame costs what the last block does.
+// Stream lays out Markdown that is still being written. It caches the blocks that
+// can no longer change, so each frame lays out only the last block.
 type Stream struct {
-	width   int
-	settled int    // bytes of the text
-	kept    int    // lines that those came to
-	lines   []Line // the kept lines, then the open block's
+	width      int
+	finalBytes int    // length of the text whose layout can no longer change
+	finalLines int    // lines in that layout
+	lines      []Line // the final lines, then the last block's
 }
 
 // Lines lays out the text so far, which must only have grown since the last call.
@@ -17,19 +17,18 @@ func (s *Stream) Lines(markdown string, width int) []Line {
 	if width != s.width {
 		*s = Stream{width: width}
 	}
-	s.lines = s.lines[:s.kept]
-	if cut := s.settled + lastBlock(markdown[s.settled:]); cut > s.settled {
-		if done := Markdown(markdown[s.settled:cut], width); len(done) > 0 {
+	s.lines = s.lines[:s.finalLines]
+	if cut := s.finalBytes + lastBlock(markdown[s.finalBytes:]); cut > s.finalBytes {
+		if done := Markdown(markdown[s.finalBytes:cut], width); len(done) > 0 {
 			s.lines = append(append(s.lines, done...), nil)
 		}
-		s.settled, s.kept = cut, len(s.lines)
+		s.finalBytes, s.finalLines = cut, len(s.lines)
 	}
-	s.lines = append(s.lines, Markdown(markdown[s.settled:], width)...)
+	s.lines = append(s.lines, Markdown(markdown[s.finalBytes:], width)...)
 	return s.lines
 }
 
-// lastBlock finds the last line that starts at the margin after a blank one,
-// outside any fence.
+// lastBlock finds the last unindented line that follows a blank one, outside any code fence.
 func lastBlock(markdown string) (start int) {
 	at, blank, fence := 0, false, ""
 	for line := range strings.Lines(markdown) {
@@ -44,7 +43,8 @@ func lastBlock(markdown string) (start int) {
 		case fence != "" && marks == trimmed && strings.HasPrefix(marks, fence):
 			fence = ""
 		}
-		at, blank = at+len(line), trimmed == ""
+		at += len(line)
+		blank = trimmed == ""
 	}
 	return start
 }

@@ -1,5 +1,5 @@
-// Package styled lays text out as lines of styled spans. A style travels beside
-// its text and never inside it, so nothing that a model writes is read as markup.
+// Package styled lays text out as lines of styled spans. A style is stored apart
+// from its text, so nothing that a model writes is read as markup.
 package styled
 
 import (
@@ -34,14 +34,14 @@ const (
 	Bold Style = 1 << (iota + 8)
 	Italic
 	Underline
-	Chosen // the row or button that Enter would take
+	Strike
+	Chosen // the row or button that Enter would activate
 )
 
 // Tone returns the style without its attributes.
 func (s Style) Tone() Style { return s & (Bold - 1) }
 
-// in returns the style in another tone.
-func (s Style) in(tone Style) Style { return s - s.Tone() | tone }
+func (s Style) withTone(tone Style) Style { return s - s.Tone() | tone }
 
 // Span is text in one style.
 type Span struct {
@@ -114,7 +114,7 @@ func (l Line) Pad(width int) Line {
 // Spaces is a blank line of a width.
 func Spaces(width int) Line { return Of(Plain, strings.Repeat(" ", max(width, 0))) }
 
-// Spread puts one line at each end of a row. The left one gives way.
+// Spread puts one line at each end of a row. The left one is cut first.
 func Spread(left, right Line, width int) Line {
 	right = right.Cut(width)
 	return Join(left.Cut(width-right.Width()-1).Pad(width-right.Width()), right)
@@ -124,12 +124,13 @@ func Spread(left, right Line, width int) Line {
 func Hang(first, rest Line, lines []Line) []Line {
 	hung := make([]Line, len(lines))
 	for i, line := range lines {
-		hung[i], first = Join(first, line), rest
+		hung[i] = Join(first, line)
+		first = rest
 	}
 	return hung
 }
 
-// Labelled wraps a line after a label, under which it leaves a margin.
+// Labelled wraps a line after a label, and indents its later rows by the label's width.
 func Labelled(label, body Line, width int) []Line {
 	return Hang(label, Spaces(label.Width()), Wrap(body, width-label.Width()))
 }
@@ -141,16 +142,17 @@ func Gradient(l Line) Line {
 	for _, span := range l {
 		for rest := span.Text; rest != ""; {
 			cluster, width := Cluster(rest)
-			shaded = append(shaded, Span{cluster, span.Style.in(Glow + Style(min(at*GlowSteps/total, GlowSteps-1)))})
-			rest, at = rest[len(cluster):], at+width
+			shaded = append(shaded, Span{cluster, span.Style.withTone(Glow + Style(min(at*GlowSteps/total, GlowSteps-1)))})
+			rest = rest[len(cluster):]
+			at += width
 		}
 	}
 	return shaded
 }
 
-// Meter draws a share between 0 and 1 as a bar.
-func Meter(share float64, width int, tone Style) Line {
+// Meter draws a fraction between 0 and 1 as a bar.
+func Meter(fraction float64, width int, tone Style) Line {
 	width = max(width, 0)
-	full := min(max(int(share*float64(width)+0.5), 0), width)
+	full := min(max(int(fraction*float64(width)+0.5), 0), width)
 	return Of(tone, strings.Repeat("━", full)).Add(Faint, strings.Repeat("─", width-full))
 }

@@ -56,24 +56,48 @@ func TestStylesFollowTheirTextAcrossRows(t *testing.T) {
 
 func TestMarkdown(t *testing.T) {
 	for markdown, want := range map[string]string{
-		`a[red]b m[key] ["x"]`:                          `a[red]b m[key] ["x"]`,
-		"[key]: value":                                  "[key]: value",
-		"Vec<T> and <b>x</b>":                           "Vec<T> and <b>x</b>",
-		"<div>\nx\n</div>":                              "<div>\nx\n</div>",
-		"# Title\n**a** `*b*` \\* &amp;":                "Title\n\na *b* * &",
-		"&#27;[31mred":                                  "&#27;[31mred",
-		"[here](http://x.y)":                            "here (http://x.y)",
-		"9. a\n10. b\n    - c":                          "9. a\n10. b\n    • c",
-		"> a\n> b":                                      "┃ a\n┃ b",
-		"```go\n\tx := 1\n\ny\n```":                     "│     x := 1\n│\n│ y",
-		"See:\n|a|b|\n|-|:-:|\n|`x\\|y`|2|":             "See:\na    b\n───  ─\nx|y  2",
-		"|a|b|\n|-|-|\n|key|some words that wrap here|": "a    b\n───  ───────────────────\nkey  some words that\n     wrap here",
+		`a[red]b m[key] ["x"]`:              `a[red]b m[key] ["x"]`,
+		"[key]: value":                      "[key]: value",
+		"Vec<T> and <b>x</b>":               "Vec<T> and <b>x</b>",
+		"<div>\nx\n</div>":                  "<div>\nx\n</div>",
+		"# Title\n**a** `*b*` \\* &amp;":    "Title\n\na *b* * &",
+		"&#27;[31mred":                      "&#27;[31mred",
+		"[here](http://x.y)":                "here (http://x.y)",
+		"9. a\n10. b\n    - c":              "9. a\n10. b\n    • c",
+		"> a\n> b":                          "┃ a\n┃ b",
+		"```go\n\tx := 1\n\ny\n```":         "│     x := 1\n│\n│ y",
+		"See:\n|a|b|\n|-|:-:|\n|`x\\|y`|2|": "See:\n\na    b\n───  ─\nx|y  2",
+
+		"|a|b|\n|-|-|\n|key|some words that wrap here|": "a    b\n───  ───────────────────\n" +
+			"key  some words that\n     wrap here",
 	} {
 		expect(t, Markdown(markdown, 24), want)
 	}
 }
 
-const sample = "# Plan\n\nFirst **this**, 世界.\n\n```py\ndef f():\n\n    pass\n\nf()\n```\n\n1. one\n\n   more\n\n2. two\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\nEnd."
+func TestGitHubMarkdown(t *testing.T) {
+	for markdown, want := range map[string]string{
+		"|left|middle|right|\n|:-|:-:|-:|\n|a|b|c|": "left  middle  right\n────  ──────  ─────\n" +
+			"a       b         c",
+
+		"- [x] done\n- [ ] open\n\n[x] no task": "• ☑ done\n• ☐ open\n\n[x] no task",
+		"~~old~~ HEAD~2..HEAD~1":                "old HEAD~2..HEAD~1",
+		"www.example.com/a_b":                   "www.example.com/a_b",
+	} {
+		expect(t, Markdown(markdown, 24), want)
+	}
+	if got := inStyle(Markdown("~~old~~ new", 24)[0], Faint|Strike); !slices.Equal(got, []string{"old"}) {
+		t.Errorf("struck out: %q", got)
+	}
+}
+
+func TestATableOfFarMoreCellsThanBytesStaysText(t *testing.T) {
+	table := strings.Repeat("|a", 500) + "\n" + strings.Repeat("|-", 500) + strings.Repeat("\nb", 500)
+	expect(t, Markdown(table, 1000), table)
+}
+
+const sample = "# Plan\n\nFirst **this**, 世界.\n\n```py\ndef f():\n\n    pass\n\nf()\n```\n\n" +
+	"1. one\n\n   more\n\n2. two\n\n| a | b |\n|---|--:|\n| 1 | 22 |\n\nEnd."
 
 func TestAStreamEndsAsTheWholeTextDoes(t *testing.T) {
 	var stream Stream
@@ -81,31 +105,10 @@ func TestAStreamEndsAsTheWholeTextDoes(t *testing.T) {
 		stream.Lines(sample[:at], 20)
 	}
 	expect(t, stream.Lines(sample, 20), plain(Markdown(sample, 20)))
-	if stream.settled != strings.Index(sample, "End.") {
-		t.Errorf("only %d bytes are kept laid out", stream.settled)
+	if stream.finalBytes != strings.Index(sample, "End.") {
+		t.Errorf("only %d bytes are kept laid out", stream.finalBytes)
 	}
 	expect(t, stream.Lines(sample, 9), plain(Markdown(sample, 9)))
-}
-
-func TestHighlight(t *testing.T) {
-	for _, c := range []struct {
-		language, code string
-		style          Style
-		want           []string
-	}{
-		{"Go", "func iffy() { if x { return } }", Keyword, []string{"func", "if", "return"}},
-		{"go", "a(\"// \\\" no\", `x\ny`) // yes", Literal, []string{`"// \" no"`, "`x\ny`"}},
-		{"go", "a(\"// no\") // yes\n/* open", Faint | Italic, []string{"// yes", "/* open"}},
-		{"sh", "echo $# a#b # yes", Faint | Italic, []string{"# yes"}},
-		{"python", "it's = 1\nb = 'x'", Literal, []string{"'x'"}},
-		{"json", `{"key": "value"}`, Info, []string{`"key"`}},
-		{"sql", "Select 1 FROM t", Keyword, []string{"Select", "FROM"}},
-		{"unheard-of", "if x", Plain, []string{"if x"}},
-	} {
-		if got := inStyle(Highlight(c.code, c.language), c.style); !slices.Equal(got, c.want) {
-			t.Errorf("%s %q: got %q, want %q", c.language, c.code, got, c.want)
-		}
-	}
 }
 
 func laidOut(d Diff, width int) (lines []Line) {

@@ -3,44 +3,30 @@ package styled
 import (
 	"slices"
 
-	"github.com/kamaji/kamaji/client/markdown"
+	gfm "github.com/yuin/goldmark/extension/ast"
 )
 
 const columnGap = 2
 
 // Table aligns cells in columns. When they do not fit, the widest wrap.
-func Table(rows [][]Line, width int, headed bool) (lines []Line) {
+func Table(rows [][]Line, width int, header bool) []Line {
+	return alignedTable(rows, nil, width, header)
+}
+
+func alignedTable(rows [][]Line, alignments []gfm.Alignment, width int, header bool) (lines []Line) {
 	widths := columnWidths(rows, width)
+	alignments = slices.Concat(alignments, make([]gfm.Alignment, len(widths)))
 	for i, row := range rows {
-		lines = append(lines, tableRow(row, widths)...)
-		if headed && i == 0 {
+		lines = append(lines, tableRow(row, widths, alignments)...)
+		if header && i == 0 {
 			var rules []Line
 			for _, column := range widths {
 				rules = append(rules, Meter(0, column, Faint))
 			}
-			lines = append(lines, tableRow(rules, widths)...)
+			lines = append(lines, tableRow(rules, widths, alignments)...)
 		}
 	}
 	return lines
-}
-
-// withTable lays out a paragraph that ends in a Markdown table, if it is one.
-func withTable(paragraph string, width int) (lines []Line, ok bool) {
-	before, written := markdown.Table(paragraph)
-	if written == nil {
-		return nil, false
-	}
-	if before != "" {
-		lines = Wrap(inlineMarkdown(before, Plain), width)
-	}
-	rows, style := make([][]Line, len(written)), Bold
-	for i, row := range written {
-		for _, cell := range row {
-			rows[i] = append(rows[i], inlineMarkdown(cell, style))
-		}
-		style = Plain
-	}
-	return append(lines, Table(rows, width, true)...), true
 }
 
 func columnWidths(rows [][]Line, room int) (widths []int) {
@@ -62,14 +48,21 @@ func columnWidths(rows [][]Line, room int) (widths []int) {
 	return widths
 }
 
-func tableRow(cells []Line, widths []int) (lines []Line) {
+func tableRow(cells []Line, widths []int, alignments []gfm.Alignment) (lines []Line) {
 	margin := 0
 	for i, cell := range cells {
 		for row, piece := range Wrap(cell, widths[i]) {
 			if row == len(lines) {
 				lines = append(lines, nil)
 			}
-			lines[row] = Join(lines[row].Pad(margin), piece)
+			indent := 0
+			switch free := max(widths[i]-piece.Width(), 0); alignments[i] {
+			case gfm.AlignRight:
+				indent = free
+			case gfm.AlignCenter:
+				indent = free / 2
+			}
+			lines[row] = Join(lines[row].Pad(margin+indent), piece)
 		}
 		margin += widths[i] + columnGap
 	}

@@ -7,8 +7,7 @@ import (
 	"github.com/rivo/uniseg"
 )
 
-// Cluster returns the first character of a text as a reader counts them, and its
-// width in columns.
+// Cluster returns the first grapheme cluster of a text, and its width in columns.
 func Cluster(content string) (cluster string, width int) {
 	if content[0] >= ' ' && content[0] < utf8.RuneSelf-1 && (len(content) == 1 || content[1] < utf8.RuneSelf) {
 		return content[:1], 1
@@ -21,7 +20,8 @@ func Cluster(content string) (cluster string, width int) {
 func Width(content string) (total int) {
 	for content != "" {
 		cluster, width := Cluster(content)
-		content, total = content[len(cluster):], total+width
+		content = content[len(cluster):]
+		total += width
 	}
 	return total
 }
@@ -64,7 +64,8 @@ func split(l Line, width int, words bool) []Line {
 			cluster, _ := Cluster(rest)
 			end = len(cluster)
 		case words && soft > 0:
-			end, skip = soft, len(rest[soft:])-len(strings.TrimLeft(rest[soft:], " "))
+			end = soft
+			skip = len(rest[end:]) - len(strings.TrimLeft(rest[end:], " "))
 		}
 		rows = append(rows, spans.take(end))
 		if end+skip == len(rest) && rest[len(rest)-1] != '\n' {
@@ -86,7 +87,8 @@ func (c *cursor) take(bytes int) (taken Line) {
 		span := c.rest[0]
 		n := min(bytes, len(span.Text)-c.used)
 		taken = append(taken, Span{span.Text[c.used : c.used+n], span.Style})
-		bytes, c.used = bytes-n, c.used+n
+		bytes -= n
+		c.used += n
 		if c.used == len(span.Text) {
 			c.rest, c.used = c.rest[1:], 0
 		}

@@ -18,7 +18,7 @@ func TestProse(t *testing.T) {
 		"a *b* **c** `<d>`\ne":         "<p>a <em>b</em> <strong>c</strong> <code>&lt;d&gt;</code>\ne</p>",
 		"# Top\n\n3. x\n4. y":          `<h3>Top</h3><ol start="3"><li>x</li><li>y</li></ol>`,
 		"```go\na < b\n```":            "<pre><code>a &lt; b</code></pre>",
-		"See:\na | b\n-|-\n`1` | \\|":  "<p>See:</p><table><tr><th>a</th><th>b</th></tr><tr><td><code>1</code></td><td>|</td></tr></table>",
+		"See:\na | b\n-|-\n`1` | \\||": "<p>See:</p><table><tr><th>a</th><th>b</th></tr><tr><td><code>1</code></td><td>|</td></tr></table>",
 		"[here](there) ![alt](source)": "<p>here<small> (there)</small> alt<small> (source)</small></p>",
 		"<div>\nx\n</div>":             "<p>&lt;div&gt;\nx\n&lt;/div&gt;</p>",
 		"a\r\nb &lt;i&gt;":             "<p>a\nb &lt;i&gt;</p>",
@@ -31,11 +31,11 @@ func TestProse(t *testing.T) {
 
 func FuzzProseWritesOnlyItsOwnTags(f *testing.F) {
 	f.Add("<img src=x> [a](javascript:b \"t\") <a:b>\n\n<script>\n\n> 1. `<`\n\n|<b>|\n|-|\n```\"><i>\n<u>")
-	own := strings.Fields("p h3 h4 h5 h6 pre code blockquote ol ul li hr em strong small table tr th td")
+	own := strings.Fields("p h3 h4 h5 h6 pre code blockquote ol ul li hr em strong small s table tr th td")
 	f.Fuzz(func(t *testing.T, written string) {
 		for tokens := html.NewTokenizer(strings.NewReader(prose(written))); tokens.Next() != html.ErrorToken; {
 			token := tokens.Token()
-			foreign := slices.ContainsFunc(token.Attr, func(a html.Attribute) bool { return a.Key != "start" })
+			foreign := slices.ContainsFunc(token.Attr, func(a html.Attribute) bool { return a.Key != "start" && a.Key != "align" })
 			if token.Type != html.TextToken && (foreign || !slices.Contains(own, token.Data)) {
 				t.Errorf("it wrote %s", token)
 			}

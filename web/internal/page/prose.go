@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
+	gfm "github.com/yuin/goldmark/extension/ast"
 
 	"github.com/kamaji/kamaji/client/markdown"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
 // prose renders Markdown with no attribute of the writer's choosing. HTML is shown
-// as it was typed, and a link or an image as its words and its address.
+// as it was typed, and a link or an image as its text and its URL.
 func prose(written string) string {
 	source, root := markdown.Parse(text.Clean(written))
 	w := proseWriter{source, &strings.Builder{}}
@@ -47,9 +48,9 @@ func (w proseWriter) node(node ast.Node) {
 	case *ast.Text:
 		w.text(w.source.Text(node))
 	case *ast.Paragraph:
-		w.paragraph(node)
+		w.element("p", inside)
 	case *ast.Heading:
-		w.element(fmt.Sprint("h", min(node.Level+2, 6)), inside) // below the page's own
+		w.element(fmt.Sprint("h", min(node.Level+2, 6)), inside) // h1 and h2 belong to the page
 	case *ast.FencedCodeBlock, *ast.CodeBlock:
 		w.element("pre", func() { w.element("code", raw) })
 	case *ast.HTMLBlock:
@@ -71,50 +72,41 @@ func (w proseWriter) node(node ast.Node) {
 	case *ast.Emphasis:
 		w.element([]string{"em", "strong"}[node.Level-1], inside)
 	case *ast.Link:
-		w.addressed(node, node.Destination)
+		w.link(node, node.Destination)
 	case *ast.Image:
-		w.addressed(node, node.Destination)
+		w.link(node, node.Destination)
 	case *ast.AutoLink:
 		w.text(string(node.Label(w.source)))
 	case *ast.RawHTML:
 		w.text(string(node.Segments.Value(w.source)))
+	case *gfm.Strikethrough:
+		w.element("s", inside)
+	case *gfm.TaskCheckBox:
+		w.text(map[bool]string{false: "☐ ", true: "☑ "}[node.IsChecked])
+	case *gfm.Table:
+		w.element("table", inside)
+	case *gfm.TableHeader, *gfm.TableRow:
+		w.element("tr", inside)
+	case *gfm.TableCell:
+		w.element(cellTag(node), inside)
 	default:
 		inside()
 	}
 }
 
-func (w proseWriter) addressed(node ast.Node, address []byte) {
+func (w proseWriter) link(node ast.Node, url []byte) {
 	w.children(node)
-	w.element("small", func() { w.text(" (" + string(address) + ")") })
+	w.element("small", func() { w.text(" (" + string(url) + ")") })
 }
 
-func (w proseWriter) paragraph(node *ast.Paragraph) {
-	before, rows := markdown.Table(w.source.Raw(node))
-	if rows == nil {
-		w.element("p", func() { w.children(node) })
-		return
+// cellTag aligns with an attribute, because the content security policy forbids inline styles.
+func cellTag(cell *gfm.TableCell) string {
+	tag := "td"
+	if cell.Parent().Kind() == gfm.KindTableHeader {
+		tag = "th"
 	}
-	if before != "" {
-		w.inline("p", before)
+	if cell.Alignment == gfm.AlignNone {
+		return tag
 	}
-	w.element("table", func() {
-		cell := "th"
-		for _, row := range rows {
-			w.element("tr", func() {
-				for _, content := range row {
-					w.inline(cell, content)
-				}
-			})
-			cell = "td"
-		}
-	})
-}
-
-func (w proseWriter) inline(tag, written string) {
-	source, root := markdown.ParseInline(written)
-	w.element(tag, func() {
-		for paragraph := root.FirstChild(); paragraph != nil; paragraph = paragraph.NextSibling() {
-			proseWriter{source, w.out}.children(paragraph)
-		}
-	})
+	return fmt.Sprintf(`%s align="%s"`, tag, cell.Alignment)
 }

@@ -1,0 +1,106 @@
+package styled
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alecthomas/chroma/v2"
+)
+
+// unlimited gives the same result on a machine of any speed.
+func unlimited() *highlighter { return &highlighter{budget: time.Hour} }
+
+func TestHighlight(t *testing.T) {
+	for _, c := range []struct {
+		language, code string
+		style          Style
+		want           []string
+	}{
+		{"Go", "func iffy() { if x { return } }", Keyword, []string{"func", "if", "return"}},
+		{"go", "a(\"// \\\" no\", `x\ny`) // yes", Literal, []string{`"// \" no"`, "`x\ny`"}},
+		{"go", "a(\"// no\") // yes\n/* and\nthis */", Faint | Italic, []string{"// yes", "/* and\nthis */"}},
+		{"sh", "echo $# a#b # yes", Faint | Italic, []string{"# yes"}},
+		{"py", "b = 12", Warn, []string{"12"}},
+		{"json", `{"key": "value"}`, Info, []string{`"key"`}},
+		{"json", `  "key": "value",`, Info, []string{`"key"`}},
+		{"sql", "Select 1 FROM t", Keyword, []string{"Select", "FROM"}},
+		{"patch", " a\n-b\n+c", Good, []string{"+c"}},
+		{"html", "<script>return</script>", Keyword, []string{"return"}},
+		{"unknown", "if x", Plain, []string{"if x"}},
+		{"", "if x", Plain, []string{"if x"}},
+	} {
+		if got := inStyle(unlimited().highlight(c.code, c.language), c.style); !slices.Equal(got, c.want) {
+			t.Errorf("%s %q: got %q, want %q", c.language, c.code, got, c.want)
+		}
+	}
+}
+
+func TestEveryLanguageHasALexerThatCompiles(t *testing.T) {
+	const names = `go golang javascript js jsx mjs cjs typescript ts tsx rust rs c h cpp c++ cc hpp objc java csharp cs c# dart scala
+		groovy kotlin kt swift php zig proto protobuf python py python3 ruby rb elixir ex exs sh bash zsh shell console make makefile
+		dockerfile docker lua haskell hs sql json jsonc jsonl yaml yml toml ini hcl terraform tf css scss html xml svg vue diff patch`
+	for name := range strings.FieldsSeq(names) {
+		lexer := lexers().Get(name)
+		if lexer == nil {
+			t.Errorf("%s has no lexer", name)
+		} else if _, err := chroma.Tokenise(lexer, nil, "a = 1\n"); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func numberedFunctions(count int) string {
+	var code strings.Builder
+	for i := range count {
+		fmt.Fprintf(&code, "// f%d adds.\nfunc f%[1]d(a int) int {\n\treturn a + len(\"%[1]d\")\n}\n\n", i)
+	}
+	return code.String()
+}
+
+func TestGrowingCodeIsLexedOnlyAtItsEnd(t *testing.T) {
+	h, code := unlimited(), numberedFunctions(200)
+	h.highlight(code[:len(code)-10], "go")
+	before := h.cachedBytes
+	line := h.highlight(code, "go")
+	if lexed := h.cachedBytes - before; lexed == 0 || lexed > 2*minChunk {
+		t.Errorf("%d of %d bytes were lexed again", lexed, len(code))
+	}
+	if comments := inStyle(line, Faint|Italic); len(comments) != 200 {
+		t.Errorf("%d comments are coloured", len(comments))
+	}
+}
+
+func TestSlowCodeIsShownInFullAndInTime(t *testing.T) {
+	var backtracking strings.Builder
+	for i := range 1000 {
+		fmt.Fprintf(&backtracking, "echo %d \"%s$x\n\n", i, strings.Repeat(`\\`, 1000))
+	}
+	for language, code := range map[string]string{"sh": backtracking.String(), "go": numberedFunctions(100_000)} {
+		h := highlighter{budget: shared.budget}
+		began := time.Now()
+		line := h.highlight(code, language)
+		// With no limit, the shell script takes over four minutes.
+		if took := time.Since(began); took > 30*time.Second || line[len(line)-1].Style != Plain {
+			t.Errorf("%s took %s", language, took)
+		}
+		if line.String() != Of(Plain, code).String() {
+			t.Errorf("%s lost text", language)
+		}
+	}
+}
+
+func TestALexerThatFailsLosesNoText(t *testing.T) {
+	for name, next := range map[string]chroma.Iterator{
+		"skips":  chroma.Literator(chroma.Token{Type: chroma.Text, Value: "ls"}, chroma.Token{Type: chroma.Text, Value: "x"}),
+		"stops":  chroma.Literator(),
+		"loops":  func() chroma.Token { return chroma.Token{Type: chroma.Text} },
+		"panics": func() chroma.Token { panic("nothing to pop") },
+	} {
+		if got := colour("ls; rm x", next, time.Now().Add(50*time.Millisecond)).String(); got != "ls; rm x" {
+			t.Errorf("a lexer that %s left %q", name, got)
+		}
+	}
+}
