@@ -1,18 +1,14 @@
 package console
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"golang.org/x/term"
-
-	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/text"
 )
 
 // IsTerminal reports whether a stream is a terminal.
@@ -39,8 +35,11 @@ func OpenTerminal() *Terminal {
 	if err != nil {
 		return nil
 	}
-	return &Terminal{file: file}
+	return NewTerminal(file)
 }
+
+// NewTerminal takes an open terminal device.
+func NewTerminal(file *os.File) *Terminal { return &Terminal{file: file} }
 
 // prompt shows text and returns where its answer will arrive. The channel is closed
 // at the end of input. What was typed before the prompt is no answer to it, and neither
@@ -70,73 +69,49 @@ func (t *Terminal) prompt(shown string) <-chan string {
 // taken records that the line which prompt promised has been received.
 func (t *Terminal) taken() { t.lines = nil }
 
-// Line asks for one line, and reports false at the end of input.
-func (t *Terminal) Line(question string) (string, bool) {
-	line, ok := <-t.prompt(question)
-	t.taken()
-	return line, ok
+// Ask asks for one line, and can hide what is typed. It fails at the end of input, or when ctx ends.
+func (t *Terminal) Ask(ctx context.Context, question string, hidden bool) (string, error) {
+	if hidden {
+		return t.askHidden(ctx, question)
+	}
+	select {
+	case line, ok := <-t.prompt(question):
+		t.taken()
+		if !ok {
+			return "", io.EOF
+		}
+		return line, nil
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+func (t *Terminal) askHidden(ctx context.Context, question string) (string, error) {
+	descriptor := int(t.file.Fd())
+	state, err := term.GetState(descriptor)
+	if err != nil {
+		return "", err
+	}
+	defer fmt.Fprintln(t.file)
+	fmt.Fprint(t.file, question)
+	var line []byte
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		line, err = term.ReadPassword(descriptor)
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return strings.TrimSpace(string(line)), err
+	case <-ctx.Done():
+		_ = term.Restore(descriptor, state)
+		return "", ctx.Err()
+	}
 }
 
 // Confirm asks a question whose answer is no unless it is yes.
-func (t *Terminal) Confirm(question string) bool {
-	line, _ := t.Line(question + " [y/N] ")
+func (t *Terminal) Confirm(ctx context.Context, question string) bool {
+	line, _ := t.Ask(ctx, question+" [y/N] ", false)
 	return strings.EqualFold(line, "y") || strings.EqualFold(line, "yes")
-}
-
-func permissionChoices(request *events.PermissionRequested) string {
-	if len(request.Scope) == 0 {
-		return "[a] allow  [d] deny (or: d and why): "
-	}
-	return "[a] allow  [s] for the session  [w] always here  [u] always everywhere  [d] deny (or: d and why): "
-}
-
-func wordQuestion(question protocol.Question) string {
-	asker := strings.Join(question.Askers, ", for ")
-	request := question.Permission
-	if request == nil {
-		shown := fmt.Sprintf("\n%s asks: %s\n", asker, question.Input.Question)
-		for i, option := range question.Input.Options {
-			shown += fmt.Sprintf("  %d. %s\n", i+1, option)
-		}
-		return text.Clean(shown) + "Answer: "
-	}
-	shown := fmt.Sprintf("\nPermission required: %s wants %s\n", asker, request.Tool)
-	for _, fact := range append([]Fact{{"Command", request.Effects.Command}}, Facts(request)...) {
-		if fact.Value != "" {
-			shown += fmt.Sprintf("  %-8s %s\n", fact.Name, strings.ReplaceAll(fact.Value, "\n", "\n           "))
-		}
-	}
-	if request.Diff != "" {
-		shown += strings.TrimSuffix(prefixed("    ", strings.ReplaceAll(request.Diff, "\r\n", "\n")), "\n") + "\n"
-	}
-	return text.Visible(shown+Coverage("Session and always allow", request.Scope)) + ".\n" + permissionChoices(request)
-}
-
-// readAnswer reports false for a line that answers nothing.
-func readAnswer(question protocol.Question, line string) (protocol.Answer, bool) {
-	answer := protocol.Answer{CallRef: question.CallRef, Decision: events.Allow}
-	if question.Permission == nil {
-		answer.Text = line
-		if n, err := strconv.Atoi(line); err == nil && n >= 1 && n <= len(question.Input.Options) {
-			answer.Text = question.Input.Options[n-1]
-		}
-		return answer, line != ""
-	}
-	word, rest, _ := strings.Cut(line, " ")
-	switch strings.ToLower(word) {
-	case "a", "allow", "y", "yes":
-	case "s", "session":
-		answer.Decision = events.AllowSession
-	case "w", "always":
-		answer.Decision, answer.Always = events.AllowSession, protocol.ForWorkspace
-	case "u", "everywhere":
-		answer.Decision, answer.Always = events.AllowSession, protocol.ForUser
-	case "d", "deny", "n", "no":
-		answer.Decision, answer.Text = events.Deny, strings.TrimSpace(rest)
-		return answer, true
-	default:
-		return answer, false
-	}
-	offered := answer.Decision == events.Allow || len(question.Permission.Scope) > 0
-	return answer, offered && rest == "" // "a different way, please" is no approval
 }

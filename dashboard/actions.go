@@ -25,63 +25,64 @@ type category struct {
 	actions []action
 }
 
+// categories keeps the bathhouse names that the specification gives, each beside a plain description.
 func categories() []category {
 	type d = *dashboard
 	return []category{
 		{"Core", []action{
-			{"ask", "🔥", "Ask the Furnace", "Pose a question to Kamaji's wisdom", "", d.askAside},
-			{"chat", "💬", "New Conversation", "Start fresh dialogue with spirits", "Ctrl+N", d.newConversation},
-			{"clear", "🧹", "Sweep Clean", "Clear the boiler room messages", "Ctrl+L", d.sweep},
+			{"ask", "🔥", "Ask the Furnace", "Ask a side question", "", d.askAside},
+			{"chat", "💬", "New Conversation", "Start a new conversation", "Ctrl+N", d.newConversation},
+			{"clear", "🧹", "Sweep Clean", "Clear the screen", "Ctrl+L", d.clearScreen},
 		}},
 		{"Providers", []action{
-			{"provider:q", "🌟", "Amazon Q Spirit", "Channel the Q CLI spirit", "", from("q")},
-			{"provider:ollama", "🦙", "Ollama Guardian", "Summon local model spirits", "", from("ollama")},
-			{"provider:openai", "🤖", "OpenAI Deity", "Invoke the GPT spirits", "", from("openai")},
-			{"provider:anthropic", "🧠", "Claude Sage", "Call upon Anthropic wisdom", "", from("anthropic")},
-			{"model", "🔮", "Every Spirit", "Choose among all the models", "", d.chooseModel},
+			{"provider:q", "🌟", "Amazon Q Spirit", "Use Amazon Q", "", from("q")},
+			{"provider:ollama", "🦙", "Ollama Guardian", "Choose a local model", "", from("ollama")},
+			{"provider:openai", "🤖", "OpenAI Deity", "Choose an OpenAI model", "", from("openai")},
+			{"provider:anthropic", "🧠", "Claude Sage", "Choose an Anthropic model", "", from("anthropic")},
+			{"model", "🔮", "Models", "Choose among all the models", "", d.chooseModel},
 		}},
 		{"Tools", []action{
-			{"tools", "⚙", "Inspect Tools", "Examine the boiler mechanisms", "Ctrl+T", d.showTools},
-			{"agents", "👻", "Spirit Agents", "Command the working spirits", "Ctrl+A", d.chooseAgent},
-			{"memory", "🧠", "Memory Crystals", "View stored conversations", "Ctrl+R", d.showMemory},
-			{"workflow", "⚡", "Steam Workflows", "Automated boiler processes", "", d.chooseWorkflow},
-			{"mcp", "🔌", "Visiting Spirits", "Show the MCP servers", "F2 Ctrl+M", d.showServers},
-			{"team", "👥", "The Crew", "Watch the agents, or set a goal", "F3", d.showTeam},
+			{"tools", "⚙", "Inspect Tools", "List the tools", "Ctrl+T", d.showTools},
+			{"agents", "👻", "Spirit Agents", "Choose an agent", "Ctrl+A", d.chooseAgent},
+			{"memory", "🧠", "Memory Crystals", "Search and reopen conversations", "Ctrl+R", d.showMemory},
+			{"workflow", "⚡", "Steam Workflows", "Run a workflow", "", d.chooseWorkflow},
+			{"mcp", "🔌", "MCP Servers", "Show, start and stop MCP servers", "F2 Ctrl+M", d.showServers},
+			{"team", "👥", "Team", "Watch the agents, or set a goal", "F3", d.showTeam},
 		}},
 		{"Consciousness", []action{
-			{"consciousness", "🧠", "Consciousness Status", "View awareness and thoughts", "", d.showConsciousness},
-			{"thoughts", "💭", "Recent Thoughts", "See thought stream", "", d.showThoughts},
-			{"personality", "🎭", "Personality Profile", "View trait evolution", "", d.showPersonality},
-			{"lessons", "📌", "Lessons Learned", "Read or delete lessons", "", d.showLessons},
+			{"consciousness", "🧠", "Consciousness Status", "Show the tracker's figures", "", d.showConsciousness},
+			{"thoughts", "💭", "Recent Thoughts", "Show recent plans and reasoning", "", d.showThoughts},
+			{"personality", "🎭", "Personality Profile", "Show each agent's measured traits", "", d.showPersonality},
+			{"lessons", "📌", "Lessons", "Read or delete lessons", "", d.showLessons},
 		}},
-		{"Time travel", []action{
-			{"replay", "🚃", "Sea Railway", "Step through the timeline", "F4", d.showTimeline},
-			{"diff", "👣", "Soot Trail", "Show all that was changed", "F5", d.showDiff},
-			{"undo", "⏪", "Turn Back the River", "Undo the last turn's changes", "", d.undo},
-			{"redo", "⏩", "Let the River Run", "Put back what was undone", "", d.redo},
-			{"fork", "🌿", "Branch Line", "Go on in a copy of this session", "", d.forkHere},
-			{"resume", "🔦", "Relight the Fire", "Finish an interrupted turn", "", d.resume},
-			{"compact", "🧱", "Press the Coal", "Compact the model's context", "", d.compact},
+		{"History", []action{
+			{"replay", "🚃", "Timeline", "Step through the events", "F4", d.showTimeline},
+			{"diff", "👣", "Changes", "Show all that was changed", "F5", d.showDiff},
+			{"undo", "⏪", "Undo", "Undo the last turn's changes", "", d.undo},
+			{"redo", "⏩", "Redo", "Put back what was undone", "", d.redo},
+			{"fork", "🌿", "Fork", "Continue in a copy of this session", "", d.forkHere},
+			{"resume", "🔦", "Resume", "Finish an interrupted turn", "", d.resume},
+			{"compact", "🧱", "Compact", "Summarise the model's context", "", d.compact},
 		}},
 		{"Conversation", []action{
-			{"expand", "🔎", "Open the Drawers", "Expand or collapse all calls", "Ctrl+O", d.toggleExpanded},
-			{"select", "👆", "Walk the Shelves", "Open or copy one entry", "Ctrl+↑ Alt+↑", d.selectEntries},
-			{"copy", "📋", "Take a Rubbing", "Copy a reply, code or command", "Ctrl+Y", d.chooseCopy},
-			{"editor", "📝", "Writing Desk", "Edit the draft in $EDITOR", "Ctrl+G", d.editDraft},
-			{"image", "🎨", "Show a Picture", "Attach an image to the draft", "", d.attachImage},
+			{"expand", "🔎", "Expand", "Expand or collapse all calls", "Ctrl+O", d.toggleExpanded},
+			{"select", "👆", "Select", "Open or copy one entry", "Ctrl+↑ Alt+↑", d.selectEntries},
+			{"copy", "📋", "Copy", "Copy a reply, code or command", "Ctrl+Y", d.chooseCopy},
+			{"editor", "📝", "Editor", "Edit the draft in $EDITOR", "Ctrl+G", d.editDraft},
+			{"image", "🎨", "Image", "Attach an image to the draft", "", d.attachImage},
 		}},
 		{"Settings", []action{
-			{"config", "🎭", "Bathhouse Rules", "Manage the establishment", "", d.showConfig},
-			{"profile", "🔑", "Bath Tokens", "Choose what runs unasked", "Shift+Tab", d.chooseProfile},
-			{"effort", "💨", "Bellows", "Choose how hard the model thinks", "", d.chooseEffort},
-			{"sidebar", "📊", "Gauges", "Show or hide the sidebar", "Ctrl+S", d.toggleSidebar},
-			{"mouse", "🐭", "Free the Mouse", "Let the terminal select text", "", d.toggleMouse},
-			{"help", "📜", "Ancient Scrolls", "Consult the old wisdom", "F1", d.showHelp},
-			{"version", "🏮", "Furnace Status", "Check boiler information", "", d.showVersion},
-			{"demo", "🎬", "Puppet Show", "Run the scripted demo", "", d.runDemo},
+			{"config", "🎭", "Bathhouse Rules", "Show and change the settings", "", d.showConfig},
+			{"profile", "🔑", "Profile", "Choose what runs without asking", "Shift+Tab", d.chooseProfile},
+			{"effort", "💨", "Effort", "Choose how hard the model thinks", "", d.chooseEffort},
+			{"sidebar", "📊", "Sidebar", "Show or hide the sidebar", "Ctrl+S", d.toggleSidebar},
+			{"mouse", "🐭", "Mouse", "Let the terminal select text", "", d.toggleMouse},
+			{"help", "📜", "Ancient Scrolls", "Show the keys and commands", "F1", d.showHelp},
+			{"version", "🏮", "Furnace Status", "Show the version and the session", "", d.showVersion},
+			{"demo", "🎬", "Demo", "Run the scripted demo", "", d.runDemo},
 			{"palette", "🔥", "Furnace Commands", "Open this palette", "Ctrl+P", d.showPalette},
-			{"suspend", "💤", "Bank the Fire", "Suspend to the shell", "Ctrl+Z", d.suspend},
-			{"quit", "🚪", "Return Upstairs", "Exit to the bathhouse", "Ctrl+C", d.leave},
+			{"suspend", "💤", "Suspend", "Suspend to the shell", "Ctrl+Z", d.suspend},
+			{"quit", "🚪", "Return Upstairs", "Quit", "Ctrl+C", d.leave},
 		}},
 	}
 }
@@ -113,8 +114,8 @@ func (d *dashboard) alwaysBound() []binding {
 	return []binding{d.bind("quit", ""), d.bind("suspend", "")}
 }
 
-// hinted are the shortcuts worth a hint while nothing is typed.
-func (d *dashboard) hinted() []binding {
+// hintedShortcuts are the shortcuts worth a hint while nothing is typed.
+func (d *dashboard) hintedShortcuts() []binding {
 	bindings := []binding{d.bind("palette", "commands")}
 	if len(d.chat.tree.Root.Children) > 0 {
 		bindings = append(bindings, d.bind("team", "team"))
@@ -163,7 +164,7 @@ func (d *dashboard) showPalette(string) {
 }
 
 func (d *dashboard) leave(string)          { d.quit() }
-func (d *dashboard) suspend(string)        { d.lend(d.Host.SuspendJob) }
+func (d *dashboard) suspend(string)        { d.app.Suspend(d.Process.SuspendJob) }
 func (d *dashboard) toggleSidebar(string)  { d.sidebar = new(!d.sidebarShown()) }
 func (d *dashboard) toggleExpanded(string) { d.chat.expanded = !d.chat.expanded }
 
@@ -171,9 +172,9 @@ func (d *dashboard) toggleMouse(string) {
 	d.noMouse = !d.noMouse
 	if d.noMouse {
 		d.screen.DisableMouse()
-		d.say("The terminal has the mouse, to select text. /mouse takes it back.")
+		d.setStatus("The terminal has the mouse, to select text. /mouse takes it back.")
 	} else {
 		d.screen.EnableMouse(tcell.MouseButtonEvents)
-		d.say("The wheel scrolls, and a click expands a call.")
+		d.setStatus("The wheel scrolls, and a click expands a call.")
 	}
 }

@@ -1,13 +1,12 @@
 package dashboard
 
 import (
-	"context"
+	"github.com/kamaji/kamaji/client"
 
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
 )
 
 // aside is a side question. It runs in a read-only session of its own, so it
@@ -23,22 +22,24 @@ func (d *dashboard) askAside(question string) {
 		d.promptFor(title("ask"), "A side question; it stays out of the conversation", d.askAside)
 		return
 	}
-	session := d.Host.NewSession()
+	session := d.Client.NewSession()
 	request := d.request(session, events.GoalAnswer)
-	agent, settings := d.upcoming()
+	agent, settings := d.nextTurnSettings()
 	request.Agent, request.Settings.Model, request.Settings.Rights = agent, settings.Model, settings.Rights
 	request.Message.Text, request.Aside, request.About = question, true, d.chat.session.ID
 
-	a := &aside{pager: &pager{dashboard: d, title: title("ask")}, feed: d.newFeed(session.ID), running: true}
-	a.scroll.Sticky = true
-	d.push(a)
-	run := func(context.Context) (protocol.Outcome, error) { return protocol.RunTurn.Call(a.ctx, d.Bus, request) }
-	spawn(d, run, func(outcome protocol.Outcome, err error) {
-		a.running, a.source = false, outcome.Answer
-		if err != nil {
-			a.tree.Root.Tell(display.Problem, err.Error())
+	a := &aside{pager: &pager{dashboard: d, title: title("ask")}, running: true}
+	a.feed = d.newFeed(session, func(update client.Update) {
+		if ended, ok := update.(client.Ended); ok {
+			a.running, a.source = false, ended.Turn.Outcome.Answer
+			if err := ended.Turn.Err; err != nil {
+				a.tree.Root.Tell(display.Problem, err.Error())
+			}
 		}
 	})
+	a.scroll.Sticky = true
+	d.push(a)
+	d.startTurn(a.feed, request)
 }
 
 func (a *aside) release() { a.stop() }

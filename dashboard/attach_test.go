@@ -38,3 +38,17 @@ func TestLeavingAnotherProcesssTurnDoesNotInterruptIt(t *testing.T) {
 		t.Fatalf("ended as %+v", outcome)
 	}
 }
+
+func TestABusySessionGivesThePromptAndItsImagesBack(t *testing.T) {
+	site := kamajitest.NewSite(t)
+	other := site.Start(app.Services{Models: play(shell(waitFor(site, "go")), scripted.Say("Done."))})
+	r := newRig(site, play()).start(Options{Images: []events.Image{{Name: "plan.png"}}})
+	request := other.Request("hold the session")
+	request.Session = r.session()
+	go func() { _, _ = other.Client.Run(t.Context(), request) }()
+	r.see("until")
+	r.send("my careful prompt")
+	r.see("running in another process", "❯ my careful prompt", "image: plan.png")
+	site.Put("go", "")
+	r.see("Done.")
+}

@@ -120,16 +120,16 @@ func (c canvas) place(widget tview.Primitive) {
 // clear covers what has been drawn, the cursor too.
 func (c canvas) clear() {
 	c.screen.HideCursor()
-	c.place(tview.NewBox().SetBackgroundColor(c.surface.ground))
+	c.place(tview.NewBox().SetBackgroundColor(c.surface.background))
 }
 
 // panel draws a titled box over the canvas, and returns its inside.
 func (d *dashboard) panel(c canvas, title string) canvas {
-	d.screen.fade(d.theme.terminal.style(styled.Faint))
+	d.screen.dimAll(d.theme.terminal.style(styled.Faint))
 	c.surface = d.theme.panel
 	c.screen.HideCursor()
-	border := tcell.StyleDefault.Foreground(c.surface.border).Background(c.surface.ground)
-	c.place(tview.NewBox().SetBackgroundColor(c.surface.ground).SetBorder(true).SetBorderStyle(border))
+	border := tcell.StyleDefault.Foreground(c.surface.border).Background(c.surface.background)
+	c.place(tview.NewBox().SetBackgroundColor(c.surface.background).SetBorder(true).SetBorderStyle(border))
 	heading := styled.Of(styled.Bold, " "+title+" ").Cut(c.width - 4)
 	c.centred(heading.Width(), c.height).line(0, heading)
 	return c.inset(2, 1)
@@ -152,7 +152,7 @@ func more(window view.Window) styled.Line {
 func newField(s *surface) *tview.TextArea {
 	field := tview.NewTextArea().SetTextStyle(s.style(styled.Plain)).
 		SetPlaceholderStyle(s.style(styled.Faint)).SetSelectedStyle(s.style(styled.Chosen))
-	field.SetBackgroundColor(s.ground)
+	field.SetBackgroundColor(s.background)
 	field.Focus(nil)
 	return field
 }

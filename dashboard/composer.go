@@ -8,15 +8,14 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/gdamore/tcell/v2"
 	"github.com/rivo/tview"
 
-	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
-	"github.com/kamaji/kamaji/ledger/attach"
 	"github.com/kamaji/kamaji/workspace"
 )
 
@@ -52,7 +51,7 @@ func (c *composer) text() string { return strings.NewReplacer(c.pastes...).Repla
 
 func (c *composer) insert(content string) {
 	if lines := strings.Count(strings.TrimSuffix(content, "\n"), "\n") + 1; lines > pasteLines || len(content) > pasteBytes {
-		label := fmt.Sprintf("[paste %d: %s]", len(c.pastes)/2+1, console.Count(lines, "line"))
+		label := fmt.Sprintf("[paste %d: %s]", len(c.pastes)/2+1, display.Count(lines, "line"))
 		c.pastes, content = append(c.pastes, label, content), label
 	}
 	c.field.PasteHandler()(content, nil)
@@ -94,7 +93,7 @@ func (c *composer) height(width, most int) int {
 	return height
 }
 
-func (c *composer) travel(steps int) {
+func (c *composer) browseHistory(steps int) {
 	back := c.back + steps
 	switch {
 	case back < 0 || back > len(c.history):
@@ -113,14 +112,14 @@ func (c *composer) travel(steps int) {
 func (d *dashboard) composerKeys() []binding {
 	c := d.composer
 	// An arrow that has no row to move to goes through the history instead.
-	arrow := func(key tcell.Key, travel func()) func() {
+	arrow := func(key tcell.Key, browseHistory func()) func() {
 		return func() {
 			_, _, from, _ := c.field.GetCursor()
 			_, place, _ := c.field.GetSelection()
 			c.field.InputHandler()(tcell.NewEventKey(key, 0, tcell.ModNone), nil)
 			if _, _, to, _ := c.field.GetCursor(); to == from {
 				c.field.Select(place, place)
-				travel()
+				browseHistory()
 			}
 		}
 	}
@@ -128,7 +127,7 @@ func (d *dashboard) composerKeys() []binding {
 		{"Ctrl+J Alt+Enter Shift+Enter", "new line", func() { c.insert("\n") }},
 		{"Tab", "complete", d.complete},
 		{"↑", "", arrow(tcell.KeyUp, d.older)},
-		{"↓", "", arrow(tcell.KeyDown, func() { c.travel(-1) })},
+		{"↓", "", arrow(tcell.KeyDown, func() { c.browseHistory(-1) })},
 		{"Ctrl+_", "", func() { c.field.InputHandler()(tcell.NewEventKey(tcell.KeyCtrlZ, 0, tcell.ModCtrl), nil) }},
 	}
 }
@@ -136,7 +135,7 @@ func (d *dashboard) composerKeys() []binding {
 // older steps back in the history, which is read from the ledger when first wanted.
 func (d *dashboard) older() {
 	c, before := d.composer, d.composer.back
-	c.travel(1)
+	c.browseHistory(1)
 	stuck, draft := c.back == before, c.text()
 	c.recall.Do(func() {
 		fetch(d, d.earlierPrompts, func(earlier []string) {
@@ -145,21 +144,20 @@ func (d *dashboard) older() {
 			}
 			c.history = earlier
 			if stuck && c.text() == draft {
-				c.travel(1)
+				c.browseHistory(1)
 			}
 		})
 	})
 }
 
 func (d *dashboard) earlierPrompts(ctx context.Context) (prompts []string, err error) {
-	sessions, err := d.conversations(ctx)
+	sessions, err := d.Client.Conversations(ctx)
 	for _, session := range slices.Backward(sessions[:min(len(sessions), historySessions)]) {
-		recorded, _ := d.Ledger.Events(ctx, ledger.Session(session.ID)) // a damaged one gives what it can
-		for _, event := range recorded {
+		_ = d.Client.Log(ctx, session.ID, false, func(event events.Event) { // a damaged one gives what it can
 			if message, ok := event.Data.(events.UserMessage); ok {
 				prompts = withNewest(prompts, message.Text)
 			}
-		}
+		})
 	}
 	return prompts, err
 }
@@ -167,12 +165,11 @@ func (d *dashboard) earlierPrompts(ctx context.Context) (prompts []string, err e
 func (d *dashboard) attachImage(file string) {
 	if file == "" {
 		d.composer.set("/image ")
-		d.say("Name a PNG, JPEG, GIF or WebP file. Tab completes the path.")
+		d.setStatus("Name a PNG, JPEG, GIF or WebP file. Tab completes the path.")
 		return
 	}
 	paths := []string{d.absolute(strings.Trim(file, `"'`))}
-	store := func(ctx context.Context) ([]events.Image, error) { return attach.Images(ctx, d.Ledger, paths) }
-	fetch(d, store, func(images []events.Image) { d.composer.images = append(d.composer.images, images...) })
+	fetch(d, with(d.Client.StoreImages, paths), func(images []events.Image) { d.composer.images = append(d.composer.images, images...) })
 }
 
 // absolute resolves a path as a person would type it.

@@ -70,7 +70,7 @@ func TestAMentionCompletesAndSwitchesForGood(t *testing.T) {
 	site.Flags["agent"] = []string{"kamaji"}
 	r := newRig(site, play(scripted.Say("Looked."))).start(Options{})
 	r.until("the personas", func() (known bool) {
-		r.inside(func() { known = len(r.d.known.personas.List) > 0 })
+		r.inside(func() { known = len(r.d.info.personas.List) > 0 })
 		return known
 	})
 	r.write("@CHI")

@@ -17,7 +17,7 @@ type Setting struct{ Name, Value, From string }
 // showConfig lists the settings and the lasting rules. Those that can change
 // between turns are chosen here, and the others in the user's file.
 func (d *dashboard) showConfig(query string) {
-	agent, now := d.upcoming()
+	agent, now := d.nextTurnSettings()
 	live := map[string]struct {
 		value, chosen string
 		change        func(string)
@@ -58,7 +58,7 @@ func (d *dashboard) showConfig(query string) {
 	})
 }
 
-// editConfig checks what was saved, so that a slip shows now and not at the next start.
+// editConfig checks what was saved, so that a mistake shows now and not at the next start.
 func (d *dashboard) editConfig() {
 	err := os.MkdirAll(d.Config.ConfigDir, 0o700)
 	if err == nil {
@@ -68,8 +68,8 @@ func (d *dashboard) editConfig() {
 		_, err = config.Load(d.Config.Workspace, d.Config.Getenv, nil)
 	}
 	if err != nil {
-		d.complain(err)
+		d.showError(err)
 		return
 	}
-	d.say("The config is sound. It holds from the next start.")
+	d.setStatus("The config is valid. It applies from the next start.")
 }

@@ -197,8 +197,8 @@ func TestWithNoColourWhatIsChosenIsReversed(t *testing.T) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, cell := range r.shown {
-		color, ground, attributes := cell.Style.Decompose()
-		if color.Valid() || ground.Valid() || i == y*r.width+x && attributes&tcell.AttrReverse == 0 {
+		color, background, attributes := cell.Style.Decompose()
+		if color.Valid() || background.Valid() || i == y*r.width+x && attributes&tcell.AttrReverse == 0 {
 			t.Fatalf("cell %d has the style %v", i, cell.Style)
 		}
 	}
@@ -208,7 +208,7 @@ func TestAnIdleDashboardHasNoTimer(t *testing.T) {
 	t.Parallel()
 	r := newRig(asking(t), play(shell("touch made"), scripted.Say("Done."))).start(Options{})
 	resting := func() (rests bool) {
-		r.inside(func() { rests = !r.d.alarm.due.After(r.d.now) })
+		r.inside(func() { rests = !r.d.redrawTimer.due.After(r.d.now) })
 		return rests
 	}
 	r.send("go")

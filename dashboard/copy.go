@@ -7,13 +7,12 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/client/display"
-	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
-// mostCopies bounds the list of things to copy.
-const mostCopies = 200
+// maxCopyItems bounds the list of things to copy.
+const maxCopyItems = 200
 
 // copy puts source text on the clipboard: through the terminal, which works over
 // SSH, and through the desktop's own program, for terminals that refuse.
@@ -27,7 +26,7 @@ func (d *dashboard) copy(source string) {
 			_ = copier.Run() // the terminal has been asked too
 		})
 	}
-	d.remark = styled.Of(styled.Good, "Copied "+console.Count(strings.Count(strings.TrimSuffix(source, "\n"), "\n")+1, "line")+".")
+	d.statusMessage = styled.Of(styled.Good, "Copied "+display.Count(strings.Count(strings.TrimSuffix(source, "\n"), "\n")+1, "line")+".")
 }
 
 func (d *dashboard) clipboardProgram() []string {
@@ -54,7 +53,7 @@ func (d *dashboard) chooseCopy(string) {
 	}
 	for _, entry := range slices.Backward(d.chat.shown.Entries) {
 		switch {
-		case len(items) >= mostCopies:
+		case len(items) >= maxCopyItems:
 		case entry.Kind == display.Reply:
 			offer("reply", entry.Text)
 			for _, code := range styled.CodeBlocks(entry.Text) {

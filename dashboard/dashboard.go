@@ -1,5 +1,5 @@
-// Package dashboard is Kamaji's terminal interface. It is a client of the bus and
-// holds no truth: what it shows is a fold of the ledger, with live text on top.
+// Package dashboard is Kamaji's terminal interface. It holds no state of a session's:
+// what it shows is the display fold of the client's updates.
 //
 // All of its state belongs to one goroutine, tview's. Other goroutines reach it
 // only by posting a function.
@@ -12,25 +12,19 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/gdamore/tcell/v2"
 	"github.com/rivo/tview"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/ledger"
-	"github.com/kamaji/kamaji/workspace/history"
 )
 
-// Host is the process that the dashboard runs in.
-type Host interface {
-	NewSession() ledger.Summary
-	// Turn returns a request with the settings in force.
-	Turn(ledger.Summary, events.Goal) protocol.TurnRequest
-	TeamTurn(ledger.Summary) protocol.TurnRequest
+// Process is the process that the dashboard runs in.
+type Process interface {
 	// SuspendJob returns when the process has been stopped and continued.
 	SuspendJob()
 	// OnClose names a function to call even if a signal ends the process.
@@ -39,17 +33,14 @@ type Host interface {
 
 // Options configure a dashboard.
 type Options struct {
-	Bus     *bus.Bus
-	Ledger  *ledger.Ledger
-	History *history.History
-	Config  *config.Config
-	Host    Host
+	Client  *client.Client
+	Process Process
 	// Session is the one to open. One with no events is started by the first message.
-	Session ledger.Summary
+	Session client.Summary
 	// Images go with the first message.
 	Images []events.Image
 	// First, if set, is a turn in Session that is started at once.
-	First *protocol.TurnRequest
+	First *client.TurnRequest
 	// Banner stays above the conversation.
 	Banner string
 	// Settings are listed by the config view.
@@ -78,10 +69,10 @@ func Run(ctx context.Context, options Options) (Exit, error) {
 	d.begin()
 	err = d.run()
 	if d.turn != nil {
-		d.goOn(d.turn.queued, false)
+		d.sendQueued(d.turn.queued, false)
 	}
 	exit := Exit{Draft: d.composer.text()}
-	exit.Running = d.turn != nil && d.turn.elsewhere
+	exit.Running = d.turn != nil && d.turn.Remote
 	if d.chat.tree.Root.Seq > 0 || exit.Running {
 		exit.Session = d.chat.session.ID
 	}
@@ -97,39 +88,40 @@ func Replay(ctx context.Context, options Options, recorded []events.Event) error
 		return err
 	}
 	t := d.openTimeline(options.Session, recorded)
-	t.trailing, t.playing = false, true
+	t.following, t.playing = false, true
 	return d.run()
 }
 
-// parting is how long an interrupted turn gets to record its end. After that it
+// quitGrace is how long an interrupted turn gets to record its end. After that it
 // is left for a resume.
-const parting = 2 * time.Second
+const quitGrace = 2 * time.Second
 
 type dashboard struct {
 	*tview.Box
 	Options
+	Config *config.Config
 
-	ctx     context.Context
-	quit    context.CancelFunc
-	app     *tview.Application
-	screen  *frame
-	theme   theme
-	mail    mailbox
-	alarm   alarm
-	working sync.WaitGroup
+	ctx         context.Context
+	quit        context.CancelFunc
+	app         *tview.Application
+	screen      *frame
+	theme       theme
+	queue       updateQueue
+	redrawTimer redrawTimer
+	working     sync.WaitGroup
 
-	chat     *chat
-	turn     *turn // nil between turns
-	choices  choices
-	known    known
-	composer *composer
-	layers   []layer // over the conversation, the last on top
-	dialog   *dialog // over those
-	sidebar  *bool   // nil leaves it to the width
-	noMouse  bool
-	remark   styled.Line // in place of the hints, until the next key
-	titled   string      // the terminal's window
-	now      time.Time   // of the frame being drawn
+	chat          *chat
+	turn          *turn // nil between turns
+	choices       choices
+	info          workspaceInfo
+	composer      *composer
+	layers        []layer // over the conversation, the last on top
+	dialog        *dialog // over those
+	sidebar       *bool   // nil leaves it to the width
+	noMouse       bool
+	statusMessage styled.Line // in place of the hints, until the next key
+	windowTitle   string      // the terminal's window
+	now           time.Time   // of the frame being drawn
 }
 
 func newDashboard(ctx context.Context, options Options) (*dashboard, error) {
@@ -140,13 +132,13 @@ func newDashboard(ctx context.Context, options Options) (*dashboard, error) {
 			err = screen.Init()
 		}
 		if err != nil {
-			return nil, bus.Invalid("the dashboard cannot use this terminal (%w); check TERM, or use `kamaji run PROMPT`", err)
+			return nil, client.Invalid("the dashboard cannot use this terminal (%w); check TERM, or use `kamaji run PROMPT`", err)
 		}
-		options.Host.OnClose(screen.Fini)
+		options.Process.OnClose(screen.Fini)
 	}
-	d := &dashboard{Box: tview.NewBox(), Options: options, screen: &frame{Screen: screen}, theme: newTheme(screen.Colors())}
+	d := &dashboard{Box: tview.NewBox(), Options: options, Config: options.Client.Config, screen: &frame{Screen: screen}, theme: newTheme(screen.Colors())}
 	d.ctx, d.quit = context.WithCancel(ctx)
-	d.mail.ready = make(chan struct{}, 1)
+	d.queue.ready = make(chan struct{}, 1)
 	d.composer = newComposer(d.theme)
 	d.app = tview.NewApplication().SetScreen(d.screen).EnablePaste(true).SetRoot(d, true)
 	d.app.SetInputCapture(d.captureKey).SetMouseCapture(d.captureMouse)
@@ -158,7 +150,7 @@ func (d *dashboard) begin() {
 	d.join(d.Session)
 	d.chat.profileChosen = d.Config.FromFlag("profile")
 	d.composer.images = d.Images
-	d.learn()
+	d.loadWorkspaceInfo()
 	if d.First != nil {
 		d.start(*d.First)
 	}
@@ -168,7 +160,7 @@ func (d *dashboard) run() error {
 	go d.deliver()
 	err := d.app.Run()
 	d.quit()
-	d.alarm.stop()
+	d.redrawTimer.stop()
 	done := make(chan struct{})
 	go func() {
 		d.working.Wait()
@@ -176,27 +168,24 @@ func (d *dashboard) run() error {
 	}()
 	select {
 	case <-done:
-	case <-time.After(parting):
+	case <-time.After(quitGrace):
 	}
 	return err
 }
-
-// lend gives the terminal back while something else uses it.
-func (d *dashboard) lend(use func()) { d.app.Suspend(use) }
 
 // runProgram gives the terminal to another program until it ends.
 func (d *dashboard) runProgram(name string, arguments ...string) (err error) {
 	program := exec.Command(name, arguments...)
 	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
-	d.lend(func() { err = program.Run() })
+	d.app.Suspend(func() { err = program.Run() })
 	return err
 }
 
-// say shows a remark until the next key.
-func (d *dashboard) say(remark string) { d.remark = styled.Of(styled.Warn, remark) }
+// setStatus shows a message until the next key.
+func (d *dashboard) setStatus(remark string) { d.statusMessage = styled.Of(styled.Warn, remark) }
 
-// complain shows an error in full.
-func (d *dashboard) complain(err error) {
+// showError shows an error in full.
+func (d *dashboard) showError(err error) {
 	if len(d.layers) > 0 || d.chat == nil {
 		d.showPage("That did not work", nil, "").fail(err)
 		return

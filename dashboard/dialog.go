@@ -1,9 +1,12 @@
 package dashboard
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kamaji/kamaji/client"
 
 	"github.com/gdamore/tcell/v2"
 	"github.com/rivo/tview"
@@ -12,49 +15,48 @@ import (
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
 )
 
 const (
 	dialogMaxWidth = 120
-	roomyDialog    = 16 // rows, from which a diff keeps all its context
+	tallDialog     = 16 // rows, from which a diff keeps all its context
 )
 
 // dialog puts an agent's question to the user: for a permission, or in words.
 type dialog struct {
 	*dashboard
-	inbox    *protocol.Inbox
-	question protocol.Question
+	inbox    *client.Inbox
+	question client.Question
+	approval display.Approval // if the question is for a permission
 	body     view.Blocks
 	scroll   view.Scroll
 	page     int
 	chosen   int
 	enlarged bool
 	lasting  bool            // the user is choosing where to store the rules
-	roomy    bool            // the body was laid out for a tall dialog
+	tall     bool            // the body was laid out for a tall dialog
 	reply    *tview.TextArea // nil unless words are being typed
 
-	shown time.Time
-	armed time.Time // when keys start to count; each earlier one puts it off
+	shown         time.Time
+	acceptsKeysAt time.Time // when keys start to count; each earlier one puts it off
 	// drafting is set while keys go to a draft, until the user moves to the dialog.
 	drafting bool
-	held     []*tcell.EventKey // letters that are an answer unless more typing follows
+	held     []*tcell.EventKey // pending that are an answer unless more typing follows
 }
 
 // openInbox returns the questions that this process's turns wait on, if there are any.
-func (d *dashboard) openInbox() *protocol.Inbox {
-	// Until a resumed turn has recorded anything, the questions are the old process's.
-	if d.turn != nil && d.chat.tree.Root.Seq > d.turn.after && len(d.chat.tree.Inbox.Open) > 0 {
+func (d *dashboard) openInbox() *client.Inbox {
+	if d.turn != nil && d.turn.begun && len(d.chat.tree.Inbox.Open) > 0 {
 		return &d.chat.tree.Inbox
 	}
-	if a, ok := d.beneath().(*aside); ok && a.running && len(a.tree.Inbox.Open) > 0 {
+	if a, ok := d.topLayer().(*aside); ok && a.running && len(a.tree.Inbox.Open) > 0 {
 		return &a.tree.Inbox
 	}
 	return nil
 }
 
-// raiseDialog keeps the dialog on the first open question.
-func (d *dashboard) raiseDialog() {
+// updateDialog keeps the dialog on the first open question.
+func (d *dashboard) updateDialog() {
 	if d.dialog != nil && d.screen.unread.Load() <= 0 { // a key that is on its way may make them typing
 		d.dialog.releaseHeld(d.now)
 	}
@@ -70,13 +72,15 @@ func (d *dashboard) raiseDialog() {
 	if d.dialog != nil && d.dialog.question.Same(question) {
 		return
 	}
-	d.dialog = &dialog{dashboard: d, inbox: inbox, question: question, shown: d.now, armed: d.now.Add(typingPause)}
+	d.dialog = &dialog{dashboard: d, inbox: inbox, question: question, shown: d.now, acceptsKeysAt: d.now.Add(typingPause)}
 	d.dialog.followDraft()
 	if question.Permission == nil {
 		d.dialog.body = view.Layout(func(width int) []styled.Line { return styled.Markdown(question.Input.Question, width) })
 		d.dialog.startReply("Type an answer")
+	} else {
+		d.dialog.approval = display.ApprovalOf(question.Permission)
 	}
-	d.ringAfter(d.turn)
+	d.beepIfLong(d.turn)
 }
 
 func (g *dialog) startReply(placeholder string) {
@@ -85,14 +89,15 @@ func (g *dialog) startReply(placeholder string) {
 
 func (g *dialog) wheel(rows int) { g.scroll.By(rows) }
 
-func (g *dialog) answer(answer protocol.Answer) {
+func (g *dialog) answer(answer client.Answer) {
 	answer.CallRef = g.question.CallRef
 	g.inbox.Remove(answer.CallRef)
 	g.dialog = nil
-	spawn(g.dashboard, call(g.dashboard, protocol.GiveAnswer, answer), func(_ struct{}, err error) {
+	give := func(ctx context.Context) (bool, error) { return true, g.Client.Answer(ctx, answer) }
+	spawn(g.dashboard, give, func(_ bool, err error) {
 		if err != nil {
 			g.chat.tell(display.Problem, err.Error())
-			g.say(err.Error()) // the dialog may cover the conversation
+			g.setStatus(err.Error()) // the dialog may cover the conversation
 			g.inbox.Open = slices.Insert(g.inbox.Open, 0, g.question)
 		}
 	})
@@ -102,7 +107,7 @@ func (g *dialog) bindings() []binding {
 	keys := g.focusKeys()
 	switch {
 	case g.drafting:
-		keys = append(keys, binding{"Esc", "refuse", func() { g.answer(protocol.Answer{Decision: events.Deny}) }})
+		keys = append(keys, binding{"Esc", "refuse", func() { g.answer(client.Answer{Decision: events.Deny}) }})
 	case g.question.Permission != nil:
 		keys = append(keys, g.permissionKeys()...)
 	default:
@@ -125,8 +130,8 @@ func (g *dialog) draw(c canvas) {
 		title, choices = "💬 "+view.Name(g.question.Askers[0]).String()+" asks", g.questionChoices
 	}
 	c = g.panel(c, title)
-	if roomy := c.height >= roomyDialog; g.question.Permission != nil && (g.body == nil || g.roomy != roomy) {
-		g.body, g.roomy = describeRequest(g.question, roomy), roomy
+	if tall := c.height >= tallDialog; g.question.Permission != nil && (g.body == nil || g.tall != tall) {
+		g.body, g.tall = describeRequest(g.question.Askers, g.approval, tall), tall
 	}
 	lines := choices(c.width, c.height/2)
 	if g.reply != nil && !g.drafting {
@@ -143,9 +148,9 @@ func (g *dialog) draw(c canvas) {
 	case g.drafting:
 		state = styled.Of(styled.Faint, "keys go to your draft")
 		g.redrawAt(settled)
-	case g.now.Before(g.armed):
+	case g.now.Before(g.acceptsKeysAt):
 		state = styled.Of(styled.Faint, "keys count once you pause")
-		g.redrawAt(g.armed)
+		g.redrawAt(g.acceptsKeysAt)
 	}
 	foot.rule(0, state, more(body.scrolled(&g.scroll, g.body)))
 	_, foot = foot.rows(1)
@@ -155,14 +160,14 @@ func (g *dialog) draw(c canvas) {
 func (g *dialog) questionKeys() []binding {
 	options, typed := g.question.Input.Options, strings.TrimSpace(g.reply.GetText())
 	say := func(words string) func() {
-		return func() { g.answer(protocol.Answer{Decision: events.Allow, Text: words}) }
+		return func() { g.answer(client.Answer{Decision: events.Allow, Text: words}) }
 	}
 	bindings := []binding{{"Enter", "", func() {}}}
 	switch {
 	case typed != "":
 		bindings = []binding{{"Enter", "answer", say(typed)}}
 	case len(options) > 0:
-		if g.chosen != noVerdict {
+		if g.chosen != noChoice {
 			bindings = []binding{{"Enter", "answer", say(options[g.chosen])}}
 		}
 		bindings = append(bindings,
@@ -170,7 +175,7 @@ func (g *dialog) questionKeys() []binding {
 			binding{"↓ Tab", "", func() { g.chosen = (g.chosen + 1) % len(options) }})
 	}
 	return append(bindings,
-		binding{"Esc", "decline", func() { g.answer(protocol.Answer{Decision: events.Deny}) }},
+		binding{"Esc", "decline", func() { g.answer(client.Answer{Decision: events.Deny}) }},
 		binding{"PgUp", "", func() { g.scroll.By(-g.page) }},
 		binding{"PgDn", "", func() { g.scroll.By(g.page) }})
 }

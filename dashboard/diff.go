@@ -4,11 +4,12 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/workspace/history"
 )
 
 // changes is a session's diff, ready to be shown.
@@ -21,16 +22,16 @@ type changes struct {
 func (d *dashboard) showDiff(string) {
 	session := d.chat.summary()
 	if session.Events == 0 {
-		d.say("This conversation has changed no file.")
+		d.setStatus("This conversation has changed no file.")
 		return
 	}
 	read := func(ctx context.Context) (changes, error) {
-		diff, err := d.History.Diff(ctx, session)
+		diff, err := d.Client.Diff(ctx, session)
 		return layOutChanges(diff), err
 	}
 	showLater(d, title("diff"), read, func(p *pager, c changes) {
 		if len(c.content) == 0 {
-			p.prose("No change of this conversation's stands.", styled.Plain)
+			p.prose("This conversation has no changes, or all were undone.", styled.Plain)
 			return
 		}
 		p.content, p.source = c.content, c.patch
@@ -49,7 +50,7 @@ func (d *dashboard) showDiff(string) {
 	})
 }
 
-func layOutChanges(diff history.Diff) changes {
+func layOutChanges(diff client.Diff) changes {
 	c, blocks := changes{patch: diff.String()}, 0
 	for _, file := range diff.Files {
 		if file.Patch == "" {
@@ -74,5 +75,5 @@ func inferred(change events.FileChange) styled.Line {
 }
 
 func notOnRecord(left events.LeftOut) styled.Line {
-	return styled.Of(styled.Warn, "Not on record: "+text.Visible(left.Path)).Add(styled.Faint, " ("+left.Reason+")")
+	return styled.Of(styled.Warn, "Not recorded: "+text.Visible(left.Path)).Add(styled.Faint, " ("+left.Reason+")")
 }

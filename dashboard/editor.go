@@ -15,7 +15,7 @@ import (
 func (d *dashboard) editDraft(string) {
 	edited, err := d.edited(d.composer.text())
 	if err != nil {
-		d.complain(err)
+		d.showError(err)
 		return
 	}
 	d.composer.set(text.Clean(strings.TrimRight(edited, "\r\n")))

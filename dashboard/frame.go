@@ -64,8 +64,8 @@ func (f *frame) Put(x, y int, content string, style tcell.Style) (rest string, w
 	return content[len(cluster):], width
 }
 
-// fade greys what has been drawn, for a panel to stand out against.
-func (f *frame) fade(faint tcell.Style) {
+// dimAll greys what has been drawn, for a panel to stand out against.
+func (f *frame) dimAll(faint tcell.Style) {
 	for i := range f.cells {
 		f.cells[i].style = faint
 	}

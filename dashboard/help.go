@@ -21,7 +21,7 @@ Ctrl+_	Undo typing
 PgUp PgDn	Scroll, as the wheel does; a click expands a call`
 
 const guide = `The sidebar	The model and its spend, the plan, the team, the changed files, and the tracker's figures, live
-The tracker	Counts thoughts, questions and mistakes, measures each agent's traits, and keeps a lesson when a failed command is mended
+The tracker	Counts thoughts, questions and mistakes, measures each agent's traits, and keeps a lesson when a failed command is fixed
 Agents	Kamaji builds, Hayao leads, Chihiro explores, Moe reviews, Wayne tests, Timbl reasons, and Writer documents
 Tools	Files, search, the shell, git, the web, containers and your MCP servers. The profile decides which calls ask first`
 

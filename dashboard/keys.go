@@ -31,7 +31,7 @@ func press(bindings []binding, key string) bool {
 	return at >= 0
 }
 
-// hints words as many of the bindings as fit.
+// hints formats as many of the bindings as fit.
 func hints(bindings []binding, width int) (line styled.Line) {
 	for i, b := range bindings {
 		key, _, _ := strings.Cut(b.keys, " ")

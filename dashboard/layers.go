@@ -17,13 +17,13 @@ type layer interface {
 
 // What a layer may also take.
 type (
-	// typist gets the keys that are not bound, and pastes.
-	typist interface {
+	// textInput gets the keys that are not bound, and pastes.
+	textInput interface {
 		typed(*tcell.EventKey)
 		pasted(string)
 	}
-	wheeled interface{ wheel(rows int) }
-	clicked interface{ click(x, y int) }
+	scrollable interface{ wheel(rows int) }
+	clickable  interface{ click(x, y int) }
 	// releaser has something to stop when it is closed.
 	releaser interface{ release() }
 )
@@ -40,34 +40,34 @@ func (d *dashboard) close(l layer) {
 
 func (d *dashboard) closeAll() {
 	for len(d.layers) > 0 {
-		d.close(d.beneath())
+		d.close(d.topLayer())
 	}
 }
 
-// beneath is the layer that has the keys unless a dialog does.
-func (d *dashboard) beneath() layer {
+// topLayer is the layer that has the keys unless a dialog does.
+func (d *dashboard) topLayer() layer {
 	if len(d.layers) > 0 {
 		return d.layers[len(d.layers)-1]
 	}
-	return room{d}
+	return mainView{d}
 }
 
 func (d *dashboard) top() layer {
 	if d.dialog != nil {
 		return d.dialog
 	}
-	return d.beneath()
+	return d.topLayer()
 }
 
 func (d *dashboard) captureKey(event *tcell.EventKey) *tcell.EventKey {
-	d.remark = nil
+	d.statusMessage = nil
 	key, top, behind := keyName(event), d.top(), d.screen.unread.Add(-1) > 0
 	switch {
 	case d.dialog != nil:
 		d.dialog.take(event)
 	case press(top.bindings(), key), press(d.alwaysBound(), key), d.shortcut(key):
 	default:
-		if t, ok := top.(typist); ok {
+		if t, ok := top.(textInput); ok {
 			t.typed(event)
 			d.screen.skip = behind && event.Key() == tcell.KeyRune
 		}
@@ -80,15 +80,15 @@ func (d *dashboard) PasteHandler() func(string, func(tview.Primitive)) {
 	return func(pasted string, _ func(tview.Primitive)) {
 		if d.dialog != nil {
 			d.dialog.pasted(text.Clean(pasted))
-		} else if t, ok := d.top().(typist); ok {
+		} else if t, ok := d.top().(textInput); ok {
 			t.pasted(text.Clean(pasted))
 		}
 	}
 }
 
 func (d *dashboard) captureMouse(event *tcell.EventMouse, action tview.MouseAction) (*tcell.EventMouse, tview.MouseAction) {
-	scrolls, _ := d.top().(wheeled)
-	clicks, _ := d.top().(clicked)
+	scrolls, _ := d.top().(scrollable)
+	clicks, _ := d.top().(clickable)
 	switch {
 	case action == tview.MouseScrollUp && scrolls != nil:
 		scrolls.wheel(-wheelRows)

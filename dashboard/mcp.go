@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/console"
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
 
@@ -19,14 +20,14 @@ func (d *dashboard) showServers(query string) {
 	s := servers{d.pick(title("mcp"), "show its tools", nil)}
 	s.wide, s.empty = true, "No MCP server is set up. `kamaji mcp browse` finds some, and `kamaji mcp add` adds your own."
 	s.pasted(query)
-	fillLater(s.picker, call(d, protocol.ListServers, struct{}{}), s.rows)
+	fillLater(s.picker, d.Client.Servers, s.rows)
 }
 
-func (s servers) rows(servers protocol.Servers) (items []item) {
+func (s servers) rows(servers client.Servers) (items []item) {
 	for _, server := range servers.List {
 		state := string(server.State)
 		if server.Tools != nil {
-			state = console.Count(*server.Tools, "tool") + " · " + state
+			state = display.Count(*server.Tools, "tool") + " · " + state
 		}
 		usage := server.ServerUsage
 		detail := slices.DeleteFunc([]string{server.Problem, usage.String(), server.Transport + ": " + server.Target}, func(line string) bool { return line == "" })
@@ -37,45 +38,45 @@ func (s servers) rows(servers protocol.Servers) (items []item) {
 		})
 	}
 	for _, problem := range servers.Problems {
-		items = append(items, s.unusable("skipped", "has a fault", problem))
+		items = append(items, s.unusable("skipped", "has an error", problem))
 	}
 	return items
 }
 
-func serverMark(state protocol.ServerState) styled.Line {
+func serverMark(state client.ServerState) styled.Line {
 	switch state {
-	case protocol.ServerRunning:
+	case client.ServerRunning:
 		return styled.Of(styled.Good, "● ")
-	case protocol.ServerFailed:
+	case client.ServerFailed:
 		return styled.Of(styled.Bad, "✗ ")
 	}
 	return styled.Of(styled.Faint, "○ ")
 }
 
-func (s servers) controls(server protocol.Server) []binding {
+func (s servers) controls(server client.Server) []binding {
 	d, name := s.dashboard, server.Name
 	switch server.State {
-	case protocol.ServerDisabled:
+	case client.ServerDisabled:
 		return nil
-	case protocol.ServerRunning, protocol.ServerStarting:
-		return []binding{{"Ctrl+X", "stop", control(s, "Stopping "+name, call(d, protocol.StopServer, name))}}
+	case client.ServerRunning, client.ServerStarting:
+		return []binding{{"Ctrl+X", "stop", control(s, "Stopping "+name, with(d.Client.StopServer, name))}}
 	}
 	return []binding{
-		{"Ctrl+E", "check", control(s, "Checking "+name, call(d, protocol.CheckServer, name))},
-		{"Ctrl+B", "start and leave running", control(s, "Starting "+name, call(d, protocol.StartServer, protocol.ServerStart{Name: name}))},
+		{"Ctrl+E", "check", control(s, "Checking "+name, with(d.Client.CheckServer, name))},
+		{"Ctrl+B", "start and leave running", control(s, "Starting "+name, with(d.Client.StartServer, client.ServerStart{Name: name}))},
 	}
 }
 
 // control does something to a server, and then lists them all again.
 func control[Result any](s servers, doing string, work func(context.Context) (Result, error)) func() {
 	return func() {
-		s.say(doing + "…")
+		s.setStatus(doing + "…")
 		spawn(s.dashboard, work, func(_ Result, err error) {
-			s.remark = nil
+			s.statusMessage = nil
 			if err != nil {
-				s.complain(err)
+				s.showError(err)
 			}
-			fetch(s.dashboard, call(s.dashboard, protocol.ListServers, struct{}{}), func(list protocol.Servers) { s.refill(s.rows(list)) })
+			fetch(s.dashboard, s.Client.Servers, func(list client.Servers) { s.refill(s.rows(list)) })
 		})
 	}
 }

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
-	"github.com/kamaji/kamaji/internal/protocol"
 )
 
 // from returns an action that picks among one provider's models.
@@ -36,7 +37,7 @@ func (d *dashboard) chooseModel(model string) {
 }
 
 // pickModel lists the models of one provider, or of all. A provider that cannot
-// be used is listed with the way to mend that.
+// be used is listed with the way to fix that.
 func (d *dashboard) pickModel(heading, only string) {
 	p := d.pick(heading, "select", nil)
 	p.empty = "No model is listed. Type a name to try it."
@@ -44,8 +45,8 @@ func (d *dashboard) pickModel(heading, only string) {
 		name := qualified(only, query)
 		return []item{{label: styled.Of(styled.Faint, "try ").Add(styled.Plain, name), choose: func() { d.useModel(name) }}}
 	}
-	_, settings := d.upcoming()
-	fillLater(p, call(d, protocol.ListProviders, struct{}{}), func(providers []protocol.Provider) []item {
+	_, settings := d.nextTurnSettings()
+	fillLater(p, d.Client.Providers, func(providers []client.Provider) []item {
 		var usable, broken []item
 		for _, provider := range providers {
 			if only != "" && provider.Name != only {
@@ -65,7 +66,7 @@ func (d *dashboard) pickModel(heading, only string) {
 	})
 }
 
-func describeModel(model protocol.ListedModel) string {
+func describeModel(model client.ListedModel) string {
 	var parts []string
 	if model.Window > 0 {
 		parts = append(parts, view.Tokens(model.Window))
@@ -78,8 +79,8 @@ func describeModel(model protocol.ListedModel) string {
 
 // useModel takes a model for the turns to come, if it can be opened.
 func (d *dashboard) useModel(name string) {
-	fetch(d, call(d, protocol.DescribeModel, name), func(model protocol.ModelInfo) {
-		d.choices.model, d.known.model, d.known.noModel = model.Name, model, nil
-		d.say(fmt.Sprintf("The next turn uses %s. To keep it, set model in config.toml.", model.Name))
+	fetch(d, with(d.Client.Model, name), func(model client.ModelInfo) {
+		d.choices.model, d.info.model, d.info.modelErr = model.Name, model, nil
+		d.setStatus(fmt.Sprintf("The next turn uses %s. To keep it, set model in config.toml.", model.Name))
 	})
 }

@@ -8,26 +8,25 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/kamaji/kamaji/console"
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
-	"github.com/kamaji/kamaji/workspace/history"
 )
 
 // rewind shows what an undo or a redo would do, and does it when the user agrees.
 type rewind struct {
 	*dashboard
 	id      string // of its action
-	perform func(context.Context, history.Request) (history.Report, error)
-	request history.Request
+	perform undoFunc
+	request client.UndoRequest
 
-	report  history.Report
-	files   []rewound
+	report  client.UndoReport
+	files   []undoFile
 	busy    bool
 	problem error
 	chosen  int
@@ -35,34 +34,36 @@ type rewind struct {
 	scroll  view.Scroll
 }
 
-// rewound is a file that is concerned.
-type rewound struct {
+type undoFunc func(context.Context, client.UndoRequest) (client.UndoReport, error)
+
+// undoFile is a file that is concerned.
+type undoFile struct {
 	events.FileChange
 	conflict string
-	spared   bool
+	skipped  bool
 }
 
 func (d *dashboard) undo(event string) {
 	after, err := strconv.ParseUint(cmp.Or(event, "0"), 10, 64)
 	if err != nil {
-		d.say("/undo takes the number of an event, as the timeline shows it, or nothing for the last turn.")
+		d.setStatus("/undo takes the number of an event, as the timeline shows it, or nothing for the last turn.")
 		return
 	}
 	if event != "" {
-		after = max(after, 1)
+		after = client.UndoAfter(after)
 	}
-	d.rewind("undo", d.History.Undo, d.chat.summary(), after)
+	d.rewind("undo", d.Client.Undo, d.chat.summary(), after)
 }
 
-func (d *dashboard) redo(string) { d.rewind("redo", d.History.Redo, d.chat.summary(), 0) }
+func (d *dashboard) redo(string) { d.rewind("redo", d.Client.Redo, d.chat.summary(), 0) }
 
-func (d *dashboard) rewind(id string, perform func(context.Context, history.Request) (history.Report, error), session ledger.Summary, after uint64) {
+func (d *dashboard) rewind(id string, perform undoFunc, session client.Summary, after uint64) {
 	switch {
 	case !d.idle():
 	case session.Events == 0:
-		d.say("There is nothing to " + id + ".")
+		d.setStatus("There is nothing to " + id + ".")
 	default:
-		r := &rewind{dashboard: d, id: id, perform: perform, request: history.Request{Session: session.ID, From: d.Config.Workspace, After: after, TakeInferred: true, DryRun: true}}
+		r := &rewind{dashboard: d, id: id, perform: perform, request: client.UndoRequest{Session: session.ID, After: after, TakeInferred: true, DryRun: true}}
 		d.push(r)
 		r.run()
 	}
@@ -71,29 +72,29 @@ func (d *dashboard) rewind(id string, perform func(context.Context, history.Requ
 func (r *rewind) run() {
 	request := r.request
 	r.busy = true
-	work := func(ctx context.Context) (history.Report, error) { return r.perform(ctx, request) }
-	spawn(r.dashboard, work, func(report history.Report, err error) {
+	work := func(ctx context.Context) (client.UndoReport, error) { return r.perform(ctx, request) }
+	spawn(r.dashboard, work, func(report client.UndoReport, err error) {
 		r.busy, r.problem = false, err
 		switch {
 		case request.DryRun:
 			r.plan(report)
 		case err == nil:
 			r.close(r)
-			made := fmt.Sprintf("The %s made %s", r.id, console.Count(len(report.Changes), "change"))
-			r.remark = styled.Of(styled.Good, made+".")
+			made := fmt.Sprintf("The %s made %s", r.id, display.Count(len(report.Changes), "change"))
+			r.statusMessage = styled.Of(styled.Good, made+".")
 			if report.Shortfall() != nil {
-				r.remark = styled.Of(styled.Warn, made+"; "+report.Shortfall().Error()+".")
+				r.statusMessage = styled.Of(styled.Warn, made+"; "+report.Shortfall().Error()+".")
 			}
 		case !slices.Contains(r.layers, layer(r)):
-			r.complain(err)
+			r.showError(err)
 		}
 	})
 }
 
-// plan takes in a dry run, and aims the request at that very undo.
-func (r *rewind) plan(report history.Report) {
+// plan takes in a dry run, and pins the request to the undo that is shown.
+func (r *rewind) plan(report client.UndoReport) {
 	r.report = report
-	if errors.Is(r.problem, history.ErrConflict) {
+	if errors.Is(r.problem, client.ErrConflict) {
 		r.problem = nil
 	}
 	r.request.DryRun = false
@@ -101,26 +102,26 @@ func (r *rewind) plan(report history.Report) {
 		r.request.After = report.After
 	}
 	for _, conflict := range report.Conflicts {
-		r.files = append(r.files, rewound{FileChange: events.FileChange{Path: conflict.Path}, conflict: conflict.Reason})
+		r.files = append(r.files, undoFile{FileChange: events.FileChange{Path: conflict.Path}, conflict: conflict.Reason})
 	}
 	for _, change := range report.Changes {
-		if !slices.ContainsFunc(report.Conflicts, func(c history.Conflict) bool { return c.Path == change.Path }) {
-			r.files = append(r.files, rewound{FileChange: change, spared: change.Inferred})
+		if !slices.ContainsFunc(report.Conflicts, func(c client.Conflict) bool { return c.Path == change.Path }) {
+			r.files = append(r.files, undoFile{FileChange: change, skipped: change.Inferred})
 		}
 	}
 }
 
 func (r *rewind) confirm() {
-	ticked := slices.DeleteFunc(slices.Clone(r.files), func(file rewound) bool { return file.spared })
+	ticked := slices.DeleteFunc(slices.Clone(r.files), func(file undoFile) bool { return file.skipped })
 	switch {
-	case slices.ContainsFunc(ticked, func(file rewound) bool { return file.conflict != "" }):
-		r.say("Leave out each file in conflict with Space, or settle it by hand first.")
+	case slices.ContainsFunc(ticked, func(file undoFile) bool { return file.conflict != "" }):
+		r.setStatus("Leave out each file in conflict with Space, or resolve it by hand first.")
 		return
 	case len(ticked) == 0 && len(r.files) > 0 && !r.touched:
-		r.say("Tick the files that you did not save yourself with Space, or all with a.")
+		r.setStatus("Tick the files that you did not save yourself with Space, or all with a.")
 		return
 	}
-	// To spare a folder would spare the ticked files in it. It stays anyway if it holds others.
+	// To skip a folder would skip the ticked files in it. It stays anyway if it holds others.
 	needed := map[string]bool{}
 	for _, file := range ticked {
 		for above := path.Dir(file.Path); above != "."; above = path.Dir(above) {
@@ -129,7 +130,7 @@ func (r *rewind) confirm() {
 	}
 	r.request.Spare = nil
 	for _, file := range r.files {
-		if file.spared && !needed[file.Path] {
+		if file.skipped && !needed[file.Path] {
 			r.request.Spare = append(r.request.Spare, file.Path)
 		}
 	}
@@ -137,12 +138,12 @@ func (r *rewind) confirm() {
 }
 
 func (r *rewind) toggle() {
-	r.files[r.chosen].spared, r.touched = !r.files[r.chosen].spared, true
+	r.files[r.chosen].skipped, r.touched = !r.files[r.chosen].skipped, true
 }
 
 func (r *rewind) tickAll() {
 	for i, file := range r.files {
-		r.files[i].spared = file.spared && file.conflict != ""
+		r.files[i].skipped = file.skipped && file.conflict != ""
 	}
 }
 
@@ -197,11 +198,11 @@ func (r *rewind) draw(c canvas) {
 
 func (r *rewind) row(i, width int) styled.Line {
 	file := r.files[i]
-	box, verb, note := "[x] ", styled.Of(styled.Info, history.Verb(file.FileChange)), inferred(file.FileChange)
+	box, verb, note := "[x] ", styled.Of(styled.Info, client.Verb(file.FileChange)), inferred(file.FileChange)
 	if file.conflict != "" {
 		verb, note = styled.Of(styled.Bad, "conflict"), styled.Of(styled.Bad, "  "+file.conflict)
 	}
-	if file.spared {
+	if file.skipped {
 		box, verb = "[ ] ", styled.Of(styled.Faint, "leave")
 	}
 	return listRow(styled.Join(styled.Of(styled.Plain, box), verb.Pad(9), styled.Of(styled.Plain, text.Visible(file.Path)), note), i == r.chosen, width)
@@ -210,14 +211,8 @@ func (r *rewind) row(i, width int) styled.Line {
 // caveats say what cannot be taken back.
 func (r *rewind) caveats(width int) (lines []styled.Line) {
 	add := func(line styled.Line) { lines = append(lines, styled.Wrap(line, width)...) }
-	if hosts := r.report.Hosts; len(hosts) > 0 {
-		add(styled.Of(styled.Warn, "What was sent to "+strings.Join(hosts, ", ")+" cannot be taken back."))
-	}
-	if n := r.report.Commands; n > 0 {
-		add(styled.Of(styled.Faint, console.Count(n, "command")+" ran. Any effect outside the workspace or on the network stays."))
-	}
-	if r.report.Head != nil {
-		add(styled.Of(styled.Warn, text.Clean(r.report.Head.String())))
+	for _, caveat := range display.UndoCaveats(r.report) {
+		add(styled.Of(styled.Warn, caveat))
 	}
 	for _, left := range r.report.LeftOut {
 		add(notOnRecord(left))

@@ -121,8 +121,7 @@ func asking(t testing.TB) *kamajitest.Site {
 }
 
 func (r *rig) options(options Options) Options {
-	options.Bus, options.Ledger, options.Config, options.Host, options.Screen = r.Bus, r.Ledger, r.Config, r.host, r.terminal
-	options.History = r.History
+	options.Client, options.Process, options.Screen = r.Client, r.host, r.terminal
 	if options.Session.ID == "" {
 		options.Session = r.NewSession()
 	}
@@ -163,7 +162,7 @@ func (r *rig) background(stop func(), run func() error) {
 // inside runs a function on the dashboard's goroutine, and waits for it.
 func (r *rig) inside(look func()) {
 	done := make(chan struct{})
-	r.d.mail.post(func() { look(); close(done) })
+	r.d.queue.post(func() { look(); close(done) })
 	<-done
 }
 
@@ -202,7 +201,7 @@ func (r *rig) idle(turns int) {
 	r.t.Helper()
 	r.until("the turn's end", func() (over bool) {
 		if len(kamajitest.Of[events.TurnFinished](slices.DeleteFunc(r.recorded(), r.ofChild()))) >= turns {
-			r.inside(func() { over = r.d.turn == nil && r.d.chat.tree.Root.Seq >= r.d.chat.ended })
+			r.inside(func() { over = r.d.turn == nil })
 		}
 		return over
 	})

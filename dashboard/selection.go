@@ -20,7 +20,7 @@ func (d *dashboard) selectEntries(string) {
 		s.move(0)
 		d.push(s)
 	} else {
-		d.say("There is nothing to select.")
+		d.setStatus("There is nothing to select.")
 	}
 }
 
@@ -50,7 +50,7 @@ func (s *selection) bindings() []binding {
 
 func (s *selection) wheel(rows int) { s.chat.scroll.By(rows) }
 
-// draw marks the entry in the margin of what the room has drawn.
+// draw marks the entry in the margin of what the main view has drawn.
 func (s *selection) draw(c canvas) {
 	c.screen.HideCursor()
 	c.area = area{s.chat.drawn.x - 1, s.chat.drawn.y, 1, s.chat.drawn.height}
@@ -63,7 +63,7 @@ func (s *selection) draw(c canvas) {
 	}
 }
 
-// openEntry shows all of an entry, even the output that its model was spared.
+// openEntry shows all of an entry, even the output that was cut for the model.
 func (d *dashboard) openEntry(entry *display.Entry) {
 	c := entry.Call
 	switch {
@@ -77,14 +77,11 @@ func (d *dashboard) openEntry(entry *display.Entry) {
 	default:
 		result := *c.Result
 		var content view.Blocks
-		read := func(ctx context.Context) (output []byte, err error) {
-			output = []byte(result.Output)
-			if result.Full.Hash != "" {
-				output, err = d.Ledger.Blob(ctx, result.Full.Hash)
-			}
-			content = view.Plain(string(output), styled.Plain)
+		read := func(ctx context.Context) (string, error) {
+			output, err := d.Client.FullOutput(ctx, result)
+			content = view.Plain(output, styled.Plain) // here, since a long one takes time
 			return output, err
 		}
-		showLater(d, c.Title(), read, func(p *pager, output []byte) { p.content, p.source = content, string(output) })
+		showLater(d, c.Title(), read, func(p *pager, output string) { p.content, p.source = content, output })
 	}
 }

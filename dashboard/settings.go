@@ -6,9 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/version"
 )
 
@@ -28,16 +29,16 @@ func (d *dashboard) chooseOption(id, typed, present string, set func(string), op
 	}
 	d.pick(title(id), "select", items)
 	if typed != "" {
-		d.say(fmt.Sprintf("%q is not among these.", typed))
+		d.setStatus(fmt.Sprintf("%q is not among these.", typed))
 	}
 }
 
 func (d *dashboard) chooseEffort(typed string) {
-	_, settings := d.upcoming()
+	_, settings := d.nextTurnSettings()
 	set := func(effort string) {
 		d.choices.effort = effort
 		if d.turn != nil {
-			d.say("That holds from the next turn.")
+			d.setStatus("That applies from the next turn.")
 		}
 	}
 	d.chooseOption("effort", typed, settings.Effort, set, []option{
@@ -46,11 +47,11 @@ func (d *dashboard) chooseEffort(typed string) {
 }
 
 func (d *dashboard) chooseAgent(typed string) {
-	present, _ := d.upcoming()
+	present, _ := d.nextTurnSettings()
 	p := d.pick(title("agents"), "select", nil)
 	p.pasted(typed)
-	fillLater(p, call(d, protocol.ListPersonas, d.Config.Workspace), func(personas protocol.Personas) (items []item) {
-		d.known.personas = personas
+	fillLater(p, d.Client.Personas, func(personas client.Personas) (items []item) {
+		d.info.personas = personas
 		for _, persona := range personas.List {
 			items = append(items, item{
 				label: view.Name(persona.Name), about: persona.Description, inUse: persona.Name == present, terms: persona.Name,
@@ -61,7 +62,7 @@ func (d *dashboard) chooseAgent(typed string) {
 	})
 }
 
-func describePersona(persona protocol.Persona, sessionModel string) string {
+func describePersona(persona client.Persona, sessionModel string) string {
 	facts := []string{persona.Source, cmp.Or(persona.Model, sessionModel, "no model")}
 	if persona.ReadOnly {
 		facts = append(facts, "read-only")
@@ -74,7 +75,7 @@ func describePersona(persona protocol.Persona, sessionModel string) string {
 
 func (d *dashboard) showVersion(string) {
 	build := version.Current()
-	_, settings := d.upcoming()
+	_, settings := d.nextTurnSettings()
 	d.showTable(title("version"), labelled(
 		"Version", build.Version,
 		"Built with", build.Go+" for "+build.Platform,

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -79,7 +80,7 @@ func fact(name, value string, width int) styled.Line {
 }
 
 func (d *dashboard) modelFacts(width int) []styled.Line {
-	_, settings := d.upcoming()
+	_, settings := d.nextTurnSettings()
 	provider, model, _ := strings.Cut(settings.Model, "/")
 	lines := []styled.Line{fact("Provider", cmp.Or(provider, "none"), width)}
 	if model != "" {
@@ -114,10 +115,10 @@ func (d *dashboard) teamFacts(width int) (lines []styled.Line) {
 
 // poolFacts counts this tree's calls in each pool of workers.
 func (d *dashboard) poolFacts(width int) (lines []styled.Line) {
-	pools := map[protocol.ToolKind]display.Usage{}
+	pools := map[client.ToolKind]display.Usage{}
 	for tool, usage := range d.chat.tree.Tools {
 		// A tool that was not listed at start is an MCP server's, and runs as a command does.
-		if kind := cmp.Or(d.known.toolKinds[tool], protocol.KindCommand); d.known.toolKinds != nil && kind != protocol.KindSelf {
+		if kind := cmp.Or(d.info.toolKinds[tool], client.KindCommand); d.info.toolKinds != nil && kind != client.KindSelf {
 			pools[kind] = display.Usage{Running: pools[kind].Running + usage.Running, Done: pools[kind].Done + usage.Done}
 		}
 	}

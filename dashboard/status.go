@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/kamaji/kamaji/console"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 )
 
 // status is the row under the composer. When it is too long, the model's name gives way.
 func (d *dashboard) status(width int) styled.Line {
-	_, settings := d.upcoming()
+	_, settings := d.nextTurnSettings()
 	profile := d.profileInForce()
 	var next styled.Line
 	if settings.Rights.Profile != profile && d.chat.profileChosen {
@@ -29,7 +30,7 @@ func (d *dashboard) status(width int) styled.Line {
 		}
 	}
 	if changed := len(d.chat.tree.Changed); changed > 0 {
-		facts = append(facts, styled.Of(styled.Faint, console.Count(changed, "file")))
+		facts = append(facts, styled.Of(styled.Faint, display.Count(changed, "file")))
 	}
 	return styled.Spread(left, styled.Join(styled.Spaces(1), dotted(facts...)), width)
 }

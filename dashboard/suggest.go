@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	suggestionRows = 8
-	mostFiles      = 50_000
-	filesFreshFor  = 10 * time.Second
+	suggestionRows    = 8
+	maxSuggestedFiles = 50_000
+	filesFreshFor     = 10 * time.Second
 )
 
 // suggestions are the ways to finish the word before the cursor.
@@ -67,7 +67,7 @@ func (d *dashboard) suggest() {
 			s.list = append(s.list, suggestion{"/" + ids[i], all[i].about})
 		}
 	case strings.HasPrefix(word, "@"):
-		for _, persona := range d.known.personas.List {
+		for _, persona := range d.info.personas.List {
 			if strings.HasPrefix(persona.Name, strings.ToLower(word[1:])) {
 				s.list = append(s.list, suggestion{"@" + persona.Name, persona.Description})
 			}
@@ -119,7 +119,7 @@ func (d *dashboard) workspaceFiles(ctx context.Context) (files []string) {
 	_ = workspace.Walker{Getenv: d.Config.Getenv}.Walk(ctx, d.Config.Workspace, ".", func(entry workspace.Entry) error {
 		mu.Lock()
 		defer mu.Unlock()
-		if len(files) == mostFiles {
+		if len(files) == maxSuggestedFiles {
 			return fs.SkipAll
 		}
 		if !entry.Type.IsDir() {

@@ -5,20 +5,18 @@ import (
 	"slices"
 
 	"github.com/kamaji/kamaji/client/display"
-	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
 // team is the live tree of agents, over the plan and the conversation of one.
 type team struct {
 	*dashboard
-	chosen  *display.Agent
-	roster  view.Scroll
-	preview view.Scroll
+	chosen    *display.Agent
+	agentList view.Scroll
+	preview   view.Scroll
 }
 
 // showTeam opens the view or, given a goal, sets a team to work on it.
@@ -28,7 +26,7 @@ func (d *dashboard) showTeam(goal string) {
 			d.composer.set("/team " + goal)
 			return
 		}
-		request := d.withChoices(d.Host.TeamTurn(d.chat.summary()))
+		request := d.withChoices(d.Client.TeamTurn(d.chat.summary()))
 		request.Message.Text = goal
 		d.start(request)
 	}
@@ -39,7 +37,7 @@ func (t *team) move(by int) {
 	agents := t.chat.tree.Team()
 	at := max(min(slices.Index(agents, t.chosen)+by, len(agents)-1), 0)
 	t.chosen, t.preview = agents[at], view.Scroll{Sticky: true}
-	t.roster.Reveal(at)
+	t.agentList.Reveal(at)
 }
 
 func (t *team) bindings() []binding {
@@ -61,9 +59,9 @@ func (t *team) bindings() []binding {
 }
 
 func (d *dashboard) stopAgent(agent *display.Agent) {
-	fetch(d, call(d, protocol.Control, protocol.ControlRequest{Session: agent.ID, Interrupt: true}), func(running bool) {
+	fetch(d, with(d.Client.Interrupt, agent.ID), func(running bool) {
 		if !running {
-			d.say("That agent is not running.")
+			d.setStatus("That agent is not running.")
 		}
 	})
 }
@@ -74,9 +72,9 @@ func (t *team) draw(c canvas) {
 	c.clear()
 	agents := t.chat.tree.Team()
 	head, c := c.rows(1)
-	head.rule(0, styled.Of(styled.Accent|styled.Bold, title("team")), styled.Of(styled.Faint, console.Count(len(agents), "agent")+" · "+spent(t.chat.tree.Spend)))
-	roster, c := c.rows(min(len(agents), c.height/2))
-	roster.inset(1, 0).scrolled(&t.roster, view.Rows{Count: len(agents), Row: func(i, width int) styled.Line { return t.row(agents[i], width) }})
+	head.rule(0, styled.Of(styled.Accent|styled.Bold, title("team")), styled.Of(styled.Faint, display.Count(len(agents), "agent")+" · "+formatSpend(t.chat.tree.Spend)))
+	agentList, c := c.rows(min(len(agents), c.height/2))
+	agentList.inset(1, 0).scrolled(&t.agentList, view.Rows{Count: len(agents), Row: func(i, width int) styled.Line { return t.row(agents[i], width) }})
 	if plan := view.PlanLines(t.chosen.Plan, c.width-2, true); len(plan) > 0 {
 		head, c = c.rows(min(len(plan)+1, c.height/2))
 		head.rule(0, styled.Of(styled.Bold, "Plan"), nil)
@@ -91,30 +89,23 @@ func (t *team) draw(c canvas) {
 }
 
 func (t *team) row(agent *display.Agent, width int) styled.Line {
-	var mark styled.Line
-	switch {
-	case agent.Open && t.turn != nil && t.dialog == nil:
+	mark := view.Mark(agent.State(t.turn != nil))
+	if agent.State(t.turn != nil) == display.Running {
 		mark = t.spinner()
-	case agent.Open || agent.Ended == "":
-		mark = styled.Of(styled.Faint, "○ ")
-	case agent.Ended == events.ReasonDone:
-		mark = styled.Of(styled.Good, "✓ ")
-	default:
-		mark = styled.Of(styled.Bad, "✗ ")
 	}
 	var branch styled.Line
 	if agent.Depth > 0 {
 		branch = styled.Spaces(2*agent.Depth-2).Add(styled.Faint, "└ ")
 	}
-	present, _ := t.upcoming()
+	present, _ := t.nextTurnSettings()
 	name := styled.Join(branch, mark, view.Name(cmp.Or(agent.Name, present))).Pad(16)
 	room := max(width-name.Width()-20, 8)
 	left := styled.Join(name, styled.Of(styled.Plain, " "+agent.Doing()).Pad(room/2)).Add(styled.Faint, " "+text.OneLine(agent.Task, room))
-	return listRow(styled.Spread(left, styled.Of(styled.Faint, spent(agent.Spend)), width-2), agent == t.chosen, width)
+	return listRow(styled.Spread(left, styled.Of(styled.Faint, formatSpend(agent.Spend)), width-2), agent == t.chosen, width)
 }
 
-// spent words a spend shortly.
-func spent(spend events.Spend) string {
+// formatSpend formats a spend shortly.
+func formatSpend(spend events.Spend) string {
 	if spend.Unpriced && spend.CostUSD == 0 {
 		return view.Tokens(spend.Tokens()) + " tokens"
 	}

@@ -42,5 +42,5 @@ func TestATeamWorksToItsCheck(t *testing.T) {
 	site.Flags["check"] = []string{"echo checked-$((6*7))"}
 	r := newRig(site, play(scripted.Say("All done."))).start(Options{})
 	r.send("/team ship it")
-	r.see("The Crew", "Hayao", "checked-42")
+	r.see("Team", "Hayao", "checked-42")
 }

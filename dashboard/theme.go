@@ -10,10 +10,10 @@ import (
 type theme struct{ terminal, panel *surface }
 
 type surface struct {
-	tones  [styled.Tones]tcell.Color
-	ground tcell.Color
-	border tcell.Color
-	chosen tcell.Color // the ground of what is chosen; the default for reverse video
+	tones      [styled.Tones]tcell.Color
+	background tcell.Color
+	border     tcell.Color
+	chosen     tcell.Color // the ground of what is chosen; the default for reverse video
 }
 
 func newTheme(colors int) theme {
@@ -23,8 +23,8 @@ func newTheme(colors int) theme {
 		// tones are middling ones that can be read on white and on black.
 		terminal := &surface{tones: tones(-1, 244, 166, 34, 167, 136, 32, 134, 30, 162, 163, 134, 98, 62, 32), chosen: tcell.PaletteColor(88)}
 		panel := &surface{
-			tones:  tones(253, 246, 208, 114, 203, 221, 75, 176, 80, 205, 206, 177, 141, 111, 81),
-			ground: tcell.PaletteColor(235), border: tcell.PaletteColor(196), chosen: tcell.PaletteColor(88),
+			tones:      tones(253, 246, 208, 114, 203, 221, 75, 176, 80, 205, 206, 177, 141, 111, 81),
+			background: tcell.PaletteColor(235), border: tcell.PaletteColor(196), chosen: tcell.PaletteColor(88),
 		}
 		return theme{terminal, panel}
 	case colors >= 8:
@@ -46,7 +46,7 @@ func tones(numbers ...int) (colors [styled.Tones]tcell.Color) {
 
 func (s *surface) style(style styled.Style) tcell.Style {
 	color := s.tones[style.Tone()]
-	drawn := tcell.StyleDefault.Foreground(color).Background(s.ground).
+	drawn := tcell.StyleDefault.Foreground(color).Background(s.background).
 		Dim(style.Tone() == styled.Faint && color == tcell.ColorDefault).
 		Bold(style&styled.Bold != 0).Italic(style&styled.Italic != 0).
 		Underline(style&styled.Underline != 0)

@@ -8,12 +8,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kamaji/kamaji/console"
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 const (
@@ -25,15 +26,15 @@ const (
 type timeline struct {
 	*dashboard
 	*view.Timeline
-	session  ledger.Summary
+	session  client.Summary
 	inLedger bool
 	stop     context.CancelFunc
 
-	trailing bool // it moves on to each event that is added
-	playing  bool
-	speed    float64
-	due      time.Time // of the next event, while playing
-	detailed bool      // the pane shows the event, not the conversation
+	following bool // it moves on to each event that is added
+	playing   bool
+	speed     float64
+	due       time.Time // of the next event, while playing
+	detailed  bool      // the pane shows the event, not the conversation
 
 	list, pane view.Scroll
 	detail     view.Blocks
@@ -46,23 +47,28 @@ type timeline struct {
 func (d *dashboard) showTimeline(name string) {
 	switch {
 	case name != "":
-		fetch(d, d.findSession(name), func(session ledger.Summary) { d.openTimeline(session, nil) })
+		fetch(d, with(d.Client.FindRoot, name), func(session client.Summary) { d.openTimeline(session, nil) })
 	case d.chat.summary().Events == 0:
-		d.pickSession(title("replay"), "replay", func(session ledger.Summary) { d.openTimeline(session, nil) })
+		d.pickSession(title("replay"), "replay", func(session client.Summary) { d.openTimeline(session, nil) })
 	default:
 		d.openTimeline(d.chat.summary(), nil)
 	}
 }
 
-func (d *dashboard) openTimeline(session ledger.Summary, recorded []events.Event) *timeline {
-	t := &timeline{dashboard: d, Timeline: view.NewTimeline(session.ID), session: session, inLedger: recorded == nil, trailing: true, speed: 1}
+func (d *dashboard) openTimeline(session client.Summary, recorded []events.Event) *timeline {
+	t := &timeline{dashboard: d, Timeline: view.NewTimeline(session.ID), session: session, inLedger: recorded == nil, following: true, speed: 1}
 	t.Events = recorded
 	ctx, stop := context.WithCancel(d.ctx)
 	t.stop, t.pane.Sticky = stop, true
 	if t.inLedger {
-		d.follow(ctx, session.ID, func(event events.Event) {
-			t.Events = append(t.Events, event)
-			if t.trailing {
+		d.follow(ctx, session, func(update client.Update) {
+			switch update := update.(type) {
+			case client.Damaged:
+				d.setStatus(display.DamageNote(update.DamageError))
+			case client.Committed:
+				t.Events = append(t.Events, update.Events...)
+			}
+			if t.following {
 				t.seek(len(t.Events))
 			}
 		})
@@ -83,7 +89,7 @@ func (t *timeline) dismiss() {
 
 func (t *timeline) seek(index int) {
 	t.Seek(index)
-	t.trailing, t.due, t.pane = t.AtEnd() && !t.playing, time.Time{}, view.Scroll{Sticky: !t.detailed}
+	t.following, t.due, t.pane = t.AtEnd() && !t.playing, time.Time{}, view.Scroll{Sticky: !t.detailed}
 	t.list.Reveal(t.At())
 }
 
@@ -113,7 +119,7 @@ func (t *timeline) play() {
 		}
 	}
 	if t.playing && len(t.Events) > 0 && t.RootSeq() >= t.session.Events {
-		t.playing, t.trailing = false, true
+		t.playing, t.following = false, true
 	}
 }
 
@@ -137,7 +143,7 @@ func (t *timeline) bindings() []binding {
 		{"→ l ↓ j", "", step(1)},
 		{"Space", play, t.togglePlay},
 		{"Tab Enter", pane, func() { t.detailed = !t.detailed; t.seek(t.At()) }},
-	}, t.travelKeys(), []binding{
+	}, t.historyKeys(), []binding{
 		{"Esc q F4", "close", t.dismiss},
 		{"+/- + =", "speed", pace(2)},
 		{"- _", "", pace(0.5)},
@@ -153,15 +159,15 @@ func (t *timeline) bindings() []binding {
 	})
 }
 
-// travelKeys go on from the present event, or take the files back to it.
-func (t *timeline) travelKeys() []binding {
+// historyKeys go on from the present event, or take the files back to it.
+func (t *timeline) historyKeys() []binding {
 	if !t.inLedger || len(t.Events) == 0 {
 		return nil
 	}
 	event := t.Events[t.At()]
 	return []binding{
 		{"f", "fork", func() { t.playing = false; t.fork(event.Session, event.Seq) }},
-		{"u", "undo to here", func() { t.playing = false; t.rewind("undo", t.History.Undo, t.session, max(t.RootSeq(), 1)) }},
+		{"u", "undo to here", func() { t.playing = false; t.rewind("undo", t.Client.Undo, t.session, client.UndoAfter(t.RootSeq())) }},
 	}
 }
 
@@ -189,7 +195,7 @@ func (t *timeline) draw(c canvas) {
 	head, c := c.rows(2)
 	tree := t.Tree()
 	name := styled.Of(styled.Accent|styled.Bold, title("replay")).Add(styled.Faint, "  "+text.OneLine(cmp.Or(t.session.Title, tree.Root.Task), 200))
-	head.rule(0, name, styled.Of(styled.Faint, spent(tree.Spend)))
+	head.rule(0, name, styled.Of(styled.Faint, formatSpend(tree.Spend)))
 	if len(t.Events) == 0 {
 		return
 	}
@@ -231,7 +237,7 @@ func (t *timeline) row(i, width int) styled.Line {
 	if event.Session != t.session.ID {
 		line = line.Add(styled.Faint, "└ ").Add(style, event.Agent+" ")
 	}
-	line = line.Add(style|styled.Bold, string(event.Type)).Add(style, " "+console.Gist(event))
+	line = line.Add(style|styled.Bold, string(event.Type)).Add(style, " "+display.Describe(event).Summary())
 	return listRow(line, i == t.At(), width)
 }
 

@@ -29,7 +29,7 @@ func (g *dialog) take(event *tcell.EventKey) {
 	case len(g.held) > 0:
 		g.held = append(g.held, event)
 	case g.drafting && when.After(g.shown.Add(typingPause)) && press(g.bindings(), key):
-	case g.drafting || when.Before(g.armed):
+	case g.drafting || when.Before(g.acceptsKeysAt):
 		g.passOn(event)
 	case event.Key() == tcell.KeyRune && slices.ContainsFunc(g.bindings(), func(b binding) bool { return b.has(key) }):
 		g.held = append(g.held, event)
@@ -41,7 +41,7 @@ func (g *dialog) take(event *tcell.EventKey) {
 	}
 }
 
-// continuesAnswer reports whether a key belongs to the same answer as the letters before it.
+// continuesAnswer reports whether a key belongs to the same answer as the pending before it.
 func continuesAnswer(held []*tcell.EventKey, key string) bool {
 	switch keyName(held[len(held)-1]) {
 	case "h", "l", "←", "→":
@@ -52,7 +52,7 @@ func continuesAnswer(held []*tcell.EventKey, key string) bool {
 	return false
 }
 
-// releaseHeld takes the held letters for an answer once nothing has followed them.
+// releaseHeld takes the held pending for an answer once nothing has followed them.
 func (g *dialog) releaseHeld(now time.Time) {
 	if len(g.held) == 0 {
 		return
@@ -84,15 +84,15 @@ func (g *dialog) typeHeld() {
 func (g *dialog) passOn(event *tcell.EventKey) {
 	g.noteTyping(event.When())
 	key := keyName(event)
-	switch beneath := g.beneath().(type) {
-	case room:
+	switch topLayer := g.topLayer().(type) {
+	case mainView:
 		// Esc would interrupt the turn, and an arrow would put an old message in an empty draft.
-		if key != "Esc" && (g.composer.empty() || !press(beneath.bindings(), key)) && key != "Enter" && key != "Tab" {
-			beneath.typed(event)
+		if key != "Esc" && (g.composer.empty() || !press(topLayer.bindings(), key)) && key != "Enter" && key != "Tab" {
+			topLayer.typed(event)
 		}
-	case typist:
+	case textInput:
 		if event.Key() == tcell.KeyRune || event.Key() == tcell.KeyBackspace {
-			beneath.typed(event)
+			topLayer.typed(event)
 		}
 	}
 	g.followDraft()
@@ -101,9 +101,9 @@ func (g *dialog) passOn(event *tcell.EventKey) {
 func (g *dialog) pasted(pasted string) {
 	g.typeHeld()
 	now := time.Now()
-	if g.reply != nil && !g.drafting && now.After(g.armed) {
+	if g.reply != nil && !g.drafting && now.After(g.acceptsKeysAt) {
 		g.reply.PasteHandler()(pasted, nil)
-	} else if t, ok := g.beneath().(typist); ok {
+	} else if t, ok := g.topLayer().(textInput); ok {
 		g.noteTyping(now)
 		t.pasted(pasted)
 		g.followDraft()
@@ -111,8 +111,8 @@ func (g *dialog) pasted(pasted string) {
 }
 
 func (g *dialog) noteTyping(when time.Time) {
-	if later := when.Add(typingPause); later.After(g.armed) {
-		g.armed = later
+	if later := when.Add(typingPause); later.After(g.acceptsKeysAt) {
+		g.acceptsKeysAt = later
 	}
 }
 
@@ -121,13 +121,13 @@ func (g *dialog) noteTyping(when time.Time) {
 func (g *dialog) followDraft() {
 	g.drafting = g.hasDraft()
 	if g.drafting {
-		g.chosen = noVerdict
+		g.chosen = noChoice
 	}
 }
 
 // hasDraft counts any view with a text field that is open over the conversation.
 func (d *dashboard) hasDraft() bool {
-	_, typing := d.beneath().(typist)
+	_, typing := d.topLayer().(textInput)
 	return !d.composer.empty() || typing && len(d.layers) > 0
 }
 
@@ -135,7 +135,7 @@ func (d *dashboard) hasDraft() bool {
 func (g *dialog) focusKeys() []binding {
 	switch {
 	case g.drafting:
-		return []binding{{"Tab", "go to the dialog", func() { g.drafting, g.armed = false, time.Time{} }}}
+		return []binding{{"Tab", "go to the dialog", func() { g.drafting, g.acceptsKeysAt = false, time.Time{} }}}
 	case g.hasDraft():
 		return []binding{{"Tab", "back to the draft", g.followDraft}}
 	}

@@ -3,27 +3,28 @@ package dashboard
 import (
 	"fmt"
 
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
-	"github.com/kamaji/kamaji/dashboard/internal/view"
 )
 
 // welcome is what an empty conversation shows.
 func (d *dashboard) welcome(width int) []styled.Line {
-	lines := styled.Wrap(styled.Of(styled.Bold, "Welcome to the boiler room."), width)
-	lines = append(lines, styled.Wrap(styled.Of(styled.Faint, "All that is done here is on the record: it survives a crash, and can be replayed, forked and undone."), width)...)
+	lines := styled.Wrap(styled.Of(styled.Bold, "Welcome to Kamaji."), width)
+	lines = append(lines, styled.Wrap(styled.Of(styled.Faint, "Everything done here is recorded: it survives a crash, and can be replayed, forked and undone."), width)...)
 	lines = append(lines, nil)
 	var offers [][]styled.Line
 	offer := func(key, what string) {
 		offers = append(offers, []styled.Line{styled.Of(styled.Accent, key), styled.Of(styled.Plain, what)})
 	}
-	if s := d.known.interrupted; s != nil {
-		offer("/resume", fmt.Sprintf("finish “%s”, which was interrupted %s", s.Title, view.Ago(d.now.Sub(s.Updated))))
+	if s := d.info.interrupted; s != nil {
+		offer("/resume", fmt.Sprintf("finish “%s”, which was interrupted %s", s.Title, display.Ago(d.now.Sub(s.Updated))))
 	}
-	if d.known.noModel != nil {
-		lines = append(append(lines, styled.Wrap(styled.Of(styled.Warn, d.known.noModel.Error()), width)...), nil)
+	if d.info.modelErr != nil {
+		lines = append(append(lines, styled.Wrap(styled.Of(styled.Warn, d.info.modelErr.Error()), width)...), nil)
 		offer("/model", "choose a model")
 		if len(d.Demo) > 0 {
-			offer("/demo", "watch Kamaji mend a small project, with no model")
+			offer("/demo", "watch Kamaji fix a small project, with no model")
 		}
 	} else {
 		offer("Ctrl+P", "every command")
@@ -37,10 +38,10 @@ func (d *dashboard) welcome(width int) []styled.Line {
 func (d *dashboard) runDemo(string) {
 	switch {
 	case len(d.Demo) == 0:
-		d.say("The demo cannot be started from here; run `kamaji demo`.")
+		d.setStatus("The demo cannot be started from here; run `kamaji demo`.")
 	case d.idle():
 		if err := d.runProgram(d.Demo[0], d.Demo[1:]...); err != nil {
-			d.complain(fmt.Errorf("the demo failed (%w); run `kamaji demo` to see why", err))
+			d.showError(fmt.Errorf("the demo failed (%w); run `kamaji demo` to see why", err))
 		}
 	}
 }

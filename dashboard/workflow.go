@@ -31,7 +31,7 @@ func (d *dashboard) chooseWorkflow(query string) {
 			})
 		}
 		for _, problem := range library.Problems {
-			items = append(items, d.unusable("skipped", "has a fault", problem))
+			items = append(items, d.unusable("skipped", "has an error", problem))
 		}
 		return items
 	})
@@ -57,7 +57,7 @@ func (d *dashboard) gatherInputs(flow workflow.Flow, given map[string]string) {
 	request := d.request(d.chat.summary(), events.GoalWorkflow)
 	var err error
 	if request.Workflow, err = flow.Start(given); err != nil {
-		d.complain(err)
+		d.showError(err)
 		return
 	}
 	d.start(request)

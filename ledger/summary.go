@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
@@ -41,10 +40,10 @@ type Summary struct {
 	Started   time.Time    `json:"started"`
 	Updated   time.Time    `json:"updated"`
 	Events    uint64       `json:"events"`
-	Bytes     int64        `json:"bytes"`          // of its events' data and the bodies that they refer to
-	Spend     events.Spend `json:"spend"`          // its own, without its children's
-	Position  Position     `json:"position"`       // of its last commit
-	Asks      []string     `json:"asks,omitempty"` // calls that wait for a person
+	Bytes     int64        `json:"bytes"`    // of its events' data and the bodies that they refer to
+	Spend     events.Spend `json:"spend"`    // its own, without its children's
+	Position  Position     `json:"position"` // of its last commit
+	events.Waits
 	// NeedsWorker is set while a call waits for a worker to serve the workspace.
 	NeedsWorker bool `json:"needs_worker,omitempty"`
 	// Damaged is set when an event is plainly missing. Only [Ledger.Verify] finds all damage.
@@ -59,6 +58,7 @@ func (s *Summary) fold(event events.Event) {
 		s.Bytes += blob.Size
 	}
 	s.Spend.Count(event.Data)
+	s.Waits.Apply(event.Data)
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
 		s.Kind, s.Workspace, s.Started = data.Kind, cmp.Or(data.Origin, data.Workspace), event.Time
@@ -75,28 +75,21 @@ func (s *Summary) fold(event events.Event) {
 	case events.TurnStarted:
 		s.Status, s.Model = Running, cmp.Or(data.Settings.Model, s.Model)
 	case events.UserMessage:
-		s.entitle(data.Text)
+		s.setTitle(data.Text)
 	case events.LessonDeleted:
-		s.entitle("deleted the lesson " + data.Lesson)
+		s.setTitle("deleted the lesson " + data.Lesson)
 	case events.ToolRequested:
 		for _, call := range data.Calls {
-			s.entitle(call.Name)
+			s.setTitle(call.Name)
 		}
-	case events.PermissionRequested:
-		s.Asks = append(s.Asks, data.Call)
-	case events.PermissionDecided:
-		s.answered(data.Call)
 	case events.ToolFinished:
 		s.Place.Saw(data)
-		s.answered(data.Call)
 	case events.TurnFinished:
-		s.Status, s.Asks, s.NeedsWorker = Idle, nil, false
+		s.Status, s.NeedsWorker = Idle, false
 	case events.WorkerAwaited:
 		s.NeedsWorker = true
-	case events.WorkerFound:
+	case events.WorkerFound, events.TurnResumed:
 		s.NeedsWorker = false
-	case events.TurnResumed:
-		s.Asks, s.NeedsWorker = nil, false
 	}
 }
 
@@ -105,18 +98,14 @@ func (s *Summary) statusWhile(held bool) Status {
 	switch {
 	case !held:
 		return Interrupted
-	case len(s.Asks) > 0, s.NeedsWorker:
+	case len(s.Asks) > 0, len(s.Questions) > 0, s.NeedsWorker:
 		return Waiting
 	}
 	return Running
 }
 
-func (s *Summary) entitle(title string) {
+func (s *Summary) setTitle(title string) {
 	if s.Title == "" {
 		s.Title = text.OneLine(title, titleLength)
 	}
-}
-
-func (s *Summary) answered(call string) {
-	s.Asks = slices.DeleteFunc(s.Asks, func(asked string) bool { return asked == call })
 }

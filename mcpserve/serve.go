@@ -1,4 +1,4 @@
-// Package mcpserve serves Kamaji's tools to an MCP client. Each call is a turn in the
+// Package mcpserve offers Kamaji's tools to an MCP client. Each call is a turn in the
 // ledger, judged and run as an agent's would be.
 package mcpserve
 
@@ -12,34 +12,31 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/internal/version"
-	"github.com/kamaji/kamaji/ledger/memory"
 	"github.com/kamaji/kamaji/toolworkers/self"
 )
 
 const maxClientName = 80
 
 type server struct {
-	*app.App
-	lanes lanes
+	*client.Client
+	sessions sessionPool
 }
 
-// Serve answers one client until it leaves or ctx ends. The app's services must be
-// running, with nobody to ask.
-func Serve(ctx context.Context, a *app.App, transport mcp.Transport) error {
-	standing := protocol.Standing{Workspace: a.Config.Workspace, Rights: a.Config.TurnSettings().Rights}
-	if _, err := protocol.CheckRights.Call(ctx, a.Bus, standing); err != nil {
-		return err
-	}
-	tools, err := protocol.ListTools.Call(ctx, a.Bus, protocol.ToolQuery{Standing: &standing})
+// Serve answers one MCP client until it leaves or ctx ends. The services must be running, with nobody to ask.
+func Serve(ctx context.Context, c *client.Client, transport mcp.Transport) error {
+	standing, err := c.Standing(ctx, "")
 	if err != nil {
 		return err
 	}
-	s := &server{App: a, lanes: lanes{open: a.NewSession}}
+	tools, err := c.Tools(ctx, client.ToolQuery{Standing: &standing})
+	if err != nil {
+		return err
+	}
+	s := &server{Client: c, sessions: sessionPool{open: c.NewSession}}
 	offered := mcp.NewServer(&mcp.Implementation{Name: "kamaji", Version: version.Current().Version}, &mcp.ServerOptions{
 		Instructions: fmt.Sprintf("Kamaji's tools for %s, under its profile %s. Paths are relative to that folder. Every call is recorded. "+
 			"A denied call is the user's decision: do not seek a way round it.", standing.Workspace, standing.Rights.Profile),
@@ -59,17 +56,17 @@ func Serve(ctx context.Context, a *app.App, transport mcp.Transport) error {
 
 // standsAlone leaves out what needs a model or a person, and other MCP servers'
 // tools: one of those servers could be this one.
-func standsAlone(t protocol.ToolInfo) bool {
-	if t.Kind == protocol.KindSelf {
-		return slices.Contains([]string{memory.ToolName, protocol.ToolSkill, self.OutputName}, t.Name)
+func standsAlone(t client.ToolInfo) bool {
+	if t.Kind == client.KindSelf {
+		return slices.Contains([]string{client.ToolRecall, client.ToolSkill, self.OutputName}, t.Name)
 	}
-	return !strings.HasPrefix(t.Name, protocol.ExternalPrefix)
+	return !strings.HasPrefix(t.Name, client.MCPToolPrefix)
 }
 
-func describe(t protocol.ToolInfo) *mcp.Tool {
+func describe(t client.ToolInfo) *mcp.Tool {
 	return &mcp.Tool{
 		Name: t.Name, Description: t.Description, InputSchema: t.Schema,
-		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.Kind == protocol.KindRead || t.Kind == protocol.KindSelf},
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.Kind == client.KindRead || t.Kind == client.KindSelf},
 	}
 }
 
@@ -78,18 +75,18 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) (*mcp.C
 	if len(call.Input) == 0 || string(call.Input) == "null" {
 		call.Input = json.RawMessage("{}")
 	}
-	client := ""
+	name := ""
 	if info := request.ClientInfo(); info != nil {
-		client = text.OneLine(info.Name, maxClientName)
+		name = text.OneLine(info.Name, maxClientName)
 	}
-	lane := s.lanes.take()
-	turn := s.Turn(lane.session, events.GoalCalls)
-	turn.Agent, turn.Calls, turn.Client = "", []events.Call{call}, cmp.Or(client, "unnamed")
-	outcome, err := protocol.RunTurn.Call(ctx, s.Bus, turn)
-	s.lanes.leave(lane)
+	pooled := s.sessions.take()
+	turn := s.CallTurn(pooled.session, call)
+	turn.Client = cmp.Or(name, "unnamed")
+	outcome, err := s.Run(ctx, turn)
+	s.sessions.release(pooled)
 	switch {
 	case err != nil:
-		return failure("Kamaji could not see the call through: " + err.Error()), nil
+		return failure("Kamaji could not complete the call: " + err.Error()), nil
 	case len(outcome.Results) == 0:
 		return failure("Not run: the call was cancelled."), nil
 	}
@@ -103,7 +100,7 @@ func failure(why string) *mcp.CallToolResult {
 func (s *server) present(ctx context.Context, finished events.ToolFinished) (*mcp.CallToolResult, error) {
 	result := &mcp.CallToolResult{IsError: finished.Status != events.StatusOK, Content: []mcp.Content{&mcp.TextContent{Text: finished.Output}}}
 	for _, image := range finished.Images {
-		data, err := s.Ledger.Blob(ctx, image.Blob.Hash)
+		data, err := s.Blob(ctx, image.Blob.Hash)
 		if err != nil {
 			return nil, err
 		}

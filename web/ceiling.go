@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/permissions/rule"
 	"github.com/kamaji/kamaji/web/internal/page"
 )
@@ -13,15 +14,15 @@ import (
 // ceiling is the most that the page may bring about. A turn that it starts has
 // just these rights. One that was started elsewhere has its own, so the page must
 // not become a way to use those.
-type ceiling protocol.Standing
+type ceiling client.Standing
 
 const unrestricted = "unrestricted"
 
 // asks reports whether a person may allow what the profile does not.
 func (c ceiling) asks() bool { return rule.Within("ask", c.Rights.Profile) }
 
-// lacking returns the first of some rules that the others do not have.
-func lacking(rules, others []string) (missing string, found bool) {
+// firstMissing returns the first of some rules that the others do not have.
+func firstMissing(rules, others []string) (missing string, found bool) {
 	for _, wanted := range rules {
 		if !slices.Contains(others, wanted) {
 			return wanted, true
@@ -33,8 +34,8 @@ func lacking(rules, others []string) (missing string, found bool) {
 // trusts reports whether the page may allow whatever is asked under some rights,
 // for the session too: nothing that gets as far as a question is barred here.
 func (c ceiling) trusts(rights events.Rights) bool {
-	_, unheeded := lacking(c.Rights.Deny, rights.Deny)
-	return c.asks() && !unheeded
+	_, missing := firstMissing(c.Rights.Deny, rights.Deny)
+	return c.asks() && !missing
 }
 
 // holds fails unless the page may put words before an agent that works in a
@@ -50,10 +51,10 @@ func (c ceiling) holds(workspace string, rights events.Rights, grants []string) 
 	if !rule.Within(rights.Profile, c.Rights.Profile) {
 		return fmt.Errorf("This turn has the profile %s, which is above the page's, %s.", rights.Profile, c.Rights.Profile)
 	}
-	if missing, found := lacking(allowed, c.Rights.Allow); found && c.Rights.Profile != unrestricted {
+	if missing, found := firstMissing(allowed, c.Rights.Allow); found && c.Rights.Profile != unrestricted {
 		return fmt.Errorf("This session is allowed %s, and the page is not.", missing)
 	}
-	if missing, found := lacking(c.Rights.Deny, rights.Deny); found {
+	if missing, found := firstMissing(c.Rights.Deny, rights.Deny); found {
 		return fmt.Errorf("The page is denied %s, and this turn is not.", missing)
 	}
 	return nil

@@ -6,24 +6,30 @@ import (
 	"io"
 	"slices"
 
-	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/web/internal/page"
-	"github.com/kamaji/kamaji/workspace/history"
 )
 
 // Export writes the read-only view of a family as one HTML file. It holds what is
 // intact, and the report names the rest.
-func Export(ctx context.Context, w io.Writer, l *ledger.Ledger, h *history.History, family ledger.Family) (report ledger.Report, err error) {
-	root := ledger.Summary{ID: family.Root, Root: family.Root}
-	if at := slices.IndexFunc(family.Sessions, func(s ledger.Summary) bool { return s.ID == family.Root }); at >= 0 {
+func Export(ctx context.Context, w io.Writer, c *client.Client, family client.Family) (report client.Report, err error) {
+	root := client.Summary{ID: family.Root, Root: family.Root}
+	if at := slices.IndexFunc(family.Sessions, func(s client.Summary) bool { return s.ID == family.Root }); at >= 0 {
 		root = family.Sessions[at]
 	}
-	r, err := readRecord(ctx, l, root, func(damage ledger.DamageError) { report.Damage = append(report.Damage, damage) })
+	session := page.NewSession(root)
+	err = c.Read(ctx, root.ID, func(update client.Update) {
+		if damaged, ok := update.(client.Damaged); ok {
+			report.Damage = append(report.Damage, damaged.DamageError)
+		}
+		session.Update(update)
+	})
 	if err != nil {
 		return report, err
 	}
-	if r.Changes, err = h.Diff(ctx, root); err != nil && !errors.As(err, new(ledger.DamageError)) {
+	if session.Changes, err = c.Diff(ctx, root); err != nil && !errors.As(err, new(client.DamageError)) {
 		return report, err
 	}
-	return report, page.Export(w, &r.Session)
+	return report, page.Export(w, &session)
 }

@@ -68,7 +68,7 @@ func serve(k *kamajitest.Kamaji) *served {
 	s := &served{Kamaji: k, log: &lockedBuffer{}}
 	ctx, stop := context.WithCancel(context.Background())
 	var err error
-	s.server, err = Listen(ctx, Options{Bus: k.Bus, Ledger: k.Ledger, History: k.History, Host: k.App, Log: slog.New(slog.NewTextHandler(s.log, nil))})
+	s.server, err = Listen(ctx, Options{Client: k.Client, Log: slog.New(slog.NewTextHandler(s.log, nil))})
 	must(k.T, err)
 	done := make(chan error)
 	go func() { done <- s.server.Serve(ctx) }()
@@ -134,9 +134,9 @@ func (s *served) do(route string, at page.Place, pairs ...string) page.Place {
 	if got.status != http.StatusNoContent {
 		s.T.Fatalf("%s: %d %s", route, got.status, got.body)
 	}
-	onward, err := url.ParseQuery(strings.TrimPrefix(got.header.Get("Location"), "#"))
+	next, err := url.ParseQuery(strings.TrimPrefix(got.header.Get("Location"), "#"))
 	must(s.T, err)
-	return page.PlaceOf(onward)
+	return page.PlaceOf(next)
 }
 
 func (s *served) refuses(status int, why, route string, at page.Place, pairs ...string) {
@@ -261,7 +261,7 @@ func exported(k *kamajitest.Kamaji, session string) string {
 	family, _, err := k.Ledger.FindFamily(k.T.Context(), session, k.Workspace)
 	must(k.T, err)
 	var out strings.Builder
-	report, err := Export(k.T.Context(), &out, k.Ledger, k.History, family)
+	report, err := Export(k.T.Context(), &out, k.Client, family)
 	must(k.T, errors.Join(err, report.Err()))
 	return out.String()
 }

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/web/internal/page"
-	"github.com/kamaji/kamaji/workspace/history"
 )
 
 // frameGap is the least time between two screens, so that a burst is sent as one.
@@ -26,8 +26,8 @@ type viewer struct {
 	overview *overview
 	feed     *feed
 	changed  <-chan struct{} // the feed's, as of the last screen
-	tools    []protocol.ToolInfo
-	changes  history.Diff
+	tools    []client.ToolInfo
+	changes  client.Diff
 	edits    int // of the feed, when changes were read
 }
 
@@ -95,7 +95,7 @@ func (v *viewer) await(ctx context.Context) bool {
 			return true
 		case <-time.After(listGap / 2):
 		}
-		if recent, err := v.board.recent(ctx); err != nil || recent != v.overview {
+		if recent, err := v.sessionList.recent(ctx); err != nil || recent != v.overview {
 			return true
 		}
 	}
@@ -114,7 +114,7 @@ func (v *viewer) screen(ctx context.Context) page.Screen {
 	if v.feed != nil {
 		v.feed.mu.Lock()
 		defer v.feed.mu.Unlock()
-		session := v.feed.Session
+		session := v.feed.shown
 		root = session.Tree.Root.ID
 		session.Summary, session.Changes = v.overview.sessions[root], v.changes
 		state.Session, state.Controls, v.changed = &session, v.ceiling.controls(&session, v.place.Session), v.feed.changed
@@ -127,7 +127,7 @@ func (v *viewer) screen(ctx context.Context) page.Screen {
 		if queued := v.turns.unrecorded(v.overview); queued != nil {
 			state.Sessions = append(queued, state.Sessions...)
 		}
-		if turn := v.turns.unbegun(v.overview, v.place.Session); turn != nil {
+		if turn := v.turns.queued(v.overview, v.place.Session); turn != nil {
 			state.Queued, state.Controls = &turn.Queued, page.Controls{Stop: true}
 		}
 	}
@@ -136,9 +136,9 @@ func (v *viewer) screen(ctx context.Context) page.Screen {
 
 // gather reads what the place shows.
 func (v *viewer) gather(ctx context.Context) error {
-	list := v.board.recent
+	list := v.sessionList.recent
 	if v.overview == nil {
-		list = v.board.current // the place may be a session that has only just begun
+		list = v.sessionList.current // the place may be a session that has only just begun
 	}
 	o, err := list(ctx)
 	if err != nil {
@@ -147,7 +147,7 @@ func (v *viewer) gather(ctx context.Context) error {
 	v.overview = o
 	if v.place.View == page.Tools && v.tools == nil {
 		if v.tools, err = v.usableTools(ctx); err == nil && v.tools == nil {
-			v.tools = []protocol.ToolInfo{}
+			v.tools = []client.ToolInfo{}
 		}
 	}
 	shown, exists := o.sessions[v.place.Session]
@@ -156,22 +156,22 @@ func (v *viewer) gather(ctx context.Context) error {
 		return err
 	}
 	if v.feed == nil || v.feed.ctx.Err() != nil {
-		v.feed = v.feeds.hold(ctx, shown.Root)
+		v.feed = v.feeds.hold(ctx, o.sessions[shown.Root])
 	}
 	if err := v.feed.caughtUp(); err != nil {
 		return err
 	}
 	v.feed.mu.Lock()
-	edits := v.feed.edits
+	edits := v.feed.shown.Tree.Edits
 	v.feed.mu.Unlock()
 	if v.place.View == page.Changes && edits != v.edits {
-		if v.changes, err = v.options.History.Diff(ctx, o.sessions[shown.Root]); err == nil {
+		if v.changes, err = v.options.Client.Diff(ctx, o.sessions[shown.Root]); err == nil {
 			v.edits = edits
 		}
 	}
 	return err
 }
 
-func (s *Server) usableTools(ctx context.Context, names ...string) ([]protocol.ToolInfo, error) {
-	return protocol.ListTools.Call(ctx, s.options.Bus, protocol.ToolQuery{Names: names, Standing: new(protocol.Standing(s.ceiling)), Discover: len(names) == 0})
+func (s *Server) usableTools(ctx context.Context, names ...string) ([]client.ToolInfo, error) {
+	return s.options.Client.Tools(ctx, client.ToolQuery{Names: names, Standing: new(client.Standing(s.ceiling)), Discover: len(names) == 0})
 }

@@ -1,16 +1,16 @@
 package web
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/kamaji/kamaji/bus"
-	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/web/internal/page"
 )
 
@@ -18,97 +18,97 @@ import (
 // this process end with ctx.
 type turns struct {
 	Options
-	ctx context.Context
+	ctx   context.Context
+	feeds *feeds
 
-	mu      sync.Mutex
-	running sync.WaitGroup
-	queued  map[string]*queuedTurn
-	failed  map[string]error // why a session's last turn broke off, which no event tells
+	mu       sync.Mutex
+	running  sync.WaitGroup
+	starting map[string]*startingTurn // by session
+	failed   map[string]error         // why a session's last turn broke off, which no event tells
 }
 
-// queuedTurn is a remote turn that could not begin at once.
-type queuedTurn struct {
-	page.Queued
-	session  ledger.Summary // stands in for one that the ledger does not have yet
-	after    ledger.Position
-	withdraw context.CancelFunc
+// startingTurn is a turn that has recorded nothing yet.
+type startingTurn struct {
+	page.Queued                         // its Reason is set once it is known to wait in the queue
+	turn        *client.Turn            // set with the reason
+	session     client.Summary          // stands in for one that the ledger does not have yet
+	answer      context.CancelCauseFunc // lets the request that started it return
 }
 
-// start returns when a turn is in the ledger, is known to wait in the queue, or has
-// been refused. after is the session's last commit.
-func (t *turns) start(ctx context.Context, request protocol.TurnRequest, after ledger.Position) error {
-	ctx, settle := context.WithCancelCause(ctx)
-	defer settle(nil)
+func newTurns(ctx context.Context, options Options, all *feeds) *turns {
+	t := &turns{Options: options, ctx: ctx, feeds: all, starting: map[string]*startingTurn{}, failed: map[string]error{}}
+	all.track = t.track
+	return t
+}
+
+// start returns when a turn is in the ledger, is known to wait in the queue, or has been refused.
+func (t *turns) start(ctx context.Context, session client.Summary, request client.TurnRequest) error {
+	running, ended := context.WithCancel(t.ctx)
+	f := t.feeds.hold(running, session)
+	waiting, answer := context.WithCancelCause(ctx)
+	defer answer(nil)
+	entry := &startingTurn{Queued: page.Queued{Text: request.Message.Text}, session: session, answer: answer}
+	entry.session.Title = text.OneLine(request.Message.Text, 80)
+	entry.session.Kind, entry.session.Status, entry.session.Updated = "queued", client.Waiting, time.Now()
+	err := f.caughtUp()
 	t.mu.Lock()
-	if err := t.ctx.Err(); err != nil {
+	if err = cmp.Or(err, t.ctx.Err()); err != nil {
 		t.mu.Unlock()
+		ended()
 		return err
 	}
-	delete(t.failed, request.Session)
-	t.running.Go(func() {
-		err := t.run(request, after, func() { settle(ledger.ErrStop) })
-		if err == nil {
-			err = ledger.ErrStop
-		} else if ctx.Err() != nil && t.ctx.Err() == nil { // no one waits for it any more
-			t.fail(request.Session, err)
-		}
-		settle(err)
-	})
+	delete(t.failed, session.ID)
+	t.starting[session.ID] = entry
+	t.running.Add(1)
 	t.mu.Unlock()
-	return t.Ledger.Follow(ctx, ledger.Session(request.Session).After(after), func(commit ledger.Commit) error {
-		for _, event := range commit.Events {
-			if _, started := event.Data.(events.TurnStarted); started || request.Resume {
-				return ledger.ErrStop
-			}
-		}
-		return nil
-	})
-}
-
-// run calls waits whenever it hears that the turn cannot begin yet.
-func (t *turns) run(request protocol.TurnRequest, after ledger.Position, waits func()) error {
-	ctx, end := context.WithCancelCause(context.WithoutCancel(t.ctx))
-	var parting error
-	if t.Remote {
-		parting = bus.ErrAbandoned
-	}
-	defer context.AfterFunc(t.ctx, func() { end(parting) })()
-	turn := &queuedTurn{Queued: page.Queued{Text: request.Message.Text}, after: after, withdraw: func() { end(nil) }}
-	turn.session = ledger.Summary{
-		ID: request.Session, Workspace: request.Workspace, Title: text.OneLine(request.Message.Text, 80),
-		Kind: "queued", Status: ledger.Waiting, Updated: time.Now(),
-	}
-	defer func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		end(nil)
-		if t.queued[request.Session] == turn {
-			delete(t.queued, request.Session)
-		}
+	turn := f.Start(t.ctx, request)
+	go func() {
+		defer t.running.Done()
+		defer ended()
+		<-turn.Done
+		t.finish(entry, turn, waiting.Err() != nil)
+		answer(cmp.Or(turn.Err, errAccepted))
 	}()
-	err := protocol.Waiting.Subscribe(ctx, t.Bus, request.Session, func(reason string) {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if ctx.Err() == nil {
-			turn.Reason, t.queued[request.Session] = reason, turn
-			waits()
-		}
-	})
-	if err != nil {
+	<-waiting.Done()
+	if err := context.Cause(waiting); !errors.Is(err, errAccepted) {
 		return err
 	}
-	outcome, err := protocol.RunTurn.Call(ctx, t.Bus, request)
-	if err == nil {
-		t.Log.Info("a turn ended", "session", request.Session, "reason", outcome.Reason)
-	}
-	return err
+	return nil
 }
 
-func (t *turns) fail(session string, err error) {
-	t.Log.Error("a turn broke off", "session", session, "error", err)
+var errAccepted = errors.New("the turn was accepted")
+
+func (t *turns) track(update client.Update) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.failed[session] = err
+	switch update := update.(type) {
+	case client.Queued:
+		if entry := t.starting[update.Turn.Request.Session]; entry != nil {
+			entry.Reason, entry.turn = update.Reason, update.Turn
+			entry.answer(errAccepted)
+		}
+	case client.Begun:
+		if entry := t.starting[update.Turn.Request.Session]; entry != nil {
+			entry.answer(errAccepted)
+		}
+	}
+}
+
+// finish keeps a turn's error for the page, if the request that started it has already been answered.
+func (t *turns) finish(entry *startingTurn, turn *client.Turn, answered bool) {
+	id := entry.session.ID
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.starting[id] == entry {
+		delete(t.starting, id)
+	}
+	switch {
+	case turn.Err == nil:
+		t.Log.Info("a turn ended", "session", id, "reason", turn.Outcome.Reason)
+	case answered && t.ctx.Err() == nil:
+		t.Log.Error("a turn broke off", "session", id, "error", turn.Err)
+		t.failed[id] = turn.Err
+	}
 }
 
 func (t *turns) failures(session string) []string {
@@ -120,30 +120,30 @@ func (t *turns) failures(session string) []string {
 	return nil
 }
 
-// unbegun returns a session's queued turn, unless the overview shows that it has begun.
-func (t *turns) unbegun(o *overview, session string) *queuedTurn {
+// queued returns a session's turn if that waits in the queue, until the overview shows that it has begun.
+func (t *turns) queued(o *overview, session string) *startingTurn {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if turn := t.queued[session]; turn != nil && o.sessions[session].Position <= turn.after {
-		return new(*turn)
+	if entry := t.starting[session]; entry != nil && entry.turn != nil && o.sessions[session].Position <= entry.session.Position {
+		return new(*entry)
 	}
 	return nil
 }
 
 // unrecorded lists the new sessions that are only in the queue, newest first.
-func (t *turns) unrecorded(o *overview) (list []ledger.Summary) {
+func (t *turns) unrecorded(o *overview) (list []client.Summary) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for id, turn := range t.queued {
-		if _, recorded := o.sessions[id]; !recorded {
-			list = append(list, turn.session)
+	for id, entry := range t.starting {
+		if _, recorded := o.sessions[id]; !recorded && entry.turn != nil {
+			list = append(list, entry.session)
 		}
 	}
-	slices.SortFunc(list, func(a, b ledger.Summary) int { return b.Updated.Compare(a.Updated) })
+	slices.SortFunc(list, func(a, b client.Summary) int { return b.Updated.Compare(a.Updated) })
 	return list
 }
 
-// wait returns when all have ended or been let go of, once ctx has ended.
+// wait returns when all have ended or been left, once ctx has ended.
 func (t *turns) wait() {
 	t.mu.Lock()
 	<-t.ctx.Done() // under the lock, so that none starts later

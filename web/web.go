@@ -1,5 +1,5 @@
-// Package web is Kamaji's browser page. Like the dashboard it is a client of the
-// bus and holds no truth: what it shows is a fold of the ledger, with live text on top.
+// Package web is Kamaji's browser page. Like the dashboard it holds no state of a
+// session's: what it shows is the display fold of the client's updates.
 //
 // The server renders every part of the page and streams those that change. The
 // page's own script only puts them in place and posts its forms.
@@ -16,74 +16,58 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kamaji/kamaji/bus"
-	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/ledger"
-	"github.com/kamaji/kamaji/web/internal/page"
-	"github.com/kamaji/kamaji/workspace/history"
-)
+	"github.com/kamaji/kamaji/client"
 
-// Host is the process that the page is served from.
-type Host interface {
-	NewSession() ledger.Summary
-	// Turn returns a request with the settings in force. Their rights are the
-	// page's ceiling.
-	Turn(ledger.Summary, events.Goal) protocol.TurnRequest
-	Resume(session string) protocol.TurnRequest
-}
+	"github.com/kamaji/kamaji/web/internal/page"
+)
 
 // Options configure a server.
 type Options struct {
-	Bus     *bus.Bus
-	Ledger  *ledger.Ledger
-	History *history.History
-	Host    Host
-	Log     *slog.Logger
+	// Client's settings are the most that anything from the page gets.
+	Client *client.Client
+	Log    *slog.Logger
 	// Port is on the loopback address. Zero picks a free one.
 	Port int
-	// Remote is set if serve processes run the turns, which then outlast the server.
-	Remote bool
 }
 
 // Server serves the page to whoever has its [Server.URL].
 type Server struct {
-	options  Options
-	listener net.Listener
-	token    string
-	ceiling  ceiling
-	board    *board
-	feeds    *feeds
-	turns    *turns
+	options     Options
+	listener    net.Listener
+	token       string
+	ceiling     ceiling
+	sessionList *sessionList
+	feeds       *feeds
+	turns       *turns
 }
 
 // Listen checks the host's rights, and takes the port.
 func Listen(ctx context.Context, options Options) (*Server, error) {
-	request := options.Host.Turn(options.Host.NewSession(), events.GoalAnswer)
-	top := ceiling{Workspace: request.Workspace, Rights: request.Settings.Rights}
-	if _, err := protocol.CheckRights.Call(ctx, options.Bus, protocol.Standing(top)); err != nil {
+	standing, err := options.Client.Standing(ctx, "")
+	if err != nil {
 		return nil, err
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(options.Port)))
 	if err != nil {
-		return nil, bus.Invalid("%w; give another --port, or none for a free one", err)
+		return nil, client.Invalid("%w; give another --port, or none for a free one", err)
 	}
-	return &Server{options: options, listener: listener, token: rand.Text(), ceiling: top, board: newBoard(options, top)}, nil
+	top := ceiling(standing)
+	return &Server{options: options, listener: listener, token: rand.Text(), ceiling: top, sessionList: newSessionList(options, top)}, nil
 }
 
 // URL opens the page. It holds the token, so it belongs in no log.
 func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + "/?token=" + s.token }
 
 // Ready fails while the server is not keeping up with the ledger.
-func (s *Server) Ready() error { return s.board.ready() }
+func (s *Server) Ready() error { return s.sessionList.ready() }
 
 // Serve answers until ctx ends, which interrupts the turns that run in this process.
 func (s *Server) Serve(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	s.feeds = &feeds{Options: s.options, ctx: ctx, open: map[string]*feed{}}
-	s.turns = &turns{Options: s.options, ctx: ctx, queued: map[string]*queuedTurn{}, failed: map[string]error{}}
+	s.turns = newTurns(ctx, s.options, s.feeds)
 	var following sync.WaitGroup
-	following.Go(func() { s.board.follow(ctx) })
+	following.Go(func() { s.sessionList.follow(ctx) })
 	defer func() {
 		stop()
 		s.turns.wait()

@@ -16,8 +16,8 @@ import (
 )
 
 // repeat makes a call again, and returns how its outcome differs.
-func (e *execution) repeat(ctx context.Context, a *actor, call events.Call, recorded events.ToolFinished) (diff string, denied bool, err error) {
-	if recorded.Output, err = whole(ctx, recorded, e.recording.Blob); err != nil {
+func (e *execution) repeat(ctx context.Context, a *replayedSession, call events.Call, recorded events.ToolFinished) (diff string, denied bool, err error) {
+	if recorded.Output, err = fullOutput(ctx, recorded, e.recording.Blob); err != nil {
 		return "", false, err
 	}
 	jobsWrote := e.jobsWrote
@@ -40,7 +40,7 @@ func (e *execution) repeat(ctx context.Context, a *actor, call events.Call, reco
 }
 
 // follow makes a call and, if its job had ended by then, waits for that.
-func (e *execution) follow(ctx context.Context, a *actor, call events.Call, recorded events.ToolFinished) (events.ToolFinished, error) {
+func (e *execution) follow(ctx context.Context, a *replayedSession, call events.Call, recorded events.ToolFinished) (events.ToolFinished, error) {
 	if j := e.jobs.find(recorded.Job.ID); j != nil && j.id == "" {
 		return j.latest, nil
 	}
@@ -48,13 +48,13 @@ func (e *execution) follow(ctx context.Context, a *actor, call events.Call, reco
 	if err != nil || !now.Job.Running || recorded.Job.Running || recorded.ExitCode == nil {
 		return now, err
 	}
-	wait := json.RawMessage(fmt.Sprintf(`{"id":%q,"wait":%d}`, now.Job.ID, jobPatience/time.Second))
+	wait := json.RawMessage(fmt.Sprintf(`{"id":%q,"wait":%d}`, now.Job.ID, maxJobWait/time.Second))
 	rest, err := e.call(ctx, a, events.Call{ID: call.ID + "-end", Name: protocol.ToolJob, Input: wait})
 	return followedBy(now, rest), err
 }
 
-// jobPatience bounds the wait for a job that takes longer than it did.
-const jobPatience = time.Minute
+// maxJobWait bounds the wait for a job that takes longer than it did.
+const maxJobWait = time.Minute
 
 // followedBy joins two results of one job.
 func followedBy(first, next events.ToolFinished) events.ToolFinished {
@@ -62,7 +62,7 @@ func followedBy(first, next events.ToolFinished) events.ToolFinished {
 	return next
 }
 
-func (e *execution) compare(ctx context.Context, a *actor, plan events.Plan, recorded, now events.ToolFinished, jobsWrote bool) string {
+func (e *execution) compare(ctx context.Context, a *replayedSession, plan events.Plan, recorded, now events.ToolFinished, jobsWrote bool) string {
 	used := accessOf(plan)
 	c := comparison{
 		listsBranch: used.listsBranch,
@@ -83,7 +83,7 @@ func (e *execution) compare(ctx context.Context, a *actor, plan events.Plan, rec
 	}
 	c.exact = e.outputs.isExact(used, recorded, now)
 	_, toRecorded := e.jobs.renamers()
-	was, is := c.steady(shown(recorded), toRecorded.Replace(shown(now)))
+	was, is := c.normalize(shown(recorded), toRecorded.Replace(shown(now)))
 	if now.Status == events.StatusDenied {
 		ofFiles = ""
 	}
@@ -95,7 +95,7 @@ func pathsOf(workspace, origin, top string) []string {
 	return []string{workspace, origin, top, copypath.Of(workspace, origin).Original}
 }
 
-func whole(ctx context.Context, result events.ToolFinished, blob func(context.Context, string) ([]byte, error)) (string, error) {
+func fullOutput(ctx context.Context, result events.ToolFinished, blob func(context.Context, string) ([]byte, error)) (string, error) {
 	if result.Full.Hash == "" {
 		return result.Output, nil
 	}
@@ -104,9 +104,9 @@ func whole(ctx context.Context, result events.ToolFinished, blob func(context.Co
 }
 
 // call makes a turn of one call, through the loop, the policy and the workers. The result has all of its output.
-func (e *execution) call(ctx context.Context, a *actor, call events.Call) (events.ToolFinished, error) {
+func (e *execution) call(ctx context.Context, a *replayedSession, call events.Call) (events.ToolFinished, error) {
 	places := map[string]string{e.Origin: e.Scratch.Workspace}
-	for _, other := range e.actors {
+	for _, other := range e.sessions {
 		places[other.recorded.Workspace] = other.workspace
 	}
 	if origin := a.recorded.Origin; origin != "" { // in a copy, the original's path meant the copy
@@ -118,11 +118,11 @@ func (e *execution) call(ctx context.Context, a *actor, call events.Call) (event
 		Session: a.id, Workspace: a.workspace, Origin: e.Origin, Settings: events.Settings{Rights: e.Rights},
 		Goal: events.GoalCalls, Calls: []events.Call{call}, Client: a.client,
 	}
-	if a.thinks {
+	if a.hasModel {
 		request.Goal, request.Settings.Model, request.Message.Text, request.Calls = events.GoalAnswer, modelName(a.window), "Go on.", nil
-		e.Prompter.swap(call)
+		e.ScriptedModel.swap(call)
 	}
-	outcome, err := protocol.RunTurn.Call(ctx, e.Bus, request)
+	outcome, err := e.Client.Run(ctx, request)
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return events.ToolFinished{}, err
 	}
@@ -133,13 +133,13 @@ func (e *execution) call(ctx context.Context, a *actor, call events.Call) (event
 	return result, err
 }
 
-// result reads the first of an actor's latest turn. The turn may have waited for that call's job too.
-func (e *execution) result(ctx context.Context, a *actor) (result events.ToolFinished, _ error) {
+// result reads the first of a session's latest turn. The turn may have waited for that call's job too.
+func (e *execution) result(ctx context.Context, a *replayedSession) (result events.ToolFinished, _ error) {
 	err := e.Ledger.Read(ctx, ledger.Session(a.id).After(a.read), func(commit ledger.Commit) (err error) {
 		for _, event := range commit.Events {
 			e.nowText.Add(event)
 			finished, ok := event.Data.(events.ToolFinished)
-			if finished.Output, err = whole(ctx, finished, e.Ledger.Blob); err != nil {
+			if finished.Output, err = fullOutput(ctx, finished, e.Ledger.Blob); err != nil {
 				return err
 			}
 			if ok && result.Call == "" {

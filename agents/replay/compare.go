@@ -26,7 +26,7 @@ type comparison struct {
 	remade func(ids []string) []string
 }
 
-func (c comparison) steady(recorded, now string) (was, is string) {
+func (c comparison) normalize(recorded, now string) (was, is string) {
 	was, is = c.mask(recorded, c.recordedAt), c.mask(now, c.nowAt)
 	if others := otherIDs(was, is); len(others) > 0 {
 		replacements := map[string]string{}
@@ -51,7 +51,7 @@ func (c comparison) mask(output string, workspaces []string) string {
 		output = withoutOtherTrees(output)
 	}
 	if !c.exact {
-		output = withoutVariants(output)
+		output = maskVarying(output)
 	}
 	return output
 }

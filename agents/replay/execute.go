@@ -1,3 +1,4 @@
+// Package replay runs the calls of a recorded session again, and compares the results.
 package replay
 
 import (
@@ -11,18 +12,20 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace/history"
 )
 
-// Stage is a whole Kamaji with a ledger of its own, and Prompter for its model.
-type Stage struct {
-	Bus      *bus.Bus
-	Ledger   *ledger.Ledger
-	Prompter *Prompter
-	Scratch  *history.Scratch
+// Setup is a whole Kamaji with a ledger of its own, and ScriptedModel for its model.
+type Setup struct {
+	Client        *client.Client
+	Bus           *bus.Bus
+	Ledger        *ledger.Ledger
+	ScriptedModel *ScriptedModel
+	Scratch       *history.Scratch
 	// Origin is the workspace whose lasting rules hold, and Rights are today's.
 	Origin string
 	Rights events.Rights
@@ -45,28 +48,28 @@ func (v *Verdict) add(difference *Difference) {
 	v.Difference, v.Differences = cmp.Or(v.Difference, difference), append(v.Differences, *difference)
 }
 
-// actor stands in for a recorded session.
-type actor struct {
-	id        string
-	recorded  events.SessionStarted
-	top       string // of the working tree that it was recorded in, if that is known
-	workspace string
-	window    int
-	thinks    bool   // in this turn
-	client    string // whose calls this turn makes
-	calls     map[string]events.Call
-	starts    map[string]events.ToolStarted
-	cutOff    bool // its turn was interrupted
-	read      ledger.Position
-	turns     int
-	copiedBy  *actor // its parent, if it works in a copy
+// replayedSession stands in for a recorded session.
+type replayedSession struct {
+	id          string
+	recorded    events.SessionStarted
+	top         string // of the working tree that it was recorded in, if that is known
+	workspace   string
+	window      int
+	hasModel    bool   // in this turn
+	client      string // whose calls this turn makes
+	calls       map[string]events.Call
+	starts      map[string]events.ToolStarted
+	interrupted bool // its turn was interrupted
+	read        ledger.Position
+	turns       int
+	copiedBy    *replayedSession // its parent, if it works in a copy
 }
 
 type execution struct {
-	Stage
+	Setup
 	id        string // owns the children's copies
-	recording Recording
-	actors    map[string]*actor
+	recording client.Recording
+	sessions  map[string]*replayedSession
 	verdict   Verdict
 
 	recordedText, nowText *history.Bodies
@@ -80,12 +83,12 @@ type execution struct {
 // results, and lists those that differ. A denial ends it, since all that follows would
 // differ. Children get copies and are merged as they
 // were. Nothing of the recording's approvals is used.
-func Execute(ctx context.Context, stage Stage, recording Recording) (Verdict, error) {
-	e := execution{Stage: stage, id: uuid.NewString(), recording: recording, actors: map[string]*actor{}, verdict: Verdict{Guesses: stage.Scratch.Guesses}}
-	e.recordedText, e.nowText = history.NewBodies(recording.Blob), history.NewBodies(stage.Ledger.Blob)
+func Execute(ctx context.Context, setup Setup, recording client.Recording) (Verdict, error) {
+	e := execution{Setup: setup, id: uuid.NewString(), recording: recording, sessions: map[string]*replayedSession{}, verdict: Verdict{Guesses: setup.Scratch.Guesses}}
+	e.recordedText, e.nowText = history.NewBodies(recording.Blob), history.NewBodies(setup.Ledger.Blob)
 	defer func() {
-		request := protocol.CopyRequest{CallRef: protocol.CallRef{Session: e.id}, Workspace: stage.Scratch.Workspace}
-		_, _ = protocol.RemoveCopies.Call(context.WithoutCancel(ctx), stage.Bus, request) // the verdict stands all the same
+		request := protocol.CopyRequest{CallRef: protocol.CallRef{Session: e.id}, Workspace: setup.Scratch.Workspace}
+		_, _ = protocol.RemoveCopies.Call(context.WithoutCancel(ctx), setup.Bus, request) // the verdict stands all the same
 	}()
 	for index := 0; index < len(recording.Events) && !e.verdict.Denied(); index++ {
 		if err := e.take(ctx, index); err != nil {
@@ -98,16 +101,16 @@ func Execute(ctx context.Context, stage Stage, recording Recording) (Verdict, er
 func (e *execution) take(ctx context.Context, index int) error {
 	event := e.recording.Events[index]
 	e.recordedText.Add(event)
-	a := e.actors[event.Session]
+	a := e.sessions[event.Session]
 	if start, ok := event.Data.(events.SessionStarted); ok {
-		return e.cast(ctx, event.Session, start)
+		return e.startSession(ctx, event.Session, start)
 	} else if a == nil {
 		return fmt.Errorf("session %s has no start", event.Session)
 	}
 	switch data := event.Data.(type) {
 	case events.TurnStarted:
 		a.client = data.Client
-		a.thinks, a.cutOff = data.Goal == events.GoalAnswer, false
+		a.hasModel, a.interrupted = data.Goal == events.GoalAnswer, false
 		if a.recorded.Parent == "" {
 			return e.Scratch.CatchUp(ctx, index)
 		}
@@ -116,13 +119,13 @@ func (e *execution) take(ctx context.Context, index int) error {
 			return e.copy(ctx, a, true)
 		}
 	case events.TurnInterrupted:
-		a.cutOff = true
+		a.interrupted = true
 	case events.ContextSet:
 		a.window = data.Window
 	case events.ModelReplied:
-		a.hear(data.Calls)
+		a.addCalls(data.Calls)
 	case events.ToolRequested:
-		a.hear(data.Calls)
+		a.addCalls(data.Calls)
 	case events.ToolStarted:
 		a.starts[data.Call] = data
 	case events.ToolFinished:
@@ -131,19 +134,19 @@ func (e *execution) take(ctx context.Context, index int) error {
 	return nil
 }
 
-func (a *actor) hear(calls []events.Call) {
+func (a *replayedSession) addCalls(calls []events.Call) {
 	for _, call := range calls {
 		a.calls[call.ID] = call
 	}
 }
 
-func (e *execution) cast(ctx context.Context, session string, start events.SessionStarted) (err error) {
-	a := &actor{
+func (e *execution) startSession(ctx context.Context, session string, start events.SessionStarted) (err error) {
+	a := &replayedSession{
 		id: uuid.NewString(), recorded: start, workspace: e.Scratch.Workspace,
 		calls: map[string]events.Call{}, starts: map[string]events.ToolStarted{},
 	}
-	e.actors[session], a.top = a, start.Place.Top(start.Workspace)
-	if parent := e.actors[start.Parent]; parent != nil {
+	e.sessions[session], a.top = a, start.Place.Top(start.Workspace)
+	if parent := e.sessions[start.Parent]; parent != nil {
 		a.top = parent.top
 		a.workspace = parent.workspace
 		if start.Workspace != parent.recorded.Workspace {
@@ -154,7 +157,7 @@ func (e *execution) cast(ctx context.Context, session string, start events.Sessi
 	return err
 }
 
-func (e *execution) copy(ctx context.Context, child *actor, renew bool) error {
+func (e *execution) copy(ctx context.Context, child *replayedSession, renew bool) error {
 	copied, err := protocol.CopyWorkspace.Call(ctx, e.Bus, protocol.CopyRequest{
 		CallRef: protocol.CallRef{Session: e.id}, Workspace: child.copiedBy.workspace, Child: child.id, Renew: renew, Project: e.Origin,
 	})
@@ -165,12 +168,12 @@ func (e *execution) copy(ctx context.Context, child *actor, renew bool) error {
 // finish passes over a call that never ran, and one whose outcome is no one's to
 // repeat: it was cut off, or it asked a person, another agent or another program,
 // which a scratch copy cannot contain.
-func (e *execution) finish(ctx context.Context, a *actor, event events.Event, recorded events.ToolFinished) error {
+func (e *execution) finish(ctx context.Context, a *replayedSession, event events.Event, recorded events.ToolFinished) error {
 	start, ran := a.starts[recorded.Call]
-	switch child := e.actors[recorded.MergedFrom]; {
+	switch child := e.sessions[recorded.MergedFrom]; {
 	case child != nil:
 		return e.merge(ctx, a, child, event, start)
-	case !ran, len(start.Hosted) > 0, start.Effects.External, recorded.Status == events.StatusUnknown, a.cutOff && recorded.Status != events.StatusOK:
+	case !ran, len(start.Hosted) > 0, start.Effects.External, recorded.Status == events.StatusUnknown, a.interrupted && recorded.Status != events.StatusOK:
 		return e.Scratch.Adopt(ctx, a.workspace, recorded.Changes)
 	}
 	call := a.calls[recorded.Call]
@@ -184,7 +187,7 @@ func (e *execution) finish(ctx context.Context, a *actor, event events.Event, re
 		call = protocol.CheckCall(protocol.CheckInput{Command: start.Effects.Command, Unsandboxed: start.Effects.Unsandboxed})
 		call.ID = recorded.Call
 	}
-	e.keepPace(ctx, event.Time.Add(-time.Duration(recorded.DurationMS)*time.Millisecond))
+	e.waitAsRecorded(ctx, event.Time.Add(-time.Duration(recorded.DurationMS)*time.Millisecond))
 	diff, denied, err := e.repeat(ctx, a, call, recorded)
 	e.recordedEnd, e.ended = event.Time, time.Now()
 	switch {
@@ -199,14 +202,18 @@ func (e *execution) finish(ctx context.Context, a *actor, event events.Event, re
 	return err
 }
 
-// keepPace gives running jobs the time that they had before a call, as a server needs to start.
-func (e *execution) keepPace(ctx context.Context, start time.Time) {
+// waitAsRecorded gives running jobs the time that they had before a call, as a server needs to start.
+func (e *execution) waitAsRecorded(ctx context.Context, start time.Time) {
+	const longestPause = 5 * time.Second
 	if e.jobs.anyRunning() {
-		sleep(ctx, pause(e.recordedEnd, start, 1)-time.Since(e.ended))
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(start.Sub(e.recordedEnd), longestPause) - time.Since(e.ended)):
+		}
 	}
 }
 
-func (e *execution) merge(ctx context.Context, parent, child *actor, event events.Event, start events.ToolStarted) error {
+func (e *execution) merge(ctx context.Context, parent, child *replayedSession, event events.Event, start events.ToolStarted) error {
 	var order protocol.ManagerInput
 	partial := start.Tool == protocol.ToolManager && json.Unmarshal(start.Hosted, &order) == nil && order.Action == protocol.ManagerMerge
 	call := protocol.CallRef{Session: parent.id, Call: child.id}

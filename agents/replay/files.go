@@ -54,10 +54,10 @@ func (f fileComparison) compare(ctx context.Context, recorded, now events.FileHi
 		if f.endsAlike(name, pair) {
 			continue
 		}
-		unsteady := f.onlyNamed || pair.recorded.Ignored || pair.now.Ignored || pair.now.Git || isUnder(name, leftOut) ||
-			slices.ContainsFunc(strings.Split(name, "/"), ignore.IsOutput) || withoutVariants(name) != name
+		mayVary := f.onlyNamed || pair.recorded.Ignored || pair.now.Ignored || pair.now.Git || isUnder(name, leftOut) ||
+			slices.ContainsFunc(strings.Split(name, "/"), ignore.IsOutput) || maskVarying(name) != name
 		found := ""
-		if !unsteady || slices.Contains(f.named, name) && !isUnder(name, leftOut) {
+		if !mayVary || slices.Contains(f.named, name) && !isUnder(name, leftOut) {
 			found = f.diff(ctx, name, pair)
 		}
 		diff += found
@@ -100,8 +100,8 @@ func kindOf(state events.FileState) string {
 func (f fileComparison) diff(ctx context.Context, name string, pair filePair) string {
 	wasBefore, was := textsOf(ctx, f.recordedText, pair.recorded)
 	isBefore, is := textsOf(ctx, f.nowText, pair.now)
-	was, is = f.steady(was, is)
-	wasBefore, isBefore = f.steady(wasBefore, isBefore)
+	was, is = f.normalize(was, is)
+	wasBefore, isBefore = f.normalize(wasBefore, isBefore)
 	bothChanged := pair.recorded.Path != "" && pair.now.Path != ""
 	if bothChanged && slices.Equal(changedLines(wasBefore, was), changedLines(isBefore, is)) {
 		return ""

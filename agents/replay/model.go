@@ -10,9 +10,9 @@ import (
 	"github.com/kamaji/kamaji/models"
 )
 
-// Prompter stands in for the model: it makes the one call that it was handed, and
-// otherwise says that it is done. The zero Prompter is ready to use.
-type Prompter struct {
+// ScriptedModel stands in for the model: it makes the one call that it was handed, and
+// otherwise says that it is done. The zero ScriptedModel is ready to use.
+type ScriptedModel struct {
 	mu   sync.Mutex
 	next []events.Call
 }
@@ -23,31 +23,31 @@ const modelPrefix = "replay/"
 func modelName(window int) string { return modelPrefix + strconv.Itoa(window) }
 
 // Open is a [models.Opener].
-func (p *Prompter) Open(_ context.Context, name string) (models.Model, error) {
+func (p *ScriptedModel) Open(_ context.Context, name string) (models.Model, error) {
 	window, err := strconv.Atoi(strings.TrimPrefix(name, modelPrefix))
 	if err != nil || window <= 0 {
 		window = 200_000
 	}
-	return prompted{Prompter: p, window: window}, nil
+	return sizedModel{ScriptedModel: p, window: window}, nil
 }
 
-func (p *Prompter) swap(calls ...events.Call) []events.Call {
+func (p *ScriptedModel) swap(calls ...events.Call) []events.Call {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	calls, p.next = p.next, calls
 	return calls
 }
 
-type prompted struct {
-	*Prompter
+type sizedModel struct {
+	*ScriptedModel
 	window int
 }
 
-func (p prompted) Info() models.Info {
+func (p sizedModel) Info() models.Info {
 	return models.Info{Name: modelName(p.window), Window: p.window, Priced: true}
 }
 
-func (p prompted) Reply(_ context.Context, request models.Request, _ func(models.Delta)) (events.ModelReplied, error) {
+func (p sizedModel) Reply(_ context.Context, request models.Request, _ func(models.Delta)) (events.ModelReplied, error) {
 	// With no tokens counted the history never seems to fill the window.
 	reply := events.ModelReplied{Model: modelName(p.window), Text: "Done.", Stop: events.StopEnd, Usage: events.Usage{InputTokens: 1}, CostUSD: new(0.0)}
 	if len(request.Tools) > 0 {

@@ -1,11 +1,8 @@
 package replay
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"testing"
-	"time"
 
 	"github.com/kamaji/kamaji/events"
 )
@@ -39,7 +36,7 @@ func TestWhatCountsAsTheSameResult(t *testing.T) {
 		was, is := comparison{
 			recordedAt: []string{"/work"}, nowAt: []string{"/scratch", "/copies/2acb23da-1ab4-47cf-8d90-5e95af679757/work"},
 			remade: func([]string) []string { return []string{"bbbbbbb1"} },
-		}.steady(c.recorded, c.now)
+		}.normalize(c.recorded, c.now)
 		if same := was == is; same != c.same {
 			t.Errorf("%q and %q: the same is %t", c.recorded, c.now, same)
 		}
@@ -87,37 +84,5 @@ func TestRelocate(t *testing.T) {
 	const want = `{"n":12345678901234567890,"p":["/home/a\u0026é/.state/copy/f","cd /child; ls /home/a\u0026é.bak"]}`
 	if string(got) != want {
 		t.Fatalf("%s", got)
-	}
-}
-
-func TestPause(t *testing.T) {
-	var zero time.Time
-	for _, c := range []struct {
-		gap   time.Duration
-		speed float64
-		want  time.Duration
-	}{{time.Second, 0, 0}, {time.Second, 4, time.Second / 4}, {time.Second, 0.5, 2 * time.Second}, {time.Hour, 1, maxPause}, {-time.Second, 1, 0}, {time.Second, 1e-300, time.Hour}} {
-		if got := pause(zero, zero.Add(c.gap), c.speed); got != c.want {
-			t.Errorf("%+v: %v", c, got)
-		}
-	}
-}
-
-func TestSplitKeepsChildrenInterleavedAndPlayCanBeStopped(t *testing.T) {
-	trees := Recording{Events: []events.Event{
-		{Session: "a", Data: events.SessionStarted{}}, {Session: "b", Data: events.SessionStarted{}},
-		{Session: "c", Data: events.SessionStarted{Parent: "a"}}, {Session: "a"}, {Session: "c", Time: time.Now()},
-	}}.Split()
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	shown := ""
-	err := trees[0].Play(ctx, 1e-6, func(event events.Event) {
-		shown += event.Session
-		if len(shown) == 3 {
-			stop()
-		}
-	})
-	if len(trees) != 2 || shown != "aca" || !errors.Is(err, context.Canceled) {
-		t.Fatalf("%d trees, shown %q, %v", len(trees), shown, err)
 	}
 }

@@ -48,7 +48,7 @@ var variants = sync.OnceValue(func() []variant {
 	}
 })
 
-func withoutVariants(output string) string {
+func maskVarying(output string) string {
 	for _, v := range variants() {
 		output = v.pattern.ReplaceAllString(output, v.mask)
 	}

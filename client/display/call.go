@@ -2,11 +2,11 @@ package display
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -17,52 +17,135 @@ const titleLength = 400
 type Call struct {
 	events.Call
 	Plan    events.Plan
-	Asking  bool      // it waits for a person
+	Decided *events.PermissionDecided
 	Started time.Time // zero until it runs
 	Result  *events.ToolFinished
 	Child   *Agent            // that it delegated to
 	Steps   []events.PlanStep // of the plan that it set
 	Direct  bool              // no model made it, so none will sum up its result
 
-	output *tail
+	output      *tail
+	waits       *events.Waits // of its session
+	interrupted bool          // it ended badly after its turn was told to stop
 }
 
 func (a *Agent) addCalls(event events.Event, calls []events.Call) {
 	_, direct := event.Data.(events.ToolRequested)
 	for _, call := range calls {
-		a.calls[call.ID] = &Entry{Kind: ToolCall, Call: &Call{Call: call, output: a.output(call.ID), Direct: direct}}
+		a.calls[call.ID] = &Entry{Kind: ToolCall, Call: &Call{Call: call, Direct: direct, output: a.output(call.ID), waits: a.waits}}
 		a.add(event, a.calls[call.ID])
 	}
 }
 
-func (a *Agent) applyCall(event events.Event) {
-	call := func(id string) *Call {
-		if entry := a.calls[id]; entry != nil {
-			return entry.Call
-		}
-		return &Call{}
+// advance returns a call that has no result yet, and reports the step that it takes.
+func (a *Agent) advance(id string, step Step) *Call {
+	entry := a.calls[id]
+	if entry == nil {
+		return &Call{} // a running job asks about a host after its call has ended
 	}
+	a.changes = append(a.changes, Change{entry, a, step})
+	return entry.Call
+}
+
+func (a *Agent) applyCall(event events.Event) {
 	switch data := event.Data.(type) {
 	case events.ToolRequested:
 		a.addCalls(event, data.Calls)
 	case events.PlanSet:
-		a.Plan, call(data.Call).Steps = data.Steps, data.Steps
+		a.Plan = data.Steps
+		a.advance(data.Call, Planned).Steps = data.Steps
 	case events.PermissionRequested:
-		call(data.Call).Plan, call(data.Call).Asking = data.Plan, true
+		if call := a.advance(data.Call, Asked); call.Started.IsZero() { // later, it is about a host that the command wants
+			call.Plan = data.Plan
+		}
 	case events.PermissionDecided:
-		call(data.Call).Asking = false
+		a.advance(data.Call, Decided).Decided = &data
 	case events.ToolStarted:
-		call(data.Call).Plan, call(data.Call).Started = data.Plan, event.Time
+		call := a.advance(data.Call, Started)
+		call.Plan, call.Started = data.Plan, event.Time
 	case events.ToolFinished:
-		call(data.Call).Result, call(data.Call).output = &data, nil
+		call := a.advance(data.Call, Finished)
+		call.Result, call.output = &data, nil
+		call.interrupted = a.Stopping && call.Failed()
 		a.outputs[data.Call] = nil
 		delete(a.calls, data.Call)
 	}
 }
 
+// State is how far a call or an agent has come.
+type State string
+
+// The states.
+const (
+	Queued      State = "queued"
+	Waiting     State = "waiting" // for a person
+	Running     State = "running"
+	Done        State = "done"
+	Failed      State = "failed"
+	Denied      State = "denied"
+	Interrupted State = "interrupted"
+	Unknown     State = "unknown" // a crash cut it off
+)
+
+// Status returns a call's state, and a few words to show beside its title. live tells whether a process runs its turn.
+func (c *Call) Status(live bool) (State, string) {
+	switch result := c.Result; {
+	case result == nil && !live:
+		return Queued, "unfinished"
+	case result == nil && slices.Contains(c.waits.Asks, c.ID):
+		return Waiting, "needs approval"
+	case result == nil && c.waits.WaitsFor(c.ID):
+		return Waiting, "needs an answer"
+	case result == nil && c.Started.IsZero():
+		return Queued, "queued"
+	case result == nil && c.Child != nil:
+		return Running, c.Child.Doing()
+	case result == nil:
+		return Running, "running"
+	case result.Status == events.StatusDenied:
+		return Denied, "denied"
+	case result.Status == events.StatusUnknown:
+		return Unknown, "outcome unknown"
+	case c.interrupted:
+		return Interrupted, "interrupted"
+	case result.ExitCode != nil && *result.ExitCode != 0:
+		return Failed, fmt.Sprint("exit ", *result.ExitCode)
+	case c.Failed():
+		return Failed, "failed"
+	case c.Steps != nil:
+		return Done, Progress(c.Steps)
+	}
+	var facts []string
+	if lines := strings.Count(strings.TrimSpace(c.Result.Output), "\n") + 1; lines > 1 && c.Result.Diff == "" && c.Child == nil {
+		facts = append(facts, Count(lines, "line"))
+	}
+	if took := time.Duration(c.Result.DurationMS) * time.Millisecond; took >= time.Second {
+		facts = append(facts, Elapsed(took))
+	}
+	return Done, strings.Join(facts, " · ")
+}
+
+// Cause tells the user why a call failed or was denied. It is empty where the state says all,
+// since the result is then only advice to the model.
+func (c *Call) Cause() string {
+	switch state, _ := c.Status(true); {
+	case state == Failed, state == Denied && c.Decided == nil:
+		return c.Result.Output
+	case state == Denied && c.Decided.By == events.ByUser:
+		return "by " + cmp.Or(c.Decided.User, "the user")
+	case state == Denied:
+		return c.Decided.Reason
+	}
+	return ""
+}
+
 // Title is the call in one line.
 func (c *Call) Title() string {
-	return text.OneLine(cmp.Or(c.Plan.Title, c.Name+" "+text.Head(cmp.Or(c.Malformed, string(c.Input)), titleLength)), titleLength)
+	title := c.Plan.Title
+	if title == "" && c.Result != nil {
+		title = c.Result.Title
+	}
+	return text.OneLine(cmp.Or(title, c.Name+" "+text.Head(cmp.Or(c.Malformed, string(c.Input)), titleLength)), titleLength)
 }
 
 // Output is the end of what a running call has written.
@@ -102,7 +185,24 @@ func (a *Agent) Edits() string {
 	return diffs.String()
 }
 
-// Doing words what the agent is at, or how its last turn ended.
+// State returns how far an agent's latest turn has come. live is as for [Call.Status].
+func (a *Agent) State(live bool) State {
+	switch {
+	case a.Open && !live, !a.Open && a.Ended == "":
+		return Queued
+	case a.Open && len(a.waits.Asks)+len(a.waits.Questions) > 0:
+		return Waiting
+	case a.Open:
+		return Running
+	case a.Ended == events.ReasonDone:
+		return Done
+	case a.Ended == events.ReasonCancelled:
+		return Interrupted
+	}
+	return Failed
+}
+
+// Doing says what the agent is working on, or how its last turn ended.
 func (a *Agent) Doing() string {
 	pending := a.Pending()
 	switch {
@@ -110,10 +210,10 @@ func (a *Agent) Doing() string {
 		return cmp.Or(string(a.Ended), "idle")
 	case a.Stopping:
 		return "stopping"
-	case slices.ContainsFunc(pending, func(c *Call) bool { return c.Asking }):
+	case a.State(true) == Waiting:
 		return "waiting for you"
 	case len(pending) > 1:
-		return "running " + console.Count(len(pending), "call")
+		return "running " + Count(len(pending), "call")
 	case len(pending) == 1:
 		return pending[0].Title()
 	case len(a.Drafts) > 0 && a.Drafts[len(a.Drafts)-1].Kind == Reply:

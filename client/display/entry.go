@@ -15,9 +15,10 @@ const (
 	Reply
 	Thought
 	ToolCall
-	Briefing // what Kamaji itself told the model
+	Notice // Kamaji wrote to the model
 	Note
-	Problem
+	Ending  // the turn was interrupted
+	Problem // the turn failed, or the front end did
 )
 
 // Entry is one item of a conversation.
@@ -26,13 +27,36 @@ type Entry struct {
 	Agent  string
 	Seq    uint64 // of its event or, for a draft, of the last one before it
 	Text   string
+	Detail string // of a notice or a note: what the model was given
 	Images []events.Image
 	Call   *Call
 	// Undelivered is set on steering that the model has not yet seen.
 	Undelivered bool
+	// Interim is set on a reply that comes with calls, and so is not the turn's answer.
+	Interim bool
 
 	draft *draft
 }
+
+// Change is what one event did to an entry, for a front end that prints and cannot redraw.
+type Change struct {
+	*Entry
+	Owner *Agent
+	Step  Step
+}
+
+// Step tells whether an entry is new, or else what has happened to its call.
+type Step int
+
+// The steps.
+const (
+	Added Step = iota
+	Asked
+	Decided
+	Started
+	Planned
+	Finished
+)
 
 // IsDraft reports whether a model is still writing it. Its text then only grows.
 func (e *Entry) IsDraft() bool { return e.draft != nil }
@@ -51,7 +75,7 @@ func (e *Entry) ByAgent() bool {
 func (e *Entry) Source() string {
 	switch {
 	case e.Call == nil:
-		return e.Text
+		return cmp.Or(e.Detail, e.Text)
 	case e.Call.Result == nil:
 		return cmp.Or(e.Call.Plan.Effects.Command, string(e.Call.Input))
 	}

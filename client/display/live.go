@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -25,15 +25,15 @@ type tail struct {
 
 // Preview adds live text. Deltas and events travel apart, so a delta may come
 // before the events that lead to it, or after the one that replaces it.
-func (t *Tree) Preview(delta protocol.Delta) {
+func (t *Tree) Preview(delta client.Delta) {
 	a := t.agent(delta.Session)
 	switch {
-	case delta.Kind == protocol.DeltaOutput:
+	case delta.Kind == client.DeltaOutput:
 		if output := a.output(delta.Call); output != nil {
 			output.text = text.Tail(output.text+output.cleaner.Clean([]byte(delta.Text)), tailBytes)
 		}
-	case delta.After < a.settled:
-	case delta.Kind == protocol.DeltaReasoning:
+	case delta.After < a.draftsEnded:
+	case delta.Kind == client.DeltaReasoning:
 		a.write(Thought, delta)
 	default:
 		a.write(Reply, delta)
@@ -49,7 +49,7 @@ func (a *Agent) output(call string) *tail {
 	return output
 }
 
-func (a *Agent) write(kind Kind, delta protocol.Delta) {
+func (a *Agent) write(kind Kind, delta client.Delta) {
 	at := slices.IndexFunc(a.Drafts, func(e *Entry) bool { return e.Kind == kind && e.Seq == delta.After })
 	if at < 0 {
 		at, a.Drafts = len(a.Drafts), append(a.Drafts, &Entry{Kind: kind, Seq: delta.After, draft: &draft{}})
@@ -59,8 +59,8 @@ func (a *Agent) write(kind Kind, delta protocol.Delta) {
 	entry.Text = entry.draft.written.String()
 }
 
-// settle drops the drafts that an event has ended.
-func (a *Agent) settle(seq uint64) {
-	a.settled = seq
+// endDrafts drops the drafts that an event has ended.
+func (a *Agent) endDrafts(seq uint64) {
+	a.draftsEnded = seq
 	a.Drafts = slices.DeleteFunc(a.Drafts, func(e *Entry) bool { return e.Seq < seq })
 }

@@ -1,28 +1,29 @@
-// Package display folds one tree's events, and its live text, into what a
-// front end shows: the agents, and what each has said and done.
+// Package display is the one fold from a session's updates to what a front end shows: the agents,
+// their entries, the states of calls, approvals, and the words for each. A front end chooses only
+// colour and markup.
 package display
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/kamaji/kamaji/console"
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
 // Tree is a top-level session and its descendants.
 type Tree struct {
 	Root    *Agent
-	Inbox   protocol.Inbox
+	Inbox   client.Inbox
 	Spend   events.Spend
 	Changed []string // files, in the order of their first change
 	Tools   map[string]Usage
 	Grants  []string // rules that were allowed for the session
+	// Edits counts the events that changed files, so that a front end knows when its diff is stale.
+	Edits int
 
 	agents    map[string]*Agent
 	originals map[string]events.FileState // of the changed files
@@ -35,6 +36,8 @@ type Usage struct{ Running, Done int }
 type Agent struct {
 	ID       string
 	Name     string // of its persona
+	Label    string // of a child, as reports and commands name it
+	Parent   *Agent
 	Task     string // the first thing that it was asked
 	Depth    int
 	Children []*Agent
@@ -54,12 +57,14 @@ type Agent struct {
 	Stopping bool
 	Ended    events.Reason
 
-	aside    bool
-	inCopy   bool              // it works in a private copy of the workspace
-	calls    map[string]*Entry // that have no result yet
-	outputs  map[string]*tail  // of calls; nil once a call has its result
-	steering []*Entry          // that the model has not yet seen
-	settled  uint64            // the last event that ended a reply
+	waits       *events.Waits
+	changes     []Change // of the event that is being applied
+	aside       bool
+	inCopy      bool              // it works in a private copy of the workspace
+	calls       map[string]*Entry // that have no result yet
+	outputs     map[string]*tail  // of calls; nil once a call has its result
+	steering    []*Entry          // that the model has not yet seen
+	draftsEnded uint64            // the last event that ended a reply
 }
 
 // NewTree returns a tree with no events.
@@ -71,7 +76,7 @@ func NewTree(root string) *Tree {
 
 func (t *Tree) agent(id string) *Agent {
 	if t.agents[id] == nil {
-		t.agents[id] = &Agent{ID: id, calls: map[string]*Entry{}, outputs: map[string]*tail{}}
+		t.agents[id] = &Agent{ID: id, waits: t.Inbox.Waits(id), calls: map[string]*Entry{}, outputs: map[string]*tail{}}
 	}
 	return t.agents[id]
 }
@@ -90,9 +95,30 @@ func (a *Agent) family(list []*Agent) []*Agent {
 	return list
 }
 
-// Apply folds in the tree's next event.
-func (t *Tree) Apply(event events.Event) {
+// Update folds in the next item of a session's stream. Those about a turn are the front end's to handle.
+func (t *Tree) Update(update client.Update) {
+	switch update := update.(type) {
+	case client.Committed:
+		for _, event := range update.Events {
+			t.Apply(event)
+		}
+	case client.Live:
+		t.Preview(update.Delta)
+	case client.Damaged:
+		t.Root.Tell(Problem, DamageNote(update.DamageError))
+	}
+}
+
+// DamageNote explains why a session's later events are missing.
+func DamageNote(damage client.DamageError) string {
+	return damage.Error() + ". Only what is intact is shown; `kamaji verify` says more."
+}
+
+// Apply folds in the tree's next event, and returns what that did to the entries.
+func (t *Tree) Apply(event events.Event) []Change {
 	a := t.agent(event.Session)
+	a.changes = nil
+	a.Settings.Rights.Apply(event.Data)
 	a.Name, a.Seq = event.Agent, event.Seq
 	t.Inbox.Apply(event)
 	t.Spend.Count(event.Data)
@@ -100,23 +126,19 @@ func (t *Tree) Apply(event events.Event) {
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
 		a.aside, a.inCopy = data.Kind == events.KindAside, data.Origin != ""
-		t.adopt(a, data)
+		t.addChild(a, data)
 	case events.FilesChanged:
-		if !a.inCopy {
-			t.noteChanges(data.Changes)
-		}
+		t.noteChanges(a, data.FileHistory)
 	case events.FilesUndone:
-		t.noteChanges(data.Changes)
+		t.noteChanges(a, data.FileHistory)
 	case events.FilesRedone:
-		t.noteChanges(data.Changes)
+		t.noteChanges(a, data.FileHistory)
 	case events.PermissionDecided:
 		t.Grants = append(t.Grants, data.Grants...)
 	case events.ToolStarted:
 		t.Tools[data.Tool] = Usage{t.Tools[data.Tool].Running + 1, t.Tools[data.Tool].Done}
 	case events.ToolFinished:
-		if !a.inCopy { // a copy's changes count once they are merged
-			t.noteChanges(data.Changes)
-		}
+		t.noteChanges(a, data.FileHistory)
 		if entry := a.calls[data.Call]; entry != nil && !entry.Call.Started.IsZero() {
 			tool := entry.Call.Plan.Tool
 			t.Tools[tool] = Usage{t.Tools[tool].Running - 1, t.Tools[tool].Done + 1}
@@ -126,11 +148,14 @@ func (t *Tree) Apply(event events.Event) {
 	a.applyTurn(event)
 	a.applyMessage(event)
 	a.applyCall(event)
+	return a.changes
 }
 
-func (t *Tree) adopt(child *Agent, start events.SessionStarted) {
-	if parent := t.agents[start.Parent]; parent != nil {
-		child.Depth, parent.Children = parent.Depth+1, append(parent.Children, child)
+func (t *Tree) addChild(child *Agent, start events.SessionStarted) {
+	if parent := t.agents[start.Parent]; parent != nil && child.Parent == nil && child != t.Root && child != parent {
+		child.Parent, child.Depth = parent, parent.Depth+1
+		child.Label = cmp.Or(start.Name, child.Name+" "+text.Head(child.ID, 4))
+		parent.Children = append(parent.Children, child)
 		if entry := parent.calls[start.ParentCall]; entry != nil {
 			entry.Call.Child = child
 		}
@@ -138,8 +163,12 @@ func (t *Tree) adopt(child *Agent, start events.SessionStarted) {
 }
 
 // noteChanges takes a file off the list again once it is as it was at first.
-func (t *Tree) noteChanges(changes []events.FileChange) {
-	for _, change := range changes {
+func (t *Tree) noteChanges(by *Agent, files events.FileHistory) {
+	if by.inCopy && by != t.Root || len(files.Changes)+len(files.LeftOut) == 0 { // a copy's changes count once they are merged
+		return
+	}
+	t.Edits++
+	for _, change := range files.Changes {
 		if cmp.Or(change.After.Kind, change.Before.Kind) == events.Folder {
 			continue
 		}
@@ -157,17 +186,13 @@ func (t *Tree) noteChanges(changes []events.FileChange) {
 }
 
 func (a *Agent) applyNote(event events.Event) {
-	switch data := event.Data.(type) {
-	case events.AgentNotified:
-		if !a.aside { // a side question's briefing quotes the conversation that is on the screen
-			a.add(event, &Entry{Kind: Briefing, Text: data.Text})
-		}
-	case events.SessionForked:
-		a.add(event, &Entry{Kind: Note, Text: fmt.Sprintf("forked from session %s at event %d", text.Head(data.From, 8), data.At)})
-	default:
-		if note := console.Note(data); note != "" {
-			a.add(event, &Entry{Kind: Note, Text: note})
-		}
+	described := Describe(event)
+	notice, isNotice := event.Data.(events.AgentNotified)
+	switch {
+	case described.Note != "":
+		a.add(event, &Entry{Kind: Note, Text: described.Note, Detail: described.Text})
+	case isNotice && !a.aside && notice.Reason != events.LessonNotes: // the user has just been shown those
+		a.add(event, &Entry{Kind: Notice, Text: described.Summary(), Detail: described.Text})
 	}
 }
 
@@ -176,12 +201,12 @@ func (a *Agent) applyTurn(event events.Event) {
 	case events.TurnStarted:
 		data.Settings.Model = cmp.Or(data.Settings.Model, a.Settings.Model)
 		a.TeamModel = *cmp.Or(data.TeamModel, &data.Settings.Model)
-		a.Settings, a.Open, a.Began, a.Stopping = data.Settings, true, event.Time, false
+		a.Settings, a.Began = data.Settings, event.Time
+		a.Open, a.Stopping = true, false
+		a.deliverSteering() // an interrupt left it for this turn
 	case events.TurnResumed:
-		a.Began, a.Settings.Rights = event.Time, *cmp.Or(data.Rights, &a.Settings.Rights)
-		a.settle(event.Seq)
-	case events.ProfileChanged:
-		a.Settings.Rights.Profile = data.Profile
+		a.Began = event.Time
+		a.endDrafts(event.Seq)
 	case events.WorkflowStarted:
 		a.Task = cmp.Or(a.Task, "workflow "+data.Name)
 	case events.ContextSet:
@@ -192,9 +217,9 @@ func (a *Agent) applyTurn(event events.Event) {
 		a.Stopping = true
 	case events.TurnFinished:
 		a.Open, a.Stopping, a.Ended = false, false, data.Reason
-		a.settle(event.Seq)
+		a.endDrafts(event.Seq)
 		if data.Reason == events.ReasonCancelled {
-			a.add(event, &Entry{Kind: Note, Text: "interrupted"})
+			a.add(event, &Entry{Kind: Ending, Text: "interrupted"})
 		} else if data.Reason != events.ReasonDone {
 			a.add(event, &Entry{Kind: Problem, Text: data.Message})
 		}
@@ -210,28 +235,33 @@ func (a *Agent) applyMessage(event events.Event) {
 			a.steering = append(a.steering, a.Entries[len(a.Entries)-1])
 		}
 	case events.SteeringDelivered:
-		for _, entry := range a.steering {
-			entry.Undelivered = false
-		}
-		a.steering = nil
+		a.deliverSteering()
 	case events.ModelFailed:
-		a.settle(event.Seq)
+		a.endDrafts(event.Seq)
 	case events.ModelReplied:
-		a.settle(event.Seq)
+		a.endDrafts(event.Seq)
 		a.Used = data.Usage.InputTokens + data.Usage.OutputTokens
 		if data.Reasoning != "" {
 			a.add(event, &Entry{Kind: Thought, Text: data.Reasoning})
 		}
 		if strings.TrimSpace(data.Text) != "" {
-			a.add(event, &Entry{Kind: Reply, Text: data.Text})
+			a.add(event, &Entry{Kind: Reply, Text: data.Text, Interim: len(data.Calls) > 0})
 		}
 		a.addCalls(event, data.Calls)
 	}
 }
 
+func (a *Agent) deliverSteering() {
+	for _, entry := range a.steering {
+		entry.Undelivered = false
+	}
+	a.steering = nil
+}
+
 func (a *Agent) add(event events.Event, entry *Entry) {
 	entry.Agent, entry.Seq = event.Agent, event.Seq
 	a.Entries = append(a.Entries, entry)
+	a.changes = append(a.changes, Change{entry, a, Added})
 }
 
 // Tell adds a remark of the front end's own, which is in no ledger.

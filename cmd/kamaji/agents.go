@@ -4,14 +4,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/protocol"
 )
 
 func newAgents() *cobra.Command {
 	cmd := &cobra.Command{Use: "agents", Short: "List the personas", Args: between(0, 0)}
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withServices(func(cmd *cobra.Command, a *app.App, _ []string) error {
-		personas, err := protocol.ListPersonas.Call(cmd.Context(), a.Bus, a.Config.Workspace)
+		personas, err := a.Personas(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/permissions/audit"
 	"github.com/kamaji/kamaji/permissions/rule"
 )
@@ -24,31 +25,17 @@ func addAllFlag(cmd *cobra.Command) *bool {
 // readDecisions reads those of the session that args name and its children, or
 // else of this workspace, or of all.
 func readDecisions(cmd *cobra.Command, a *app.App, args []string, all bool, each func(audit.Decision) error) error {
-	filter := ledger.All().OnDamage(func(damage ledger.DamageError) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "kamaji: some decisions are left out:", text.Clean(damage.Error()))
-	})
-	if len(args) > 0 {
-		session, err := a.Ledger.Find(cmd.Context(), args[0], a.Config.Workspace)
-		if err != nil {
-			return err
-		}
-		filter, all = ledger.Tree(session.Root), true
-	}
-	return audit.Read(cmd.Context(), a.Ledger, filter, func(d audit.Decision) error {
-		if all || d.Workspace == a.Config.Workspace {
-			return each(d)
-		}
-		return nil
-	})
+	onDamage := func(damage client.DamageError) { warn(cmd, "some decisions are left out: "+damage.Error()) }
+	return a.Decisions(cmd.Context(), strings.Join(args, ""), all, onDamage, each)
 }
 
 func decisionCells(d audit.Decision) []string {
 	asker := strings.Join(append([]string{d.Agent}, d.For...), " for ")
-	return []string{d.Time.Local().Format("2006-01-02 15:04:05"), shortID(d.Session), asker, d.Tool}
+	return []string{d.Time.Local().Format("2006-01-02 15:04:05"), display.ShortID(d.Session), asker, d.Tool}
 }
 
 func newAudit() *cobra.Command {
-	cmd := &cobra.Command{Use: "audit [ID]", Short: "List every decision in this workspace, or in one session and its children", Args: between(0, 1)}
+	cmd := &cobra.Command{Use: "audit [ID]", Short: "List every decision in this workspace, or in one session and its children", Args: optionalID}
 	asJSON, all := addJSONFlag(cmd), addAllFlag(cmd)
 	asCSV := cmd.Flags().Bool("csv", false, "print CSV, whose cells stay text in a spreadsheet")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
@@ -69,7 +56,7 @@ func newAudit() *cobra.Command {
 			if len(d.Scope) > 0 {
 				scope = rule.Describe(d.Scope)
 			}
-			runs := console.Runs(d.Effects, d.Sandbox)
+			runs := display.Runs(d.Effects, d.Sandbox)
 			if runs == "" || d.Decision == events.Deny {
 				runs = "-"
 			}
@@ -98,7 +85,7 @@ func newRuleTest() *cobra.Command {
 		if *denying {
 			action = rule.Deny
 		}
-		trial, err := audit.NewTrial(cmd.Context(), a.Bus, action, rules[0])
+		trial, err := a.TryRule(cmd.Context(), action, rules[0])
 		if err != nil {
 			return err
 		}

@@ -10,15 +10,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
-	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/workspace"
-	"github.com/kamaji/kamaji/workspace/history"
 )
 
 func newBlame() *cobra.Command {
@@ -28,14 +28,14 @@ func newBlame() *cobra.Command {
 		name, number, one := splitLine(args[0])
 		file, err := filepath.EvalSymlinks(workspace.Abs(a.Config.Workspace, name))
 		if err != nil {
-			return bus.Invalid("cannot blame %s: %w", name, err)
+			return client.Invalid("cannot blame %s: %w", name, err)
 		}
-		lines, err := a.History.Blame(cmd.Context(), file)
+		lines, err := a.Blame(cmd.Context(), file)
 		switch {
 		case err != nil:
 			return err
 		case one && (number < 1 || number > len(lines)):
-			return bus.Invalid("%s has %s, and no line %d", name, console.Count(len(lines), "line"), number)
+			return client.Invalid("%s has %s, and no line %d", name, display.Count(len(lines), "line"), number)
 		case one:
 			lines = lines[number-1 : number]
 		}
@@ -79,7 +79,7 @@ type blameRow struct {
 	Inferred bool            `json:"inferred,omitempty"`
 }
 
-func blameRowOf(line history.Line) blameRow {
+func blameRowOf(line client.BlameLine) blameRow {
 	o := line.Origin
 	if o == nil {
 		return blameRow{Line: line.Number, Text: line.Text}
@@ -91,12 +91,12 @@ func blameRowOf(line history.Line) blameRow {
 }
 
 // printBlame marks each line with its call, and then tells of each call once.
-func printBlame(out io.Writer, lines []history.Line) error {
+func printBlame(out io.Writer, lines []client.BlameLine) error {
 	var listing, calls strings.Builder
-	marks, width := map[*history.Origin]string{nil: ""}, 0
+	marks, width := map[*client.BlameOrigin]string{nil: ""}, 0
 	for _, line := range lines {
 		if o := line.Origin; o != nil && marks[o] == "" {
-			marks[o] = fmt.Sprintf("%s:%d %s", shortID(o.Session), o.Seq, text.OneLine(o.Agent, 20))
+			marks[o] = fmt.Sprintf("%s:%d %s", display.ShortID(o.Session), o.Seq, text.OneLine(o.Agent, 20))
 			width = max(width, len(marks[o]))
 			fmt.Fprintf(&calls, "\n%s, %s\n%s", marks[o], o.Time.Local().Format("2006-01-02 15:04"), describeOrigin(o))
 		}
@@ -108,7 +108,7 @@ func printBlame(out io.Writer, lines []history.Line) error {
 	return err
 }
 
-func describeOrigin(o *history.Origin) string {
+func describeOrigin(o *client.BlameOrigin) string {
 	call, approval := o.Title, fmt.Sprintf("%s, by %s %s", o.Approval.Decision, o.Approval.By, o.Approval.Rule)
 	if o.Inferred {
 		call += " (inferred: the file changed while this ran)"

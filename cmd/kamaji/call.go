@@ -7,9 +7,11 @@ import (
 	"io"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
@@ -26,7 +28,7 @@ type toolOutput struct {
 func newTool() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tool NAME [INPUT]",
-		Short: "Make one tool call, with an agent's permissions and on the record; - reads the input from standard input",
+		Short: "Make one tool call, with an agent's permissions and recorded; - reads the input from standard input",
 		Example: `  kamaji tool grep 'func main'
   kamaji tool view '{"path":"go.mod","limit":5}'
   kamaji tool --allow 'shell(git commit)' git_commit -- '-v is now the default'`,
@@ -40,14 +42,13 @@ func newTool() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		call, err := app.CallByHand(args[0], strings.TrimPrefix(input, "\ufeff"))
+		call, err := client.CallByHand(args[0], input)
 		if err != nil {
-			return bus.InvalidError{Err: err}
+			return err
 		}
 		session := a.NewSession()
-		request := a.Turn(session, events.GoalCalls)
-		request.Agent, request.Calls = "", []events.Call{call}
-		outcome, err := watch(cmd, a, console.Watcher{Show: func(events.Event) {}}, request, session)
+		silent := console.Watcher{Show: func(events.Event, []display.Change) {}}
+		outcome, err := watch(cmd, a, silent, a.CallTurn(session, call), session)
 		if err != nil {
 			return err
 		}
@@ -68,14 +69,11 @@ func newTool() *cobra.Command {
 
 // printResult prints all of the output, however long.
 func printResult(cmd *cobra.Command, a *app.App, result events.ToolFinished, asJSON bool) error {
-	out, output := cmd.OutOrStdout(), result.Output
-	if result.Full.Hash != "" {
-		whole, err := a.Ledger.Blob(context.WithoutCancel(cmd.Context()), result.Full.Hash)
-		if err != nil {
-			return err
-		}
-		output = string(whole)
+	output, err := a.FullOutput(context.WithoutCancel(cmd.Context()), result)
+	if err != nil {
+		return err
 	}
+	out := cmd.OutOrStdout()
 	if result.Status != events.StatusOK && result.ExitCode == nil && !asJSON {
 		out = cmd.ErrOrStderr()
 	}
@@ -94,7 +92,7 @@ func printResult(cmd *cobra.Command, a *app.App, result events.ToolFinished, asJ
 		}
 		return printJSON(cmd, toolOutput{Title: result.Title, Metadata: result.Metadata, Output: output, Status: result.Status})
 	}
-	_, err := io.WriteString(out, output)
+	_, err = io.WriteString(out, output)
 	if output != "" && !strings.HasSuffix(output, "\n") {
 		fmt.Fprintln(out)
 	}

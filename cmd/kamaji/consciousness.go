@@ -1,15 +1,16 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
-	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -17,7 +18,7 @@ func newConsciousness() *cobra.Command {
 	cmd := &cobra.Command{Use: "consciousness", Short: "Show how the agents have behaved here, and what they have learned", Args: noSuchCommand}
 	asJSON, query := addJSONFlag(cmd), addMindFlags(cmd)
 	cmd.RunE = withTracker(func(cmd *cobra.Command, a *app.App, _ []string) error {
-		mind, err := protocol.ReadMind.Call(cmd.Context(), a.Bus, query(a))
+		mind, err := a.Mind(cmd.Context(), query(a))
 		switch {
 		case err != nil:
 			return err
@@ -26,12 +27,12 @@ func newConsciousness() *cobra.Command {
 		}
 		return printMind(cmd, mind)
 	})
-	lessons := mindList("lessons", "List the lessons, and whether they have helped", protocol.ListLessons, 0, printLesson)
+	lessons := mindList("lessons", "List the lessons, and whether they have helped", (*client.Client).Lessons, 0, printLesson)
 	lessons.AddCommand(newDeleteLesson())
 	cmd.AddCommand(
-		mindList("thoughts", "List the latest plans, reasoning and reflections", protocol.ListThoughts, 10, printThought),
-		mindList("questions", "List the questions put to you, and those that failures raised", protocol.ListInquiries, 0, printInquiry),
-		mindList("personality", "Show each persona's measured traits, week by week", protocol.ListPersonalities, 0, printPersonality),
+		mindList("thoughts", "List the latest plans, reasoning and reflections", (*client.Client).Thoughts, 10, printThought),
+		mindList("questions", "List the questions put to you, and those that failures raised", (*client.Client).Inquiries, 0, printInquiry),
+		mindList("personality", "Show each persona's measured traits, week by week", (*client.Client).Personalities, 0, printPersonality),
 		lessons,
 	)
 	return cmd
@@ -46,24 +47,26 @@ func withTracker(use func(*cobra.Command, *app.App, []string) error) func(*cobra
 	})
 }
 
-func addMindFlags(cmd *cobra.Command) func(*app.App) protocol.MindQuery {
+func addMindFlags(cmd *cobra.Command) func(*app.App) client.MindQuery {
 	all := cmd.Flags().Bool("all", false, "cover every workspace, not only this one")
-	return func(a *app.App) protocol.MindQuery {
+	return func(a *app.App) client.MindQuery {
 		if *all {
-			return protocol.MindQuery{}
+			return client.MindQuery{}
 		}
-		return protocol.MindQuery{Workspace: a.Config.Workspace}
+		return client.MindQuery{Workspace: a.Config.Workspace}
 	}
 }
 
-func mindList[Item any](name, short string, list bus.Endpoint[protocol.MindQuery, []Item], most int, show func(*cobra.Command, Item) error) *cobra.Command {
+type mindLister[Item any] func(*client.Client, context.Context, client.MindQuery) ([]Item, error)
+
+func mindList[Item any](name, short string, list mindLister[Item], most int, show func(*cobra.Command, Item) error) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Args: noSuchCommand}
 	asJSON, query := addJSONFlag(cmd), addMindFlags(cmd)
 	limit := cmd.Flags().Uint16P("limit", "n", uint16(most), "show at most this many; 0 for all")
 	cmd.RunE = withTracker(func(cmd *cobra.Command, a *app.App, _ []string) error {
 		asked := query(a)
 		asked.Limit = int(*limit)
-		items, err := list.Call(cmd.Context(), a.Bus, asked)
+		items, err := list(a.Client, cmd.Context(), asked)
 		switch {
 		case err != nil:
 			return err
@@ -89,7 +92,7 @@ func newDeleteLesson() *cobra.Command {
 	return &cobra.Command{
 		Use: "delete ID", Short: "Never give a lesson to an agent again", Args: between(1, 1),
 		RunE: withTracker(func(cmd *cobra.Command, a *app.App, args []string) error {
-			lesson, err := protocol.DeleteLesson.Call(cmd.Context(), a.Bus, args[0])
+			lesson, err := a.DeleteLesson(cmd.Context(), args[0])
 			if err == nil {
 				printEntry(cmd, "Deleted "+lesson.ID, lesson.Text)
 			}
@@ -98,7 +101,7 @@ func newDeleteLesson() *cobra.Command {
 	}
 }
 
-func printMind(cmd *cobra.Command, mind protocol.Mind) error {
+func printMind(cmd *cobra.Command, mind client.Mind) error {
 	awareness := "no figure yet: " + mind.Awareness() + " with a stated confidence"
 	if f := mind.Forecasts; mind.SelfAwareness != nil {
 		awareness = fmt.Sprintf("%s; stated %.0f%% on average, and %.0f%% passed; always stating that would score %.2f",
@@ -108,10 +111,10 @@ func printMind(cmd *cobra.Command, mind protocol.Mind) error {
 		{"Self-awareness", awareness},
 		{"Thoughts", fmt.Sprint(mind.Thoughts)},
 		{"Questions", fmt.Sprintf("%d, %d open", mind.Questions, mind.OpenQuestions)},
-		{"Mistakes", fmt.Sprintf("%d, %d mended", mind.Mistakes, mind.Mended)},
-		{"Lessons", fmt.Sprintf("%d in use, %d retired, %s", mind.Lessons, mind.RetiredLessons, console.Count(mind.Recurrences, "recurrence"))},
+		{"Mistakes", fmt.Sprintf("%d, %d fixed", mind.Mistakes, mind.Mended)},
+		{"Lessons", fmt.Sprintf("%d in use, %d retired, %s", mind.Lessons, mind.RetiredLessons, display.Count(mind.Recurrences, "recurrence"))},
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Measured over %s.\n\n", console.Count(mind.Sessions, "session"))
+	fmt.Fprintf(cmd.OutOrStdout(), "Measured over %s.\n\n", display.Count(mind.Sessions, "session"))
 	if err := printTable(cmd, rows); err != nil {
 		return err
 	}
@@ -119,7 +122,7 @@ func printMind(cmd *cobra.Command, mind protocol.Mind) error {
 	return printTraits(cmd, mind.Traits, nil)
 }
 
-func printTraits(cmd *cobra.Command, traits []protocol.Trait, weeks []protocol.Week) error {
+func printTraits(cmd *cobra.Command, traits []client.Trait, weeks []client.Week) error {
 	const shownWeeks = 4
 	weeks = weeks[max(0, len(weeks)-shownWeeks):]
 	rows := [][]string{{"TRAIT", "HOW OFTEN IT", "OVERALL"}}
@@ -135,37 +138,37 @@ func printTraits(cmd *cobra.Command, traits []protocol.Trait, weeks []protocol.W
 	return printTable(cmd, rows)
 }
 
-func printPersonality(cmd *cobra.Command, p protocol.Personality) error {
-	printEntry(cmd, p.Agent+", "+console.Count(p.Turns, "turn"), p.Description)
+func printPersonality(cmd *cobra.Command, p client.Personality) error {
+	printEntry(cmd, p.Agent+", "+display.Count(p.Turns, "turn"), p.Description)
 	return printTraits(cmd, p.Traits, p.Weeks)
 }
 
-func printThought(cmd *cobra.Command, thought protocol.Thought) error {
-	printEntry(cmd, thought.Kind+", "+traced(thought.Trace), thought.Text)
+func printThought(cmd *cobra.Command, thought client.Thought) error {
+	printEntry(cmd, thought.Kind+", "+formatTrace(thought.Trace), thought.Text)
 	return nil
 }
 
-func printInquiry(cmd *cobra.Command, inquiry protocol.Inquiry) error {
+func printInquiry(cmd *cobra.Command, inquiry client.Inquiry) error {
 	if inquiry.Open {
-		printEntry(cmd, "open, "+traced(inquiry.Trace), inquiry.Text)
+		printEntry(cmd, "open, "+formatTrace(inquiry.Trace), inquiry.Text)
 	} else {
-		printEntry(cmd, "answered, "+traced(inquiry.Trace), inquiry.Text, inquiry.Answer)
+		printEntry(cmd, "answered, "+formatTrace(inquiry.Trace), inquiry.Text, inquiry.Answer)
 	}
 	return nil
 }
 
-func printLesson(cmd *cobra.Command, lesson protocol.Lesson) error {
+func printLesson(cmd *cobra.Command, lesson client.Lesson) error {
 	record := fmt.Sprintf("[%s; given to %s: helped in %d, failed in %d]",
-		console.Count(lesson.Recurrences, "recurrence"), console.Count(lesson.Given, "session"), lesson.Helped, lesson.Failed)
+		display.Count(lesson.Recurrences, "recurrence"), display.Count(lesson.Given, "session"), lesson.Helped, lesson.Failed)
 	if lesson.Retired != "" {
 		record += "\n[retired: " + lesson.Retired + "]"
 	}
-	printEntry(cmd, lesson.ID+", "+traced(lesson.Trace), lesson.Text, record)
+	printEntry(cmd, lesson.ID+", "+formatTrace(lesson.Trace), lesson.Text, record)
 	return nil
 }
 
-func traced(trace protocol.Trace) string {
-	return fmt.Sprintf("%s, %s, session %s, event %d", trace.Time.Local().Format(minuteLayout), trace.Agent, shortID(trace.Session), trace.Seq)
+func formatTrace(trace client.Trace) string {
+	return fmt.Sprintf("%s, %s, session %s, event %d", trace.Time.Local().Format(minuteLayout), trace.Agent, display.ShortID(trace.Session), trace.Seq)
 }
 
 func printEntry(cmd *cobra.Command, heading string, paragraphs ...string) {

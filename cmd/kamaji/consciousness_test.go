@@ -16,7 +16,7 @@ func TestALessonIsReadImportedAndDeleted(t *testing.T) {
 	u.playSteps(scripted.Use("shell_execute", `{"command":"sh verify.sh"}`), scripted.Use("shell_execute", `{"command":"sh verify.sh --strict"}`), scripted.Say("done"))
 	u.expect(u.start("consciousness", "--json"), 0, `"self_awareness":null`, `"lessons":0`)
 	u.expect(u.start("run", "--profile", "unrestricted", "verify"), 0, "learned: `sh verify.sh` failed")
-	u.expect(u.start("consciousness"), 0, "0 of 20 checks", "1, 1 mended", "1 in use")
+	u.expect(u.start("consciousness"), 0, "0 of 20 checks", "1, 1 fixed", "1 in use")
 	u.expect(u.start("consciousness", "lessons"), 0, `failed with "wrong mode"`)
 	u.expect(u.start("consciousness", "thoughts", "-n", "1"), 0, "reflection")
 	u.expect(u.start("consciousness", "questions"), 0, "nothing has been recorded")

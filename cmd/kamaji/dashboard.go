@@ -6,6 +6,9 @@ import (
 	"os"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/cmd/kamaji/internal/doctor"
@@ -13,8 +16,6 @@ import (
 	"github.com/kamaji/kamaji/dashboard"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
-	"github.com/kamaji/kamaji/ledger/attach"
 )
 
 func opensDashboard(root *cobra.Command) {
@@ -22,9 +23,9 @@ func opensDashboard(root *cobra.Command) {
 	addRemoteFlags(root)
 	chosen := addSessionFlags(root)
 	images := root.Flags().StringArray("image", nil, "attach a PNG, JPEG, GIF or WebP file to the first message; repeatable")
-	open := chosen.withSession(func(cmd *cobra.Command, a *app.App, session ledger.Summary, _ []string) (err error) {
+	open := chosen.withSession(func(cmd *cobra.Command, a *app.App, session client.Summary, _ []string) (err error) {
 		options := dashboard.Options{Session: session}
-		if options.Images, err = attach.Images(cmd.Context(), a.Ledger, *images); err != nil {
+		if options.Images, err = a.StoreImages(cmd.Context(), *images); err != nil {
 			return err
 		}
 		if self, err := os.Executable(); err == nil {
@@ -33,7 +34,7 @@ func opensDashboard(root *cobra.Command) {
 		if err := serve(a, true); err != nil {
 			return err
 		}
-		exit, err := dashboard.Run(cmd.Context(), hostedBy(a, options))
+		exit, err := dashboard.Run(cmd.Context(), withProcess(a, options))
 		if exit.Draft != "" {
 			fmt.Fprintf(cmd.ErrOrStderr(), "You had not sent:\n%s\n", text.Clean(exit.Draft))
 		}
@@ -41,9 +42,9 @@ func opensDashboard(root *cobra.Command) {
 			fmt.Fprintln(cmd.ErrOrStderr(), "The turn goes on without the dashboard.")
 		}
 		if exit.Session != "" && a.Config.Remote {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Go on with: kamaji --remote --session %s\n", shortID(exit.Session))
+			fmt.Fprintf(cmd.ErrOrStderr(), "Continue with: kamaji --remote --session %s\n", display.ShortID(exit.Session))
 		} else if exit.Session != "" {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Go on with: kamaji --session %s\n", shortID(exit.Session))
+			fmt.Fprintf(cmd.ErrOrStderr(), "Continue with: kamaji --session %s\n", display.ShortID(exit.Session))
 		}
 		return err
 	})
@@ -60,10 +61,9 @@ func hasScreen(cmd *cobra.Command) bool {
 	return console.IsTerminal(cmd.InOrStdin()) && console.IsTerminal(cmd.OutOrStdout()) && os.Getenv("TERM") != "dumb"
 }
 
-// hostedBy completes a dashboard's options with what a process has.
-func hostedBy(a *app.App, options dashboard.Options) dashboard.Options {
-	options.Bus, options.Ledger, options.History = a.Bus, a.Ledger, a.History
-	options.Config, options.Host = a.Config, a
+// withProcess completes a dashboard's options with what a process has.
+func withProcess(a *app.App, options dashboard.Options) dashboard.Options {
+	options.Client, options.Process = a.Client, a
 	for _, setting := range doctor.Settings(a.Config) {
 		options.Settings = append(options.Settings, dashboard.Setting{Name: setting.Name, Value: setting.Text(), From: strings.Join(setting.Sources, ", ")})
 	}

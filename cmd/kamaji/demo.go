@@ -5,6 +5,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/agents/demo"
@@ -12,14 +14,13 @@ import (
 	"github.com/kamaji/kamaji/dashboard"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/models/scripted"
 )
 
 const demoPace = 40 * time.Millisecond // a word
 
 func newDemo() *cobra.Command {
-	cmd := &cobra.Command{Use: "demo", Short: "Watch a team mend a small project; it needs no model, as the replies are scripted", Args: between(0, 0)}
+	cmd := &cobra.Command{Use: "demo", Short: "Watch a team fix a small project; it needs no model, as the replies are scripted", Args: between(0, 0)}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		project, err := demo.NewProject()
 		if err != nil {
@@ -41,7 +42,7 @@ func newDemo() *cobra.Command {
 	return cmd
 }
 
-func playDemo(cmd *cobra.Command, a *app.App, session ledger.Summary) error {
+func playDemo(cmd *cobra.Command, a *app.App, session client.Summary) error {
 	model, attended := scripted.Model{Script: demo.Script}, hasScreen(cmd)
 	if attended {
 		model.Pace = demoPace
@@ -52,12 +53,13 @@ func playDemo(cmd *cobra.Command, a *app.App, session ledger.Summary) error {
 	request := a.TeamTurn(session)
 	request.Message.Text = demo.Goal
 	if attended {
-		_, err := dashboard.Run(cmd.Context(), hostedBy(a, dashboard.Options{Session: session, First: &request, Banner: demo.Banner}))
+		_, err := dashboard.Run(cmd.Context(), withProcess(a, dashboard.Options{Session: session, First: &request, Banner: demo.Banner}))
 		return err
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), demo.Banner)
 	printer := console.Printer{Out: cmd.OutOrStdout(), Detail: console.Conversation}
-	outcome, err := (&console.Watcher{Bus: a.Bus, Ledger: a.Ledger, Show: printer.Print}).Run(cmd.Context(), request, 0)
+	watcher := console.Watcher{Client: a.Client, Show: printer.Print, Notes: cmd.ErrOrStderr()}
+	outcome, err := watcher.Run(cmd.Context(), session, request)
 	if err != nil {
 		return err
 	}

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/permissions/rule"
 )
@@ -40,7 +41,7 @@ func newExplain() *cobra.Command {
 	return cmd
 }
 
-func printExplanation(cmd *cobra.Command, e protocol.Explanation) error {
+func printExplanation(cmd *cobra.Command, e client.Explanation) error {
 	shown := fmt.Sprintf("%s, by the %s %s\n", e.Ruling, e.By, e.Rule)
 	if e.Reason != "" {
 		shown += "Because: " + e.Reason + "\n"

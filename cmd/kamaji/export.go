@@ -6,16 +6,15 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
+
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
-	"github.com/kamaji/kamaji/client/transcript"
 	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/web"
 )
 
@@ -35,22 +34,24 @@ func newExport() *cobra.Command {
 		if *all == (len(args) == 1) {
 			return usageError(cmd, errors.New("name one session, or give --all"))
 		}
-		scope, families := ledger.All(), make([]ledger.Family, 1)
-		if *all {
-			families, err = a.Ledger.Families(cmd.Context())
-		} else {
-			families[0], _, err = a.Ledger.FindFamily(cmd.Context(), args[0], a.Config.Workspace)
-			scope = ledger.Tree(families[0].Root)
+		families := make([]client.Family, 1) // with no root, an export is of everything
+		switch {
+		case !*all:
+			families[0], err = a.FindFamily(cmd.Context(), args[0])
+		case *markdown:
+			families, err = a.Families(cmd.Context())
 		}
-		var report ledger.Report
+		var report client.Report
 		switch {
 		case err != nil:
 		case *html:
-			report, err = web.Export(cmd.Context(), cmd.OutOrStdout(), a.Ledger, a.History, families[0])
+			report, err = web.Export(cmd.Context(), cmd.OutOrStdout(), a.Client, families[0])
 		case *markdown:
-			report, err = exportMarkdown(cmd, a, families)
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			report, err = a.ReadSessions(cmd.Context(), families, console.Transcript(out))
+			err = errors.Join(err, out.Flush())
 		default:
-			report, err = a.Ledger.Export(cmd.Context(), scope, cmd.OutOrStdout())
+			report, err = a.Export(cmd.Context(), families[0].Root, cmd.OutOrStdout())
 		}
 		if err == nil && report.Err() != nil {
 			return fmt.Errorf("the export is usable, but holds only what is intact:\n%w", report.Err())
@@ -60,26 +61,6 @@ func newExport() *cobra.Command {
 	return cmd
 }
 
-func exportMarkdown(cmd *cobra.Command, a *app.App, families []ledger.Family) (report ledger.Report, err error) {
-	out := bufio.NewWriter(cmd.OutOrStdout())
-	note := func(damage ledger.DamageError) { report.Damage = append(report.Damage, damage) }
-	for _, family := range slices.Backward(families) {
-		slices.SortStableFunc(family.Sessions, func(a, b ledger.Summary) int { return a.Started.Compare(b.Started) })
-		for _, session := range family.Sessions {
-			err := a.Ledger.Read(cmd.Context(), ledger.Session(session.ID).OnDamage(note), func(commit ledger.Commit) (err error) {
-				for _, event := range commit.Events {
-					_, err = out.WriteString(transcript.Markdown(event))
-				}
-				return err
-			})
-			if err != nil {
-				return report, err
-			}
-		}
-	}
-	return report, out.Flush()
-}
-
 // fromExport hands read a file, or standard input if the name is "-".
 func fromExport[Result any](cmd *cobra.Command, name string, read func(io.Reader) (Result, error)) (result Result, err error) {
 	if name == "-" {
@@ -87,7 +68,7 @@ func fromExport[Result any](cmd *cobra.Command, name string, read func(io.Reader
 	}
 	file, err := os.Open(name)
 	if err != nil {
-		return result, bus.InvalidError{Err: err}
+		return result, client.Invalid("%w", err)
 	}
 	defer file.Close()
 	if result, err = read(file); err != nil {
@@ -104,7 +85,7 @@ func newImport() *cobra.Command {
 	}
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
-		done, err := fromExport(cmd, args[0], func(file io.Reader) (ledger.Imported, error) { return a.Import(cmd.Context(), file) })
+		done, err := fromExport(cmd, args[0], func(file io.Reader) (client.Imported, error) { return a.Import(cmd.Context(), file) })
 		if err != nil {
 			return err
 		}
@@ -115,12 +96,12 @@ func newImport() *cobra.Command {
 			fmt.Fprintln(cmd.OutOrStdout(), root)
 		}
 		notes := cmd.ErrOrStderr()
-		fmt.Fprintf(notes, "[the export has %s; %s added]\n", contents(done.Report), console.Count(done.Added, "event"))
+		fmt.Fprintf(notes, "[the export has %s; %s added]\n", contents(done.Report), display.Count(done.Added, "event"))
 		for _, loss := range done.Damage {
 			fmt.Fprintf(notes, "[before it was exported, %s]\n", text.Clean(loss.Error()))
 		}
-		if own, _ := a.Ledger.Fingerprint(); done.Added > 0 && own != done.Signer {
-			fmt.Fprintf(notes, "[signed by another ledger's key, %s; a session goes on with the rights that it records, so read one that is not yours before you resume it]\n", done.Signer)
+		if done.Added > 0 && a.Fingerprint() != done.Signer {
+			fmt.Fprintf(notes, "[signed by another ledger's key, %s; the rights and approvals that it records grant nothing here]\n", done.Signer)
 		}
 		return nil
 	})

@@ -1,39 +1,37 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 func newForget() *cobra.Command {
 	cmd := &cobra.Command{Use: "forget ID", Short: "Erase a session and its children from the disk", Args: between(1, 1)}
 	addErasingFlags(cmd)
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
-		family, named, err := a.Ledger.FindFamily(cmd.Context(), args[0], a.Config.Workspace)
+		families, err := a.ToForget(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		if named != family.Root {
-			return bus.Invalid("session %s is a child agent's, and its parent holds its task and its report; `kamaji forget %s` erases them all", named, family.Root)
-		}
-		return erase(cmd, a, []ledger.Family{family})
+		return erase(cmd, a, families)
 	})
 	return cmd
 }
 
 func newPrune() *cobra.Command {
-	cmd := &cobra.Command{Use: "prune --older-than AGE", Short: "Erase the sessions of every workspace that have been quiet for long", Args: between(0, 0)}
+	cmd := &cobra.Command{Use: "prune --older-than AGE", Short: "Erase the sessions of every workspace that have not been used for a while", Args: between(0, 0)}
 	addErasingFlags(cmd)
 	olderThan := cmd.Flags().String("older-than", "", "an age, such as 12h, 30d or 8w")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, _ []string) error {
@@ -41,12 +39,10 @@ func newPrune() *cobra.Command {
 		if err != nil {
 			return usageError(cmd, err)
 		}
-		families, err := a.Ledger.Families(cmd.Context())
+		families, err := a.ToPrune(cmd.Context(), time.Now().Add(-age))
 		if err != nil {
 			return err
 		}
-		limit := time.Now().Add(-age)
-		families = slices.DeleteFunc(families, func(f ledger.Family) bool { return !f.QuietSince(limit) })
 		if len(families) == 0 {
 			fmt.Fprintln(cmd.ErrOrStderr(), "No session is that old.")
 			return nil
@@ -75,12 +71,8 @@ func addErasingFlags(cmd *cobra.Command) {
 	cmd.Flags().Bool("dry-run", false, "only list what would be erased")
 }
 
-func erase(cmd *cobra.Command, a *app.App, families []ledger.Family) error {
-	families, err := a.Ledger.WithSideQuestions(cmd.Context(), families)
-	if err != nil {
-		return err
-	}
-	var list []ledger.Summary
+func erase(cmd *cobra.Command, a *app.App, families []client.Family) error {
+	var list []client.Summary
 	var size int64
 	for _, family := range families {
 		list = append(list, family.Sessions...)
@@ -88,7 +80,7 @@ func erase(cmd *cobra.Command, a *app.App, families []ledger.Family) error {
 	for _, session := range list {
 		size += session.Bytes
 	}
-	what := fmt.Sprintf("%s (%s)", console.Count(max(len(list), 1), "session"), shortSize(size))
+	what := fmt.Sprintf("%s (%s)", display.Count(max(len(list), 1), "session"), shortSize(size))
 	if err := printSessions(cmd, list); err != nil {
 		return err
 	}
@@ -99,17 +91,10 @@ func erase(cmd *cobra.Command, a *app.App, families []ledger.Family) error {
 	if yes, _ := cmd.Flags().GetBool("yes"); !yes {
 		terminal := console.OpenTerminal()
 		if terminal == nil {
-			return bus.Invalid("nothing was erased: there is no terminal to ask on; give --yes to erase %s for good", what)
+			return client.Invalid("nothing was erased: there is no terminal to ask on; give --yes to erase %s for good", what)
 		}
-		answer := make(chan bool, 1)
-		go func() { answer <- terminal.Confirm("Erase " + what + " for good?") }()
-		select {
-		case <-cmd.Context().Done():
-			return cmd.Context().Err()
-		case yes = <-answer:
-		}
-		if !yes {
-			return errors.New("nothing was erased")
+		if !terminal.Confirm(cmd.Context(), "Erase "+what+" for good?") {
+			return cmp.Or(cmd.Context().Err(), errors.New("nothing was erased"))
 		}
 	}
 	if err := a.Forget(cmd.Context(), families); err != nil {

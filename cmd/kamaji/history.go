@@ -25,7 +25,7 @@ func sessionOrLatest(ctx context.Context, a *app.App, args []string) (string, er
 	if len(args) > 0 {
 		return args[0], nil
 	}
-	return a.History.Latest(ctx, a.Config.Workspace)
+	return a.Latest(ctx)
 }
 
 // optionalID does not take a script's unset variable for the last session.
@@ -44,11 +44,11 @@ func newDiff() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		session, err := a.Ledger.Find(cmd.Context(), name, a.Config.Workspace)
+		session, err := a.Find(cmd.Context(), name)
 		if err != nil {
 			return err
 		}
-		diff, err := a.History.Diff(cmd.Context(), session)
+		diff, err := a.Diff(cmd.Context(), session)
 		if err != nil {
 			return err
 		}

@@ -9,9 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/userfile"
 )
@@ -19,8 +20,8 @@ import (
 const (
 	maxInput  = 32 << 20
 	maxSchema = 256 << 10
-	// inputPatience is how long piped input may take before the user is told of the wait.
-	inputPatience = 2 * time.Second
+	// inputNoticeAfter is how long piped input may take before the user is told of the wait.
+	inputNoticeAfter = 2 * time.Second
 )
 
 // givenPrompt is a prompt, and the standard input that follows it.
@@ -40,7 +41,7 @@ func readPrompt(cmd *cobra.Command, argument string) (prompt givenPrompt, err er
 	if info, err := os.Stdin.Stat(); err != nil || !info.Mode().IsRegular() && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
 		return prompt, nil
 	}
-	notice := time.AfterFunc(inputPatience, func() {
+	notice := time.AfterFunc(inputNoticeAfter, func() {
 		fmt.Fprintln(cmd.ErrOrStderr(), "[waiting for standard input, which is added to the prompt; </dev/null skips it]")
 	})
 	defer notice.Stop()
@@ -52,7 +53,7 @@ func readText(cmd *cobra.Command) (string, error) {
 	content, err := argumentOrInput(cmd, "-")
 	decoded := userfile.Decode([]byte(content))
 	if err == nil && strings.ContainsRune(decoded, 0) {
-		err = bus.Invalid("standard input is not text: it has a NUL byte; attach a picture with --image, or skip the input with </dev/null")
+		err = client.Invalid("standard input is not text: it has a NUL byte; attach a picture with --image, or skip the input with </dev/null")
 	}
 	return decoded, err
 }
@@ -76,7 +77,7 @@ func argumentOrInput(cmd *cobra.Command, argument string) (string, error) {
 		return "", cmd.Context().Err()
 	case input := <-done:
 		if len(input.content) > maxInput {
-			return "", bus.Invalid("standard input has more than %d MB; put it in a file and name that instead", maxInput>>20)
+			return "", client.Invalid("standard input has more than %d MB; put it in a file and name that instead", maxInput>>20)
 		}
 		return string(input.content), input.err
 	}
@@ -89,10 +90,10 @@ func readSchema(path string) (schema json.RawMessage, _ error) {
 	}
 	content, err := userfile.Read(path, maxSchema)
 	if err != nil {
-		return nil, bus.Invalid("--output-schema: %v", err)
+		return nil, client.Invalid("--output-schema: %v", err)
 	}
 	if err := json.Unmarshal([]byte(content), &schema); err != nil {
-		return nil, bus.Invalid("--output-schema: %s is not JSON: %v", path, err)
+		return nil, client.Invalid("--output-schema: %s is not JSON: %v", path, err)
 	}
 	return schema, nil
 }

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 func newLog() *cobra.Command {
@@ -18,28 +18,20 @@ func newLog() *cobra.Command {
 	asJSON := addJSONFlag(cmd)
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on with new events until interrupted")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
-		session, err := a.Ledger.Find(cmd.Context(), args[0], a.Config.Workspace)
+		session, err := a.Find(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		read, show := a.Ledger.Read, printLogLine
-		if *follow {
-			read = a.Ledger.Follow
-		}
+		show := printLogLine
 		if *asJSON {
 			show = printEvent
 		}
-		return read(cmd.Context(), ledger.Session(session.ID), func(commit ledger.Commit) error {
-			for _, event := range commit.Events {
-				show(cmd, event)
-			}
-			return nil
-		})
+		return a.Log(cmd.Context(), session.ID, *follow, func(event events.Event) { show(cmd, event) })
 	})
 	return cmd
 }
 
 func printLogLine(cmd *cobra.Command, event events.Event) {
 	fmt.Fprintf(cmd.OutOrStdout(), "%4d  %s  %-8s %-21s %s\n", event.Seq, event.Time.Local().Format(time.TimeOnly),
-		text.OneLine(event.Agent, 40), text.OneLine(string(event.Type), 40), console.Gist(event))
+		text.OneLine(event.Agent, 40), text.OneLine(string(event.Type), 40), display.Describe(event).Summary())
 }

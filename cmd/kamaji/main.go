@@ -9,7 +9,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -56,7 +57,7 @@ func run() int {
 	exit := exitError{status: exitFailed, message: err.Error()}
 	switch {
 	case errors.As(err, &exit):
-	case errors.As(err, &bus.InvalidError{}):
+	case client.IsInvalid(err):
 		exit.status = exitUsage
 	case ctx.Err() != nil:
 		exit = exitError{status: exitInterrupted}

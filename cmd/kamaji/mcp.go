@@ -7,10 +7,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/permissions/rule"
 	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
@@ -29,15 +30,15 @@ func printLine(cmd *cobra.Command, format string, values ...any) {
 }
 
 // withServers makes a command's function from one that prints the servers.
-func withServers(keep func(protocol.Server) bool, asJSON *bool, show func(*cobra.Command, []protocol.Server) error) func(*cobra.Command, []string) error {
+func withServers(keep func(client.Server) bool, asJSON *bool, show func(*cobra.Command, []client.Server) error) func(*cobra.Command, []string) error {
 	return withServices(func(cmd *cobra.Command, a *app.App, _ []string) error {
-		servers, err := protocol.ListServers.Call(cmd.Context(), a.Bus, struct{}{})
+		servers, err := a.Servers(cmd.Context())
 		if err != nil {
 			return err
 		}
 		warn(cmd, servers.Problems...)
 		none := len(servers.List) == 0
-		kept := slices.DeleteFunc(servers.List, func(server protocol.Server) bool { return !keep(server) })
+		kept := slices.DeleteFunc(servers.List, func(server client.Server) bool { return !keep(server) })
 		switch {
 		case *asJSON:
 			return printJSON(cmd, kept...)
@@ -52,14 +53,14 @@ func withServers(keep func(protocol.Server) bool, asJSON *bool, show func(*cobra
 	})
 }
 
-func stateOf(server protocol.Server) string {
+func stateOf(server client.Server) string {
 	if server.Shared {
 		return string(server.State) + ", shared"
 	}
 	return string(server.State)
 }
 
-func toolCount(server protocol.Server) string {
+func toolCount(server client.Server) string {
 	if server.Tools == nil {
 		return "-"
 	}
@@ -69,8 +70,8 @@ func toolCount(server protocol.Server) string {
 func newMCPList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the servers, without starting any", Args: between(0, 0)}
 	running := cmd.Flags().BoolP("running", "r", false, "only those that are running")
-	keep := func(server protocol.Server) bool { return !*running || server.State == protocol.ServerRunning }
-	cmd.RunE = withServers(keep, addJSONFlag(cmd), func(cmd *cobra.Command, servers []protocol.Server) error {
+	keep := func(server client.Server) bool { return !*running || server.State == client.ServerRunning }
+	cmd.RunE = withServers(keep, addJSONFlag(cmd), func(cmd *cobra.Command, servers []client.Server) error {
 		rows := [][]string{{"NAME", "VERSION", "STATE", "TOOLS", "RUNS", "DESCRIPTION"}}
 		for _, s := range servers {
 			rows = append(rows, []string{s.Name, cmp.Or(s.Version, "-"), stateOf(s), toolCount(s), text.OneLine(s.Target, 60), s.Description})
@@ -82,13 +83,13 @@ func newMCPList() *cobra.Command {
 
 func newMCPStatus() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show each server's uptime, requests, latency, success rate and memory", Args: between(0, 0)}
-	cmd.RunE = withServers(func(protocol.Server) bool { return true }, addJSONFlag(cmd), printServerStatus)
+	cmd.RunE = withServers(func(client.Server) bool { return true }, addJSONFlag(cmd), printServerStatus)
 	return cmd
 }
 
-func printServerStatus(cmd *cobra.Command, servers []protocol.Server) error {
+func printServerStatus(cmd *cobra.Command, servers []client.Server) error {
 	rows := [][]string{{"NAME", "STATE", "MEASURED"}}
-	var total protocol.ServerUsage
+	var total client.ServerUsage
 	for _, s := range servers {
 		rows = append(rows, []string{s.Name, stateOf(s), cmp.Or(s.String(), "-")})
 		total.Requests, total.Failures = total.Requests+s.Requests, total.Failures+s.Failures
@@ -113,18 +114,18 @@ func newMCPStart() *cobra.Command {
 		Use: "start NAME", Short: "Start a server that stays up, and that all sessions share", Args: between(1, 1),
 		Example: "  kamaji mcp start github\n  kamaji mcp start database --args '--port 8080' --args --debug",
 	}
-	more := cmd.Flags().StringSliceP("args", "a", nil, "more arguments for the server, parted by commas or spaces; repeatable")
+	more := cmd.Flags().StringSliceP("args", "a", nil, "more arguments for the server, separated by commas or spaces; repeatable")
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withServices(func(cmd *cobra.Command, a *app.App, args []string) error {
-		request := protocol.ServerStart{Name: args[0]}
+		request := client.ServerStart{Name: args[0]}
 		for _, line := range *more {
 			words, err := mcpconfig.Split(line)
 			if err != nil {
-				return usageError(cmd, fmt.Errorf("cannot read --args %q (%w); put single quotes round an argument with special characters", line, err))
+				return usageError(cmd, fmt.Errorf("cannot read --args %q (%w); put single quotes around an argument with special characters", line, err))
 			}
 			request.Args = append(request.Args, words...)
 		}
-		server, err := protocol.StartServer.Call(cmd.Context(), a.Bus, request)
+		server, err := a.StartServer(cmd.Context(), request)
 		if err != nil {
 			return err
 		} else if *asJSON {
@@ -139,7 +140,7 @@ func newMCPStart() *cobra.Command {
 func newMCPStop() *cobra.Command {
 	cmd := &cobra.Command{Use: "stop NAME", Short: "Stop a server that `mcp start` started", Args: between(1, 1)}
 	cmd.RunE = withServices(func(cmd *cobra.Command, a *app.App, args []string) error {
-		stopped, err := protocol.StopServer.Call(cmd.Context(), a.Bus, args[0])
+		stopped, err := a.StopServer(cmd.Context(), args[0])
 		if stopped {
 			printLine(cmd, "%s is stopped.", args[0])
 		} else if err == nil {

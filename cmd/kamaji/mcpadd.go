@@ -6,12 +6,12 @@ import (
 	"os"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/permissions/trust"
 	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
@@ -42,7 +42,7 @@ func (p *placement) file(c *config.Config) string {
 // check refuses an entry that would be skipped. Its variables may be set later.
 func (p *placement) check(c *config.Config, name string, entry mcpconfig.Entry) error {
 	if _, err := entry.Resolve(c, name, p.file(c)); err != nil && !errors.Is(err, mcpconfig.ErrUnset) {
-		return bus.Invalid("%s cannot be added: %w", name, err)
+		return client.Invalid("%s cannot be added: %w", name, err)
 	}
 	return nil
 }
@@ -91,24 +91,18 @@ func newMCPAdd() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		entry := mcpconfig.Entry{Type: *transport, Command: args[1], Args: args[2:], Limits: place.limits}
+		entry := mcpconfig.Entry{Type: *transport, Args: args[2:], Limits: place.limits}
 		if entry.Env, err = flagPairs(cmd, "env", "="); err == nil {
 			entry.Headers, err = flagPairs(cmd, "header", ":")
 		}
 		if err != nil {
 			return err
 		}
-		if strings.Contains(args[1], "://") && !strings.Contains(args[1], " ") {
-			entry.Command, entry.URL = "", args[1]
-		}
-		if entry.URL != "" && len(entry.Args)+len(entry.Env) > 0 || entry.URL == "" && len(entry.Headers) > 0 {
-			return usageError(cmd, errors.New("an address takes --header, and a command takes arguments and --env"))
+		if entry, err = entry.WithTarget(c, args[0], args[1]); err != nil {
+			return usageError(cmd, err)
 		}
 		if err := place.check(c, args[0], entry); err != nil {
 			return err
-		}
-		if resolved, _ := entry.Resolve(c, args[0], ""); entry.URL != "" {
-			entry.Type = resolved.Type // other agents need it said
 		}
 		return place.add(cmd, c, args[0], entry)
 	}
@@ -126,9 +120,9 @@ func newMCPRemove() *cobra.Command {
 		if !mcpconfig.Has(file, name) {
 			_, problems := mcpconfig.Load(a.Config)
 			warn(cmd, problems...)
-			return bus.Invalid("there is no MCP server %q to remove; `kamaji mcp list` shows them", name)
+			return client.Invalid("there is no MCP server %q to remove; `kamaji mcp list` shows them", name)
 		}
-		if _, err := protocol.StopServer.Call(cmd.Context(), a.Bus, name); err != nil && !errors.As(err, &bus.InvalidError{}) {
+		if _, err := a.StopServer(cmd.Context(), name); err != nil && !client.IsInvalid(err) {
 			return err
 		}
 		if err := mcpconfig.Remove(a.Config, file, name); err != nil {

@@ -10,7 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/permissions/rule"
@@ -38,7 +39,7 @@ func (f *settingsForm) fill(setting mcpregistry.Setting) string {
 	case value == "" && setting.Required && setting.Default == "":
 		f.missing = append(f.missing, text.OneLine(fmt.Sprintf("--set %s=VALUE  %s", setting.Name, setting.Description), cellLength))
 	case value != "" && len(setting.Choices) > 0 && !slices.Contains(setting.Choices, value):
-		f.err = bus.Invalid("%s must be one of: %s", setting.Name, strings.Join(setting.Choices, ", "))
+		f.err = client.Invalid("%s must be one of: %s", setting.Name, strings.Join(setting.Choices, ", "))
 	case value != "" && setting.Secret && !strings.Contains(value, "${"):
 		f.secrets = append(f.secrets, value)
 	}
@@ -69,11 +70,11 @@ func (f *settingsForm) ask(setting mcpregistry.Setting) (string, error) {
 func (f *settingsForm) problem() error {
 	for _, name := range slices.Sorted(maps.Keys(f.given)) {
 		if !slices.Contains(f.known, name) {
-			return bus.Invalid("it has no setting %s; it has: %s", name, cmp.Or(strings.Join(f.known, ", "), "none"))
+			return client.Invalid("it has no setting %s; it has: %s", name, cmp.Or(strings.Join(f.known, ", "), "none"))
 		}
 	}
 	if f.err == nil && len(f.missing) > 0 {
-		return bus.Invalid("nothing was installed, for it needs:\n  %s", strings.Join(f.missing, "\n  "))
+		return client.Invalid("nothing was installed, because it needs:\n  %s", strings.Join(f.missing, "\n  "))
 	}
 	return f.err
 }

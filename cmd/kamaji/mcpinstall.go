@@ -5,15 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
+
+	"github.com/kamaji/kamaji/client"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/permissions/rule"
 	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
@@ -47,9 +45,9 @@ func newMCPInstall() *cobra.Command {
 			return err
 		}
 		fmt.Fprintln(cmd.ErrOrStderr(), "Checking that it answers; the first start downloads it.")
-		server, err := protocol.CheckServer.Call(cmd.Context(), a.Bus, i.name)
+		server, err := a.CheckServer(cmd.Context(), i.name)
 		if err != nil {
-			return fmt.Errorf("%w\nIts entry is kept: mend that, or run `kamaji mcp remove %s`", err, rule.Line(i.name))
+			return fmt.Errorf("%w\nIts entry is kept: fix that, or run `kamaji mcp remove %s`", err, rule.Line(i.name))
 		}
 		printLine(cmd, "%s answers. Tools: %s. It starts on first use.", i.name, toolCount(server))
 		return nil
@@ -73,7 +71,7 @@ func (i *installation) prepare(cmd *cobra.Command, a *app.App, wanted string) (e
 	}
 	i.name = cmp.Or(i.name, server.ShortName())
 	if !i.force && mcpconfig.Has(i.file(a.Config), i.name) {
-		return entry, bus.Invalid("there is a server %q already; add --name to call this one otherwise, or --force to replace it", i.name)
+		return entry, client.Invalid("there is a server %q already; add --name to give this one another name, or --force to replace it", i.name)
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), text.OneLine(fmt.Sprintf("%s %s (%s): %s", server.Name, server.Version, server.Status, server.Description), 2*cellLength))
 	if !i.yes {
@@ -85,7 +83,7 @@ func (i *installation) prepare(cmd *cobra.Command, a *app.App, wanted string) (e
 		return entry, err
 	}
 	if i.workspace && len(form.secrets) > 0 {
-		return entry, bus.Invalid("a secret does not belong in a workspace's file; give it as --set 'NAME=${VARIABLE}'")
+		return entry, client.Invalid("a secret does not belong in a workspace's file; give it as --set 'NAME=${VARIABLE}'")
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), text.Visible(form.describe(entry)))
 	return entry, i.confirm(form)
@@ -95,10 +93,9 @@ func (i *installation) confirm(form *settingsForm) error {
 	if i.yes {
 		return nil
 	} else if form.terminal == nil {
-		return bus.Invalid("nothing was installed, for there is no terminal to ask at; add --yes to install it")
+		return client.Invalid("nothing was installed, because there is no terminal to ask on; add --yes to install it")
 	}
-	answer, _ := form.terminal.Ask(form.ctx, "The registry does not review its servers. Install it? [y/N] ", false)
-	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
+	if !form.terminal.Confirm(form.ctx, "The registry does not review its servers. Install it?") {
 		return errors.New("nothing was installed")
 	}
 	return nil

@@ -19,7 +19,7 @@ func newMCPServe() *cobra.Command {
 	addSettingFlags(cmd, permissionKeys...)
 	cmd.RunE = withServices(func(cmd *cobra.Command, a *app.App, _ []string) error {
 		warn(cmd, a.Problems(cmd.Context())...)
-		return mcpserve.Serve(cmd.Context(), a, &mcp.StdioTransport{})
+		return mcpserve.Serve(cmd.Context(), a.Client, &mcp.StdioTransport{})
 	})
 	return cmd
 }

@@ -5,9 +5,10 @@ import (
 	"math"
 	"os"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/permissions/rule"
@@ -54,7 +55,7 @@ func newRuleList() *cobra.Command {
 			file, scope := ruleFile(c, user)
 			entries, err := file.Entries()
 			if err != nil {
-				return bus.InvalidError{Err: err}
+				return client.Invalid("%w", err)
 			}
 			add(scope, entries)
 		}
@@ -86,7 +87,7 @@ func ruleFile(c *config.Config, user bool) (file rule.File, scope string) {
 func parseRules(args []string) ([]rule.Rule, error) {
 	rules, err := rule.ParseEach(args)
 	if err != nil {
-		return nil, bus.InvalidError{Err: err}
+		return nil, client.Invalid("%w", err)
 	}
 	return rules, nil
 }
@@ -106,7 +107,7 @@ func newRuleAdd(action rule.Action) *cobra.Command {
 		}
 		lasting, err := rule.Lasting(c.ConfigDir, c.Workspace)
 		if err != nil {
-			return bus.InvalidError{Err: err}
+			return client.Invalid("%w", err)
 		}
 		file, scope := ruleFile(c, *user)
 		if err := file.Add(action, rules...); err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/kamaji/kamaji/internal/text"
 )
 
-// warn tells of what was passed over.
+// warn reports what was skipped.
 func warn(cmd *cobra.Command, problems ...string) {
 	for _, problem := range problems {
 		fmt.Fprintln(cmd.ErrOrStderr(), "kamaji:", text.Clean(problem))

@@ -5,11 +5,13 @@ import (
 	"math"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger/memory"
 )
 
 func recordCommands() []*cobra.Command {
@@ -22,11 +24,11 @@ func newRecall() *cobra.Command {
 	limit := cmd.Flags().Uint16P("limit", "n", 10, "show at most this many passages")
 	everywhere := cmd.Flags().Bool("all", false, "search every workspace")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
-		query := memory.Query{Text: strings.Join(args, " "), Workspace: a.Config.Workspace, Limit: int(*limit)}
+		query := client.SearchQuery{Text: strings.Join(args, " "), Workspace: a.Config.Workspace, Limit: int(*limit)}
 		if *everywhere {
 			query.Workspace = ""
 		}
-		hits, err := memory.Search(cmd.Context(), a.Ledger, query)
+		hits, err := a.Search(cmd.Context(), query)
 		if err != nil {
 			return err
 		}
@@ -37,7 +39,7 @@ func newRecall() *cobra.Command {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Nothing matches.")
 		}
 		for _, hit := range hits {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s #%d  %s  %s of %s in %q\n    %s\n", shortID(hit.Session), hit.Seq,
+			fmt.Fprintf(cmd.OutOrStdout(), "%s #%d  %s  %s of %s in %q\n    %s\n", display.ShortID(hit.Session), hit.Seq,
 				hit.Time.Local().Format(minuteLayout), hit.Kind, text.OneLine(hit.Agent, 40), hit.Title, hit.Excerpt)
 		}
 		return nil

@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 // addNATSFlag is for the root, since every command has a bus.
@@ -64,23 +63,25 @@ func newAttach() *cobra.Command {
 	}
 	format, stop := addFormatFlags(cmd), cmd.Flags().Bool("stop", false, "interrupt the turn")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
-		session, err := a.ToResume(cmd.Context(), append(args, ledger.Last)[0])
+		session, err := a.ToResume(cmd.Context(), append(args, client.Last)[0])
 		if err != nil {
 			return err
 		}
-		if session.Status == ledger.Interrupted {
-			warn(cmd, "no process has this session just now; a serve process will take a remote one up, and `kamaji resume` any")
+		if session.Status == client.Interrupted {
+			warn(cmd, "no process has this session just now; a serve process will resume a remote one, and `kamaji resume` resumes any")
 		}
-		given := cmd.Context()
-		ctx, end := context.WithCancelCause(context.WithoutCancel(given))
-		defer end(nil)
+		given, watcher := cmd.Context(), format.watcher(cmd)
 		if *stop {
-			end(bus.ErrCancelled)
+			stopped, cancel := context.WithCancel(given)
+			cancel()
+			cmd.SetContext(stopped)
+		} else {
+			watcher.OnCancel = (*client.Turn).Leave
 		}
-		context.AfterFunc(given, func() { end(bus.ErrAbandoned) })
-		cmd.SetContext(ctx)
-		err = converse(cmd, a, protocol.TurnRequest{Session: session.ID, Attach: true}, session, *format)
-		if given.Err() != nil {
+		outcome, err := watch(cmd, a, watcher, client.TurnRequest{Session: session.ID, Attach: true}, session)
+		if err == nil {
+			return format.finish(cmd, session.ID, outcome)
+		} else if given.Err() != nil {
 			return exitError{exitInterrupted, "detached; the turn goes on"}
 		}
 		return err

@@ -3,20 +3,19 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
+
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/agents"
-	"github.com/kamaji/kamaji/agents/replay"
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 func newReplay() *cobra.Command {
@@ -36,7 +35,7 @@ func newReplay() *cobra.Command {
 		case damage != nil && (!plays || len(trees) == 0):
 			return damage
 		case len(trees) == 0:
-			return bus.Invalid("%s holds no session", args[0])
+			return client.Invalid("%s holds no session", args[0])
 		case plays && damage == nil && len(trees) == 1 && !*asJSON && !cmd.Flags().Changed("speed") && hasScreen(cmd):
 			return showTimeline(cmd, a, recording, session)
 		}
@@ -61,57 +60,33 @@ func newReplay() *cobra.Command {
 }
 
 // loadRecording returns the intact start of a damaged session with the error.
-func loadRecording(cmd *cobra.Command, a *app.App, name string) (replay.Recording, ledger.Summary, error) {
+func loadRecording(cmd *cobra.Command, a *app.App, name string) (recording client.Recording, session client.Summary, err error) {
 	if namesExport(name) {
-		export, err := fromExport(cmd, name, readWhole)
-		if err != nil {
-			return replay.Recording{}, ledger.Summary{}, err
-		}
-		return replay.Recording{Events: export.Events, Blob: export.Blob}, ledger.Summary{}, nil
+		recording, err = fromExport(cmd, name, client.ReadRecording)
+	} else if session, err = a.TopLevel(cmd.Context(), name); err == nil {
+		recording, err = a.Recording(cmd.Context(), session.ID)
 	}
-	session, err := a.TopLevel(cmd.Context(), name)
-	if err != nil {
-		return replay.Recording{}, session, err
-	}
-	recorded, err := a.Ledger.Events(cmd.Context(), ledger.Tree(session.ID))
-	return replay.Recording{Events: recorded, Blob: a.Ledger.Blob, Local: true}, session, err
+	return recording, session, err
 }
 
-// maxReplayed bounds an export that is held in memory.
-const maxReplayed = 1 << 30
-
-func readWhole(from io.Reader) (*ledger.Export, error) {
-	tooLarge := bus.Invalid("only %d GiB can be replayed from a file; run `kamaji import` on it, and replay a session by its id", maxReplayed>>30)
-	if file, ok := from.(*os.File); ok {
-		if info, err := file.Stat(); err == nil && info.Size() > maxReplayed {
-			return nil, tooLarge
-		}
-	}
-	limited := &io.LimitedReader{R: from, N: maxReplayed + 1} // a pipe tells no size
-	export, err := ledger.ReadExport(limited)
-	if limited.N == 0 {
-		return nil, tooLarge
-	}
-	return export, err
-}
-
-func showTimeline(cmd *cobra.Command, a *app.App, recording replay.Recording, session ledger.Summary) error {
+func showTimeline(cmd *cobra.Command, a *app.App, recording client.Recording, session client.Summary) error {
 	var foreign []events.Event
 	if !recording.Local {
 		foreign, session.ID = recording.Events, recording.Events[0].Session
 	}
-	return dashboard.Replay(cmd.Context(), hostedBy(a, dashboard.Options{Session: session}), foreign)
+	return dashboard.Replay(cmd.Context(), withProcess(a, dashboard.Options{Session: session}), foreign)
 }
 
-func play(cmd *cobra.Command, tree replay.Recording, speed float64, asJSON bool) error {
-	show := (&console.Printer{Out: cmd.OutOrStdout(), Detail: console.Conversation}).Print
+func play(cmd *cobra.Command, tree client.Recording, speed float64, asJSON bool) error {
+	printer := console.Printer{Out: cmd.OutOrStdout(), Detail: console.Conversation}
+	show := console.Replay(tree.Events[0].Session, printer.Print)
 	if asJSON {
 		show = func(event events.Event) { printEvent(cmd, event) }
 	}
 	return tree.Play(cmd.Context(), speed, show)
 }
 
-func checkReplay(cmd *cobra.Command, tree replay.Recording, asJSON bool) error {
+func checkReplay(cmd *cobra.Command, tree client.Recording, asJSON bool) error {
 	if err := agents.Rederive(tree.Events); err != nil {
 		return err
 	}
@@ -122,11 +97,11 @@ func checkReplay(cmd *cobra.Command, tree replay.Recording, asJSON bool) error {
 			Events  int    `json:"events"`
 		}{session, len(tree.Events)})
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Session %s: all %d events are as this version derives them.\n", shortID(session), len(tree.Events))
+	fmt.Fprintf(cmd.OutOrStdout(), "Session %s: all %d events are as this version derives them.\n", display.ShortID(session), len(tree.Events))
 	return nil
 }
 
-func executeReplay(cmd *cobra.Command, a *app.App, tree replay.Recording, asJSON bool) error {
+func executeReplay(cmd *cobra.Command, a *app.App, tree client.Recording, asJSON bool) error {
 	verdict, err := a.Execute(cmd.Context(), tree, os.Environ())
 	if err != nil {
 		return err
@@ -139,10 +114,10 @@ func executeReplay(cmd *cobra.Command, a *app.App, tree replay.Recording, asJSON
 	case asJSON:
 		err = printJSON(cmd, verdict)
 	case differs == nil:
-		fmt.Fprintf(cmd.OutOrStdout(), "Session %s: %s gave the recorded result.\n", shortID(tree.Events[0].Session), console.Count(verdict.Calls, "call"))
+		fmt.Fprintf(cmd.OutOrStdout(), "Session %s: %s gave the recorded result.\n", display.ShortID(tree.Events[0].Session), display.Count(verdict.Calls, "call"))
 	default:
 		for _, one := range verdict.Differences {
-			fmt.Fprint(cmd.OutOrStdout(), text.Clean(fmt.Sprintf("Session %s, event %d: %s\n%s", shortID(one.Session), one.Seq, one.Title, one.Diff)))
+			fmt.Fprint(cmd.OutOrStdout(), text.Clean(fmt.Sprintf("Session %s, event %d: %s\n%s", display.ShortID(one.Session), one.Seq, one.Title, one.Diff)))
 		}
 	}
 	switch {
@@ -151,5 +126,5 @@ func executeReplay(cmd *cobra.Command, a *app.App, tree replay.Recording, asJSON
 	case verdict.Denied():
 		return errors.New("a call was denied: recorded approvals grant nothing, so give --profile or --allow")
 	}
-	return fmt.Errorf("%s gave another result than the recorded one, and %d the same", console.Count(len(verdict.Differences), "call"), verdict.Calls)
+	return fmt.Errorf("%s gave another result than the recorded one, and %d the same", display.Count(len(verdict.Differences), "call"), verdict.Calls)
 }

@@ -1,15 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -25,24 +28,24 @@ func addFormatFlags(cmd *cobra.Command) *turnFormat {
 
 // turnResult is what --result prints. Lists are never null.
 type turnResult struct {
-	Session string                `json:"session"`
-	Reason  events.Reason         `json:"reason"`
-	Message string                `json:"message,omitempty"`
-	Answer  string                `json:"answer"`
-	Output  json.RawMessage       `json:"output,omitempty"`
-	Steps   int                   `json:"steps"`
-	Usage   events.Usage          `json:"usage"`
-	CostUSD *float64              `json:"cost_usd"` // null if a price is unknown
-	Files   []string              `json:"files"`
-	Denied  []protocol.Denial     `json:"denied"`
-	Check   *protocol.CheckResult `json:"check"`
+	Session string              `json:"session"`
+	Reason  events.Reason       `json:"reason"`
+	Message string              `json:"message,omitempty"`
+	Answer  string              `json:"answer"`
+	Output  json.RawMessage     `json:"output,omitempty"`
+	Steps   int                 `json:"steps"`
+	Usage   events.Usage        `json:"usage"`
+	CostUSD *float64            `json:"cost_usd"` // null if a price is unknown
+	Files   []string            `json:"files"`
+	Denied  []client.Denial     `json:"denied"`
+	Check   *client.CheckResult `json:"check"`
 }
 
-func resultOf(session string, outcome protocol.Outcome) turnResult {
+func resultOf(session string, outcome client.Outcome) turnResult {
 	result := turnResult{
 		Session: session, Reason: outcome.Reason, Message: outcome.Message, Answer: strings.TrimSpace(outcome.Answer), Output: outcome.Output,
 		Steps: outcome.Spend.Steps, Usage: outcome.Spend.Usage, Check: outcome.Check,
-		Files: append([]string{}, outcome.Files...), Denied: append([]protocol.Denial{}, outcome.Denied...),
+		Files: append([]string{}, outcome.Files...), Denied: append([]client.Denial{}, outcome.Denied...),
 	}
 	if !outcome.Spend.Unpriced {
 		result.CostUSD = &outcome.Spend.CostUSD
@@ -50,21 +53,43 @@ func resultOf(session string, outcome protocol.Outcome) turnResult {
 	return result
 }
 
-// print writes the end of a turn.
-func (f turnFormat) print(cmd *cobra.Command, session string, outcome protocol.Outcome) (err error) {
+// watcher shows a turn's progress on standard error, or its events on standard output.
+func (f turnFormat) watcher(cmd *cobra.Command) console.Watcher {
+	watcher := console.Watcher{Show: console.Printer{Out: cmd.ErrOrStderr()}.Print}
+	if f.events {
+		watcher.Show = func(event events.Event, _ []display.Change) { printEvent(cmd, event) }
+	} else if console.IsTerminal(cmd.ErrOrStderr()) {
+		watcher.Live = cmd.ErrOrStderr()
+	}
+	return watcher
+}
+
+func (f turnFormat) printDetached(cmd *cobra.Command, session string) error {
+	fmt.Fprintf(cmd.ErrOrStderr(), "[follow it with: kamaji attach %s]\n", display.ShortID(session))
+	if f.events || f.result {
+		return printJSON(cmd, map[string]string{"session": session})
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), session)
+	return nil
+}
+
+// finish writes the end of a turn, and returns the error that sets the exit status.
+func (f turnFormat) finish(cmd *cobra.Command, session string, outcome client.Outcome) (err error) {
+	if outcome.Detached {
+		return f.printDetached(cmd, session)
+	}
 	switch answer := strings.TrimSpace(text.Clean(outcome.Answer)); {
 	case f.result:
 		err = printJSON(cmd, resultOf(session, outcome))
 	case !f.events && answer != "":
 		fmt.Fprintln(cmd.OutOrStdout(), answer)
 	}
-	if f.events {
-		return err
+	if !f.events {
+		summary := outcome.Spend.String()
+		if denied := len(outcome.Denied); denied > 0 {
+			summary += "; " + display.Count(denied, "call") + " denied"
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "[session %s: %s]\n", display.ShortID(session), summary)
 	}
-	summary := outcome.Spend.String()
-	if denied := len(outcome.Denied); denied > 0 {
-		summary += "; " + console.Count(denied, "call") + " denied"
-	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "[session %s: %s]\n", shortID(session), summary)
-	return err
+	return cmp.Or(err, exitFor(outcome.TurnFinished))
 }

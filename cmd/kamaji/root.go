@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/version"
 )
 
@@ -26,8 +27,8 @@ func newRoot() *cobra.Command {
 	addNATSFlag(root)
 	opensDashboard(root)
 	addGroup(root, "Work", newRun(), newTeam(), newWorkflow(), newResume(), newCompact(), newWeb())
-	addGroup(root, "Time travel", historyCommands()...)
-	addGroup(root, "The record", recordCommands()...)
+	addGroup(root, "History", historyCommands()...)
+	addGroup(root, "Recorded sessions", recordCommands()...)
 	addGroup(root, "Tools and agents", newTools(), newTool(), newAgents(), newSkills(), newConsciousness(), newMCP())
 	addGroup(root, "Permissions", permissionCommands()...)
 	addGroup(root, "On a cluster", newServe(), newWorker(), newAttach())
@@ -44,7 +45,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 }
 
 func usageError(cmd *cobra.Command, err error) error {
-	return bus.Invalid("%w; see `%s --help`", err, cmd.CommandPath())
+	return client.Invalid("%w; see `%s --help`", err, cmd.CommandPath())
 }
 
 // noSuchCommand checks the arguments of a command that only has subcommands.
@@ -66,7 +67,7 @@ func between(least, most int) cobra.PositionalArgs {
 		case len(args) < least:
 			return usageError(cmd, fmt.Errorf("an argument is missing from: %s", cmd.UseLine()))
 		case len(args) > most:
-			return usageError(cmd, fmt.Errorf("%q is one argument too many; put quotes round one that has spaces", args[most]))
+			return usageError(cmd, fmt.Errorf("%q is one argument too many; put quotes around one that has spaces", args[most]))
 		}
 		return nil
 	}

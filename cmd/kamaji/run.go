@@ -6,13 +6,13 @@ import (
 	"math"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/ledger"
-	"github.com/kamaji/kamaji/ledger/attach"
 )
 
 // sessionFlags choose the session that a turn is added to.
@@ -29,10 +29,10 @@ func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 }
 
 // find returns the chosen session, or a new one with no events.
-func (f *sessionFlags) find(cmd *cobra.Command, a *app.App) (ledger.Summary, error) {
+func (f *sessionFlags) find(cmd *cobra.Command, a *app.App) (client.Summary, error) {
 	switch {
 	case f.name != "" && f.newest:
-		return ledger.Summary{}, usageError(cmd, errors.New("give --session or --continue, not both"))
+		return client.Summary{}, usageError(cmd, errors.New("give --session or --continue, not both"))
 	case f.name != "" || cmd.Flags().Changed("session"):
 		return a.TopLevel(cmd.Context(), f.name)
 	case f.newest:
@@ -43,9 +43,9 @@ func (f *sessionFlags) find(cmd *cobra.Command, a *app.App) (ledger.Summary, err
 
 // withSession is withApp for a command that adds to the chosen session. One that worked in
 // another folder of this working tree goes on there, with that folder's settings and trust.
-func (f *sessionFlags) withSession(use func(*cobra.Command, *app.App, ledger.Summary, []string) error) func(*cobra.Command, []string) error {
+func (f *sessionFlags) withSession(use func(*cobra.Command, *app.App, client.Summary, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		var elsewhere ledger.Summary
+		var elsewhere client.Summary
 		err := withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 			chosen, err := f.find(cmd, a)
 			if err != nil {
@@ -56,7 +56,7 @@ func (f *sessionFlags) withSession(use func(*cobra.Command, *app.App, ledger.Sum
 				return err
 			}
 			if session.ID != chosen.ID {
-				fmt.Fprintf(cmd.ErrOrStderr(), "[session %s was in %s, so it goes on here as %s]\n", shortID(chosen.ID), shownPath(chosen.Workspace), shortID(session.ID))
+				fmt.Fprintf(cmd.ErrOrStderr(), "[session %s was in %s, so it goes on here as %s]\n", display.ShortID(chosen.ID), shownPath(chosen.Workspace), display.ShortID(session.ID))
 			}
 			if session.Workspace != a.Config.Workspace && !a.Config.Remote {
 				elsewhere = session
@@ -77,22 +77,22 @@ func (f *sessionFlags) withSession(use func(*cobra.Command, *app.App, ledger.Sum
 }
 
 func newRun() *cobra.Command {
-	return promptCommand("run PROMPT", "Run one turn and print the final answer; piped input follows the prompt, and - reads the prompt itself", (*app.App).RunTurn)
+	return promptCommand("run PROMPT", "Run one turn and print the final answer; piped input follows the prompt, and - reads the prompt itself", (*client.Client).RunTurn)
 }
 
 func newTeam() *cobra.Command {
-	return promptCommand("team GOAL", "Have Hayao lead a team to a goal; it is done only when the check passes", (*app.App).TeamTurn)
+	return promptCommand("team GOAL", "Have Hayao lead a team to a goal; it is done only when the check passes", (*client.Client).TeamTurn)
 }
 
 // promptCommand makes a command that runs one turn on the words that it is given.
-func promptCommand(use, short string, turn func(*app.App, ledger.Summary) protocol.TurnRequest) *cobra.Command {
+func promptCommand(use, short string, turn func(*client.Client, client.Summary) client.TurnRequest) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: between(1, math.MaxInt)}
 	addSettingFlags(cmd)
 	addWaitingFlags(cmd)
 	chosen, format := addSessionFlags(cmd), addFormatFlags(cmd)
 	images := cmd.Flags().StringArray("image", nil, "attach a PNG, JPEG, GIF or WebP file; repeatable")
 	schemaFile := cmd.Flags().String("output-schema", "", "hold the answer to the JSON Schema in this file")
-	cmd.RunE = chosen.withSession(func(cmd *cobra.Command, a *app.App, session ledger.Summary, args []string) error {
+	cmd.RunE = chosen.withSession(func(cmd *cobra.Command, a *app.App, session client.Summary, args []string) error {
 		schema, err := readSchema(*schemaFile)
 		if err != nil {
 			return err
@@ -101,13 +101,13 @@ func promptCommand(use, short string, turn func(*app.App, ledger.Summary) protoc
 		if err != nil {
 			return err
 		}
-		request := turn(a, session)
+		request := turn(a.Client, session)
 		request.Message.Text, request.Piped, request.AnswerSchema = prompt.text, prompt.piped, schema
 		request.KeepAgent = request.KeepAgent || !prompt.typed
-		if request.Message.Images, err = attach.Images(cmd.Context(), a.Ledger, *images); err != nil {
+		if request.Message.Images, err = a.StoreImages(cmd.Context(), *images); err != nil {
 			return err
 		}
-		return converse(cmd, a, request, session, *format)
+		return runTurn(cmd, a, request, session, *format)
 	})
 	return cmd
 }
@@ -126,10 +126,10 @@ func newResume() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if session.Status == ledger.Idle {
-			fmt.Fprintf(cmd.ErrOrStderr(), "[session %s has no unfinished turn; its last one ended like this]\n", shortID(session.ID))
+		if session.Status == client.Idle {
+			fmt.Fprintf(cmd.ErrOrStderr(), "[session %s has no unfinished turn; its last one ended like this]\n", display.ShortID(session.ID))
 		}
-		return converse(cmd, a, a.Resume(session.ID), session, *format)
+		return runTurn(cmd, a, a.Resume(session.ID), session, *format)
 	})
 	return cmd
 }
@@ -145,8 +145,8 @@ func newCompact() *cobra.Command {
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		chosen := sessionFlags{name: strings.Join(args, ""), newest: len(args) == 0}
-		return chosen.withSession(func(cmd *cobra.Command, a *app.App, session ledger.Summary, _ []string) error {
-			return converse(cmd, a, a.Turn(session, events.GoalCompact), session, turnFormat{events: *asJSON})
+		return chosen.withSession(func(cmd *cobra.Command, a *app.App, session client.Summary, _ []string) error {
+			return runTurn(cmd, a, a.Turn(session, events.GoalCompact), session, turnFormat{events: *asJSON})
 		})(cmd, args)
 	}
 	return cmd

@@ -8,9 +8,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/metrics"
 	"github.com/kamaji/kamaji/internal/version"
@@ -56,8 +57,8 @@ func asDaemon(cmd *cobra.Command, run func(context.Context, daemon) error) {
 	}
 }
 
-// announce serves the routes for as long as the process lives, its draining included.
-func (d daemon) announce(ready func() error, details ...any) error {
+// reportReady serves the routes for as long as the process lives, its draining included.
+func (d daemon) reportReady(ready func() error, details ...any) error {
 	if d.address != "" {
 		listening, err := d.metrics.Listen(context.Background(), d.address, ready)
 		if err != nil {
@@ -75,7 +76,7 @@ func newServe() *cobra.Command {
 	capacity := cmd.Flags().Int("max-sessions", 1000, "how many turns to run at once")
 	asDaemon(cmd, func(ctx context.Context, d daemon) error {
 		if *capacity < 1 {
-			return bus.Invalid("--max-sessions must be 1 or more")
+			return client.Invalid("--max-sessions must be 1 or more")
 		}
 		set := providers.New(d.Config, os.Environ())
 		if err := set.Serve(ctx, d.Bus); err != nil {
@@ -87,7 +88,7 @@ func newServe() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err = d.announce(d.Bus.Connected, "max_sessions", *capacity); err != nil {
+		if err = d.reportReady(d.Bus.Connected, "max_sessions", *capacity); err != nil {
 			stop()
 		}
 		handedOver()
@@ -111,7 +112,7 @@ func newWorker() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := d.announce(worker.Ready, "workspace", d.Config.Workspace); err != nil {
+		if err := d.reportReady(worker.Ready, "workspace", d.Config.Workspace); err != nil {
 			return err
 		}
 		for _, problem := range d.Problems(ctx) {

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 func newSessions() *cobra.Command {
@@ -15,7 +17,7 @@ func newSessions() *cobra.Command {
 	cmd.AddCommand(newPrune())
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, _ []string) error {
-		list, err := a.Ledger.Sessions(cmd.Context())
+		list, err := a.Sessions(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -27,17 +29,17 @@ func newSessions() *cobra.Command {
 	return cmd
 }
 
-func printSessions(cmd *cobra.Command, list []ledger.Summary) error {
+func printSessions(cmd *cobra.Command, list []client.Summary) error {
 	rows := [][]string{{"ID", "UPDATED", "STATUS", "AGENT", "STEPS", "COST", "SIZE", "WORKSPACE", "TITLE"}}
 	for _, s := range list {
 		if s.Parent != nil {
-			s.Title = fmt.Sprintf("(for %s) %s", shortID(*s.Parent), s.Title)
+			s.Title = fmt.Sprintf("(for %s) %s", display.ShortID(*s.Parent), s.Title)
 		}
 		if s.Damaged {
 			s.Status = "damaged"
 		}
 		rows = append(rows, []string{
-			shortID(s.ID), s.Updated.Local().Format(minuteLayout), string(s.Status), s.Agent,
+			display.ShortID(s.ID), s.Updated.Local().Format(minuteLayout), string(s.Status), s.Agent,
 			strconv.Itoa(s.Spend.Steps), s.Spend.Cost(), shortSize(s.Bytes), s.Workspace, s.Title,
 		})
 	}

@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/cmd/kamaji/internal/doctor"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/models/providers"
 )
@@ -36,7 +36,7 @@ func newModels() *cobra.Command {
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
-		var found []protocol.ListedModel
+		var found []client.ListedModel
 		for _, provider := range all {
 			found = append(found, provider.Models...)
 		}
@@ -46,9 +46,9 @@ func newModels() *cobra.Command {
 			}
 		}
 		if len(found) == 0 {
-			return bus.Invalid("no provider can be used; any one of the above is enough, and `kamaji demo` needs none")
+			return client.Invalid("no provider can be used; any one of the above is enough, and `kamaji demo` needs none")
 		}
-		found = slices.DeleteFunc(found, func(m protocol.ListedModel) bool { return !strings.Contains(strings.ToLower(m.Name), word) })
+		found = slices.DeleteFunc(found, func(m client.ListedModel) bool { return !strings.Contains(strings.ToLower(m.Name), word) })
 		switch {
 		case len(found) == 0:
 			return fmt.Errorf("no model has %q in its name; `kamaji models` lists them all", word)
@@ -60,7 +60,7 @@ func newModels() *cobra.Command {
 	return cmd
 }
 
-func printModels(cmd *cobra.Command, found []protocol.ListedModel) error {
+func printModels(cmd *cobra.Command, found []client.ListedModel) error {
 	const unknown = "unknown"
 	price := func(dollars *float64) string {
 		if dollars == nil {
@@ -102,17 +102,17 @@ func newConfig() *cobra.Command {
 }
 
 func newDoctor() *cobra.Command {
-	cmd := &cobra.Command{Use: "doctor", Short: "Check all that Kamaji needs, and say how to mend it", Args: between(0, 0)}
+	cmd := &cobra.Command{Use: "doctor", Short: "Check all that Kamaji needs, and say how to fix what is wrong", Args: between(0, 0)}
 	addSettingFlags(cmd, "model")
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		const indent = "\n                      "
 		failed := false
-		patient := doctor.Patient{Workspace: ".", Getenv: os.Getenv, Environ: os.Environ()}
+		subject := doctor.Subject{Workspace: ".", Getenv: os.Getenv, Environ: os.Environ()}
 		if model := cmd.Flags().Lookup("model"); model.Changed {
-			patient.Flags = map[string][]string{model.Name: {model.Value.String()}}
+			subject.Flags = map[string][]string{model.Name: {model.Value.String()}}
 		}
-		doctor.Examine(cmd.Context(), patient, func(finding doctor.Finding) {
+		doctor.Check(cmd.Context(), subject, func(finding doctor.Finding) {
 			failed = failed || finding.Status == doctor.Failed
 			switch {
 			case cmp.Or(err, cmd.Context().Err()) != nil:

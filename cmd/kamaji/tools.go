@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/tooldoc"
 )
@@ -24,20 +24,22 @@ func newTools() *cobra.Command {
 	narrowing := append([]string{"agent"}, permissionKeys...)
 	addSettingFlags(cmd, narrowing...)
 	asJSON := addJSONFlag(cmd)
-	cmd.RunE = withServices(func(cmd *cobra.Command, a *app.App, args []string) (err error) {
-		query := protocol.ToolQuery{Names: args, Discover: true}
+	cmd.RunE = withServices(func(cmd *cobra.Command, a *app.App, args []string) error {
+		query := client.ToolQuery{Names: args, Discover: true}
 		if slices.ContainsFunc(narrowing, cmd.Flags().Changed) {
-			if query.Standing, err = a.Standing(cmd.Context()); err != nil {
+			standing, err := a.Standing(cmd.Context(), a.Config.Agent)
+			if err != nil {
 				return err
 			}
+			query.Standing = &standing
 		}
 		warn(cmd, a.Problems(cmd.Context())...)
-		tools, err := protocol.ListTools.Call(cmd.Context(), a.Bus, query)
+		tools, err := a.Tools(cmd.Context(), query)
 		switch {
 		case err != nil:
 			return err
 		case len(args) > 0 && len(tools) == 0:
-			return bus.Invalid("there is no tool %q, or it is turned off; `kamaji tools` lists the others", args[0])
+			return client.Invalid("there is no tool %q, or it is turned off; `kamaji tools` lists the others", args[0])
 		case *asJSON:
 			return printJSON(cmd, tools...)
 		case len(args) > 0:
@@ -52,11 +54,11 @@ func newTools() *cobra.Command {
 	return cmd
 }
 
-func namesOf(t protocol.ToolInfo) string {
+func namesOf(t client.ToolInfo) string {
 	return strings.Join(append([]string{t.Name}, t.Aliases...), ", ")
 }
 
-func describeTool(cmd *cobra.Command, t protocol.ToolInfo) error {
+func describeTool(cmd *cobra.Command, t client.ToolInfo) error {
 	arguments, err := tooldoc.Arguments(t.Schema)
 	if err != nil {
 		return err

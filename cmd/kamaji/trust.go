@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
+
+	"github.com/kamaji/kamaji/client"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/internal/text"
@@ -46,19 +46,9 @@ func newTrust() *cobra.Command {
 
 func acceptFiles(cmd *cobra.Command, c *config.Config, yes bool) error {
 	files := c.OwnFiles()
-	pending := slices.DeleteFunc(slices.Clone(files), func(file trust.File) bool { return file.Status == trust.Trusted })
-	for _, file := range pending {
-		if file.Status == trust.Unreadable {
-			return bus.Invalid("nothing was trusted, for %s cannot be read: %s", file.Name, file.Problem)
-		}
-		if file.Name == trust.ConfigFile {
-			if err := config.Check(c.WorkspaceFile(), file.Content); err != nil {
-				return bus.Invalid("nothing was trusted: %w", err)
-			}
-		}
-	}
+	pending, err := c.PendingTrust(files)
 	if len(pending) == 0 {
-		return nil
+		return err
 	}
 	if !yes {
 		if err := confirmTrust(cmd, pending); err != nil {
@@ -79,9 +69,9 @@ func confirmTrust(cmd *cobra.Command, pending []trust.File) error {
 	fmt.Fprint(cmd.ErrOrStderr(), text.Visible(shown))
 	terminal := console.OpenTerminal()
 	if terminal == nil {
-		return bus.Invalid("nothing was trusted, for there is no terminal to ask at; add --yes to trust these files")
+		return client.Invalid("nothing was trusted, because there is no terminal to ask on; add --yes to trust these files")
 	}
-	if !terminal.Confirm("These files can run programs as you, and change what agents may do. Trust them?") {
+	if !terminal.Confirm(cmd.Context(), "These files can run programs as you, and change what agents may do. Trust them?") {
 		return errors.New("nothing was trusted")
 	}
 	return nil

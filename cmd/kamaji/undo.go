@@ -9,6 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/console"
@@ -16,16 +19,16 @@ import (
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/workspace"
-	"github.com/kamaji/kamaji/workspace/history"
 )
 
 // rewinder is the command line of an undo or a redo.
 type rewinder struct {
 	cmd     *cobra.Command
-	request history.Request
+	request client.UndoRequest
 	asJSON  *bool
-	do      func(context.Context, history.Request) (history.Report, error)
 }
+
+type undoFunc func(context.Context, client.UndoRequest) (client.UndoReport, error)
 
 func newRewinder(use, short string) *rewinder {
 	r := &rewinder{cmd: &cobra.Command{Use: use, Short: short, Args: optionalID}}
@@ -40,14 +43,10 @@ func newUndo() *cobra.Command {
 	r.cmd.Flags().Uint64Var(&r.request.After, "to", 0, "take back all after this event, as kamaji log numbers them")
 	r.cmd.Flags().BoolVarP(&r.request.TakeInferred, "yes", "y", false, "take back inferred changes too, without asking")
 	r.cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
-		r.do = a.History.Undo
 		if cmd.Flags().Changed("to") {
-			r.request.After = max(r.request.After, 1) // nothing comes before the first event
+			r.request.After = client.UndoAfter(r.request.After)
 		}
-		if err := r.aim(a, args); err != nil {
-			return err
-		}
-		return r.finish("Undid", "Would undo")
+		return r.run(a, args, a.Undo, "Undid", "Would undo")
 	})
 	return r.cmd
 }
@@ -55,30 +54,13 @@ func newUndo() *cobra.Command {
 func newRedo() *cobra.Command {
 	r := newRewinder("redo [ID]", "Put back what the last undo took")
 	r.cmd.RunE = withApp(func(_ *cobra.Command, a *app.App, args []string) error {
-		r.do = a.History.Redo
-		if err := r.aim(a, args); err != nil {
-			return err
-		}
-		return r.finish("Redid", "Would redo")
+		return r.run(a, args, a.Redo, "Redid", "Would redo")
 	})
 	return r.cmd
 }
 
-func (r *rewinder) aim(a *app.App, args []string) error {
-	name, err := sessionOrLatest(r.cmd.Context(), a, args)
-	if err != nil {
-		return err
-	}
-	session, err := a.TopLevel(r.cmd.Context(), name)
-	r.request.Session, r.request.From = session.ID, a.Config.Workspace
-	for i, path := range r.request.Spare {
-		r.request.Spare[i] = workspace.Abs(a.Config.Workspace, filepath.Clean(path))
-	}
-	return err
-}
-
-// confirm asks which of the inferred changes to take back, and aims the request at that very undo.
-func (r *rewinder) confirm(terminal *console.Terminal, report history.Report) bool {
+// confirm asks which of the inferred changes to take back, and pins the request to the undo that was shown.
+func (r *rewinder) confirm(terminal *console.Terminal, report client.UndoReport) bool {
 	inferred := report.Inferred()
 	r.request.After, r.request.TakeInferred = report.After, true
 	question := "These changed while a command ran. If you saved one yourself meanwhile, leave it out.\n"
@@ -86,9 +68,9 @@ func (r *rewinder) confirm(terminal *console.Terminal, report history.Report) bo
 		question += fmt.Sprintf("%4d  %s\n", i+1, describeChange(change))
 	}
 	for {
-		answer, open := terminal.Line(question + "Undo? [y] all  [n] none  or the numbers to leave out: ")
+		answer, err := terminal.Ask(r.cmd.Context(), question+"Undo? [y] all  [n] none  or the numbers to leave out: ", false)
 		switch word := strings.ToLower(answer); {
-		case !open, word == "", word == "n", word == "no":
+		case err != nil, word == "", word == "n", word == "no":
 			return false
 		case word == "y", word == "yes":
 			return true
@@ -116,22 +98,28 @@ func describeChange(change events.FileChange) string {
 	if change.Before.Kind == events.Folder || change.After.Kind == events.Folder {
 		change.Path += "/"
 	}
-	return fmt.Sprintf("%-6s  %s", history.Verb(change), shownPath(change.Path))
+	return fmt.Sprintf("%-6s  %s", client.Verb(change), shownPath(change.Path))
 }
 
-func (r *rewinder) finish(did, would string) error {
-	report, err := r.do(r.cmd.Context(), r.request)
-	if errors.Is(err, history.ErrInferred) {
+func (r *rewinder) run(a *app.App, args []string, do undoFunc, did, would string) (err error) {
+	if r.request.Session, err = sessionOrLatest(r.cmd.Context(), a, args); err != nil {
+		return err
+	}
+	for i, path := range r.request.Spare {
+		r.request.Spare[i] = workspace.Abs(a.Config.Workspace, filepath.Clean(path))
+	}
+	report, err := do(r.cmd.Context(), r.request)
+	if errors.Is(err, client.ErrInferred) {
 		if terminal := console.OpenTerminal(); terminal != nil {
 			if !r.confirm(terminal, report) {
 				return errors.New("nothing was changed")
 			}
-			report, err = r.do(r.cmd.Context(), r.request)
+			report, err = do(r.cmd.Context(), r.request)
 		}
 	}
-	conflict, unconfirmed := errors.Is(err, history.ErrConflict), errors.Is(err, history.ErrInferred)
+	conflict, unconfirmed := errors.Is(err, client.ErrConflict), errors.Is(err, client.ErrInferred)
 	if conflict {
-		err = fmt.Errorf("%w; settle those files by hand, or leave each out with --except", err)
+		err = fmt.Errorf("%w; resolve those files by hand, or leave each out with --except", err)
 	} else if unconfirmed {
 		err = fmt.Errorf("%w; pass --yes, with --except for each that you saved yourself", err)
 	}
@@ -143,13 +131,11 @@ func (r *rewinder) finish(did, would string) error {
 		for _, one := range report.Conflicts {
 			fmt.Fprintf(out, "conflict  %s: %s\n", shownPath(one.Path), text.OneLine(one.Reason, cellLength))
 		}
-		r.printWhere(out, report)
+		printCaveats(out, a, report)
 	case r.request.DryRun, unconfirmed:
-		printRewind(out, would, report)
-		r.printWhere(out, report)
+		printRewind(out, a, would, report)
 	default:
-		printRewind(out, did, report)
-		r.printWhere(out, report)
+		printRewind(out, a, did, report)
 	}
 	if err == nil && !r.request.DryRun {
 		return report.Shortfall()
@@ -157,17 +143,17 @@ func (r *rewinder) finish(did, would string) error {
 	return err
 }
 
-func (r *rewinder) printWhere(out io.Writer, report history.Report) {
-	if report.Workspace != r.request.From {
+func printCaveats(out io.Writer, a *app.App, report client.UndoReport) {
+	if report.Workspace != a.Config.Workspace {
 		fmt.Fprintf(out, "The paths are relative to %s.\n", shownPath(report.Workspace))
 	}
-	if report.Head != nil {
-		fmt.Fprintln(out, text.Clean(report.Head.String()))
+	for _, caveat := range display.UndoCaveats(report) {
+		fmt.Fprintln(out, caveat)
 	}
 }
 
-func printRewind(out io.Writer, verb string, report history.Report) {
-	heading := verb + " " + console.Count(len(report.Changes), "change")
+func printRewind(out io.Writer, a *app.App, verb string, report client.UndoReport) {
+	heading := verb + " " + display.Count(len(report.Changes), "change")
 	if report.Prompt != "" {
 		heading += " made for: " + text.OneLine(report.Prompt, 80)
 	}
@@ -179,11 +165,6 @@ func printRewind(out io.Writer, verb string, report history.Report) {
 		}
 		fmt.Fprintln(out, line)
 	}
-	printLeftOut(out, "Not on record, so left as they are:", report.LeftOut)
-	if len(report.Hosts) > 0 {
-		fmt.Fprintf(out, "What was sent to %s cannot be taken back.\n", text.OneLine(strings.Join(report.Hosts, ", "), cellLength))
-	}
-	if report.Commands > 0 {
-		fmt.Fprintf(out, "%s ran. Whatever that did outside the workspace or on the network stays.\n", console.Count(report.Commands, "command"))
-	}
+	printLeftOut(out, "Not recorded, so left as they are:", report.LeftOut)
+	printCaveats(out, a, report)
 }

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 const whatSignaturesProve = `A signature shows that nothing has changed since a holder of that key signed it. It does not show
@@ -28,22 +29,21 @@ func newVerify() *cobra.Command {
 	signer := cmd.Flags().String("signer", "", "fail unless the key with this fingerprint signed all of it")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		name := strings.Join(args, "")
-		verify, isFile := verifySessions, namesExport(name)
+		var report client.Report
+		var err error
+		isFile := namesExport(name)
 		if isFile {
-			verify = verifyExport
+			report, err = fromExport(cmd, name, func(file io.Reader) (client.Report, error) { return client.VerifyExport(file, *signer) })
+		} else {
+			report, err = a.Verify(cmd.Context(), name, *signer)
 		}
-		report, err := verify(cmd, a, name)
 		if err != nil {
 			return err
-		}
-		if *signer != "" && (!strings.EqualFold(*signer, report.Signer) || len(report.Unsigned) > 0) {
-			report.Faults = append(report.Faults, "not all of it is signed by key "+*signer)
 		}
 		if *asJSON {
 			err = printJSON(cmd, report)
 		} else {
-			own, _ := a.Ledger.Fingerprint() // with no key, no signature is ours
-			printReport(cmd.OutOrStdout(), report, own, !isFile)
+			printReport(cmd.OutOrStdout(), report, a.Fingerprint(), !isFile)
 		}
 		if err == nil && report.Err() != nil {
 			return exitError{status: exitFailed}
@@ -56,34 +56,10 @@ func newVerify() *cobra.Command {
 // namesExport tells a file's name from a session's, which has no dot or slash.
 func namesExport(name string) bool {
 	info, err := os.Stat(name)
-	return name == "-" || strings.ContainsAny(name, "./") || err == nil && !info.IsDir() && name != ledger.Last
+	return name == "-" || strings.ContainsAny(name, "./") || err == nil && !info.IsDir() && name != client.Last
 }
 
-func verifySessions(cmd *cobra.Command, a *app.App, name string) (ledger.Report, error) {
-	scope, workspace := ledger.All(), ""
-	if name != "" {
-		family, _, err := a.Ledger.FindFamily(cmd.Context(), name, a.Config.Workspace)
-		if err != nil {
-			return ledger.Report{}, err
-		}
-		// A tree that is all lost has no workspace, and then every one is checked.
-		root, _ := a.Ledger.Find(cmd.Context(), family.Root, "")
-		scope, workspace = ledger.Tree(family.Root), root.Workspace
-	}
-	report, err := a.Ledger.Verify(cmd.Context(), scope)
-	if err != nil {
-		return report, err
-	}
-	faults, err := a.History.Verify(cmd.Context(), workspace)
-	report.Faults = append(report.Faults, faults...)
-	return report, err
-}
-
-func verifyExport(cmd *cobra.Command, _ *app.App, name string) (ledger.Report, error) {
-	return fromExport(cmd, name, ledger.VerifyExport)
-}
-
-func printReport(out io.Writer, report ledger.Report, ownKey string, ofLedger bool) {
+func printReport(out io.Writer, report client.Report, ownKey string, ofLedger bool) {
 	for _, damage := range report.Damage {
 		fmt.Fprintln(out, text.Clean(damage.Error()))
 		if ofLedger {
@@ -97,7 +73,7 @@ func printReport(out io.Writer, report ledger.Report, ownKey string, ofLedger bo
 		fmt.Fprintf(out, "Damaged or half-written bytes were taken out of the store, and are kept until you delete them:\n  %s\n", strings.Join(report.SetAside, "\n  "))
 	}
 	if report.Err() != nil {
-		fmt.Fprintf(out, "FAILED: %s found in %s.\n", console.Count(len(report.Damage)+len(report.Faults), "fault"), console.Count(report.Sessions, "session"))
+		fmt.Fprintf(out, "FAILED: %s found in %s.\n", display.Count(len(report.Damage)+len(report.Faults), "fault"), display.Count(report.Sessions, "session"))
 		return
 	}
 	fmt.Fprintf(out, "Intact: %s.\n", contents(report))
@@ -116,10 +92,10 @@ func printReport(out io.Writer, report ledger.Report, ownKey string, ofLedger bo
 	fmt.Fprintln(out, whatSignaturesProve)
 }
 
-func contents(report ledger.Report) string {
+func contents(report client.Report) string {
 	bodies := fmt.Sprintf("%d bodies", report.Bodies)
 	if report.Bodies == 1 {
 		bodies = "1 body"
 	}
-	return fmt.Sprintf("%s, %s, %s", console.Count(report.Sessions, "session"), console.Count(report.Events, "event"), bodies)
+	return fmt.Sprintf("%s, %s, %s", display.Count(report.Sessions, "session"), display.Count(report.Events, "event"), bodies)
 }

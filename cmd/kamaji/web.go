@@ -28,7 +28,7 @@ func newWeb() *cobra.Command {
 		if err := serve(a, true); err != nil {
 			return err
 		}
-		server, err := web.Listen(ctx, web.Options{Bus: a.Bus, Ledger: a.Ledger, History: a.History, Host: a, Log: log, Port: int(*port), Remote: a.Config.Remote})
+		server, err := web.Listen(ctx, web.Options{Client: a.Client, Log: log, Port: int(*port)})
 		if err != nil {
 			return err
 		}

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/agents/workflow"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 func newWorkflow() *cobra.Command {
@@ -49,7 +50,7 @@ func newWorkflowRun() *cobra.Command {
 	addWaitingFlags(cmd)
 	chosen, format := addSessionFlags(cmd), addFormatFlags(cmd)
 	pairs := cmd.Flags().StringArray("input", nil, "give an input, as KEY=VALUE; repeatable")
-	cmd.RunE = chosen.withSession(func(cmd *cobra.Command, a *app.App, session ledger.Summary, args []string) error {
+	cmd.RunE = chosen.withSession(func(cmd *cobra.Command, a *app.App, session client.Summary, args []string) error {
 		given := map[string]string{}
 		for _, pair := range *pairs {
 			key, value, paired := strings.Cut(pair, "=")
@@ -68,7 +69,7 @@ func newWorkflowRun() *cobra.Command {
 		if request.Workflow, err = flow.Start(given); err != nil {
 			return err
 		}
-		return converse(cmd, a, request, session, *format)
+		return runTurn(cmd, a, request, session, *format)
 	})
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kamaji/kamaji/agents"
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/internal/metrics"
 	"github.com/kamaji/kamaji/ledger"
@@ -16,12 +17,13 @@ import (
 	"github.com/kamaji/kamaji/permissions"
 	"github.com/kamaji/kamaji/toolworkers"
 	"github.com/kamaji/kamaji/workspace/history"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
-// App is a process's place on the bus.
+// App is one process: its connection to the bus, its services, and the client for its front end.
 type App struct {
-	Config  *config.Config
+	*client.Client
 	Bus     *bus.Bus
 	Ledger  *ledger.Ledger
 	History *history.History
@@ -59,7 +61,7 @@ func openOn(ctx context.Context, c *config.Config, b *bus.Bus, dir string) (*App
 		return nil, err
 	}
 	h := openHistory(c, l, masked)
-	return &App{Config: c, Bus: b, Ledger: l, History: h, secrets: masked, closers: []func(){h.Close}}, nil
+	return &App{Client: client.New(c, b, l, h), Bus: b, Ledger: l, History: h, secrets: masked, closers: []func(){h.Close}}, nil
 }
 
 // Services says how the services are to run.
@@ -98,6 +100,14 @@ func (a *App) lifetime() context.Context {
 
 func (a *App) agents(services Services) agents.Options {
 	return agents.Options{Bus: a.Bus, Ledger: a.Ledger, Models: services.Models, OnCommit: services.OnCommit, Metrics: services.Metrics}
+}
+
+func (a *App) permissions(services Services) permissions.Options {
+	return permissions.Options{
+		Bus: a.Bus, Attended: services.Attended,
+		ConfigDir: a.Config.ConfigDir, StateDir: a.Config.StateDir, Home: a.Config.Getenv("HOME"), Credentials: a.Config.CredentialFiles(),
+		CanSandbox: func() bool { return sandbox.Probe().Available },
+	}
 }
 
 // OnClose adds functions for Close to call, which a fatal signal also leads to.

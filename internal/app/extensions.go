@@ -32,10 +32,3 @@ func (a *App) serveProblems(ctx context.Context, ofTools ...func() []string) err
 		return problems, nil
 	})
 }
-
-// Problems asks the running services what is skipped. If they cannot say, the work
-// that it accompanies will tell why.
-func (a *App) Problems(ctx context.Context) []string {
-	problems, _ := protocol.ListProblems.Call(ctx, a.Bus, struct{}{})
-	return problems
-}

@@ -6,13 +6,14 @@ import (
 
 	"github.com/kamaji/kamaji/agents/replay"
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
 )
 
 // Execute runs a recording's calls again in a scratch copy: of the files at its
 // start if it is local, and else of the workspace. The permissions in force
 // apply. It has a ledger of its own, so that nothing of it stays.
-func (a *App) Execute(ctx context.Context, recording replay.Recording, environ []string) (replay.Verdict, error) {
+func (a *App) Execute(ctx context.Context, recording client.Recording, environ []string) (replay.Verdict, error) {
 	var start []events.Event
 	if recording.Local {
 		start = recording.Events
@@ -26,18 +27,18 @@ func (a *App) Execute(ctx context.Context, recording replay.Recording, environ [
 	if err != nil {
 		return replay.Verdict{}, err
 	}
-	stage, err := openOn(ctx, a.Config, b, filepath.Join(scratch.Dir, "state"))
+	setup, err := openOn(ctx, a.Config, b, filepath.Join(scratch.Dir, "state"))
 	if err != nil {
 		return replay.Verdict{}, err
 	}
-	defer stage.Close()
-	a.OnClose(stage.Close, scratch.Remove)
-	prompter := &replay.Prompter{}
-	if err := stage.Serve(Services{Environ: environ, Models: prompter.Open}); err != nil {
+	defer setup.Close()
+	a.OnClose(setup.Close, scratch.Remove)
+	model := &replay.ScriptedModel{}
+	if err := setup.Serve(Services{Environ: environ, Models: model.Open}); err != nil {
 		return replay.Verdict{}, err
 	}
-	return replay.Execute(ctx, replay.Stage{
-		Bus: stage.Bus, Ledger: stage.Ledger, Prompter: prompter, Scratch: scratch,
+	return replay.Execute(ctx, replay.Setup{
+		Client: setup.Client, Bus: setup.Bus, Ledger: setup.Ledger, ScriptedModel: model, Scratch: scratch,
 		Origin: a.Config.Workspace, Rights: a.Config.TurnSettings().Rights,
 	}, recording)
 }

@@ -1,13 +1,10 @@
 package app
 
 import (
-	"context"
 	"slices"
-	"strings"
 
-	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/internal/process"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/toolworkers/container"
 	"github.com/kamaji/kamaji/toolworkers/files"
 	"github.com/kamaji/kamaji/toolworkers/git"
@@ -36,21 +33,5 @@ func (a *App) tools(runner *process.Runner) []*tool.Tool {
 	)
 }
 
-// Standing returns what a new turn of the configured agent could do.
-func (a *App) Standing(ctx context.Context) (*protocol.Standing, error) {
-	c := a.Config
-	standing := &protocol.Standing{Workspace: c.Workspace, Rights: c.TurnSettings().Rights}
-	if c.Agent != "" {
-		personas, err := protocol.ListPersonas.Call(ctx, a.Bus, c.Workspace)
-		if err != nil {
-			return nil, err
-		}
-		at := slices.IndexFunc(personas.List, func(p protocol.Persona) bool { return strings.EqualFold(p.Name, strings.TrimPrefix(c.Agent, "@")) })
-		if at < 0 {
-			return nil, bus.Invalid("there is no agent %q; `kamaji agents` lists them", c.Agent)
-		}
-		standing.ReadOnly, standing.PersonaDeny = personas.List[at].ReadOnly, personas.List[at].Deny
-	}
-	_, err := protocol.CheckRights.Call(ctx, a.Bus, *standing)
-	return standing, err
-}
+// CallByHand is for tests.
+var CallByHand = client.CallByHand

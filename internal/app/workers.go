@@ -7,6 +7,8 @@ import (
 
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/toolworkers"
+	"github.com/kamaji/kamaji/toolworkers/mcp"
+	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 	"github.com/kamaji/kamaji/toolworkers/outside"
 	"github.com/kamaji/kamaji/toolworkers/scripts"
 	"github.com/kamaji/kamaji/toolworkers/tool"
@@ -18,7 +20,9 @@ func (a *App) serveWorkers(ctx context.Context, services Services, options toolw
 	environ := a.secrets.Scrub(services.Environ)
 	runner := process.Folders{State: c.StateDir, Others: []string{c.ConfigDir}}.NewRunner(environ)
 	a.OnClose(runner.Close)
-	servers, tools := a.mcpServers(environ), a.tools(runner)
+	servers := mcp.New(c, a.Bus, environ)
+	a.OnClose(servers.Close)
+	tools := a.tools(runner)
 	own := scripts.Source{UserFolder: filepath.Join(c.ConfigDir, "tools"), Trust: c.Trust(), Runner: runner, BuiltIn: tools}
 	guests := outside.Source{Bus: a.Bus, StateDir: c.StateDir}
 	options.Bus, options.Ledger, options.History, options.Metrics = a.Bus, a.Ledger, a.History, services.Metrics
@@ -28,4 +32,9 @@ func (a *App) serveWorkers(ctx context.Context, services Services, options toolw
 		toolworkers.Serve(ctx, options), servers.Serve(ctx), a.serveProject(ctx), a.serveInspect(ctx, runner, environ),
 		a.serveProblems(ctx, own.Problems, guests.Problems, a.skippedServers),
 	)
+}
+
+func (a *App) skippedServers() []string {
+	_, problems := mcpconfig.Load(a.Config)
+	return problems
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/config"
@@ -125,7 +126,7 @@ func (k *Kamaji) Request(prompt string) protocol.TurnRequest {
 // Do runs a turn to its end.
 func (k *Kamaji) Do(request protocol.TurnRequest) protocol.Outcome {
 	k.T.Helper()
-	outcome, err := protocol.RunTurn.Call(context.Background(), k.Bus, request)
+	outcome, err := k.Client.Run(context.Background(), request)
 	Must(k.T, err)
 	return outcome
 }
@@ -147,7 +148,7 @@ func (k *Kamaji) Tool(name string, input any) events.ToolFinished {
 		Must(k.T, err)
 		typed = string(encoded)
 	}
-	call, err := app.CallByHand(name, typed)
+	call, err := client.CallByHand(name, typed)
 	Must(k.T, err)
 	request := k.Turn(k.NewSession(), events.GoalCalls)
 	request.Calls = []events.Call{call}

@@ -14,6 +14,7 @@ type Question struct {
 	// Askers names the personas from the one that asks up to the top-level one,
 	// on whose behalf it does.
 	Askers     []string
+	Rights     events.Rights // of the turn that asks
 	Permission *events.PermissionRequested
 	Input      QuestionInput
 }
@@ -28,36 +29,55 @@ func (q Question) Same(other Question) bool {
 type Inbox struct {
 	Open []Question
 
-	parents map[string]string
-	agents  map[string]string
+	sessions map[string]*inboxSession
+}
+
+type inboxSession struct {
+	parent *inboxSession
+	agent  string
+	rights events.Rights
+	waits  events.Waits
 }
 
 // Apply folds in the tree's next event.
 func (in *Inbox) Apply(event events.Event) {
-	if in.agents == nil {
-		in.parents, in.agents = map[string]string{}, map[string]string{}
-	}
-	in.agents[event.Session] = event.Agent
+	session := in.session(event.Session)
+	session.agent = event.Agent
+	session.rights.Apply(event.Data)
+	session.waits.Apply(event.Data)
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
-		in.parents[event.Session] = data.Parent
+		if parent := in.sessions[data.Parent]; !parent.isUnder(session) { // a crafted export could make a cycle
+			session.parent = parent
+		}
 	case events.PermissionRequested:
-		in.add(event.Session, data.Call, Question{Permission: &data})
+		in.add(Question{CallRef: CallRef{event.Session, data.Call}, Permission: &data})
 	case events.ToolStarted:
 		if input, asks := QuestionIn(data); asks {
-			in.add(event.Session, data.Call, Question{Input: input})
+			in.add(Question{CallRef: CallRef{event.Session, data.Call}, Input: input})
 		}
-	case events.PermissionDecided:
-		in.Remove(CallRef{event.Session, data.Call})
-	case events.ToolFinished:
-		in.Remove(CallRef{event.Session, data.Call})
-	case events.TurnFinished: // a job's question about a host may still be open
-		in.Open = slices.DeleteFunc(in.Open, func(q Question) bool { return q.Session == event.Session })
-	case events.TurnResumed:
-		// A resumed turn asks for each permission anew, and so will its children.
-		in.Open = slices.DeleteFunc(in.Open, func(q Question) bool { return q.Permission != nil && in.under(event.Session, q.Session) })
+	case events.TurnResumed: // its children will be resumed too
+		for _, question := range in.Open {
+			if asker := in.sessions[question.Session]; asker.isUnder(session) {
+				asker.waits.Apply(data)
+			}
+		}
 	}
+	in.Open = slices.DeleteFunc(in.Open, func(q Question) bool { return !in.Waits(q.Session).WaitsFor(q.Call) })
 }
+
+func (in *Inbox) session(id string) *inboxSession {
+	if in.sessions == nil {
+		in.sessions = map[string]*inboxSession{}
+	}
+	if in.sessions[id] == nil {
+		in.sessions[id] = &inboxSession{}
+	}
+	return in.sessions[id]
+}
+
+// Waits returns a session's waiting calls, which stay up to date.
+func (in *Inbox) Waits(session string) *events.Waits { return &in.session(session).waits }
 
 // QuestionIn returns what a call asks the user, if it does.
 func QuestionIn(start events.ToolStarted) (input QuestionInput, asks bool) {
@@ -71,20 +91,18 @@ func QuestionIn(start events.ToolStarted) (input QuestionInput, asks bool) {
 	return input, false
 }
 
-func (in *Inbox) add(session, call string, question Question) {
-	question.CallRef = CallRef{session, call}
-	in.Remove(question.CallRef) // it is asked anew when the profile changes
-	for ; session != ""; session = in.parents[session] {
-		question.Askers = append(question.Askers, in.agents[session])
+func (in *Inbox) add(question Question) {
+	in.Remove(question.CallRef)
+	asker := in.sessions[question.Session]
+	question.Rights = asker.rights
+	for ; asker != nil; asker = asker.parent {
+		question.Askers = append(question.Askers, asker.agent)
 	}
 	in.Open = append(in.Open, question)
 }
 
-func (in *Inbox) under(ancestor, session string) bool {
-	for session != "" && session != ancestor {
-		session = in.parents[session]
-	}
-	return session != ""
+func (s *inboxSession) isUnder(ancestor *inboxSession) bool {
+	return s != nil && (s == ancestor || s.parent.isUnder(ancestor))
 }
 
 // Remove takes a question off the queue. A front end calls it when it has

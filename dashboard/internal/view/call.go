@@ -1,16 +1,14 @@
 package view
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/client/display"
-	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
-	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -24,7 +22,16 @@ const (
 )
 
 func callLines(c *display.Call, width int, expanded bool, now time.Time) []styled.Line {
-	mark, remark := callState(c, now)
+	state, status := c.Status(!now.IsZero())
+	mark, remark := Mark(state), styled.Of(marks[state].style, status)
+	switch state {
+	case display.Queued:
+		remark = nil
+	case display.Running:
+		mark, remark = styled.Of(styled.Accent, Spinner(now)+" "), styled.Of(styled.Faint, display.Elapsed(now.Sub(c.Started)))
+	case display.Done:
+		remark = styled.Of(styled.Faint, status)
+	}
 	var body []styled.Line
 	inner := width - 4
 	switch {
@@ -37,7 +44,6 @@ func callLines(c *display.Call, width int, expanded bool, now time.Time) []style
 		}
 		remark, body = diff.Stat(), first(diff, inner, rows(diffRows, expanded))
 	case c.Steps != nil:
-		remark = progressOf(c.Steps)
 		if expanded {
 			body = PlanLines(c.Steps, inner, true)
 		}
@@ -49,9 +55,10 @@ func callLines(c *display.Call, width int, expanded bool, now time.Time) []style
 		body = first(Plain(c.Result.Output, styled.Plain), inner, expandedRows)
 	case c.Result.ExitCode != nil && c.Failed():
 		body = last(c.Result.Output, inner, failureRows)
+	case c.Cause() != "":
+		body = first(Prose(c.Cause(), styled.Faint), inner, failureRows)
 	case c.Failed():
-		body = first(Prose(c.Result.Output, styled.Faint), inner, failureRows)
-	case c.Direct || c.Plan.Tool == protocol.ToolQuestion:
+	case c.Direct || c.Plan.Tool == client.ToolQuestion:
 		body = first(Prose(c.Result.Output, styled.Plain), inner, diffRows)
 	}
 	if command := c.Plan.Effects.Command; expanded && command != "" {
@@ -76,33 +83,21 @@ func rows(collapsed int, expanded bool) int {
 	return collapsed
 }
 
-// callState returns what goes before the title, and what goes after.
-func callState(c *display.Call, now time.Time) (mark, remark styled.Line) {
-	switch result := c.Result; {
-	case result == nil && c.Asking:
-		return styled.Of(styled.Warn, "? "), styled.Of(styled.Warn, "needs approval")
-	case result == nil && (c.Started.IsZero() || now.IsZero()):
-		return styled.Of(styled.Faint, "○ "), nil
-	case result == nil:
-		return styled.Of(styled.Accent, Spinner(now)+" "), styled.Of(styled.Faint, Elapsed(now.Sub(c.Started)))
-	case result.Status == events.StatusDenied:
-		return styled.Of(styled.Warn, "⊘ "), styled.Of(styled.Warn, "denied")
-	case result.Status == events.StatusUnknown:
-		return styled.Of(styled.Warn, "? "), styled.Of(styled.Warn, "outcome unknown")
-	case result.ExitCode != nil && *result.ExitCode != 0:
-		return styled.Of(styled.Bad, "✗ "), styled.Of(styled.Bad, fmt.Sprintf("exit %d", *result.ExitCode))
-	case c.Failed():
-		return styled.Of(styled.Bad, "✗ "), styled.Of(styled.Bad, "failed")
-	}
-	var facts []string
-	if lines := strings.Count(strings.TrimSpace(c.Result.Output), "\n") + 1; lines > 1 {
-		facts = append(facts, console.Count(lines, "line"))
-	}
-	if took := time.Duration(c.Result.DurationMS) * time.Millisecond; took >= time.Second {
-		facts = append(facts, Elapsed(took))
-	}
-	return styled.Of(styled.Good, "✓ "), styled.Of(styled.Faint, strings.Join(facts, " · "))
+var marks = map[display.State]struct {
+	symbol string
+	style  styled.Style
+}{
+	display.Queued:      {"○ ", styled.Faint},
+	display.Waiting:     {"? ", styled.Warn},
+	display.Done:        {"✓ ", styled.Good},
+	display.Failed:      {"✗ ", styled.Bad},
+	display.Denied:      {"⊘ ", styled.Warn},
+	display.Interrupted: {"■ ", styled.Warn},
+	display.Unknown:     {"? ", styled.Warn},
 }
+
+// Mark goes before a call or an agent that is not running.
+func Mark(state display.State) styled.Line { return styled.Of(marks[state].style, marks[state].symbol) }
 
 func callProgress(c *display.Call, width int, expanded bool) []styled.Line {
 	switch {
@@ -122,7 +117,7 @@ func first(content Blocks, width, limit int) (lines []styled.Line) {
 			if len(lines) > limit {
 				left++
 			}
-			return append(lines[:limit], styled.Of(styled.Faint, "… "+console.Count(left, "more line")))
+			return append(lines[:limit], styled.Of(styled.Faint, "… "+display.Count(left, "more line")))
 		}
 	}
 	return lines

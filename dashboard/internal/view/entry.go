@@ -60,7 +60,7 @@ type shape struct {
 type Conversation struct {
 	Agent    *display.Agent
 	Layouts  *Layouts
-	From     int // the entries before it are swept away
+	From     int // the entries before it are hidden
 	Expanded bool
 	Now      time.Time // zero when nothing is running
 }
@@ -114,12 +114,14 @@ func (c Conversation) body(e *display.Entry, form shape) []styled.Line {
 		return thought(e, form)
 	case display.ToolCall:
 		return callLines(e.Call, form.width, form.expanded, c.Now)
-	case display.Briefing:
-		return folded(styled.Of(styled.Faint, "· told the agent: "), e.Text, styled.Faint, form)
 	case display.Problem:
 		return styled.Labelled(styled.Of(styled.Bad, "✗ "), styled.Of(styled.Bad, e.Text), form.width)
 	}
-	return styled.Labelled(styled.Of(styled.Faint, "· "), styled.Of(styled.Faint, e.Text), form.width)
+	note := e.Text
+	if form.expanded && e.Detail != "" {
+		note += ":\n" + strings.TrimSpace(e.Detail)
+	}
+	return styled.Labelled(styled.Of(styled.Faint, "· "), styled.Of(styled.Faint, note), form.width)
 }
 
 func prompt(e *display.Entry, form shape) []styled.Line {

@@ -1,8 +1,6 @@
 package view
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -81,25 +79,17 @@ func (t *Timeline) RootSeq() uint64 { return t.Tree().Root.Seq }
 // then its data as recorded.
 func Detail(event events.Event) Blocks {
 	heading := Layout(func(width int) []styled.Line {
-		place := fmt.Sprintf("\nevent %d of session %s, %s\nhash %s\n", event.Seq, text.Head(event.Session, 8),
+		place := fmt.Sprintf("\nevent %d of session %s, %s\nhash %s\n", event.Seq, display.ShortID(event.Session),
 			event.Time.Local().Format("2006-01-02 15:04:05.000"), text.Head(event.Hash, 16))
 		return styled.Wrap(styled.Join(styled.Of(styled.Bold, string(event.Type)+"  "), Name(event.Agent)).Add(styled.Faint, place), width)
 	})
-	detail := Stack{heading}
-	switch data := event.Data.(type) {
-	case events.UserMessage:
-		detail = append(detail, Prose(data.Text, styled.Plain))
-	case events.ModelReplied:
-		detail = append(detail, Layout(func(width int) []styled.Line { return styled.Markdown(text.Clean(data.Text), width) }))
-	case events.ContextSet:
-		detail = append(detail, Prose(data.System, styled.Plain))
-	case events.PermissionRequested:
-		detail = append(detail, styled.ParseDiff(data.Diff))
-	case events.ToolFinished:
-		detail = append(detail, styled.ParseDiff(data.Diff), Plain(data.Output, styled.Plain))
+	described := display.Describe(event)
+	detail := Stack{heading, styled.ParseDiff(described.Diff)}
+	if _, isReply := event.Data.(events.ModelReplied); isReply {
+		detail = append(detail, Layout(func(width int) []styled.Line { return styled.Markdown(text.Clean(described.Text), width) }))
+	} else if described.Text != "" {
+		detail = append(detail, Plain(described.Text, styled.Plain))
 	}
-	var recorded bytes.Buffer
-	_ = json.Indent(&recorded, event.RawData(), "", "  ") // it was parsed, so it is JSON
-	data := Code(recorded.String(), "json")
+	data := Code(display.IndentJSON(event.RawData()), "json")
 	return append(detail, Layout(func(width int) []styled.Line { return []styled.Line{styled.Meter(0, width, styled.Faint)} }), data)
 }

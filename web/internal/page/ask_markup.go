@@ -4,7 +4,8 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
-	"github.com/kamaji/kamaji/console"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/kamaji/kamaji/events"
 )
 
@@ -12,14 +13,14 @@ func askBox(label string, content ...g.Node) g.Node {
 	return h.Section(h.Class("ask"), h.TabIndex("-1"), h.Aria("label", label), g.Group(content))
 }
 
-func (c card) header(deed ...g.Node) g.Node {
+func (c card) header(what ...g.Node) g.Node {
 	var askers g.Group
 	for i, name := range c.Askers {
 		askers = append(askers, g.If(i > 0, g.Text(", for ")), h.Span(h.Class("name"), line(name, 40)))
 	}
 	return h.Header(
-		h.H2(askers, g.If(len(c.Askers) > 1, g.Text(",")), g.Group(deed)),
-		g.If(c.Among != "", h.A(h.Class("cut"), linkTo(c.Root.ID), g.Text(c.Among))),
+		h.H2(askers, g.If(len(c.Askers) > 1, g.Text(",")), g.Group(what)),
+		g.If(c.SessionTitle != "", h.A(h.Class("cut"), linkTo(c.Root.ID), g.Text(c.SessionTitle))),
 	)
 }
 
@@ -45,31 +46,31 @@ func (c card) answers(yes, no g.Node) g.Node {
 }
 
 func (c card) approval() g.Node {
-	asked := c.Permission
-	command := asked.Effects.Command
+	asked := c.Approval
 	return askBox("Approval",
 		c.header(g.Text(" wants to use "), h.Code(visible(asked.Tool))),
 		h.Div(h.Class("asked"),
 			h.Div(h.Class("box"),
-				verbatim("command", command), g.If(command == "" && c.Diff == nil, h.Pre(visible(asked.Title))),
-				c.Diff.markup(), g.If(c.Diff == nil && asked.Diff != "", h.Pre(visible(asked.Diff))),
+				verbatim("command", asked.Command), c.Diff.markup(),
+				g.If(asked.Title+asked.Input != "", h.Pre(visible(asked.Title+asked.Input))),
+				g.If(c.Diff == nil && asked.Diff != "", h.Pre(visible(asked.Diff))),
 			),
 			c.effects(),
 		),
 		c.answers(
 			c.form(decide("primary", "Allow once", events.Allow), g.If(c.Grants, decide("", "Allow for the session", events.AllowSession))),
 			// A form of its own, so that Enter in the reason denies.
-			c.form(h.Class("wide"), g.If(c.Words, words("Why not", "Why not (optional)")), decide("danger", "Deny", events.Deny)),
+			c.form(h.Class("wide"), g.If(c.MayReply, words("Why not", "Why not (optional)")), decide("danger", "Deny", events.Deny)),
 		),
 	)
 }
 
 func (c card) effects() g.Node {
-	asked := c.Permission
+	asked := c.Approval
 	return h.Dl(
-		g.If(c.Among != "", term("In", visible(c.Root.Workspace))),
-		g.Map(console.Facts(asked), func(fact console.Fact) g.Node { return term(fact.Name, visible(fact.Value)) }),
-		g.If(c.Grants || len(asked.Scope) == 0, term("For the session", visible(console.Coverage("Allows", asked.Scope)))),
+		g.If(c.SessionTitle != "", term("In", visible(c.Root.Workspace))),
+		g.Map(asked.Facts, func(fact display.Fact) g.Node { return term(fact.Name, visible(fact.Value)) }),
+		g.If(c.Grants || !asked.CanGrant, term("For the session", visible(asked.Coverage("Allows")))),
 	)
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 func (e entry) markup() g.Node {
-	signature := g.If(e.Signer != "", h.H2(h.Class("name"), line(e.Signer, 40)))
+	signature := g.If(e.Heading != "", h.H2(h.Class("name"), line(e.Heading, 40)))
 	switch e.Kind {
 	case display.Prompt:
 		return h.Article(h.Class("prompt"), h.Aria("label", "Prompt"), h.P(clean(e.Text)), images(e.Images),
@@ -20,10 +20,11 @@ func (e entry) markup() g.Node {
 		return h.Article(signature, h.Details(h.Class("aside"), g.If(e.IsDraft(), h.Open()), h.Summary(g.Text("Reasoning")), h.P(clean(e.Text))))
 	case display.ToolCall:
 		return h.Article(h.Class("used"), signature, e.Shown.markup(e.Call))
-	case display.Briefing:
-		return h.Article(h.Details(h.Class("aside"), h.Summary(h.Class("cut"), g.Text("Told the agent: "), line(e.Text, 160)), h.P(clean(e.Text))))
 	case display.Problem:
 		return alert(e.Text)
+	}
+	if e.Detail != "" {
+		return h.Article(h.Details(h.Class("aside"), h.Summary(h.Class("cut"), line(e.Text, 160)), h.P(clean(e.Detail))))
 	}
 	return note(e.Text)
 }

@@ -3,11 +3,12 @@ package page
 import (
 	"strconv"
 
+	"github.com/kamaji/kamaji/client"
+
 	g "maragu.dev/gomponents"
 
 	"github.com/kamaji/kamaji/client/patch"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/workspace/history"
 )
 
 // How much of one diff or one output the live page shows. What a person is asked
@@ -58,8 +59,8 @@ func (r *Renderer) output(content string) string {
 	return text.Clip(content, outputBytes)
 }
 
-func (r *Renderer) changes(at Place, changes history.Diff) []Part {
-	var files []history.FileDiff
+func (r *Renderer) changes(at Place, changes client.Diff) []Part {
+	var files []client.FileDiff
 	for _, file := range changes.Files {
 		if file.Patch != "" { // a folder has none
 			files = append(files, file)
@@ -74,7 +75,7 @@ func (r *Renderer) changes(at Place, changes history.Diff) []Part {
 	if len(changes.LeftOut) > 0 {
 		return append(parts, part("left out", leftOut(changes.LeftOut)))
 	}
-	return orElse(parts, "No change of this session's stands.")
+	return orElse(parts, "This session has no changes, or all were undone.")
 }
 
 func orElse(parts []Part, remark string) []Part {

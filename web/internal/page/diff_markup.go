@@ -4,9 +4,10 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
-	"github.com/kamaji/kamaji/console"
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/workspace/history"
 )
 
 // A nil diff has neither a stat nor any markup.
@@ -21,7 +22,7 @@ func (d *diff) markup() g.Node {
 	if d == nil {
 		return nil
 	}
-	rest := diffRow{Class: "remark", Before: console.Count(d.More, "more line") + "; an export has them all"}
+	rest := diffRow{Class: "remark", Before: display.Count(d.More, "more line") + "; an export has them all"}
 	return h.Div(h.Class("diff"), g.Map(d.Rows, diffRow.markup), g.If(d.More > 0, rest.markup()))
 }
 
@@ -29,7 +30,7 @@ func (r diffRow) markup() g.Node {
 	return h.Div(h.Class(r.Class), h.I(g.Text(r.Number)), h.Span(g.Text(r.Before), g.If(r.Differing != "", h.Mark(g.Text(r.Differing))), g.Text(r.After)))
 }
 
-func changedFile(file history.FileDiff, d *diff) g.Node {
+func changedFile(file client.FileDiff, d *diff) g.Node {
 	return h.Details(h.Class("box change"), h.Open(),
 		h.Summary(
 			h.B(h.Class("cut"), visible(file.Path)), g.If(file.Before.Kind == "", small("new")), g.If(file.After.Kind == "", small("deleted")),

@@ -61,7 +61,7 @@ func (p pane) markup() g.Node {
 	)
 }
 
-func stillDocument(title string, panes []pane) g.Node {
+func staticDocument(title string, panes []pane) g.Node {
 	policy := h.Meta(g.Attr("http-equiv", "Content-Security-Policy"), h.Content(stillPolicy()))
 	return document(title+" · Kamaji", policy, h.Class("still"), g.Map(panes, pane.markup))
 }

@@ -28,7 +28,7 @@ func Export(w io.Writer, s *Session) error {
 		panes = append(panes, pane{at.anchor(), append(r.heading(at, s), problems(s.Problems)...), r.content(at, s), r.facts(at, s)})
 	}
 	out := bufio.NewWriter(w)
-	return cmp.Or(stillDocument(s.Title(), panes).Render(out), out.Flush())
+	return cmp.Or(staticDocument(s.Title(), panes).Render(out), out.Flush())
 }
 
 func problems(all []string) []Part {

@@ -9,9 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/toolworkers/tooldoc"
 )
 
@@ -41,15 +42,15 @@ type field struct {
 type choice struct{ Label, JSON string }
 
 type form struct {
-	protocol.ToolInfo
+	client.ToolInfo
 	Fields []field
 }
 
-func formOf(tool protocol.ToolInfo) form {
+func formOf(tool client.ToolInfo) form {
 	f := form{ToolInfo: tool}
 	var schema jsonschema.Schema
 	err := json.Unmarshal(tool.Schema, &schema)
-	if err != nil || len(schema.Properties) == 0 && protocol.IsExternal(tool.Name) {
+	if err != nil || len(schema.Properties) == 0 && client.IsExternal(tool.Name) {
 		f.Fields = []field{{Name: wholeInput, Label: "input", Notes: "a JSON object, if the tool takes any", Control: asJSON}}
 		return f
 	}
@@ -102,7 +103,7 @@ func typeOf(property *jsonschema.Schema) string {
 
 // Input makes a call's input from what was typed into a tool's form. An empty field
 // is left out, unless it is required text. The tool checks the rest.
-func Input(tool protocol.ToolInfo, typed url.Values) (json.RawMessage, error) {
+func Input(tool client.ToolInfo, typed url.Values) (json.RawMessage, error) {
 	input := map[string]json.RawMessage{}
 	for _, f := range formOf(tool).Fields {
 		value, err := f.read(typed.Get(f.Name))
@@ -145,7 +146,7 @@ type family struct {
 type listedTool struct{ Name, Summary, Link string }
 
 // familiesOf groups tools, which come a family at a time.
-func familiesOf(tools []protocol.ToolInfo) (families []family) {
+func familiesOf(tools []client.ToolInfo) (families []family) {
 	for i, tool := range tools {
 		if i == 0 || tools[i-1].Family != tool.Family {
 			families = append(families, family{Name: tool.Family})

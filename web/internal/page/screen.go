@@ -3,16 +3,18 @@ package page
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
+
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
 	"github.com/kamaji/kamaji/client/patch"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 // listedSessions is how many the menu has.
@@ -24,27 +26,27 @@ type State struct {
 	Now       time.Time
 	Workspace string
 	Rights    events.Rights
-	Sessions  []ledger.Summary // the top-level ones, newest first
+	Sessions  []client.Summary // the top-level ones, newest first
 	Asks      []Ask            // of all sessions
 	Session   *Session         // nil unless the place names one that exists
 	Queued    *Queued
 	Controls  Controls
-	Tools     []protocol.ToolInfo // nil until they are known
+	Tools     []client.ToolInfo // nil until they are known
 	Problems  []string
 }
 
 // Ask is an open question, and the answers that the page may give to it.
 type Ask struct {
-	protocol.Question
+	client.Question
 	// Key names the question with all that it says, so that an answer cannot reach
 	// one that was asked anew about other content.
 	Key  string
-	Root ledger.Summary
+	Root client.Summary
 	// Refusal is why the page may only say no, if so.
 	Refusal string
-	// Grants and Words tell whether it may be allowed for the session, and whether
+	// Grants and MayReply tell whether it may be allowed for the session, and whether
 	// the agent may be told anything.
-	Grants, Words bool
+	Grants, MayReply bool
 }
 
 // Queued is a turn of the shown session that no serve process has begun.
@@ -110,43 +112,30 @@ func (r *Renderer) sessions(state State) (parts []Part) {
 
 type listing struct {
 	ID, Title, Agent, Folder, Ago string
-	Status                        ledger.Status
+	Status                        client.Status
 	Current                       bool
 }
 
 func (r *Renderer) listed(state State, i int) Part {
 	s := state.Sessions[i]
-	row := listing{s.ID, titleOf(s), s.Agent, "", ago(s.Updated, state.Now), s.Status, state.Place.Session == s.ID || state.Session != nil && state.Session.Summary.ID == s.ID}
+	row := listing{s.ID, titleOf(s), s.Agent, "", display.Ago(state.Now.Sub(s.Updated)), s.Status, state.Place.Session == s.ID || state.Session != nil && state.Session.Summary.ID == s.ID}
 	if s.Workspace != state.Workspace {
 		row.Folder = filepath.Base(s.Workspace)
 	}
 	if s.Kind != events.KindChat {
 		row.Agent = string(s.Kind)
 	}
-	for _, ask := range state.Asks {
-		if ask.Root.ID == s.ID {
-			row.Status = ledger.Waiting
-		}
+	if slices.ContainsFunc(state.Asks, func(ask Ask) bool { return ask.Root.ID == s.ID }) { // a child may be the one that asks
+		row.Status = client.Waiting
 	}
 	return Part{s.ID, r.keep(fmt.Sprint(row), row.markup).HTML}
 }
 
-func ago(then, now time.Time) string {
-	switch since := now.Sub(then); {
-	case since < time.Minute:
-		return "just now"
-	case since < time.Hour:
-		return fmt.Sprintf("%dm ago", since/time.Minute)
-	case since < 24*time.Hour:
-		return fmt.Sprintf("%dh ago", since/time.Hour)
-	}
-	return then.Local().Format(time.DateOnly)
-}
-
 type card struct {
 	Ask
-	Among string // its session's title, if other sessions' questions are shown too
-	Diff  *diff
+	SessionTitle string // its session's title, if other sessions' questions are shown too
+	Approval     display.Approval
+	Diff         *diff
 }
 
 // asks renders one tree's questions or, with no root, all of them.
@@ -158,21 +147,20 @@ func (r *Renderer) asks(asks []Ask, root string) (parts []Part) {
 		parts = append(parts, r.keep(ask.Key, func() g.Node {
 			shown := card{Ask: ask}
 			if root == "" {
-				shown.Among = text.OneLine(titleOf(ask.Root), 60)
+				shown.SessionTitle = text.OneLine(titleOf(ask.Root), 60)
 			}
 			if ask.Permission == nil {
 				return shown.question()
 			}
-			if !ask.Permission.Effects.External { // in place of a diff, that has the call's input
-				shown.Diff = diffOf(patch.Parse(ask.Permission.Diff), true)
-			}
+			shown.Approval = display.ApprovalOf(ask.Permission)
+			shown.Diff = diffOf(patch.Parse(shown.Approval.Diff), true)
 			return shown.approval()
 		}))
 	}
 	return parts
 }
 
-func (r *Renderer) tools(at Place, tools []protocol.ToolInfo) []Part {
+func (r *Renderer) tools(at Place, tools []client.ToolInfo) []Part {
 	return []Part{r.keep("tools", func() g.Node {
 		for _, tool := range tools {
 			if tool.Name == at.Tool {

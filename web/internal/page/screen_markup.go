@@ -4,7 +4,7 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
-	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/client"
 )
 
 func (s State) menu() g.Node {
@@ -29,7 +29,7 @@ func (l listing) markup() g.Node {
 	return h.A(h.Class("listed"), linkTo(l.ID), current(l.Current),
 		h.Span(h.Class("cut"), g.Text(l.Title)),
 		h.Small(h.Class("cut"),
-			g.If(l.Status != ledger.Idle, g.Group{h.B(h.Class(string(l.Status)), g.Text(string(l.Status))), dot}),
+			g.If(l.Status != client.Idle, g.Group{h.B(h.Class(string(l.Status)), g.Text(string(l.Status))), dot}),
 			line(l.Agent, 40), dot, g.If(l.Folder != "", g.Group{line(l.Folder, 40), dot}), g.Text(l.Ago),
 		),
 	)

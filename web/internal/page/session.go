@@ -3,10 +3,10 @@ package page
 import (
 	"cmp"
 
+	"github.com/kamaji/kamaji/client"
+
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/ledger"
-	"github.com/kamaji/kamaji/workspace/history"
 )
 
 // listedFiles bounds the changed files that are named in one place.
@@ -14,36 +14,53 @@ const listedFiles = 20
 
 // Session is a top-level session and its descendants.
 type Session struct {
-	Summary  ledger.Summary
+	Summary  client.Summary
 	Tree     *display.Tree
 	Events   []events.Event
-	Changes  history.Diff
+	Changes  client.Diff
 	Problems []string
 }
 
-// Live reports whether some process has its turn in hand.
-func (s *Session) Live() bool {
-	// The summary may be older than the tree, and is trusted only for what no event tells.
-	return s.Tree.Root.Open && s.Summary.Status != ledger.Interrupted
+// NewSession returns one with no events.
+func NewSession(root client.Summary) Session {
+	return Session{Summary: root, Tree: display.NewTree(root.ID)}
 }
 
-// State words what it is doing.
-func (s *Session) State() ledger.Status {
+// Update folds in the next item of the session's stream.
+func (s *Session) Update(update client.Update) {
+	switch update := update.(type) {
+	case client.Damaged: // shown above every view
+		s.Problems = append(s.Problems, display.DamageNote(update.DamageError))
+		return
+	case client.Committed:
+		s.Events = append(s.Events, update.Events...)
+	}
+	s.Tree.Update(update)
+}
+
+// Live reports whether some process is running its turn.
+func (s *Session) Live() bool {
+	// The summary may be older than the tree, and is trusted only for what no event tells.
+	return s.Tree.Root.Open && s.Summary.Status != client.Interrupted
+}
+
+// State formats what it is doing.
+func (s *Session) State() client.Status {
 	switch {
 	case !s.Tree.Root.Open:
-		return ledger.Idle
+		return client.Idle
 	case !s.Live():
-		return ledger.Interrupted
+		return client.Interrupted
 	case len(s.Tree.Inbox.Open) > 0, s.Summary.NeedsWorker:
-		return ledger.Waiting
+		return client.Waiting
 	}
-	return ledger.Running
+	return client.Running
 }
 
 // Title is what it is called.
 func (s *Session) Title() string { return titleOf(s.Summary) }
 
-func titleOf(s ledger.Summary) string { return cmp.Or(s.Title, "Untitled") }
+func titleOf(s client.Summary) string { return cmp.Or(s.Title, "Untitled") }
 
 type tab struct {
 	Label, Link string
@@ -79,19 +96,9 @@ type member struct {
 }
 
 func memberOf(agent, shown *display.Agent, live bool) member {
-	m := member{Agent: agent, State: "running", Activity: agent.Doing(), Current: agent == shown}
-	switch {
-	case agent.Open && !live:
-		m.State, m.Activity = "queued", "unfinished"
-	case agent.Ended == events.ReasonDone && !agent.Open:
-		m.State = "done"
-	case !agent.Open:
-		m.State = "failed"
-	}
-	for _, pending := range agent.Pending() {
-		if pending.Asking && live {
-			m.State = "waiting"
-		}
+	m := member{Agent: agent, State: classOf(agent.State(live)), Activity: agent.Doing(), Current: agent == shown}
+	if agent.Open && !live {
+		m.Activity = "unfinished"
 	}
 	for _, child := range agent.Children {
 		m.Team = append(m.Team, memberOf(child, shown, live))
@@ -119,5 +126,5 @@ func (r *Renderer) facts(at Place, s *Session) []Part {
 	if len(changed) > 0 {
 		parts = append(parts, part("files", section("Changed files", filesOf(changed).markup())))
 	}
-	return append(parts, part("bill", s.bill()))
+	return append(parts, part("bill", s.usage()))
 }

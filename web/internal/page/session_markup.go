@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"path/filepath"
 
+	"github.com/kamaji/kamaji/client"
+
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 func (s *Session) title(shown *display.Agent) g.Node {
@@ -18,7 +19,7 @@ func (s *Session) title(shown *display.Agent) g.Node {
 	if shown.Depth > 0 {
 		name = g.Group{h.A(linkTo(s.Summary.ID), g.Text("Top")), g.Text(" › "), line(shown.Task, 120)}
 	}
-	return h.Div(h.Class("title"), h.H1(h.Class("cut"), name), g.If(s.State() != ledger.Idle, h.Span(h.Class("pill "+state), g.Text(state))))
+	return h.Div(h.Class("title"), h.H1(h.Class("cut"), name), g.If(s.State() != client.Idle, h.Span(h.Class("pill "+state), g.Text(state))))
 }
 
 func tabBar(tabs []tab) g.Node {
@@ -58,10 +59,10 @@ func (f files) markup() g.Node {
 	}
 }
 
-func (s *Session) bill() g.Node {
+func (s *Session) usage() g.Node {
 	settings, spend := s.Tree.Root.Settings, s.Tree.Spend
 	return section("Session", h.Dl(
-		term("Id", h.Code(g.Text(text.Head(s.Summary.ID, 8)))),
+		term("Id", h.Code(g.Text(display.ShortID(s.Summary.ID)))),
 		term("Started", g.Text(s.Summary.Started.Local().Format("2006-01-02 15:04 MST"))),
 		term("Folder", h.Title(text.Clean(s.Summary.Workspace)), clean(filepath.Base(s.Summary.Workspace))),
 		g.If(settings.Model != "", term("Model", clean(settings.Model))),

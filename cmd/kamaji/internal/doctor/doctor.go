@@ -1,4 +1,4 @@
-// Package doctor checks all that Kamaji depends on, and says how to mend what is wrong.
+// Package doctor checks all that Kamaji depends on, and says how to fix what is wrong.
 package doctor
 
 import (
@@ -27,8 +27,8 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
-// Patient is the set-up to examine.
-type Patient struct {
+// Subject is the set-up to examine.
+type Subject struct {
 	Workspace string
 	Getenv    func(string) string
 	Environ   []string
@@ -51,10 +51,10 @@ func (e *exam) report(check string, status Status, format string, values ...any)
 
 // Examine tells each finding as it is made. No fault stops the checks that do not
 // depend on what is broken, and no model is sent a request.
-func Examine(ctx context.Context, patient Patient, tell func(Finding)) {
-	e := &exam{environ: patient.Environ, tell: tell}
+func Check(ctx context.Context, subject Subject, tell func(Finding)) {
+	e := &exam{environ: subject.Environ, tell: tell}
 	var loaded bool
-	if e.config, loaded = e.checkConfig(patient); e.config == nil {
+	if e.config, loaded = e.checkConfig(subject); e.config == nil {
 		return
 	}
 	if e.checkStateFolder() {
@@ -70,10 +70,10 @@ func Examine(ctx context.Context, patient Patient, tell func(Finding)) {
 }
 
 // checkConfig falls back on the defaults, so that the other checks can be made.
-func (e *exam) checkConfig(patient Patient) (c *config.Config, loaded bool) {
-	c, err := config.Load(patient.Workspace, patient.Getenv, patient.Flags)
+func (e *exam) checkConfig(subject Subject) (c *config.Config, loaded bool) {
+	c, err := config.Load(subject.Workspace, subject.Getenv, subject.Flags)
 	if err != nil {
-		e.config, _ = config.Locate(patient.Workspace, patient.Getenv) // if that fails, so did Load, for the same reason
+		e.config, _ = config.Locate(subject.Workspace, subject.Getenv) // if that fails, so did Load, for the same reason
 		e.report("config", Failed, "%v", err)
 		return e.config, false
 	}

@@ -19,7 +19,7 @@ type Setting struct {
 	Sources []string `json:"sources"` // files, variables and flags, or "default"
 }
 
-// Text words the value.
+// Text formats the value.
 func (s Setting) Text() string {
 	if list, ok := s.Value.([]string); ok {
 		return strings.Join(list, ", ")

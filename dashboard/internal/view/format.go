@@ -34,23 +34,7 @@ func Spinner(now time.Time) string {
 	return string(frames[now.UnixMilli()/SpinnerStep.Milliseconds()%int64(len(frames))])
 }
 
-// Elapsed words a duration in whole seconds.
-func Elapsed(d time.Duration) string { return max(d, 0).Truncate(time.Second).String() }
-
-// Ago words how long ago something was.
-func Ago(d time.Duration) string {
-	switch {
-	case d < time.Minute:
-		return "just now"
-	case d < time.Hour:
-		return fmt.Sprintf("%dm ago", d/time.Minute)
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%dh ago", d/time.Hour)
-	}
-	return fmt.Sprintf("%dd ago", d/(24*time.Hour))
-}
-
-// Tokens words a count in a few characters.
+// Tokens formats a count in a few characters.
 func Tokens(n int) string {
 	switch {
 	case n < 1000:

@@ -1,6 +1,7 @@
-package transcript
+package console
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/kamaji/kamaji/events"
@@ -16,12 +17,19 @@ func TestWhatWasWrittenStaysText(t *testing.T) {
 		{events.ModelReplied{Text: "```\n<script>"}, "## `moe`\n\n````markdown\n```\n<script>\n````\n\n"},
 		{events.ModelReplied{Text: "![](http://localhost/x)"}, "## `moe`\n\n```markdown\n![](http://localhost/x)\n```\n\n"},
 		{events.ModelReplied{Text: " "}, ""},
-		{events.ToolFinished{Title: "view `a`\n<b>", Status: events.StatusOK, Output: "````\n"}, "**Result** of `` view `a` <b> ``: `ok`\n\n`````text\n````\n`````\n\n"},
-		{events.ToolFinished{Tool: "edit", Status: events.StatusOK, Output: "done", Diff: "-a\n+b\n"}, "**Result** of `edit`: `ok`\n\n```diff\n-a\n+b\n```\n\n"},
-		{events.FilesUndone{FileHistory: events.FileHistory{Bodies: []events.FileBody{{Text: "a file"}}}}, "*The user undid the changes to files.*\n\n"},
+		{
+			events.ToolFinished{Title: "view `a`\n<b>", Status: events.StatusOK, Output: "````\n"},
+			"**Result** of `` view `a` <b> ``: `done`\n\n`````text\n````\n`````\n\n",
+		},
+		{events.ToolFinished{Status: events.StatusOK, Output: "done", Diff: "-a\n+b\n"}, "**Result** of `edit`: `done`\n\n```diff\n-a\n+b\n```\n\n"},
+		{events.LessonLearned{Text: "<b>"}, "*Note:* `learned: <b>`\n\n"},
 		{events.Unknown{Type: "later.type"}, ""},
 	} {
-		if got := Markdown(events.Event{Agent: "moe", Data: test.data}); got != test.want {
+		var out strings.Builder
+		write := Transcript(&out)
+		write(events.Event{Data: events.ToolRequested{Calls: []events.Call{{Name: "edit"}}}})
+		write(events.Event{Agent: "moe", Data: test.data})
+		if got := out.String(); got != test.want {
 			t.Errorf("got %q\nwant %q", got, test.want)
 		}
 	}

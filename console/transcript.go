@@ -1,55 +1,53 @@
-// Package transcript words a session as Markdown, for people to read.
-package transcript
+package console
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"unicode"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
-const (
-	maxOutput  = 4 << 10
-	lineLength = 300
-)
+const maxOutput = 4 << 10
 
-// Markdown returns the blocks that stand for an event, which for many is none.
-// Nothing that a user, a model or a tool wrote can add HTML, an image or a link
+// Transcript returns a function that writes sessions as Markdown, given their events one session
+// after another. Nothing that a user, a model or a tool wrote can add HTML, an image or a link
 // target to the page, or pass for one of the transcript's own headings.
-func Markdown(event events.Event) string {
-	switch data := event.Data.(type) {
-	case events.SessionStarted:
-		return opening(event, data)
-	case events.UserMessage:
-		return "## Prompt\n\n" + prose(data.Text) + images(data.Images)
-	case events.ModelReplied:
-		if strings.TrimSpace(data.Text) != "" {
-			return "## " + code(event.Agent) + "\n\n" + prose(data.Text)
+func Transcript(out io.Writer) func(events.Event) {
+	var tree *display.Tree
+	return func(event events.Event) {
+		if tree == nil || tree.Root.ID != event.Session {
+			tree = display.NewTree(event.Session)
 		}
-	case events.ToolStarted:
-		if command := data.Effects.Command; command != "" {
-			return "**Runs**\n\n" + fenced("sh", command)
+		if start, ok := event.Data.(events.SessionStarted); ok {
+			_, _ = io.WriteString(out, opening(event, start))
 		}
-	case events.PermissionDecided:
-		if data.By == events.ByUser {
-			return fmt.Sprintf("*The user answered %s to %s.*\n\n", code(string(data.Decision)), code(data.Tool))
+		for _, change := range tree.Apply(event) {
+			_, _ = io.WriteString(out, markdown(change))
 		}
-	case events.ToolFinished:
-		return result(data)
-	case events.ContextCompacted:
-		return "*The conversation was compacted to this.*\n\n" + prose(data.Text)
-	case events.FilesUndone:
-		return "*The user undid the changes to files.*\n\n"
-	case events.FilesRedone:
-		return "*The user put the undone changes back.*\n\n"
-	case events.SessionForked:
-		return fmt.Sprintf("*Forked here from session %s, at event %d.*\n\n", code(data.From), data.At)
-	case events.TurnFinished:
-		if data.Reason != events.ReasonDone {
-			return fmt.Sprintf("*The turn ended: %s.*\n\n%s", code(string(data.Reason)), prose(data.Message))
-		}
+	}
+}
+
+func markdown(change display.Change) string {
+	switch call := change.Call; {
+	case change.Kind == display.Prompt:
+		return "## Prompt\n\n" + prose(change.Text) + images(change.Images)
+	case change.Kind == display.Reply:
+		return "## " + code(change.Agent) + "\n\n" + prose(change.Text)
+	case change.Kind == display.Thought:
+	case change.Kind == display.Note:
+		return "*Note:* " + code(change.Text) + "\n\n" + prose(change.Detail)
+	case call == nil:
+		return "*Note:* " + code(change.Text) + "\n\n"
+	case change.Step == display.Started && call.Plan.Effects.Command != "":
+		return "**Runs**\n\n" + fenced("sh", call.Plan.Effects.Command)
+	case change.Step == display.Decided && call.Decided.By == events.ByUser:
+		return fmt.Sprintf("*The user answered %s to %s.*\n\n", code(string(call.Decided.Decision)), code(call.Decided.Tool))
+	case change.Step == display.Finished:
+		return result(call)
 	}
 	return ""
 }
@@ -63,16 +61,13 @@ func opening(event events.Event, start events.SessionStarted) string {
 	return page + "\n"
 }
 
-func result(finished events.ToolFinished) string {
-	title := finished.Title
-	if title == "" {
-		title = finished.Tool
+func result(call *display.Call) string {
+	state, _ := call.Status(true)
+	heading := fmt.Sprintf("**Result** of %s: %s\n\n", code(call.Title()), code(string(state)))
+	if call.Result.Diff != "" {
+		return heading + fenced("diff", call.Result.Diff)
 	}
-	page := fmt.Sprintf("**Result** of %s: %s\n\n", code(title), code(string(finished.Status)))
-	if finished.Diff != "" {
-		return page + fenced("diff", finished.Diff)
-	}
-	return page + fenced("text", text.Clip(finished.Output, maxOutput)) + images(finished.Images)
+	return heading + fenced("text", text.Clip(call.Result.Output, maxOutput)) + images(call.Result.Images)
 }
 
 func images(attached []events.Image) string {
@@ -119,7 +114,7 @@ func fenced(language, content string) string {
 }
 
 func code(content string) string {
-	content = text.OneLine(content, lineLength)
+	content = text.OneLine(content, 4*lineLength)
 	if content == "" || strings.Contains(content, "`") {
 		content = " " + content + " "
 	}

@@ -6,10 +6,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kamaji/kamaji/console"
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
-	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -19,37 +20,37 @@ const (
 	traitMeter     = 10 // columns
 )
 
-func (d *dashboard) mindQuery(limit int) protocol.MindQuery {
-	return protocol.MindQuery{Workspace: d.Config.Workspace, Limit: limit}
+func (d *dashboard) mindQuery(limit int) client.MindQuery {
+	return client.MindQuery{Workspace: d.Config.Workspace, Limit: limit}
 }
 
 // followMind keeps the tracker's figures fresh, from when they are first shown.
 func (d *dashboard) followMind() {
-	take := func(mind protocol.Mind, err error) {
-		d.mail.post(func() { d.known.mind, d.known.mindless = &mind, err })
+	take := func(mind client.Mind, err error) {
+		d.queue.post(func() { d.info.mind, d.info.trackerErr = &mind, err })
 	}
 	query := d.mindQuery(0)
 	d.working.Go(func() {
-		if err := protocol.FollowMind(d.ctx, d.Bus, query, take); err != nil {
-			take(protocol.Mind{}, err)
+		if err := d.Client.FollowMind(d.ctx, query, take); err != nil {
+			take(client.Mind{}, err)
 		}
 	})
 }
 
 func (d *dashboard) mindFacts(width int) []styled.Line {
-	d.known.following.Do(d.followMind)
-	mind := d.known.mind
+	d.info.following.Do(d.followMind)
+	mind := d.info.mind
 	switch {
 	case mind == nil:
 		return []styled.Line{fact("Awareness", "…", width)}
-	case d.known.mindless != nil:
+	case d.info.trackerErr != nil:
 		return []styled.Line{fact("Awareness", "unknown", width), styled.Of(styled.Faint, "/consciousness says why")}
 	}
 	lines := []styled.Line{
 		fact("Awareness", mind.Awareness(), width),
 		fact("Thoughts", strconv.Itoa(mind.Thoughts), width),
 		fact("Questions", fmt.Sprintf("%d, %d open", mind.Questions, mind.OpenQuestions), width),
-		fact("Mistakes", fmt.Sprintf("%d, %d mended", mind.Mistakes, mind.Mended), width),
+		fact("Mistakes", fmt.Sprintf("%d, %d fixed", mind.Mistakes, mind.Mended), width),
 		fact("Lessons", strconv.Itoa(mind.Lessons), width),
 	}
 	for _, trait := range mind.Traits {
@@ -62,14 +63,14 @@ func (d *dashboard) mindFacts(width int) []styled.Line {
 
 // awareness is all that the status view shows.
 type awareness struct {
-	protocol.Mind
-	inquiries []protocol.Inquiry
+	client.Mind
+	inquiries []client.Inquiry
 }
 
 func (d *dashboard) showConsciousness(string) {
 	read := func(ctx context.Context) (a awareness, err error) {
-		if a.Mind, err = protocol.ReadMind.Call(ctx, d.Bus, d.mindQuery(0)); err == nil {
-			a.inquiries, err = protocol.ListInquiries.Call(ctx, d.Bus, d.mindQuery(recentThoughts))
+		if a.Mind, err = d.Client.Mind(ctx, d.mindQuery(0)); err == nil {
+			a.inquiries, err = d.Client.Inquiries(ctx, d.mindQuery(recentThoughts))
 		}
 		return a, err
 	}
@@ -87,7 +88,7 @@ func heading(words string) view.Layout {
 }
 
 func (a awareness) figures(width int) []styled.Line {
-	meaning := fmt.Sprintf("It is how well the agents foresee whether a check will pass, and takes %d forecasts.", protocol.MinForecasts)
+	meaning := fmt.Sprintf("It is how well the agents foresee whether a check will pass, and takes %d forecasts.", client.MinForecasts)
 	if f := a.Forecasts; f.Confidence != nil && f.PassRate != nil && f.Baseline != nil {
 		meaning = fmt.Sprintf("The agents expected %.0f%% of their checks to pass, and %.0f%% did. Always stating that rate would score %.2f.",
 			100**f.Confidence, 100**f.PassRate, *f.Baseline)
@@ -97,7 +98,7 @@ func (a awareness) figures(width int) []styled.Line {
 		"Sessions", fmt.Sprintf("%d in this workspace", a.Sessions),
 		"Thoughts", strconv.Itoa(a.Thoughts),
 		"Questions", fmt.Sprintf("%d, of which %d open", a.Questions, a.OpenQuestions),
-		"Mistakes", fmt.Sprintf("%d, of which %d mended and %d made again", a.Mistakes, a.Mended, a.Recurrences),
+		"Mistakes", fmt.Sprintf("%d, of which %d fixed and %d made again", a.Mistakes, a.Mended, a.Recurrences),
 		"Lessons", fmt.Sprintf("%d in use, %d retired", a.Lessons, a.RetiredLessons),
 	), width, false)
 }
@@ -114,7 +115,7 @@ func (a awareness) questions(width int) (lines []styled.Line) {
 }
 
 // traitTable shows each trait's rate and, given some weeks, how that has moved.
-func traitTable(traits []protocol.Trait, weeks []protocol.Week) view.Layout {
+func traitTable(traits []client.Trait, weeks []client.Week) view.Layout {
 	var rows [][]styled.Line
 	for i, trait := range traits {
 		if trait.Chances == 0 {
@@ -134,7 +135,7 @@ func traitTable(traits []protocol.Trait, weeks []protocol.Week) view.Layout {
 }
 
 // trend is a bar for each week, or a dot for one with too little evidence.
-func trend(weeks []protocol.Week, trait int) (line styled.Line) {
+func trend(weeks []client.Week, trait int) (line styled.Line) {
 	bars := []rune("▁▂▃▄▅▆▇█")
 	for _, week := range weeks {
 		if trait >= len(week.Traits) || week.Traits[trait].Rate == nil {
@@ -147,10 +148,10 @@ func trend(weeks []protocol.Week, trait int) (line styled.Line) {
 }
 
 func (d *dashboard) showThoughts(string) {
-	showLater(d, title("thoughts"), call(d, protocol.ListThoughts, d.mindQuery(recentThoughts)), func(p *pager, thoughts []protocol.Thought) {
+	showLater(d, title("thoughts"), with(d.Client.Thoughts, d.mindQuery(recentThoughts)), func(p *pager, thoughts []client.Thought) {
 		var content view.Stack
 		for _, thought := range thoughts {
-			trace := fmt.Sprintf("  %s · %s · session %s, event %d", thought.Kind, view.Ago(time.Since(thought.Time)), text.Head(thought.Session, 8), thought.Seq)
+			trace := fmt.Sprintf("  %s · %s · session %s, event %d", thought.Kind, display.Ago(time.Since(thought.Time)), display.ShortID(thought.Session), thought.Seq)
 			content = append(content, view.Wrapped(nil), view.Wrapped(view.Name(thought.Agent).Add(styled.Faint, trace)), view.Prose(thought.Text, styled.Plain))
 		}
 		p.list(content, "No plan, reasoning or reflection has been recorded in this workspace yet.")
@@ -158,10 +159,10 @@ func (d *dashboard) showThoughts(string) {
 }
 
 func (d *dashboard) showPersonality(string) {
-	showLater(d, title("personality"), call(d, protocol.ListPersonalities, d.mindQuery(0)), func(p *pager, personas []protocol.Personality) {
+	showLater(d, title("personality"), with(d.Client.Personalities, d.mindQuery(0)), func(p *pager, personas []client.Personality) {
 		var content view.Stack
 		for _, persona := range personas {
-			sample := "  " + console.Count(persona.Turns, "turn")
+			sample := "  " + display.Count(persona.Turns, "turn")
 			if len(persona.Weeks) > 1 {
 				sample += "; the small bars are its weeks of work, oldest first"
 			}
@@ -178,12 +179,12 @@ func (d *dashboard) showLessons(query string) {
 	p.pasted(query)
 	var load func()
 	load = func() {
-		fillLater(p, call(d, protocol.ListLessons, d.mindQuery(0)), func(lessons []protocol.Lesson) (items []item) {
+		fillLater(p, with(d.Client.Lessons, d.mindQuery(0)), func(lessons []client.Lesson) (items []item) {
 			for _, lesson := range lessons {
-				record := fmt.Sprintf("Given in %s: it helped in %d, and failed in %d. %s", console.Count(lesson.Given, "session"), lesson.Helped, lesson.Failed, lesson.Retired)
-				remove := func() { fetch(d, call(d, protocol.DeleteLesson, lesson.ID), func(protocol.Lesson) { load() }) }
+				record := fmt.Sprintf("Given in %s: it helped in %d, and failed in %d. %s", display.Count(lesson.Given, "session"), lesson.Helped, lesson.Failed, lesson.Retired)
+				remove := func() { fetch(d, with(d.Client.DeleteLesson, lesson.ID), func(client.Lesson) { load() }) }
 				row := item{
-					label: styled.Of(styled.Plain, text.OneLine(lesson.Text, 300)), aside: view.Ago(time.Since(lesson.Time)), detail: record + "\n" + lesson.Text,
+					label: styled.Of(styled.Plain, text.OneLine(lesson.Text, 300)), aside: display.Ago(time.Since(lesson.Time)), detail: record + "\n" + lesson.Text,
 					choose: func() { d.showPage("Lesson "+lesson.ID, nil, "").prose(lesson.Text+"\n\n"+record, styled.Plain) },
 					keys:   []binding{{"Ctrl+X", "delete", remove}},
 				}

@@ -20,22 +20,22 @@ import (
 	"github.com/kamaji/kamaji/models/scripted"
 )
 
-type client struct {
+type peer struct {
 	*kt.Kamaji
 	session *mcp.ClientSession
 }
 
-func connect(k *kt.Kamaji) client {
+func connect(k *kt.Kamaji) peer {
 	ours, theirs := mcp.NewInMemoryTransports()
 	ended := make(chan error, 1)
-	go func() { ended <- mcpserve.Serve(context.Background(), k.App, ours) }()
+	go func() { ended <- mcpserve.Serve(context.Background(), k.Client, ours) }()
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "teapot"}, nil).Connect(k.T.Context(), theirs, nil)
 	kt.Must(k.T, err)
 	k.T.Cleanup(func() { _, _ = session.Close(), <-ended })
-	return client{k, session}
+	return peer{k, session}
 }
 
-func (c client) expect(name string, input kt.Input, failed bool, piece string) *mcp.CallToolResult {
+func (c peer) expect(name string, input kt.Input, failed bool, piece string) *mcp.CallToolResult {
 	c.T.Helper()
 	result, err := c.session.CallTool(c.T.Context(), &mcp.CallToolParams{Name: name, Arguments: input})
 	kt.Must(c.T, err)
@@ -47,7 +47,7 @@ func (c client) expect(name string, input kt.Input, failed bool, piece string) *
 
 func textOf(result *mcp.CallToolResult) string { return result.Content[0].(*mcp.TextContent).Text }
 
-func (c client) recorded() []events.Event {
+func (c peer) recorded() []events.Event {
 	all, err := c.Ledger.Events(c.T.Context(), ledger.All())
 	kt.Must(c.T, err)
 	return all

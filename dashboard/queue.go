@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 )
@@ -13,17 +12,17 @@ import (
 // frameGap is the least time between two frames that no key asked for.
 const frameGap = 25 * time.Millisecond
 
-// mailbox takes functions from any goroutine, in order, without making it wait
+// updateQueue takes functions from any goroutine, in order, without making it wait
 // for the screen. A burst is thus drawn in one frame, and none of it is dropped.
-type mailbox struct {
+type updateQueue struct {
 	mu      sync.Mutex
-	letters []func()
+	pending []func()
 	ready   chan struct{}
 }
 
-func (m *mailbox) post(letter func()) {
+func (m *updateQueue) post(update func()) {
 	m.mu.Lock()
-	m.letters = append(m.letters, letter)
+	m.pending = append(m.pending, update)
 	m.mu.Unlock()
 	select {
 	case m.ready <- struct{}{}:
@@ -31,13 +30,13 @@ func (m *mailbox) post(letter func()) {
 	}
 }
 
-func (m *mailbox) open() {
+func (m *updateQueue) runAll() {
 	m.mu.Lock()
-	letters := m.letters
-	m.letters = nil
+	pending := m.pending
+	m.pending = nil
 	m.mu.Unlock()
-	for _, letter := range letters {
-		letter()
+	for _, update := range pending {
+		update()
 	}
 }
 
@@ -46,12 +45,12 @@ func (m *mailbox) open() {
 func (d *dashboard) deliver() {
 	defer d.app.Stop()
 	for {
-		d.app.QueueUpdateDraw(d.mail.open)
+		d.app.QueueUpdateDraw(d.queue.runAll)
 		time.Sleep(frameGap)
 		select {
 		case <-d.ctx.Done():
 			return
-		case <-d.mail.ready:
+		case <-d.queue.ready:
 		}
 	}
 }
@@ -61,7 +60,7 @@ func (d *dashboard) deliver() {
 func spawn[Result any](d *dashboard, work func(context.Context) (Result, error), done func(Result, error)) {
 	d.working.Go(func() {
 		result, err := work(d.ctx)
-		d.mail.post(func() { done(result, err) })
+		d.queue.post(func() { done(result, err) })
 	})
 }
 
@@ -69,37 +68,37 @@ func spawn[Result any](d *dashboard, work func(context.Context) (Result, error),
 func fetch[Result any](d *dashboard, work func(context.Context) (Result, error), done func(Result)) {
 	spawn(d, work, func(result Result, err error) {
 		if err != nil {
-			d.complain(err)
+			d.showError(err)
 			return
 		}
 		done(result)
 	})
 }
 
-// call returns the work of one request on the bus.
-func call[Request, Reply any](d *dashboard, endpoint bus.Endpoint[Request, Reply], request Request) func(context.Context) (Reply, error) {
-	return func(ctx context.Context) (Reply, error) { return endpoint.Call(ctx, d.Bus, request) }
+// with returns the work of one call of the client.
+func with[Argument, Result any](call func(context.Context, Argument) (Result, error), argument Argument) func(context.Context) (Result, error) {
+	return func(ctx context.Context) (Result, error) { return call(ctx, argument) }
 }
 
-// alarm is the dashboard's only timer. Whatever is drawn differently later asks
+// redrawTimer is the dashboard's only timer. Whatever is drawn differently later asks
 // for that frame, so an idle screen has none running.
-type alarm struct {
+type redrawTimer struct {
 	due   time.Time
 	timer *time.Timer
 }
 
-func (a *alarm) stop() {
+func (a *redrawTimer) stop() {
 	if a.timer != nil {
 		a.timer.Stop()
 	}
 }
 
 func (d *dashboard) redrawAt(due time.Time) {
-	if d.alarm.due.After(d.now) && !due.Before(d.alarm.due) {
+	if d.redrawTimer.due.After(d.now) && !due.Before(d.redrawTimer.due) {
 		return
 	}
-	d.alarm.stop()
-	d.alarm = alarm{due, time.AfterFunc(time.Until(due), func() { d.mail.post(func() {}) })}
+	d.redrawTimer.stop()
+	d.redrawTimer = redrawTimer{due, time.AfterFunc(time.Until(due), func() { d.queue.post(func() {}) })}
 }
 
 // spinner returns the present frame of one, and asks for the next.

@@ -7,14 +7,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
 	"github.com/gdamore/tcell/v2"
 	"github.com/rivo/tview"
 
-	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/ledger"
 )
 
 const (
@@ -28,14 +29,14 @@ func (d *dashboard) Draw(screen tcell.Screen) {
 		return
 	}
 	d.now = time.Now()
-	d.raiseDialog()
+	d.updateDialog()
 	var whole canvas
 	whole.screen, whole.surface = screen, d.theme.terminal
 	whole.x, whole.y, whole.width, whole.height = d.GetRect()
 	body, foot := whole.rows(-1)
 	if d.chat != nil {
-		room{d}.draw(body)
-		d.entitleWindow()
+		mainView{d}.draw(body)
+		d.setWindowTitle()
 	}
 	for _, l := range d.layers {
 		l.draw(body)
@@ -44,20 +45,20 @@ func (d *dashboard) Draw(screen tcell.Screen) {
 		d.dialog.draw(body)
 	}
 	foot = foot.inset(1, 0)
-	if d.remark != nil {
-		foot.line(0, d.remark.Cut(foot.width))
+	if d.statusMessage != nil {
+		foot.line(0, d.statusMessage.Cut(foot.width))
 	} else {
 		foot.line(0, hints(d.top().bindings(), foot.width))
 	}
 }
 
-// room is the view under all others: the conversation, the composer and the status.
-type room struct{ *dashboard }
+// mainView is the view under all others: the conversation, the composer and the status.
+type mainView struct{ *dashboard }
 
-func (r room) draw(c canvas) {
+func (r mainView) draw(c canvas) {
 	head, c := c.rows(1)
 	r.drawHeading(head.inset(1, 0))
-	if notices := strings.TrimSpace(r.Banner + "\n" + strings.Join(r.known.warnings, "\n")); notices != "" {
+	if notices := strings.TrimSpace(r.Banner + "\n" + strings.Join(r.info.warnings, "\n")); notices != "" {
 		lines := styled.Wrap(styled.Of(styled.Warn, notices), c.width-2)
 		head, c = c.rows(min(len(lines), c.height/3))
 		head.inset(1, 0).lines(lines)
@@ -78,14 +79,14 @@ func (r room) draw(c canvas) {
 	r.drawSuggestions(c)
 }
 
-// entitleWindow lets a user who is in another tab see that they are waited for.
-func (d *dashboard) entitleWindow() {
+// setWindowTitle lets a user who is in another tab see that they are waited for.
+func (d *dashboard) setWindowTitle() {
 	title := strings.TrimSuffix("Kamaji: "+text.OneLine(d.chat.tree.Root.Task, 40), ": ")
 	if d.dialog != nil {
 		title = "(?) " + title
 	}
-	if title != d.titled {
-		d.titled = title
+	if title != d.windowTitle {
+		d.windowTitle = title
 		d.screen.SetTitle(title)
 	}
 }
@@ -98,7 +99,7 @@ func (d *dashboard) sidebarShown() bool {
 	return width >= wideTerminal
 }
 
-func (r room) drawHeading(c canvas) {
+func (r mainView) drawHeading(c canvas) {
 	left := styled.Of(styled.Accent|styled.Bold, "🔥 Kamaji").Add(styled.Faint, "  "+text.OneLine(r.chat.tree.Root.Task, c.width+2))
 	if shown := r.chat.shown; shown != r.chat.tree.Root {
 		left = styled.Join(left[:1], styled.Of(styled.Faint, "  ›  "), view.Name(shown.Name)).Add(styled.Faint, "  "+text.OneLine(shown.Task, c.width+2))
@@ -117,7 +118,7 @@ func (d *dashboard) shortWorkspace() string {
 	return place
 }
 
-func (r room) drawConversation(c canvas) {
+func (r mainView) drawConversation(c canvas) {
 	_, c = c.rows(1)
 	c = c.inset(1, 0)
 	var content view.Blocks = r.conversation()
@@ -129,54 +130,54 @@ func (r room) drawConversation(c canvas) {
 	r.chat.drawn, r.chat.window = c.area, c.scrolled(&r.chat.scroll, content)
 }
 
-// activity words what is going on.
-func (r room) activity() styled.Line {
+// activity formats what is going on.
+func (r mainView) activity() styled.Line {
 	agent := r.chat.shown
 	switch {
 	case r.turn != nil && r.dialog != nil:
 		return styled.Of(styled.Warn, "waiting for you")
-	case r.turn != nil && r.chat.tree.Root.Seq <= r.turn.after:
+	case r.turn != nil && !r.turn.begun:
 		return r.spinner().Add(styled.Plain, "starting")
 	case r.turn != nil:
-		return r.spinner().Add(styled.Faint, view.Elapsed(r.now.Sub(r.turn.began))+" ").Add(styled.Plain, agent.Doing())
+		return r.spinner().Add(styled.Faint, display.Elapsed(r.now.Sub(r.turn.started))+" ").Add(styled.Plain, agent.Doing())
 	case !agent.Open || r.chat.tree.Root.Seq < r.chat.summary().Events:
 		return nil
-	case r.chat.session.Status == ledger.Running || r.chat.session.Status == ledger.Waiting:
+	case r.chat.session.Status == client.Running || r.chat.session.Status == client.Waiting:
 		return styled.Of(styled.Faint, "in another process: "+agent.Doing())
 	}
-	return styled.Of(styled.Warn, "this turn is unfinished; /resume takes it up")
+	return styled.Of(styled.Warn, "this turn is unfinished; /resume finishes it")
 }
 
-func (r room) recipient() styled.Line {
+func (r mainView) recipient() styled.Line {
 	if r.chat.window.Below {
 		return styled.Of(styled.Warn, "↓ more below (PgDn)")
 	}
 	if r.chat.shown != r.chat.tree.Root {
 		return view.Name(r.chat.shown.Name)
 	}
-	agent, _ := r.upcoming()
+	agent, _ := r.nextTurnSettings()
 	return view.Name(agent)
 }
 
-// waiting words what will go with or as the next message.
-func (r room) waiting() (line styled.Line) {
+// waiting formats what will go with or as the next message.
+func (r mainView) waiting() (line styled.Line) {
 	for _, image := range r.composer.images {
 		line = line.Add(styled.Info, "image: "+image.Name+" ")
 	}
 	if r.turn != nil && len(r.turn.queued) > 0 {
-		line = line.Add(styled.Warn, console.Count(len(r.turn.queued), "message")+" to be sent when this turn ends")
+		line = line.Add(styled.Warn, display.Count(len(r.turn.queued), "message")+" to be sent when this turn ends")
 	}
 	return line
 }
 
-func (r room) placeholder() string {
-	if r.turn != nil && !r.turn.deaf {
+func (r mainView) placeholder() string {
+	if r.turn.steerable() {
 		return "Type to steer the agent at its next step"
 	}
 	return "Say what to do.  / for commands, @ for agents and files"
 }
 
-func (r room) bindings() []binding {
+func (r mainView) bindings() []binding {
 	page := max(r.chat.drawn.height-2, 1)
 	bindings := r.suggestionKeys()
 	switch {
@@ -188,7 +189,7 @@ func (r room) bindings() []binding {
 		bindings = append(bindings, binding{"Enter", "send", r.submit}, binding{"Esc", "", r.chat.scroll.End})
 	}
 	if r.composer.empty() {
-		bindings = append(bindings, r.hinted()...)
+		bindings = append(bindings, r.hintedShortcuts()...)
 	}
 	return append(bindings, slices.Concat(r.composerKeys(), []binding{
 		{"PgUp", "", func() { r.chat.scroll.By(-page) }},
@@ -198,20 +199,20 @@ func (r room) bindings() []binding {
 	})...)
 }
 
-func (r room) typed(event *tcell.EventKey) {
+func (r mainView) typed(event *tcell.EventKey) {
 	r.composer.field.InputHandler()(event, nil)
 	r.suggest()
 }
 
-func (r room) pasted(pasted string) {
+func (r mainView) pasted(pasted string) {
 	r.composer.insert(pasted)
 	r.suggest()
 }
 
-func (r room) wheel(rows int) { r.chat.scroll.By(rows) }
+func (r mainView) wheel(rows int) { r.chat.scroll.By(rows) }
 
 // click expands or collapses an entry.
-func (r room) click(x, y int) {
+func (r mainView) click(x, y int) {
 	rows, shown := r.chat.window.Rows, r.conversation()
 	if row := y - r.chat.drawn.y; r.chat.drawn.holds(x, y) && row < len(rows) && rows[row].Block < shown.Len() {
 		shown.Layouts.Toggle(shown.Entry(rows[row].Block))
@@ -228,7 +229,7 @@ func (d *dashboard) submit() {
 	name, argument, isCommand := command(draft)
 	chosen, found := findAction(name)
 	if isCommand && !found {
-		d.say(fmt.Sprintf("There is no command /%s. Ctrl+P lists them; a leading space sends it as text.", name))
+		d.setStatus(fmt.Sprintf("There is no command /%s. Ctrl+P lists them; a leading space sends it as text.", name))
 		return
 	}
 	d.composer.take()

@@ -1,0 +1,65 @@
+package client
+
+import (
+	"context"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/workspace/history"
+)
+
+// Latest names the session that diff and undo mean when the user names none.
+func (c *Client) Latest(ctx context.Context) (string, error) {
+	return c.history.Latest(ctx, c.Config.Workspace)
+}
+
+// Diff returns what a session and its children changed.
+func (c *Client) Diff(ctx context.Context, session Summary) (Diff, error) {
+	return c.history.Diff(ctx, session)
+}
+
+// Blame traces each line of a file, named by its absolute path, to the call that wrote it.
+func (c *Client) Blame(ctx context.Context, file string) ([]BlameLine, error) {
+	return c.history.Blame(ctx, file)
+}
+
+// UndoAfter returns the [UndoRequest.After] that takes back everything after an event.
+// Zero would mean only the latest turn, and nothing precedes the first event.
+func UndoAfter(event uint64) uint64 { return max(event, 1) }
+
+// Undo takes changes back in this working tree. The request may name its session as a user does.
+func (c *Client) Undo(ctx context.Context, request UndoRequest) (UndoReport, error) {
+	if err := c.resolveUndo(ctx, &request); err != nil {
+		return UndoReport{}, err
+	}
+	return c.history.Undo(ctx, request)
+}
+
+// Redo puts back what the latest undo took.
+func (c *Client) Redo(ctx context.Context, request UndoRequest) (UndoReport, error) {
+	if err := c.resolveUndo(ctx, &request); err != nil {
+		return UndoReport{}, err
+	}
+	return c.history.Redo(ctx, request)
+}
+
+func (c *Client) resolveUndo(ctx context.Context, request *UndoRequest) error {
+	session, err := c.TopLevel(ctx, request.Session)
+	request.Session, request.From = session.ID, c.Config.Workspace
+	return err
+}
+
+// Verb names what a change does to its file.
+func Verb(change events.FileChange) string { return history.Verb(change) }
+
+// Fork starts a new session with a named one's history up to an event, or all of it if at is nil.
+// With a dir, it also rebuilds the files there.
+func (c *Client) Fork(ctx context.Context, name string, at *uint64, dir string) (history.Fork, error) {
+	session, err := c.Find(ctx, name)
+	if err != nil {
+		return history.Fork{}, err
+	}
+	if at == nil {
+		at = &session.Events
+	}
+	return c.history.Fork(ctx, history.ForkRequest{Session: session, At: *at, Dir: dir, Standby: c.Config.Workspace})
+}

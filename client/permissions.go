@@ -1,0 +1,130 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/permissions/audit"
+	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace"
+)
+
+// Standing returns what a new turn could do, as a persona if one is named. It fails if a setting is malformed.
+func (c *Client) Standing(ctx context.Context, agent string) (Standing, error) {
+	standing := Standing{Workspace: c.Config.Workspace, Rights: c.Config.TurnSettings().Rights}
+	if agent != "" {
+		personas, err := c.Personas(ctx)
+		if err != nil {
+			return standing, err
+		}
+		at := slices.IndexFunc(personas.List, func(p Persona) bool { return strings.EqualFold(p.Name, strings.TrimPrefix(agent, "@")) })
+		if at < 0 {
+			return standing, Invalid("there is no agent %q; `kamaji agents` lists them", agent)
+		}
+		standing.ReadOnly, standing.PersonaDeny = personas.List[at].ReadOnly, personas.List[at].Deny
+	}
+	_, err := protocol.CheckRights.Call(ctx, c.bus, standing)
+	return standing, err
+}
+
+// Denies returns why a request would be denied under some rights, or "" if it would not be.
+func (c *Client) Denies(ctx context.Context, standing Standing, request *events.PermissionRequested) (string, error) {
+	explained, err := protocol.Explain.Call(ctx, c.bus, protocol.Case{Standing: standing, Tool: request.Tool, Effects: request.Effects})
+	if explained.Ruling != protocol.RulingDeny {
+		return "", err
+	}
+	return cmp.Or(explained.Reason, explained.Rule), err
+}
+
+// Decisions reads the permission decisions of a named session's tree or, with no name, of this
+// workspace or of all.
+func (c *Client) Decisions(ctx context.Context, name string, all bool, onDamage func(DamageError), each func(audit.Decision) error) error {
+	filter := ledger.All().OnDamage(onDamage)
+	if name != "" {
+		session, err := c.Find(ctx, name)
+		if err != nil {
+			return err
+		}
+		filter = ledger.Tree(session.Root)
+	}
+	return audit.Read(ctx, c.ledger, filter, func(d audit.Decision) error {
+		if all || name != "" || d.Workspace == c.Config.Workspace {
+			return each(d)
+		}
+		return nil
+	})
+}
+
+// TryRule prepares to judge recorded decisions again with one more rule.
+func (c *Client) TryRule(ctx context.Context, action rule.Action, tried rule.Rule) (*audit.Trial, error) {
+	return audit.NewTrial(ctx, c.bus, action, tried)
+}
+
+// Explain judges a call without making it. name is a tool's, or else one effect,
+// spelled as a rule is.
+func (c *Client) Explain(ctx context.Context, name, input string) (Explanation, error) {
+	standing, err := c.Standing(ctx, "")
+	judged := protocol.Case{Standing: standing}
+	if kind, subject, isEffect := strings.Cut(name, "("); err == nil && isEffect {
+		err = c.describeEffect(ctx, &judged, rule.Kind(strings.ToLower(kind)), subject)
+	} else if err == nil {
+		err = c.describeCall(ctx, &judged, name, input)
+	}
+	if err != nil {
+		return Explanation{}, err
+	}
+	return protocol.Explain.Call(ctx, c.bus, judged)
+}
+
+func (c *Client) describeCall(ctx context.Context, judged *protocol.Case, name, input string) error {
+	call, err := CallByHand(name, input)
+	if err != nil {
+		return err
+	}
+	planned, err := protocol.PlanCall.Call(ctx, c.bus, protocol.Job{Call: call, Standing: judged.Standing, ForPerson: true, OutputLimit: 4096})
+	if planned.Invalid != "" {
+		return Invalid("%s", planned.Invalid)
+	}
+	judged.Tool, judged.Aliases, judged.Effects = planned.Tool, planned.Aliases, planned.Effects
+	return err
+}
+
+func (c *Client) describeEffect(ctx context.Context, judged *protocol.Case, kind rule.Kind, rest string) (err error) {
+	subject, closed := strings.CutSuffix(rest, ")")
+	if !closed || subject == "" {
+		kind = ""
+	}
+	switch kind {
+	case rule.Read:
+		judged.Effects.Reads, err = c.resolve(subject)
+	case rule.Write:
+		judged.Effects.Writes, err = c.resolve(subject)
+	case rule.Shell:
+		judged.Effects.Command = subject
+	case rule.Net:
+		judged.Effects.Hosts = []string{subject}
+	case rule.Tool:
+		var tools []protocol.ToolInfo
+		judged.Tool = subject
+		if tools, err = protocol.ListTools.Call(ctx, c.bus, protocol.ToolQuery{Names: []string{subject}}); len(tools) > 0 {
+			judged.Tool, judged.Aliases = tools[0].Name, tools[0].Aliases
+		}
+	default:
+		err = Invalid("name a tool and its input, or one effect: read(PATH), write(PATH), shell(COMMAND), net(HOST) or tool(NAME)")
+	}
+	return err
+}
+
+func (c *Client) resolve(path string) ([]string, error) {
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		path = filepath.Join(c.Config.Getenv("HOME"), rest)
+	}
+	resolved, err := workspace.Resolve(c.Config.Workspace, path)
+	return []string{resolved}, err
+}

@@ -1,0 +1,80 @@
+package dashboard
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/kamaji/kamaji/client"
+
+	"github.com/kamaji/kamaji/dashboard/internal/styled"
+	"github.com/kamaji/kamaji/workspace/sandbox"
+)
+
+// workspaceInfo is what the services have said of this workspace. It arrives after the
+// first frame, so that nothing slow stands between the user and the composer.
+type workspaceInfo struct {
+	model       client.ModelInfo
+	modelErr    error // advice on getting one
+	personas    client.Personas
+	toolKinds   map[string]client.ToolKind
+	interrupted *client.Summary
+	sandbox     *sandbox.Support
+	mind        *client.Mind
+	trackerErr  error
+	following   sync.Once
+	probing     bool
+	warnings    []string // about the workspace's own files, shown until a message is sent
+}
+
+func (d *dashboard) loadWorkspaceInfo() {
+	if notice := d.Config.Notice(); notice != "" {
+		d.info.warnings = []string{notice}
+	}
+	_, settings := d.nextTurnSettings()
+	spawn(d, with(d.Client.Model, settings.Model), func(model client.ModelInfo, err error) {
+		if d.choices.model == "" {
+			d.info.model, d.info.modelErr = model, err
+		}
+	})
+	fetch(d, d.Client.Personas, func(personas client.Personas) {
+		d.info.personas = personas
+	})
+	fetch(d, func(ctx context.Context) ([]string, error) { return d.Client.Problems(ctx), nil }, func(problems []string) {
+		d.info.warnings = append(d.info.warnings, problems...)
+	})
+	fetch(d, with(d.Client.Tools, client.ToolQuery{}), func(tools []client.ToolInfo) {
+		d.info.toolKinds = map[string]client.ToolKind{}
+		for _, tool := range tools {
+			d.info.toolKinds[tool.Name] = tool.Kind
+		}
+	})
+	fetch(d, d.Client.Conversations, func(sessions []client.Summary) {
+		if at := slices.IndexFunc(sessions, func(s client.Summary) bool { return s.Status == client.Interrupted }); at >= 0 {
+			d.info.interrupted = &sessions[at]
+		}
+	})
+}
+
+// sandboxState formats whether a profile's commands are sandboxed. Finding out
+// starts a process, so that waits until a profile needs it.
+func (d *dashboard) sandboxState(profile string) styled.Line {
+	if profile == "unrestricted" {
+		return styled.Of(styled.Bad, "no sandbox")
+	}
+	if profile != "dev" {
+		return nil
+	}
+	if !d.info.probing {
+		d.info.probing = true
+		probe := func(context.Context) (sandbox.Support, error) { return sandbox.Probe(), nil }
+		fetch(d, probe, func(support sandbox.Support) { d.info.sandbox = &support })
+	}
+	switch {
+	case d.info.sandbox == nil:
+		return nil
+	case d.info.sandbox.Available:
+		return styled.Of(styled.Good, "sandboxed")
+	}
+	return styled.Of(styled.Warn, "no sandbox here")
+}

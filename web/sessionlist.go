@@ -1,0 +1,195 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/web/internal/page"
+)
+
+const (
+	// A list is made anew this soon after a commit.
+	listGap = 200 * time.Millisecond
+	// A process that dies and a session that is forgotten commit nothing, so a list
+	// is also made anew at this age.
+	listAge = 2 * time.Second
+	// retryGap is the wait before the ledger is followed again.
+	retryGap = time.Second
+)
+
+// sessionList knows all sessions and their open questions, whichever process has them.
+// All pages share it.
+type sessionList struct {
+	Options
+	ceiling ceiling
+
+	mu      sync.Mutex
+	inbox   client.Inbox
+	commits int
+	err     error
+
+	listing sync.Mutex
+	last    *overview
+}
+
+// overview is the list at one moment. It is never changed.
+type overview struct {
+	sessions map[string]client.Summary
+	roots    []client.Summary // newest first
+	asks     []page.Ask
+
+	made    time.Time
+	took    time.Duration
+	commits int
+}
+
+func newSessionList(options Options, top ceiling) *sessionList {
+	return &sessionList{Options: options, ceiling: top, err: errors.New("the open sessions have not been read yet")}
+}
+
+func (b *sessionList) ready() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.err
+}
+
+func (b *sessionList) follow(ctx context.Context) {
+	for {
+		b.change(func() { b.inbox = client.Inbox{} })
+		err := b.Client.FollowOpenTurns(ctx, b.fold)
+		if ctx.Err() != nil || errors.Is(err, client.ErrClosed) {
+			return
+		}
+		b.Log.Error("lost the ledger; trying again", "error", err)
+		b.change(func() { b.err = err })
+		if !pause(ctx, retryGap) {
+			return
+		}
+	}
+}
+
+func (b *sessionList) change(change func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change()
+	b.commits++
+}
+
+func (b *sessionList) fold(update client.Update) {
+	b.change(func() {
+		switch update := update.(type) {
+		case client.Loaded:
+			b.err = nil
+		case client.Committed:
+			for _, event := range update.Events {
+				b.inbox.Apply(event)
+			}
+		}
+	})
+}
+
+// waits reports whether a call's question is still open.
+func (b *sessionList) waits(call client.CallRef) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.ContainsFunc(b.inbox.Open, func(q client.Question) bool { return q.CallRef == call })
+}
+
+// recent returns the last overview while that will do. However many sessions there
+// are, making overviews takes at most a fifth of the time.
+func (b *sessionList) recent(ctx context.Context) (*overview, error) {
+	b.listing.Lock()
+	last := b.last
+	b.listing.Unlock()
+	if last != nil {
+		b.mu.Lock()
+		keep := listAge
+		if b.commits != last.commits {
+			keep = listGap
+		}
+		b.mu.Unlock()
+		if time.Since(last.made) < max(keep, 4*last.took) {
+			return last, nil
+		}
+	}
+	return b.current(ctx)
+}
+
+// current returns an overview that was begun after the call was.
+func (b *sessionList) current(ctx context.Context) (*overview, error) {
+	asked := time.Now()
+	b.listing.Lock()
+	defer b.listing.Unlock()
+	if b.last != nil && b.last.made.Add(-b.last.took).After(asked) {
+		return b.last, nil
+	}
+	began := time.Now()
+	b.mu.Lock()
+	o := &overview{sessions: map[string]client.Summary{}, commits: b.commits}
+	questions := slices.Clone(b.inbox.Open)
+	b.mu.Unlock()
+	list, err := b.Client.Sessions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, session := range list {
+		o.sessions[session.ID] = session
+		if session.Parent == nil {
+			o.roots = append(o.roots, session)
+		}
+	}
+	for _, question := range questions {
+		root := o.sessions[o.sessions[question.Session].Root]
+		if root.Status != client.Running && root.Status != client.Waiting {
+			continue // no process would hear the answer
+		}
+		ask, err := b.allowedAnswers(ctx, question, root)
+		if err != nil {
+			return nil, err
+		}
+		o.asks = append(o.asks, ask)
+	}
+	o.made, o.took, b.last = time.Now(), time.Since(began), o
+	return o, nil
+}
+
+// allowedAnswers finds the answers to a question that stay within the ceiling.
+func (b *sessionList) allowedAnswers(ctx context.Context, question client.Question, root client.Summary) (page.Ask, error) {
+	encoded, err := json.Marshal(question)
+	ask := page.Ask{Question: question, Key: events.ContentHash(encoded), Root: root}
+	ceilingErr := b.ceiling.holds(root.Workspace, question.Rights, nil)
+	ask.MayReply = ceilingErr == nil
+	switch request := question.Permission; {
+	case err != nil:
+	case request == nil && ceilingErr != nil:
+		ask.Refusal = ceilingErr.Error()
+	case request == nil:
+	case b.ceiling.trusts(question.Rights):
+		ask.Grants = display.ApprovalOf(request).CanGrant
+	default:
+		var reason string
+		reason, err = b.Client.Denies(ctx, client.Standing{Workspace: root.Workspace, Rights: b.ceiling.Rights}, request)
+		if reason != "" {
+			ask.Refusal = "This page may not allow it: " + reason
+		}
+	}
+	return ask, err
+}
+
+// pause reports whether ctx outlasted it.
+func pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
+}
