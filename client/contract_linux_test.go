@@ -46,7 +46,8 @@ var scenarios = []scenario{
 		state: display.Denied, after: []string{"read(private.txt)"},
 	},
 	{
-		name: "a failing command", profile: "unrestricted", call: scripted.Use("shell_execute", `{"command":"echo broken$((1+1)); exit 3"}`),
+		name: "a failing command", profile: "unrestricted",
+		call:  scripted.Use("shell_execute", `{"command":"echo broken$((1+1)); exit 3"}`),
 		state: display.Failed, after: []string{"broken2"},
 	},
 	{
@@ -58,8 +59,9 @@ var scenarios = []scenario{
 		act: func(f frontEnd) { f.approve(false) }, state: display.Denied, after: []string{"denied", "by the user"},
 	},
 	{
-		name: "a question", profile: "ask", call: scripted.Use("question", `{"question":"Tea or coffee?"}`), before: []string{"asks", "Tea or coffee?"},
-		act: func(f frontEnd) { f.reply("tea") }, state: display.Done,
+		name: "a question", profile: "ask", call: scripted.Use("question", `{"question":"Tea or coffee?"}`),
+		before: []string{"asks", "Tea or coffee?"},
+		act:    func(f frontEnd) { f.reply("tea") }, state: display.Done,
 	},
 	{
 		name: "an interrupt", profile: "unrestricted", call: scripted.Use("shell_execute", `{"command":"echo going$((1+1)); sleep 600"}`),

@@ -112,7 +112,8 @@ func openDashboard(k *kamajitest.Kamaji) frontEnd {
 	kamajitest.Must(k.T, u.Init())
 	u.SetSize(120, 40)
 	inBackground(k, func(ctx context.Context) {
-		if _, err := dashboard.Run(ctx, dashboard.Options{Client: k.Client, Process: k.App, Session: k.NewSession(), Screen: u}); err != nil {
+		if _, err := dashboard.Run(ctx,
+			dashboard.Options{Client: k.Client, Process: k.App, Session: k.NewSession(), Screen: u}); err != nil {
 			k.T.Error(err)
 		}
 	})

@@ -87,7 +87,9 @@ func (c *Client) describeCall(ctx context.Context, judged *protocol.Case, name, 
 	if err != nil {
 		return err
 	}
-	planned, err := protocol.PlanCall.Call(ctx, c.bus, protocol.Job{Call: call, Standing: judged.Standing, ForPerson: true, OutputLimit: 4096})
+	planned, err := protocol.PlanCall.Call(ctx, c.bus, protocol.Job{
+		Call: call, Standing: judged.Standing, ForPerson: true, OutputLimit: 4096,
+	})
 	if planned.Invalid != "" {
 		return Invalid("%s", planned.Invalid)
 	}

@@ -31,7 +31,8 @@ const maxReplayed = 1 << 30
 
 // ReadRecording reads and checks an exported file.
 func ReadRecording(from io.Reader) (Recording, error) {
-	tooLarge := Invalid("only %d GiB can be replayed from a file; run `kamaji import` on it, and replay a session by its id", maxReplayed>>30)
+	tooLarge := Invalid("only %d GiB can be replayed from a file; run `kamaji import` on it, and replay a session by its id",
+		maxReplayed>>30)
 	if file, ok := from.(*os.File); ok {
 		if info, err := file.Stat(); err == nil && info.Size() > maxReplayed {
 			return Recording{}, tooLarge

@@ -88,7 +88,8 @@ func (c *Client) ToForget(ctx context.Context, name string) ([]Family, error) {
 		return nil, err
 	}
 	if named != family.Root {
-		return nil, Invalid("session %s is a child agent's, and its parent holds its task and its report; `kamaji forget %s` erases them all",
+		return nil, Invalid("session %s is a child agent's, and its parent holds its task and its report; "+
+			"`kamaji forget %s` erases them all",
 			named, family.Root)
 	}
 	return c.ledger.WithSideQuestions(ctx, []Family{family})

@@ -40,7 +40,11 @@ func TestThePrinterShowsWhoseEachLineIs(t *testing.T) {
 		{Session: "child", Agent: "moe", Data: events.SessionStarted{Parent: "root", Name: "moe-1"}},
 		{Session: "child", Agent: "moe", Data: events.ModelReplied{Calls: []events.Call{{ID: "c", Name: "view"}}}},
 		{Session: "child", Agent: "moe", Data: events.ToolStarted{Call: "c", Plan: events.Plan{Title: "view \x1b[31mf"}}},
-		{Session: "child", Agent: "moe", Data: events.ToolFinished{Call: "c", Tool: "view", Status: events.StatusError, Output: "no such file"}},
+		{
+			Session: "child", Agent: "moe", Data: events.ToolFinished{
+				Call: "c", Tool: "view", Status: events.StatusError, Output: "no such file",
+			},
+		},
 		{Session: "root", Agent: "hayao", Data: events.ModelReplied{Text: "done"}},
 	} {
 		show(event)

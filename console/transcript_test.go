@@ -21,7 +21,10 @@ func TestWhatWasWrittenStaysText(t *testing.T) {
 			events.ToolFinished{Title: "view `a`\n<b>", Status: events.StatusOK, Output: "````\n"},
 			"**Result** of `` view `a` <b> ``: `done`\n\n`````text\n````\n`````\n\n",
 		},
-		{events.ToolFinished{Status: events.StatusOK, Output: "done", Diff: "-a\n+b\n"}, "**Result** of `edit`: `done`\n\n```diff\n-a\n+b\n```\n\n"},
+		{
+			events.ToolFinished{Status: events.StatusOK, Output: "done", Diff: "-a\n+b\n"},
+			"**Result** of `edit`: `done`\n\n```diff\n-a\n+b\n```\n\n",
+		},
 		{events.LessonLearned{Text: "<b>"}, "*Note:* `learned: <b>`\n\n"},
 		{events.Unknown{Type: "later.type"}, ""},
 	} {

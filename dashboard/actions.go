@@ -157,7 +157,9 @@ func (d *dashboard) showPalette(string) {
 	var items []item
 	for _, a := range actions() {
 		if key, _, _ := strings.Cut(a.keys, " "); a.id != "palette" {
-			items = append(items, item{label: a.label(), about: a.about, aside: key, terms: a.id, note: "/" + a.id, choose: func() { a.run(d, "") }})
+			items = append(items, item{
+				label: a.label(), about: a.about, aside: key, terms: a.id, note: "/" + a.id, choose: func() { a.run(d, "") },
+			})
 		}
 	}
 	d.pick("🔥 KAMAJI'S FURNACE COMMANDS 🔥", "execute", items)

@@ -252,7 +252,8 @@ func TestCompactIsRecorded(t *testing.T) {
 func TestAMessageTypedDuringAWorkflowStartsTheNextTurn(t *testing.T) {
 	t.Parallel()
 	site := kamajitest.NewSite(t)
-	site.Put(".kamaji/workflows/linger.yaml", fmt.Sprintf("steps:\n  - id: wait\n    tool: bash\n    input: {command: %q}\n", waitFor(site, "go")))
+	site.Put(".kamaji/workflows/linger.yaml",
+		fmt.Sprintf("steps:\n  - id: wait\n    tool: bash\n    input: {command: %q}\n", waitFor(site, "go")))
 	r := newRig(site, play(scripted.Say("Heard."))).start(Options{})
 	r.send("/workflow linger")
 	r.see("▶ linger")

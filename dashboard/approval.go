@@ -47,7 +47,11 @@ func (g *dialog) permissionButtons() []button {
 func (g *dialog) permissionKeys() []binding {
 	if g.reply != nil {
 		return []binding{
-			{"Enter", "deny with this reason", func() { g.answer(client.Answer{Decision: events.Deny, Text: strings.TrimSpace(g.reply.GetText())}) }},
+			{
+				"Enter", "deny with this reason", func() {
+					g.answer(client.Answer{Decision: events.Deny, Text: strings.TrimSpace(g.reply.GetText())})
+				},
+			},
 			{"Esc", "back", func() { g.reply = nil }},
 		}
 	}

@@ -13,7 +13,9 @@ import (
 
 func TestLeavingAnotherProcesssTurnDoesNotInterruptIt(t *testing.T) {
 	site := asking(t)
-	other := site.Start(app.Services{Attended: true, Models: play(scripted.Use("file_write", `{"path":"note.txt","content":"hi"}`), scripted.Say("All written."))})
+	other := site.Start(app.Services{
+		Attended: true, Models: play(scripted.Use("file_write", `{"path":"note.txt","content":"hi"}`), scripted.Say("All written.")),
+	})
 	request, ended := other.Request("write a note"), make(chan protocol.Outcome, 1)
 	go func() {
 		outcome, _ := protocol.RunTurn.Call(t.Context(), other.Bus, request)

@@ -76,7 +76,9 @@ func (d *dashboard) showConsciousness(string) {
 	}
 	showLater(d, title("consciousness"), read, func(p *pager, a awareness) {
 		p.keys = []binding{{"l", "lessons", func() { d.showLessons("") }}}
-		p.content = view.Stack{view.Layout(a.figures), heading("Traits"), view.Prose(a.Description, styled.Plain), traitTable(a.Traits, nil)}
+		p.content = view.Stack{
+			view.Layout(a.figures), heading("Traits"), view.Prose(a.Description, styled.Plain), traitTable(a.Traits, nil),
+		}
 		if len(a.inquiries) > 0 {
 			p.content = view.Stack{p.content, heading("Latest questions"), view.Layout(a.questions)}
 		}
@@ -90,7 +92,8 @@ func heading(words string) view.Layout {
 func (a awareness) figures(width int) []styled.Line {
 	meaning := fmt.Sprintf("It is how well the agents foresee whether a check will pass, and takes %d forecasts.", client.MinForecasts)
 	if f := a.Forecasts; f.Confidence != nil && f.PassRate != nil && f.Baseline != nil {
-		meaning = fmt.Sprintf("The agents expected %.0f%% of their checks to pass, and %.0f%% did. Always stating that rate would score %.2f.",
+		meaning = fmt.Sprintf("The agents expected %.0f%% of their checks to pass, and %.0f%% did. "+
+			"Always stating that rate would score %.2f.",
 			100**f.Confidence, 100**f.PassRate, *f.Baseline)
 	}
 	return styled.Table(labelled(
@@ -151,8 +154,10 @@ func (d *dashboard) showThoughts(string) {
 	showLater(d, title("thoughts"), with(d.Client.Thoughts, d.mindQuery(recentThoughts)), func(p *pager, thoughts []client.Thought) {
 		var content view.Stack
 		for _, thought := range thoughts {
-			trace := fmt.Sprintf("  %s · %s · session %s, event %d", thought.Kind, display.Ago(time.Since(thought.Time)), display.ShortID(thought.Session), thought.Seq)
-			content = append(content, view.Wrapped(nil), view.Wrapped(view.Name(thought.Agent).Add(styled.Faint, trace)), view.Prose(thought.Text, styled.Plain))
+			trace := fmt.Sprintf("  %s · %s · session %s, event %d", thought.Kind,
+				display.Ago(time.Since(thought.Time)), display.ShortID(thought.Session), thought.Seq)
+			content = append(content, view.Wrapped(nil),
+				view.Wrapped(view.Name(thought.Agent).Add(styled.Faint, trace)), view.Prose(thought.Text, styled.Plain))
 		}
 		p.list(content, "No plan, reasoning or reflection has been recorded in this workspace yet.")
 	})
@@ -181,10 +186,12 @@ func (d *dashboard) showLessons(query string) {
 	load = func() {
 		fillLater(p, with(d.Client.Lessons, d.mindQuery(0)), func(lessons []client.Lesson) (items []item) {
 			for _, lesson := range lessons {
-				record := fmt.Sprintf("Given in %s: it helped in %d, and failed in %d. %s", display.Count(lesson.Given, "session"), lesson.Helped, lesson.Failed, lesson.Retired)
+				record := fmt.Sprintf("Given in %s: it helped in %d, and failed in %d. %s",
+					display.Count(lesson.Given, "session"), lesson.Helped, lesson.Failed, lesson.Retired)
 				remove := func() { fetch(d, with(d.Client.DeleteLesson, lesson.ID), func(client.Lesson) { load() }) }
 				row := item{
-					label: styled.Of(styled.Plain, text.OneLine(lesson.Text, 300)), aside: display.Ago(time.Since(lesson.Time)), detail: record + "\n" + lesson.Text,
+					label: styled.Of(styled.Plain, text.OneLine(lesson.Text, 300)),
+					aside: display.Ago(time.Since(lesson.Time)), detail: record + "\n" + lesson.Text,
 					choose: func() { d.showPage("Lesson "+lesson.ID, nil, "").prose(lesson.Text+"\n\n"+record, styled.Plain) },
 					keys:   []binding{{"Ctrl+X", "delete", remove}},
 				}

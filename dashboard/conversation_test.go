@@ -239,7 +239,9 @@ func TestAnInterruptedSessionIsOfferedAndAsksAgain(t *testing.T) {
 	first := site.Start(app.Services{Attended: true, Models: model})
 	request := first.Request("make the file")
 	go func() { _, _ = protocol.RunTurn.Call(t.Context(), first.Bus, request) }()
-	kamajitest.Eventually(t, "the question", func() bool { return len(kamajitest.Of[events.PermissionRequested](first.Events(request.Session))) == 1 })
+	kamajitest.Eventually(t, "the question", func() bool {
+		return len(kamajitest.Of[events.PermissionRequested](first.Events(request.Session))) == 1
+	})
 	first.Close()
 
 	r := newRig(site, model)

@@ -49,7 +49,9 @@ func (d *dashboard) clipboardProgram() []string {
 func (d *dashboard) chooseCopy(string) {
 	var items []item
 	offer := func(kind, source string) {
-		items = append(items, item{label: styled.Of(styled.Plain, text.OneLine(source, 200)), aside: kind, detail: source, choose: func() { d.copy(source) }})
+		items = append(items, item{
+			label: styled.Of(styled.Plain, text.OneLine(source, 200)), aside: kind, detail: source, choose: func() { d.copy(source) },
+		})
 	}
 	for _, entry := range slices.Backward(d.chat.shown.Entries) {
 		switch {

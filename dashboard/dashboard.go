@@ -136,7 +136,10 @@ func newDashboard(ctx context.Context, options Options) (*dashboard, error) {
 		}
 		options.Process.OnClose(screen.Fini)
 	}
-	d := &dashboard{Box: tview.NewBox(), Options: options, Config: options.Client.Config, screen: &frame{Screen: screen}, theme: newTheme(screen.Colors())}
+	d := &dashboard{
+		Box: tview.NewBox(), Options: options, Config: options.Client.Config, screen: &frame{Screen: screen},
+		theme: newTheme(screen.Colors()),
+	}
 	d.ctx, d.quit = context.WithCancel(ctx)
 	d.queue.ready = make(chan struct{}, 1)
 	d.composer = newComposer(d.theme)

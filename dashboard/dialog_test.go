@@ -159,8 +159,9 @@ func TestAChildsEditIsAskedWithItsDiffOnASmallScreen(t *testing.T) {
 	site := asking(t)
 	site.Put("f", "1\n2\n3\nbefore\n5\n6\n7\n")
 	r := newRig(site, byPrompt(map[string]scripted.Script{
-		"LEAD":  scripted.Steps(scripted.Use("task", `{"agent":"kamaji","prompt":"CHILD"}`), scripted.Say("Over.")),
-		"CHILD": scripted.Steps(scripted.Use("replace_in_file", `{"path":"f","oldText":"before","newText":"after\u202e"}`), scripted.Say("Did.")),
+		"LEAD": scripted.Steps(scripted.Use("task", `{"agent":"kamaji","prompt":"CHILD"}`), scripted.Say("Over.")),
+		"CHILD": scripted.Steps(scripted.Use("replace_in_file", `{"path":"f","oldText":"before","newText":"after\u202e"}`),
+			scripted.Say("Did.")),
 	}))
 	r.SetSize(80, 24)
 	r.prompt("@hayao LEAD").see("Kamaji, for Hayao, wants to use replace_in_file", "4 - before", `4 + after\u202e`)

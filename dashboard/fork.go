@@ -42,6 +42,7 @@ func (d *dashboard) fork(id string, at uint64) {
 			return
 		}
 		command := "kamaji --session " + display.ShortID(fork.ID)
-		d.showPage(title("fork"), view.Prose(fmt.Sprintf("Forked at event %d. To continue from there, run this in %s:\n\n%s", at, fork.Workspace, command), styled.Plain), command)
+		d.showPage(title("fork"), view.Prose(fmt.Sprintf("Forked at event %d. To continue from there, run this in %s:\n\n%s",
+			at, fork.Workspace, command), styled.Plain), command)
 	})
 }

@@ -41,7 +41,9 @@ func (d *dashboard) showHelp(string) {
 	for _, c := range categories() {
 		var rows [][]styled.Line
 		for _, a := range c.actions {
-			rows = append(rows, []styled.Line{styled.Of(styled.Plain, "/"+a.id+" ").Add(styled.Info, a.keys).Pad(helpColumn), styled.Of(styled.Plain, a.about)})
+			rows = append(rows, []styled.Line{
+				styled.Of(styled.Plain, "/"+a.id+" ").Add(styled.Info, a.keys).Pad(helpColumn), styled.Of(styled.Plain, a.about),
+			})
 		}
 		part(c.name, rows)
 	}

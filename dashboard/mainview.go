@@ -102,7 +102,8 @@ func (d *dashboard) sidebarShown() bool {
 func (r mainView) drawHeading(c canvas) {
 	left := styled.Of(styled.Accent|styled.Bold, "🔥 Kamaji").Add(styled.Faint, "  "+text.OneLine(r.chat.tree.Root.Task, c.width+2))
 	if shown := r.chat.shown; shown != r.chat.tree.Root {
-		left = styled.Join(left[:1], styled.Of(styled.Faint, "  ›  "), view.Name(shown.Name)).Add(styled.Faint, "  "+text.OneLine(shown.Task, c.width+2))
+		left = styled.Join(left[:1], styled.Of(styled.Faint, "  ›  "), view.Name(shown.Name)).Add(styled.Faint,
+			"  "+text.OneLine(shown.Task, c.width+2))
 	}
 	c.line(0, styled.Spread(left, styled.Of(styled.Faint, "  "+r.shortWorkspace()).Cut(c.width/2), c.width))
 }
@@ -182,7 +183,8 @@ func (r mainView) bindings() []binding {
 	bindings := r.suggestionKeys()
 	switch {
 	case r.chat.shown != r.chat.tree.Root:
-		bindings = append(bindings, binding{"Esc", "back", func() { r.chat.show(r.chat.tree.Root) }}, binding{"Enter", "message this agent", r.submit})
+		bindings = append(bindings, binding{"Esc", "back", func() { r.chat.show(r.chat.tree.Root) }},
+			binding{"Enter", "message this agent", r.submit})
 	case r.turn != nil:
 		bindings = append(bindings, binding{"Esc", "interrupt", r.interrupt}, binding{"Enter", "steer", r.submit})
 	default:

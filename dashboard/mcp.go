@@ -30,7 +30,8 @@ func (s servers) rows(servers client.Servers) (items []item) {
 			state = display.Count(*server.Tools, "tool") + " · " + state
 		}
 		usage := server.ServerUsage
-		detail := slices.DeleteFunc([]string{server.Problem, usage.String(), server.Transport + ": " + server.Target}, func(line string) bool { return line == "" })
+		detail := slices.DeleteFunc([]string{server.Problem, usage.String(), server.Transport + ": " + server.Target},
+			func(line string) bool { return line == "" })
 		items = append(items, item{
 			label: serverMark(server.State).Add(styled.Plain, server.Name), about: cmp.Or(server.Description, server.Target), aside: state,
 			terms: server.Name, note: server.File, detail: strings.Join(detail, "\n"),

@@ -124,7 +124,9 @@ type prompt struct {
 }
 
 func (d *dashboard) promptFor(title, placeholder string, done func(string)) *prompt {
-	p := &prompt{dashboard: d, title: title, field: newField(d.theme.panel).SetPlaceholder(tview.Escape(text.Clean(placeholder))), done: done}
+	p := &prompt{
+		dashboard: d, title: title, field: newField(d.theme.panel).SetPlaceholder(tview.Escape(text.Clean(placeholder))), done: done,
+	}
 	d.push(p)
 	return p
 }

@@ -36,7 +36,11 @@ type item struct {
 
 // unusable is a row for something that cannot be chosen, which tells why.
 func (d *dashboard) unusable(name, state, why string) item {
-	return item{label: styled.Of(styled.Faint, name), aside: state, detail: why, choose: func() { d.showPage(name, view.Prose(why, styled.Plain), why) }}
+	return item{
+		label: styled.Of(styled.Faint, name), aside: state, detail: why, choose: func() {
+			d.showPage(name, view.Prose(why, styled.Plain), why)
+		},
+	}
 }
 
 // picker is a list to search and choose from.

@@ -76,8 +76,8 @@ func fetch[Result any](d *dashboard, work func(context.Context) (Result, error),
 }
 
 // with returns the work of one call of the client.
-func with[Argument, Result any](call func(context.Context, Argument) (Result, error), argument Argument) func(context.Context) (Result, error) {
-	return func(ctx context.Context) (Result, error) { return call(ctx, argument) }
+func with[In, Out any](call func(context.Context, In) (Out, error), in In) func(context.Context) (Out, error) {
+	return func(ctx context.Context) (Out, error) { return call(ctx, in) }
 }
 
 // redrawTimer is the dashboard's only timer. Whatever is drawn differently later asks

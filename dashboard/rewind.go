@@ -63,7 +63,11 @@ func (d *dashboard) rewind(id string, perform undoFunc, session client.Summary, 
 	case session.Events == 0:
 		d.setStatus("There is nothing to " + id + ".")
 	default:
-		r := &rewind{dashboard: d, id: id, perform: perform, request: client.UndoRequest{Session: session.ID, After: after, TakeInferred: true, DryRun: true}}
+		r := &rewind{
+			dashboard: d, id: id, perform: perform, request: client.UndoRequest{
+				Session: session.ID, After: after, TakeInferred: true, DryRun: true,
+			},
+		}
 		d.push(r)
 		r.run()
 	}
@@ -183,7 +187,8 @@ func (r *rewind) draw(c canvas) {
 		head = styled.Wrap(styled.Of(styled.Warn, r.problem.Error()), width-4)
 	default:
 		files.Count, foot = len(r.files), r.caveats(width-4)
-		head = []styled.Line{styled.Of(styled.Faint, "What was done for: ").Add(styled.Bold, text.OneLine(r.report.Prompt, 200)).Cut(width - 4)}
+		head = []styled.Line{styled.Of(styled.Faint, "What was done for: ").Add(styled.Bold, text.OneLine(r.report.Prompt, 200)).
+			Cut(width - 4)}
 		if r.report.Prompt == "" {
 			head = nil
 		}
@@ -205,7 +210,8 @@ func (r *rewind) row(i, width int) styled.Line {
 	if file.skipped {
 		box, verb = "[ ] ", styled.Of(styled.Faint, "leave")
 	}
-	return listRow(styled.Join(styled.Of(styled.Plain, box), verb.Pad(9), styled.Of(styled.Plain, text.Visible(file.Path)), note), i == r.chosen, width)
+	return listRow(styled.Join(styled.Of(styled.Plain, box), verb.Pad(9), styled.Of(styled.Plain, text.Visible(file.Path)), note),
+		i == r.chosen, width)
 }
 
 // caveats say what cannot be taken back.

@@ -25,7 +25,9 @@ func (d *dashboard) chooseOption(id, typed, present string, set func(string), op
 			choose()
 			return
 		}
-		items = append(items, item{label: styled.Of(styled.Plain, o.value), about: o.about, inUse: o.value == present, terms: o.value, choose: choose})
+		items = append(items, item{
+			label: styled.Of(styled.Plain, o.value), about: o.about, inUse: o.value == present, terms: o.value, choose: choose,
+		})
 	}
 	d.pick(title(id), "select", items)
 	if typed != "" {
@@ -42,7 +44,8 @@ func (d *dashboard) chooseEffort(typed string) {
 		}
 	}
 	d.chooseOption("effort", typed, settings.Effort, set, []option{
-		{"none", "no reasoning"}, {"low", "quick and cheap"}, {"medium", "balanced"}, {"high", "for hard problems"}, {"max", "all that the model has"},
+		{"none", "no reasoning"}, {"low", "quick and cheap"}, {"medium", "balanced"},
+		{"high", "for hard problems"}, {"max", "all that the model has"},
 	})
 }
 

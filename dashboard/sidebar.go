@@ -104,7 +104,8 @@ func (d *dashboard) modelFacts(width int) []styled.Line {
 func (d *dashboard) teamFacts(width int) (lines []styled.Line) {
 	for _, agent := range d.chat.tree.Team() {
 		if agent.Open {
-			lines = append(lines, styled.Join(styled.Spaces(agent.Depth), view.Name(agent.Name)).Add(styled.Faint, " "+agent.Doing()).Cut(width))
+			lines = append(lines, styled.Join(styled.Spaces(agent.Depth), view.Name(agent.Name)).Add(styled.Faint,
+				" "+agent.Doing()).Cut(width))
 		}
 	}
 	if len(lines) < 2 {

@@ -174,7 +174,9 @@ func (d *dashboard) suggestionKeys() []binding {
 	}
 	chosen := s.list[s.chosen]
 	accept := func() { d.accept(chosen) }
-	bindings := []binding{{"Tab", "complete", accept}, {"↑↓ ↑", "choose", move(-1)}, {"↓", "", move(1)}, {"Esc", "close", func() { s.list = nil }}}
+	bindings := []binding{
+		{"Tab", "complete", accept}, {"↑↓ ↑", "choose", move(-1)}, {"↓", "", move(1)}, {"Esc", "close", func() { s.list = nil }},
+	}
 	// Enter takes only a suggestion that the user has seen to be the one.
 	switch word, start := d.composer.word(); {
 	case !s.moved && !strings.HasPrefix(chosen.word, strings.ToLower(word)):

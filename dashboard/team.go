@@ -72,9 +72,12 @@ func (t *team) draw(c canvas) {
 	c.clear()
 	agents := t.chat.tree.Team()
 	head, c := c.rows(1)
-	head.rule(0, styled.Of(styled.Accent|styled.Bold, title("team")), styled.Of(styled.Faint, display.Count(len(agents), "agent")+" · "+formatSpend(t.chat.tree.Spend)))
+	head.rule(0, styled.Of(styled.Accent|styled.Bold, title("team")),
+		styled.Of(styled.Faint, display.Count(len(agents), "agent")+" · "+formatSpend(t.chat.tree.Spend)))
 	agentList, c := c.rows(min(len(agents), c.height/2))
-	agentList.inset(1, 0).scrolled(&t.agentList, view.Rows{Count: len(agents), Row: func(i, width int) styled.Line { return t.row(agents[i], width) }})
+	agentList.inset(1, 0).scrolled(&t.agentList, view.Rows{
+		Count: len(agents), Row: func(i, width int) styled.Line { return t.row(agents[i], width) },
+	})
 	if plan := view.PlanLines(t.chosen.Plan, c.width-2, true); len(plan) > 0 {
 		head, c = c.rows(min(len(plan)+1, c.height/2))
 		head.rule(0, styled.Of(styled.Bold, "Plan"), nil)

@@ -21,7 +21,9 @@ func newTheme(colors int) theme {
 	case colors >= 256:
 		// The terminal's ground is unknown, so text keeps its colour and the other
 		// tones are middling ones that can be read on white and on black.
-		terminal := &surface{tones: tones(-1, 244, 166, 34, 167, 136, 32, 134, 30, 162, 163, 134, 98, 62, 32), chosen: tcell.PaletteColor(88)}
+		terminal := &surface{
+			tones: tones(-1, 244, 166, 34, 167, 136, 32, 134, 30, 162, 163, 134, 98, 62, 32), chosen: tcell.PaletteColor(88),
+		}
 		panel := &surface{
 			tones:      tones(253, 246, 208, 114, 203, 221, 75, 176, 80, 205, 206, 177, 141, 111, 81),
 			background: tcell.PaletteColor(235), border: tcell.PaletteColor(196), chosen: tcell.PaletteColor(88),

@@ -56,7 +56,9 @@ func (d *dashboard) showTimeline(name string) {
 }
 
 func (d *dashboard) openTimeline(session client.Summary, recorded []events.Event) *timeline {
-	t := &timeline{dashboard: d, Timeline: view.NewTimeline(session.ID), session: session, inLedger: recorded == nil, following: true, speed: 1}
+	t := &timeline{
+		dashboard: d, Timeline: view.NewTimeline(session.ID), session: session, inLedger: recorded == nil, following: true, speed: 1,
+	}
 	t.Events = recorded
 	ctx, stop := context.WithCancel(d.ctx)
 	t.stop, t.pane.Sticky = stop, true
@@ -194,7 +196,8 @@ func (t *timeline) draw(c canvas) {
 	t.play()
 	head, c := c.rows(2)
 	tree := t.Tree()
-	name := styled.Of(styled.Accent|styled.Bold, title("replay")).Add(styled.Faint, "  "+text.OneLine(cmp.Or(t.session.Title, tree.Root.Task), 200))
+	name := styled.Of(styled.Accent|styled.Bold, title("replay")).Add(styled.Faint,
+		"  "+text.OneLine(cmp.Or(t.session.Title, tree.Root.Task), 200))
 	head.rule(0, name, styled.Of(styled.Faint, formatSpend(tree.Spend)))
 	if len(t.Events) == 0 {
 		return
@@ -221,7 +224,8 @@ func (t *timeline) drawBar(c canvas) {
 		state = "▶"
 	}
 	total := strconv.Itoa(len(t.Events))
-	label := styled.Of(styled.Accent, state).Add(styled.Plain, fmt.Sprintf(" %*d/%s %5s ", len(total), t.At()+1, total, fmt.Sprintf("%g×", t.speed)))
+	label := styled.Of(styled.Accent, state).Add(styled.Plain,
+		fmt.Sprintf(" %*d/%s %5s ", len(total), t.At()+1, total, fmt.Sprintf("%g×", t.speed)))
 	c.line(0, label)
 	_, c = c.columns(label.Width())
 	t.bar = c.area

@@ -37,7 +37,8 @@ func (d *dashboard) showTools(typed string) {
 func (d *dashboard) showTool(tool client.ToolInfo) {
 	schema := display.IndentJSON(tool.Schema)
 	d.showPage(tool.Name, view.Layout(func(width int) []styled.Line {
-		about := styled.Of(styled.Plain, tool.Description+"\n").Add(styled.Faint, fmt.Sprintf("It runs in the %s pool. Its input:", tool.Kind))
+		about := styled.Of(styled.Plain, tool.Description+"\n").Add(styled.Faint,
+			fmt.Sprintf("It runs in the %s pool. Its input:", tool.Kind))
 		return append(styled.Wrap(about, width), styled.Fold(styled.Highlight(schema, "json"), width)...)
 	}), schema)
 }

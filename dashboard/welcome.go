@@ -11,7 +11,8 @@ import (
 // welcome is what an empty conversation shows.
 func (d *dashboard) welcome(width int) []styled.Line {
 	lines := styled.Wrap(styled.Of(styled.Bold, "Welcome to Kamaji."), width)
-	lines = append(lines, styled.Wrap(styled.Of(styled.Faint, "Everything done here is recorded: it survives a crash, and can be replayed, forked and undone."), width)...)
+	lines = append(lines, styled.Wrap(styled.Of(styled.Faint,
+		"Everything done here is recorded: it survives a crash, and can be replayed, forked and undone."), width)...)
 	lines = append(lines, nil)
 	var offers [][]styled.Line
 	offer := func(key, what string) {

@@ -26,7 +26,8 @@ func (d *dashboard) chooseWorkflow(query string) {
 			}
 			items = append(items, item{
 				label: styled.Of(styled.Plain, flow.Name), about: flow.Description, terms: flow.Name, note: flow.Source,
-				detail: fmt.Sprintf("%s\nSteps: %s\nInputs: %s", flow.Description, strings.Join(steps, ", "), cmp.Or(flow.InputNames(), "none")),
+				detail: fmt.Sprintf("%s\nSteps: %s\nInputs: %s", flow.Description, strings.Join(steps, ", "),
+					cmp.Or(flow.InputNames(), "none")),
 				choose: func() { d.gatherInputs(flow, map[string]string{}) },
 			})
 		}

@@ -38,7 +38,8 @@ func Serve(ctx context.Context, c *client.Client, transport mcp.Transport) error
 	}
 	s := &server{Client: c, sessions: sessionPool{open: c.NewSession}}
 	offered := mcp.NewServer(&mcp.Implementation{Name: "kamaji", Version: version.Current().Version}, &mcp.ServerOptions{
-		Instructions: fmt.Sprintf("Kamaji's tools for %s, under its profile %s. Paths are relative to that folder. Every call is recorded. "+
+		Instructions: fmt.Sprintf("Kamaji's tools for %s, under its profile %s. Paths are relative to that folder. "+
+			"Every call is recorded. "+
 			"A denied call is the user's decision: do not seek a way round it.", standing.Workspace, standing.Rights.Profile),
 	})
 	for _, t := range tools {
@@ -98,7 +99,9 @@ func failure(why string) *mcp.CallToolResult {
 }
 
 func (s *server) present(ctx context.Context, finished events.ToolFinished) (*mcp.CallToolResult, error) {
-	result := &mcp.CallToolResult{IsError: finished.Status != events.StatusOK, Content: []mcp.Content{&mcp.TextContent{Text: finished.Output}}}
+	result := &mcp.CallToolResult{
+		IsError: finished.Status != events.StatusOK, Content: []mcp.Content{&mcp.TextContent{Text: finished.Output}},
+	}
 	for _, image := range finished.Images {
 		data, err := s.Blob(ctx, image.Blob.Hash)
 		if err != nil {

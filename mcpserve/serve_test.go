@@ -60,12 +60,16 @@ func TestItOffersWhatTheProfileCouldAllowAndNeedsNoModel(t *testing.T) {
 	c := connect(site.Start(app.Services{}))
 	listed, err := c.session.ListTools(t.Context(), nil)
 	kt.Must(t, err)
-	for name, want := range map[string]bool{"view": true, "recall": true, "skill": true, "today": true, "file_write": false, "task": false, "question": false, "tool_run": false} {
+	for name, want := range map[string]bool{
+		"view": true, "recall": true, "skill": true, "today": true, "file_write": false, "task": false,
+		"question": false, "tool_run": false,
+	} {
 		if slices.ContainsFunc(listed.Tools, func(tool *mcp.Tool) bool { return tool.Name == name }) != want {
 			t.Errorf("%s is offered: %v", name, !want)
 		}
 	}
-	if _, err := c.session.CallTool(t.Context(), &mcp.CallToolParams{Name: "task", Arguments: kt.Input{"agent": "moe", "prompt": "go"}}); err == nil {
+	if _, err := c.session.CallTool(t.Context(),
+		&mcp.CallToolParams{Name: "task", Arguments: kt.Input{"agent": "moe", "prompt": "go"}}); err == nil {
 		t.Error("a tool that is not offered was called")
 	}
 }
@@ -82,7 +86,8 @@ func TestCallsAreJudgedAndRecordedInOneSession(t *testing.T) {
 	c.expect("view", kt.Input{"file_path": "docs/a.md"}, false, "hello")
 	recorded := c.recorded()
 	turns, results := kt.Of[events.TurnStarted](recorded), kt.Of[events.ToolFinished](recorded)
-	if len(kt.Of[events.SessionStarted](recorded)) != 1 || len(results) != 5 || turns[0].Client != "teapot" || len(results[0].Changes) == 0 || site.Has("main.go") {
+	if len(kt.Of[events.SessionStarted](recorded)) != 1 || len(results) != 5 || turns[0].Client != "teapot" ||
+		len(results[0].Changes) == 0 || site.Has("main.go") {
 		t.Errorf("the record has %+v and %+v", turns, results)
 	}
 }
@@ -108,7 +113,8 @@ func TestAnImageArrivesAsOne(t *testing.T) {
 	c := connect(kt.NewSite(t).Start(app.Services{}))
 	c.Put("a.png", picture.String())
 	result := c.expect("view", kt.Input{"file_path": "a.png"}, false, "")
-	if got, ok := result.Content[len(result.Content)-1].(*mcp.ImageContent); !ok || got.MIMEType != "image/png" || !bytes.Equal(got.Data, picture.Bytes()) {
+	if got, ok := result.Content[len(result.Content)-1].(*mcp.ImageContent); !ok || got.MIMEType != "image/png" ||
+		!bytes.Equal(got.Data, picture.Bytes()) {
 		t.Errorf("got %+v", result.Content)
 	}
 }
@@ -118,12 +124,16 @@ func TestASlowCallHoldsNoOtherUpAndCanBeCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	go func() {
-		_, _ = c.session.CallTool(ctx, &mcp.CallToolParams{Name: "shell_execute", Arguments: kt.Input{"command": "touch begun; sleep 600", "timeout": 600}})
+		_, _ = c.session.CallTool(ctx, &mcp.CallToolParams{
+			Name: "shell_execute", Arguments: kt.Input{"command": "touch begun; sleep 600", "timeout": 600},
+		})
 	}()
 	kt.Eventually(t, "the command", func() bool { return c.Has("begun") })
 	c.expect("shell_execute", kt.Input{"command": "echo meanwhile"}, false, "meanwhile")
 	cancel()
 	kt.Eventually(t, "the turn to be cancelled", func() bool {
-		return slices.ContainsFunc(kt.Of[events.TurnFinished](c.recorded()), func(end events.TurnFinished) bool { return end.Reason == events.ReasonCancelled })
+		return slices.ContainsFunc(kt.Of[events.TurnFinished](c.recorded()), func(end events.TurnFinished) bool {
+			return end.Reason == events.ReasonCancelled
+		})
 	})
 }

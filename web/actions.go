@@ -167,7 +167,9 @@ func (s *Server) answer(ctx context.Context, _ page.Place, form url.Values) (str
 		return "", forbiddenError("That question is no longer open.")
 	}
 	ask := o.asks[at]
-	answer := client.Answer{CallRef: ask.CallRef, Decision: events.Decision(form.Get("decision")), Text: strings.TrimSpace(form.Get("text"))}
+	answer := client.Answer{
+		CallRef: ask.CallRef, Decision: events.Decision(form.Get("decision")), Text: strings.TrimSpace(form.Get("text")),
+	}
 	switch {
 	case answer.Decision != events.Deny && ask.Refusal != "":
 		return "", forbiddenError(ask.Refusal)

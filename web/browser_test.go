@@ -43,8 +43,10 @@ func newBrowser(t *testing.T) *browser {
 	if os.Getenv("KAMAJI_TEST_BROWSER") == "" {
 		t.Skip("set KAMAJI_TEST_BROWSER=1, with Chromium or Chrome on PATH")
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("no-proxy-server", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
@@ -79,7 +81,8 @@ func (b *browser) checkConduct() {
 		b.t.Errorf("in %d requests the browser complained: %q", len(b.fetched), b.complaints)
 	}
 	for _, address := range b.fetched {
-		if !strings.HasPrefix(address, "http://127.0.0.1:") && !strings.HasPrefix(address, "file:") && !strings.HasPrefix(address, "data:") {
+		if !strings.HasPrefix(address, "http://127.0.0.1:") && !strings.HasPrefix(address, "file:") &&
+			!strings.HasPrefix(address, "data:") {
 			b.t.Errorf("the page fetched %s", address)
 		}
 	}
@@ -118,7 +121,8 @@ func (b *browser) await(expression string) {
 // find is an expression for the first visible element of some kind with some text.
 func find(selector, text string) string {
 	arguments, _ := json.Marshal([]string{selector, text})
-	return fmt.Sprintf("(([s, t]) => [...document.querySelectorAll(s)].find((e) => e.checkVisibility() && e.textContent.includes(t)))(%s)", arguments)
+	return fmt.Sprintf("(([s, t]) => [...document.querySelectorAll(s)].find((e) "+
+		"=> e.checkVisibility() && e.textContent.includes(t)))(%s)", arguments)
 }
 
 func (b *browser) sees(selector, text string) {
@@ -132,7 +136,8 @@ func (b *browser) click(selector, text string) {
 	element := find(selector, text)
 	b.await(fmt.Sprintf("((e) => e && getComputedStyle(e).pointerEvents !== 'none')(%s)", element))
 	box, err := chromedp.Run(b.ctx, chromedp.Evaluate[struct{ X, Y float64 }](fmt.Sprintf(
-		"((e) => { e.scrollIntoView({block: 'nearest'}); const r = e.getBoundingClientRect(); return {X: r.x + r.width/2, Y: r.y + r.height/2} })(%s)", element)))
+		"((e) => { e.scrollIntoView({block: 'nearest'}); const r = e.getBoundingClientRect(); return {X: "+
+			"r.x + r.width/2, Y: r.y + r.height/2} })(%s)", element)))
 	must(b.t, err)
 	b.do(chromedp.MouseClickXY(box.X, box.Y))
 }
@@ -222,8 +227,11 @@ func TestBrowserApprovesATeamsEdits(t *testing.T) {
 
 func TestBrowserPromptsStopsAndRunsATool(t *testing.T) {
 	b := newBrowser(t)
-	answer := "## Found\n\n| File | Lines |\n|---|---|\n| `a.go` | **12** |\n\n```go\nfunc main() {}\n```\n\n1. one\n2. two\n\n" + hostile + "\n\nand on" + strings.Repeat(" ", 9999)
-	s := serve(process(kamajitest.NewSite(t), profile("ask"), scripted.Model{Script: scripted.Steps(scripted.Say(answer)), Pace: 20 * time.Millisecond}))
+	answer := "## Found\n\n| File | Lines |\n|---|---|\n| `a.go` | **12** |\n\n```go\nfunc main() {}\n```\n\n1. one\n2. two\n\n" +
+		hostile + "\n\nand on" + strings.Repeat(" ", 9999)
+	s := serve(process(kamajitest.NewSite(t), profile("ask"), scripted.Model{
+		Script: scripted.Steps(scripted.Say(answer)), Pace: 20 * time.Millisecond,
+	}))
 	b.do(chromedp.Navigate(s.server.URL()))
 	b.await("document.activeElement.id === 'words'")
 	b.press("look <b>here</b>" + kb.Enter)
@@ -269,7 +277,8 @@ func TestBrowserReconnectsAndKeepsWhatWasTyped(t *testing.T) {
 	b.await("offline.hidden")
 	b.press(kb.Enter)
 	b.sees(".prose", "As you wish.")
-	if decided := kamajitest.Of[events.PermissionDecided](s.Events(at.Session))[0]; decided.Decision != events.Deny || !strings.Contains(decided.Reason, "not that file") {
+	if decided := kamajitest.Of[events.PermissionDecided](s.Events(at.Session))[0]; decided.Decision != events.Deny ||
+		!strings.Contains(decided.Reason, "not that file") {
 		t.Errorf("the decision was %+v", decided)
 	}
 }
@@ -320,7 +329,8 @@ func (l *tunnel) cut(down bool) {
 
 func TestBrowserGivesTypingOnAnApprovalToTheDraft(t *testing.T) {
 	b := newBrowser(t)
-	s := serve(process(kamajitest.NewSite(t), profile("ask"), playing(scripted.Use("shell_execute", `{"command":"touch made"}`), scripted.Say("Over."))))
+	s := serve(process(kamajitest.NewSite(t), profile("ask"),
+		playing(scripted.Use("shell_execute", `{"command":"touch made"}`), scripted.Say("Over."))))
 	b.do(chromedp.Navigate(s.server.URL()))
 	b.await("document.activeElement.id === 'words'")
 	b.press("go" + kb.Enter)

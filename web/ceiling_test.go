@@ -78,7 +78,8 @@ func TestEarlierGrantsDoNotComeToAPageThatCouldNotGiveThem(t *testing.T) {
 	at := first.do("prompt", page.Place{}, "text", "go")
 	first.do("answer", at, "question", first.open(at).question("asks", "Allow for the session"), "decision", "allow_session")
 	first.ended(at, 1)
-	serve(process(first.Site, profile("read-only"), playing())).refuses(http.StatusForbidden, "allowed write(**)", "prompt", at, "text", "again")
+	serve(process(first.Site, profile("read-only"), playing())).refuses(http.StatusForbidden,
+		"allowed write(**)", "prompt", at, "text", "again")
 }
 
 func TestThePageResumesOnlyWithinItsRights(t *testing.T) {

@@ -109,7 +109,8 @@ func TestThePolicyAdmitsThePagesOwnScriptAndStyleAndNothingElse(t *testing.T) {
 			t.Errorf("the %s is not in %s", node.Data, policy)
 		}
 	}
-	if inline != 2 || !strings.HasPrefix(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") || strings.Contains(policy, "unsafe") {
+	if inline != 2 || !strings.HasPrefix(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") ||
+		strings.Contains(policy, "unsafe") {
 		t.Errorf("%d inline elements under %s", inline, policy)
 	}
 	if strings.Contains(got.body, s.server.token) || got.header.Get("Set-Cookie") != "" {
@@ -150,8 +151,10 @@ func TestTextStaysText(t *testing.T) {
 	const file = `<img src=x onerror=ran=1>.txt`
 	first := scripted.Use("plan", encoded(protocol.PlanInput{Steps: []events.PlanStep{{Text: hostile}}}), hostile, "{}",
 		"question", encoded(protocol.QuestionInput{Question: hostile, Options: []string{hostile}}))
-	first.Text, first.Reasoning = hostile+"\n\n<div onclick=x>\n\n| "+hostile+" |\n|-|\n| <img src=x> |\n\n```\"><img src=x>\n</pre><img src=x>\n```\n<http://127.0.0.1/>\x1b]0;t\a", hostile
-	s := start(t, profile("ask"), first, write(file, hostile+"\x1b[2J\u202e\n"), scripted.Use("view", encoded(map[string]string{"file_path": file})), scripted.Say("done"))
+	first.Text, first.Reasoning = hostile+"\n\n<div onclick=x>\n\n| "+hostile+
+		" |\n|-|\n| <img src=x> |\n\n```\"><img src=x>\n</pre><img src=x>\n```\n<http://127.0.0.1/>\x1b]0;t\a", hostile
+	s := start(t, profile("ask"), first, write(file, hostile+"\x1b[2J\u202e\n"),
+		scripted.Use("view", encoded(map[string]string{"file_path": file})), scripted.Say("done"))
 	at := s.do("prompt", page.Place{}, "text", hostile)
 	chat := s.open(at)
 	for _, card := range []string{`aria-label="Question"`, `aria-label="Approval"`} {
@@ -171,7 +174,8 @@ func TestTextStaysText(t *testing.T) {
 	wantInert(t, "the changes", s.open(page.Place{Session: at.Session, View: page.Changes}).shows("content", "added"), 0)
 	wantInert(t, "the export", exported(s.Kamaji, at.Session), 1)
 
-	if got := s.send(s.request("stop", page.Place{Session: hostile}, fields())); !strings.HasPrefix(got.header.Get("Content-Type"), "text/plain") {
+	if got := s.send(s.request("stop", page.Place{Session: hostile}, fields())); !strings.HasPrefix(got.header.Get("Content-Type"),
+		"text/plain") {
 		t.Errorf("a refusal is %s", got.header.Get("Content-Type"))
 	}
 	if results := kamajitest.Of[events.ToolFinished](s.Events(at.Session)); results[len(results)-1].Status != events.StatusOK {

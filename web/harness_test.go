@@ -93,7 +93,8 @@ func (s *served) request(route string, at page.Place, form url.Values) *http.Req
 	if form != nil {
 		method = http.MethodPost
 	}
-	request, err := http.NewRequestWithContext(s.T.Context(), method, s.origin()+"/"+route+"?token="+s.server.token+"&"+at.Link()[1:], strings.NewReader(form.Encode()))
+	request, err := http.NewRequestWithContext(s.T.Context(), method,
+		s.origin()+"/"+route+"?token="+s.server.token+"&"+at.Link()[1:], strings.NewReader(form.Encode()))
 	must(s.T, err)
 	if form != nil {
 		request.Header.Set("Origin", s.origin())
@@ -235,7 +236,9 @@ func (t *tab) question(region, wanted string) string {
 
 func (s *served) ended(at page.Place, turns int) []events.Event {
 	s.T.Helper()
-	kamajitest.Eventually(s.T, "the turn to end", func() bool { return len(kamajitest.Of[events.TurnFinished](s.Events(at.Session))) >= turns })
+	kamajitest.Eventually(s.T, "the turn to end", func() bool {
+		return len(kamajitest.Of[events.TurnFinished](s.Events(at.Session))) >= turns
+	})
 	return s.Events(at.Session)
 }
 
@@ -267,4 +270,5 @@ func exported(k *kamajitest.Kamaji, session string) string {
 }
 
 // hostile would run, fetch or restyle something if it became markup.
-const hostile = `"><script>window.ran=1</script><img src=x onerror="window.ran=1"></pre></title><style>*{display:none}</style> [l](javascript:ran=1) ![i](http://127.0.0.1/i.png)`
+const hostile = `"><script>window.ran=1</script><img ` +
+	`src=x onerror="window.ran=1"></pre></title><style>*{display:none}</style> [l](javascript:ran=1) ![i](http://127.0.0.1/i.png)`

@@ -80,7 +80,8 @@ func (s *Server) Serve(ctx context.Context) error {
 		ErrorLog:          slog.NewLogLogger(s.options.Log.Handler(), slog.LevelWarn),
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	s.options.Log.Info("serving the page", "address", s.listener.Addr().String(), "workspace", s.ceiling.Workspace, "profile", s.ceiling.Rights.Profile)
+	s.options.Log.Info("serving the page", "address", s.listener.Addr().String(), "workspace",
+		s.ceiling.Workspace, "profile", s.ceiling.Rights.Profile)
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}

@@ -44,7 +44,8 @@ func TestEachAnswerIsRecordedAndHolds(t *testing.T) {
 func TestTheQuestionsOfAProcessThatIsGoneAreNotOffered(t *testing.T) {
 	s := start(t, profile("ask"))
 	id := s.NewSession().ID
-	writer := commit(s.Kamaji, id, events.SessionStarted{Workspace: s.Workspace}, events.TurnStarted{}, events.PermissionRequested{Call: "c", Plan: events.Plan{Title: "sweep"}})
+	writer := commit(s.Kamaji, id, events.SessionStarted{Workspace: s.Workspace}, events.TurnStarted{},
+		events.PermissionRequested{Call: "c", Plan: events.Plan{Title: "sweep"}})
 	all := s.open(page.Place{View: page.Approvals})
 	key := all.question("content", "sweep")
 	writer.Close()
@@ -54,7 +55,9 @@ func TestTheQuestionsOfAProcessThatIsGoneAreNotOffered(t *testing.T) {
 }
 
 func TestWordsAreShownAsTheyComeAndATurnIsSteeredAndStopped(t *testing.T) {
-	s := serve(process(kamajitest.NewSite(t), profile("ask"), scripted.Model{Script: scripted.Steps(scripted.Say("Well, well")), Pace: time.Hour}))
+	s := serve(process(kamajitest.NewSite(t), profile("ask"), scripted.Model{
+		Script: scripted.Steps(scripted.Say("Well, well")), Pace: time.Hour,
+	}))
 	at := s.do("prompt", page.Place{}, "text", "go")
 	chat := s.open(at)
 	chat.shows("content", `draft"><p>Well,`)
@@ -139,8 +142,12 @@ func longSession(k *kamajitest.Kamaji, steps int) page.Place {
 	for step := range steps {
 		reply := scripted.Use("view", `{"file_path":"main.go"}`)
 		reply.Text, reply.Calls[0].ID = fmt.Sprintf("Step %d. I will **read** `main.go` next.", step), fmt.Sprint(step)
-		payloads = append(payloads, reply, events.ToolStarted{Call: reply.Calls[0].ID, Plan: events.Plan{Tool: "view", Title: "view main.go"}},
-			events.ToolFinished{Call: reply.Calls[0].ID, Status: events.StatusOK, Output: strings.Repeat("a line of the file, forty bytes in all.\n", 25)})
+		payloads = append(payloads, reply, events.ToolStarted{
+			Call: reply.Calls[0].ID, Plan: events.Plan{Tool: "view", Title: "view main.go"},
+		},
+			events.ToolFinished{
+				Call: reply.Calls[0].ID, Status: events.StatusOK, Output: strings.Repeat("a line of the file, forty bytes in all.\n", 25),
+			})
 	}
 	at := page.Place{Session: k.NewSession().ID}
 	commit(k, at.Session, payloads...).Close()

@@ -16,7 +16,9 @@ import (
 )
 
 // repeat makes a call again, and returns how its outcome differs.
-func (e *execution) repeat(ctx context.Context, a *replayedSession, call events.Call, recorded events.ToolFinished) (diff string, denied bool, err error) {
+func (e *execution) repeat(
+	ctx context.Context, a *replica, call events.Call, recorded events.ToolFinished,
+) (diff string, denied bool, err error) {
 	if recorded.Output, err = fullOutput(ctx, recorded, e.recording.Blob); err != nil {
 		return "", false, err
 	}
@@ -40,7 +42,7 @@ func (e *execution) repeat(ctx context.Context, a *replayedSession, call events.
 }
 
 // follow makes a call and, if its job had ended by then, waits for that.
-func (e *execution) follow(ctx context.Context, a *replayedSession, call events.Call, recorded events.ToolFinished) (events.ToolFinished, error) {
+func (e *execution) follow(ctx context.Context, a *replica, call events.Call, recorded events.ToolFinished) (events.ToolFinished, error) {
 	if j := e.jobs.find(recorded.Job.ID); j != nil && j.id == "" {
 		return j.latest, nil
 	}
@@ -62,14 +64,17 @@ func followedBy(first, next events.ToolFinished) events.ToolFinished {
 	return next
 }
 
-func (e *execution) compare(ctx context.Context, a *replayedSession, plan events.Plan, recorded, now events.ToolFinished, jobsWrote bool) string {
+func (e *execution) compare(ctx context.Context, a *replica, plan events.Plan, recorded, now events.ToolFinished, jobsWrote bool) string {
 	used := accessOf(plan)
 	c := comparison{
 		listsBranch: used.listsBranch,
-		recordedAt:  pathsOf(a.recorded.Workspace, a.recorded.Origin, a.top), nowAt: pathsOf(a.workspace, e.Origin, worktree.Find(a.workspace).Top),
+		recordedAt:  pathsOf(a.recorded.Workspace, a.recorded.Origin, a.top),
+		nowAt:       pathsOf(a.workspace, e.Origin, worktree.Find(a.workspace).Top),
 		remade: func(ids []string) []string {
 			old := worktree.Held(ctx, worktree.Find(e.Origin), ids)
-			return slices.DeleteFunc(worktree.Held(ctx, worktree.Find(a.workspace), ids), func(id string) bool { return slices.Contains(old, id) })
+			return slices.DeleteFunc(worktree.Held(ctx, worktree.Find(a.workspace), ids), func(id string) bool {
+				return slices.Contains(old, id)
+			})
 		},
 	}
 	files := fileComparison{
@@ -79,7 +84,9 @@ func (e *execution) compare(ctx context.Context, a *replayedSession, plan events
 	files.exact = used.onlyContent && !slices.ContainsFunc(used.reads, e.outputs.holds)
 	ofFiles, varied := files.compare(ctx, recorded.FileHistory, now.FileHistory)
 	if !files.exact {
-		e.outputs = append(e.outputs, slices.DeleteFunc(slices.Concat(varied, used.writes), func(name string) bool { return name == "" || name == "/dev/null" })...)
+		e.outputs = append(e.outputs, slices.DeleteFunc(slices.Concat(varied, used.writes), func(name string) bool {
+			return name == "" || name == "/dev/null"
+		})...)
 	}
 	c.exact = e.outputs.isExact(used, recorded, now)
 	_, toRecorded := e.jobs.renamers()
@@ -104,7 +111,7 @@ func fullOutput(ctx context.Context, result events.ToolFinished, blob func(conte
 }
 
 // call makes a turn of one call, through the loop, the policy and the workers. The result has all of its output.
-func (e *execution) call(ctx context.Context, a *replayedSession, call events.Call) (events.ToolFinished, error) {
+func (e *execution) call(ctx context.Context, a *replica, call events.Call) (events.ToolFinished, error) {
 	places := map[string]string{e.Origin: e.Scratch.Workspace}
 	for _, other := range e.sessions {
 		places[other.recorded.Workspace] = other.workspace
@@ -134,7 +141,7 @@ func (e *execution) call(ctx context.Context, a *replayedSession, call events.Ca
 }
 
 // result reads the first of a session's latest turn. The turn may have waited for that call's job too.
-func (e *execution) result(ctx context.Context, a *replayedSession) (result events.ToolFinished, _ error) {
+func (e *execution) result(ctx context.Context, a *replica) (result events.ToolFinished, _ error) {
 	err := e.Ledger.Read(ctx, ledger.Session(a.id).After(a.read), func(commit ledger.Commit) (err error) {
 		for _, event := range commit.Events {
 			e.nowText.Add(event)

@@ -13,7 +13,8 @@ import (
 
 var (
 	// readers print only what their arguments and their files hold.
-	readers = strings.Fields("awk base64 bat cat cd cmp column comm cut echo egrep fgrep fold grep head hexdump jq nl od paste printf pwd rev rg sed sort strings tac tail tr true uniq wc xxd yq")
+	readers = strings.Fields("awk base64 bat cat cd cmp column comm cut echo egrep fgrep fold grep head hexdump " +
+		"jq nl od paste printf pwd rev rg sed sort strings tac tail tr true uniq wc xxd yq")
 	// searchers read the whole folder if they are given no path.
 	searchers = []string{"egrep", "fgrep", "grep", "rg"}
 )

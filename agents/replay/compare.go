@@ -83,7 +83,9 @@ func (o outputFiles) isExact(used access, recorded, now events.ToolFinished) boo
 	}
 	// A search of the whole workspace names the files that it prints from.
 	searched := slices.ContainsFunc(o, func(name string) bool { return strings.Contains(recorded.Output, path.Base(name)) })
-	return used.onlyContent && !slices.ContainsFunc(used.reads, func(word string) bool { return o.holds(word) && (word != "." || searched) })
+	return used.onlyContent && !slices.ContainsFunc(used.reads, func(word string) bool {
+		return o.holds(word) && (word != "." || searched)
+	})
 }
 
 // Difference is a result that is not as it was recorded.

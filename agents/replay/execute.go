@@ -48,8 +48,8 @@ func (v *Verdict) add(difference *Difference) {
 	v.Difference, v.Differences = cmp.Or(v.Difference, difference), append(v.Differences, *difference)
 }
 
-// replayedSession stands in for a recorded session.
-type replayedSession struct {
+// replica stands in for a recorded session.
+type replica struct {
 	id          string
 	recorded    events.SessionStarted
 	top         string // of the working tree that it was recorded in, if that is known
@@ -62,14 +62,14 @@ type replayedSession struct {
 	interrupted bool // its turn was interrupted
 	read        ledger.Position
 	turns       int
-	copiedBy    *replayedSession // its parent, if it works in a copy
+	copiedBy    *replica // its parent, if it works in a copy
 }
 
 type execution struct {
 	Setup
 	id        string // owns the children's copies
 	recording client.Recording
-	sessions  map[string]*replayedSession
+	sessions  map[string]*replica
 	verdict   Verdict
 
 	recordedText, nowText *history.Bodies
@@ -84,7 +84,10 @@ type execution struct {
 // differ. Children get copies and are merged as they
 // were. Nothing of the recording's approvals is used.
 func Execute(ctx context.Context, setup Setup, recording client.Recording) (Verdict, error) {
-	e := execution{Setup: setup, id: uuid.NewString(), recording: recording, sessions: map[string]*replayedSession{}, verdict: Verdict{Guesses: setup.Scratch.Guesses}}
+	e := execution{
+		Setup: setup, id: uuid.NewString(), recording: recording, sessions: map[string]*replica{},
+		verdict: Verdict{Guesses: setup.Scratch.Guesses},
+	}
 	e.recordedText, e.nowText = history.NewBodies(recording.Blob), history.NewBodies(setup.Ledger.Blob)
 	defer func() {
 		request := protocol.CopyRequest{CallRef: protocol.CallRef{Session: e.id}, Workspace: setup.Scratch.Workspace}
@@ -134,14 +137,14 @@ func (e *execution) take(ctx context.Context, index int) error {
 	return nil
 }
 
-func (a *replayedSession) addCalls(calls []events.Call) {
+func (a *replica) addCalls(calls []events.Call) {
 	for _, call := range calls {
 		a.calls[call.ID] = call
 	}
 }
 
 func (e *execution) startSession(ctx context.Context, session string, start events.SessionStarted) (err error) {
-	a := &replayedSession{
+	a := &replica{
 		id: uuid.NewString(), recorded: start, workspace: e.Scratch.Workspace,
 		calls: map[string]events.Call{}, starts: map[string]events.ToolStarted{},
 	}
@@ -157,7 +160,7 @@ func (e *execution) startSession(ctx context.Context, session string, start even
 	return err
 }
 
-func (e *execution) copy(ctx context.Context, child *replayedSession, renew bool) error {
+func (e *execution) copy(ctx context.Context, child *replica, renew bool) error {
 	copied, err := protocol.CopyWorkspace.Call(ctx, e.Bus, protocol.CopyRequest{
 		CallRef: protocol.CallRef{Session: e.id}, Workspace: child.copiedBy.workspace, Child: child.id, Renew: renew, Project: e.Origin,
 	})
@@ -168,12 +171,13 @@ func (e *execution) copy(ctx context.Context, child *replayedSession, renew bool
 // finish passes over a call that never ran, and one whose outcome is no one's to
 // repeat: it was cut off, or it asked a person, another agent or another program,
 // which a scratch copy cannot contain.
-func (e *execution) finish(ctx context.Context, a *replayedSession, event events.Event, recorded events.ToolFinished) error {
+func (e *execution) finish(ctx context.Context, a *replica, event events.Event, recorded events.ToolFinished) error {
 	start, ran := a.starts[recorded.Call]
 	switch child := e.sessions[recorded.MergedFrom]; {
 	case child != nil:
 		return e.merge(ctx, a, child, event, start)
-	case !ran, len(start.Hosted) > 0, start.Effects.External, recorded.Status == events.StatusUnknown, a.interrupted && recorded.Status != events.StatusOK:
+	case !ran, len(start.Hosted) > 0, start.Effects.External, recorded.Status == events.StatusUnknown,
+		a.interrupted && recorded.Status != events.StatusOK:
 		return e.Scratch.Adopt(ctx, a.workspace, recorded.Changes)
 	}
 	call := a.calls[recorded.Call]
@@ -213,11 +217,13 @@ func (e *execution) waitAsRecorded(ctx context.Context, start time.Time) {
 	}
 }
 
-func (e *execution) merge(ctx context.Context, parent, child *replayedSession, event events.Event, start events.ToolStarted) error {
+func (e *execution) merge(ctx context.Context, parent, child *replica, event events.Event, start events.ToolStarted) error {
 	var order protocol.ManagerInput
 	partial := start.Tool == protocol.ToolManager && json.Unmarshal(start.Hosted, &order) == nil && order.Action == protocol.ManagerMerge
 	call := protocol.CallRef{Session: parent.id, Call: child.id}
-	merged, err := protocol.MergeCopy.Call(ctx, e.Bus, protocol.CopyRequest{CallRef: call, Workspace: parent.workspace, Child: child.id, Partial: partial})
+	merged, err := protocol.MergeCopy.Call(ctx, e.Bus, protocol.CopyRequest{
+		CallRef: call, Workspace: parent.workspace, Child: child.id, Partial: partial,
+	})
 	if len(merged.Conflicts) > 0 && !partial {
 		e.verdict.add(differenceOf(event, start.Title, diffOf("", "merged\n", "conflict in "+strings.Join(merged.Conflicts, ", ")+"\n")))
 	}

@@ -126,5 +126,7 @@ func textsOf(ctx context.Context, bodies *history.Bodies, change events.FileChan
 }
 
 func changedLines(before, after string) []string {
-	return slices.DeleteFunc(merge.Lines(merge.Unified("", "", before, after)), func(line string) bool { return line[0] != '+' && line[0] != '-' })
+	return slices.DeleteFunc(merge.Lines(merge.Unified("", "", before, after)), func(line string) bool {
+		return line[0] != '+' && line[0] != '-'
+	})
 }

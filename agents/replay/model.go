@@ -49,7 +49,9 @@ func (p sizedModel) Info() models.Info {
 
 func (p sizedModel) Reply(_ context.Context, request models.Request, _ func(models.Delta)) (events.ModelReplied, error) {
 	// With no tokens counted the history never seems to fill the window.
-	reply := events.ModelReplied{Model: modelName(p.window), Text: "Done.", Stop: events.StopEnd, Usage: events.Usage{InputTokens: 1}, CostUSD: new(0.0)}
+	reply := events.ModelReplied{
+		Model: modelName(p.window), Text: "Done.", Stop: events.StopEnd, Usage: events.Usage{InputTokens: 1}, CostUSD: new(0.0),
+	}
 	if len(request.Tools) > 0 {
 		reply.Calls = p.swap()
 	}

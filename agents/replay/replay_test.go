@@ -62,7 +62,9 @@ func TestWhatOnlyPrintsFilesIsComparedExactly(t *testing.T) {
 
 func TestAJobsLinesAreComparedWhicheverCallGetsThem(t *testing.T) {
 	running := func(output string) events.ToolFinished {
-		return events.ToolFinished{Status: events.StatusOK, Output: output + "[Job j0a1b2c is running.]", Job: events.JobStatus{Running: true}}
+		return events.ToolFinished{
+			Status: events.StatusOK, Output: output + "[Job j0a1b2c is running.]", Job: events.JobStatus{Running: true},
+		}
 	}
 	ended := func(output string) events.ToolFinished {
 		return events.ToolFinished{Status: events.StatusOK, Output: output, ExitCode: new(0)}
@@ -80,7 +82,8 @@ func TestAJobsLinesAreComparedWhicheverCallGetsThem(t *testing.T) {
 
 func TestRelocate(t *testing.T) {
 	places := map[string]string{"/home/a&é": "/home/a&é/.state/copy", "/home/a&é/.state/old": "/child"}
-	got := relocate(json.RawMessage(`{"n": 12345678901234567890, "p": ["\/home\/a&\u00e9\/f", "cd /home/a&é/.state/old; ls /home/a&é.bak"]}`), places)
+	got := relocate(json.RawMessage(`{"n": 12345678901234567890, "p": ["\/home\/a&\u00e9\/f", `+
+		`"cd /home/a&é/.state/old; ls /home/a&é.bak"]}`), places)
 	const want = `{"n":12345678901234567890,"p":["/home/a\u0026é/.state/copy/f","cd /child; ls /home/a\u0026é.bak"]}`
 	if string(got) != want {
 		t.Fatalf("%s", got)

@@ -23,7 +23,8 @@ var variants = sync.OnceValue(func() []variant {
 			`\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z| ?[+-]\d\d:?\d\d)?`,
 			`\d{4}-\d\d-\d\d[T_-]\d\d[_-]\d\d[_-]\d\d([_.-]\d+Z)?`, // as file names have it
 			`\b20\d{6}[T_-]\d{6}\b`,
-			`\b((Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +\d\d? +(\d\d:\d\d(:\d\d( [A-Z]{3,4})?( \d{4})?)?|\d{4}\b)`,
+			`\b((Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) `+
+				`+\d\d? +(\d\d:\d\d(:\d\d( [A-Z]{3,4})?( \d{4})?)?|\d{4}\b)`,
 			`\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun), \d\d? [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d`,
 			`\b(\d{4}/\d\d/\d\d |\d\d/[A-Z][a-z]{2}/\d{4}[ :])\d\d:\d\d:\d\d(\.\d+)?`,
 			`\b\d+ (second|minute|hour|day|week|month|year)s? ago\b`,
@@ -44,7 +45,8 @@ var variants = sync.OnceValue(func() []variant {
 		),
 		variantOf("/<temporary>", `/tmp(\.[A-Za-z0-9]{10}|[a-z0-9_]{8})\b`, `/\.tmp[A-Za-z0-9]{6}\b`),
 		// What `ls -l` prints that depends on a folder's past, and not on its files.
-		variantOf("$1$2 ", `(?m)^total [\d.,]+[KMG]?$|^d[-rwxsStT]{9}\S? .*<time> \.\.$|^(d[-rwxsStT]{9})\S? .* <time>|^([-l][-rwxsStT]{9})\S? +\d+ +\S+ +\S+ +`),
+		variantOf("$1$2 ", `(?m)^total [\d.,]+[KMG]?$|^d[-rwxsStT]{9}\S? .*<time> \.\.$|^(d[-rwxsStT]{9})\S? `+
+			`.* <time>|^([-l][-rwxsStT]{9})\S? +\d+ +\S+ +\S+ +`),
 	}
 })
 

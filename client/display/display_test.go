@@ -30,7 +30,8 @@ func fold(payloads ...events.Payload) *Tree {
 }
 
 func TestSteeringThatAnInterruptLeftIsDeliveredByTheNextTurn(t *testing.T) {
-	tree := fold(events.TurnStarted{}, events.UserMessage{Text: "also this", Steering: true}, events.TurnFinished{Reason: events.ReasonCancelled})
+	tree := fold(events.TurnStarted{}, events.UserMessage{Text: "also this", Steering: true},
+		events.TurnFinished{Reason: events.ReasonCancelled})
 	steering := tree.Root.Entries[0]
 	if !steering.Undelivered {
 		t.Fatal("it counts as delivered too early")

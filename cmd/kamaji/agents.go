@@ -7,7 +7,7 @@ import (
 )
 
 func newAgents() *cobra.Command {
-	cmd := &cobra.Command{Use: "agents", Short: "List the personas", Args: between(0, 0)}
+	cmd := command("agents", "List the personas", between(0, 0))
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withServices(func(cmd *cobra.Command, a *app.App, _ []string) error {
 		personas, err := a.Personas(cmd.Context())

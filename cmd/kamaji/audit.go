@@ -35,7 +35,7 @@ func decisionCells(d audit.Decision) []string {
 }
 
 func newAudit() *cobra.Command {
-	cmd := &cobra.Command{Use: "audit [ID]", Short: "List every decision in this workspace, or in one session and its children", Args: optionalID}
+	cmd := command("audit [ID]", "List every decision in this workspace, or in one session and its children", optionalID)
 	asJSON, all := addJSONFlag(cmd), addAllFlag(cmd)
 	asCSV := cmd.Flags().Bool("csv", false, "print CSV, whose cells stay text in a spreadsheet")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
@@ -46,7 +46,8 @@ func newAudit() *cobra.Command {
 			return readDecisions(cmd, a, args, *all, func(d audit.Decision) error { return printJSON(cmd, d) })
 		case *asCSV:
 			out := csv.NewWriter(cmd.OutOrStdout())
-			err := errors.Join(out.Write(audit.Columns()), readDecisions(cmd, a, args, *all, func(d audit.Decision) error { return out.Write(d.Cells()) }))
+			err := errors.Join(out.Write(audit.Columns()),
+				readDecisions(cmd, a, args, *all, func(d audit.Decision) error { return out.Write(d.Cells()) }))
 			out.Flush()
 			return errors.Join(err, out.Error())
 		}
@@ -73,7 +74,7 @@ func newAudit() *cobra.Command {
 }
 
 func newRuleTest() *cobra.Command {
-	cmd := &cobra.Command{Use: "test RULE [ID]", Short: "Show what a rule would have changed in the recorded sessions", Args: between(1, 2)}
+	cmd := command("test RULE [ID]", "Show what a rule would have changed in the recorded sessions", between(1, 2))
 	asJSON, all := addJSONFlag(cmd), addAllFlag(cmd)
 	denying := cmd.Flags().Bool("deny", false, "try it as a deny rule")
 	cmd.RunE = withServices(func(cmd *cobra.Command, a *app.App, args []string) error {
@@ -105,7 +106,7 @@ func newRuleTest() *cobra.Command {
 		if *asJSON {
 			return printJSON(cmd, changes...)
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%s %s would have changed %d of %d decisions.\n", action, text.Visible(rules[0].String()), len(changes), total)
+		cmd.Printf("%s %s would have changed %d of %d decisions.\n", action, text.Visible(rules[0].String()), len(changes), total)
 		return printChanges(cmd, changes)
 	})
 	return cmd

@@ -22,7 +22,7 @@ import (
 )
 
 func newBlame() *cobra.Command {
-	cmd := &cobra.Command{Use: "blame FILE[:LINE]", Short: "Trace lines to the agent, prompt, call and approval that wrote them", Args: between(1, 1)}
+	cmd := command("blame FILE[:LINE]", "Trace lines to the agent, prompt, call and approval that wrote them", between(1, 1))
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		name, number, one := splitLine(args[0])
@@ -86,7 +86,8 @@ func blameRowOf(line client.BlameLine) blameRow {
 	}
 	return blameRow{
 		Line: line.Number, Text: line.Text, Session: &o.Session, Seq: &o.Seq, Agent: &o.Agent, Prompt: &o.Prompt, Request: o.Request,
-		Time: o.Time, Call: o.Call, Title: o.Title, Decision: o.Approval.Decision, By: o.Approval.By, Rule: o.Approval.Rule, Inferred: o.Inferred,
+		Time: o.Time, Call: o.Call, Title: o.Title, Decision: o.Approval.Decision, By: o.Approval.By,
+		Rule: o.Approval.Rule, Inferred: o.Inferred,
 	}
 }
 

@@ -71,7 +71,8 @@ func campaignScript(prompt string) []events.ModelReplied {
 	switch prompt {
 	case "agent":
 		return []events.ModelReplied{
-			write("a"), shell(`echo first >> "$TALLY"; sleep 0.02; echo made > b`), use("replace_in_file", `{"path":"a","oldText":"one","newText":"one two"}`),
+			write("a"), shell(`echo first >> "$TALLY"; sleep 0.02; echo made > b`),
+			use("replace_in_file", `{"path":"a","oldText":"one","newText":"one two"}`),
 			use("view", `{"file_path":"a"}`), shell(`echo second >> "$TALLY"; rm -f old; seq 1 40000`), say("finished"),
 		}
 	case "team":
@@ -96,7 +97,11 @@ type trial struct {
 }
 
 func (c *campaign) round(t *testing.T, shared user, random *rand.Rand, number int) {
-	r := &trial{user: user{kamajitest.NewSite(t)}, campaign: c, random: random, kind: []string{"agent", "team", "workflow", "undo", "import"}[number%5]}
+	r := &trial{
+		user: user{kamajitest.NewSite(t)}, campaign: c, random: random, kind: []string{
+			"agent", "team", "workflow", "undo", "import",
+		}[number%5],
+	}
 	for name, value := range shared.Env {
 		if name != "HOME" {
 			r.Env[name] = value
@@ -176,7 +181,8 @@ func (r *trial) audit() {
 			r.T.Errorf("event %d of session %s was shown and is lost", shown.Seq, shown.Session)
 		}
 	}
-	if opened, closed := kamajitest.Of[events.TurnStarted](recorded), kamajitest.Of[events.TurnFinished](recorded); len(opened) != len(closed) {
+	opened, closed := kamajitest.Of[events.TurnStarted](recorded), kamajitest.Of[events.TurnFinished](recorded)
+	if len(opened) != len(closed) {
 		r.T.Errorf("%d turns were started and %d finished", len(opened), len(closed))
 	}
 	ran := strings.Fields(r.Get(r.Env["TALLY"]))

@@ -92,7 +92,10 @@ func TestARemoteTeamWorksInTheWorkersFiles(t *testing.T) {
 		if prompt != "go" {
 			return []events.ModelReplied{runs("env | grep -c KAMAJI_NATS_ > " + prompt), scripted.Say("written")}
 		}
-		return []events.ModelReplied{scripted.Use("task", `{"agent":"scribe","prompt":"one"}`, "task", `{"agent":"scribe","prompt":"two"}`), scripted.Say("both done")}
+		return []events.ModelReplied{
+			scripted.Use("task", `{"agent":"scribe","prompt":"one"}`, "task", `{"agent":"scribe","prompt":"two"}`),
+			scripted.Say("both done"),
+		}
 	})
 	m.Put(".kamaji/agents/scribe.md", "---\ndescription: writes\n---\nYou write.")
 	m.Put("AGENTS.md", "Use tabs.")
@@ -162,7 +165,8 @@ func TestACallWithNoWorkerWaitsVisibly(t *testing.T) {
 	m.expect(m.start("sessions", "--json"), 0, `"status":"waiting"`, `"needs_worker":true`)
 
 	worker.Start()
-	if results := m.results(); m.Get("count") != "begun\nsecond\n" || results[0].Status != events.StatusOK || results[1].Status != events.StatusOK {
+	if results := m.results(); m.Get("count") != "begun\nsecond\n" || results[0].Status != events.StatusOK ||
+		results[1].Status != events.StatusOK {
 		t.Errorf("got %q and %+v", m.Get("count"), results)
 	}
 	m.do("replay", "--check", "last")
@@ -184,7 +188,9 @@ func TestACommandOutlivesItsServeProcess(t *testing.T) {
 			m.expect(client, 0, "done")
 			first.Signal(syscall.SIGCONT)
 			if signal == syscall.SIGSTOP {
-				kamajitest.Eventually(t, "the fence", func() bool { return strings.Contains(first.logged(), "another process has changed this session") })
+				kamajitest.Eventually(t, "the fence", func() bool {
+					return strings.Contains(first.logged(), "another process has changed this session")
+				})
 			}
 			if results := m.results(); len(results) != 1 || !strings.Contains(results[0].Output, "through") || m.Get("count") != "begun\n" {
 				t.Errorf("got %q and %+v", m.Get("count"), results)
@@ -260,7 +266,8 @@ func TestServeAndWorkerOnTheEmbeddedBus(t *testing.T) {
 	u.launch("serve", "--profile", "unrestricted")
 	worker := u.launch("worker", "--profile", "unrestricted", "--pool", "command=1")
 	u.expect(u.start("run", "--remote", "--profile", "unrestricted", "go"), 0, "done")
-	if metrics := worker.page("/metrics"); u.Get("count") != "once\n" || !strings.Contains(metrics, `kamaji_tool_calls_total{tool="shell_execute"} 1`) {
+	if metrics := worker.page("/metrics"); u.Get("count") != "once\n" ||
+		!strings.Contains(metrics, `kamaji_tool_calls_total{tool="shell_execute"} 1`) {
 		t.Errorf("got %q and\n%s", u.Get("count"), metrics)
 	}
 	u.expect(u.start("worker", "--pool", "commands=1"), exitUsage, "command network read self write")

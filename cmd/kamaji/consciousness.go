@@ -15,7 +15,7 @@ import (
 )
 
 func newConsciousness() *cobra.Command {
-	cmd := &cobra.Command{Use: "consciousness", Short: "Show how the agents have behaved here, and what they have learned", Args: noSuchCommand}
+	cmd := command("consciousness", "Show how the agents have behaved here, and what they have learned", noSuchCommand)
 	asJSON, query := addJSONFlag(cmd), addMindFlags(cmd)
 	cmd.RunE = withTracker(func(cmd *cobra.Command, a *app.App, _ []string) error {
 		mind, err := a.Mind(cmd.Context(), query(a))
@@ -38,7 +38,7 @@ func newConsciousness() *cobra.Command {
 	return cmd
 }
 
-func withTracker(use func(*cobra.Command, *app.App, []string) error) func(*cobra.Command, []string) error {
+func withTracker(use appFunc) runFunc {
 	return withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		if err := a.ServeTracker(cmd.Context()); err != nil {
 			return err
@@ -60,7 +60,7 @@ func addMindFlags(cmd *cobra.Command) func(*app.App) client.MindQuery {
 type mindLister[Item any] func(*client.Client, context.Context, client.MindQuery) ([]Item, error)
 
 func mindList[Item any](name, short string, list mindLister[Item], most int, show func(*cobra.Command, Item) error) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: noSuchCommand}
+	cmd := command(name, short, noSuchCommand)
 	asJSON, query := addJSONFlag(cmd), addMindFlags(cmd)
 	limit := cmd.Flags().Uint16P("limit", "n", uint16(most), "show at most this many; 0 for all")
 	cmd.RunE = withTracker(func(cmd *cobra.Command, a *app.App, _ []string) error {
@@ -73,11 +73,11 @@ func mindList[Item any](name, short string, list mindLister[Item], most int, sho
 		case *asJSON:
 			return printJSON(cmd, items...)
 		case len(items) == 0:
-			fmt.Fprintln(cmd.ErrOrStderr(), "[nothing has been recorded yet]")
+			cmd.PrintErrln("[nothing has been recorded yet]")
 		}
 		for i, item := range items {
 			if i > 0 {
-				fmt.Fprintln(cmd.OutOrStdout())
+				cmd.Println()
 			}
 			if err := show(cmd, item); err != nil {
 				return err
@@ -112,13 +112,16 @@ func printMind(cmd *cobra.Command, mind client.Mind) error {
 		{"Thoughts", fmt.Sprint(mind.Thoughts)},
 		{"Questions", fmt.Sprintf("%d, %d open", mind.Questions, mind.OpenQuestions)},
 		{"Mistakes", fmt.Sprintf("%d, %d fixed", mind.Mistakes, mind.Mended)},
-		{"Lessons", fmt.Sprintf("%d in use, %d retired, %s", mind.Lessons, mind.RetiredLessons, display.Count(mind.Recurrences, "recurrence"))},
+		{
+			"Lessons", fmt.Sprintf("%d in use, %d retired, %s", mind.Lessons, mind.RetiredLessons,
+				display.Count(mind.Recurrences, "recurrence")),
+		},
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Measured over %s.\n\n", display.Count(mind.Sessions, "session"))
+	cmd.Printf("Measured over %s.\n\n", display.Count(mind.Sessions, "session"))
 	if err := printTable(cmd, rows); err != nil {
 		return err
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "\n%s\n\n", mind.Description)
+	cmd.Printf("\n%s\n\n", mind.Description)
 	return printTraits(cmd, mind.Traits, nil)
 }
 
@@ -168,10 +171,11 @@ func printLesson(cmd *cobra.Command, lesson client.Lesson) error {
 }
 
 func formatTrace(trace client.Trace) string {
-	return fmt.Sprintf("%s, %s, session %s, event %d", trace.Time.Local().Format(minuteLayout), trace.Agent, display.ShortID(trace.Session), trace.Seq)
+	return fmt.Sprintf("%s, %s, session %s, event %d", trace.Time.Local().Format(minuteLayout), trace.Agent,
+		display.ShortID(trace.Session), trace.Seq)
 }
 
 func printEntry(cmd *cobra.Command, heading string, paragraphs ...string) {
 	body := text.Clean(strings.Join(paragraphs, "\n"))
-	fmt.Fprintf(cmd.OutOrStdout(), "%s\n  %s\n", text.OneLine(heading, cellLength), strings.ReplaceAll(body, "\n", "\n  "))
+	cmd.Printf("%s\n  %s\n", text.OneLine(heading, cellLength), strings.ReplaceAll(body, "\n", "\n  "))
 }

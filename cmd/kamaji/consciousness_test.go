@@ -13,7 +13,8 @@ func TestALessonIsReadImportedAndDeleted(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.Put("verify.sh", `[ "$1" = --strict ] || { printf 'wrong \033[31mmode\n'; exit 2; }`)
-	u.playSteps(scripted.Use("shell_execute", `{"command":"sh verify.sh"}`), scripted.Use("shell_execute", `{"command":"sh verify.sh --strict"}`), scripted.Say("done"))
+	u.playSteps(scripted.Use("shell_execute", `{"command":"sh verify.sh"}`),
+		scripted.Use("shell_execute", `{"command":"sh verify.sh --strict"}`), scripted.Say("done"))
 	u.expect(u.start("consciousness", "--json"), 0, `"self_awareness":null`, `"lessons":0`)
 	u.expect(u.start("run", "--profile", "unrestricted", "verify"), 0, "learned: `sh verify.sh` failed")
 	u.expect(u.start("consciousness"), 0, "0 of 20 checks", "1, 1 fixed", "1 in use")

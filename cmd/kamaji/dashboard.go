@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
@@ -36,15 +35,15 @@ func opensDashboard(root *cobra.Command) {
 		}
 		exit, err := dashboard.Run(cmd.Context(), withProcess(a, options))
 		if exit.Draft != "" {
-			fmt.Fprintf(cmd.ErrOrStderr(), "You had not sent:\n%s\n", text.Clean(exit.Draft))
+			cmd.PrintErrf("You had not sent:\n%s\n", text.Clean(exit.Draft))
 		}
 		if exit.Running {
-			fmt.Fprintln(cmd.ErrOrStderr(), "The turn goes on without the dashboard.")
+			cmd.PrintErrln("The turn goes on without the dashboard.")
 		}
 		if exit.Session != "" && a.Config.Remote {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Continue with: kamaji --remote --session %s\n", display.ShortID(exit.Session))
+			cmd.PrintErrf("Continue with: kamaji --remote --session %s\n", display.ShortID(exit.Session))
 		} else if exit.Session != "" {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Continue with: kamaji --session %s\n", display.ShortID(exit.Session))
+			cmd.PrintErrf("Continue with: kamaji --session %s\n", display.ShortID(exit.Session))
 		}
 		return err
 	})
@@ -65,7 +64,9 @@ func hasScreen(cmd *cobra.Command) bool {
 func withProcess(a *app.App, options dashboard.Options) dashboard.Options {
 	options.Client, options.Process = a.Client, a
 	for _, setting := range doctor.Settings(a.Config) {
-		options.Settings = append(options.Settings, dashboard.Setting{Name: setting.Name, Value: setting.Text(), From: strings.Join(setting.Sources, ", ")})
+		options.Settings = append(options.Settings, dashboard.Setting{
+			Name: setting.Name, Value: setting.Text(), From: strings.Join(setting.Sources, ", "),
+		})
 	}
 	return options
 }

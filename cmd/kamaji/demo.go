@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"time"
 
@@ -20,7 +19,7 @@ import (
 const demoPace = 40 * time.Millisecond // a word
 
 func newDemo() *cobra.Command {
-	cmd := &cobra.Command{Use: "demo", Short: "Watch a team fix a small project; it needs no model, as the replies are scripted", Args: between(0, 0)}
+	cmd := command("demo", "Watch a team fix a small project; it needs no model, as the replies are scripted", between(0, 0))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		project, err := demo.NewProject()
 		if err != nil {
@@ -35,7 +34,8 @@ func newDemo() *cobra.Command {
 			if err := playDemo(cmd, a, session); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "\nThe project is in %s. Try there:\n  kamaji diff last\n  kamaji blame bill.sh\n  kamaji replay last\n  kamaji undo\n", c.Workspace)
+			cmd.Printf("\nThe project is in %s. Try there:\n  kamaji diff last\n  kamaji blame bill.sh\n  kamaji "+
+				"replay last\n  kamaji undo\n", c.Workspace)
 			return nil
 		})
 	}
@@ -56,7 +56,7 @@ func playDemo(cmd *cobra.Command, a *app.App, session client.Summary) error {
 		_, err := dashboard.Run(cmd.Context(), withProcess(a, dashboard.Options{Session: session, First: &request, Banner: demo.Banner}))
 		return err
 	}
-	fmt.Fprintln(cmd.OutOrStdout(), demo.Banner)
+	cmd.Println(demo.Banner)
 	printer := console.Printer{Out: cmd.OutOrStdout(), Detail: console.Conversation}
 	watcher := console.Watcher{Client: a.Client, Show: printer.Print, Notes: cmd.ErrOrStderr()}
 	outcome, err := watcher.Run(cmd.Context(), session, request)

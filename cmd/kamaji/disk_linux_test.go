@@ -78,7 +78,9 @@ func TestAReadOnlyHomeIsNamedWithAWayRoundIt(t *testing.T) {
 		u.Env["HOME"], u.Env["KAMAJI_HOME"] = disk.Path, ""
 		u.do("run", "hi")
 		disk.Protect()
-		for _, args := range [][]string{{"run", "hi"}, {"sessions"}, {"doctor"}, {"demo"}, {"permissions", "deny", "net(*)"}, {"mcp", "add", "a", "--", "true"}} {
+		for _, args := range [][]string{
+			{"run", "hi"}, {"sessions"}, {"doctor"}, {"demo"}, {"permissions", "deny", "net(*)"}, {"mcp", "add", "a", "--", "true"},
+		} {
 			u.expect(u.start(args...), exitFailed, "read-only file system", "KAMAJI_HOME")
 		}
 		u.do("config")

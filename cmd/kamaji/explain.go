@@ -52,7 +52,7 @@ func printExplanation(cmd *cobra.Command, e client.Explanation) error {
 	if e.Confinement.Sandbox {
 		shown += "It runs in the sandbox.\n"
 	}
-	fmt.Fprint(cmd.OutOrStdout(), text.Visible(shown))
+	cmd.Print(text.Visible(shown))
 	if len(e.Findings) == 0 {
 		return nil
 	}

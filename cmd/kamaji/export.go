@@ -19,11 +19,8 @@ import (
 )
 
 func newExport() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "export ID|--all",
-		Short: "Write a session, with its children and bodies, to standard output as signed JSON Lines",
-		Args:  between(0, 1),
-	}
+	cmd := command("export ID|--all",
+		"Write a session, with its children and bodies, to standard output as signed JSON Lines", between(0, 1))
 	all := cmd.Flags().Bool("all", false, "every session of every workspace: the backup")
 	markdown := cmd.Flags().Bool("markdown", false, "a transcript for reading, which cannot be imported")
 	html := cmd.Flags().Bool("html", false, "the browser page's read-only view as one file, which cannot be imported")
@@ -78,11 +75,7 @@ func fromExport[Result any](cmd *cobra.Command, name string, read func(io.Reader
 }
 
 func newImport() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "import FILE",
-		Short: "Check an export and add what the ledger lacks of it; - reads standard input",
-		Args:  between(1, 1),
-	}
+	cmd := command("import FILE", "Check an export and add what the ledger lacks of it; - reads standard input", between(1, 1))
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		done, err := fromExport(cmd, args[0], func(file io.Reader) (client.Imported, error) { return a.Import(cmd.Context(), file) })
@@ -93,7 +86,7 @@ func newImport() *cobra.Command {
 			return printJSON(cmd, done)
 		}
 		for _, root := range done.Roots {
-			fmt.Fprintln(cmd.OutOrStdout(), root)
+			cmd.Println(root)
 		}
 		notes := cmd.ErrOrStderr()
 		fmt.Fprintf(notes, "[the export has %s; %s added]\n", contents(done.Report), display.Count(done.Added, "event"))
@@ -101,7 +94,8 @@ func newImport() *cobra.Command {
 			fmt.Fprintf(notes, "[before it was exported, %s]\n", text.Clean(loss.Error()))
 		}
 		if done.Added > 0 && a.Fingerprint() != done.Signer {
-			fmt.Fprintf(notes, "[signed by another ledger's key, %s; the rights and approvals that it records grant nothing here]\n", done.Signer)
+			fmt.Fprintf(notes, "[signed by another ledger's key, %s; the rights and approvals that it "+
+				"records grant nothing here]\n", done.Signer)
 		}
 		return nil
 	})

@@ -35,7 +35,8 @@ func TestAnMCPClientsWorkCanBeReplayedAndUndone(t *testing.T) {
 	u := newUser(t)
 	server := u.command("mcp", "serve", "--allow", "write(**)")
 	server.Stdout = nil
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "teapot"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: server.Cmd}, nil)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "teapot"}, nil).Connect(t.Context(),
+		&mcp.CommandTransport{Command: server.Cmd}, nil)
 	must(t, err)
 	for _, call := range []*mcp.CallToolParams{
 		{Name: "shell_execute", Arguments: map[string]string{"command": "true"}},
@@ -61,7 +62,8 @@ func TestTheTypeScriptSDKCallsMCPServe(t *testing.T) {
 		t.Skip("set KAMAJI_TEST_NPM=1 to install @modelcontextprotocol/sdk and run it")
 	}
 	dir := t.TempDir()
-	if output, err := exec.Command("npm", "install", "--prefix", dir, "--no-audit", "--no-fund", "--ignore-scripts", "@modelcontextprotocol/sdk").CombinedOutput(); err != nil {
+	if output, err := exec.Command("npm", "install", "--prefix", dir, "--no-audit", "--no-fund",
+		"--ignore-scripts", "@modelcontextprotocol/sdk").CombinedOutput(); err != nil {
 		t.Fatalf("npm: %v\n%s", err, output)
 	}
 	script, err := os.ReadFile("testdata/mcp-client.mjs")

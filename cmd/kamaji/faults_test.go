@@ -121,7 +121,9 @@ func injectFaults(t testing.TB, count int, seed uint64) map[fault][]time.Duratio
 		if len(deck) == 0 { // each three in a row strike all three kinds
 			harms, kinds := chance.Perm(3), chance.Perm(3)
 			for i := range 9 {
-				deck = append(deck, fault{[]string{"kill", "pause", "restart"}[harms[(i+i/3)%3]], []string{"node", "serve", "worker"}[kinds[i%3]]})
+				deck = append(deck, fault{
+					[]string{"kill", "pause", "restart"}[harms[(i+i/3)%3]], []string{"node", "serve", "worker"}[kinds[i%3]],
+				})
 			}
 		}
 		f := deck[0]

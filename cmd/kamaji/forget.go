@@ -18,7 +18,7 @@ import (
 )
 
 func newForget() *cobra.Command {
-	cmd := &cobra.Command{Use: "forget ID", Short: "Erase a session and its children from the disk", Args: between(1, 1)}
+	cmd := command("forget ID", "Erase a session and its children from the disk", between(1, 1))
 	addErasingFlags(cmd)
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		families, err := a.ToForget(cmd.Context(), args[0])
@@ -31,7 +31,7 @@ func newForget() *cobra.Command {
 }
 
 func newPrune() *cobra.Command {
-	cmd := &cobra.Command{Use: "prune --older-than AGE", Short: "Erase the sessions of every workspace that have not been used for a while", Args: between(0, 0)}
+	cmd := command("prune --older-than AGE", "Erase the sessions of every workspace that have not been used for a while", between(0, 0))
 	addErasingFlags(cmd)
 	olderThan := cmd.Flags().String("older-than", "", "an age, such as 12h, 30d or 8w")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, _ []string) error {
@@ -44,7 +44,7 @@ func newPrune() *cobra.Command {
 			return err
 		}
 		if len(families) == 0 {
-			fmt.Fprintln(cmd.ErrOrStderr(), "No session is that old.")
+			cmd.PrintErrln("No session is that old.")
 			return nil
 		}
 		return erase(cmd, a, families)
@@ -85,7 +85,7 @@ func erase(cmd *cobra.Command, a *app.App, families []client.Family) error {
 		return err
 	}
 	if dry, _ := cmd.Flags().GetBool("dry-run"); dry {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Would erase %s.\n", what)
+		cmd.PrintErrf("Would erase %s.\n", what)
 		return nil
 	}
 	if yes, _ := cmd.Flags().GetBool("yes"); !yes {
@@ -100,6 +100,6 @@ func erase(cmd *cobra.Command, a *app.App, families []client.Family) error {
 	if err := a.Forget(cmd.Context(), families); err != nil {
 		return err
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "Erased %s. Exports, forks and the workspace's files keep their own copies.\n", what)
+	cmd.PrintErrf("Erased %s. Exports, forks and the workspace's files keep their own copies.\n", what)
 	return nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/kamaji/kamaji/client/display"
 
@@ -13,7 +12,7 @@ import (
 )
 
 func newFork() *cobra.Command {
-	cmd := &cobra.Command{Use: "fork ID", Short: "Start a new session with another's history up to an event, and print its id", Args: between(1, 1)}
+	cmd := command("fork ID", "Start a new session with another's history up to an event, and print its id", between(1, 1))
 	at := cmd.Flags().Uint64("at", 0, "the last event to take over, as kamaji log numbers them (default: all)")
 	dir := cmd.Flags().String("dir", "", "rebuild the files as they were in this new folder, and work there")
 	asJSON := addJSONFlag(cmd)
@@ -34,12 +33,12 @@ func newFork() *cobra.Command {
 		if *asJSON {
 			return printJSON(cmd, fork)
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), fork.Session)
+		cmd.Println(fork.Session)
 		for _, note := range fork.Notes() {
-			fmt.Fprintln(cmd.ErrOrStderr(), note)
+			cmd.PrintErrln(note)
 		}
 		printLeftOut(cmd.ErrOrStderr(), "Not in the new folder:", fork.LeftOut)
-		fmt.Fprintf(cmd.ErrOrStderr(), "Continue in %s with: kamaji --session %s\n", shownPath(fork.Workspace), display.ShortID(fork.Session))
+		cmd.PrintErrf("Continue in %s with: kamaji --session %s\n", shownPath(fork.Workspace), display.ShortID(fork.Session))
 		return nil
 	})
 	return cmd

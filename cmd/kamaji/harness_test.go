@@ -141,7 +141,8 @@ func streamReply(w http.ResponseWriter, reply events.ModelReplied) {
 	}
 	send(`"content":`+quoted(reply.Text), "null")
 	for i, call := range reply.Calls {
-		send(fmt.Sprintf(`"tool_calls":[{"index":%d,"function":{"name":%s,"arguments":%s}}]`, i, quoted(call.Name), quoted(string(call.Input))), "null")
+		send(fmt.Sprintf(`"tool_calls":[{"index":%d,"function":{"name":%s,"arguments":%s}}]`, i,
+			quoted(call.Name), quoted(string(call.Input))), "null")
 	}
 	send("", `"stop"`)
 	fmt.Fprint(w, "data: [DONE]\n\n")

@@ -33,7 +33,8 @@ func TestTimeTravelOnTheCommandLine(t *testing.T) {
 		Session, Agent *string
 	}
 	must(t, json.Unmarshal([]byte(u.do("blame", "f:2", "--json")), &row))
-	if row.Line != 2 || row.Session == nil || *row.Agent != "kamaji" || !strings.Contains(u.do("blame", "f:1", "--json"), `"session":null`) {
+	if row.Line != 2 || row.Session == nil || *row.Agent != "kamaji" ||
+		!strings.Contains(u.do("blame", "f:1", "--json"), `"session":null`) {
 		t.Errorf("%+v", row)
 	}
 	u.expect(u.start("diff", "last"), 0, "+agent")
@@ -53,8 +54,10 @@ func TestTimeTravelOnTheCommandLine(t *testing.T) {
 	u.expect(u.start("undo"), exitFailed, "nothing to undo")
 	u.expect(u.start("redo"), 0, "Redid 1 change")
 	for _, args := range [][]string{
-		{"blame", "f:3"}, {"blame", "f:0"}, {"blame", "absent"}, {"blame", "."}, {"fork", "last", "--at", "0"}, {"fork", "last", "--dir", "."},
-		{"undo", "--to", "999"}, {"undo", "--to", "-1"}, {"undo", "nosuch"}, {"replay", "absent.jsonl"}, {"replay", "last", "--speed", "NaN"},
+		{"blame", "f:3"}, {"blame", "f:0"}, {"blame", "absent"}, {"blame", "."},
+		{"fork", "last", "--at", "0"}, {"fork", "last", "--dir", "."},
+		{"undo", "--to", "999"}, {"undo", "--to", "-1"}, {"undo", "nosuch"}, {"replay", "absent.jsonl"},
+		{"replay", "last", "--speed", "NaN"},
 	} {
 		u.expect(u.start(args...), exitUsage)
 	}

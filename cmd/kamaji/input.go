@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -42,7 +41,7 @@ func readPrompt(cmd *cobra.Command, argument string) (prompt givenPrompt, err er
 		return prompt, nil
 	}
 	notice := time.AfterFunc(inputNoticeAfter, func() {
-		fmt.Fprintln(cmd.ErrOrStderr(), "[waiting for standard input, which is added to the prompt; </dev/null skips it]")
+		cmd.PrintErrln("[waiting for standard input, which is added to the prompt; </dev/null skips it]")
 	})
 	defer notice.Stop()
 	prompt.piped, err = readText(cmd)
@@ -53,7 +52,8 @@ func readText(cmd *cobra.Command) (string, error) {
 	content, err := argumentOrInput(cmd, "-")
 	decoded := userfile.Decode([]byte(content))
 	if err == nil && strings.ContainsRune(decoded, 0) {
-		err = client.Invalid("standard input is not text: it has a NUL byte; attach a picture with --image, or skip the input with </dev/null")
+		err = client.Invalid("standard input is not text: it has a NUL byte; attach a picture with --image, " +
+			"or skip the input with </dev/null")
 	}
 	return decoded, err
 }

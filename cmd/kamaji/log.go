@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/kamaji/kamaji/client/display"
@@ -14,7 +13,7 @@ import (
 )
 
 func newLog() *cobra.Command {
-	cmd := &cobra.Command{Use: "log ID", Short: "Print a session's events", Args: between(1, 1)}
+	cmd := command("log ID", "Print a session's events", between(1, 1))
 	asJSON := addJSONFlag(cmd)
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on with new events until interrupted")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
@@ -32,6 +31,6 @@ func newLog() *cobra.Command {
 }
 
 func printLogLine(cmd *cobra.Command, event events.Event) {
-	fmt.Fprintf(cmd.OutOrStdout(), "%4d  %s  %-8s %-21s %s\n", event.Seq, event.Time.Local().Format(time.TimeOnly),
+	cmd.Printf("%4d  %s  %-8s %-21s %s\n", event.Seq, event.Time.Local().Format(time.TimeOnly),
 		text.OneLine(event.Agent, 40), text.OneLine(string(event.Type), 40), display.Describe(event).Summary())
 }

@@ -20,17 +20,18 @@ import (
 func newMCP() *cobra.Command {
 	cmd := &cobra.Command{Use: "mcp", Short: "Find, install and run MCP servers", Args: noSuchCommand, SuggestionsMinimumDistance: 2}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	cmd.AddCommand(newMCPList(), newMCPStatus(), newMCPStart(), newMCPStop(), newMCPAdd(), newMCPRemove(), newMCPBrowse(), newMCPInstall(), newMCPServe())
+	cmd.AddCommand(newMCPList(), newMCPStatus(), newMCPStart(), newMCPStop(), newMCPAdd(), newMCPRemove(),
+		newMCPBrowse(), newMCPInstall(), newMCPServe())
 	return cmd
 }
 
 // printLine prints a line that holds a server's or a publisher's words.
 func printLine(cmd *cobra.Command, format string, values ...any) {
-	fmt.Fprintln(cmd.OutOrStdout(), text.Clean(fmt.Sprintf(format, values...)))
+	cmd.Println(text.Clean(fmt.Sprintf(format, values...)))
 }
 
 // withServers makes a command's function from one that prints the servers.
-func withServers(keep func(client.Server) bool, asJSON *bool, show func(*cobra.Command, []client.Server) error) func(*cobra.Command, []string) error {
+func withServers(keep func(client.Server) bool, asJSON *bool, show func(*cobra.Command, []client.Server) error) runFunc {
 	return withServices(func(cmd *cobra.Command, a *app.App, _ []string) error {
 		servers, err := a.Servers(cmd.Context())
 		if err != nil {
@@ -43,7 +44,8 @@ func withServers(keep func(client.Server) bool, asJSON *bool, show func(*cobra.C
 		case *asJSON:
 			return printJSON(cmd, kept...)
 		case none:
-			printLine(cmd, "No MCP server is in use. `kamaji mcp browse` finds some, and `kamaji mcp add` adds your own to %s.", mcpconfig.UserFile(a.Config))
+			printLine(cmd, "No MCP server is in use. `kamaji mcp browse` finds some, and `kamaji mcp add` adds your own to %s.",
+				mcpconfig.UserFile(a.Config))
 		case len(kept) == 0:
 			printLine(cmd, "No MCP server is running. Each starts on first use, or with `kamaji mcp start`.")
 		default:
@@ -68,13 +70,15 @@ func toolCount(server client.Server) string {
 }
 
 func newMCPList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the servers, without starting any", Args: between(0, 0)}
+	cmd := command("list", "List the servers, without starting any", between(0, 0))
 	running := cmd.Flags().BoolP("running", "r", false, "only those that are running")
 	keep := func(server client.Server) bool { return !*running || server.State == client.ServerRunning }
 	cmd.RunE = withServers(keep, addJSONFlag(cmd), func(cmd *cobra.Command, servers []client.Server) error {
 		rows := [][]string{{"NAME", "VERSION", "STATE", "TOOLS", "RUNS", "DESCRIPTION"}}
 		for _, s := range servers {
-			rows = append(rows, []string{s.Name, cmp.Or(s.Version, "-"), stateOf(s), toolCount(s), text.OneLine(s.Target, 60), s.Description})
+			rows = append(rows, []string{
+				s.Name, cmp.Or(s.Version, "-"), stateOf(s), toolCount(s), text.OneLine(s.Target, 60), s.Description,
+			})
 		}
 		return printTable(cmd, rows)
 	})
@@ -82,7 +86,7 @@ func newMCPList() *cobra.Command {
 }
 
 func newMCPStatus() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show each server's uptime, requests, latency, success rate and memory", Args: between(0, 0)}
+	cmd := command("status", "Show each server's uptime, requests, latency, success rate and memory", between(0, 0))
 	cmd.RunE = withServers(func(client.Server) bool { return true }, addJSONFlag(cmd), printServerStatus)
 	return cmd
 }
@@ -121,7 +125,8 @@ func newMCPStart() *cobra.Command {
 		for _, line := range *more {
 			words, err := mcpconfig.Split(line)
 			if err != nil {
-				return usageError(cmd, fmt.Errorf("cannot read --args %q (%w); put single quotes around an argument with special characters", line, err))
+				return usageError(cmd, fmt.Errorf("cannot read --args %q (%w); put single quotes around an argument "+
+					"with special characters", line, err))
 			}
 			request.Args = append(request.Args, words...)
 		}
@@ -131,14 +136,15 @@ func newMCPStart() *cobra.Command {
 		} else if *asJSON {
 			return printJSON(cmd, server)
 		}
-		printLine(cmd, "%s is running: %s\nTools: %s. Sessions share it until `kamaji mcp stop %s`.", server.Name, server.Target, toolCount(server), rule.Line(server.Name))
+		printLine(cmd, "%s is running: %s\nTools: %s. Sessions share it until `kamaji mcp stop %s`.",
+			server.Name, server.Target, toolCount(server), rule.Line(server.Name))
 		return nil
 	})
 	return cmd
 }
 
 func newMCPStop() *cobra.Command {
-	cmd := &cobra.Command{Use: "stop NAME", Short: "Stop a server that `mcp start` started", Args: between(1, 1)}
+	cmd := command("stop NAME", "Stop a server that `mcp start` started", between(1, 1))
 	cmd.RunE = withServices(func(cmd *cobra.Command, a *app.App, args []string) error {
 		stopped, err := a.StopServer(cmd.Context(), args[0])
 		if stopped {

@@ -61,18 +61,20 @@ func TestTheDoctorTriesEachServer(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	mcptest.Configure(t, u.Home, map[string]mcpconfig.Entry{"good": mcptest.Entry(t), "bad": mcptest.Entry(t, mcptest.Broken), "empty": {}})
-	u.expect(u.start("doctor"), exitFailed /* it has no model */, "good answers", "bad exited with status 3", `mcp.json:1: the server "empty" is skipped`)
+	u.expect(u.start("doctor"), exitFailed, "good answers", "bad exited with status 3", `mcp.json:1: the server "empty" is skipped`)
 }
 
 func TestBrowseAndInstall(t *testing.T) {
 	t.Parallel()
-	const listing = `{"server":{"name":"com.example/teapot-mcp","version":"1.2.3","description":"Brews \u001b[2Jtea.","packages":[{"registryType":"npm",
+	const listing = `{"server":{"name":"com.example/teapot-mcp","version":"1.2.3",
+	"description":"Brews \u001b[2Jtea.","packages":[{"registryType":"npm",
 		"identifier":"teapot","environmentVariables":[{"name":"TOKEN","description":"From the shop","isRequired":true,"isSecret":true}]}]}}`
 	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.URL.Path, "/versions/") {
 			fmt.Fprint(w, listing)
 		} else {
-			fmt.Fprintf(w, `{"servers":[%s,{"server":{"name":"com.example/teapot2"}},{"server":{"name":"com.example/redis"}},{"server":{"name":"com.example/jira"}}]}`, listing)
+			fmt.Fprintf(w, `{"servers":[%s,{"server":{"name":"com.example/teapot2"}},
+			{"server":{"name":"com.example/redis"}},{"server":{"name":"com.example/jira"}}]}`, listing)
 		}
 	}))
 	defer registry.Close()
@@ -84,7 +86,8 @@ func TestBrowseAndInstall(t *testing.T) {
 
 	u.expect(u.start("mcp", "browse", "tea", "--limit", "1"), 0, "com.example/teapot-mcp 1.2.3", "Brews tea.", "--page 2")
 	u.expect(u.start("mcp", "browse", "tea", "--limit", "1", "--page", "2", "--json"), 0, "teapot2")
-	u.expect(u.start("mcp", "browse"), 0, "Development:\ncom.example/jira", "\nData and analytics:\ncom.example/redis", "\nThe whole registry:\ncom.example/teapot-mcp")
+	u.expect(u.start("mcp", "browse"), 0, "Development:\ncom.example/jira",
+		"\nData and analytics:\ncom.example/redis", "\nThe whole registry:\ncom.example/teapot-mcp")
 	u.expect(u.start("mcp", "browse", "-c", "tea"), exitUsage, "cloud")
 	u.expect(u.start("mcp", "install", "teapot", "--yes"), exitUsage, "--set TOKEN=VALUE", "From the shop")
 	u.expect(u.start("mcp", "install", "teapot", "--yes", "--set", "TOKN=x"), exitUsage, "no setting TOKN")
@@ -96,7 +99,8 @@ func TestBrowseAndInstall(t *testing.T) {
 	u.expect(u.start("mcp", "install", "teapot", "--yes", "--set", "TOKEN=hush"), 0, "teapot answers")
 	u.expect(u.start("tool", "--profile", "unrestricted", "mcp__teapot__args"), 0, "[-y teapot@1.2.3 hush]")
 	u.expect(u.start("mcp", "install", "teapot", "--yes"), exitUsage, "--force")
-	u.expect(u.start("mcp", "install", "teapot", "--yes", "--force", "--set", "TOKEN="+mcptest.Broken), exitFailed, "cannot sign in", "kamaji mcp remove teapot")
+	u.expect(u.start("mcp", "install", "teapot", "--yes", "--force", "--set", "TOKEN="+mcptest.Broken),
+		exitFailed, "cannot sign in", "kamaji mcp remove teapot")
 }
 
 // The suite starts a server for each scenario, and gives its address to a script.

@@ -110,7 +110,7 @@ func newMCPAdd() *cobra.Command {
 }
 
 func newMCPRemove() *cobra.Command {
-	cmd := &cobra.Command{Use: "remove NAME", Short: "Stop a server and take it out of its file", Args: between(1, 1)}
+	cmd := command("remove NAME", "Stop a server and take it out of its file", between(1, 1))
 	workspace := cmd.Flags().Bool("workspace", false, "take it from this workspace's .mcp.json, where your own list has the name too")
 	cmd.RunE = withServices(func(cmd *cobra.Command, a *app.App, args []string) error {
 		name, file := args[0], mcpconfig.UserFile(a.Config)

@@ -13,7 +13,7 @@ import (
 
 func newMCPBrowse() *cobra.Command {
 	const most = 10_000
-	cmd := &cobra.Command{Use: "browse [WORD...]", Short: "Search the MCP registry, or list some of each category", Args: between(0, 100)}
+	cmd := command("browse [WORD...]", "Search the MCP registry, or list some of each category", between(0, 100))
 	category := cmd.Flags().StringP("category", "c", "", mcpregistry.Categories)
 	limit := cmd.Flags().Int("limit", 20, "how many servers a page has")
 	page := cmd.Flags().Int("page", 1, "which page to show")
@@ -33,7 +33,7 @@ func newMCPBrowse() *cobra.Command {
 		}
 		err = printListings(cmd, found[min(len(found), end-*limit):min(len(found), end)], *asJSON)
 		if len(found) > end {
-			fmt.Fprintf(cmd.ErrOrStderr(), "There are more: add --page %d.\n", *page+1)
+			cmd.PrintErrf("There are more: add --page %d.\n", *page+1)
 		}
 		return err
 	}

@@ -44,7 +44,7 @@ func newMCPInstall() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintln(cmd.ErrOrStderr(), "Checking that it answers; the first start downloads it.")
+		cmd.PrintErrln("Checking that it answers; the first start downloads it.")
 		server, err := a.CheckServer(cmd.Context(), i.name)
 		if err != nil {
 			return fmt.Errorf("%w\nIts entry is kept: fix that, or run `kamaji mcp remove %s`", err, rule.Line(i.name))
@@ -71,9 +71,11 @@ func (i *installation) prepare(cmd *cobra.Command, a *app.App, wanted string) (e
 	}
 	i.name = cmp.Or(i.name, server.ShortName())
 	if !i.force && mcpconfig.Has(i.file(a.Config), i.name) {
-		return entry, client.Invalid("there is a server %q already; add --name to give this one another name, or --force to replace it", i.name)
+		return entry, client.Invalid("there is a server %q already; add --name to give this one another name, "+
+			"or --force to replace it", i.name)
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), text.OneLine(fmt.Sprintf("%s %s (%s): %s", server.Name, server.Version, server.Status, server.Description), 2*cellLength))
+	cmd.PrintErrln(text.OneLine(fmt.Sprintf("%s %s (%s): %s", server.Name, server.Version, server.Status, server.Description),
+		2*cellLength))
 	if !i.yes {
 		form.terminal = console.OpenTerminal()
 	}
@@ -85,7 +87,7 @@ func (i *installation) prepare(cmd *cobra.Command, a *app.App, wanted string) (e
 	if i.workspace && len(form.secrets) > 0 {
 		return entry, client.Invalid("a secret does not belong in a workspace's file; give it as --set 'NAME=${VARIABLE}'")
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), text.Visible(form.describe(entry)))
+	cmd.PrintErr(text.Visible(form.describe(entry)))
 	return entry, i.confirm(form)
 }
 

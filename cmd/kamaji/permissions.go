@@ -38,7 +38,7 @@ type listedRule struct {
 }
 
 func newRuleList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the rules that hold in this workspace", Args: between(0, 0)}
+	cmd := command("list", "List the rules that hold in this workspace", between(0, 0))
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := loadConfig(cmd)
@@ -63,9 +63,9 @@ func newRuleList() *cobra.Command {
 		if *asJSON {
 			return printJSON(cmd, listed...)
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "The profile is %s.\n", c.Profile)
+		cmd.PrintErrf("The profile is %s.\n", c.Profile)
 		if len(listed) == 0 {
-			fmt.Fprintln(cmd.ErrOrStderr(), "There are no rules. Add one as in: kamaji permissions allow 'shell(go test)'")
+			cmd.PrintErrln("There are no rules. Add one as in: kamaji permissions allow 'shell(go test)'")
 			return nil
 		}
 		rows := [][]string{{"ACTION", "RULE", "SCOPE", "SOURCE"}}
@@ -94,7 +94,7 @@ func parseRules(args []string) ([]rule.Rule, error) {
 
 func newRuleAdd(action rule.Action) *cobra.Command {
 	short := fmt.Sprintf("Always %s what a rule covers, in this workspace", action)
-	cmd := &cobra.Command{Use: string(action) + " RULE...", Short: short, Long: short + ".\n\n" + ruleHelp, Args: between(1, math.MaxInt)}
+	cmd := command(string(action) + " RULE...", short, Long: short + ".\n\n" + ruleHelp, between(1, math.MaxInt))
 	user := cmd.Flags().Bool("user", false, "in every workspace")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		rules, err := parseRules(args)
@@ -114,10 +114,10 @@ func newRuleAdd(action rule.Action) *cobra.Command {
 			return err
 		}
 		for _, r := range rules {
-			fmt.Fprintf(cmd.OutOrStdout(), "Stored for the %s: %s %s\n", scope, action, text.Visible(r.String()))
+			cmd.Printf("Stored for the %s: %s %s\n", scope, action, text.Visible(r.String()))
 			for _, other := range lasting {
 				if action == rule.Allow && other.Action == rule.Deny && other.Rule.String() == r.String() {
-					fmt.Fprintf(cmd.ErrOrStderr(), "It has no effect while %s denies it; revoke it, and allow it again.\n", text.Clean(other.Source))
+					cmd.PrintErrf("It has no effect while %s denies it; revoke it, and allow it again.\n", text.Clean(other.Source))
 				}
 			}
 		}
@@ -127,7 +127,7 @@ func newRuleAdd(action rule.Action) *cobra.Command {
 }
 
 func newRevoke() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke RULE...", Short: "Remove a lasting rule, whether it allows or denies", Args: between(1, math.MaxInt)}
+	cmd := command("revoke RULE...", "Remove a lasting rule, whether it allows or denies", between(1, math.MaxInt))
 	user := cmd.Flags().Bool("user", false, "the user's rule, even if this workspace has the same one")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		rules, err := parseRules(args)
@@ -150,7 +150,7 @@ func revoke(cmd *cobra.Command, c *config.Config, r rule.Rule, user bool) error 
 	file, scope := ruleFile(c, user)
 	removed, err := file.Remove(r)
 	for _, entry := range removed {
-		fmt.Fprintf(cmd.OutOrStdout(), "Revoked for the %s: %s %s\n", scope, entry.Action, text.Visible(r.String()))
+		cmd.Printf("Revoked for the %s: %s %s\n", scope, entry.Action, text.Visible(r.String()))
 	}
 	switch {
 	case err != nil || len(removed) > 0:

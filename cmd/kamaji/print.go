@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -14,7 +13,7 @@ import (
 // warn reports what was skipped.
 func warn(cmd *cobra.Command, problems ...string) {
 	for _, problem := range problems {
-		fmt.Fprintln(cmd.ErrOrStderr(), "kamaji:", text.Clean(problem))
+		cmd.PrintErrln("kamaji:", text.Clean(problem))
 	}
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"math"
 	"strings"
 
@@ -19,7 +18,7 @@ func recordCommands() []*cobra.Command {
 }
 
 func newRecall() *cobra.Command {
-	cmd := &cobra.Command{Use: "recall WORDS", Short: "Search this repository's past sessions", Args: between(1, math.MaxInt)}
+	cmd := command("recall WORDS", "Search this repository's past sessions", between(1, math.MaxInt))
 	asJSON := addJSONFlag(cmd)
 	limit := cmd.Flags().Uint16P("limit", "n", 10, "show at most this many passages")
 	everywhere := cmd.Flags().Bool("all", false, "search every workspace")
@@ -36,10 +35,10 @@ func newRecall() *cobra.Command {
 			return printJSON(cmd, hits...)
 		}
 		if len(hits) == 0 {
-			fmt.Fprintln(cmd.ErrOrStderr(), "Nothing matches.")
+			cmd.PrintErrln("Nothing matches.")
 		}
 		for _, hit := range hits {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s #%d  %s  %s of %s in %q\n    %s\n", display.ShortID(hit.Session), hit.Seq,
+			cmd.Printf("%s #%d  %s  %s of %s in %q\n    %s\n", display.ShortID(hit.Session), hit.Seq,
 				hit.Time.Local().Format(minuteLayout), hit.Kind, text.OneLine(hit.Agent, 40), hit.Title, hit.Excerpt)
 		}
 		return nil

@@ -56,11 +56,7 @@ func applyRemoteFlags(cmd *cobra.Command, c *config.Config) error {
 }
 
 func newAttach() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "attach [ID]",
-		Short: "Follow a turn that another process runs, and answer its questions; Ctrl+C leaves it running",
-		Args:  optionalID,
-	}
+	cmd := command("attach [ID]", "Follow a turn that another process runs, and answer its questions; Ctrl+C leaves it running", optionalID)
 	format, stop := addFormatFlags(cmd), cmd.Flags().Bool("stop", false, "interrupt the turn")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		session, err := a.ToResume(cmd.Context(), append(args, client.Last)[0])

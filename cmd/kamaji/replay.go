@@ -19,7 +19,7 @@ import (
 )
 
 func newReplay() *cobra.Command {
-	cmd := &cobra.Command{Use: "replay ID|FILE", Short: "Play a session back with no model, check it, or run its calls again", Args: between(1, 1)}
+	cmd := command("replay ID|FILE", "Play a session back with no model, check it, or run its calls again", between(1, 1))
 	addSettingFlags(cmd, permissionKeys...)
 	asJSON := addJSONFlag(cmd)
 	speed := cmd.Flags().Float64("speed", 0, "print at this multiple of the recorded pace; 0 for all at once")
@@ -97,7 +97,7 @@ func checkReplay(cmd *cobra.Command, tree client.Recording, asJSON bool) error {
 			Events  int    `json:"events"`
 		}{session, len(tree.Events)})
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "Session %s: all %d events are as this version derives them.\n", display.ShortID(session), len(tree.Events))
+	cmd.Printf("Session %s: all %d events are as this version derives them.\n", display.ShortID(session), len(tree.Events))
 	return nil
 }
 
@@ -107,17 +107,17 @@ func executeReplay(cmd *cobra.Command, a *app.App, tree client.Recording, asJSON
 		return err
 	}
 	for _, note := range verdict.Notes() {
-		fmt.Fprintf(cmd.ErrOrStderr(), "[%s]\n", note)
+		cmd.PrintErrf("[%s]\n", note)
 	}
 	differs := verdict.Difference
 	switch {
 	case asJSON:
 		err = printJSON(cmd, verdict)
 	case differs == nil:
-		fmt.Fprintf(cmd.OutOrStdout(), "Session %s: %s gave the recorded result.\n", display.ShortID(tree.Events[0].Session), display.Count(verdict.Calls, "call"))
+		cmd.Printf("Session %s: %s gave the recorded result.\n", display.ShortID(tree.Events[0].Session), display.Count(verdict.Calls, "call"))
 	default:
 		for _, one := range verdict.Differences {
-			fmt.Fprint(cmd.OutOrStdout(), text.Clean(fmt.Sprintf("Session %s, event %d: %s\n%s", display.ShortID(one.Session), one.Seq, one.Title, one.Diff)))
+			cmd.Print(text.Clean(fmt.Sprintf("Session %s, event %d: %s\n%s", display.ShortID(one.Session), one.Seq, one.Title, one.Diff)))
 		}
 	}
 	switch {

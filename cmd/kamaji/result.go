@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	"github.com/kamaji/kamaji/client"
@@ -65,11 +64,11 @@ func (f turnFormat) watcher(cmd *cobra.Command) console.Watcher {
 }
 
 func (f turnFormat) printDetached(cmd *cobra.Command, session string) error {
-	fmt.Fprintf(cmd.ErrOrStderr(), "[follow it with: kamaji attach %s]\n", display.ShortID(session))
+	cmd.PrintErrf("[follow it with: kamaji attach %s]\n", display.ShortID(session))
 	if f.events || f.result {
 		return printJSON(cmd, map[string]string{"session": session})
 	}
-	fmt.Fprintln(cmd.OutOrStdout(), session)
+	cmd.Println(session)
 	return nil
 }
 
@@ -82,14 +81,14 @@ func (f turnFormat) finish(cmd *cobra.Command, session string, outcome client.Ou
 	case f.result:
 		err = printJSON(cmd, resultOf(session, outcome))
 	case !f.events && answer != "":
-		fmt.Fprintln(cmd.OutOrStdout(), answer)
+		cmd.Println(answer)
 	}
 	if !f.events {
 		summary := outcome.Spend.String()
 		if denied := len(outcome.Denied); denied > 0 {
 			summary += "; " + display.Count(denied, "call") + " denied"
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "[session %s: %s]\n", display.ShortID(session), summary)
+		cmd.PrintErrf("[session %s: %s]\n", display.ShortID(session), summary)
 	}
 	return cmp.Or(err, exitFor(outcome.TurnFinished))
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"strings"
 
@@ -43,7 +42,7 @@ func (f *sessionFlags) find(cmd *cobra.Command, a *app.App) (client.Summary, err
 
 // withSession is withApp for a command that adds to the chosen session. One that worked in
 // another folder of this working tree goes on there, with that folder's settings and trust.
-func (f *sessionFlags) withSession(use func(*cobra.Command, *app.App, client.Summary, []string) error) func(*cobra.Command, []string) error {
+func (f *sessionFlags) withSession(use func(*cobra.Command, *app.App, client.Summary, []string) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
 		var elsewhere client.Summary
 		err := withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
@@ -56,7 +55,7 @@ func (f *sessionFlags) withSession(use func(*cobra.Command, *app.App, client.Sum
 				return err
 			}
 			if session.ID != chosen.ID {
-				fmt.Fprintf(cmd.ErrOrStderr(), "[session %s was in %s, so it goes on here as %s]\n", display.ShortID(chosen.ID), shownPath(chosen.Workspace), display.ShortID(session.ID))
+				cmd.PrintErrf("[session %s was in %s, so it goes on here as %s]\n", display.ShortID(chosen.ID), shownPath(chosen.Workspace), display.ShortID(session.ID))
 			}
 			if session.Workspace != a.Config.Workspace && !a.Config.Remote {
 				elsewhere = session
@@ -67,7 +66,7 @@ func (f *sessionFlags) withSession(use func(*cobra.Command, *app.App, client.Sum
 		if err != nil || elsewhere.ID == "" {
 			return err
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "[the workspace of this session is %s]\n", shownPath(elsewhere.Workspace))
+		cmd.PrintErrf("[the workspace of this session is %s]\n", shownPath(elsewhere.Workspace))
 		c, err := loadConfigOf(cmd, elsewhere.Workspace)
 		if err != nil {
 			return err
@@ -86,7 +85,7 @@ func newTeam() *cobra.Command {
 
 // promptCommand makes a command that runs one turn on the words that it is given.
 func promptCommand(use, short string, turn func(*client.Client, client.Summary) client.TurnRequest) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: between(1, math.MaxInt)}
+	cmd := command(use, short, between(1, math.MaxInt))
 	addSettingFlags(cmd)
 	addWaitingFlags(cmd)
 	chosen, format := addSessionFlags(cmd), addFormatFlags(cmd)
@@ -113,11 +112,7 @@ func promptCommand(use, short string, turn func(*client.Client, client.Summary) 
 }
 
 func newResume() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "resume [ID]",
-		Short: "Finish an interrupted turn, with its recorded settings",
-		Args:  optionalID,
-	}
+	cmd := command("resume [ID]", "Finish an interrupted turn, with its recorded settings", optionalID)
 	addSettingFlags(cmd, "deny")
 	addWaitingFlags(cmd)
 	format := addFormatFlags(cmd)
@@ -127,7 +122,7 @@ func newResume() *cobra.Command {
 			return err
 		}
 		if session.Status == client.Idle {
-			fmt.Fprintf(cmd.ErrOrStderr(), "[session %s has no unfinished turn; its last one ended like this]\n", display.ShortID(session.ID))
+			cmd.PrintErrf("[session %s has no unfinished turn; its last one ended like this]\n", display.ShortID(session.ID))
 		}
 		return runTurn(cmd, a, a.Resume(session.ID), session, *format)
 	})
@@ -135,11 +130,7 @@ func newResume() *cobra.Command {
 }
 
 func newCompact() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "compact [ID]",
-		Short: "Summarise a conversation to make room in the model's window; the ledger keeps all of it",
-		Args:  optionalID,
-	}
+	cmd := command("compact [ID]", "Summarise a conversation to make room in the model's window; the ledger keeps all of it", optionalID)
 	addSettingFlags(cmd, "model")
 	addWaitingFlags(cmd)
 	asJSON := addJSONFlag(cmd)

@@ -13,7 +13,7 @@ import (
 )
 
 func newSessions() *cobra.Command {
-	cmd := &cobra.Command{Use: "sessions", Short: "List the recorded sessions, newest first", Args: noSuchCommand}
+	cmd := command("sessions", "List the recorded sessions, newest first", noSuchCommand)
 	cmd.AddCommand(newPrune())
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, _ []string) error {

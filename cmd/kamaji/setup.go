@@ -42,7 +42,7 @@ func newModels() *cobra.Command {
 		}
 		for _, provider := range all {
 			if provider.Problem != "" && (provider.SetUp || len(found) == 0 || provider.Name == word) {
-				fmt.Fprintln(cmd.ErrOrStderr(), "kamaji:", text.Clean(provider.Problem))
+				cmd.PrintErrln("kamaji:", text.Clean(provider.Problem))
 			}
 		}
 		if len(found) == 0 {
@@ -80,7 +80,7 @@ func printModels(cmd *cobra.Command, found []client.ListedModel) error {
 }
 
 func newConfig() *cobra.Command {
-	cmd := &cobra.Command{Use: "config", Short: "Show each setting, and where it came from", Args: between(0, 0)}
+	cmd := command("config", "Show each setting, and where it came from", between(0, 0))
 	addSettingFlags(cmd)
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -91,7 +91,7 @@ func newConfig() *cobra.Command {
 		if *asJSON {
 			return printJSON(cmd, doctor.Settings(c)...)
 		}
-		fmt.Fprint(cmd.ErrOrStderr(), text.Clean(fmt.Sprintf("Your config is %s, and the state is in %s.\n", c.UserFile(), c.StateDir)))
+		cmd.PrintErr(text.Clean(fmt.Sprintf("Your config is %s, and the state is in %s.\n", c.UserFile(), c.StateDir)))
 		rows := [][]string{{"SETTING", "VALUE", "FROM"}}
 		for _, setting := range doctor.Settings(c) {
 			rows = append(rows, []string{setting.Name, cmp.Or(setting.Text(), "-"), strings.Join(setting.Sources, ", ")})
@@ -102,7 +102,7 @@ func newConfig() *cobra.Command {
 }
 
 func newDoctor() *cobra.Command {
-	cmd := &cobra.Command{Use: "doctor", Short: "Check all that Kamaji needs, and say how to fix what is wrong", Args: between(0, 0)}
+	cmd := command("doctor", "Check all that Kamaji needs, and say how to fix what is wrong", between(0, 0))
 	addSettingFlags(cmd, "model")
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

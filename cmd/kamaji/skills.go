@@ -8,7 +8,7 @@ import (
 )
 
 func newSkills() *cobra.Command {
-	cmd := &cobra.Command{Use: "skills", Short: "List the skills", Args: between(0, 0)}
+	cmd := command("skills", "List the skills", between(0, 0))
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, _ []string) error {
 		skills := a.Skills().Load(a.Config.Workspace)

@@ -63,7 +63,7 @@ func describeTool(cmd *cobra.Command, t client.ToolInfo) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(cmd.OutOrStdout(), text.Clean(namesOf(t)+": "+t.Description+"\n\n"))
+	cmd.Print(text.Clean(namesOf(t) + ": " + t.Description + "\n\n"))
 	if len(arguments) == 0 {
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), "It takes no arguments.")
 		return err

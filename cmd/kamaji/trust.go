@@ -18,7 +18,7 @@ import (
 )
 
 func newTrust() *cobra.Command {
-	cmd := &cobra.Command{Use: "trust", Short: "Let this workspace's own config, MCP servers, tools, personas and workflows take effect, as they are now", Args: between(0, 0)}
+	cmd := command("trust", "Let this workspace's own config, MCP servers, tools, personas and workflows take effect, as they are now", between(0, 0))
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	status := cmd.Flags().Bool("status", false, "only list the files, and whether each is trusted")
 	withdraw := cmd.Flags().Bool("revoke", false, "trust none of them any more")
@@ -66,7 +66,7 @@ func confirmTrust(cmd *cobra.Command, pending []trust.File) error {
 			shown += "  | " + strings.TrimSuffix(line, "\n") + "\n"
 		}
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), text.Visible(shown))
+	cmd.PrintErr(text.Visible(shown))
 	terminal := console.OpenTerminal()
 	if terminal == nil {
 		return client.Invalid("nothing was trusted, because there is no terminal to ask on; add --yes to trust these files")
@@ -82,7 +82,7 @@ func printTrust(cmd *cobra.Command, files []trust.File, asJSON bool) error {
 		return printJSON(cmd, files...)
 	}
 	if len(files) == 0 {
-		fmt.Fprintf(cmd.OutOrStdout(), "This workspace has nothing to trust: no %s, and no config, tools, personas or workflows in .kamaji.\n", trust.ServersFile)
+		cmd.Printf("This workspace has nothing to trust: no %s, and no config, tools, personas or workflows in .kamaji.\n", trust.ServersFile)
 	}
 	var rows [][]string
 	for _, file := range files {

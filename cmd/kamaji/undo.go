@@ -31,7 +31,7 @@ type rewinder struct {
 type undoFunc func(context.Context, client.UndoRequest) (client.UndoReport, error)
 
 func newRewinder(use, short string) *rewinder {
-	r := &rewinder{cmd: &cobra.Command{Use: use, Short: short, Args: optionalID}}
+	r := &rewinder{cmd: command(use, short, optionalID)}
 	r.cmd.Flags().BoolVar(&r.request.DryRun, "dry-run", false, "list what would change, and change nothing")
 	r.cmd.Flags().StringArrayVar(&r.request.Spare, "except", nil, "leave this file or folder as it is; repeatable")
 	r.asJSON = addJSONFlag(r.cmd)

@@ -20,11 +20,7 @@ const whatSignaturesProve = `A signature shows that nothing has changed since a 
 that what was recorded is true, or when it was; and whoever can read the key can rewrite and sign again.`
 
 func newVerify() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "verify [ID|FILE]",
-		Short: "Check that nothing was altered or lost in the ledger, a session or an export; - reads standard input",
-		Args:  between(0, 1),
-	}
+	cmd := command("verify [ID|FILE]", "Check that nothing was altered or lost in the ledger, a session or an export; - reads standard input", between(0, 1))
 	asJSON := addJSONFlag(cmd)
 	signer := cmd.Flags().String("signer", "", "fail unless the key with this fingerprint signed all of it")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {

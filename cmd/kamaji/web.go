@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"log/slog"
 
 	"github.com/spf13/cobra"
@@ -42,7 +41,7 @@ func newWeb() *cobra.Command {
 		for _, problem := range a.Problems(ctx) {
 			log.Warn("skipped", "problem", problem)
 		}
-		fmt.Fprintln(cmd.OutOrStdout(), server.URL())
+		cmd.Println(server.URL())
 		if err := server.Serve(ctx); err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"slices"
 
@@ -56,13 +55,18 @@ func loadConfigOf(cmd *cobra.Command, workspace string) (*config.Config, error) 
 		return nil, err
 	}
 	if len(c.Ignored) > 0 {
-		fmt.Fprintln(cmd.ErrOrStderr(), "kamaji:", text.Clean(c.Notice()))
+		cmd.PrintErrln("kamaji:", text.Clean(c.Notice()))
 	}
 	return c, applyRemoteFlags(cmd, c)
 }
 
+type (
+	runFunc = func(cmd *cobra.Command, args []string) error
+	appFunc func(cmd *cobra.Command, a *app.App, args []string) error
+)
+
 // withApp makes a command's function from one that needs the bus and the ledger.
-func withApp(use func(cmd *cobra.Command, a *app.App, args []string) error) func(*cobra.Command, []string) error {
+func withApp(use appFunc) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
 		c, err := loadConfig(cmd)
 		if err != nil {
@@ -83,7 +87,7 @@ func openApp(cmd *cobra.Command, c *config.Config, use func(*app.App) error) err
 }
 
 // withServices is withApp for a command that needs the services and asks nothing.
-func withServices(use func(cmd *cobra.Command, a *app.App, args []string) error) func(*cobra.Command, []string) error {
+func withServices(use appFunc) runFunc {
 	return withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
 		if err := serveHere(a, false); err != nil {
 			return err

@@ -23,7 +23,7 @@ func newWorkflow() *cobra.Command {
 }
 
 func newWorkflowList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the workflows", Args: between(0, 0)}
+	cmd := command("list", "List the workflows", between(0, 0))
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := loadConfig(cmd)
@@ -45,7 +45,7 @@ func newWorkflowList() *cobra.Command {
 }
 
 func newWorkflowRun() *cobra.Command {
-	cmd := &cobra.Command{Use: "run FILE|NAME", Short: "Run a workflow and print the output of its last steps", Args: between(1, 1)}
+	cmd := command("run FILE|NAME", "Run a workflow and print the output of its last steps", between(1, 1))
 	addSettingFlags(cmd)
 	addWaitingFlags(cmd)
 	chosen, format := addSessionFlags(cmd), addFormatFlags(cmd)

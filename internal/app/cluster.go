@@ -16,11 +16,13 @@ import (
 // ServeRemote starts what a front end needs to have its turns run by serve processes.
 func (a *App) ServeRemote(attended bool) error {
 	ctx := a.lifetime()
-	_, err := agents.Serve(ctx, agents.Options{Bus: a.Bus, Ledger: a.Ledger, Submits: func(request protocol.TurnRequest) (protocol.TurnRequest, error) {
+	complete := func(request protocol.TurnRequest) (protocol.TurnRequest, error) {
 		lasting, err := rule.Lasting(a.Config.ConfigDir, request.Workspace)
-		request.Settings.Rights, request.Settings.Unattended = rule.Extend(request.Settings.Rights, lasting), !attended
+		request.Settings.Rights = rule.Extend(request.Settings.Rights, lasting)
+		request.Settings.Unattended = !attended
 		return request, err
-	}})
+	}
+	_, err := agents.Serve(ctx, agents.Options{Bus: a.Bus, Ledger: a.Ledger, Submits: complete})
 	return errors.Join(err, a.ServeTracker(ctx), permissions.Serve(ctx, a.permissions(Services{})), cluster.RelayQueries(ctx, a.Bus, a.Config.Workspace))
 }
 

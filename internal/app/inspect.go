@@ -17,7 +17,9 @@ func (a *App) checker(runner *process.Runner) checks.Checker {
 }
 
 func (a *App) serveInspect(ctx context.Context, runner *process.Runner, environ []string) error {
-	return protocol.Inspect.Serve(ctx, a.Bus, func(ctx context.Context, request protocol.InspectRequest) (found protocol.Inspection, err error) {
+	return protocol.Inspect.Serve(ctx, a.Bus, func(ctx context.Context, request protocol.InspectRequest) (protocol.Inspection, error) {
+		var found protocol.Inspection
+		var err error
 		workspace := request.Standing.Workspace
 		unreadable := pathglob.New(workspace, request.Unreadable...)
 		var describing sync.WaitGroup

@@ -110,14 +110,16 @@ func picture(runs []run) string {
 			r.color, r.ground = cmp.Or(r.ground, paper), r.color
 		}
 		if r.ground != "" {
-			fmt.Fprintf(&grounds, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/>`+"\n", x, y, r.width*cellWidth, cellHeight, r.ground)
+			fmt.Fprintf(&grounds, `<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/>`+"\n", x, y,
+				r.width*cellWidth, cellHeight, r.ground)
 		}
 		if strings.TrimSpace(r.text) != "" {
 			fmt.Fprintf(&texts, `<text x="%d" y="%d" textLength="%d" fill="%s"%s>%s</text>`+"\n",
 				x, y+cellHeight-4, r.width*cellWidth, r.color, r.font(), html.EscapeString(strings.ReplaceAll(r.text, " ", "\u00a0")))
 		}
 	}
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-size="15" font-family="'DejaVu Sans Mono',Menlo,Consolas,monospace">
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d"
+ font-size="15" font-family="'DejaVu Sans Mono',Menlo,Consolas,monospace">
 <rect width="100%%" height="100%%" rx="8" fill="%s"/>
 <g shape-rendering="crispEdges">
 %s</g>

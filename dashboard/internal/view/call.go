@@ -73,7 +73,8 @@ func callLines(c *display.Call, width int, expanded bool, now time.Time) []style
 
 // Command lays out a shell command in full, with nothing in it hidden.
 func Command(command string, width int) []styled.Line {
-	return styled.Hang(styled.Of(styled.Accent, "$ "), styled.Spaces(2), styled.Fold(styled.Highlight(text.Visible(command), "sh"), width-2))
+	return styled.Hang(styled.Of(styled.Accent, "$ "), styled.Spaces(2),
+		styled.Fold(styled.Highlight(text.Visible(command), "sh"), width-2))
 }
 
 func rows(collapsed int, expanded bool) int {

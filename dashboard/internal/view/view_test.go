@@ -81,7 +81,9 @@ func TestLiveOutputIsReplacedByTheResult(t *testing.T) {
 	r := newRecorder()
 	output := protocol.Delta{Session: "root", Kind: protocol.DeltaOutput, Call: "c", Text: "early\n"}
 	r.Preview(output)
-	r.record("root", events.ModelReplied{Calls: []events.Call{{ID: "c", Name: "bash"}}}, events.ToolStarted{Call: "c", Plan: events.Plan{Tool: "bash", Title: "bash make"}})
+	r.record("root", events.ModelReplied{Calls: []events.Call{{ID: "c", Name: "bash"}}}, events.ToolStarted{
+		Call: "c", Plan: events.Plan{Tool: "bash", Title: "bash make"},
+	})
 	expect(t, r.Root, "Kamaji|○ bash make|│ early")
 	r.record("root", events.ToolFinished{Call: "c", Status: events.StatusError, ExitCode: new(2), Output: "1\n2\n3\n4\n"})
 	r.Preview(output)
@@ -94,7 +96,9 @@ func TestLiveOutputIsReplacedByTheResult(t *testing.T) {
 func TestSpendAndChangesCoverTheTreeButNotUnmergedCopies(t *testing.T) {
 	r := newRecorder()
 	change := func(path string) events.ToolFinished {
-		return events.ToolFinished{FileHistory: events.FileHistory{Changes: []events.FileChange{{Path: path, After: events.FileState{Hash: "new"}}}}}
+		return events.ToolFinished{FileHistory: events.FileHistory{Changes: []events.FileChange{{
+			Path: path, After: events.FileState{Hash: "new"},
+		}}}}
 	}
 	reply := events.ModelReplied{Usage: events.Usage{InputTokens: 10}}
 	r.record("root", events.SessionStarted{}, reply, change("a"), change("a"))

@@ -87,5 +87,6 @@ func (c card) question() g.Node {
 }
 
 func (q *Queued) markup() g.Node {
-	return askBox("Queued turn", h.H2(g.Text("This turn waits to begin")), g.If(q.Text != "", h.Div(h.Class("asked box"), h.Pre(clean(q.Text)))), note(q.Reason))
+	return askBox("Queued turn", h.H2(g.Text("This turn waits to begin")),
+		g.If(q.Text != "", h.Div(h.Class("asked box"), h.Pre(clean(q.Text)))), note(q.Reason))
 }

@@ -75,7 +75,8 @@ func (r *Renderer) call(c *display.Call, live bool) call {
 	} else if shown.Command == "" {
 		shown.Input = r.output(cmp.Or(c.Malformed, display.IndentJSON(c.Input)))
 	}
-	shown.Open = shown.Diff != nil || shown.Output != "" && (c.Result == nil || c.Cause() != "" || c.Direct || c.Plan.Tool == client.ToolQuestion)
+	shown.Open = shown.Diff != nil ||
+		shown.Output != "" && (c.Result == nil || c.Cause() != "" || c.Direct || c.Plan.Tool == client.ToolQuestion)
 	return shown
 }
 

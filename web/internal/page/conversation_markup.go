@@ -17,7 +17,8 @@ func (e entry) markup() g.Node {
 	case display.Reply:
 		return h.Article(signature, h.Div(also("prose", e.IsDraft(), "draft"), g.Raw(prose(e.Text))))
 	case display.Thought:
-		return h.Article(signature, h.Details(h.Class("aside"), g.If(e.IsDraft(), h.Open()), h.Summary(g.Text("Reasoning")), h.P(clean(e.Text))))
+		return h.Article(signature,
+			h.Details(h.Class("aside"), g.If(e.IsDraft(), h.Open()), h.Summary(g.Text("Reasoning")), h.P(clean(e.Text))))
 	case display.ToolCall:
 		return h.Article(h.Class("used"), signature, e.Shown.markup(e.Call))
 	case display.Problem:
@@ -47,7 +48,8 @@ func (c call) markup(made *display.Call) g.Node {
 	return h.Details(h.Class("box"), g.If(c.Open, h.Open()),
 		h.Summary(mark(c.State), h.B(g.Text(c.Name)), h.Span(h.Class("cut"), g.Text(c.Subject)), c.Diff.stat(),
 			g.If(c.Remark != "", h.Small(h.Class("cut "+c.State), g.Text(c.Remark)))),
-		verbatim("command", c.Command), steps(made.Steps), c.Diff.markup(), verbatim("input", c.Input), printed(c.Output, made.Result == nil),
+		verbatim("command", c.Command), steps(made.Steps), c.Diff.markup(), verbatim("input", c.Input),
+		printed(c.Output, made.Result == nil),
 		g.Iff(made.Result != nil, func() g.Node { return images(made.Result.Images) }),
 		g.Iff(made.Child != nil, func() g.Node {
 			return pager(Place{Session: made.Child.ID}.Link(), g.Text("Open this agent’s conversation"))

@@ -43,7 +43,9 @@ func diffOf(parsed *patch.Diff, whole bool) *diff {
 	}
 	for _, row := range rows {
 		before, differing, after := row.Parts()
-		shown := diffRow{Class: classes[row.Kind], Before: text.Visible(before), Differing: text.Visible(differing), After: text.Visible(after)}
+		shown := diffRow{
+			Class: classes[row.Kind], Before: text.Visible(before), Differing: text.Visible(differing), After: text.Visible(after),
+		}
 		if row.Number > 0 {
 			shown.Number = strconv.Itoa(row.Number)
 		}

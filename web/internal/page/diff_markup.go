@@ -27,13 +27,15 @@ func (d *diff) markup() g.Node {
 }
 
 func (r diffRow) markup() g.Node {
-	return h.Div(h.Class(r.Class), h.I(g.Text(r.Number)), h.Span(g.Text(r.Before), g.If(r.Differing != "", h.Mark(g.Text(r.Differing))), g.Text(r.After)))
+	return h.Div(h.Class(r.Class), h.I(g.Text(r.Number)),
+		h.Span(g.Text(r.Before), g.If(r.Differing != "", h.Mark(g.Text(r.Differing))), g.Text(r.After)))
 }
 
 func changedFile(file client.FileDiff, d *diff) g.Node {
 	return h.Details(h.Class("box change"), h.Open(),
 		h.Summary(
-			h.B(h.Class("cut"), visible(file.Path)), g.If(file.Before.Kind == "", small("new")), g.If(file.After.Kind == "", small("deleted")),
+			h.B(h.Class("cut"), visible(file.Path)), g.If(file.Before.Kind == "", small("new")),
+			g.If(file.After.Kind == "", small("deleted")),
 			g.If(file.Inferred, small("changed while a command ran")), d.stat(),
 		),
 		d.markup(),

@@ -26,12 +26,14 @@ func document(title string, policy g.Node, body ...g.Node) g.Node {
 
 // Shell writes the live page, whose regions are empty until the stream fills them.
 func Shell(w io.Writer) error {
-	needsScript := h.P(h.Class("empty"), g.Text("This page needs JavaScript. "), h.Code(g.Text("kamaji export ID --html")), g.Text(" writes one that does not."))
+	needsScript := h.P(h.Class("empty"), g.Text("This page needs JavaScript. "),
+		h.Code(g.Text("kamaji export ID --html")), g.Text(" writes one that does not."))
 	return document("Kamaji", nil, h.Class("live"),
 		h.Nav(h.ID("drawer"), h.Aria("label", "Sessions"), h.Div(h.ID("menu")), h.Div(h.ID("sessions"))),
 		h.Div(h.Class("pane"),
 			h.Header(
-				button("", "☰", h.ID("opener"), h.Type("button"), h.Aria("controls", "drawer"), h.Aria("expanded", "false"), h.Aria("label", "Menu")),
+				button("", "☰", h.ID("opener"), h.Type("button"), h.Aria("controls", "drawer"),
+					h.Aria("expanded", "false"), h.Aria("label", "Menu")),
 				h.Div(h.ID("heading")),
 			),
 			h.Main(h.ID("scroller"), h.TabIndex("0"), h.NoScript(needsScript), h.Div(h.ID("content"), h.Class("column"))),

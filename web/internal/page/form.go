@@ -60,7 +60,9 @@ func formOf(tool client.ToolInfo) form {
 			continue
 		}
 		property := cmp.Or(schema.Properties[name], &jsonschema.Schema{})
-		added := field{Name: wholeInput + "." + name, Label: name, Notes: property.Description, Required: slices.Contains(schema.Required, name)}
+		added := field{
+			Name: wholeInput + "." + name, Label: name, Notes: property.Description, Required: slices.Contains(schema.Required, name),
+		}
 		added.Control, added.Choices = controlFor(property)
 		for _, argument := range arguments {
 			if strings.HasPrefix(argument.Name, name+".") || strings.HasPrefix(argument.Name, name+"[].") {

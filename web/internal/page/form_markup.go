@@ -21,7 +21,8 @@ func (t listedTool) markup() g.Node {
 }
 
 func (f form) markup() g.Node {
-	hint := h.Small(g.Text("or "), h.Kbd(g.Text("Ctrl")), g.Text(" "), h.Kbd(g.Text("Enter")), g.Text(". The call is judged and recorded like an agent’s."))
+	hint := h.Small(g.Text("or "), h.Kbd(g.Text("Ctrl")), g.Text(" "), h.Kbd(g.Text("Enter")),
+		g.Text(". The call is judged and recorded like an agent’s."))
 	return h.Form(h.Class("tool"), action("tool"),
 		h.H2(h.A(h.Href(Place{View: Tools}.Link()), g.Text("Tools")), g.Text(" › "), h.Code(visible(f.Name))),
 		h.P(clean(f.Description)),
@@ -45,7 +46,9 @@ func (f field) input() g.Node {
 	name, required := h.Name(f.Name), g.If(f.Required, h.Required())
 	switch f.Control {
 	case asChoice:
-		return h.Select(name, required, h.Option(h.Value("")), g.Map(f.Choices, func(c choice) g.Node { return h.Option(h.Value(c.JSON), visible(c.Label)) }))
+		return h.Select(name, required, h.Option(h.Value("")), g.Map(f.Choices, func(c choice) g.Node {
+			return h.Option(h.Value(c.JSON), visible(c.Label))
+		}))
 	case asNumber:
 		return h.Input(name, h.InputMode("decimal"), h.AutoComplete("off"), h.Placeholder("a number"), required)
 	}

@@ -64,7 +64,8 @@ func TestThePagersReachEveryRowBothWays(t *testing.T) {
 }
 
 func TestAFormBecomesTheInputThatItsSchemaAsksFor(t *testing.T) {
-	const typed = `{"type":"object","required":["text"],"properties":{"text":{"type":"string"},"note":{"type":"string"},"n":{"type":"integer"},
+	const typed = `{"type":"object","required":["text"],
+		"properties":{"text":{"type":"string"},"note":{"type":"string"},"n":{"type":"integer"},
 		"on":{"type":"boolean"},"mode":{"enum":["a",2]},"paths":{"type":["null","array"],"items":{"type":"string"}},"any":true}}`
 	for _, c := range []struct{ schema, form, want string }{
 		{typed, "", `{"text":""}`},

@@ -71,7 +71,8 @@ func (r *Renderer) Screen(state State) Screen {
 	case state.Queued != nil:
 		title = "Not begun"
 	case at.Session != "":
-		title, content = "No such session", one("empty", empty("The ledger does not have this session. It never began, or has been forgotten."))
+		title, content = "No such session", one("empty",
+			empty("The ledger does not have this session. It never began, or has been forgotten."))
 	case at.View == Approvals:
 		title, content = "Approvals", orElse(r.asks(state.Asks, ""), "Nothing waits for an answer.")
 	case at.View == Sessions:
@@ -118,7 +119,10 @@ type listing struct {
 
 func (r *Renderer) listed(state State, i int) Part {
 	s := state.Sessions[i]
-	row := listing{s.ID, titleOf(s), s.Agent, "", display.Ago(state.Now.Sub(s.Updated)), s.Status, state.Place.Session == s.ID || state.Session != nil && state.Session.Summary.ID == s.ID}
+	row := listing{
+		s.ID, titleOf(s), s.Agent, "", display.Ago(state.Now.Sub(s.Updated)), s.Status,
+		state.Place.Session == s.ID || state.Session != nil && state.Session.Summary.ID == s.ID,
+	}
 	if s.Workspace != state.Workspace {
 		row.Folder = filepath.Base(s.Workspace)
 	}

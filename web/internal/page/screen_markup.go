@@ -39,7 +39,8 @@ func (s State) welcome() g.Node {
 	key := func(name string) g.Node { return g.Group{h.Kbd(g.Text(name)), g.Text(" ")} }
 	return h.Div(h.Class("welcome"),
 		h.H2(g.Text("What shall we work on?")),
-		h.P(g.Text("The agent works in "), h.Code(clean(s.Workspace)), g.Text(" with the profile "), h.Code(g.Text(s.Rights.Profile)), g.Text(".")),
+		h.P(g.Text("The agent works in "), h.Code(clean(s.Workspace)), g.Text(" with the profile "),
+			h.Code(g.Text(s.Rights.Profile)), g.Text(".")),
 		h.Dl(h.Class("keys"),
 			h.Dt(key("Enter")), h.Dd(g.Text("sends; with "), key("Shift"), g.Text("it starts a new line")),
 			h.Dt(key("@name")), h.Dd(g.Text("in a message picks the persona")),

@@ -19,12 +19,14 @@ func (s *Session) title(shown *display.Agent) g.Node {
 	if shown.Depth > 0 {
 		name = g.Group{h.A(linkTo(s.Summary.ID), g.Text("Top")), g.Text(" › "), line(shown.Task, 120)}
 	}
-	return h.Div(h.Class("title"), h.H1(h.Class("cut"), name), g.If(s.State() != client.Idle, h.Span(h.Class("pill "+state), g.Text(state))))
+	return h.Div(h.Class("title"), h.H1(h.Class("cut"), name),
+		g.If(s.State() != client.Idle, h.Span(h.Class("pill "+state), g.Text(state))))
 }
 
 func tabBar(tabs []tab) g.Node {
 	return h.Nav(h.Class("tabs"), h.Aria("label", "Views"), g.Map(tabs, func(t tab) g.Node {
-		return h.A(h.Href(t.Link), current(t.Current), g.Text(t.Label), g.If(t.Count > 0, g.Group{g.Text(" "), h.Small(g.Textf("%d", t.Count))}))
+		return h.A(h.Href(t.Link), current(t.Current), g.Text(t.Label),
+			g.If(t.Count > 0, g.Group{g.Text(" "), h.Small(g.Textf("%d", t.Count))}))
 	}))
 }
 
@@ -69,7 +71,8 @@ func (s *Session) usage() g.Node {
 		g.If(settings.Rights.Profile != "", term("Profile", clean(settings.Rights.Profile))),
 		g.If(spend.Steps > 0, g.Group{
 			term("Steps", g.Textf("%d", spend.Steps)),
-			term("Tokens", g.If(spend.Usage.Estimated, g.Text("about ")), g.Textf("%d in, %d out", spend.Usage.InputTokens, spend.Usage.OutputTokens)),
+			term("Tokens", g.If(spend.Usage.Estimated, g.Text("about ")),
+				g.Textf("%d in, %d out", spend.Usage.InputTokens, spend.Usage.OutputTokens)),
 			term("Cost", g.Text(spend.Cost())),
 		}),
 	))

@@ -24,10 +24,12 @@ func (e *exam) checkModels(ctx context.Context) {
 		inUse = info.Name
 		e.report("model", OK, "%s, with a window of %d tokens", info.Name, info.Window)
 		if info.Window < smallWindow {
-			e.report("model", Warning, "that window leaves little room; choose a model with a larger one, or set KAMAJI_CONTEXT_TOKENS if it has more")
+			e.report("model", Warning,
+				"that window leaves little room; choose a model with a larger one, or set KAMAJI_CONTEXT_TOKENS if it has more")
 		}
 		if !info.Priced {
-			e.report("price", Warning, "unknown, so max-cost cannot stop a turn; set input and output under [prices.%q] in %s", info.Name, e.config.UserFile())
+			e.report("price", Warning,
+				"unknown, so max-cost cannot stop a turn; set input and output under [prices.%q] in %s", info.Name, e.config.UserFile())
 		}
 	}
 	for _, provider := range set.List(ctx) {

@@ -53,7 +53,8 @@ func (e *exam) checkPrograms(ctx context.Context) {
 func (e *exam) checkSandbox() {
 	switch support := sandbox.Probe(); {
 	case !support.Available:
-		e.report("sandbox", Warning, "%s; until then the dev profile asks before it runs a command", strings.TrimSuffix(support.Reason, "."))
+		e.report("sandbox", Warning, "%s; until then the dev profile asks before it runs a command",
+			strings.TrimSuffix(support.Reason, "."))
 	case len(support.Missing) > 0:
 		e.report("sandbox", Warning, "%s, without %s", support.Mechanism, strings.Join(support.Missing, ", "))
 	default:

@@ -80,7 +80,8 @@ func (e *exam) checkLedger(ctx context.Context, l *ledger.Ledger) {
 		e.report("ledger", Warning, "%s", unfinished)
 	}
 	if len(report.SetAside) > 0 {
-		e.report("ledger", Warning, "damaged bytes, such as a write that a power cut tore, were moved to %s; delete that when you no longer want them",
+		e.report("ledger", Warning,
+			"damaged bytes, such as a write that a power cut tore, were moved to %s; delete that when you no longer want them",
 			strings.Join(report.SetAside, ", "))
 	}
 }
