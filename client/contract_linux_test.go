@@ -105,7 +105,11 @@ func (s scenario) run(t *testing.T, open func(*kamajitest.Kamaji) frontEnd, atte
 		printer.Print(event, tree.Apply(event))
 	}
 	see(t, replayed.String, s.after)
-	for _, shown := range []string{f.shown(), replayed.String()} {
+	forPeople := []string{replayed.String()}
+	if attended { // an MCP client is another model
+		forPeople = append(forPeople, f.shown())
+	}
+	for _, shown := range forPeople {
 		if strings.Contains(shown, "Do not try it another way") || s.state == display.Interrupted && strings.Contains(shown, "failed") {
 			t.Errorf("it shows words that are wrong for the user:\n%s", shown)
 		}

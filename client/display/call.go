@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
@@ -134,9 +135,19 @@ func (c *Call) Cause() string {
 	case state == Denied && c.Decided.By == events.ByUser:
 		return "by " + cmp.Or(c.Decided.User, "the user")
 	case state == Denied:
-		return c.Decided.Reason
+		return firstSentence(c.Decided.Reason)
 	}
 	return ""
+}
+
+// firstSentence leaves out the advice to the model that follows a denial's cause.
+func firstSentence(reason string) string {
+	for i := range len(reason) - 2 {
+		if strings.HasPrefix(reason[i:], ". ") && unicode.IsUpper(rune(reason[i+2])) {
+			return reason[:i]
+		}
+	}
+	return reason
 }
 
 // Title is the call in one line.

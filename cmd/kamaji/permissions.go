@@ -26,7 +26,8 @@ func permissionCommands() []*cobra.Command {
 
 		SuggestionsMinimumDistance: 2,
 	}
-	permissions.AddCommand(newRuleList(), newRuleAdd(rule.Allow), newRuleAdd(rule.Deny), newRevoke(), newExplain(), newRuleTest(), newAudit())
+	permissions.AddCommand(newRuleList(), newRuleAdd(rule.Allow), newRuleAdd(rule.Deny), newRevoke(),
+		newExplain(), newRuleTest(), newAudit())
 	return []*cobra.Command{permissions, newTrust()}
 }
 
@@ -94,7 +95,8 @@ func parseRules(args []string) ([]rule.Rule, error) {
 
 func newRuleAdd(action rule.Action) *cobra.Command {
 	short := fmt.Sprintf("Always %s what a rule covers, in this workspace", action)
-	cmd := command(string(action) + " RULE...", short, Long: short + ".\n\n" + ruleHelp, between(1, math.MaxInt))
+	cmd := command(string(action)+" RULE...", short, between(1, math.MaxInt))
+	cmd.Long = short + ".\n\n" + ruleHelp
 	user := cmd.Flags().Bool("user", false, "in every workspace")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		rules, err := parseRules(args)

@@ -17,7 +17,8 @@ func TestLastingRulesAreStoredListedAndRevoked(t *testing.T) {
 	u.expect(u.start("permissions", "list", "--json"), 0, `"action":"allow","rule":"write(docs/**)","scope":"workspace"`, `"scope":"user"`)
 	u.do("tool", "file_write", "docs/a|||x")
 	u.expect(u.start("permissions", "explain", "file_write", "docs/secret|||x"), 0, "deny, by the rule write(docs/secret)", "user.rules:3")
-	u.expect(u.start("permissions", "explain", "shell(ls > docs/b; touch c)"), 0, "ask, by the profile ask", "grants: shell(touch)", "rule write(docs/**)")
+	u.expect(u.start("permissions", "explain", "shell(ls > docs/b; touch c)"), 0, "ask, by the profile ask",
+		"grants: shell(touch)", "rule write(docs/**)")
 
 	elsewhere := u.command("tool", "file_write", "docs/a|||x")
 	elsewhere.Dir = t.TempDir()
@@ -43,7 +44,8 @@ func TestAuditAndTestReadTheRecord(t *testing.T) {
 	if len(rows) != 3 || rows[1][8] != "deny" || !strings.Contains(rows[2][7], `a;'=1,"b"`) {
 		t.Errorf("%q", rows)
 	}
-	if last := u.do("permissions", "audit", "last", "--json"); strings.Count(last, "\n") != 1 || !strings.Contains(last, `"decision":"allow"`) {
+	if last := u.do("permissions", "audit", "last", "--json"); strings.Count(last, "\n") != 1 ||
+		!strings.Contains(last, `"decision":"allow"`) {
 		t.Error(last)
 	}
 	u.expect(u.start("permissions", "test", "shell(touch)"), 0, "changed 1 of 2", "shell(touch a)")

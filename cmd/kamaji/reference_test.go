@@ -34,7 +34,8 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 func reference(root *cobra.Command) string {
 	var out strings.Builder
 	run, _, _ := root.Find([]string{"run"})
-	out.WriteString("\n## The flags of a turn\n\n`kamaji` and each command below that says so take these.\n\n| Flag | Meaning |\n|---|---|\n")
+	out.WriteString("\n## The flags of a turn\n\n`kamaji` and each command below that says so take " +
+		"these.\n\n| Flag | Meaning |\n|---|---|\n")
 	var shared []string
 	run.Flags().VisitAll(func(f *pflag.Flag) {
 		if !slices.Contains([]string{"json", "image", "result", "output-schema"}, f.Name) {

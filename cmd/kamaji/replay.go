@@ -114,7 +114,8 @@ func executeReplay(cmd *cobra.Command, a *app.App, tree client.Recording, asJSON
 	case asJSON:
 		err = printJSON(cmd, verdict)
 	case differs == nil:
-		cmd.Printf("Session %s: %s gave the recorded result.\n", display.ShortID(tree.Events[0].Session), display.Count(verdict.Calls, "call"))
+		cmd.Printf("Session %s: %s gave the recorded result.\n", display.ShortID(tree.Events[0].Session),
+			display.Count(verdict.Calls, "call"))
 	default:
 		for _, one := range verdict.Differences {
 			cmd.Print(text.Clean(fmt.Sprintf("Session %s, event %d: %s\n%s", display.ShortID(one.Session), one.Seq, one.Title, one.Diff)))
@@ -126,5 +127,6 @@ func executeReplay(cmd *cobra.Command, a *app.App, tree client.Recording, asJSON
 	case verdict.Denied():
 		return errors.New("a call was denied: recorded approvals grant nothing, so give --profile or --allow")
 	}
-	return fmt.Errorf("%s gave another result than the recorded one, and %d the same", display.Count(len(verdict.Differences), "call"), verdict.Calls)
+	return fmt.Errorf("%s gave another result than the recorded one, and %d the same",
+		display.Count(len(verdict.Differences), "call"), verdict.Calls)
 }

@@ -42,7 +42,8 @@ type turnResult struct {
 
 func resultOf(session string, outcome client.Outcome) turnResult {
 	result := turnResult{
-		Session: session, Reason: outcome.Reason, Message: outcome.Message, Answer: strings.TrimSpace(outcome.Answer), Output: outcome.Output,
+		Session: session, Reason: outcome.Reason, Message: outcome.Message,
+		Answer: strings.TrimSpace(outcome.Answer), Output: outcome.Output,
 		Steps: outcome.Spend.Steps, Usage: outcome.Spend.Usage, Check: outcome.Check,
 		Files: append([]string{}, outcome.Files...), Denied: append([]client.Denial{}, outcome.Denied...),
 	}

@@ -55,7 +55,8 @@ func (f *sessionFlags) withSession(use func(*cobra.Command, *app.App, client.Sum
 				return err
 			}
 			if session.ID != chosen.ID {
-				cmd.PrintErrf("[session %s was in %s, so it goes on here as %s]\n", display.ShortID(chosen.ID), shownPath(chosen.Workspace), display.ShortID(session.ID))
+				cmd.PrintErrf("[session %s was in %s, so it goes on here as %s]\n",
+					display.ShortID(chosen.ID), shownPath(chosen.Workspace), display.ShortID(session.ID))
 			}
 			if session.Workspace != a.Config.Workspace && !a.Config.Remote {
 				elsewhere = session
@@ -76,7 +77,8 @@ func (f *sessionFlags) withSession(use func(*cobra.Command, *app.App, client.Sum
 }
 
 func newRun() *cobra.Command {
-	return promptCommand("run PROMPT", "Run one turn and print the final answer; piped input follows the prompt, and - reads the prompt itself", (*client.Client).RunTurn)
+	return promptCommand("run PROMPT",
+		"Run one turn and print the final answer; piped input follows the prompt, and - reads the prompt itself", (*client.Client).RunTurn)
 }
 
 func newTeam() *cobra.Command {

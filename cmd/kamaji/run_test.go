@@ -166,7 +166,9 @@ func TestAnEmptyIDNamesNoSession(t *testing.T) {
 	u := newUser(t)
 	u.playSteps(events.ModelReplied{Text: "hello"})
 	u.do("run", "go")
-	for _, args := range [][]string{{"undo", ""}, {"redo", ""}, {"diff", ""}, {"resume", ""}, {"compact", ""}, {"run", "--session", "", "go"}} {
+	for _, args := range [][]string{
+		{"undo", ""}, {"redo", ""}, {"diff", ""}, {"resume", ""}, {"compact", ""}, {"run", "--session", "", "go"},
+	} {
 		u.expect(u.start(args...), exitUsage)
 	}
 }

@@ -76,21 +76,25 @@ func TestTheResultIsOneObject(t *testing.T) {
 	p := u.expect(u.start(free("run", "--result", "--deny", "shell(curl)", "--check", "test -f d/a", "go")...), 0, "1 call denied")
 	var result turnResult
 	must(t, json.Unmarshal(p.out.Bytes(), &result))
-	if result.Reason != events.ReasonDone || result.Answer != "answered" || !slices.Equal(result.Files, []string{"d/a"}) || result.CostUSD != nil ||
-		len(result.Denied) != 1 || result.Denied[0].Title != "shell_execute curl x" || !result.Check.Passed || result.Usage.InputTokens == 0 {
+	if result.Reason != events.ReasonDone || result.Answer != "answered" || !slices.Equal(result.Files, []string{"d/a"}) ||
+		result.CostUSD != nil ||
+		len(result.Denied) != 1 || result.Denied[0].Title != "shell_execute curl x" || !result.Check.Passed ||
+		result.Usage.InputTokens == 0 {
 		t.Errorf("got %s", &p.out)
 	}
 	if again := u.do("resume", "--result"); again != p.out.String() {
 		t.Errorf("read back from the ledger, it is %s", again)
 	}
 	u.playSteps(say("done"))
-	u.expect(u.start(free("run", "--result", "--check", "exit 5", "go")...), exitLimit, `"files":[],"denied":[]`, `"passed":false,"exit_code":5`)
+	u.expect(u.start(free("run", "--result", "--check", "exit 5", "go")...), exitLimit,
+		`"files":[],"denied":[]`, `"passed":false,"exit_code":5`)
 }
 
 func TestAnAnswerIsHeldToItsSchema(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	u.Put("s.json", "\ufeff"+`{"$schema": "https://json-schema.org/draft-07/schema", "properties": {"n": {"type": "integer"}}, "required": ["n"]}`+"\r\n")
+	u.Put("s.json", "\ufeff"+
+		`{"$schema": "https://json-schema.org/draft-07/schema", "properties": {"n": {"type": "integer"}}, "required": ["n"]}`+"\r\n")
 	u.playSteps(say("seven"), say(`{"n": "7"}`), say("Here:\n```json\n{\"n\": 12345678901234567890}\n```"))
 	if got := u.do("run", "--output-schema", "s.json", "go"); got != "{\"n\":12345678901234567890}\n" {
 		t.Errorf("got %q", got)
@@ -103,7 +107,9 @@ func TestAnAnswerIsHeldToItsSchema(t *testing.T) {
 	if p := u.expect(u.start("run", "--output-schema", "s.json", "go"), exitLimit, "does not fit", `"n"`); p.out.Len() > 0 {
 		t.Errorf("an answer that does not fit was printed: %s", &p.out)
 	}
-	for content, cause := range map[string]string{"{": "not JSON", "[1]": "JSON object", `{"type": 5}`: "cannot be used", `{"$ref": "other.json"}`: "cannot be used"} {
+	for content, cause := range map[string]string{
+		"{": "not JSON", "[1]": "JSON object", `{"type": 5}`: "cannot be used", `{"$ref": "other.json"}`: "cannot be used",
+	} {
 		u.Put("bad.json", content)
 		u.expect(u.start("run", "--output-schema", "bad.json", "go"), exitUsage, cause)
 	}

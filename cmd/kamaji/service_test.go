@@ -92,6 +92,8 @@ func (u user) frontEnd() *app.App {
 
 // allow answers a question as a front end does.
 func (u user) allow(session, call string, always protocol.Lasting) error {
-	_, err := protocol.GiveAnswer.Call(u.T.Context(), u.frontEnd().Bus, protocol.Answer{CallRef: protocol.CallRef{Session: session, Call: call}, Decision: events.AllowSession, Always: always})
+	_, err := protocol.GiveAnswer.Call(u.T.Context(), u.frontEnd().Bus, protocol.Answer{
+		CallRef: protocol.CallRef{Session: session, Call: call}, Decision: events.AllowSession, Always: always,
+	})
 	return err
 }

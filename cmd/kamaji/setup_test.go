@@ -46,15 +46,19 @@ func TestConfigShowsSourcesAndNoSecret(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	file := filepath.Join(u.Home, "config.toml")
-	u.Put(file, "max-steps = 7\n[providers.box]\nbase-url = \"http://me:hunter2@localhost/v1?k=hunter2\"\nkey-env = \"sk-hunter2\"\nimages = false\n")
+	u.Put(file, "max-steps = 7\n[providers.box]\nbase-url = \"http://me:hunter2@localhost/v1?k=hunter2\"\nkey-env "+
+		"= \"sk-hunter2\"\nimages = false\n")
 	u.Env["KAMAJI_MODEL"] = "box/big"
 	got := squeezed(u.do("config", "--effort", "high"))
-	for _, row := range []string{"model box/big KAMAJI_MODEL", "effort high --effort", "max-steps 7 " + file, "max-cost 200 default", "providers.box.images false"} {
+	for _, row := range []string{
+		"model box/big KAMAJI_MODEL", "effort high --effort", "max-steps 7 " + file, "max-cost 200 default", "providers.box.images false",
+	} {
 		if !strings.Contains(got, row) {
 			t.Errorf("no %q in %s", row, got)
 		}
 	}
-	if asJSON := u.do("config", "--json"); strings.Contains(got+asJSON, "hunter2") || !strings.Contains(asJSON, `{"name":"allow","value":[],"sources":["default"]}`) {
+	if asJSON := u.do("config", "--json"); strings.Contains(got+asJSON, "hunter2") ||
+		!strings.Contains(asJSON, `{"name":"allow","value":[],"sources":["default"]}`) {
 		t.Errorf("got %s\n%s", got, asJSON)
 	}
 }

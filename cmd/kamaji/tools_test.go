@@ -44,7 +44,8 @@ func TestToolFailures(t *testing.T) {
 	if p := u.expect(u.start("tool", "view", "--", "-absent"), exitFailed, "-absent does not exist"); p.out.Len() > 0 {
 		t.Errorf("an error went to standard output: %s", &p.out)
 	}
-	if p := u.expect(u.start("tool", "--profile", "unrestricted", "bash", "echo said; exit 3"), exitFailed); !strings.HasPrefix(p.out.String(), "said\n") {
+	if p := u.expect(u.start("tool", "--profile", "unrestricted", "bash", "echo said; exit 3"),
+		exitFailed); !strings.HasPrefix(p.out.String(), "said\n") {
 		t.Errorf("a failed command printed %q", &p.out)
 	}
 	var result toolOutput

@@ -18,7 +18,8 @@ import (
 )
 
 func newTrust() *cobra.Command {
-	cmd := command("trust", "Let this workspace's own config, MCP servers, tools, personas and workflows take effect, as they are now", between(0, 0))
+	cmd := command("trust", "Let this workspace's own config, MCP servers, tools, personas and workflows take effect, "+
+		"as they are now", between(0, 0))
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	status := cmd.Flags().Bool("status", false, "only list the files, and whether each is trusted")
 	withdraw := cmd.Flags().Bool("revoke", false, "trust none of them any more")
@@ -82,7 +83,8 @@ func printTrust(cmd *cobra.Command, files []trust.File, asJSON bool) error {
 		return printJSON(cmd, files...)
 	}
 	if len(files) == 0 {
-		cmd.Printf("This workspace has nothing to trust: no %s, and no config, tools, personas or workflows in .kamaji.\n", trust.ServersFile)
+		cmd.Printf("This workspace has nothing to trust: no %s, and no config, tools, personas or workflows in .kamaji.\n",
+			trust.ServersFile)
 	}
 	var rows [][]string
 	for _, file := range files {

@@ -14,7 +14,9 @@ import (
 
 // watch starts the services, and runs a turn with the terminal, if there is one,
 // to answer its questions.
-func watch(cmd *cobra.Command, a *app.App, watcher console.Watcher, request client.TurnRequest, session client.Summary) (client.Outcome, error) {
+func watch(
+	cmd *cobra.Command, a *app.App, watcher console.Watcher, request client.TurnRequest, session client.Summary,
+) (client.Outcome, error) {
 	watcher.Client, watcher.Notes = a.Client, cmd.ErrOrStderr()
 	watcher.Terminal = console.OpenTerminal()
 	request.Detach = isSet(cmd, "detach")

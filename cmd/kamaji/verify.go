@@ -20,7 +20,8 @@ const whatSignaturesProve = `A signature shows that nothing has changed since a 
 that what was recorded is true, or when it was; and whoever can read the key can rewrite and sign again.`
 
 func newVerify() *cobra.Command {
-	cmd := command("verify [ID|FILE]", "Check that nothing was altered or lost in the ledger, a session or an export; - reads standard input", between(0, 1))
+	cmd := command("verify [ID|FILE]",
+		"Check that nothing was altered or lost in the ledger, a session or an export; - reads standard input", between(0, 1))
 	asJSON := addJSONFlag(cmd)
 	signer := cmd.Flags().String("signer", "", "fail unless the key with this fingerprint signed all of it")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
@@ -66,10 +67,12 @@ func printReport(out io.Writer, report client.Report, ownKey string, ofLedger bo
 		fmt.Fprintln(out, text.Clean(line))
 	}
 	if len(report.SetAside) > 0 {
-		fmt.Fprintf(out, "Damaged or half-written bytes were taken out of the store, and are kept until you delete them:\n  %s\n", strings.Join(report.SetAside, "\n  "))
+		fmt.Fprintf(out, "Damaged or half-written bytes were taken out of the store, and are kept until you delete them:\n  %s\n",
+			strings.Join(report.SetAside, "\n  "))
 	}
 	if report.Err() != nil {
-		fmt.Fprintf(out, "FAILED: %s found in %s.\n", display.Count(len(report.Damage)+len(report.Faults), "fault"), display.Count(report.Sessions, "session"))
+		fmt.Fprintf(out, "FAILED: %s found in %s.\n",
+			display.Count(len(report.Damage)+len(report.Faults), "fault"), display.Count(report.Sessions, "session"))
 		return
 	}
 	fmt.Fprintf(out, "Intact: %s.\n", contents(report))
@@ -80,10 +83,12 @@ func printReport(out io.Writer, report client.Report, ownKey string, ofLedger bo
 	case ownKey:
 		fmt.Fprintf(out, "Signed by this ledger's key, %s.\n", report.Signer)
 	default:
-		fmt.Fprintf(out, "Signed by another ledger's key, %s. Anyone can make a key: compare it with what `kamaji verify` prints there.\n", report.Signer)
+		fmt.Fprintf(out, "Signed by another ledger's key, %s. Anyone can make a key: "+
+			"compare it with what `kamaji verify` prints there.\n", report.Signer)
 	}
 	for _, session := range report.Unsigned {
-		fmt.Fprintf(out, "But not the end of session %s, where a cut would not show. A crash can cause this; its next turn signs it.\n", session)
+		fmt.Fprintf(out, "But not the end of session %s, where a cut would not show. A crash can cause this; "+
+			"its next turn signs it.\n", session)
 	}
 	fmt.Fprintln(out, whatSignaturesProve)
 }

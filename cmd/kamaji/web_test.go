@@ -106,7 +106,8 @@ func TestWebPrintsItsAddressAndServesUntilInterrupted(t *testing.T) {
 		must(t, err)
 		return response.Status + string(body)
 	}
-	if page, bare := get(address.String()), get("http://"+address.Host); !strings.HasPrefix(page, "200 OK<!doctype html>") || !strings.HasPrefix(bare, "401") {
+	if page, bare := get(address.String()), get("http://"+address.Host); !strings.HasPrefix(page, "200 OK<!doctype html>") ||
+		!strings.HasPrefix(bare, "401") {
 		t.Errorf("with the token: %.40s; without: %.40s", page, bare)
 	}
 	metrics := "http://" + regexp.MustCompile(`metrics" address=(\S+)`).FindStringSubmatch(u.Get(w.log))[1]
@@ -162,7 +163,9 @@ func TestExportWritesASessionAsOnePage(t *testing.T) {
 	u.playSteps(scripted.Use("shell_execute", `{"command":"echo made > by-a-command"}`), scripted.Say("It is **done**."))
 	u.do("run", "--profile", "unrestricted", "<make> it")
 	page := u.do("export", "last", "--html")
-	for _, part := range []string{"<!doctype html>", "&lt;make&gt; it", "<strong>done</strong>", "turn.finished", `<div class="added"><i>1</i><span>made`} {
+	for _, part := range []string{
+		"<!doctype html>", "&lt;make&gt; it", "<strong>done</strong>", "turn.finished", `<div class="added"><i>1</i><span>made`,
+	} {
 		if !strings.Contains(page, part) {
 			t.Errorf("the page lacks %s", part)
 		}

@@ -23,7 +23,8 @@ func (a *App) ServeRemote(attended bool) error {
 		return request, err
 	}
 	_, err := agents.Serve(ctx, agents.Options{Bus: a.Bus, Ledger: a.Ledger, Submits: complete})
-	return errors.Join(err, a.ServeTracker(ctx), permissions.Serve(ctx, a.permissions(Services{})), cluster.RelayQueries(ctx, a.Bus, a.Config.Workspace))
+	return errors.Join(err, a.ServeTracker(ctx), permissions.Serve(ctx, a.permissions(Services{})),
+		cluster.RelayQueries(ctx, a.Bus, a.Config.Workspace))
 }
 
 // ServeAgents starts the services of a serve process, which takes up to capacity

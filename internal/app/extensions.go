@@ -25,7 +25,8 @@ func (a *App) serveProject(ctx context.Context) error {
 func (a *App) serveProblems(ctx context.Context, ofTools ...func() []string) error {
 	return protocol.ListProblems.Serve(ctx, a.Bus, func(context.Context, struct{}) ([]string, error) {
 		personas := agents.PersonasOf(project.PersonasOf(a.Config.ConfigDir, a.Config.Trust()))
-		problems := slices.Concat(personas.Problems, a.Skills().Load(a.Config.Workspace).Problems, project.SkippedInstructions(a.Config.ConfigDir, a.Config.Workspace))
+		problems := slices.Concat(personas.Problems, a.Skills().Load(a.Config.Workspace).Problems,
+			project.SkippedInstructions(a.Config.ConfigDir, a.Config.Workspace))
 		for _, more := range ofTools {
 			problems = append(problems, more()...)
 		}
