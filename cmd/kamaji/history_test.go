@@ -94,7 +94,7 @@ func TestAnUndoThatLeavesAFileOutFails(t *testing.T) {
 	u.Put(".gitignore", "*.db\nbuild/\n")
 	for command, status := range map[string]int{"touch made; mkdir build": 0, "touch made; mkfifo pipe": exitFailed} {
 		u.do(free("tool", "shell_execute", command)...)
-		u.expect(u.start("undo", "--yes"), status, "Undid 1 change", "Not on record")
+		u.expect(u.start("undo", "--yes"), status, "Undid 1 change", "Not recorded")
 		if u.Has("made") {
 			t.Error("what was on record is not undone")
 		}

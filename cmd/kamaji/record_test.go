@@ -73,7 +73,7 @@ func TestExportVerifyAndImportElsewhere(t *testing.T) {
 	piped := other.command("import", "-")
 	piped.Stdin = strings.NewReader(exported)
 	must(t, piped.Start())
-	other.expect(piped, 0, root, "rights that it records")
+	other.expect(piped, 0, root, "grant nothing here")
 	other.expect(other.start("import", "good.jsonl"), 0, "0 events added")
 	if other.do("log", root, "--json") != u.do("log", root, "--json") {
 		t.Fatal("the imported session differs")
