@@ -51,7 +51,7 @@ func (s *surface) style(style styled.Style) tcell.Style {
 	drawn := tcell.StyleDefault.Foreground(color).Background(s.background).
 		Dim(style.Tone() == styled.Faint && color == tcell.ColorDefault).
 		Bold(style&styled.Bold != 0).Italic(style&styled.Italic != 0).
-		Underline(style&styled.Underline != 0)
+		Underline(style&styled.Underline != 0).StrikeThrough(style&styled.Strike != 0)
 	switch {
 	case style&styled.Chosen == 0:
 		return drawn
