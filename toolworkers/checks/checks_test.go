@@ -51,14 +51,20 @@ func TestDetection(t *testing.T) {
 		check, test string
 	}{
 		{files{"go.mod": "", "Makefile": "test:"}, "go vet ./... && make test", "make test"},
-		{files{"package.json": `{"scripts": {"lint": "x"}}`, "web/package.json": `{"scripts": {"test": "x"}}`}, "npm run lint && (cd ./web && npm run test)", "(cd ./web && npm run test)"},
-		{files{"package.json": `{"scripts": {"test": "x"}}`, "web/package.json": `{"scripts": {"test": "x"}}`}, "npm run test", "npm run test"},
+		{files{"package.json": `{"scripts": {"lint": "x"}}`, "web/package.json": `{"scripts": {"test": "x"}}`},
+			"npm run lint && (cd ./web && npm run test)", "(cd ./web && npm run test)"},
+		{files{"package.json": `{"scripts": {"test": "x"}}`, "web/package.json": `{"scripts": {"test": "x"}}`},
+			"npm run test", "npm run test"},
 		{files{"pyproject.toml": "", "src/app/tests/test_a.py": "", "bin/pytest": ""}, "pytest -q", "pytest -q"},
 		{files{"services/api/pytest.ini": "", "bin/pytest": ""}, "(cd ./services/api && pytest -q)", "(cd ./services/api && pytest -q)"},
-		{files{"go.mod": "", "a/a_test.go": "", "Makefile": "test:"}, "go vet ./... && go test ./... && make test", "go test ./... && make test"},
+		{files{"go.mod": "", "a/a_test.go": "", "Makefile": "test:"},
+			"go vet ./... && go test ./... && make test", "go test ./... && make test"},
 		{files{"package.json": `{"scripts": {"lint": "x"}}`, "pytest.ini": "", "bin/pytest": ""}, "npm run lint && pytest -q", "pytest -q"},
 		{
-			files{"go.mod": "", "ui/package.json": `{"scripts": {"test": "x"}}`, "docs/package.json": `{"scripts": {"test": "x"}}`, "a_test.go": ""},
+			files{
+				"go.mod": "", "ui/package.json": `{"scripts": {"test": "x"}}`,
+				"docs/package.json": `{"scripts": {"test": "x"}}`, "a_test.go": "",
+			},
 			"go vet ./... && go test ./... && (cd ./ui && npm run test)", "go test ./... && (cd ./ui && npm run test)",
 		},
 		{files{"pom.xml": "", "mvnw": ""}, "./mvnw -B test", "./mvnw -B test"},
@@ -71,7 +77,8 @@ func TestDetection(t *testing.T) {
 		{files{"package.json": `{"scripts": {"test": "x"}}`, "pnpm-lock.yaml": "", "bin/pnpm": ""}, "pnpm run test", "pnpm run test"},
 		{files{"package.json": `{"scripts": {"test": "x"}}`, "yarn.lock": ""}, "npm run test", "npm run test"},
 		{files{"package.json": `{"scripts": {`}, "npm run test", "npm run test"},
-		{files{"package.json": `{"scripts": {"test": "echo \"Error: no test specified\""}}`, "Makefile": "test:"}, "make test", "make test"},
+		{files{"package.json": `{"scripts": {"test": "echo \"Error: no test specified\""}}`, "Makefile": "test:"},
+			"make test", "make test"},
 		{files{"pyproject.toml": "[tool.pytest.ini_options]", "bin/pytest": ""}, "pytest -q", "pytest -q"},
 		{files{"tests/test_a.py": ""}, "python3 -m pytest -q", "python3 -m pytest -q"},
 		{files{"test_a.py": "", ".venv/bin/pytest": ""}, ".venv/bin/python -m pytest -q", ".venv/bin/python -m pytest -q"},
@@ -90,7 +97,8 @@ func TestDetection(t *testing.T) {
 				content[name] = saved(text)
 			}
 			root, runner := setUp(t, content, "")
-			check, test := orError(Checker{Runner: runner}.detectCheck(root)), orError(Checker{Runner: runner}.testCommand(root, testInput{}))
+			check, test := orError(Checker{Runner: runner}.detectCheck(root)), orError(Checker{Runner: runner}.testCommand(root,
+				testInput{}))
 			if !matches(check, c.check) || !matches(test, c.test) {
 				t.Errorf("%q: got %q and %q", content, check, test)
 			}
@@ -164,14 +172,17 @@ func TestRunCheck(t *testing.T) {
 		return result, string(encoded), err
 	}
 	result, facts, err := run("echo $CI", `{"confidence": 0}`)
-	if err != nil || result.Failed || result.Output != "$ echo $CI\ntrue\n[passed]" || facts != `{"command":"echo $CI","exit_code":0,"passed":true,"confidence":0}` {
+	if err != nil || result.Failed || result.Output != "$ echo $CI\ntrue\n[passed]" ||
+		facts != `{"command":"echo $CI","exit_code":0,"passed":true,"confidence":0}` {
 		t.Errorf("got %+v, %s and %v", result, facts, err)
 	}
 	result, facts, err = run("exit 2", `{}`)
 	if err != nil || !result.Failed || *result.ExitCode != 2 || facts != `{"command":"exit 2","exit_code":2,"passed":false}` {
 		t.Errorf("got %+v, %s and %v", result, facts, err)
 	}
-	for check, why := range map[string]string{"sh -c 'exit 4' | cat": "behind a pipe", "echo 'Ran 0 tests in 0.0s'": "unittest ran no tests"} {
+	for check, why := range map[string]string{
+		"sh -c 'exit 4' | cat": "behind a pipe", "echo 'Ran 0 tests in 0.0s'": "unittest ran no tests",
+	} {
 		if result, _, err = run(check, `{}`); err != nil || !result.Failed || !strings.Contains(result.Output, why) {
 			t.Errorf("%s gave %+v and %v", check, result, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/kamaji/kamaji/internal/shellsyntax"
+	"github.com/kamaji/kamaji/workspace"
 )
 
 // maxDefiningFiles bounds how far a check's scripts are followed.
@@ -33,15 +34,16 @@ var settingsOf = map[string]string{
 var (
 	interpreters = strings.Fields("python node deno tsx ts-node ruby perl php")
 	// wrappers run the command that follows them. "run" and "exec" are uv's, Poetry's and the like.
-	wrappers = strings.Fields("env time timeout nice nohup command exec run xvfb-run npx bunx uv uvx poetry pipenv pdm hatch bundle cross-env c8 nyc coverage")
-	// checkWords tell a script that judges a program from the program itself, which the
+	wrappers = strings.Fields("env time timeout nice nohup command exec run xvfb-run " +
+		"npx bunx uv uvx poetry pipenv pdm hatch bundle cross-env c8 nyc coverage")
+	// checkWords, in a script's name, mark it as a check and not as the program that the
 	// agent was asked to change.
 	checkWords = strings.Fields("test tests runtests check checks lint verify validate spec smoke grade ci run runner")
 )
 
-// definer finds the files that say what a command does. It reads scripts as text and
-// runs nothing, so it misses a name that only a run would give.
-type definer struct {
+// fileFinder finds the files that say what a command does. It parses scripts and
+// runs nothing, so it misses file names that are computed at run time.
+type fileFinder struct {
 	// read returns a file's text, and whether it is there. Paths are from the workspace.
 	read func(path string) (string, bool)
 	glob func(pattern string) []string
@@ -50,14 +52,14 @@ type definer struct {
 	visited map[string]bool // targets and package scripts
 }
 
-func (d *definer) define(command string) []string {
-	d.visited = map[string]bool{}
+func findDefiningFiles(command string, read func(string) (string, bool), glob func(string) []string) []string {
+	d := fileFinder{read: read, glob: glob, visited: map[string]bool{}}
 	d.script(".", command)
 	return d.paths
 }
 
 // add reports whether the path is new.
-func (d *definer) add(path string) bool {
+func (d *fileFinder) add(path string) bool {
 	if slices.Contains(d.paths, path) || len(d.paths) >= maxDefiningFiles {
 		return false
 	}
@@ -65,25 +67,25 @@ func (d *definer) add(path string) bool {
 	return true
 }
 
-func (d *definer) firstVisit(key ...string) bool {
+func (d *fileFinder) firstVisit(key ...string) bool {
 	joined := strings.Join(key, "\x00")
 	first := !d.visited[joined]
 	d.visited[joined] = true
 	return first
 }
 
-func (d *definer) script(dir, text string) {
-	statements, _ := shellsyntax.Parse(strings.ReplaceAll(text, "\r\n", "\n")) // a shell runs what comes before a mistake
+func (d *fileFinder) script(dir, text string) {
+	statements, _ := shellsyntax.Parse(strings.ReplaceAll(text, "\r\n", "\n")) // a shell runs what comes before a syntax error
 	d.statements(dir, statements, true)
 }
 
-// statements follows cd through one shell's statements. decides is set if it is their
+// statements follows cd through one shell's statements. statusCounts is set if it is their
 // exit status that counts, and not what they print.
-func (d *definer) statements(dir string, statements []*syntax.Stmt, decides bool) {
+func (d *fileFinder) statements(dir string, statements []*syntax.Stmt, statusCounts bool) {
 	visit := func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.Subshell:
-			d.statements(dir, node.Stmts, decides)
+			d.statements(dir, node.Stmts, statusCounts)
 			return false
 		case *syntax.CmdSubst:
 			d.statements(dir, node.Stmts, false)
@@ -94,12 +96,12 @@ func (d *definer) statements(dir string, statements []*syntax.Stmt, decides bool
 		case *syntax.BinaryCmd:
 			if shellsyntax.IsPipe(node) {
 				d.statements(dir, []*syntax.Stmt{node.X}, false)
-				d.statements(dir, []*syntax.Stmt{node.Y}, decides)
+				d.statements(dir, []*syntax.Stmt{node.Y}, statusCounts)
 				return false
 			}
 		case *syntax.Stmt:
 			if call, isCall := node.Cmd.(*syntax.CallExpr); isCall {
-				dir = d.call(dir, literals(call.Args), decides && !slices.ContainsFunc(node.Redirs, exchangesData))
+				dir = d.call(dir, literals(call.Args), statusCounts && !slices.ContainsFunc(node.Redirs, redirectsData))
 			}
 		}
 		return true
@@ -107,16 +109,16 @@ func (d *definer) statements(dir string, statements []*syntax.Stmt, decides bool
 	shellsyntax.Walk(statements, visit)
 }
 
-// exchangesData reports whether a redirection gives a program input, or keeps its output to compare.
-func exchangesData(redirect *syntax.Redirect) bool {
+// redirectsData reports whether a redirection gives a program input, or keeps its output to compare.
+func redirectsData(redirect *syntax.Redirect) bool {
 	target := literal(redirect.Word.Parts)
 	isLog := strings.HasPrefix(target, "/dev/") || strings.Contains(filepath.Base(target), "log")
 	return redirect.Op != syntax.DplOut && redirect.N == nil && !isLog
 }
 
-const unknownWord = "./"
+const expansionPlaceholder = "./"
 
-// literals takes an expansion for the current folder, so that "$ROOT/ci.sh" is ./ci.sh.
+// literals treats any expansion as the current folder, so that "$ROOT/ci.sh" is ./ci.sh.
 func literals(words []*syntax.Word) []string {
 	texts := make([]string, len(words))
 	for i, word := range words {
@@ -135,25 +137,27 @@ func literal(parts []syntax.WordPart) (text string) {
 		case *syntax.DblQuoted:
 			text += literal(part.Parts)
 		default:
-			text += unknownWord
+			text += expansionPlaceholder
 		}
 	}
 	return text
 }
 
 // call returns the folder that the next command runs in.
-func (d *definer) call(dir string, words []string, decides bool) string {
-	for len(words) > 0 && (slices.Contains(wrappers, words[0]) || strings.ContainsAny(words[0][:min(len(words[0]), 1)], "-0123456789") || strings.Contains(words[0], "=")) {
-		words = words[1:]
-	}
-	if len(words) == 0 {
+func (d *fileFinder) call(dir string, words []string, statusCounts bool) string {
+	start := slices.IndexFunc(words, func(word string) bool {
+		isOptionOrNumber := word != "" && strings.ContainsAny(word[:1], "-0123456789")
+		return !slices.Contains(wrappers, word) && !isOptionOrNumber && !strings.Contains(word, "=")
+	})
+	if start < 0 {
 		return dir
 	}
-	program, arguments := strings.TrimRight(filepath.Base(words[0]), "0123456789."), words[1:]
-	program = cmp.Or(program, words[0])
+	words = words[start:]
+	program := cmp.Or(strings.TrimRight(filepath.Base(words[0]), "0123456789."), words[0])
+	arguments := words[1:]
 	switch {
 	case program == "cd":
-		return from(dir, optionValue(words, "cd"))
+		return workspace.Abs(dir, optionValue(words, "cd"))
 	case program == "make" || program == "gmake":
 		d.make(dir, arguments)
 	case slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, program):
@@ -161,41 +165,34 @@ func (d *definer) call(dir string, words []string, decides bool) string {
 	case slices.Contains([]string{"turbo", "lerna", "nx"}, program):
 		d.packages(dir, arguments)
 	case program == "python" && slices.Contains(arguments, "-m"):
-		d.call(dir, arguments[slices.Index(arguments, "-m")+1:], decides)
+		d.call(dir, arguments[slices.Index(arguments, "-m")+1:], statusCounts)
 	case shellsyntax.ScriptIndex(words) >= 0:
 		d.script(dir, words[shellsyntax.ScriptIndex(words)])
 	case program == "source", program == ".": // a library, which may be the code under test
 		d.scriptFile(dir, d.firstFile(dir, arguments), true, false)
 	case shellsyntax.IsShell(program):
-		d.scriptFile(dir, d.firstFile(dir, arguments), true, decides)
+		d.scriptFile(dir, d.firstFile(dir, arguments), true, statusCounts)
 	case slices.Contains(interpreters, program) && !slices.Contains(arguments, "--test"):
-		d.scriptFile(dir, d.firstFile(dir, arguments), false, decides)
+		d.scriptFile(dir, d.firstFile(dir, arguments), false, statusCounts)
 	case settingsOf[program] != "":
 		d.settings(dir, program, arguments)
 	case strings.Contains(words[0], "/"):
-		d.scriptFile(dir, words[0], false, decides)
+		d.scriptFile(dir, words[0], false, statusCounts)
 	}
 	return dir
 }
 
-// firstFile passes over options and their values, as in bash -o pipefail ci.sh.
-func (d *definer) firstFile(dir string, arguments []string) string {
+// firstFile skips options and their values, as in bash -o pipefail ci.sh.
+func (d *fileFinder) firstFile(dir string, arguments []string) string {
 	for _, word := range arguments {
-		if _, exists := d.read(from(dir, word)); exists {
+		if _, exists := d.read(workspace.Abs(dir, word)); exists {
 			return word
 		}
 	}
 	return ""
 }
 
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
-}
-
-func (d *definer) settings(dir, program string, arguments []string) {
+func (d *fileFinder) settings(dir, program string, arguments []string) {
 	for name := range strings.FieldsSeq(settingsOf[program]) {
 		d.add(filepath.Join(dir, name))
 	}
@@ -206,15 +203,22 @@ func (d *definer) settings(dir, program string, arguments []string) {
 	}
 }
 
-// scriptFile counts a file that is named like a check, and a shell script whose exit status decides.
-func (d *definer) scriptFile(dir, name string, isShell, decides bool) {
-	name = from(dir, name)
+// scriptFile adds a file that is named like a check, or a shell script whose exit status counts.
+func (d *fileFinder) scriptFile(dir, name string, isShell, statusCounts bool) {
+	name = workspace.Abs(dir, name)
 	text, exists := d.read(name)
 	firstLine, _, _ := strings.Cut(text, "\n")
 	isShell = isShell || strings.HasSuffix(name, ".sh") || strings.HasPrefix(firstLine, "#!") && strings.Contains(firstLine+" ", "sh ")
-	words := strings.FieldsFunc(strings.ToLower(filepath.Base(filepath.Dir(name))+"/"+filepath.Base(name)), func(r rune) bool { return !unicode.IsLetter(r) })
-	named := slices.ContainsFunc(words, func(word string) bool { return slices.Contains(checkWords, word) || word == "scripts" && decides })
-	if exists && (named || isShell && decides) && d.add(name) && isShell {
+	shortName := strings.ToLower(filepath.Base(filepath.Dir(name)) + "/" + filepath.Base(name))
+	words := strings.FieldsFunc(shortName, func(r rune) bool { return !unicode.IsLetter(r) })
+	named := slices.ContainsFunc(words, func(word string) bool {
+		return slices.Contains(checkWords, word) || word == "scripts" && statusCounts
+	})
+	if !exists || !named && (!isShell || !statusCounts) {
+		return
+	}
+	isNew := d.add(name)
+	if isNew && isShell {
 		d.script(dir, text)
 		if own := filepath.Dir(name); own != dir { // many scripts go to their own folder first
 			d.script(own, text)
@@ -222,9 +226,9 @@ func (d *definer) scriptFile(dir, name string, isShell, decides bool) {
 	}
 }
 
-func (d *definer) make(dir string, arguments []string) {
+func (d *fileFinder) make(dir string, arguments []string) {
 	folder := optionValue(arguments, "-C", "--directory")
-	if folder != unknownWord {
+	if folder != expansionPlaceholder {
 		d.makeIn(filepath.Join(dir, folder), arguments)
 		return
 	}
@@ -233,7 +237,7 @@ func (d *definer) make(dir string, arguments []string) {
 	}
 }
 
-func (d *definer) makeIn(dir string, arguments []string) {
+func (d *fileFinder) makeIn(dir string, arguments []string) {
 	names := makefiles
 	if named := optionValue(arguments, "-f", "--file"); named != "" {
 		names = []string{named}
@@ -273,7 +277,7 @@ func (d *definer) makeIn(dir string, arguments []string) {
 // everyPackage are the arguments by which a package manager runs a script in other packages.
 var everyPackage = strings.Fields("--workspaces -ws --workspace -w -r --recursive --filter workspaces workspace")
 
-func (d *definer) packageManager(dir string, arguments []string) {
+func (d *fileFinder) packageManager(dir string, arguments []string) {
 	dir = filepath.Join(dir, optionValue(arguments, "--prefix", "-C", "--dir", "--cwd"))
 	arguments = slices.Clone(arguments)
 	if slices.Contains(arguments, "t") {
@@ -287,8 +291,9 @@ func (d *definer) packageManager(dir string, arguments []string) {
 	}
 }
 
-func (d *definer) packages(dir string, arguments []string) {
-	for _, manifest := range slices.Concat(d.glob(filepath.Join(dir, "*", packageJSON)), d.glob(filepath.Join(dir, "*", "*", packageJSON))) {
+func (d *fileFinder) packages(dir string, arguments []string) {
+	manifests := slices.Concat(d.glob(filepath.Join(dir, "*", packageJSON)), d.glob(filepath.Join(dir, "*", "*", packageJSON)))
+	for _, manifest := range manifests {
 		if !strings.Contains(manifest, "node_modules/") {
 			d.packageScript(filepath.Dir(manifest), arguments)
 		}
@@ -296,7 +301,7 @@ func (d *definer) packages(dir string, arguments []string) {
 }
 
 // packageScript follows the script that some arguments name, and reports whether they do.
-func (d *definer) packageScript(dir string, arguments []string) bool {
+func (d *fileFinder) packageScript(dir string, arguments []string) bool {
 	manifest := filepath.Join(dir, packageJSON)
 	text, exists := d.read(manifest)
 	if exists {

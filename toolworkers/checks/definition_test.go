@@ -15,8 +15,10 @@ import (
 func TestWhatDefinesACheck(t *testing.T) {
 	root, runner := setUp(t, files{
 		"Makefile": "PY := python3\ninclude rules.mk\nall:\n\t./deploy.sh\ntest: lint\n\t@$(PY) verify.py && \\\r\n\t$(MAKE) -C sub\n",
-		"rules.mk": "lint: ; sh lint.sh\n", "sub/Makefile": "it:\n\t./go\n", "sub/go": "#!/usr/bin/env bash\n\"$ROOT/inner.sh\"\n", "sub/inner.sh": "",
-		"deploy.sh": "", "lint.sh": "", "verify.py": "", "app.py": "", "greet.sh": "", "pytest.ini": "", "tests/test_a.py": "", "loop.sh": "./loop.sh",
+		"rules.mk": "lint: ; sh lint.sh\n", "sub/Makefile": "it:\n\t./go\n",
+		"sub/go": "#!/usr/bin/env bash\n\"$ROOT/inner.sh\"\n", "sub/inner.sh": "",
+		"deploy.sh": "", "lint.sh": "", "verify.py": "", "app.py": "", "greet.sh": "",
+		"pytest.ini": "", "tests/test_a.py": "", "loop.sh": "./loop.sh",
 		"web/package.json":   `{"scripts": {"pretest": "npm run gen", "gen": "node scripts/gen.js", "test": "jest", "other": "./x.sh"}}`,
 		"web/scripts/gen.js": "", "web/jest.config.js": "", "web/x.sh": "", "secret.sh": "", "checkout.py": "", "run.py": "",
 		"loop/Makefile": "include mk/*.mk\n", "loop/mk/t.mk": "test:\n\tfor d in a; do make -C $$d test; done\n", "loop/a/Makefile": "",
@@ -61,7 +63,8 @@ func TestWhatDefinesACheck(t *testing.T) {
 func TestOnlyTheCheckGoesBackInAFileThatHoldsMore(t *testing.T) {
 	for _, c := range []struct{ path, was, is, want string }{
 		{"package.json", `{"version": "1", "scripts": {"test": "a"}}`, `{"version":"2","scripts":{"test":"a"}}`, ""},
-		{"package.json", `{"version": "1", "scripts": {"test": "a"}}`, `{"version":"2","scripts":{}}`, `{"scripts":{"test":"a"},"version":"2"}`},
+		{"package.json", `{"version": "1", "scripts": {"test": "a"}}`,
+			`{"version":"2","scripts":{}}`, `{"scripts":{"test":"a"},"version":"2"}`},
 		{"pyproject.toml", "[project]\nv = 1\n[tool.pytest]\na = 1", "[project]\nv = 2\n[tool.pytest]\na = 1\n\n", ""},
 		{"pyproject.toml", "[tool.pytest]\na = 1\n", "[tool.pytest]\na = 2\n[project]\nv = 2", "[project]\nv = 2\n[tool.pytest]\na = 1\n"},
 		{"conftest.py", "import os\n", "import os\n@fixture\ndef db(): pass\n", ""},
@@ -70,7 +73,7 @@ func TestOnlyTheCheckGoesBackInAFileThatHoldsMore(t *testing.T) {
 		file := func(content string) events.CheckFile {
 			return events.CheckFile{Path: c.path, Content: []byte(content), Mode: 0o644}
 		}
-		if got := string(restored(file(c.was), file(c.is)).Content); got != cmp.Or(c.want, c.is) {
+		if got := string(originalVersion(file(c.was), file(c.is)).Content); got != cmp.Or(c.want, c.is) {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

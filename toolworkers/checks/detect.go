@@ -15,12 +15,12 @@ import (
 type commands struct {
 	kind       string
 	extensions string // of its test files
-	alone      bool   // its commands do not reach the projects of its kind below it
+	standalone bool   // its commands do not cover nested projects of the same kind
 	check      string
 	test       func(selection) (string, error)
 }
 
-// taskRunner is the kind of Make and its like, whose tasks may run any other kind.
+// taskRunner is the kind of Make and similar tools, whose tasks may run any other kind.
 const taskRunner = "tasks"
 
 // detect returns every kind of project that a folder is.
@@ -39,7 +39,7 @@ func goModule(p project) (commands, bool) {
 		all = "work" // every module of a go.work
 	}
 	return commands{
-		kind: "go", extensions: ".go", alone: p.has("go.mod"),
+		kind: "go", extensions: ".go", standalone: p.has("go.mod"),
 		check: "go vet " + all + " && go test " + all,
 		test: func(s selection) (string, error) {
 			packages := all
@@ -98,16 +98,17 @@ func npm(p project) (commands, bool) {
 		}
 	}
 	return commands{
-		kind: "npm", extensions: ".js .jsx .mjs .cjs .ts .tsx .mts .cts", alone: manifest.Scripts["test"] == "",
+		kind: "npm", extensions: ".js .jsx .mjs .cjs .ts .tsx .mts .cts", standalone: manifest.Scripts["test"] == "",
 		check: strings.Join(steps, " && "),
 		test:  func(s selection) (string, error) { return npmTest(manager, manifest.Scripts["test"], s) },
 	}, len(steps) > 0
 }
 
 func packageManager(p project, declared string) string {
-	for _, manager := range [][]string{{"pnpm", "pnpm-lock.yaml"}, {"yarn", "yarn.lock"}, {"bun", "bun.lock*"}} {
-		if (strings.HasPrefix(declared, manager[0]+"@") || declared == "" && p.hasAbove(manager[1]) != "") && p.installed(manager[0]) {
-			return manager[0]
+	for _, manager := range []struct{ name, lockFile string }{{"pnpm", "pnpm-lock.yaml"}, {"yarn", "yarn.lock"}, {"bun", "bun.lock*"}} {
+		chosen := strings.HasPrefix(declared, manager.name+"@") || declared == "" && p.findUpward(manager.lockFile) != ""
+		if chosen && p.installed(manager.name) {
+			return manager.name
 		}
 	}
 	return "npm"
@@ -137,16 +138,18 @@ func npmTest(manager, script string, s selection) (string, error) {
 }
 
 func pytest(p project) (commands, bool) {
-	configured := p.has("pytest.ini", ".pytest.ini", "pytest.toml") || strings.Contains(p.read("pyproject.toml")+p.read("setup.cfg")+p.read("tox.ini"), "pytest")
+	configured := p.has("pytest.ini", ".pytest.ini", "pytest.toml") ||
+		strings.Contains(p.read("pyproject.toml")+p.read("setup.cfg")+p.read("tox.ini"), "pytest")
 	hasTests := func(p project) bool {
-		return p.has("conftest.py", "test_*.py", "*_test.py", "test*/conftest.py", "test*/test_*.py", "test*/*_test.py", "test*/*/test_*.py")
+		return p.has("conftest.py", "test_*.py", "*_test.py", "test*/conftest.py",
+			"test*/test_*.py", "test*/*_test.py", "test*/*/test_*.py")
 	}
 	isPython := p.has("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 	if !configured && !hasTests(p) && (!isPython || !slices.ContainsFunc(p.below(), hasTests)) {
 		return commands{}, false
 	}
 	runner := "python3 -m pytest"
-	if found := p.hasAbove(".venv/bin/pytest", "venv/bin/pytest", "env/bin/pytest"); found != "" {
+	if found := p.findUpward(".venv/bin/pytest", "venv/bin/pytest", "env/bin/pytest"); found != "" {
 		runner = line(filepath.Join(filepath.Dir(found), "python"), "-m", "pytest")
 	} else if p.installed("pytest") {
 		runner = "pytest"
@@ -165,7 +168,7 @@ func maven(p project) (commands, bool) {
 	if p.has("mvnw") {
 		command = "./mvnw -B test"
 	}
-	return whole("maven", command, command), p.has("pom.xml")
+	return unfilterable("maven", command, command), p.has("pom.xml")
 }
 
 func gradle(p project) (commands, bool) {
@@ -173,7 +176,8 @@ func gradle(p project) (commands, bool) {
 	if p.has("gradlew") {
 		program = "./gradlew"
 	}
-	return whole("gradle", program+" check", program+" test"), p.has("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+	found := p.has("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+	return unfilterable("gradle", program+" check", program+" test"), found
 }
 
 func makefile(p project) (commands, bool) {
@@ -191,7 +195,9 @@ func mise(p project) (commands, bool) {
 		_ = toml.Unmarshal([]byte(p.read(name)), &config) // a broken file declares no task
 	}
 	return tasks("mise run", func(name string) bool {
-		return config.Tasks[name] != nil || slices.ContainsFunc(strings.Fields(miseTaskFolders), func(folder string) bool { return p.has(folder + "/" + name) })
+		return config.Tasks[name] != nil || slices.ContainsFunc(strings.Fields(miseTaskFolders), func(folder string) bool {
+			return p.has(folder + "/" + name)
+		})
 	})
 }
 
@@ -206,11 +212,11 @@ func tasks(runner string, defines func(name string) bool) (commands, bool) {
 	if runner == "make" {
 		between = " " // so that a target that both need is made once
 	}
-	return whole(taskRunner, runner+" "+strings.Join(defined, between), runner+" "+defined[len(defined)-1]), true
+	return unfilterable(taskRunner, runner+" "+strings.Join(defined, between), runner+" "+defined[len(defined)-1]), true
 }
 
-// whole is for a kind whose tests Kamaji can only run all together.
-func whole(kind, check, test string) commands {
+// unfilterable is for a kind whose tests can only be run all together.
+func unfilterable(kind, check, test string) commands {
 	return commands{kind: kind, check: check, test: func(s selection) (string, error) {
 		if s.path+s.filter != "" {
 			return "", fmt.Errorf("`%s` cannot pick tests; leave out path and filter, or use shell_execute", test)

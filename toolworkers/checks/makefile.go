@@ -50,7 +50,8 @@ func (m *makeRules) addRules(targets, needs []string) (added []*makeRule) {
 	for _, target := range targets {
 		rule := cmp.Or(m.rules[target], &makeRule{})
 		rule.needs = append(rule.needs, needs...)
-		m.rules[target], added = rule, append(added, rule)
+		m.rules[target] = rule
+		added = append(added, rule)
 		if m.first == "" && !strings.HasPrefix(target, ".") {
 			m.first = target
 		}

@@ -6,9 +6,9 @@ import (
 	"sync"
 )
 
-// runnerReport is how a test runner says that it ran no tests, and that it ran some.
-// Many say both in one run, about different packages.
-type runnerReport struct {
+// runnerPatterns match a test runner's output when it ran no tests, and when it ran some.
+// Many print both in one run, about different packages.
+type runnerPatterns struct {
 	runner     string
 	none, some *regexp.Regexp
 }
@@ -16,18 +16,21 @@ type runnerReport struct {
 // never is a pattern that matches nothing.
 const never = `\z.`
 
-var runnerReports = sync.OnceValue(func() (reports []runnerReport) {
+var allRunnerPatterns = sync.OnceValue(func() (reports []runnerPatterns) {
 	for _, row := range [][3]string{
-		{"go test", `\?\s+\S+\s+\[no test files\]|ok\s.*\[no tests to run\]|go: warning: ".*" matched no packages`, `ok\s+\S+\s+(\(cached\)|[\d.]+s)[^\[\n]*$|--- PASS`},
+		{"go test", `\?\s+\S+\s+\[no test files\]|ok\s.*\[no tests to run\]|go: warning: ".*" matched no packages`,
+			`ok\s+\S+\s+(\(cached\)|[\d.]+s)[^\[\n]*$|--- PASS`},
 		{"go test", `--- SKIP`, `\s*--- PASS`},
 		{"make", `make: .(test|check)' is up to date`, never},
 		{"pytest", `s+ +\[100%\]`, `[.sxX]*[.xX][.sxX]* +\[ *\d+%\]`},
 		{"cargo test", `test result: ok\. 0 passed`, `test result: ok\. [1-9]`},
-		{"pytest", `[= ]*(no tests ran|(\d+ (skipped|deselected|warnings?),? )*\d+ (skipped|deselected)(, \d+ warnings?)?|(no|\d+(/\d+)?) tests? collected.*) in [\d.]+s`, `.*\b\d+ x?passed.* in [\d.]+s`},
+		{"pytest", `[= ]*(no tests ran|(\d+ (skipped|deselected|warnings?),? )*\d+ (skipped|deselected)(, \d+ warnings?)?|` +
+			`(no|\d+(/\d+)?) tests? collected.*) in [\d.]+s`, `.*\b\d+ x?passed.* in [\d.]+s`},
 		{"Jest", `No tests found|Tests:\s+(\d+ (skipped|todo), )*\d+ total`, `Tests:.*\d+ passed`},
 		{"Vitest", `No test files found|\s*Tests\s+(no tests|\d+ (skipped|todo)( \| \d+ todo)? \()`, `\s*Tests\s+.*\d+ passed`},
 		{"Mocha", `\s*0 passing\b`, `\s*[1-9]\d* passing\b`},
-		{"the test runner", `[#ℹ] pass\s+0$|1\.\.0\b| 0 pass$|ok \| 0 passed`, `[#ℹ] pass\s+[1-9]|ok \d+( [^#]*)?$| [1-9]\d* pass$|ok \| [1-9]`},
+		{"the test runner", `[#ℹ] pass\s+0$|1\.\.0\b| 0 pass$|ok \| 0 passed`,
+			`[#ℹ] pass\s+[1-9]|ok \d+( [^#]*)?$| [1-9]\d* pass$|ok \| [1-9]`},
 		{"Maven", `(\[\w+\] )?(No tests to run\.|Tests are skipped\.|Tests run: 0,)`, `(\[\w+\] )?Tests run: [1-9]`},
 		{"Gradle", `> Task \S*:test (NO-SOURCE|SKIPPED)`, `> Task \S*:test( UP-TO-DATE| FROM-CACHE)?$`},
 		{"CTest", `No tests were found!!!`, `\d+% tests passed`},
@@ -37,7 +40,7 @@ var runnerReports = sync.OnceValue(func() (reports []runnerReport) {
 		{"dotnet test", `No test (is available|matches the given)`, `Passed! +- `},
 		{"mix test", `There are no tests to run|0 tests, 0 failures`, `[1-9]\d* (doc)?tests?, `},
 	} {
-		reports = append(reports, runnerReport{row[0], atLineStart(row[1]), atLineStart(row[2])})
+		reports = append(reports, runnerPatterns{row[0], atLineStart(row[1]), atLineStart(row[2])})
 	}
 	return reports
 })
@@ -48,7 +51,7 @@ func atLineStart(pattern string) *regexp.Regexp {
 
 // ranNoTests names a test runner whose output shows that it ran no test at all.
 func ranNoTests(output string) (runner string) {
-	for _, report := range runnerReports() {
+	for _, report := range allRunnerPatterns() {
 		if report.none.MatchString(output) && !report.some.MatchString(output) {
 			return report.runner
 		}

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
@@ -26,9 +28,11 @@ const (
 	maxChangeDiff   = 4 << 10
 )
 
-// Define returns a workspace's check. If one is asked for, it comes with the files that
-// define it, apart from those that are hidden: they go into the ledger.
-func (c Checker) Define(root string, asked *protocol.CheckInput, hidden func(path string) bool, keys secrets.Set) (check events.CheckDefinition, err error) {
+// Define returns a workspace's check. If asked is set, it includes the files that define
+// the check, except hidden ones, because their content goes into the ledger.
+func (c Checker) Define(
+	root string, asked *protocol.CheckInput, hidden func(path string) bool, keys secrets.Set,
+) (check events.CheckDefinition, err error) {
 	var in protocol.CheckInput
 	if asked != nil {
 		in = *asked
@@ -42,12 +46,10 @@ func (c Checker) Define(root string, asked *protocol.CheckInput, hidden func(pat
 		return check, err
 	}
 	// A file counts by the path that its links lead to, and only within the project.
-	folders := c.project(root).upward()
+	folders := c.project(root).ancestors()
 	top := folders[len(folders)-1].folder
 	usable := func(path string) bool {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(root, path)
-		}
+		path = workspace.Abs(root, path)
 		fromTop, err := workspace.Resolve(top, path)
 		fromRoot, _ := workspace.Resolve(root, path)
 		return err == nil && filepath.IsLocal(fromTop) && !hidden(fromRoot)
@@ -66,7 +68,7 @@ func (c Checker) Define(root string, asked *protocol.CheckInput, hidden func(pat
 		}
 		return paths
 	}
-	for _, path := range (&definer{read: read, glob: glob}).define(check.Command) {
+	for _, path := range findDefiningFiles(check.Command, read, glob) {
 		if usable(path) {
 			check.Files = append(check.Files, readDefining(root, path, keys))
 		}
@@ -74,7 +76,7 @@ func (c Checker) Define(root string, asked *protocol.CheckInput, hidden func(pat
 	return check, nil
 }
 
-// readDefining takes what is too large, or is not a regular file, for no file.
+// readDefining treats a file that is too large, or is not regular, as missing.
 func readDefining(root, path string, keys secrets.Set) events.CheckFile {
 	if filepath.IsAbs(path) {
 		path = relative(root, path)
@@ -94,16 +96,18 @@ func sameFile(a, b events.CheckFile) bool {
 	return bytes.Equal(a.Content, b.Content) && (a.Mode == 0) == (b.Mode == 0)
 }
 
-// changeOf tells how the check that a call is about to run differs from the turn's definition.
-func changeOf(call *tool.Call) (change protocol.CheckChange) {
+// definitionChange returns how the check that a call is about to run differs from the turn's definition.
+func definitionChange(call *tool.Call) (change protocol.CheckChange) {
 	if was, is := call.Check.Command, call.Approved.Command; was != "" && was != is {
-		change.Changed, change.Diff = []string{"its command"}, fmt.Sprintf("-%s\n+%s\n", was, is)
+		change.Changed = []string{"its command"}
+		change.Diff = fmt.Sprintf("-%s\n+%s\n", was, is)
 	}
 	for _, original := range call.Check.Files {
-		if now := readDefining(call.Workspace, original.Path, call.Secrets); !sameFile(restored(original, now), now) {
+		if now := readDefining(call.Workspace, original.Path, call.Secrets); !sameFile(originalVersion(original, now), now) {
 			change.Changed = append(change.Changed, original.Path)
 			// A link could lead to a file that the agent may not read.
-			if resolved, _ := filepath.EvalSymlinks(filepath.Join(call.Workspace, now.Path)); resolved == "" || resolved == filepath.Join(call.Workspace, now.Path) {
+			path := filepath.Join(call.Workspace, now.Path)
+			if resolved, _ := filepath.EvalSymlinks(path); resolved == "" || resolved == path {
 				change.Diff += workspace.Diff(original.Path, original.Content, now.Content)
 			}
 		}
@@ -112,7 +116,7 @@ func changeOf(call *tool.Call) (change protocol.CheckChange) {
 	return change
 }
 
-// runOriginal runs the check as it was defined on a copy of the code as it is. The
+// runOriginal runs the check as it was defined on a copy of the current code. The
 // workspace is left alone, so a crash cannot leave the old files in it.
 func (c Checker) runOriginal(ctx context.Context, call *tool.Call) (tool.Result, error) {
 	top, _ := c.root(call.Workspace, call.Workspace)
@@ -131,13 +135,14 @@ func (c Checker) runOriginal(ctx context.Context, call *tool.Call) (tool.Result,
 		return tool.Result{}, fmt.Errorf("put the check's files back in a copy: %w", err)
 	}
 	scope := call.Scope()
-	scope.Workspace, scope.Origin = filepath.Join(copied, relative(folder, call.Workspace)), cmp.Or(call.Origin, call.Workspace)
+	scope.Workspace = filepath.Join(copied, relative(folder, call.Workspace))
+	scope.Origin = cmp.Or(call.Origin, call.Workspace)
 	result, err := c.run(ctx, call, "run_check, as it was before this turn", scope, metadata{})
 	result.Output = strings.ReplaceAll(result.Output, copied, folder)
 	return result, err
 }
 
-// restore cannot be led out of the copy by a link.
+// restore puts the check's original files into the copy. It uses os.Root so that no symlink leads out of it.
 func restore(call *tool.Call, folder, copied string) error {
 	root, err := os.OpenRoot(copied)
 	if err != nil {
@@ -146,7 +151,7 @@ func restore(call *tool.Call, folder, copied string) error {
 	defer root.Close()
 	for _, original := range call.Check.Files {
 		now := readDefining(call.Workspace, original.Path, call.Secrets)
-		file, path := restored(original, now), relative(folder, filepath.Join(call.Workspace, original.Path))
+		file, path := originalVersion(original, now), relative(folder, filepath.Join(call.Workspace, original.Path))
 		if sameFile(file, now) {
 			continue
 		}
@@ -162,4 +167,75 @@ func restore(call *tool.Call, folder, copied string) error {
 		}
 	}
 	return nil
+}
+
+// originalVersion returns a file as the original check needs it. Where a file also describes
+// the product, only its part about checks goes back. It returns now if that is unchanged.
+func originalVersion(original, now events.CheckFile) events.CheckFile {
+	was, is := userfile.Decode(original.Content), userfile.Decode(now.Content)
+	switch filepath.Base(original.Path) {
+	case packageJSON:
+		return originalManifest(original, now)
+	case "conftest.py": // new fixtures are part of new tests
+		if slices.Equal(hookLines(was), hookLines(is)) {
+			return now
+		}
+	case "pyproject.toml", "setup.cfg":
+		oldChecks, _ := splitSections(was)
+		newChecks, rest := splitSections(is)
+		if oldChecks == newChecks {
+			return now
+		}
+		original.Content = []byte(rest + oldChecks)
+		original.Mode = max(original.Mode, now.Mode)
+	}
+	return original
+}
+
+func originalManifest(original, now events.CheckFile) events.CheckFile {
+	var was, is map[string]json.RawMessage
+	decode := func(file events.CheckFile, fields *map[string]json.RawMessage) bool {
+		return json.Unmarshal([]byte(userfile.Decode(file.Content)), fields) == nil && *fields != nil
+	}
+	if !decode(original, &was) || !decode(now, &is) {
+		return original
+	}
+	before, _ := json.Marshal(is) // it was just decoded
+	for _, key := range []string{"scripts", "jest", "mocha", "ava", "workspaces"} {
+		delete(is, key)
+		if was[key] != nil {
+			is[key] = was[key]
+		}
+	}
+	original.Content, _ = json.Marshal(is)
+	if bytes.Equal(original.Content, before) {
+		return now
+	}
+	return original
+}
+
+// hookLines returns the lines of a conftest.py that can change which tests run, or how they end.
+func hookLines(text string) []string {
+	return slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool {
+		return !strings.Contains(line, "collect_ignore") && !strings.Contains(line, "def pytest_") &&
+			!strings.Contains(line, "skip") && !strings.Contains(line, "exit(")
+	})
+}
+
+// splitSections splits a TOML or INI file into the sections of pytest and tox, and the rest.
+func splitSections(text string) (checks, rest string) {
+	inChecks := false
+	for line := range strings.Lines(text) {
+		line = strings.TrimRight(line, " \n") + "\n"
+		if line[0] == '[' {
+			inChecks = strings.Contains(line, "pytest") || strings.Contains(line, "tox")
+		}
+		switch {
+		case !inChecks:
+			rest += line
+		case line != "\n":
+			checks += line
+		}
+	}
+	return checks, rest
 }

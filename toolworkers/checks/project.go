@@ -24,11 +24,12 @@ var manifests = []string{
 	"GNUmakefile", "makefile", "Makefile", "mise.toml", ".mise.toml",
 }
 
-// notParts are the subfolders whose projects are not the product.
-var notParts = strings.Fields(`doc docs site website example examples sample samples demo demos bench benches benchmark benchmarks fuzz
-	test tests testdata fixtures template templates tools scripts vendor third_party external deps node_modules build dist out target venv env`)
+// skippedFolders are the subfolders that are not searched for nested projects.
+var skippedFolders = strings.Fields(`doc docs site website example examples sample samples demo demos
+	bench benches benchmark benchmarks fuzz test tests testdata fixtures template templates tools scripts
+	vendor third_party external deps node_modules build dist out target venv env`)
 
-// project is a folder that may be the root of one.
+// project is a folder that may be a project's root.
 type project struct {
 	Checker
 	folder  string // absolute
@@ -83,17 +84,17 @@ func (p project) parent() (project, bool) {
 	return p.project(above), true
 }
 
-// upward lists the folder and those above it that could be its project's root.
-func (p project) upward() (folders []project) {
+// ancestors lists the folder and those above it that could be its project's root.
+func (p project) ancestors() (folders []project) {
 	for more := true; more; p, more = p.parent() {
 		folders = append(folders, p)
 	}
 	return folders
 }
 
-// hasAbove returns the path to the nearest of some files, here or in a folder above.
-func (p project) hasAbove(names ...string) string {
-	for up, above := range p.upward() {
+// findUpward returns the path to the nearest of some files, here or in a folder above.
+func (p project) findUpward(names ...string) string {
+	for up, above := range p.ancestors() {
 		if at := slices.IndexFunc(names, func(name string) bool { return above.has(name) }); at >= 0 {
 			return strings.Repeat("../", up) + names[at]
 		}
@@ -104,7 +105,7 @@ func (p project) hasAbove(names ...string) string {
 // root returns the nearest project that holds a folder, and its kinds. Test files alone
 // make only the workspace a project, or pytest would be run from tests/.
 func (c Checker) root(workspace, folder string) (project, []commands) {
-	for _, p := range c.project(folder).upward() {
+	for _, p := range c.project(folder).ancestors() {
 		if p.has(manifests...) {
 			if kinds := detect(p); kinds != nil {
 				return p, kinds
@@ -129,7 +130,8 @@ func (p project) below() []project {
 		for _, parent := range level {
 			for _, entry := range parent.entries() {
 				name := strings.ToLower(entry.Name())
-				if !entry.IsDir() || strings.ContainsAny(name[:1], "._") || slices.Contains(notParts, name) || len(found) == maxFolders {
+				if !entry.IsDir() || strings.ContainsAny(name[:1], "._") ||
+					slices.Contains(skippedFolders, name) || len(found) == maxFolders {
 					continue
 				}
 				if folder := p.project(filepath.Join(parent.folder, entry.Name())); !folder.has(".git") {
@@ -153,7 +155,7 @@ func (p project) parts(kinds []commands) (parts []part) {
 		}
 		for _, found := range detect(folder) {
 			if !slices.ContainsFunc(parts, func(above part) bool {
-				return above.kind == found.kind && !above.alone && strings.HasPrefix(folder.folder, above.folder+"/")
+				return above.kind == found.kind && !above.standalone && strings.HasPrefix(folder.folder, above.folder+"/")
 			}) {
 				parts = append(parts, part{found, folder.folder})
 			}
@@ -162,7 +164,7 @@ func (p project) parts(kinds []commands) (parts []part) {
 	return parts
 }
 
-// hasGoTests looks at the whole tree, but most often stops at once.
+// hasGoTests looks at the whole tree, but usually stops early.
 func (p project) hasGoTests() (found bool) {
 	_ = filepath.WalkDir(p.folder, func(_ string, entry fs.DirEntry, err error) error {
 		switch {

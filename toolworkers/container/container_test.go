@@ -41,7 +41,8 @@ func TestAFailureIsNotBlamedOnAnEngineThatRuns(t *testing.T) {
 	result := k.Tool("container", kt.Input{"operation": "start", "container": "c"})
 	kt.Expect(t, result, failed, "No such container", "[exit code 1]")
 	kt.Lacks(t, result, "not running", "Started")
-	kt.Expect(t, k.Tool("container", kt.Input{"operation": "exec", "container": "c", "command": "x", "timeout": 0.05}), failed, "timed out", "may still be running")
+	kt.Expect(t, k.Tool("container", kt.Input{"operation": "exec", "container": "c", "command": "x", "timeout": 0.05}),
+		failed, "timed out", "may still be running")
 	kt.Expect(t, k.Tool("container", kt.Input{"operation": "build"}), failed, "inspect")
 }
 
@@ -56,7 +57,9 @@ func TestRulesHoldForTheCommandAndItsMounts(t *testing.T) {
 	k := site.Start(app.Services{})
 	kt.Expect(t, k.Tool("container", kt.Input{"operation": "list"}), ok, "ran")
 	kt.Expect(t, k.Tool("container", kt.Input{"operation": "remove", "container": "c"}), denied)
-	for volume, status := range map[string]events.Status{"./data:/data": ok, "./src:/src:ro": ok, "./src:/src": denied, "../user:/user:ro": denied} {
+	for volume, status := range map[string]events.Status{
+		"./data:/data": ok, "./src:/src:ro": ok, "./src:/src": denied, "../user:/user:ro": denied,
+	} {
 		kt.Expect(t, k.Tool("container", mounting(volume)), status)
 	}
 }

@@ -107,7 +107,8 @@ func TestEveryOperationOnARealEngine(t *testing.T) {
 	}
 	kt.Expect(t, do("exec", inBox("echo so far; exit 3")), failed, "so far", "[exit code 3]")
 	kt.Expect(t, do("exec", kt.Input{"container": "box", "command": "sleep 600", "timeout": 1}), failed, "timed out")
-	kt.Expect(t, do("exec", kt.Input{"container": "box", "command": "touch /shared/later", "detach": true}), ok, "Started the command in box")
+	kt.Expect(t, do("exec", kt.Input{"container": "box", "command": "touch /shared/later", "detach": true}),
+		ok, "Started the command in box")
 	kt.Eventually(t, "the detached command", func() bool { return site.Has("shared/later") })
 	if logs := strings.Fields(do("logs", box()).Output); len(logs) != 100 || logs[0] != "51" {
 		t.Errorf("the logs are %v", logs)

@@ -76,7 +76,9 @@ func TestCommandLines(t *testing.T) {
 			t.Errorf("%q: got %q, %v; want %q", c.command, got, err, c.want)
 		}
 	}
-	for _, command := range []string{"a; b", "a && b", "a > f", "a &", "! a", "A=b a", "echo $A", `echo "$(a)"`, "ls *", `echo a\ b`, "cd ~"} {
+	for _, command := range []string{
+		"a; b", "a && b", "a > f", "a &", "! a", "A=b a", "echo $A", `echo "$(a)"`, "ls *", `echo a\ b`, "cd ~",
+	} {
 		if got, err := commandLine(command, nil); err != nil || !slices.Equal(got, []string{"sh", "-c", command}) {
 			t.Errorf("%q: got %q, %v; want it given to sh", command, got, err)
 		}

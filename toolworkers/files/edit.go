@@ -12,6 +12,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/files/internal/splice"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 )
@@ -25,8 +26,8 @@ func editSynonyms() map[string]string {
 	return synonyms
 }
 
-// rewriting is the effects of an edit, which reads too: a miss shows lines.
-func rewriting(call *tool.Call, path string) (events.Effects, error) {
+// editEffects counts the file as read too, because a failed match shows some of its lines.
+func editEffects(call *tool.Call, path string) (events.Effects, error) {
 	effects, err := writing(call, path)
 	effects.Reads = effects.Writes
 	return effects, err
@@ -57,11 +58,11 @@ type replaceInput struct {
 	replacement
 }
 
-func (d *desk) replaceInFile() *tool.Tool {
-	return changing(d, tool.Definition[replaceInput]{
+func (sf *seenFiles) replaceInFile() *tool.Tool {
+	return defineWriteTool(sf, tool.Definition[replaceInput]{
 		Name: "replace_in_file", Aliases: []string{"edit_file"},
 		Description: "Replace old_string, copied exactly and without line numbers. It must occur once, unless replace_all.",
-		Refine:      atLeast(0, "insert_line"),
+		Refine:      refine.Min(0, "insert_line"),
 		Unlisted:    []string{"insert_line", "expected_replacements"},
 		Synonyms:    editSynonyms(),
 		Adapt: func(arguments tool.Arguments) error {
@@ -72,7 +73,7 @@ func (d *desk) replaceInFile() *tool.Tool {
 			return nil
 		},
 		Subject: func(in replaceInput) string { return in.Path },
-		Effects: func(call *tool.Call, in replaceInput) (events.Effects, error) { return rewriting(call, in.Path) },
+		Effects: func(call *tool.Call, in replaceInput) (events.Effects, error) { return editEffects(call, in.Path) },
 	}, func(call *tool.Call, old *original, in replaceInput) (change, error) {
 		if in.After != nil && in.Old == "" {
 			return insert(old, *in.After, in.New)
@@ -109,16 +110,17 @@ func adaptEdit(arguments tool.Arguments) error {
 	return nil
 }
 
-func (d *desk) edit() *tool.Tool {
-	return changing(d, tool.Definition[editInput]{
-		Name: "edit", Description: "Replace EVERY occurrence of old with new in a file, and say how many there were. Given as old_string, it must occur once.",
+func (sf *seenFiles) edit() *tool.Tool {
+	return defineWriteTool(sf, tool.Definition[editInput]{
+		Name: "edit", Description: "Replace EVERY occurrence of old with new in a file, and say how many there were. " +
+			"Given as old_string, it must occur once.",
 		Refine: func(schema *jsonschema.Schema) {
 			schema.Properties["replace_all"].Description = "default true with old; if false, it must occur once"
 		},
 		Unlisted: []string{"expected_replacements"}, Synonyms: editSynonyms(), Adapt: adaptEdit,
 		Subject: func(in editInput) string { return in.Path },
 		Effects: func(call *tool.Call, in editInput) (events.Effects, error) {
-			effects, err := rewriting(call, in.Path)
+			effects, err := editEffects(call, in.Path)
 			if err == nil && in.Backup {
 				effects.Writes = []string{effects.Writes[0], backupPath(call.Workspace, effects.Writes[0])}
 			}
@@ -134,10 +136,12 @@ func (d *desk) edit() *tool.Tool {
 func backupPath(root, path string) string {
 	info, _ := workspace.Stat(root, path) // the edit itself reports a missing file
 	stamped := path + ".backup." + time.Unix(0, info.ModTime).UTC().Format("20060102-150405")
-	for candidate, n := stamped, 2; ; candidate, n = fmt.Sprint(stamped, "-", n), n+1 {
+	candidate := stamped
+	for n := 2; ; n++ {
 		if _, err := workspace.Stat(root, candidate); err != nil {
 			return candidate
 		}
+		candidate = fmt.Sprint(stamped, "-", n)
 	}
 }
 
@@ -160,13 +164,14 @@ type multieditInput struct {
 	encoded
 }
 
-func (d *desk) multiedit() *tool.Tool {
-	return changing(d, tool.Definition[multieditInput]{
-		Name: "multiedit", Description: "Make several replacements in one file, each on the result of the one before. All succeed, or none is made.",
-		Refine:   func(schema *jsonschema.Schema) { schema.Properties["edits"].MinItems = new(1) },
-		Synonyms: editSynonyms(),
-		Subject:  func(in multieditInput) string { return in.Path },
-		Effects:  func(call *tool.Call, in multieditInput) (events.Effects, error) { return rewriting(call, in.Path) },
+func (sf *seenFiles) multiedit() *tool.Tool {
+	return defineWriteTool(sf, tool.Definition[multieditInput]{
+		Name:        "multiedit",
+		Description: "Make several replacements in one file, each on the result of the one before. All succeed, or none is made.",
+		Refine:      func(schema *jsonschema.Schema) { schema.Properties["edits"].MinItems = new(1) },
+		Synonyms:    editSynonyms(),
+		Subject:     func(in multieditInput) string { return in.Path },
+		Effects:     func(call *tool.Call, in multieditInput) (events.Effects, error) { return editEffects(call, in.Path) },
 	}, func(call *tool.Call, old *original, in multieditInput) (change, error) {
 		edits := make([]splice.Edit, len(in.Edits))
 		for i, edit := range in.Edits {
@@ -185,7 +190,7 @@ func replace(call *tool.Call, old *original, edits ...splice.Edit) (change, erro
 	planned, loose := change{action: editing, text: old.text}, false
 	for i, edit := range edits {
 		if strings.HasPrefix(edit.Old, "\ufeff") {
-			edit.Old, edit.New = old.unmarked(edit.Old), old.unmarked(edit.New)
+			edit.Old, edit.New = old.trimBOM(edit.Old), old.trimBOM(edit.New)
 		}
 		outcome, err := apply(call, planned.text, edit, i == 0)
 		if err != nil && len(edits) > 1 {
@@ -194,14 +199,15 @@ func replace(call *tool.Call, old *original, edits ...splice.Edit) (change, erro
 		if err != nil {
 			return change{}, old.unchanged(err)
 		}
-		planned.text, loose = outcome.Text, loose || outcome.Loose
+		planned.text = outcome.Text
+		loose = loose || outcome.Loose
 		planned.metadata.Replacements += outcome.Count
 	}
-	planned.summary = summarise(old, planned, loose)
+	planned.summary = summarizeEdits(old, planned, loose)
 	return planned, nil
 }
 
-func summarise(old *original, planned change, loose bool) string {
+func summarizeEdits(old *original, planned change, loose bool) string {
 	summary := fmt.Sprintf("Made %d replacements in %s", planned.metadata.Replacements, old.name())
 	switch {
 	case !old.exists:
@@ -224,23 +230,23 @@ func apply(call *tool.Call, text string, edit splice.Edit, first bool) (splice.O
 	case edit.Old == "" && !first:
 		return splice.Outcome{}, contentFree(errors.New("the text to replace is empty, which only the first edit's may be"))
 	case edit.Old == "" && text != "":
-		return splice.Outcome{}, errors.New("the text to replace is empty, which creates a file, but this one already exists; give text that is in it, or use file_write")
+		return splice.Outcome{}, errors.New("the text to replace is empty, which creates a file, but this one already exists; " +
+			"give text that is in it, or use file_write")
 	case edit.Old == "":
 		return splice.Outcome{Text: edit.New, Count: 1}, nil
 	}
 	outcome, err := splice.Apply(text, edit)
 	if errors.Is(err, splice.ErrMiss) {
 		// Masking comes first, because showing part of a line could cut a key in two.
-		err = fmt.Errorf("%w. %s", err, advise(call, call.Secrets.Mask(text), edit))
+		err = fmt.Errorf("%w. %s", err, explainMiss(call, call.Secrets.Mask(text), edit))
 	}
 	return outcome, err
 }
 
-// telling is the length from which finding the new text is no accident.
-const telling = 12
+// minDistinctive is the shortest new text whose presence suggests that the edit was already made.
+const minDistinctive = 12
 
-// advise says why an edit missed.
-func advise(call *tool.Call, text string, edit splice.Edit) string {
+func explainMiss(call *tool.Call, text string, edit splice.Edit) string {
 	var cause string
 	number, _, marked := strings.Cut(edit.Old, "│")
 	switch {
@@ -248,7 +254,7 @@ func advise(call *tool.Call, text string, edit splice.Edit) string {
 		cause = "It holds the mask of a secret, which the file does not; match only what is before or after that. "
 	case marked && strings.TrimSpace(number) != "" && strings.Trim(number, " \n0123456789") == "":
 		cause = "Leave out the line numbers and the │ after them. "
-	case len(edit.New) >= telling && strings.Contains(text, edit.New):
+	case len(edit.New) >= minDistinctive && strings.Contains(text, edit.New):
 		cause = "The new text is there, so this edit may have been made already. "
 	}
 	if nearest := splice.Nearest(text, edit.Old); nearest != "" {

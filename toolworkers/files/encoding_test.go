@@ -20,7 +20,8 @@ func encoded(t *testing.T, name, text string) string {
 func TestAnEncodingIsNeverGuessed(t *testing.T) {
 	k := start(t)
 	for name, word := range map[string]string{
-		"shift_jis": "合計を表示", "gbk": "计算総價", "big5": "功能許可", "euc-kr": "합계", "euc-jp": "合計", "iso-2022-jp": "合計", "windows-1251": "сумма", "windows-1252": "café",
+		"shift_jis": "合計を表示", "gbk": "计算総價", "big5": "功能許可", "euc-kr": "합계",
+		"euc-jp": "合計", "iso-2022-jp": "合計", "windows-1251": "сумма", "windows-1252": "café",
 	} {
 		before := "// " + word + "\nint total;\n"
 		for _, c := range []struct {
@@ -28,7 +29,8 @@ func TestAnEncodingIsNeverGuessed(t *testing.T) {
 			input args
 			want  string
 		}{
-			{"replace_in_file", args{"path": "f", "old_string": "total;", "new_string": "total; // " + word}, strings.Replace(before, ";", "; // "+word, 1)},
+			{"replace_in_file", args{"path": "f", "old_string": "total;", "new_string": "total; // " + word},
+				strings.Replace(before, ";", "; // "+word, 1)},
 			{"edit", args{"path": "f", "old": word, "new": "sum"}, "// sum\nint total;\n"},
 			{"file_append", args{"path": "f", "content": word}, before + word},
 			{"file_write", args{"path": "f", "content": word}, word},
@@ -60,7 +62,8 @@ func TestAnEncodingIsNeverGuessed(t *testing.T) {
 
 func TestAnASCIIEditSplitsNoCharacter(t *testing.T) {
 	k := start(t)
-	for _, c := range [][3]string{{"shift_jis", "計", "v"}, {"shift_jis", "表", `\`}, {"gbk", "丂", "@"}, {"gb18030", "¥", "6"}, {"big5", "功", `\`}, {"iso-2022-jp", "合", "g"}} {
+	for _, c := range [][3]string{{"shift_jis", "計", "v"}, {"shift_jis", "表", `\`}, {"gbk",
+		"丂", "@"}, {"gb18030", "¥", "6"}, {"big5", "功", `\`}, {"iso-2022-jp", "合", "g"}} {
 		before := encoded(t, c[0], "// "+c[1]+" "+c[2]+"\n")
 		k.Put("f", before)
 		for _, replacement := range []string{"", "x", c[2] + "x"} {
@@ -75,7 +78,9 @@ func TestUTF16WithNoMarkIsChangedOnlyByName(t *testing.T) {
 	k := start(t)
 	k.Put("f", encoded(t, "utf-16le", "a\n"))
 	expect(t, k.Tool("view", "f"), failed, "utf-16le")
-	for name, input := range map[string]args{"edit": {"old": "a", "new": "b"}, "file_append": {"content": "b"}, "file_write": {"content": "b"}} {
+	for name, input := range map[string]args{
+		"edit": {"old": "a", "new": "b"}, "file_append": {"content": "b"}, "file_write": {"content": "b"},
+	} {
 		input["path"] = "f"
 		expect(t, k.Tool(name, input), failed, "utf-16le")
 	}

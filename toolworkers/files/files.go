@@ -2,11 +2,10 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
@@ -15,17 +14,22 @@ import (
 
 const family = "files"
 
-// maxWhole is the largest file that is held in memory, and so the largest that
+// maxInMemory is the largest file that is held in memory, and so the largest that
 // can be edited.
-const maxWhole = 10 << 20
+const maxInMemory = 10 << 20
 
 // Tools returns the family's tools.
 func Tools() []*tool.Tool {
-	d := &desk{}
+	sf := &seenFiles{}
 	return []*tool.Tool{
-		d.view(), d.read(), d.fileRead(), d.readFile(), fileInfo(),
-		d.fileWrite(), d.fileAppend(), d.writeFile(),
-		d.replaceInFile(), d.edit(), d.multiedit(), d.applyPatch(),
+		sf.viewTool("view", "Read a file, with line numbers, or see an image.", false, "read_image"),
+		sf.viewTool("read", "Read a file as view does, but with no need of a range for a large one.", true),
+		definePathTool("file_read", "Read the whole of a text file of up to 10 MB, as it is, with no line numbers.", sf.readWhole),
+		sf.readFile(),
+		definePathTool("file_info", "Describe a file or directory without showing its content: "+
+			"type, size, modified time, suffix, encoding and line count.", fileInfo),
+		sf.fileWrite(), sf.fileAppend(), sf.writeFile(),
+		sf.replaceInFile(), sf.edit(), sf.multiedit(), sf.applyPatch(),
 	}
 }
 
@@ -46,28 +50,20 @@ func writing(call *tool.Call, path string) (events.Effects, error) {
 	return events.Effects{Writes: effects.Reads}, err
 }
 
-// atLeast gives arguments a minimum.
-func atLeast(minimum float64, names ...string) func(*jsonschema.Schema) {
-	return func(schema *jsonschema.Schema) {
-		for _, name := range names {
-			schema.Properties[name].Minimum = &minimum
-		}
-	}
-}
-
-// pathInput is the input of a tool that takes nothing else.
 type pathInput struct {
 	Path string `json:"path"`
 	encoded
 }
 
-func pathFromText(text string) (pathInput, error) {
-	path, err := paths.FromText(text)
-	return pathInput{Path: path}, err
-}
-
-func (in pathInput) subject() string { return in.Path }
-
-func readingPath(call *tool.Call, in pathInput) (events.Effects, error) {
-	return reading(call, in.Path)
+// definePathTool defines a tool that reads the one path that it takes.
+func definePathTool(name, description string, run func(context.Context, *tool.Call, pathInput) (tool.Result, error)) *tool.Tool {
+	return tool.Define(tool.Definition[pathInput]{
+		Name: name, Description: description, Family: family, Kind: tool.Read,
+		Synonyms: paths.Synonyms("path"),
+		Unlisted: []string{encodingArgument},
+		FromText: paths.Input(func(path string) pathInput { return pathInput{Path: path} }),
+		Subject:  func(in pathInput) string { return in.Path },
+		Effects:  func(call *tool.Call, in pathInput) (events.Effects, error) { return reading(call, in.Path) },
+		Run:      run,
+	})
 }

@@ -57,8 +57,8 @@ type step struct {
 	meanwhile   func()
 }
 
-// play has an agent take the steps, and returns its session's events.
-func play(site *kamajitest.Site, steps ...step) []events.Event {
+// runSteps has an agent take the steps, and returns its session's events.
+func runSteps(site *kamajitest.Site, steps ...step) []events.Event {
 	script := func(context.Context, models.Request) (events.ModelReplied, error) {
 		for len(steps) > 0 {
 			next := steps[0]
@@ -76,7 +76,7 @@ func play(site *kamajitest.Site, steps ...step) []events.Event {
 }
 
 func results(site *kamajitest.Site, steps ...step) []events.ToolFinished {
-	return kamajitest.Of[events.ToolFinished](play(site, steps...))
+	return kamajitest.Of[events.ToolFinished](runSteps(site, steps...))
 }
 
 // bind makes a call with no worker, for what must not be hidden by its overhead.
@@ -98,7 +98,9 @@ func bind(t testing.TB, tools []*tool.Tool, call *tool.Call, name string, input 
 // FuzzTextForms holds any text to being refused, or to naming one clean path and
 // keeping its content.
 func FuzzTextForms(f *testing.F) {
-	for _, seed := range []string{"a.txt", "a:1:2", ":1", "a:-1", "a|||b|||c", "|||", "\ufeff a \r\n", `{"path":"a"}`, `{"path`, "../a:99999999999999999999", "a\x00"} {
+	for _, seed := range []string{
+		"a.txt", "a:1:2", ":1", "a:-1", "a|||b|||c", "|||", "\ufeff a \r\n", `{"path":"a"}`, `{"path`, "../a:99999999999999999999", "a\x00",
+	} {
 		f.Add(seed)
 	}
 	tools, root := files.Tools(), kamajitest.NewSite(f).Workspace

@@ -32,13 +32,15 @@ type patchMetadata struct {
 	Deleted []string `json:"deleted,omitempty"`
 }
 
-func (d *desk) applyPatch() *tool.Tool {
+func (sf *seenFiles) applyPatch() *tool.Tool {
 	return tool.Define(tool.Definition[patchInput]{
 		Name: "apply_patch", Family: family, Kind: tool.Write,
 		Description: "Change files, all or none. input: *** Begin Patch; then *** Add File: P (+lines), *** Delete File: P, " +
 			"or *** Update File: P (*** Move to: Q; @@ chunks of context, -old, +new lines); *** End Patch.",
 		Unlisted: []string{"workdir", encodingArgument},
-		Synonyms: map[string]string{"patch": "input", "patchText": "input", "diff": "input", "content": "input", "text": "input", "cwd": "workdir"},
+		Synonyms: map[string]string{
+			"patch": "input", "patchText": "input", "diff": "input", "content": "input", "text": "input", "cwd": "workdir",
+		},
 		FromText: func(text string) (patchInput, error) { return patchInput{Patch: text}, nil },
 		Subject:  patchInput.subject,
 		Effects:  patchEffects,
@@ -47,9 +49,9 @@ func (d *desk) applyPatch() *tool.Tool {
 			if err != nil {
 				return tool.Preview{}, err
 			}
-			return d.preview(call, drafts...)
+			return sf.preview(call, drafts...)
 		},
-		Run: d.runPatch,
+		Run: sf.runPatch,
 	})
 }
 
@@ -84,14 +86,16 @@ func (in patchInput) files(call *tool.Call) (files []filePatch, _ error) {
 			return nil, err
 		}
 		at := slices.IndexFunc(files, func(f filePatch) bool { return f.path == next.path })
-		clash := slices.ContainsFunc(files, func(f filePatch) bool {
+		conflicts := slices.ContainsFunc(files, func(f filePatch) bool {
 			return f.target == next.path || next.target != "" && (next.target == f.path || next.target == f.target)
 		})
 		switch {
-		case clash || at >= 0 && files[at].target+next.target != "":
-			return nil, fmt.Errorf("the section for %s shares a path with a move in the same patch; send the move in a patch of its own", paths.Show(section.Path))
+		case conflicts || at >= 0 && files[at].target+next.target != "":
+			return nil, fmt.Errorf("the section for %s shares a path with a move in the same patch; send the move in a patch of its own",
+				paths.Show(section.Path))
 		case at >= 0:
-			files[at].sections, files[at].entry = append(files[at].sections, section), next.entry
+			files[at].sections = append(files[at].sections, section)
+			files[at].entry = next.entry
 		default:
 			files = append(files, next)
 		}
@@ -140,8 +144,8 @@ func (in patchInput) drafts(call *tool.Call) (drafts []*draft, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("no file was changed. %w", err)
 		}
-		for _, made := range more {
-			size += len(made.old.content)
+		for _, next := range more {
+			size += len(next.old.content)
 			if size > maxPatched {
 				return nil, fmt.Errorf("the files of this patch have more than %d MB; send it in parts", maxPatched>>20)
 			}
@@ -167,8 +171,8 @@ func (f filePatch) drafts(call *tool.Call, encoding string) ([]*draft, error) {
 	if isDone(call, old) {
 		return nil, nil
 	}
-	made, err := f.edit(call, old)
-	return []*draft{made}, err
+	next, err := f.edit(call, old)
+	return []*draft{next}, err
 }
 
 func loadForPatch(call *tool.Call, path, encoding string) (*original, error) {
@@ -193,7 +197,6 @@ func (f filePatch) edit(call *tool.Call, old *original) (*draft, error) {
 	return newDraft(call, old, func(old *original) (change, error) { return f.plan(call, old) })
 }
 
-// plan applies the file's sections in order.
 func (f filePatch) plan(call *tool.Call, old *original) (change, error) {
 	planned, exists := change{action: editing, text: old.text}, old.exists
 	for i, section := range f.sections {
@@ -201,7 +204,8 @@ func (f filePatch) plan(call *tool.Call, old *original) (change, error) {
 		case section.Kind == patchtext.Add:
 			planned, exists = overwrite(old, section.Content), true
 		case !exists:
-			return change{}, contentFree(fmt.Errorf("%s does not exist; glob finds a file by its name, and %q creates one", old.name(), patchtext.Add))
+			return change{}, contentFree(fmt.Errorf("%s does not exist; glob finds a file by its name, and %q creates one",
+				old.name(), patchtext.Add))
 		case section.Kind == patchtext.Delete:
 			planned, exists = change{action: deleting}, false
 		case i == 0 && !old.encoding.IsText():
@@ -209,7 +213,7 @@ func (f filePatch) plan(call *tool.Call, old *original) (change, error) {
 		default:
 			text, err := splice.Patch(planned.text, section.Chunks)
 			if miss := (splice.ChunkMiss{}); errors.As(err, &miss) {
-				err = fmt.Errorf("%w. %s", err, advise(call, call.Secrets.Mask(planned.text), miss.Edit))
+				err = fmt.Errorf("%w. %s", err, explainMiss(call, call.Secrets.Mask(planned.text), miss.Edit))
 			}
 			if err != nil {
 				return change{}, fmt.Errorf("In %s, %w", old.name(), err)
@@ -234,52 +238,54 @@ func (f filePatch) move(call *tool.Call, source *original) ([]*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	removal := &draft{change: change{action: deleting}, old: source, moved: true}
+	remove := &draft{change: change{action: deleting}, old: source, moved: true}
 	if planned, found := plannedFor(call, f.target); found && planned.After == target.version {
-		return []*draft{removal}, nil // written before a crash
+		return []*draft{remove}, nil // written before a crash
 	}
-	arrival := &draft{old: target, movedFrom: source, after: source.content}
+	write := &draft{old: target, movedFrom: source, after: source.content}
 	if !source.exists || len(f.last().Chunks) > 0 {
 		edited, err := f.edit(call, source)
 		if err != nil {
 			return nil, err
 		}
-		arrival.after, removal.diff = append([]byte{}, edited.after...), edited.diff
+		write.after = append([]byte{}, edited.after...)
+		remove.diff = edited.diff
 	}
-	arrival.change = change{action: overwriting, summary: fmt.Sprintf("Moved %s to %s", source.name(), target.name())}
-	arrival.diff = fmt.Sprintf("rename from %s\nrename to %s\n", source.name(), target.name())
+	write.change = change{action: overwriting, summary: fmt.Sprintf("Moved %s to %s", source.name(), target.name())}
+	write.diff = fmt.Sprintf("rename from %s\nrename to %s\n", source.name(), target.name())
 	if target.exists {
-		arrival.diff += workspace.Diff(target.name(), target.content, arrival.after)
+		write.diff += workspace.Diff(target.name(), target.content, write.after)
 	}
-	return []*draft{arrival, removal}, nil
+	return []*draft{write, remove}, nil
 }
 
-func (d *desk) runPatch(ctx context.Context, call *tool.Call, in patchInput) (tool.Result, error) {
+func (sf *seenFiles) runPatch(ctx context.Context, call *tool.Call, in patchInput) (tool.Result, error) {
 	defer workspace.Lock(ctx, call.Workspace)()
 	drafts, err := in.drafts(call)
 	if err != nil {
 		return tool.Result{}, err
 	}
 	var metadata patchMetadata
-	for _, made := range drafts {
-		switch path := made.old.path; {
+	for _, next := range drafts {
+		switch path := next.old.path; {
 		case !slices.Contains(call.Approved.Writes, path):
-			return tool.Result{}, fmt.Errorf("%s %w", made.old.name(), workspace.ErrLink)
-		case made.action == deleting:
+			return tool.Result{}, fmt.Errorf("%s %w", next.old.name(), workspace.ErrLink)
+		case next.action == deleting:
 			metadata.Deleted = append(metadata.Deleted, path)
-		case made.old.exists:
+		case next.old.exists:
 			metadata.Updated = append(metadata.Updated, path)
 		default:
 			metadata.Added = append(metadata.Added, path)
 		}
 	}
-	if err := d.admit(ctx, call, drafts...); err != nil {
+	if err := sf.checkBeforeWrite(ctx, call, drafts...); err != nil {
 		return tool.Result{}, fmt.Errorf("no file was changed. %w", err)
 	}
 	if err := writeAll(call.Workspace, drafts); err != nil {
 		return tool.Result{}, err
 	}
-	result := d.report(ctx, call, drafts...)
-	result.Output, result.Metadata = cmp.Or(result.Output, "The files are already as the patch leaves them"), metadata
+	result := sf.report(ctx, call, drafts...)
+	result.Output = cmp.Or(result.Output, "The files are already as the patch leaves them")
+	result.Metadata = metadata
 	return result, nil
 }

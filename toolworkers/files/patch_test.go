@@ -60,7 +60,9 @@ func TestAPatchAddsMovesAndDeletes(t *testing.T) {
 		"*** Update File: logo", "*** Move to: logo.bin",
 		"*** Delete File: gone", "*** Delete File: again", "*** Add File: again", "+z")+"EOF\n")
 	expect(t, result, ok, "Added new/f", "Moved run.sh to bin/run", "Deleted gone", "Updated again")
-	for name, want := range map[string]string{"new/f": "$one\n\ntwo\n", "empty": "", "bin/run": "b\r\n", "logo.bin": "\x00\xff", "again": "z\r\n"} {
+	for name, want := range map[string]string{
+		"new/f": "$one\n\ntwo\n", "empty": "", "bin/run": "b\r\n", "logo.bin": "\x00\xff", "again": "z\r\n",
+	} {
 		expectFile(t, k.Site, name, want)
 	}
 	if info, err := os.Stat(k.Path("bin/run")); err != nil || info.Mode() != 0o755 || k.Has("run.sh") || k.Has("logo") || k.Has("gone") {
@@ -92,9 +94,10 @@ func TestABadPatchChangesNothing(t *testing.T) {
 		patch(good, "*** Delete File: link"):                                  "symbolic link",
 		patch(good, "*** Update File: f", "*** Move to: first"):               "patch of its own",
 		patch(good, "*** Add File: g", "x"):                                   "starts with +",
-		patch(good, "*** Add File: new/deep/file/under", "+x"):                "No file was changed", // it fails only once the others are written
-		"*** Begin Patch\n" + good:                                            "cut off",
-		"--- a/first\n+++ b/first\n@@ -1 +1 @@\n-a\n+b\n":                     "Begin Patch",
+		patch(good, "*** Add File: new/deep/file/under",
+			"+x"): "No file was changed", // it fails only once the others are written
+		"*** Begin Patch\n" + good:                        "cut off",
+		"--- a/first\n+++ b/first\n@@ -1 +1 @@\n-a\n+b\n": "Begin Patch",
 	} {
 		expect(t, k.Tool("apply_patch", input), failed, why)
 		if k.Get("first") != "a\n" || k.Get("f") != "one\ntwo\n" || k.Has("new") {
@@ -109,7 +112,10 @@ func TestEveryPathOfAPatchIsJudged(t *testing.T) {
 	site.Put("f", "a\n")
 	site.Put("locked", "a\n")
 	k := site.Start(app.Services{})
-	for _, section := range []string{"*** Update File: f\n*** Move to: locked", "*** Update File: locked\n*** Move to: g", "*** Delete File: locked", "*** Add File: locked"} {
+	for _, section := range []string{
+		"*** Update File: f\n*** Move to: locked", "*** Update File: locked\n*** Move to: g",
+		"*** Delete File: locked", "*** Add File: locked",
+	} {
 		expect(t, k.Tool("apply_patch", patch("*** Add File: new", section)), events.StatusDenied)
 	}
 	expect(t, k.Tool("bash", "apply_patch <<EOF\n"+patch("*** Delete File: locked")+"EOF"), events.StatusDenied)

@@ -33,7 +33,8 @@ func rows(count int) string {
 func TestView(t *testing.T) {
 	k := start(t)
 	k.Put("n.txt", rows(3000))
-	want := "📄 n.txt (lines 101-102 of 3000)\n\n   101│ row101.\n   102│ row102.\n\n(File has more lines. Use offset=102 to continue)"
+	want := "📄 n.txt (lines 101-102 of 3000)\n\n   101│ row101.\n   102│ row102.\n\n(File has more lines. " +
+		"Use offset=102 to continue)"
 	for _, input := range []any{"n.txt:100:2", "\ufeffn.txt:100:2\r\n", args{"path": k.Path("n.txt"), "offset": "100", "limit": 2}} {
 		if got := k.Tool("view", input).Output; got != want {
 			t.Errorf("%v gave:\n%s", input, got)
@@ -90,7 +91,10 @@ func TestWhatCannotBeRead(t *testing.T) {
 	k.Put("dir/binary", "a\x00b")
 	kamajitest.Must(t, syscall.Mkfifo(k.Path("pipe"), 0o644))
 	for _, name := range []string{"view", "read", "file_read", "read_file"} {
-		for path, why := range map[string]string{"dir": "is a directory", "dir/binary": "binary", "pipe": "FIFO", "": "empty", "dir/binary/x": "is a file", "no": "does not exist"} {
+		for path, why := range map[string]string{
+			"dir": "is a directory", "dir/binary": "binary", "pipe": "FIFO",
+			"": "empty", "dir/binary/x": "is a file", "no": "does not exist",
+		} {
 			expect(t, k.Tool(name, args{"path": path}), failed, why)
 		}
 	}
@@ -139,7 +143,9 @@ func TestSuggestions(t *testing.T) {
 	for _, name := range []string{"src/main.go", "src/README.md", "src/zebra.c"} {
 		k.Put(name, "")
 	}
-	for given, want := range map[string]string{"src/mian.go": "src/main.go?", "src/readme": "src/README.md?", "scr/main.go": "mean src?", "src/other.py": "glob"} {
+	for given, want := range map[string]string{
+		"src/mian.go": "src/main.go?", "src/readme": "src/README.md?", "scr/main.go": "mean src?", "src/other.py": "glob",
+	} {
 		expect(t, k.Tool("view", given), failed, want, "!zebra")
 	}
 }
@@ -184,8 +190,10 @@ func TestImages(t *testing.T) {
 func TestReadFile(t *testing.T) {
 	k := start(t)
 	k.Put("n.txt", rows(3000))
-	expect(t, k.Tool("read_file", args{"path": "n.txt", "start_line": 2, "end_line": 3}), ok, "n.txt (lines 2-3 of 3000)\n\nrow2.\nrow3.\n", "!row4.")
-	expect(t, k.Tool("read_file", args{"path": "n.txt", "start_line": 3000, "end_line": 3005, "show_line_numbers": true}), ok, "3000│ row3000.", "asked for 3000-3005")
+	expect(t, k.Tool("read_file", args{"path": "n.txt", "start_line": 2, "end_line": 3}),
+		ok, "n.txt (lines 2-3 of 3000)\n\nrow2.\nrow3.\n", "!row4.")
+	expect(t, k.Tool("read_file", args{"path": "n.txt", "start_line": 3000, "end_line": 3005, "show_line_numbers": true}),
+		ok, "3000│ row3000.", "asked for 3000-3005")
 	expect(t, k.Tool("read_file", args{"path": "n.txt", "start_line": 1001}), ok, "lines 1001-3000")
 	expect(t, k.Tool("read_file", args{"path": "n.txt", "startLine": 11}), ok, "lines 11-510")
 	expect(t, k.Tool("read_file", args{"path": "n.txt", "startLine": 11, "limit": 1}), ok, "lines 11-11")
@@ -252,7 +260,8 @@ func BenchmarkView1GB(b *testing.B) {
 	runtime.ReadMemStats(&before)
 	for b.Loop() {
 		for offset := 0; offset <= perBlock*blocks; offset += perBlock * blocks / 8 {
-			if !strings.Contains(view(b, tools, site.Workspace, args{"file_path": "big.log", "offset": offset}), fmt.Sprint(offset+1, "│")) {
+			if !strings.Contains(view(b, tools, site.Workspace, args{"file_path": "big.log", "offset": offset}),
+				fmt.Sprint(offset+1, "│")) {
 				b.Fatalf("the page at %d is wrong", offset)
 			}
 		}

@@ -19,13 +19,12 @@ import (
 	"github.com/kamaji/kamaji/workspace"
 )
 
-// source is a file that is open for reading.
 type source struct {
 	*textfile.Lines
 	file    *os.File
 	path    string
 	info    workspace.Info
-	content []byte // nil above maxWhole
+	content []byte // nil above maxInMemory
 	// notUTF8 is a sample of the first line that is not UTF-8, if the encoding is unknown.
 	notUTF8 string
 }
@@ -44,32 +43,31 @@ func open(ctx context.Context, call *tool.Call, encoding string) (*source, error
 	case err != nil:
 		return nil, paths.Suggest(ctx, call, s.path, err)
 	}
-	if s.content, err = readUpTo(s.file, s.info.Size, maxWhole); err != nil {
+	if s.content, err = readUpTo(s.file, s.info.Size, maxInMemory); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	if s.content == nil {
-		s.Lines = textfile.NewLines(ctx, s.file, maxWhole, named)
+		s.Lines = textfile.NewLines(ctx, s.file, maxInMemory, named)
 	} else {
 		s.info.Size = int64(len(s.content))
 		s.Lines = textfile.NewLines(ctx, bytes.NewReader(s.content), s.info.Size, named)
 		if !textfile.IsUTF8(s.content) {
 			for line := range bytes.Lines(s.content) {
-				s.inspect(line)
+				s.detectEncoding(line)
 			}
 		}
 	}
 	return s, nil
 }
 
-// inspect notes a line that shows the file's encoding to be unknown.
-func (s *source) inspect(line []byte) {
+// detectEncoding marks the encoding as unknown if a line is not UTF-8.
+func (s *source) detectEncoding(line []byte) {
 	if s.Encoding == textfile.UTF8 && !textfile.IsUTF8(line) {
 		s.Encoding, s.notUTF8 = textfile.Unknown, textfile.Sample(line)
 	}
 }
 
-// label is what the reader must be told of the text's encoding.
-func (s *source) label() string {
+func (s *source) encodingNote() string {
 	if s.Encoding != textfile.Unknown {
 		return ""
 	}
@@ -93,29 +91,31 @@ func (s *source) Close() error { return s.file.Close() }
 
 func (s *source) name() string { return paths.Show(s.path) }
 
-// seen records that the agent knows this version of the file.
-func (d *desk) seen(s *source) map[string]string {
+// seen returns the file's version, for the result's Seen.
+func (sf *seenFiles) seen(s *source) map[string]string {
 	if s.content == nil {
-		return map[string]string{s.path: stamp(s.info)}
+		return map[string]string{s.path: versionStamp(s.info)}
 	}
-	return map[string]string{s.path: d.keep(s.content)}
+	return map[string]string{s.path: sf.remember(s.content)}
 }
 
 func (s *source) requireText() error {
+	head := s.content[:min(len(s.content), pdfHeaderWindow)]
 	switch {
-	case s.Encoding == textfile.PDF || strings.EqualFold(filepath.Ext(s.path), ".pdf") && bytes.Contains(s.content[:min(len(s.content), pdfHeaderRoom)], []byte("%PDF-")):
+	case s.Encoding == textfile.PDF, strings.EqualFold(filepath.Ext(s.path), ".pdf") && bytes.Contains(head, []byte("%PDF-")):
 		return fmt.Errorf("%s is a PDF (%d bytes), not text; %s", s.name(), s.info.Size, textfile.PDFAdvice)
 	case s.Encoding == textfile.Binary:
-		return fmt.Errorf(`%s is a binary file (%d bytes), not UTF-8 text; view shows an image, and file_info describes any file. If it is UTF-16 with no byte-order mark, add "encoding": "utf-16le" or "utf-16be"`,
+		return fmt.Errorf(`%s is a binary file (%d bytes), not UTF-8 text; view shows an image, and file_info describes any file. `+
+			`If it is UTF-16 with no byte-order mark, add "encoding": "utf-16le" or "utf-16be"`,
 			s.name(), s.info.Size)
 	}
 	return nil
 }
 
-// pdfHeaderRoom is how far into a file PDF readers look for its header.
-const pdfHeaderRoom = 1024
+// pdfHeaderWindow is how far into a file PDF readers look for its header.
+const pdfHeaderWindow = 1024
 
-// skipTo passes over the lines before first, which counts from 1.
+// skipTo skips the lines before first, which counts from 1.
 func (s *source) skipTo(first int) error {
 	s.Skip(first - 1)
 	if first > 1 && !s.More() && s.Err() == nil {
@@ -124,19 +124,19 @@ func (s *source) skipTo(first int) error {
 	return s.Err()
 }
 
-// maskSlack is read beyond what is shown of a line, so that a key that straddles
+// maskOverlap is read beyond what is shown of a line, so that a key that straddles
 // the cut is still masked.
-const maskSlack = 4096
+const maskOverlap = 4096
 
 // line returns up to limit characters of the next line, and whether that is all.
 func (s *source) line(call *tool.Call, limit int) (string, bool, error) {
-	raw, whole := s.Next(limit*utf8.UTFMax + maskSlack)
+	raw, whole := s.Next(limit*utf8.UTFMax + maskOverlap)
 	for range utf8.UTFMax - 1 { // the cut may have split a character
 		if r, _ := utf8.DecodeLastRune(raw); !whole && r == utf8.RuneError {
 			raw = raw[:len(raw)-1]
 		}
 	}
-	s.inspect(raw)
+	s.detectEncoding(raw)
 	line := strings.ToValidUTF8(string(raw), "\ufffd")
 	line = call.Secrets.Mask(line)
 	if len(line) > limit {
@@ -147,8 +147,8 @@ func (s *source) line(call *tool.Call, limit int) (string, bool, error) {
 	return line, whole, s.Err()
 }
 
-// total reads on to count the lines. It reports false, and does not, if the file
-// is so large that each page would wait for it.
+// total counts the lines by reading to the end. It reports false for a large file with
+// lines left, since counting would slow down every page.
 func (s *source) total() (int, bool) {
 	if s.content == nil && s.More() {
 		return 0, false
@@ -157,8 +157,8 @@ func (s *source) total() (int, bool) {
 	return s.Number, true
 }
 
-// extent describes the whole file, for "lines 1-50 of ...".
-func (s *source) extent() string {
+// describeLength describes the whole file, for "lines 1-50 of ...".
+func (s *source) describeLength() string {
 	if total, known := s.total(); known {
 		return fmt.Sprint(total)
 	}

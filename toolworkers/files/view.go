@@ -3,14 +3,19 @@ package files
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/ledger/attach"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
+	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -18,8 +23,8 @@ const (
 	maxUnpaged   = 250 << 10
 	defaultLines = 2000
 	maxLineWidth = 2000
-	// frameSize is room for what surrounds the lines of a page, apart from the path.
-	frameSize = 300
+	// pageOverhead is the room for a page's header and footer, apart from the path.
+	pageOverhead = 300
 )
 
 type viewInput struct {
@@ -28,14 +33,9 @@ type viewInput struct {
 	Limit  int    `json:"limit,omitempty" jsonschema:"default 2000"`
 	Start  int    `json:"start_line,omitempty"`
 	End    int    `json:"end_line,omitempty"`
-	lineSpan
-	encoded
-}
-
-// lineSpan is a range as Anthropic's editor tool takes it: the first and the last
-// line, counted from 1, with -1 for the end.
-type lineSpan struct {
+	// Range is the first and last line, from 1, with -1 for the end, as in Anthropic's editor tool.
 	Range []int `json:"view_range,omitempty"`
+	encoded
 }
 
 func refineSpan(schema *jsonschema.Schema) {
@@ -47,7 +47,7 @@ var lineSynonyms = []string{
 	"view_range range line_range", "limit max_lines num_lines count",
 }
 
-// paged restates a range of lines as an offset and a limit.
+// paged converts a range of lines to an offset and a limit.
 func (in viewInput) paged() (viewInput, error) {
 	if len(in.Range) == 2 {
 		in.Start, in.End = in.Range[0], in.Range[1]
@@ -78,34 +78,19 @@ func viewFromText(text string) (in viewInput, err error) {
 		if in.Offset != nil {
 			in.Limit = *in.Offset
 		}
-		in.Path, in.Offset = in.Path[:colon], &number
+		in.Path = in.Path[:colon]
+		in.Offset = &number
 	}
 	return in, nil
 }
 
-func (d *desk) view() *tool.Tool {
-	definition := d.viewing(false)
-	definition.Name, definition.Aliases = "view", []string{"read_image"}
-	definition.Description = "Read a file, with line numbers, or see an image."
-	return tool.Define(definition)
-}
-
-func (d *desk) read() *tool.Tool {
-	definition := d.viewing(true)
-	definition.Name = "read"
-	definition.Description = "Read a file as view does, but with no need of a range for a large one."
-	return tool.Define(definition)
-}
-
-func (d *desk) viewing(anySize bool) tool.Definition[viewInput] {
+// viewTool defines view or read. With anySize, a large file needs no range.
+func (sf *seenFiles) viewTool(name, description string, anySize bool, aliases ...string) *tool.Tool {
 	synonyms := paths.Synonyms("path", lineSynonyms...)
-	synonyms["pages"] = "" // of a PDF, whose refusal says more
-	return tool.Definition[viewInput]{
-		Family: family, Kind: tool.Read,
-		Refine: func(schema *jsonschema.Schema) {
-			atLeast(0, "offset", "limit")(schema)
-			refineSpan(schema)
-		},
+	synonyms["pages"] = "" // for PDFs; the error for a PDF is more useful than "unknown argument"
+	return tool.Define(tool.Definition[viewInput]{
+		Name: name, Aliases: aliases, Description: description, Family: family, Kind: tool.Read,
+		Refine:   refine.Min(0, "offset", "limit").And(refineSpan),
 		Unlisted: []string{"start_line", "end_line", "view_range", encodingArgument},
 		Synonyms: synonyms, FromText: viewFromText,
 		Subject: func(in viewInput) string { return in.Path },
@@ -122,11 +107,11 @@ func (d *desk) viewing(anySize bool) tool.Definition[viewInput] {
 			defer s.Close()
 			result, err := view(call, s, in, anySize || in.Offset != nil || in.Limit > 0)
 			if err == nil {
-				result.Seen = d.seen(s)
+				result.Seen = sf.seen(s)
 			}
 			return result, err
 		},
-	}
+	})
 }
 
 func view(call *tool.Call, s *source, in viewInput, paged bool) (tool.Result, error) {
@@ -137,7 +122,8 @@ func view(call *tool.Call, s *source, in viewInput, paged bool) (tool.Result, er
 		return tool.Result{}, err
 	}
 	if s.info.Size > maxUnpaged && !paged {
-		return tool.Result{}, fmt.Errorf(`%s is too large to view at once (%d bytes; the limit is 250 KB). Page through it with offset and limit, as in {"path":%q,"offset":0,"limit":500}, or search it with grep`,
+		return tool.Result{}, fmt.Errorf(`%s is too large to view at once (%d bytes; the limit is 250 KB). `+
+			`Page through it with offset and limit, as in {"path":%q,"offset":0,"limit":500}, or search it with grep`,
 			s.name(), s.info.Size, in.Path)
 	}
 	first := *cmp.Or(in.Offset, new(0)) + 1
@@ -163,11 +149,12 @@ func page(call *tool.Call, s *source, limit int) (tool.Result, error) {
 			line += "..."
 		}
 		line = numbered(s.Number, line)
-		if last >= first && body.Len()+len(line) > call.OutputLimit-frameSize-len(s.path)-len(s.label()) {
+		if last >= first && body.Len()+len(line) > call.OutputLimit-pageOverhead-len(s.path)-len(s.encodingNote()) {
 			break
 		}
 		body.WriteString(line)
-		last, cut = s.Number, cut || !whole
+		last = s.Number
+		cut = cut || !whole
 	}
 	metadata := s.metadata(first, last)
 	if cut {
@@ -180,6 +167,66 @@ func page(call *tool.Call, s *source, limit int) (tool.Result, error) {
 	if metadata.More {
 		fmt.Fprintf(&body, "\n(File has more lines. Use offset=%d to continue)", last)
 	}
-	output := fmt.Sprintf("📄 %s (lines %d-%d of %s)\n\n%s", s.name(), first, last, s.extent(), body.String()+s.label())
+	output := fmt.Sprintf("📄 %s (lines %d-%d of %s)\n\n%s", s.name(), first, last, s.describeLength(), body.String()+s.encodingNote())
 	return tool.Result{Output: output, Metadata: metadata}, s.Err()
+}
+
+// imageTypeOf detects the type from a binary file's content, or else from its name. It returns
+// "" for a file that is not an image.
+func imageTypeOf(s *source) string {
+	if s.Encoding == textfile.Binary {
+		head := make([]byte, 512)
+		n, _ := s.file.ReadAt(head, 0) // a short file is no failure
+		if mediaType := attach.MediaType(head[:n]); mediaType != "" {
+			return mediaType
+		}
+	}
+	return imageTypes[strings.ToLower(filepath.Ext(s.path))]
+}
+
+const svg = "image/svg+xml"
+
+var imageTypes = map[string]string{
+	".svg": svg, ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".png": "image/png",
+	".gif": "image/gif", ".webp": "image/webp", ".bmp": "image/bmp",
+}
+
+// showImage attaches an image. One that cannot be sent is only described.
+func showImage(s *source, mediaType string) tool.Result {
+	format := strings.ToUpper(strings.TrimSuffix(strings.TrimPrefix(mediaType, "image/"), "+xml"))
+	result := tool.Result{
+		Output:   fmt.Sprintf("%s is an image: %s, %d bytes", s.name(), strings.Replace(format, "WEBP", "WebP", 1), s.info.Size),
+		Metadata: readMetadata{Path: s.path, Bytes: s.info.Size, MediaType: mediaType},
+	}
+	if mediaType == svg {
+		result.Output += ". Give an offset of 0 to read its source."
+		return result
+	}
+	picture, err := s.picture()
+	if errors.Is(err, attach.ErrNoImage) {
+		err = errors.New("its content is damaged or of another kind")
+	}
+	if err != nil {
+		result.Output += fmt.Sprintf(". It cannot be shown: %v.", err)
+		return result
+	}
+	result.Output += fmt.Sprintf(", %d×%d pixels", picture.Original.X, picture.Original.Y)
+	if picture.Size != picture.Original {
+		result.Output += fmt.Sprintf(". It is shown scaled to %d×%d; crop a copy to see detail.", picture.Size.X, picture.Size.Y)
+	}
+	result.Images = []tool.Image{{Name: filepath.Base(s.path), MediaType: picture.MediaType, Data: picture.Data}}
+	return result
+}
+
+func (s *source) picture() (_ attach.Picture, err error) {
+	content := s.content
+	if content == nil {
+		if content, err = readUpTo(s.file, s.info.Size, attach.MaxFileSize); err != nil {
+			return attach.Picture{}, err
+		}
+	}
+	if content == nil {
+		return attach.Picture{}, fmt.Errorf("the limit is %d MB; scale it down first", attach.MaxFileSize>>20)
+	}
+	return attach.Fit(content)
 }

@@ -34,7 +34,7 @@ func contentFromText(text string) (contentInput, error) {
 
 const contentSynonyms = "content contents text file_text file_content data body code"
 
-// jsonContent takes an object or a list for the content of a file that holds JSON.
+// jsonContent accepts an object or a list as the content of a file that holds JSON.
 // Its keys keep their order, and its numbers their digits.
 func jsonContent(arguments tool.Arguments) error {
 	content := arguments["content"]
@@ -63,17 +63,17 @@ func contentDefinition(name, description string, aliases ...string) tool.Definit
 	}
 }
 
-func (d *desk) fileWrite() *tool.Tool {
-	return changing(d, contentDefinition("file_write", "Create a file and its folders, or replace all its content.", "write"),
+func (sf *seenFiles) fileWrite() *tool.Tool {
+	return defineWriteTool(sf, contentDefinition("file_write", "Create a file and its folders, or replace all its content.", "write"),
 		func(_ *tool.Call, old *original, in contentInput) (change, error) {
 			return overwrite(old, in.Content), nil
 		})
 }
 
-func (d *desk) fileAppend() *tool.Tool {
-	return changing(d, contentDefinition("file_append", "Add content to the end of a file, which is created if need be."),
+func (sf *seenFiles) fileAppend() *tool.Tool {
+	return defineWriteTool(sf, contentDefinition("file_append", "Add content to the end of a file, which is created if need be."),
 		func(_ *tool.Call, old *original, in contentInput) (change, error) {
-			return extend(old, in.Content), nil
+			return appendTo(old, in.Content), nil
 		})
 }
 
@@ -86,8 +86,8 @@ type writeFileInput struct {
 	encoded
 }
 
-func (d *desk) writeFile() *tool.Tool {
-	return changing(d, tool.Definition[writeFileInput]{
+func (sf *seenFiles) writeFile() *tool.Tool {
+	return defineWriteTool(sf, tool.Definition[writeFileInput]{
 		Name: "write_file", Description: "Create a file, overwrite all of it, or append to it. For a small change use replace_in_file.",
 		Synonyms: paths.Synonyms("path", contentSynonyms), Adapt: jsonContent,
 		Subject: func(in writeFileInput) string { return in.Path },
@@ -102,14 +102,14 @@ func (d *desk) writeFile() *tool.Tool {
 		if in.TrailingNewline {
 			in.Content += "\n"
 		}
-		planned := extend(old, in.Content)
+		planned := appendTo(old, in.Content)
 		planned.metadata.LeadingNewline, planned.metadata.TrailingNewline = in.LeadingNewline, in.TrailingNewline
 		return planned, nil
 	})
 }
 
 func overwrite(old *original, content string) change {
-	given := old.unmarked(content)
+	given := old.trimBOM(content)
 	planned := change{action: overwriting, text: given}
 	switch {
 	case !old.encoding.IsText():
@@ -128,19 +128,19 @@ func overwrite(old *original, content string) change {
 	return planned
 }
 
-func extend(old *original, content string) change {
-	planned := change{action: appending, text: old.unmarked(content), metadata: changeMetadata{Append: true}}
+func appendTo(old *original, content string) change {
+	planned := change{action: appending, text: old.trimBOM(content), metadata: changeMetadata{Append: true}}
 	planned.text = splice.Continue(old.text, planned.text)
 	planned.count(old, "Appended")
 	return planned
 }
 
-// count sums up a change that writes its text as a whole.
+// count sets the metadata and summary of a write or an append.
 func (c *change) count(old *original, verb string) {
 	encoded, _ := old.encoding.Encode(c.text) // a failure refuses the change later
 	c.metadata.Bytes, c.metadata.Characters = len(encoded), utf8.RuneCountInString(c.text)
 	if c.action == overwriting && c.text != "" {
-		c.metadata.Bytes += len(old.encoding.Mark())
+		c.metadata.Bytes += len(old.encoding.BOM())
 	}
 	c.summary = fmt.Sprintf("%s %d bytes to %s", verb, c.metadata.Bytes, old.name())
 }

@@ -21,9 +21,11 @@ func TestWriteForms(t *testing.T) {
 	k := start(t)
 	expect(t, k.Tool("file_write", "deep/er/a.txt||| one|||two\n"), ok, "Wrote 11 bytes to deep/er/a.txt")
 	expect(t, k.Tool("file_append", "deep/er/a.txt|||é"), ok, "Appended 2 bytes")
-	result := k.Tool("write_file", args{"path": "deep/er/a.txt", "content": "end", "append": true, "leading_newline": true, "trailing_newline": true})
+	result := k.Tool("write_file",
+		args{"path": "deep/er/a.txt", "content": "end", "append": true, "leading_newline": true, "trailing_newline": true})
 	expectFile(t, k.Site, "deep/er/a.txt", " one|||two\né\nend\n")
-	if want := `"characters":5,"append":true,"leading_newline":true,"trailing_newline":true`; !strings.Contains(string(result.Metadata), want) {
+	if want := `"characters":5,"append":true,"leading_newline":true,"trailing_newline":true`; !strings.Contains(string(result.Metadata),
+		want) {
 		t.Errorf("metadata %s", result.Metadata)
 	}
 	expect(t, k.Tool("write", args{"filePath": "-rf $(x)", "content": "{}"}), ok)
@@ -41,8 +43,10 @@ func TestBadWritesChangeNothing(t *testing.T) {
 	k.Put("dir/f", "kept")
 	kamajitest.Must(t, syscall.Mkfifo(k.Path("dir/pipe"), 0o644))
 	for input, why := range map[string]string{
-		`{"file_path":"dir/f"}`: "content", `{"file_path":"dir/f","content":"cut`: "JSON", `{"file_path":"dir/f","content":"x","append":true}`: "append",
-		"dir/g\nsome content": "|||", "|||x": "empty", "dir|||x": "directory", "dir/new/|||x": "directory", "dir/pipe|||x": "FIFO", "dir/f/under|||x": "is a file",
+		`{"file_path":"dir/f"}`: "content", `{"file_path":"dir/f","content":"cut`: "JSON",
+		`{"file_path":"dir/f","content":"x","append":true}`: "append",
+		"dir/g\nsome content":                               "|||", "|||x": "empty", "dir|||x": "directory",
+		"dir/new/|||x": "directory", "dir/pipe|||x": "FIFO", "dir/f/under|||x": "is a file",
 	} {
 		expect(t, k.Tool("file_write", input), failed, why)
 	}
@@ -143,7 +147,8 @@ func TestBackups(t *testing.T) {
 	expect(t, k.Tool("edit", args{"file": "f", "old": "absent", "new": "x", "backup": true}), failed)
 	for n := range 2 {
 		kamajitest.Must(t, os.Chtimes(k.Path("f"), time.Time{}, time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)))
-		expect(t, k.Tool("edit", args{"file": "f", "old": fmt.Sprint(n), "new": fmt.Sprint(n + 1), "backup": true}), ok, "Backup: f.backup.20260102-030405")
+		expect(t, k.Tool("edit", args{"file": "f", "old": fmt.Sprint(n), "new": fmt.Sprint(n + 1), "backup": true}),
+			ok, "Backup: f.backup.20260102-030405")
 	}
 	expectFile(t, k.Site, "f.backup.20260102-030405", "0")
 	expectFile(t, k.Site, "f.backup.20260102-030405-2", "1")
@@ -155,7 +160,9 @@ func TestBackups(t *testing.T) {
 func TestALargeFile(t *testing.T) {
 	site, content := newSite(t), strings.Repeat("filler, filler, filler\r\n", 450_000)
 	site.Put("f", content)
-	view, write := step{tool: "view", input: `{"file_path":"f","limit":1}`}, step{tool: "file_write", input: `{"file_path":"f","content":"small\n"}`}
+	view, write := step{
+		tool: "view", input: `{"file_path":"f","limit":1}`,
+	}, step{tool: "file_write", input: `{"file_path":"f","content":"small\n"}`}
 	got := results(site,
 		step{tool: "edit", input: `{"file":"f","old":"filler","new":"x"}`},
 		step{tool: "file_append", input: `{"file_path":"f","content":"end\n"}`},
@@ -169,7 +176,7 @@ func TestALargeFile(t *testing.T) {
 func TestPlansCarryHashesAndResultsDiffs(t *testing.T) {
 	site := newSite(t)
 	site.Put("f", "\ufeffa\r\n")
-	recorded := play(site,
+	recorded := runSteps(site,
 		step{tool: "replace_in_file", input: `{"path":"f","oldText":"a","newText":"b"}`},
 		step{tool: "file_append", input: `{"file_path":"f","content":"c"}`},
 		step{tool: "file_write", input: `{"file_path":"g","content":""}`})
@@ -190,15 +197,19 @@ func TestPlansCarryHashesAndResultsDiffs(t *testing.T) {
 }
 
 func TestStaleOverwrites(t *testing.T) {
-	view, write := step{tool: "view", input: `{"file_path":"f"}`}, step{tool: "file_write", input: `{"file_path":"./f","content":"agent\n"}`}
+	view, write := step{
+		tool: "view", input: `{"file_path":"f"}`,
+	}, step{tool: "file_write", input: `{"file_path":"./f","content":"agent\n"}`}
 	edit := step{tool: "replace_in_file", input: `{"path":"f","oldText":"first","newText":"second"}`}
 	for name, c := range map[string]struct {
 		steps   string
 		refused bool
 	}{
-		"changed": {"view meddle write", true}, "tried twice": {"view meddle write write", true}, "edited since": {"view meddle edit write", true},
+		"changed": {"view meddle write", true}, "tried twice": {"view meddle write write", true},
+		"edited since":          {"view meddle edit write", true},
 		"changed since written": {"view write meddle write", true},
-		"read again":            {"view meddle view write", false}, "own edit": {"view edit write", false}, "touched": {"view touch write", false},
+		"read again":            {"view meddle view write", false},
+		"own edit":              {"view edit write", false}, "touched": {"view touch write", false},
 		"written before": {"remove write touch write", false}, "removed": {"view remove write", false},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -352,7 +363,7 @@ func TestALinkToNothingIsJudgedByItsTarget(t *testing.T) {
 	}
 }
 
-func TestLeaveToWriteIsNotLeaveToRead(t *testing.T) {
+func TestPermissionToWriteIsNotPermissionToRead(t *testing.T) {
 	site := newSite(t)
 	site.Flags["deny"] = []string{"read(f)"}
 	site.Put("f", "hunter2\n")
@@ -360,7 +371,8 @@ func TestLeaveToWriteIsNotLeaveToRead(t *testing.T) {
 		step{tool: "replace_in_file", input: `{"path":"f","oldText":"hunter","newText":"x"}`},
 		step{tool: "file_write", input: `{"file_path":"f","content":"new\n"}`})
 	k := site.Start(app.Services{})
-	got = append(got, k.Tool("apply_patch", patch("*** Update File: f", "*** Move to: g")), k.Tool("file_write", "f|||hunter3"), k.Tool("apply_patch", patch("*** Delete File: f")))
+	got = append(got, k.Tool("apply_patch", patch("*** Update File: f", "*** Move to: g")),
+		k.Tool("file_write", "f|||hunter3"), k.Tool("apply_patch", patch("*** Delete File: f")))
 	for i, status := range []events.Status{events.StatusDenied, failed, events.StatusDenied, ok, ok} {
 		expect(t, got[i], status, "!hunter")
 		if got[i].Diff != "" {
@@ -385,7 +397,9 @@ func TestEditsAtOnceAllLand(t *testing.T) {
 func BenchmarkPlanAnEdit(b *testing.B) {
 	site, tools := kamajitest.NewSite(b), files.Tools()
 	site.Put("f", strings.ReplaceAll(rows(700_000), "\n", "\r\n"))
-	for name, old := range map[string]string{"once": "row350000.", "everywhere": "row", "loosely": "  row350000.\n  row350001.", "miss": "row350000.\nrwo"} {
+	for name, old := range map[string]string{
+		"once": "row350000.", "everywhere": "row", "loosely": "  row350000.\n  row350001.", "miss": "row350000.\nrwo",
+	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				bound, err := bind(b, tools, &tool.Call{Workspace: site.Workspace}, "edit", args{"file": "f", "old": old, "new": "  new"})

@@ -9,12 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/internal/program"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
 	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
@@ -26,8 +25,7 @@ type blameInput struct {
 	End   int    `json:"end_line,omitempty"`
 }
 
-// origin is a commit that last changed some of the lines.
-type origin struct {
+type blameCommit struct {
 	Commit  string `json:"commit"`
 	Author  string `json:"author"`
 	Date    string `json:"date"`
@@ -36,21 +34,19 @@ type origin struct {
 }
 
 type blameSummary struct {
-	Commits []*origin `json:"commits"`
+	Commits []*blameCommit `json:"commits"`
 }
 
 func (t tools) blame() *tool.Tool {
 	return tool.Define(tool.Definition[blameInput]{
 		Name: "git_blame", Family: family, Kind: tool.Read,
 		Description: "Show which commit last changed each line of a file, with its author, date and subject.",
-		Refine: func(s *jsonschema.Schema) {
-			s.Properties["start_line"].Minimum, s.Properties["end_line"].Minimum = new(1.0), new(1.0)
-		},
-		Synonyms: paths.Synonyms("path", "start_line startLine", "end_line endLine"),
-		FromText: func(text string) (blameInput, error) { return blameInput{Path: strings.TrimSpace(text)}, nil },
-		Subject:  func(in blameInput) string { return in.Path },
-		Effects:  blameEffects,
-		Run:      t.runBlame,
+		Refine:      refine.Min(1, "start_line", "end_line"),
+		Synonyms:    paths.Synonyms("path", "start_line startLine", "end_line endLine"),
+		FromText:    func(text string) (blameInput, error) { return blameInput{Path: strings.TrimSpace(text)}, nil },
+		Subject:     func(in blameInput) string { return in.Path },
+		Effects:     blameEffects,
+		Run:         t.runBlame,
 	})
 }
 
@@ -62,7 +58,7 @@ func blameEffects(call *tool.Call, in blameInput) (events.Effects, error) {
 	return events.Effects{Reads: []string{path}}, err
 }
 
-// resolveFile resolves the path of a file whose content is meant.
+// resolveFile is resolveEntry with a final symlink followed.
 func resolveFile(call *tool.Call, path string) (string, error) {
 	if path == "" {
 		return "", errors.New("the path is empty; name a file")
@@ -115,7 +111,7 @@ func refusePDF(ctx context.Context, call *tool.Call, path string) error {
 	return nil
 }
 
-// noteEncoding labels output that shows lines of a file that is not UTF-8.
+// noteEncoding adds a note to output that shows lines of a file that is not UTF-8.
 func noteEncoding(result *tool.Result, shown string) {
 	if !textfile.IsUTF8([]byte(shown)) {
 		program.Note(result, `(Some of this text is not UTF-8, so it is shown wrongly. view reads it, given its "encoding")`)
@@ -124,17 +120,17 @@ func noteEncoding(result *tool.Result, shown string) {
 
 // readBlame turns git's porcelain form into runs of numbered lines, each under
 // the commit that made them.
-func readBlame(porcelain string) (string, []*origin) {
+func readBlame(porcelain string) (string, []*blameCommit) {
 	var out strings.Builder
-	origins, byHash := []*origin{}, map[string]*origin{}
-	var current, previous *origin
+	origins, byHash := []*blameCommit{}, map[string]*blameCommit{}
+	var current, previous *blameCommit
 	var number string
 	for line := range strings.Lines(porcelain) {
 		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		switch {
 		case current == nil: // HASH OLD-NUMBER NUMBER
 			if byHash[key] == nil {
-				byHash[key] = &origin{Commit: key}
+				byHash[key] = &blameCommit{Commit: key}
 				origins = append(origins, byHash[key])
 			}
 			current = byHash[key]
@@ -159,7 +155,7 @@ func readBlame(porcelain string) (string, []*origin) {
 	return cmp.Or(out.String(), "The file is empty"), origins
 }
 
-func (o *origin) heading() string {
+func (o *blameCommit) heading() string {
 	if strings.Trim(o.Commit, "0") == "" {
 		return "Not committed yet"
 	}

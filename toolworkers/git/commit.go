@@ -26,9 +26,9 @@ type commitInput struct {
 	Message string `json:"message"`
 }
 
-// running returns the effects of a git command that changes the repository. The
+// writeEffects returns the effects of a git command that changes the repository. The
 // sandbox cannot write one that is kept outside the workspace.
-func (t tools) running(call *tool.Call, args []string) events.Effects {
+func (t tools) writeEffects(call *tool.Call, args []string) events.Effects {
 	info, err := os.Lstat(filepath.Join(call.Workspace, ".git"))
 	return events.Effects{Command: t.git.Line(args), Unsandboxed: err != nil || !info.IsDir()}
 }
@@ -58,12 +58,12 @@ func (t tools) addEffects(call *tool.Call, in addInput) (events.Effects, error) 
 			return events.Effects{}, err
 		}
 	}
-	effects := t.running(call, addArgs(paths))
+	effects := t.writeEffects(call, addArgs(paths))
 	effects.Reads = paths
 	return effects, nil
 }
 
-// runAdd passes over the files that may not be read, so that "." cannot put a
+// runAdd skips the files that may not be read, so that "." cannot put a
 // secret into a commit.
 func (t tools) runAdd(ctx context.Context, call *tool.Call, _ addInput) (tool.Result, error) {
 	named, hidden := call.Approved.Reads, unreadable(call)
@@ -71,16 +71,16 @@ func (t tools) runAdd(ctx context.Context, call *tool.Call, _ addInput) (tool.Re
 	if err != nil {
 		return tool.Result{}, err
 	}
-	passed, changed, err := r.hiddenUnder(ctx, named, hidden)
+	excluded, changed, err := r.hiddenUnder(ctx, named, hidden)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	unsettled, err := r.stillMarked(ctx, call, named)
+	warnings, err := r.markerWarnings(ctx, call, named)
 	if err != nil {
 		return tool.Result{}, err
 	}
 	args := addArgs(named)
-	for _, path := range passed {
+	for _, path := range excluded {
 		args = append(args, ":(exclude,literal)"+path)
 	}
 	result, err := t.git.Show(ctx, call, writeTimeout, args)
@@ -93,7 +93,7 @@ func (t tools) runAdd(ctx context.Context, call *tool.Call, _ addInput) (tool.Re
 	_, after, err := r.status(ctx, "no", named...)
 	noteStaged(&result, readableChanges(after, hidden))
 	noteLeftOut(&result, changed)
-	for _, warning := range unsettled {
+	for _, warning := range warnings {
 		program.Note(&result, warning)
 	}
 	return result, err
@@ -103,7 +103,8 @@ func (t tools) runAdd(ctx context.Context, call *tool.Call, _ addInput) (tool.Re
 // that have changed. The others are listed too, since the sandbox shows them as
 // empty, which git would take for a change.
 func (r *reader) hiddenUnder(ctx context.Context, paths []string, hidden func(string) bool) (files []string, changed int, err error) {
-	listed, err := r.run(ctx, append([]string{"ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"}, pathspecs(paths...)...)...)
+	args := []string{"ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"}
+	listed, err := r.run(ctx, append(args, pathspecs(paths...)...)...)
 	files = slices.Compact(slices.DeleteFunc(records(listed), func(path string) bool { return !hidden(path) }))
 	if err != nil || len(files) == 0 {
 		return nil, 0, err
@@ -142,7 +143,7 @@ func (t tools) commit() *tool.Tool {
 			if strings.TrimSpace(in.Message) == "" {
 				return events.Effects{}, errors.New("the commit message is empty; say what changed and why")
 			}
-			return t.running(call, args(in)), nil
+			return t.writeEffects(call, args(in)), nil
 		},
 		Run: func(ctx context.Context, call *tool.Call, in commitInput) (tool.Result, error) {
 			result, err := t.git.Show(ctx, call, writeTimeout, args(in))

@@ -12,7 +12,8 @@ func TestAddTakesEachPathAsItIs(t *testing.T) {
 	r.change(files{"-A": "x", "*": "x", ":(top)": "x", "two words": "x", "$(touch ran)": "x", "one": "x", "dir/a": "x", "bystander": "x"})
 	kt.Must(t, os.Symlink("bystander", r.Path("link")))
 	k := r.start()
-	kt.Expect(t, k.Tool("git_add", kt.Input{"paths": []string{"-A", "*", ":(top)", "two words", "$(touch ran)"}}), ok, "Staged 5 files:", "A  two words")
+	kt.Expect(t, k.Tool("git_add", kt.Input{"paths": []string{"-A", "*", ":(top)", "two words", "$(touch ran)"}}),
+		ok, "Staged 5 files:", "A  two words")
 	same(t, k.Tool("git_add", " one  dir/\n"+r.Path("link")).Output, "Staged 3 files:\nA  dir/a\nA  link\nA  one\n")
 	same(t, r.git("ls-files", "--others"), "bystander\n")
 	kt.Expect(t, k.Tool("git_add", "."), ok, "A  bystander")
@@ -23,7 +24,9 @@ func TestAddFailures(t *testing.T) {
 	r.commit("first", files{".gitignore": "built\n", "built": "x"})
 	r.Put("a.go", "x")
 	k := r.start()
-	for input, want := range map[string]string{"": "name the files", "*.go": "not as a pattern", "a.go absent": "absent", "built": "ignored", "..": "outside"} {
+	for input, want := range map[string]string{
+		"": "name the files", "*.go": "not as a pattern", "a.go absent": "absent", "built": "ignored", "..": "outside",
+	} {
 		kt.Expect(t, k.Tool("git_add", input), failed, want)
 	}
 	kt.Expect(t, k.Tool("git_add", ".gitignore"), ok, "Nothing is staged")

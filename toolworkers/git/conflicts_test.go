@@ -15,7 +15,9 @@ func TestEveryKindOfConflict(t *testing.T) {
 	r := newRepository(t)
 	r.git("config", "merge.conflictStyle", "diff3")
 	side := func(word string) files {
-		return files{"doc.rst": twice(word), "crlf": word + "\r\nz\r\n", "wide": word + "\n", "image": "\x00" + word, "dropped": word + "\n"}
+		return files{
+			"doc.rst": twice(word), "crlf": word + "\r\nz\r\n", "wide": word + "\n", "image": "\x00" + word, "dropped": word + "\n",
+		}
 	}
 	base, ours, theirs := side("b"), side("o"), side("t")
 	base[".gitattributes"], ours["added"], theirs["added"], theirs["dropped"] = "wide conflict-marker-size=12\n", "o", "t", ""
@@ -24,12 +26,15 @@ func TestEveryKindOfConflict(t *testing.T) {
 	index, k := r.git("ls-files", "--stage"), r.start()
 	kt.Expect(t, k.Tool("git_conflict_list", ""), ok,
 		"added (both added): 1 conflict, at lines 1-6\n", "doc.rst (both modified): 2 conflicts, at lines 3-9, 15-21\n",
-		"dropped (deleted by them): only one side", "image (both modified): git does not merge such files by line", "wide (both modified): 1 conflict")
+		"dropped (deleted by them): only one side",
+		"image (both modified): git does not merge such files by line", "wide (both modified): 1 conflict")
 
 	result := k.Tool("git_resolve_conflicts", "")
 	kt.Expect(t, result, ok, "Resolved 4 of 6 conflicts", "dropped was left as it is", "needs review", "Nothing is staged")
 	same(t, string(result.Metadata), `{"resolved":["added","crlf","doc.rst","wide"],"unresolved":["dropped","image"]}`)
-	for name, want := range (files{"doc.rst": twice("o\nt"), "crlf": "o\r\nt\r\nz\r\n", "wide": "o\nt\n", "added": "o\nt", "image": "\x00o", "dropped": "o\n"}) {
+	for name, want := range (files{
+		"doc.rst": twice("o\nt"), "crlf": "o\r\nt\r\nz\r\n", "wide": "o\nt\n", "added": "o\nt", "image": "\x00o", "dropped": "o\n",
+	}) {
 		same(t, r.Get(name), want)
 	}
 	same(t, r.git("ls-files", "--stage"), index)

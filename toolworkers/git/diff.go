@@ -44,7 +44,7 @@ func (t tools) diff() *tool.Tool {
 	})
 }
 
-// resolveEntry resolves a path as git sees it, to which a link is a file of its
+// resolveEntry resolves a path as git does, for which a symlink is a file of its
 // own. It refuses one outside the workspace.
 func resolveEntry(call *tool.Call, path string) (string, error) {
 	resolved, err := paths.ResolveEntry(call, path)
@@ -66,9 +66,10 @@ func (t tools) runDiff(ctx context.Context, call *tool.Call, in diffInput) (tool
 		"diff", "--no-ext-diff", "--no-textconv", "--no-color", "--relative", "--src-prefix=a/", "--dst-prefix=b/",
 		"--ignore-submodules=dirty", "--submodule=short", "-O/dev/null",
 	}
-	nothing := "No unstaged changes"
+	emptyMessage := "No unstaged changes"
 	if in.Staged {
-		args, nothing = append(args, "--cached"), "No staged changes"
+		args = append(args, "--cached")
+		emptyMessage = "No staged changes"
 	}
 	if in.Base != "" {
 		// Only a commit will do: against a tree or a blob, files would go by other names.
@@ -77,7 +78,8 @@ func (t tools) runDiff(ctx context.Context, call *tool.Call, in diffInput) (tool
 		if err != nil || strings.Trim(commit, "0123456789abcdef") != "" {
 			return tool.Result{}, fmt.Errorf("%q names no commit; give one branch, tag or hash, such as HEAD~1", in.Base)
 		}
-		args, nothing = append(args, commit), "No changes from "+in.Base
+		args = append(args, commit)
+		emptyMessage = "No changes from " + in.Base
 	}
 	path := call.Approved.Reads[0]
 	patch, err := r.run(ctx, slices.Concat(args, []string{"--"}, pathspecs(path))...)
@@ -88,9 +90,9 @@ func (t tools) runDiff(ctx context.Context, call *tool.Call, in diffInput) (tool
 	case err != nil:
 		return tool.Result{}, err
 	case patch == "" && path != ".":
-		return tool.Result{Output: nothing + " in " + paths.Show(path), Metadata: diffSummary{}}, nil
+		return tool.Result{Output: emptyMessage + " in " + paths.Show(path), Metadata: diffSummary{}}, nil
 	case patch == "":
-		return tool.Result{Output: nothing, Metadata: diffSummary{}}, nil
+		return tool.Result{Output: emptyMessage, Metadata: diffSummary{}}, nil
 	}
 	files, hidden := splitPatch(patch), unreadable(call)
 	all := len(files)
@@ -101,8 +103,9 @@ func (t tools) runDiff(ctx context.Context, call *tool.Call, in diffInput) (tool
 		return len(paths) == 0 || slices.ContainsFunc(paths, hidden) || hadToken
 	})
 	for i, file := range files {
-		// Git takes a PDF with no NUL for text.
-		if head, _, hasHunks := strings.Cut(file, "\n@@"); hasHunks && strings.EqualFold(filepath.Ext(pathsIn(file, r.prefix)[0]), ".pdf") {
+		// Git treats a PDF with no NUL as text.
+		head, _, hasHunks := strings.Cut(file, "\n@@")
+		if hasHunks && strings.EqualFold(filepath.Ext(pathsIn(file, r.prefix)[0]), ".pdf") {
 			files[i] = head + "\nThe PDF differs; " + textfile.PDFAdvice + "\n"
 		}
 	}
@@ -126,7 +129,8 @@ func splitPatch(patch string) []string {
 	start, at := 0, 0
 	for line := range strings.Lines(patch) {
 		if at > 0 && (strings.HasPrefix(line, "diff --") || strings.HasPrefix(line, unmergedHeader)) {
-			files, start = append(files, patch[start:at]), at
+			files = append(files, patch[start:at])
+			start = at
 		}
 		at += len(line)
 	}
@@ -170,11 +174,12 @@ func unquote(printed string) string {
 	}
 	var path []byte
 	for rest = strings.TrimSuffix(rest, `"`); rest != ""; {
-		if escaped, _, tail, err := strconv.UnquoteChar(rest, '"'); err == nil && rest[0] == '\\' {
-			path, rest = append(path, byte(escaped)), tail
-		} else {
-			path, rest = append(path, rest[0]), rest[1:]
+		escaped, _, tail, err := strconv.UnquoteChar(rest, '"')
+		if err != nil || rest[0] != '\\' {
+			escaped, tail = rune(rest[0]), rest[1:]
 		}
+		path = append(path, byte(escaped))
+		rest = tail
 	}
 	return string(path)
 }

@@ -2,19 +2,23 @@
 package git
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/internal/program"
 	"github.com/kamaji/kamaji/toolworkers/tool"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
 )
 
 const family = "git"
 
-// tools holds the programs that the family runs.
 type tools struct {
 	git, gh program.Program
 }
@@ -40,10 +44,9 @@ func Tools(runner *process.Runner) []*tool.Tool {
 	}
 }
 
-// none is the input of a tool that takes nothing.
-type none struct{}
+type noInput struct{}
 
-// pathspecs returns what makes git take each path for just that path.
+// pathspecs escapes paths, so that git does not read them as patterns.
 func pathspecs(paths ...string) []string {
 	specs := slices.Clone(paths)
 	for i, path := range paths {
@@ -54,14 +57,11 @@ func pathspecs(paths ...string) []string {
 	return specs
 }
 
-// unreadable tells which paths a call must leave out. A path that was approved
+// unreadable reports which paths a call must leave out. A path that was approved
 // by its own name is not among them.
 func unreadable(call *tool.Call) func(path string) bool {
-	set, named := paths.Unreadable(call), map[string]bool{}
-	for _, path := range call.Approved.Reads {
-		named[path] = true
-	}
-	return func(path string) bool { return !named[path] && set.Covers(path) }
+	set := paths.Unreadable(call)
+	return func(path string) bool { return set.Covers(path) && !slices.Contains(call.Approved.Reads, path) }
 }
 
 func noteLeftOut(result *tool.Result, files int) {
@@ -75,4 +75,84 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+const readTimeout = 2 * time.Minute
+
+// A reader runs git for tools that have only read permission. By default, even git status
+// rewrites the index and runs programs that the repository's config names.
+type reader struct {
+	git       func(context.Context, process.Command) (string, error)
+	workspace string
+	// prefix leads from the top of the repository to the workspace.
+	prefix    string
+	overrides []gitconfig.Override
+}
+
+// safeSettings override the repository's and the user's config.
+var safeSettings = []gitconfig.Override{
+	{Key: "core.fsmonitor", Value: ""},
+	{Key: "core.hooksPath", Value: "/dev/null"},
+	{Key: "diff.autoRefreshIndex", Value: "false"},
+	{Key: "core.quotePath", Value: "false"},
+	{Key: "color.ui", Value: "false"},
+}
+
+func (t tools) read(ctx context.Context, workspace string) (*reader, error) {
+	r := &reader{git: t.git.Output, workspace: workspace}
+	return r, r.locate(ctx)
+}
+
+// readFiles is read for commands that look into the working tree's files.
+func (t tools) readFiles(ctx context.Context, workspace string) (*reader, error) {
+	r := &reader{git: t.git.Output, workspace: workspace}
+	return r, r.prepareForFiles(ctx)
+}
+
+func (r *reader) locate(ctx context.Context) error {
+	place, err := r.run(ctx, "rev-parse", "--is-inside-work-tree", "--show-prefix")
+	if err != nil && !strings.Contains(err.Error(), "not a git repository") {
+		return err
+	}
+	prefix, inside := strings.CutPrefix(place, "true\n")
+	if !inside {
+		return errors.New("the workspace is not in a git repository; `git init` makes one")
+	}
+	r.prefix = strings.TrimSuffix(prefix, "\n")
+	return nil
+}
+
+// prepareForFiles sets the prefix, and turns off the filters that git passes the working
+// tree's files through. Those of the user's own config stay, such as LFS.
+func (r *reader) prepareForFiles(ctx context.Context) error {
+	located := make(chan error, 1)
+	go func() { located <- r.locate(ctx) }()
+	config, err := r.run(ctx, gitconfig.ListArguments()...)
+	if err := cmp.Or(<-located, err); err != nil {
+		return err
+	}
+	r.overrides = gitconfig.Overrides(config)
+	return nil
+}
+
+func (r *reader) run(ctx context.Context, args ...string) (string, error) {
+	env := append(gitconfig.NoFetch(), "GIT_OPTIONAL_LOCKS=0", "LC_ALL=C", "GIT_CONFIG", "GIT_DIFF_OPTS")
+	var options []string
+	for i, s := range slices.Concat(safeSettings, r.overrides) {
+		// Unlike -c, this form takes a key with "=" in it.
+		options = append(options, fmt.Sprintf("--config-env=%s=KAMAJI_GIT_%d", s.Key, i))
+		env = append(env, fmt.Sprintf("KAMAJI_GIT_%d=%s", i, s.Value))
+	}
+	// In the sandbox a hidden file would look changed, so callers leave such files out instead.
+	return r.git(ctx, process.Command{
+		Argv: append(options, args...), Env: env, Scope: process.Scope{Workspace: r.workspace}, Timeout: readTimeout,
+	})
+}
+
+// records splits the output of a command that was given -z.
+func records(output string) []string {
+	if output == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(output, "\x00"), "\x00")
 }

@@ -93,12 +93,12 @@ func TestResolvingIsJudgedByTheFilesThatChange(t *testing.T) {
 	r := newRepository(t)
 	side := func(word string) files { return files{"docs/a": word + "\n", "src/b": word + "\n"} }
 	r.merge(side("b"), side("o"), side("t"))
-	marked := r.Get("src/b")
+	parsedFile := r.Get("src/b")
 	kt.Expect(t, r.under("dev", "deny", "write(src/**)").Tool("git_resolve_conflicts", ""), denied)
 	k := r.under("ask", "allow", "write(docs/**)")
 	kt.Expect(t, k.Tool("git_resolve_conflicts", ""), denied)
 	kt.Expect(t, k.Tool("git_conflict_resolve", "docs/a"), ok)
-	same(t, r.Get("src/b"), marked)
+	same(t, r.Get("src/b"), parsedFile)
 	kt.Expect(t, r.under("dev", "", "").Tool("git_resolve_conflicts", ""), ok)
 	same(t, r.Get("src/b"), "o\nt\n")
 }

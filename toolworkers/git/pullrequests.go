@@ -10,18 +10,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/internal/program"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
 const (
-	githubTimeout = 2 * time.Minute
-	usualListed   = 30
+	githubTimeout    = 2 * time.Minute
+	defaultListLimit = 30
 )
 
 type createInput struct {
@@ -55,7 +54,7 @@ type pullRequest struct {
 
 const pullRequestFields = "number,title,state,isDraft,headRefName,baseRefName,url,author"
 
-// option joins a value to its flag, where nothing can take it for another. An
+// option joins a value to its flag, so that it is never read as a flag. An
 // empty value gives no option.
 func option(args []string, flag, value string) []string {
 	if value == "" {
@@ -74,13 +73,13 @@ func (in createInput) args() []string {
 }
 
 func (in listInput) args() []string {
-	args := []string{"pr", "list", "--state=" + cmp.Or(in.State, "open"), "--limit=" + strconv.Itoa(cmp.Or(in.Limit, usualListed))}
+	args := []string{"pr", "list", "--state=" + cmp.Or(in.State, "open"), "--limit=" + strconv.Itoa(cmp.Or(in.Limit, defaultListLimit))}
 	args = option(option(option(args, "--author", in.Author), "--base", in.Base), "--search", in.Search)
 	return append(args, "--json="+pullRequestFields)
 }
 
-// onGitHub returns the effects of gh, which needs the network and the user's login.
-func (t tools) onGitHub(args []string) events.Effects {
+// ghEffects returns the effects of gh, which needs the network and the user's login.
+func (t tools) ghEffects(args []string) events.Effects {
 	return events.Effects{Command: t.gh.Line(args), Unsandboxed: true}
 }
 
@@ -93,7 +92,7 @@ func (t tools) pullRequestCreate() *tool.Tool {
 			if strings.TrimSpace(in.Title) == "" {
 				return events.Effects{}, errors.New("the title is empty; say what the pull request does")
 			}
-			return t.onGitHub(in.args()), nil
+			return t.ghEffects(in.args()), nil
 		},
 		Run: t.runCreate,
 	})
@@ -105,25 +104,24 @@ type created struct {
 
 func (t tools) runCreate(ctx context.Context, call *tool.Call, in createInput) (tool.Result, error) {
 	output, err := t.gh.Output(ctx, process.Command{Argv: in.args(), Scope: call.Scope(), Timeout: githubTimeout})
-	if _, late := errors.AsType[program.TimeoutError](err); late {
+	if _, timedOut := errors.AsType[program.TimeoutError](err); timedOut {
 		err = fmt.Errorf("%w; it may have been opened, so look with git_pr_list before you try again", err)
 	}
 	if err != nil {
-		return tool.Result{}, advise(err)
+		return tool.Result{}, withRemedy(err)
 	}
 	output = strings.TrimSpace(text.Clean(output))
 	address := output[strings.LastIndexByte(output, '\n')+1:]
 	return tool.Result{Output: "Opened " + address, Metadata: created{URL: address}}, nil
 }
 
-// advise adds the remedy to the failures of gh that have one.
-func advise(err error) error {
+func withRemedy(err error) error {
 	const needsLogin = 4 // gh's exit code
 	failure, _ := errors.AsType[program.Failure](err)
 	switch {
 	case failure.Code == needsLogin:
 		return fmt.Errorf("%w\nThe user has to sign in with `gh auth login`, or set GH_TOKEN.", err)
-	case strings.Contains(failure.Said, "must first push"):
+	case strings.Contains(failure.Stderr, "must first push"):
 		return fmt.Errorf("%w\nPush it with `git push -u origin HEAD`, then make this call again.", err)
 	}
 	return err
@@ -133,13 +131,10 @@ func (t tools) pullRequestList() *tool.Tool {
 	return tool.Define(tool.Definition[listInput]{
 		Name: "git_pr_list", Family: family, Kind: tool.Command,
 		Description: "List the repository's GitHub pull requests, with gh.",
-		Refine: func(s *jsonschema.Schema) {
-			s.Properties["state"].Enum = []any{"open", "closed", "merged", "all"}
-			s.Properties["limit"].Minimum, s.Properties["limit"].Maximum = new(1.0), new(200.0)
-		},
-		Subject: func(in listInput) string { return in.State + " " + in.Search },
-		Effects: func(_ *tool.Call, in listInput) (events.Effects, error) { return t.onGitHub(in.args()), nil },
-		Run:     t.runList,
+		Refine:      refine.Enum("state", "open", "closed", "merged", "all").And(refine.Range("limit", 1, 200)),
+		Subject:     func(in listInput) string { return in.State + " " + in.Search },
+		Effects:     func(_ *tool.Call, in listInput) (events.Effects, error) { return t.ghEffects(in.args()), nil },
+		Run:         t.runList,
 	})
 }
 
@@ -150,11 +145,12 @@ type listed struct {
 func (t tools) runList(ctx context.Context, call *tool.Call, in listInput) (tool.Result, error) {
 	output, err := t.gh.Output(ctx, process.Command{Argv: in.args(), Scope: call.Scope(), Timeout: githubTimeout})
 	if err != nil {
-		return tool.Result{}, advise(err)
+		return tool.Result{}, withRemedy(err)
 	}
 	var found listed
 	if err := json.Unmarshal([]byte(output), &found.PullRequests); err != nil {
-		return tool.Result{}, fmt.Errorf("gh answered %q, which is not a list of pull requests; it may need an update", text.OneLine(output, 200))
+		return tool.Result{}, fmt.Errorf("gh answered %q, which is not a list of pull requests; it may need an update",
+			text.OneLine(output, 200))
 	}
 	var out strings.Builder
 	for _, pr := range found.PullRequests {
@@ -164,7 +160,7 @@ func (t tools) runList(ctx context.Context, call *tool.Call, in listInput) (tool
 		fmt.Fprintf(&out, "#%d %s (%s)\n  %s into %s, by %s\n  %s\n",
 			pr.Number, text.OneLine(pr.Title, 256), strings.ToLower(pr.State), pr.Head, pr.Base, pr.Author.Login, pr.URL)
 	}
-	if len(found.PullRequests) == cmp.Or(in.Limit, usualListed) {
+	if len(found.PullRequests) == cmp.Or(in.Limit, defaultListLimit) {
 		out.WriteString("There may be more; raise limit to see them.\n")
 	}
 	return tool.Result{Output: cmp.Or(text.Clean(out.String()), "No pull requests match"), Metadata: found}, nil

@@ -32,7 +32,8 @@ func TestListingPullRequests(t *testing.T) {
 	k := r.start()
 	same(t, k.Tool("git_pr_list", "").Output, "#7 Mend it (open, draft)\n  fix into main, by tester\n  https://forge.example/7\n")
 	kt.Expect(t, k.Tool("git_pr_list", kt.Input{"state": "all", "search": "-label:bug", "limit": 1}), ok, "may be more")
-	same(t, r.Get("asked"), "[pr][list][--state=all][--limit=1][--search=-label:bug][--json=number,title,state,isDraft,headRefName,baseRefName,url,author]")
+	same(t, r.Get("asked"),
+		"[pr][list][--state=all][--limit=1][--search=-label:bug][--json=number,title,state,isDraft,headRefName,baseRefName,url,author]")
 	r.gh("echo []")
 	kt.Expect(t, k.Tool("git_pr_list", ""), ok, "No pull requests")
 	r.gh("echo not JSON")

@@ -28,7 +28,8 @@ func TestWhatIsNotUTF8TextIsLabelled(t *testing.T) {
 	r.commit("first", files{"a.pdf": "%PDF-1.4\nold obj\n", "b.c": "caf\xe9\n"})
 	r.change(files{"a.pdf": "%PDF-1.4\nnew obj\n", "b.c": "th\xe9\n"})
 	k := r.start()
-	for _, c := range [][3]string{{"git_diff", "a.pdf", "pdftotext"}, {"git_blame", "a.pdf", "pdftotext"}, {"git_diff", "b.c", "not UTF-8"}, {"git_blame", "b.c", "not UTF-8"}} {
+	for _, c := range [][3]string{{"git_diff", "a.pdf", "pdftotext"}, {"git_blame", "a.pdf",
+		"pdftotext"}, {"git_diff", "b.c", "not UTF-8"}, {"git_blame", "b.c", "not UTF-8"}} {
 		if output := k.Tool(c[0], c[1]).Output; !strings.Contains(output, c[2]) || strings.Contains(output, "obj") {
 			t.Errorf("%s %s gave %s", c[0], c[1], output)
 		}
@@ -103,7 +104,9 @@ func TestBlame(t *testing.T) {
 	same(t, k.Tool("git_blame", kt.Input{"path": "-L1", "start_line": 2, "end_line": 2}).Output, second+"     2│ \t2\n")
 	kt.Expect(t, k.Tool("git_blame", kt.Input{"path": "-L1", "start_line": 9}), failed, "5 lines")
 	kt.Expect(t, k.Tool("git_blame", kt.Input{"path": "-L1", "start_line": 3, "end_line": 2}), failed, "before")
-	for path, want := range map[string]string{"untracked": "never been committed", "absent": "does not exist", "pipe": "FIFO", "": "empty"} {
+	for path, want := range map[string]string{
+		"untracked": "never been committed", "absent": "does not exist", "pipe": "FIFO", "": "empty",
+	} {
 		kt.Expect(t, k.Tool("git_blame", path), failed, want)
 	}
 }
@@ -138,7 +141,9 @@ func TestReadingRunsNothingOfTheRepositorysAndWritesNothing(t *testing.T) {
 	r.script(spy, `echo "$@" >> `+log+"; exit 1")
 	r.script(".git/hooks/post-index-change", spy+" hook")
 	inner.git("config", "filter.inner.clean", spy+" submodule")
-	for _, key := range []string{"core.fsmonitor", "core.pager", "diff.external", "diff.own.command", "diff.own.textconv", "filter.a=b.clean", "filter.long.process"} {
+	for _, key := range []string{
+		"core.fsmonitor", "core.pager", "diff.external", "diff.own.command", "diff.own.textconv", "filter.a=b.clean", "filter.long.process",
+	} {
 		r.git("config", key, spy+" "+key)
 	}
 	r.git("config", "filter.a=b.required", "true")

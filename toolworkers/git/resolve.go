@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/git/internal/conflict"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/internal/program"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 )
@@ -35,9 +34,7 @@ type resolveSummary struct {
 	Unresolved []string `json:"unresolved"`
 }
 
-func strategies(s *jsonschema.Schema) {
-	s.Properties["strategy"].Enum = []any{"both", "ours", "theirs"}
-}
+var strategies = refine.Enum("strategy", "both", "ours", "theirs")
 
 func (t tools) resolveConflicts() *tool.Tool {
 	everywhere := func(in resolveAllInput) resolveInput {
@@ -80,11 +77,9 @@ func (t tools) resolveAllEffects(call *tool.Call, _ resolveAllInput) (events.Eff
 func (t tools) conflictResolve() *tool.Tool {
 	return tool.Define(tool.Definition[resolveInput]{
 		Name: "git_conflict_resolve", Family: family, Kind: tool.Write,
-		Description: "Resolve the merge conflicts in one file, or just one of them, by keeping both sides, ours or theirs. It stages nothing.",
-		Refine: func(s *jsonschema.Schema) {
-			strategies(s)
-			s.Properties["conflict"].Minimum = new(1.0)
-		},
+		Description: "Resolve the merge conflicts in one file, or just one of them, " +
+			"by keeping both sides, ours or theirs. It stages nothing.",
+		Refine:   strategies.And(refine.Min(1, "conflict")),
 		Synonyms: paths.Synonyms("path"),
 		FromText: func(text string) (resolveInput, error) { return resolveInput{Path: strings.TrimSpace(text)}, nil },
 		Subject:  func(in resolveInput) string { return in.Path + " " + string(in.Strategy) },
@@ -97,12 +92,11 @@ func (t tools) conflictResolve() *tool.Tool {
 	})
 }
 
-// resolution is what becomes of one file.
 type resolution struct {
-	path          string
-	before, after string
-	settled, of   int   // conflicts
-	problem       error // why it is left as it is
+	path            string
+	before, after   string
+	resolved, total int   // conflicts
+	problem         error // why it is left as it is
 }
 
 func (r resolution) diff() string {
@@ -134,16 +128,13 @@ func (t tools) resolutions(ctx context.Context, call *tool.Call, in resolveInput
 		case len(chosen) == 0:
 			err = errors.New(noMarkers)
 		case in.Conflict > len(chosen):
-			err = fmt.Errorf("there is no conflict %d: it has %s", in.Conflict, file.places())
+			err = fmt.Errorf("there is no conflict %d: it has %s", in.Conflict, file.describe())
 		case in.Conflict > 0:
 			chosen = chosen[in.Conflict-1 : in.Conflict]
 		}
-		planned[i] = (resolution{path: u.path, problem: err})
+		planned[i] = resolution{path: u.path, problem: err, before: file.content, resolved: len(chosen), total: len(file.Conflicts)}
 		if err == nil {
-			planned[i] = resolution{
-				path: u.path, before: file.content, after: file.Resolve(cmp.Or(in.Strategy, conflict.Both), chosen...),
-				settled: len(chosen), of: len(file.Conflicts),
-			}
+			planned[i].after = file.Resolve(cmp.Or(in.Strategy, conflict.Both), chosen...)
 		}
 	}
 	return planned, ctx.Err()
@@ -186,7 +177,8 @@ func (t tools) runResolve(ctx context.Context, call *tool.Call, in resolveInput)
 		if r.problem != nil {
 			program.Note(&result, fmt.Sprintf("%s was left as it is: %v", paths.Show(r.path), r.problem))
 		} else {
-			program.Note(&result, fmt.Sprintf("%s: kept %s in %d of %s", paths.Show(r.path), cmp.Or(in.Strategy, conflict.Both), r.settled, count(r.of, "place")))
+			program.Note(&result, fmt.Sprintf("%s: kept %s in %d of %s", paths.Show(r.path),
+				cmp.Or(in.Strategy, conflict.Both), r.resolved, count(r.total, "place")))
 			result.Diff += r.diff()
 			written = true
 			// Resolving a file shows the agent none of it.
@@ -194,7 +186,7 @@ func (t tools) runResolve(ctx context.Context, call *tool.Call, in resolveInput)
 				result.Seen[r.path] = events.ContentHash([]byte(r.after))
 			}
 		}
-		if r.problem == nil && r.settled == r.of {
+		if r.problem == nil && r.resolved == r.total {
 			summary.Resolved = append(summary.Resolved, r.path)
 		} else {
 			summary.Unresolved = append(summary.Unresolved, r.path)
@@ -207,8 +199,9 @@ func (t tools) runResolve(ctx context.Context, call *tool.Call, in resolveInput)
 	}
 	result.Output = fmt.Sprintf("Resolved %d of %d conflicts, counting by file:\n%s", len(summary.Resolved), len(planned), result.Output)
 	result.Failed = !written
-	if !result.Failed {
-		program.Note(&result, "The result needs review, since lines were kept without being understood. Nothing is staged: run the checks, then git_add.")
+	if written {
+		program.Note(&result,
+			"The result needs review, since lines were kept without being understood. Nothing is staged: run the checks, then git_add.")
 	}
 	return result, nil
 }

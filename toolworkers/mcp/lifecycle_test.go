@@ -20,7 +20,7 @@ import (
 
 func TestServersThatBendTheProtocolWorkAndEndWithKamaji(t *testing.T) {
 	t.Parallel()
-	for _, trait := range []string{mcptest.Noisy, mcptest.Deaf, mcptest.Fragile, mcptest.Stubborn} {
+	for _, trait := range []string{mcptest.Noisy, mcptest.IgnoresUnknown, mcptest.ExitsOnUnknown, mcptest.Stubborn} {
 		t.Run(trait, func(t *testing.T) {
 			t.Parallel()
 			entry := mcptest.Entry(t, trait)

@@ -83,7 +83,8 @@ func TestNothingStartsUntilAnAllowedCallOrASearchNeedsIt(t *testing.T) {
 		kt.Expect(t, results(k)[1], denied)
 	}
 	site.Flags = map[string][]string{"profile": {"dev"}}
-	k := site.Play(scripted.Use("tool_search", `{"query":"git_diff"}`), scripted.Use("tool_run", `{"name":"mcp__s__shout","input":{"text":"hi"}}`))
+	k := site.Play(scripted.Use("tool_search", `{"query":"git_diff"}`),
+		scripted.Use("tool_run", `{"name":"mcp__s__shout","input":{"text":"hi"}}`))
 	kt.Expect(t, results(k)[1], denied) // though the server says that it only reads
 	_, err := protocol.ListTools.Call(t.Context(), k.Bus, protocol.ToolQuery{})
 	kt.Must(t, err)
@@ -136,7 +137,7 @@ func TestARequestHoldsOnlyTheToolsThatAPersonaNames(t *testing.T) {
 
 func TestAServerThatNeverAnswersHoldsUpNothingElse(t *testing.T) {
 	t.Parallel()
-	mute, brief := mcptest.Entry(t, mcptest.Mute), mcptest.Entry(t, mcptest.Mute)
+	mute, brief := mcptest.Entry(t, mcptest.Silent), mcptest.Entry(t, mcptest.Silent)
 	mute.StartupSeconds, brief.StartupSeconds = 3600, 0.2
 	k := siteWith(t, entries{"s": mcptest.Entry(t), "mute": mute, "brief": brief}).Start(app.Services{})
 	expectShout(k)
@@ -156,7 +157,7 @@ func TestWhatAToolReturns(t *testing.T) {
 		status      events.Status
 		want        string
 	}{
-		{"shout", `{"text":{}}`, failed, `Send {"text": "..."}`}, // before the server has been heard
+		{"shout", `{"text":{}}`, failed, `Send {"text": "..."}`}, // before the server has listed its tools
 		{"shout", `{}`, failed, "text"},
 		{"shuot", `{}`, failed, "the nearest is mcp__s__shout"},
 		{"echo", `{"count":12345678901234567891}`, ok, `{"count":12345678901234567891}`},
@@ -175,7 +176,8 @@ func TestWhatAToolReturns(t *testing.T) {
 	if len(picture.Images) != 1 || picture.Images[0].MediaType != "image/png" {
 		t.Errorf("the images are %+v", picture.Images)
 	}
-	if row := listed(k).List[0]; row.Requests != 9 || row.Failures != 2 || row.BusyMS <= 0 || row.MemoryBytes < 1<<20 || row.UptimeMS <= 0 || row.Version != "1.2.3" {
+	if row := listed(k).List[0]; row.Requests != 9 || row.Failures != 2 || row.BusyMS <= 0 ||
+		row.MemoryBytes < 1<<20 || row.UptimeMS <= 0 || row.Version != "1.2.3" {
 		t.Errorf("it is measured as %+v", row)
 	}
 }
@@ -304,7 +306,8 @@ func TestAWorkspacesServerRunsOnlyWhileItsFileIsTrusted(t *testing.T) {
 
 func TestACallToASkippedServerSaysWhy(t *testing.T) {
 	t.Parallel()
-	k := siteWith(t, entries{"s": mcptest.Entry(t), "needy": {Command: "x", Env: map[string]string{"A": "${MISSING}"}}}).Start(app.Services{})
+	k := siteWith(t,
+		entries{"s": mcptest.Entry(t), "needy": {Command: "x", Env: map[string]string{"A": "${MISSING}"}}}).Start(app.Services{})
 	kt.Expect(t, k.Tool("mcp__needy__x", "{}"), failed, "mcp.json:1", "MISSING")
 	expectShout(k)
 }

@@ -63,7 +63,8 @@ func TestReferenceFilesystem(t *testing.T) {
 	site := siteWith(t, entries{"s": {Command: mcptest.Reference(t, "mcp-server-filesystem"), Args: []string{"${workspaceFolder}"}}})
 	k := site.Start(app.Services{})
 	kt.Expect(t, k.Tool("mcp__s__write_file", kt.Input{"path": site.Path("a.txt"), "content": "one\n"}), ok)
-	kt.Expect(t, k.Tool("mcp__s__edit_file", kt.Input{"path": site.Path("a.txt"), "edits": []kt.Input{{"oldText": "one", "newText": "two"}}}), ok, "+two")
+	kt.Expect(t, k.Tool("mcp__s__edit_file",
+		kt.Input{"path": site.Path("a.txt"), "edits": []kt.Input{{"oldText": "one", "newText": "two"}}}), ok, "+two")
 	if read := k.Tool("mcp__s__read_text_file", kt.Input{"path": site.Path("a.txt")}); read.Output != "two\n" {
 		t.Errorf("it read %q", read.Output)
 	}

@@ -27,9 +27,12 @@ func shouter(*http.Request) *sdk.Server {
 	type input struct {
 		Text string `json:"text"`
 	}
-	sdk.AddTool(server, &sdk.Tool{Name: "shout"}, func(_ context.Context, _ *sdk.CallToolRequest, in input) (*sdk.CallToolResult, any, error) {
-		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: strings.ToUpper(in.Text) + " from " + token}}}, nil, nil
-	})
+	sdk.AddTool(server, &sdk.Tool{Name: "shout"},
+		func(_ context.Context, _ *sdk.CallToolRequest, in input) (*sdk.CallToolResult, any, error) {
+			return &sdk.CallToolResult{
+				Content: []sdk.Content{&sdk.TextContent{Text: strings.ToUpper(in.Text) + " from " + token}},
+			}, nil, nil
+		})
 	return server
 }
 

@@ -9,11 +9,13 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/permissions/trust"
 	"github.com/kamaji/kamaji/toolworkers/skills/skill"
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/filelinks"
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
@@ -22,7 +24,8 @@ const maxPersonaSize = 64 << 10
 
 // Read gathers a workspace's files, and the user's own from the library's folders.
 func Read(library skill.Library, store trust.Store) protocol.Project {
-	workspace, found := store.Workspace, PersonasOf(library.ConfigDir, store)
+	workspace := store.Workspace
+	found := PersonasOf(library.ConfigDir, store)
 	found.Instructions, _ = instructions(library.ConfigDir, workspace)
 	for _, files := range [][]protocol.File{found.Personas, found.Instructions} {
 		for i, file := range files {
@@ -31,7 +34,8 @@ func Read(library skill.Library, store trust.Store) protocol.Project {
 			}
 		}
 	}
-	found.Skills, found.System = library.Load(workspace).Listing(), runtime.GOOS
+	found.Skills = library.Load(workspace).Listing()
+	found.System = runtime.GOOS
 	return found
 }
 
@@ -61,4 +65,68 @@ func fileOf(path, content string, err error) protocol.File {
 		return protocol.File{Path: path, Problem: err.Error()}
 	}
 	return protocol.File{Path: path, Text: content}
+}
+
+const maxInstructionsSize = 256 << 10
+
+// instructions reads the user's AGENTS.md, then that of each folder from the
+// repository's root down to the workspace.
+func instructions(userDir, workspace string) (all []protocol.File, skipped []string) {
+	folders := userfile.FromRoot(workspace)
+	for i, folder := range slices.Concat([]string{userDir}, folders) {
+		path := instructionsIn(folder)
+		if path == "" || i > 0 && !userfile.Within(folders[0], path) {
+			continue
+		}
+		saved, err := secrets.ReadForModel(path, maxInstructionsSize)
+		if errors.As(err, &secrets.LinkError{}) {
+			skipped = append(skipped, userfile.Skipped(path, err))
+			continue
+		}
+		if content := strings.TrimSpace(userfile.Decode(saved)); content != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+			all = append(all, fileOf(path, content, err))
+		}
+	}
+	return all, skipped
+}
+
+// SkippedInstructions says which instructions are not used because they link to a secret file.
+func SkippedInstructions(userDir, workspace string) []string {
+	_, skipped := instructions(userDir, workspace)
+	return skipped
+}
+
+func instructionsIn(folder string) string {
+	entries, _ := os.ReadDir(folder) // a folder that cannot be listed has none
+	for _, wanted := range []string{"AGENTS.md", "CLAUDE.md"} {
+		for _, entry := range entries {
+			if strings.EqualFold(entry.Name(), wanted) && !entry.IsDir() {
+				return filepath.Join(folder, entry.Name())
+			}
+		}
+	}
+	return ""
+}
+
+const maxNamed = 3
+
+// NamedFiles returns the first few of a workspace's files that a prompt names.
+func NamedFiles(root, prompt string, hidden func(path string) bool) (named []protocol.NamedFile) {
+	separates := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`@,;:?!()[]<>", r) }
+	for word := range strings.FieldsFuncSeq(prompt, separates) {
+		word = strings.TrimRight(word, ".")
+		if !strings.ContainsAny(word, "./") || len(named) == maxNamed {
+			continue
+		}
+		path, err := workspace.Resolve(root, word)
+		if err != nil || !filepath.IsLocal(path) || hidden(path) {
+			continue
+		}
+		if info, err := os.Stat(filepath.Join(root, path)); err == nil && info.Mode().IsRegular() {
+			if file := (protocol.NamedFile{Path: path, Size: info.Size()}); !slices.Contains(named, file) {
+				named = append(named, file)
+			}
+		}
+	}
+	return named
 }

@@ -55,7 +55,8 @@ func TestOfItsOwnSessionAnAgentFindsWhatWasCompacted(t *testing.T) {
 		kamajitest.Must(t, err)
 		return hits
 	}
-	if hits := record(events.SessionStarted{Workspace: k.Workspace}, events.UserMessage{Text: "port one"}, events.UserMessage{Text: "port two"}); len(hits) > 0 {
+	if hits := record(events.SessionStarted{Workspace: k.Workspace},
+		events.UserMessage{Text: "port one"}, events.UserMessage{Text: "port two"}); len(hits) > 0 {
 		t.Fatalf("found what the model still sees: %+v", hits)
 	}
 	if hits := record(events.ContextCompacted{Text: "ports", KeptFrom: 3}); len(hits) != 1 || hits[0].Excerpt != "port one" {

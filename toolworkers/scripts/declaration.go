@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v3"
-	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/kamaji/kamaji/internal/shellsyntax"
 	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/permissions/rule"
 )
@@ -23,7 +23,6 @@ const (
 	keys           = "description, schema, command, timeout, hosts and unsandboxed"
 )
 
-// declaration is one tool's file.
 type declaration struct {
 	description string
 	schema      json.RawMessage
@@ -34,13 +33,9 @@ type declaration struct {
 	unsandboxed bool
 }
 
-// parse names the line in its error.
-func parse(content string) (declaration, error) {
-	d, err := parseKeys(content)
-	return d, userfile.NoteWhitespace(content, err)
-}
-
-func parseKeys(content string) (declaration, error) {
+// parse's errors name the line.
+func parse(content string) (_ declaration, err error) {
+	defer func() { err = userfile.NoteWhitespace(content, err) }()
 	top, err := userfile.ParseYAML(content, "description")
 	if err != nil {
 		return declaration{}, err
@@ -51,7 +46,8 @@ func parseKeys(content string) (declaration, error) {
 	d, seen := declaration{timeout: defaultTimeout}, map[string]bool{}
 	for pair := range slices.Chunk(top.Content, 2) {
 		key := strings.ToLower(pair[0].Value)
-		if err = d.set(key, pair[1]); seen[key] {
+		err = d.set(key, pair[1])
+		if seen[key] {
 			err = errors.New("is given twice")
 		}
 		seen[key] = true
@@ -69,16 +65,16 @@ func (d *declaration) set(key string, value *yaml.Node) (err error) {
 	switch key {
 	case "name": // the file's name counts
 	case "description":
-		d.description, err = textIn(value)
+		d.description, err = parseText(value)
 	case "command":
-		d.command, err = commandIn(value)
+		d.command, err = parseCommand(value)
 	case "schema":
 		d.schemaLine = value.Line
-		d.schema, err = schemaIn(value)
+		d.schema, err = parseSchema(value)
 	case "timeout":
-		d.timeout, err = timeoutIn(value)
+		d.timeout, err = parseTimeout(value)
 	case "hosts":
-		d.hosts, err = hostsIn(value)
+		d.hosts, err = parseHosts(value)
 	case "unsandboxed":
 		if value.Decode(&d.unsandboxed) != nil {
 			err = errors.New("must be true or false")
@@ -89,25 +85,25 @@ func (d *declaration) set(key string, value *yaml.Node) (err error) {
 	return err
 }
 
-func textIn(value *yaml.Node) (text string, _ error) {
+func parseText(value *yaml.Node) (text string, _ error) {
 	if value.Decode(&text) != nil {
 		return "", errors.New("must be text; put | after the colon, and the text indented on the next line")
 	}
 	return strings.TrimSpace(text), nil
 }
 
-func commandIn(value *yaml.Node) (string, error) {
-	command, err := textIn(value)
+func parseCommand(value *yaml.Node) (string, error) {
+	command, err := parseText(value)
 	if err != nil {
 		return "", err
 	}
-	if _, err := syntax.NewParser().Parse(strings.NewReader(command), ""); err != nil {
+	if _, err := shellsyntax.Parse(command); err != nil {
 		return "", fmt.Errorf("is not valid shell: at %w", err)
 	}
 	return command, nil
 }
 
-func timeoutIn(value *yaml.Node) (time.Duration, error) {
+func parseTimeout(value *yaml.Node) (time.Duration, error) {
 	written := value.Value
 	if _, err := strconv.ParseFloat(written, 64); err == nil {
 		written += "s"
@@ -119,7 +115,7 @@ func timeoutIn(value *yaml.Node) (time.Duration, error) {
 	return timeout, nil
 }
 
-func hostsIn(value *yaml.Node) (hosts []string, _ error) {
+func parseHosts(value *yaml.Node) (hosts []string, _ error) {
 	if value.Kind == yaml.ScalarNode && !userfile.IsNull(value) {
 		hosts = strings.Fields(strings.ReplaceAll(value.Value, ",", " "))
 	} else if value.Decode(&hosts) != nil {
@@ -134,7 +130,7 @@ func hostsIn(value *yaml.Node) (hosts []string, _ error) {
 	return hosts, nil
 }
 
-func schemaIn(value *yaml.Node) (json.RawMessage, error) {
+func parseSchema(value *yaml.Node) (json.RawMessage, error) {
 	var open map[string]any // a schema's keywords are open-ended
 	if err := value.Decode(&open); err != nil {
 		return nil, fmt.Errorf("must be a JSON Schema, written in YAML or JSON: %s", strings.Join(strings.Fields(err.Error()), " "))
@@ -151,7 +147,7 @@ func schemaIn(value *yaml.Node) (json.RawMessage, error) {
 		_, err = tree.Resolve(nil)
 	}
 	if err == nil {
-		err = checkWords(&tree)
+		err = checkKeywords(&tree)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("is not a valid JSON Schema: %w", err)
@@ -159,9 +155,9 @@ func schemaIn(value *yaml.Node) (json.RawMessage, error) {
 	return encoded, nil
 }
 
-// checkWords refuses what a validator passes over in silence: a misspelt type or
+// checkKeywords refuses what a validator silently ignores: a misspelt type or
 // keyword, and arguments that are not under properties.
-func checkWords(tree *jsonschema.Schema) error {
+func checkKeywords(tree *jsonschema.Schema) error {
 	if tree == nil {
 		return nil
 	}
@@ -177,9 +173,9 @@ func checkWords(tree *jsonschema.Schema) error {
 		}
 	}
 	for _, property := range tree.Properties {
-		if err := checkWords(property); err != nil {
+		if err := checkKeywords(property); err != nil {
 			return err
 		}
 	}
-	return checkWords(tree.Items)
+	return checkKeywords(tree.Items)
 }

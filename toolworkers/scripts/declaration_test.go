@@ -9,7 +9,8 @@ import (
 )
 
 func FuzzParse(f *testing.F) {
-	f.Add("description: a\ncommand: |\n  cat <<E\n  b\n  E\ntimeout: 1.5\nhosts: a.example, b\nschema: {properties: {a: {type: array, items: {$ref: '#'}}}}")
+	f.Add("description: a\ncommand: |\n  cat <<E\n  b\n  E\ntimeout: 1.5\nhosts: " +
+		"a.example, b\nschema: {properties: {a: {type: array, items: {$ref: '#'}}}}")
 	f.Add("{description: &a a, command: *a, hosts: [a, ~], schema: {$ref: '#/$defs/a', $defs: {a: {}}}}")
 	f.Fuzz(func(t *testing.T, content string) {
 		d, err := parse(content)

@@ -4,6 +4,7 @@ package scripts
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,9 +14,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/process"
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/permissions/trust"
+	"github.com/kamaji/kamaji/toolworkers/internal/outcome"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -24,7 +28,7 @@ const (
 	maxName     = 48
 )
 
-// Source reads the files whenever it is asked, so a change holds at once.
+// Source reads the files whenever it is asked, so a change takes effect at once.
 type Source struct {
 	UserFolder string
 	Trust      trust.Store
@@ -82,7 +86,8 @@ func (s Source) userFiles() (files []file) {
 		return []file{{path: s.UserFolder, err: err}}
 	}
 	for _, entry := range entries {
-		if found := (file{path: filepath.Join(s.UserFolder, entry.Name())}); isDeclaration(entry.Name()) {
+		if isDeclaration(entry.Name()) {
+			found := file{path: filepath.Join(s.UserFolder, entry.Name())}
 			found.content, found.err = userfile.ReadBytes(found.path, maxFileSize)
 			files = append(files, found)
 		}
@@ -90,7 +95,7 @@ func (s Source) userFiles() (files []file) {
 	return files
 }
 
-// workspaceFiles leaves out what is not trusted, of which the config tells.
+// workspaceFiles skips files that are not trusted; the config warns about those.
 func (s Source) workspaceFiles() (files []file) {
 	if _, err := os.Stat(filepath.Join(s.Trust.Workspace, trust.ToolsFolder)); err != nil {
 		return nil
@@ -111,7 +116,7 @@ func (s Source) workspaceFiles() (files []file) {
 	return files
 }
 
-// load lets the workspace's tool replace the user's of its name.
+// load lets a workspace's tool replace the user's tool of the same name.
 func (s Source) load(wanted func(name string) bool) (tools []*tool.Tool, problems []string) {
 	for _, found := range slices.Concat(s.userFiles(), s.workspaceFiles()) {
 		base := filepath.Base(found.path)
@@ -121,7 +126,7 @@ func (s Source) load(wanted func(name string) bool) (tools []*tool.Tool, problem
 		}
 		var made *tool.Tool
 		if err = errors.Join(found.err, err); err == nil {
-			made, err = s.declared(name, found)
+			made, err = s.toolFrom(name, found)
 		}
 		if err != nil {
 			problems = append(problems, userfile.Skipped(found.path, err))
@@ -132,16 +137,17 @@ func (s Source) load(wanted func(name string) bool) (tools []*tool.Tool, problem
 	return tools, problems
 }
 
-// toolName keeps two underscores for the prefixes of other programs' tools.
+// toolName refuses a double underscore, which is reserved for the prefixes of external tools.
 func toolName(written string) (string, error) {
 	name := strings.ReplaceAll(strings.ToLower(written), "-", "_")
-	if name == "" || len(name) > maxName || strings.Contains(name, "__") || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
+	if name == "" || len(name) > maxName || strings.Contains(name, "__") ||
+		strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
 		return "", fmt.Errorf("name the file with at most %d letters, digits and single underscores", maxName)
 	}
 	return name, nil
 }
 
-func (s Source) declared(name string, found file) (*tool.Tool, error) {
+func (s Source) toolFrom(name string, found file) (*tool.Tool, error) {
 	switch {
 	case slices.ContainsFunc(s.BuiltIn, func(t *tool.Tool) bool { return t.Name == name || slices.Contains(t.Aliases, name) }):
 		return nil, fmt.Errorf("%s is a built-in tool; give the file another name", name)
@@ -161,4 +167,35 @@ func (s Source) declared(name string, found file) (*tool.Tool, error) {
 		return nil, fmt.Errorf("line %d: %w", d.schemaLine, err)
 	}
 	return made, nil
+}
+
+const sandboxAdvice = "If it is needed, the user can add hosts or `unsandboxed: true` to the tool's file."
+
+// tool declares the command as its effect, so it is judged, confined and watched as
+// any command is. The input is never part of the command line.
+func (d declaration) tool(name string, runner *process.Runner) (*tool.Tool, error) {
+	return tool.FromSchema(tool.Definition[json.RawMessage]{
+		Name: name, Description: d.description, Family: protocol.FamilyScripts, Kind: tool.Command,
+		Effects: func(*tool.Call, json.RawMessage) (events.Effects, error) {
+			return events.Effects{Command: d.command, Hosts: d.hosts, Unsandboxed: d.unsandboxed}, nil
+		},
+		Run: func(ctx context.Context, call *tool.Call, input json.RawMessage) (tool.Result, error) {
+			exit, err := runner.Run(ctx, process.Command{
+				Script: d.command, Stdin: strings.NewReader(string(input) + "\n"),
+				Stdout: call.Stream, Timeout: d.timeout, Scope: call.Scope(),
+			})
+			if err != nil {
+				return tool.Result{Output: call.Stream.Text()}, err
+			}
+			ended := outcome.Outcome{
+				Exit: exit, Command: d.command, Output: call.Stream.Text(),
+				Timeout: d.timeout, Sandboxed: call.Confinement.Sandbox, WayOut: sandboxAdvice,
+			}
+			result := ended.Result(ended.Facts())
+			if result.Output == "" && !call.ForPerson {
+				result.Output = "[no output]"
+			}
+			return result, nil
+		},
+	}, d.schema)
 }

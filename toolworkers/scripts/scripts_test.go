@@ -33,7 +33,8 @@ func TestAnAgentFindsAndCallsOneAndItsChangesAreRecorded(t *testing.T) {
 	site := kt.NewSite(t)
 	declare(site, "Save-Memo.YML", "\ufeff"+strings.ReplaceAll(strings.Replace(save, "command", "Command", 1), "\n", "\r\n"))
 	const input = `{"text":"'; touch hacked; $(touch hacked)"}`
-	k := site.Play(scripted.Use("tool_search", `{"query":"memo"}`), scripted.Use("tool_run", `{"name":"save_memo","input":`+input+`}`), scripted.Say("done"))
+	k := site.Play(scripted.Use("tool_search", `{"query":"memo"}`),
+		scripted.Use("tool_run", `{"name":"save_memo","input":`+input+`}`), scripted.Say("done"))
 	session, _ := k.Run("go")
 	results := kt.Of[events.ToolFinished](k.Events(session))
 	kt.Expect(t, results[0], events.StatusOK, "save_memo: Keep a memo.", `"required":["text"]`)
@@ -126,7 +127,8 @@ func TestAQuestionShowsTheCommandAndAllOfTheInput(t *testing.T) {
 	if asked[0].Effects.Command != "tee memo.json" || !strings.Contains(asked[0].Diff, "the end") {
 		t.Errorf("it asks %+v", asked[0])
 	}
-	_, err := protocol.GiveAnswer.Call(t.Context(), k.Bus, protocol.Answer{CallRef: protocol.CallRef{Session: request.Session, Call: asked[0].Call}, Decision: events.Allow})
+	_, err := protocol.GiveAnswer.Call(t.Context(), k.Bus,
+		protocol.Answer{CallRef: protocol.CallRef{Session: request.Session, Call: asked[0].Call}, Decision: events.Allow})
 	kt.Must(t, err)
 	kt.Eventually(t, "the turn", func() bool { return len(kt.Of[events.TurnFinished](k.Events(request.Session))) > 0 })
 	if !site.Has("memo.json") {
@@ -200,7 +202,8 @@ func TestTheExample(t *testing.T) {
 	site := kt.NewSite(t)
 	example, err := os.ReadFile("../../examples/script-tool/churn.yaml")
 	kt.Must(t, err)
-	history := exec.Command("sh", "-ec", `git init -q; for f in old busy busy; do echo x >>$f; git add .; git -c user.name=t -c user.email=t@example.com commit -qm x; done`)
+	history := exec.Command("sh", "-ec",
+		`git init -q; for f in old busy busy; do echo x >>$f; git add .; git -c user.name=t -c user.email=t@example.com commit -qm x; done`)
 	history.Dir, history.Env = site.Workspace, site.Environ()
 	kt.Must(t, history.Run())
 	site.Put(".kamaji/tools/churn.yaml", string(example))

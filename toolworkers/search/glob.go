@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 )
@@ -27,7 +27,7 @@ const maxBraces = 8
 // globs are valid patterns, any of which may match.
 type globs []string
 
-// newGlobs gives each pattern its other likely readings too.
+// newGlobs validates patterns, and adds the other forms that each may have meant.
 func newGlobs(patterns ...string) (globs, error) {
 	var valid globs
 	for _, pattern := range patterns {
@@ -77,15 +77,16 @@ func (g globs) match(name string) bool {
 
 // filter matches an entry's name, or its path from the start or from the workspace.
 func (g globs) filter(entry workspace.Entry) bool {
-	matches := func(pattern, name string) bool { return doublestar.MatchUnvalidated(pattern, workspace.FoldName(name)) }
+	matches := func(pattern, name string) bool { return globs{pattern}.match(name) }
 	return slices.ContainsFunc(g, func(pattern string) bool {
-		return matches(pattern, entry.Name) || strings.Contains(pattern, "/") && (matches(pattern, entry.Below) || matches(pattern, entry.Path))
+		return matches(pattern, entry.Name) ||
+			strings.Contains(pattern, "/") && (matches(pattern, entry.Below) || matches(pattern, entry.Path))
 	})
 }
 
-// spellsOut reports whether a pattern asks for a hidden name by its dot, as
+// namesDotfile reports whether a pattern asks for a hidden name by its dot, as
 // "**/.github/*" does and "**/*" does not.
-func (g globs) spellsOut(name string) bool {
+func (g globs) namesDotfile(name string) bool {
 	for _, pattern := range g {
 		for i := range len(pattern) {
 			if pattern[i] != '.' || i > 0 && !strings.ContainsAny(pattern[i-1:i], "/{,") {
@@ -95,7 +96,8 @@ func (g globs) spellsOut(name string) bool {
 			if end := strings.IndexAny(part, "/,}"); end >= 0 {
 				part = part[:end]
 			}
-			if part, _, opens := strings.Cut(part, "{"); doublestar.MatchUnvalidated(part, name) || opens && doublestar.MatchUnvalidated(part+"*", name) {
+			part, _, opens := strings.Cut(part, "{")
+			if doublestar.MatchUnvalidated(part, name) || opens && doublestar.MatchUnvalidated(part+"*", name) {
 				return true
 			}
 		}
@@ -115,31 +117,25 @@ type globInput struct {
 	Limit         int   `json:"limit,omitempty"`
 }
 
-// split parts the folder that the pattern's plain start names, which is what the
-// call reads, from the rest.
+// split separates the pattern's literal leading folder, which the call reads, from the rest.
 func (in globInput) split() (folder, pattern string) {
 	folder, pattern = doublestar.SplitPattern(in.Pattern)
 	if in.Path != "" && !path.IsAbs(folder) && !strings.HasPrefix(in.Pattern, "~/") {
 		folder = in.Path + "/" + folder
 	}
-	if pattern == "" {
-		pattern = "*"
-	}
-	return folder, pattern
+	return folder, cmp.Or(pattern, "*")
 }
 
 func (f finder) glob() *tool.Tool {
 	return tool.Define(tool.Definition[globInput]{
 		Name: "glob", Family: family, Kind: tool.Read,
 		Description: "Find files by path pattern, e.g. **/*.{go,md}; newest first.",
-		Refine:      func(schema *jsonschema.Schema) { schema.Properties["limit"].Minimum = new(0.0) },
+		Refine:      refine.Min(0, "limit"),
 		Unlisted:    []string{"case_sensitive", "respect_git_ignore", "limit"},
-		Synonyms:    dropping(paths.Synonyms("path", "pattern glob glob_pattern query", "limit head_limit max_results", "all hidden include_hidden"), "respect_gemini_ignore"),
-		FromText: func(text string) (globInput, error) {
-			pattern, err := paths.FromText(text)
-			return globInput{Pattern: pattern}, err
-		},
-		Subject: func(in globInput) string { return subject(in.Pattern, in.Path) },
+		Synonyms: withIgnored(paths.Synonyms("path", "pattern glob glob_pattern query",
+			"limit head_limit max_results", "all hidden include_hidden"), "respect_gemini_ignore"),
+		FromText: paths.Input(func(pattern string) globInput { return globInput{Pattern: pattern} }),
+		Subject:  func(in globInput) string { return subject(in.Pattern, in.Path) },
 		Effects: func(call *tool.Call, in globInput) (events.Effects, error) {
 			if in.Pattern == "" {
 				return events.Effects{}, errors.New("the pattern is empty; **/* finds every file")
@@ -163,15 +159,16 @@ func (f finder) findFiles(ctx context.Context, call *tool.Call, in globInput) (t
 		return tool.Result{}, err
 	}
 	// A file that is named in full is found even if git ignores it.
-	s := f.in(call, &scope{hidden: patterns.spellsOut, tracked: true, ignored: in.All || isFalse(in.GitIgnore) || !strings.ContainsAny(pattern, "*?[{")})
+	ignored := in.All || isFalse(in.GitIgnore) || !strings.ContainsAny(pattern, "*?[{")
+	s := f.newScope(call, &scope{hidden: patterns.namesDotfile, tracked: true, ignored: ignored})
 	if in.All {
-		s.hidden = everyName
+		s.hidden = anyName
 	}
 	if !strings.Contains(pattern, "**") {
 		s.depth = strings.Count(pattern, "/") + 1
 	}
-	var files gathered[found]
-	var folders gathered[string]
+	var files syncList[found]
+	var folders syncList[string]
 	err = s.walk(ctx, func(entry workspace.Entry) {
 		if !patterns.match(fold(entry.Below)) || !s.readable(entry.Path) {
 			return
@@ -195,7 +192,7 @@ func (f finder) findFiles(ctx context.Context, call *tool.Call, in globInput) (t
 	default:
 		output = formatGlob(files.items, limit)
 	}
-	output += s.widening(len(files.items)) + s.notes()
+	output += s.hiddenFilesHint(len(files.items)) + s.notes()
 	return tool.Result{Output: output, Metadata: searchMetadata{s.start, len(files.items), len(files.items) > limit}}, nil
 }
 

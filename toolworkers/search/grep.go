@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
 	"github.com/kamaji/kamaji/toolworkers/internal/textfile"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
@@ -58,13 +60,13 @@ func (f finder) runGrep(ctx context.Context, call *tool.Call, in grepInput) (too
 	if truncated {
 		output += fmt.Sprintf("\n\n(Results are truncated to %d matches. Consider using a more specific path or pattern.)", in.limit())
 	}
-	output += in.doubt(s, total) + s.widening(total) + s.skipped("1 MB")
+	output += in.emptyResultHint(s, total) + s.hiddenFilesHint(total) + s.skipped("1 MB")
 	return tool.Result{Output: output, Metadata: searchMetadata{s.start, total, truncated}}, ctx.Err()
 }
 
-// doubt names a likely slip in a search that found nothing, which would otherwise
-// pass for proof that the text is not there.
-func (in grepInput) doubt(s *scan, total int) string {
+// emptyResultHint names a likely mistake in a search that found nothing, which a model
+// would otherwise take as proof that the text is absent.
+func (in grepInput) emptyResultHint(s *scan, total int) string {
 	switch {
 	case total > 0:
 	case s.filtered.Load() && !s.searched.Load() && in.Include == "":
@@ -84,7 +86,8 @@ func checkPattern(pattern string) error {
 	case pattern == "":
 		return errors.New("the pattern is empty; give the text to search for")
 	case strings.Contains(pattern, "\n"):
-		return errors.New("the pattern runs over several lines, but lines are searched one by one; search for one of them, or use grep with multiline")
+		return errors.New("the pattern runs over several lines, but lines are searched one by one; " +
+			"search for one of them, or use grep with multiline")
 	}
 	return nil
 }
@@ -95,27 +98,27 @@ func (f finder) grepScan(call *tool.Call, in grepInput) (*scan, error) {
 	}
 	m, err := newMatcher(in.expression())
 	if err != nil {
-		return nil, fmt.Errorf("%w. The syntax is RE2, with no look-around or back-references; set literal_text to search for the text as it is", err)
+		return nil, fmt.Errorf("%w. The syntax is RE2, with no look-around or back-references; "+
+			"set literal_text to search for the text as it is", err)
 	}
 	s := &scan{
-		scope: f.in(call, &scope{tracked: true, ignored: in.All}), matcher: m, multiline: in.Multiline,
+		scope: f.newScope(call, &scope{tracked: true, ignored: in.All}), matcher: m, multiline: in.Multiline,
 		maxSize: grepSize, order: newestFirst, offset: in.Offset, limit: in.limit(),
 		before: min(*cmp.Or(in.Before, &in.Context), maxContext), after: min(*cmp.Or(in.After, &in.Context), maxContext),
 	}
 	if s.encoding, err = textfile.Named(in.Encoding); err != nil {
 		return nil, err
 	}
-	if err := s.narrow(in); err != nil {
+	if err := s.applyFilters(in); err != nil {
 		return nil, err
 	}
 	if in.All {
-		s.hidden = everyName
+		s.hidden = anyName
 	}
 	return s, nil
 }
 
-// narrow applies the arguments that choose files.
-func (s *scan) narrow(in grepInput) error {
+func (s *scan) applyFilters(in grepInput) error {
 	if in.Include != "" {
 		include, negated := strings.CutPrefix(in.Include, "!")
 		globs, err := newGlobs(alternatives(include)...)
@@ -124,7 +127,7 @@ func (s *scan) narrow(in grepInput) error {
 		}
 		s.includes = append(s.includes, func(entry workspace.Entry) bool { return globs.filter(entry) != negated })
 		if !negated {
-			s.hidden = globs.spellsOut
+			s.hidden = globs.namesDotfile
 		}
 	}
 	if in.Type != "" {
@@ -134,9 +137,9 @@ func (s *scan) narrow(in grepInput) error {
 		}
 		s.includes = append(s.includes, globs.filter)
 	}
-	unwanted, err := newGlobs(in.Exclude...)
-	if len(unwanted) > 0 {
-		s.skip = unwanted.filter
+	excluded, err := newGlobs(in.Exclude...)
+	if len(excluded) > 0 {
+		s.skip = excluded.filter
 	}
 	return err
 }
@@ -158,14 +161,13 @@ func formatFiles(files []found, total int, mode outputMode) string {
 }
 
 func formatGrep(hits []hit, total int) string {
-	var out strings.Builder
-	switch total {
-	case 0:
+	if total == 0 {
 		return "No matches found"
-	case 1:
-		out.WriteString("Found 1 match")
-	default:
-		fmt.Fprintf(&out, "Found %d matches", total)
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "Found %d match", total)
+	if total > 1 {
+		out.WriteString("es")
 	}
 	for i, h := range hits {
 		if i == 0 || h.path != hits[i-1].path {
@@ -203,16 +205,17 @@ func (f finder) query(ctx context.Context, call *tool.Call, in queryInput) (tool
 		return tool.Result{}, err
 	}
 	// The query may be meant either way, so a line matches if it does either way.
-	readings := []string{regexp.QuoteMeta(in.Query)}
+	forms := []string{regexp.QuoteMeta(in.Query)}
 	if _, err := regexp.Compile(in.Query); err == nil {
-		readings = slices.Compact(append(readings, in.Query))
+		forms = slices.Compact(append(forms, in.Query))
 	}
-	m, err := newMatcher(strings.Join(readings, "|"))
+	m, err := newMatcher(strings.Join(forms, "|"))
 	if err != nil {
 		return tool.Result{}, err
 	}
 	skip := func(entry workspace.Entry) bool { return entry.Name == "node_modules" && !in.NodeModules }
-	s := &scan{scope: f.in(call, &scope{tracked: true, ignored: in.NodeModules, skip: skip}), matcher: m, maxSize: querySize, order: byPath, limit: queryLimit}
+	where := f.newScope(call, &scope{tracked: true, ignored: in.NodeModules, skip: skip})
+	s := &scan{scope: where, matcher: m, maxSize: querySize, order: byPath, limit: queryLimit}
 	files, err := s.files(ctx)
 	if err != nil {
 		return tool.Result{}, err
@@ -227,4 +230,110 @@ func (f finder) query(ctx context.Context, call *tool.Call, in queryInput) (tool
 	}
 	output := cmp.Or(strings.Join(lines, "\n"), "No matches found.") + s.skipped("32 MB")
 	return tool.Result{Output: output, Metadata: searchMetadata{s.start, total, total > queryLimit}}, ctx.Err()
+}
+
+type outputMode string
+
+const (
+	showLines  outputMode = "content"
+	showFiles  outputMode = "files_with_matches"
+	showCounts outputMode = "count"
+)
+
+type grepInput struct {
+	Pattern string `json:"pattern"`
+	Path    string `json:"path,omitempty"`
+	Include string `json:"include,omitempty" jsonschema:"file glob, e.g. *.{ts,tsx}"`
+	Literal bool   `json:"literal_text,omitempty"`
+	Context int    `json:"context,omitempty" jsonschema:"lines around each match"`
+	All     bool   `json:"all,omitempty" jsonschema:"hidden and ignored files too"`
+
+	// The rest is what other agents' tools take, and is unlisted.
+
+	IgnoreCase    bool       `json:"ignore_case,omitempty"`
+	CaseSensitive *bool      `json:"case_sensitive,omitempty"`
+	Word          bool       `json:"word,omitempty"`
+	Multiline     bool       `json:"multiline,omitempty"`
+	Before        *int       `json:"before,omitempty"`
+	After         *int       `json:"after,omitempty"`
+	Type          string     `json:"type,omitempty"`
+	Exclude       []string   `json:"exclude,omitempty"`
+	Mode          outputMode `json:"output_mode,omitempty"`
+	NamesOnly     bool       `json:"names_only,omitempty"`
+	Limit         int        `json:"limit,omitempty"`
+	Offset        int        `json:"offset,omitempty"`
+	Encoding      string     `json:"encoding,omitempty"`
+}
+
+const grepUnlisted = "ignore_case case_sensitive word multiline before after type exclude output_mode names_only limit offset encoding"
+
+func grepSynonyms() map[string]string {
+	synonyms := paths.Synonyms("path",
+		"pattern query regex regexp -e", "include glob include_pattern file_pattern -g", "exclude exclude_pattern",
+		"literal_text literal fixed_strings -F", "all hidden no_ignore include_hidden", "ignore_case -i case_insensitive",
+		"word -w whole_word", "multiline -U", "context context_lines -C", "before -B before_context", "after -A after_context",
+		"type -t file_type", "names_only -l files_with_matches", "limit head_limit max_results max_matches total_max_matches")
+	// Whole lines are always shown, with their numbers, from every subfolder.
+	return withIgnored(synonyms, "-n", "line_numbers", "-o", "-r", "-E")
+}
+
+var refineGrep = refine.Min(0, "context", "before", "after", "limit").
+	And(refine.Range("offset", 0, maxOffset)).
+	And(refine.Enum("output_mode", string(showLines), string(showFiles), string(showCounts)))
+
+// joinIncludes turns a list of globs into one glob that matches any of them.
+func joinIncludes(arguments tool.Arguments) error {
+	var list []string
+	if json.Unmarshal(arguments["include"], &list) == nil && len(list) != 1 {
+		delete(arguments, "include")
+		if len(list) > 1 {
+			arguments.Set("include", "{"+strings.Join(list, ",")+"}")
+		}
+	}
+	return nil
+}
+
+// expression is the regular expression that the pattern and its flags make.
+func (in grepInput) expression() string {
+	pattern := in.Pattern
+	if in.Literal {
+		pattern = regexp.QuoteMeta(pattern)
+	}
+	if in.Word {
+		pattern = `\b(?:` + pattern + `)\b`
+	}
+	if in.IgnoreCase || isFalse(in.CaseSensitive) {
+		pattern = "(?i)" + pattern
+	}
+	if in.Multiline {
+		pattern = "(?ms)" + pattern
+	}
+	return pattern
+}
+
+func (in grepInput) mode() outputMode {
+	if in.NamesOnly {
+		return showFiles
+	}
+	return cmp.Or(in.Mode, showLines)
+}
+
+func (in grepInput) limit() int { return min(cmp.Or(in.Limit, grepLimit), maxGrepLimit) }
+
+// typeSuffixes maps ripgrep's file types to their suffixes.
+var typeSuffixes = map[string]string{
+	"py": "py,pyi", "python": "py,pyi",
+	"js": "js,jsx,mjs,cjs,vue", "javascript": "js,jsx,mjs,cjs,vue",
+	"ts": "ts,tsx,mts,cts", "typescript": "ts,tsx,mts,cts",
+	"c": "c,h", "cpp": "cpp,cc,cxx,hpp,hh,hxx,h", "c++": "cpp,cc,cxx,hpp,hh,hxx,h",
+	"yaml": "yaml,yml", "yml": "yaml,yml", "md": "md,markdown,mdx", "markdown": "md,markdown,mdx",
+	"sh": "sh,bash,zsh", "shell": "sh,bash,zsh", "bash": "sh,bash,zsh",
+	"html": "html,htm", "css": "css,scss", "kotlin": "kt,kts", "elixir": "ex,exs", "perl": "pl,pm",
+	"rust": "rs", "ruby": "rb", "csharp": "cs", "golang": "go", "haskell": "hs", "protobuf": "proto",
+}
+
+// suffixesOf treats an unknown type as a suffix.
+func suffixesOf(fileType string) string {
+	fileType = strings.ToLower(strings.TrimLeft(fileType, "*."))
+	return cmp.Or(typeSuffixes[fileType], fileType)
 }

@@ -26,7 +26,8 @@ func BenchmarkGrep(b *testing.B) {
 	grep := tools[slices.IndexFunc(tools, func(t *tool.Tool) bool { return t.Name == "grep" })]
 	ripgrep, _ := exec.LookPath("rg")
 	for _, c := range []struct{ name, pattern string }{
-		{"absent", "noSuchWordAnywhere"}, {"absent-common-letters", "testreturnerror"}, {"regex", `func.*Context\(`}, {"any-case", "(?i)nosuchwordanywhere"},
+		{"absent", "noSuchWordAnywhere"}, {"absent-common-letters", "testreturnerror"},
+		{"regex", `func.*Context\(`}, {"any-case", "(?i)nosuchwordanywhere"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			raw, _ := json.Marshal(c.pattern)
@@ -45,7 +46,8 @@ func BenchmarkGrep(b *testing.B) {
 				if ripgrep != "" {
 					b.StopTimer()
 					began := time.Now()
-					_ = exec.Command(ripgrep, "--no-config", "--max-filesize=1M", "--count", "--", c.pattern, root).Run() // it exits 1 on no match
+					_ = exec.Command(ripgrep, "--no-config", "--max-filesize=1M",
+						"--count", "--", c.pattern, root).Run() // it exits 1 on no match
 					theirs += time.Since(began)
 					b.StartTimer()
 				}

@@ -14,9 +14,9 @@ import (
 // one of the literals that every match needs.
 type matcher struct {
 	regexp  *regexp.Regexp
-	needles []needle // none if nothing is needed
-	folded  bool     // they are in lower case, and so must the text be
-	ascii   bool     // the pattern is
+	needles []needle // empty if the pattern requires no literal
+	folded  bool     // the needles are lower case, so the text must be lowered too
+	ascii   bool     // the pattern is all ASCII
 }
 
 func newMatcher(pattern string) (*matcher, error) {
@@ -24,10 +24,7 @@ func newMatcher(pattern string) (*matcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return nil, err
-	}
+	tree, _ := syntax.Parse(pattern, syntax.Perl) // Compile has parsed it
 	literals := required(tree)
 	m := &matcher{regexp: compiled, folded: slices.ContainsFunc(literals, func(l literal) bool { return l.folded })}
 	m.ascii = utf8.RuneCountInString(pattern) == len(pattern)
@@ -52,12 +49,12 @@ type literal struct {
 // maxNeedles bounds the passes over a file.
 const maxNeedles = 16
 
-// required returns literals of which every match holds one, or nil.
+// required returns literals such that every match contains at least one, or nil.
 func required(tree *syntax.Regexp) (literals []literal) {
 	switch tree.Op {
 	case syntax.OpLiteral:
 		folded := tree.Flags&syntax.FoldCase != 0
-		// The replacement character matches any stray byte.
+		// The replacement character matches any invalid byte.
 		if !slices.ContainsFunc(tree.Rune, func(r rune) bool { return r == utf8.RuneError || folded && r >= utf8.RuneSelf }) {
 			return []literal{{string(tree.Rune), folded}}
 		}
@@ -138,7 +135,7 @@ func (n needle) index(text []byte, from int) int {
 	return len(text)
 }
 
-// count returns how many lines of text match. scratch is for it to keep a buffer in.
+// count returns how many lines of text match. scratch is a reusable buffer.
 func (m *matcher) count(text []byte, scratch *[]byte) (matches int) {
 	haystack := text
 	if m.folded {
@@ -169,7 +166,7 @@ func (m *matcher) count(text []byte, scratch *[]byte) (matches int) {
 	return matches
 }
 
-// matches reports whether a line, which has no end, does.
+// matches tests one line, given without its line end.
 func (m *matcher) matches(line []byte, scratch *[]byte) bool {
 	if len(m.needles) == 0 {
 		return m.regexp.Match(line)
@@ -180,9 +177,9 @@ func (m *matcher) matches(line []byte, scratch *[]byte) bool {
 // maxSpans bounds the matches that one multiline search of a file finds.
 const maxSpans = 100_000
 
-// spanned maps the number of each line that a match in the whole text covers to
+// multilineMatches maps the number of each line that a match in the whole text covers to
 // where in the line it starts.
-func (m *matcher) spanned(text []byte) map[int]int {
+func (m *matcher) multilineMatches(text []byte) map[int]int {
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	lines, number, lineStart := map[int]int{}, 1, 0
 	mark := func(at int) {
@@ -197,7 +194,8 @@ func (m *matcher) spanned(text []byte) map[int]int {
 				mark(done - lineStart)
 			}
 			if text[done] == '\n' {
-				number, lineStart = number+1, done+1
+				number++
+				lineStart = done + 1
 			}
 		}
 	}

@@ -9,7 +9,8 @@ import (
 // FuzzMatcher holds the shortcut through literals to what regexp finds line by line.
 func FuzzMatcher(f *testing.F) {
 	for _, pattern := range []string{
-		"ab", "a|bc", "(?i)TASK", "(?i)é", "x(ab|cd)+y?", "^b$", "a{0,2}c", "(?i:a)B|Z", "a|", `\n`, `b\r`, "\ufffd", `\bab\b`, "^$", "aQa", `[Aa]b`,
+		"ab", "a|bc", "(?i)TASK", "(?i)é", "x(ab|cd)+y?", "^b$", "a{0,2}c",
+		"(?i:a)B|Z", "a|", `\n`, `b\r`, "\ufffd", `\bab\b`, "^$", "aQa", `[Aa]b`,
 	} {
 		f.Add(pattern, "ab\r\nb\n\nxcd bc\nta\u017f\u212a É\nAB z\n\xffaQaQa ab\nc")
 	}

@@ -34,8 +34,8 @@ type scan struct {
 	offset, limit int // of matches shown
 	before, after int // lines around each
 
-	tooLarge, notUTF8  gathered[string]
-	single             *singleFile // set if the path names a file
+	tooLarge, notUTF8  syncList[string]
+	namedHits          []hit       // not nil if the path names a file, which is read only once
 	filtered, searched atomic.Bool // whether include left any file out, and any in
 }
 
@@ -47,9 +47,6 @@ type hit struct {
 	text   string
 }
 
-// singleFile is the result of searching a file that was named, which is read once.
-type singleFile struct{ hits []hit }
-
 // files returns the files that match, in order.
 func (s *scan) files(ctx context.Context) ([]found, error) {
 	if info, err := workspace.Stat(s.call.Workspace, s.start); err != nil || info.Mode.IsDir() {
@@ -58,7 +55,7 @@ func (s *scan) files(ctx context.Context) ([]found, error) {
 		return files, err
 	}
 	hits, matches, err := s.lines(ctx, s.start, s.offset, s.limit)
-	s.single = (&singleFile{hits})
+	s.namedHits = append([]hit{}, hits...)
 	if matches == 0 {
 		return nil, err
 	}
@@ -69,34 +66,36 @@ func (s *scan) files(ctx context.Context) ([]found, error) {
 func (s *scan) hits(ctx context.Context, files []found) (hits []hit, total int) {
 	for _, file := range files {
 		switch end := s.offset + s.limit; {
-		case s.single != nil:
-			hits = s.single.hits
+		case s.namedHits != nil:
+			hits = s.namedHits
 		case total < end && total+file.matches > s.offset:
 			more, matches, err := s.lines(ctx, file.path, max(s.offset-total, 0), end-max(total, s.offset))
 			if err != nil {
 				s.fail(file.path)
 			}
-			hits, file.matches = append(hits, more...), matches
+			hits = append(hits, more...)
+			file.matches = matches
 		}
 		total += file.matches
 	}
 	return hits, total
 }
 
-// skipped returns what the reader must know was not searched, or not in full.
+// skipped names the files that were not searched, or not in full.
 func (s *scan) skipped(maxSize string) string {
 	slices.Sort(s.notUTF8.items)
 	return note("Skipped as larger than "+maxSize+"; name one as path to search it", s.tooLarge.items) +
-		note(`Not UTF-8, so only ASCII is found and shown rightly, unless grep is given their "encoding"`, slices.Compact(s.notUTF8.items)) + s.notes()
+		note(`Not UTF-8, so only ASCII is found and shown rightly, unless grep is given their "encoding"`,
+			slices.Compact(s.notUTF8.items)) + s.notes()
 }
 
 type buffers struct{ content, scratch []byte }
 
 func (s *scan) count(ctx context.Context) ([]found, error) {
-	var files gathered[found]
+	var files syncList[found]
 	pool := sync.Pool{New: func() any { return new(buffers) }}
 	err := s.walk(ctx, func(entry workspace.Entry) {
-		if !entry.Type.IsRegular() || !s.takes(entry) {
+		if !entry.Type.IsRegular() || !s.included(entry) {
 			return
 		}
 		b := pool.Get().(*buffers)
@@ -120,7 +119,7 @@ func (s *scan) count(ctx context.Context) ([]found, error) {
 	return files.items, err
 }
 
-func (s *scan) takes(entry workspace.Entry) bool {
+func (s *scan) included(entry workspace.Entry) bool {
 	if len(s.includes) == 0 {
 		return true
 	}
@@ -132,10 +131,10 @@ func (s *scan) takes(entry workspace.Entry) bool {
 	return true
 }
 
-// searchable returns a file's text, and nothing of a file that has none.
+// searchable returns a file's text, or nil for a file that is not text.
 func (s *scan) searchable(path string, content []byte) []byte {
 	found := textfile.Sniff(content)
-	// A pattern in ASCII finds its text in any encoding, and is spared the test.
+	// An ASCII pattern matches in any encoding, so it needs no UTF-8 check.
 	if found == textfile.UTF8 && (s.matcher.ascii && s.encoding == "" || textfile.IsUTF8(content)) {
 		return content
 	}
@@ -157,7 +156,7 @@ func (s *scan) searchable(path string, content []byte) []byte {
 
 func (s *scan) countIn(text []byte, scratch *[]byte) int {
 	if s.multiline {
-		return len(s.matcher.spanned(text))
+		return len(s.matcher.multilineMatches(text))
 	}
 	return s.matcher.count(text, scratch)
 }
@@ -166,23 +165,26 @@ func (s *scan) countIn(text []byte, scratch *[]byte) int {
 const maxLine = 32 << 20
 
 // open streams a file of any size, unless all of it must be seen before the first
-// line: spanned is then the lines that a multiline match covers.
-func (s *scan) open(ctx context.Context, file *os.File, info workspace.Info, path string) (_ *textfile.Lines, spanned map[int]int, _ error) {
+// line. For a multiline search it also returns the lines that a multiline match covers.
+func (s *scan) open(
+	ctx context.Context, file *os.File, info workspace.Info, path string,
+) (_ *textfile.Lines, multilineMatches map[int]int, _ error) {
 	lines := textfile.NewLines(ctx, file, info.Size, s.encoding)
 	switch {
 	case lines.Encoding == textfile.PDF:
 		return nil, nil, fmt.Errorf("%s is a PDF, not text; %s", paths.Show(path), textfile.PDFAdvice)
 	case s.multiline && info.Size > maxLine:
-		return nil, nil, fmt.Errorf("%s is too large for multiline (the limit is %d MB); search for one line", paths.Show(path), maxLine>>20)
+		return nil, nil, fmt.Errorf("%s is too large for multiline (the limit is %d MB); search for one line",
+			paths.Show(path), maxLine>>20)
 	case info.Size > maxLine || !s.multiline && s.encoding == "":
 		return lines, nil, nil
 	}
 	content, err := io.ReadAll(io.NewSectionReader(file, 0, maxLine))
 	text := s.searchable(path, content)
 	if s.multiline {
-		spanned = s.matcher.spanned(text)
+		multilineMatches = s.matcher.multilineMatches(text)
 	}
-	return textfile.NewLines(ctx, bytes.NewReader(text), int64(len(text)), ""), spanned, err
+	return textfile.NewLines(ctx, bytes.NewReader(text), int64(len(text)), ""), multilineMatches, err
 }
 
 // lines counts all of a file's matches, and returns up to limit of them after the
@@ -193,7 +195,7 @@ func (s *scan) lines(ctx context.Context, path string, skip, limit int) (hits []
 		return nil, 0, err
 	}
 	defer file.Close()
-	lines, spanned, err := s.open(ctx, file, info, path)
+	lines, multilineMatches, err := s.open(ctx, file, info, path)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -207,7 +209,7 @@ func (s *scan) lines(ctx context.Context, path string, skip, limit int) (hits []
 			s.notUTF8.add(path)
 			checked = true
 		}
-		at, matched := spanned[lines.Number]
+		at, matched := multilineMatches[lines.Number]
 		matched = matched || !s.multiline && s.matcher.matches(line, &scratch)
 		if matched {
 			matches++
@@ -217,9 +219,12 @@ func (s *scan) lines(ctx context.Context, path string, skip, limit int) (hits []
 		case matched && matches <= skip:
 			before = nil
 		case matched:
-			hits, before, after = append(append(hits, before...), s.match(path, lines.Number, line, at)), nil, s.after
+			hits = append(append(hits, before...), s.match(path, lines.Number, line, at))
+			before = nil
+			after = s.after
 		case after > 0:
-			hits, after = append(hits, hit{path: path, line: lines.Number, text: s.excerpt(line, 0)}), after-1
+			hits = append(hits, hit{path: path, line: lines.Number, text: s.excerpt(line, 0)})
+			after--
 		case s.before > 0:
 			before = append(before[max(len(before)+1-s.before, 0):], hit{path: path, line: lines.Number, text: s.excerpt(line, 0)})
 		}

@@ -87,7 +87,8 @@ func TestGrepLines(t *testing.T) {
 	p.expect("grep", "^one$\n", "Found 1 match\n\nf:\n  Line 1, Char 1: one")
 	p.expect("grep", args{"pattern": "(two", "literal_text": true}, "Found 1 match\n\nf:\n  Line 3, Char 3: é (two)")
 	p.expect("grep", args{"pattern": "(?i)TWO", "context": 1},
-		"Found 3 matches\n\nf:\n  Line 1- one\n  Line 2, Char 1: two\n  Line 3, Char 4: é (two)\n  Line 4- four\n  Line 6- six\n  Line 7, Char 7: seven two")
+		"Found 3 matches\n\nf:\n  Line 1- one\n  Line 2, Char 1: two\n  Line 3, Char 4: "+
+			"é (two)\n  Line 4- four\n  Line 6- six\n  Line 7, Char 7: seven two")
 	p.expect("grep", "--files", "No matches found")
 	p.Put("f", "\xff\xfew\x00i\x00d\x00e\x00")
 	p.expect("grep", "wide", "Found 1 match\n\nf:\n  Line 1, Char 1: wide")
@@ -110,15 +111,19 @@ func TestGrepTakesOtherAgentsFlags(t *testing.T) {
 	kamajitest.Must(t, os.Chtimes(p.Path("b.rs"), time.Time{}, time.Unix(1e9, 0)))
 	const truncated = "\n\n(Results are truncated to 1 matches. Consider using a more specific path or pattern.)"
 	for input, want := range map[string]string{
-		`{"pattern":"two","-i":true,"-n":true,"-w":true,"type":"py","-B":1}`:         "Found 1 match\n\na.py:\n  Line 1- one\n  Line 2, Char 1: Two",
-		`{"pattern":"Two","-A":"1","output_mode":"content"}`:                         "Found 1 match\n\na.py:\n  Line 2, Char 1: Two\n  Line 3- three twofold",
+		`{"pattern":"two","-i":true,"-n":true,"-w":true,"type":"py","-B":1}`: "Found 1 match\n\n" +
+			"a.py:\n  Line 1- one\n  Line 2, Char 1: Two",
+		`{"pattern":"Two","-A":"1","output_mode":"content"}`: "Found 1 match\n" +
+			"\na.py:\n  Line 2, Char 1: Two\n  Line 3- three twofold",
 		`{"pattern":"two","ignoreCase":"True","output_mode":"count"}`:                "Files with matches: 2\na.py:2\nb.rs:1",
 		`{"pattern":"two","output_mode":"files_with_matches","glob":["*.rs","*.c"]}`: "Files with matches: 1\nb.rs",
 		`{"pattern":"two","-l":true,"exclude":"*.rs"}`:                               "Files with matches: 1\na.py",
-		`{"pattern":"two","case_sensitive":false,"head_limit":1,"offset":1}`:         "Found 3 matches\n\na.py:\n  Line 3, Char 7: three twofold" + truncated,
-		`{"pattern":"two","-i":true,"offset":2}`:                                     "Found 3 matches\n\nb.rs:\n  Line 1, Char 1: two",
-		`{"pattern":"wo\\n.*?fold$","multiline":true}`:                               "Found 2 matches\n\na.py:\n  Line 2, Char 2: Two\n  Line 3, Char 1: three twofold",
-		`{"pattern":"one\\nTwo"}`:                                                    "No matches found\n\n(Lines are searched one by one; set multiline to match across them)",
+		`{"pattern":"two","case_sensitive":false,"head_limit":1,"offset":1}`: "Found 3 matches\n\n" +
+			"a.py:\n  Line 3, Char 7: three twofold" + truncated,
+		`{"pattern":"two","-i":true,"offset":2}`: "Found 3 matches\n\nb.rs:\n  Line 1, Char 1: two",
+		`{"pattern":"wo\\n.*?fold$","multiline":true}`: "Found 2 matches\n" +
+			"\na.py:\n  Line 2, Char 2: Two\n  Line 3, Char 1: three twofold",
+		`{"pattern":"one\\nTwo"}`: "No matches found\n\n(Lines are searched one by one; set multiline to match across them)",
 	} {
 		p.expect("grep", input, want)
 	}
@@ -150,7 +155,9 @@ func TestWhatIsSearched(t *testing.T) {
 	p.greps(args{"include": "!*.ts*"}, "c.go")
 	p.greps(args{"include": ".rc"}, ".rc")
 	p.greps(args{"all": true}, "src/b.tsx", "src/a.ts", "c.go", "built/d.ts", "cache/e.ts", ".github/f.yml", ".rc", "x.log")
-	for path, want := range map[string]string{"built": "built/d.ts", "cache": "cache/e.ts", ".github": ".github/f.yml", "x.log": "x.log", "binary": "binary"} {
+	for path, want := range map[string]string{
+		"built": "built/d.ts", "cache": "cache/e.ts", ".github": ".github/f.yml", "x.log": "x.log", "binary": "binary",
+	} {
 		p.greps(args{"path": path}, want)
 	}
 	p.refuses("grep", args{"pattern": "a", "path": "pipe"}, "FIFO")
@@ -161,7 +168,8 @@ func TestGrepLimits(t *testing.T) {
 	p.Put("many", strings.Repeat("needle\n", 150))
 	p.Put("large", strings.Repeat("filler\n", 150_000)+"needle")
 	got := p.output("grep", "needle")
-	if !strings.HasPrefix(got, "Found 151 matches") || strings.Count(got, "Line") != 100 || !strings.Contains(got, "truncated to 100") || !strings.HasSuffix(got, "search it: large)") {
+	if !strings.HasPrefix(got, "Found 151 matches") || strings.Count(got, "Line") != 100 ||
+		!strings.Contains(got, "truncated to 100") || !strings.HasSuffix(got, "search it: large)") {
 		t.Errorf("got:\n%s", got)
 	}
 	p.expect("grep", args{"pattern": "needle", "path": "large"}, "Found 1 match\n\nlarge:\n  Line 150001, Char 1: needle")
@@ -169,7 +177,8 @@ func TestGrepLimits(t *testing.T) {
 
 	p.Put("min.js", strings.Repeat("h", 50)+key+strings.Repeat("é", 175_000)+"pin"+strings.Repeat("é", 175_000)+"tail")
 	got = p.output("grep", args{"pattern": "pin", "include": "*.js"})
-	if len(got) > 600 || !strings.Contains(got, "hh[masked") || !strings.Contains(got, "épiné") || !strings.HasSuffix(got, "étail") || strings.Contains(got, "\uFFFD") {
+	if len(got) > 600 || !strings.Contains(got, "hh[masked") || !strings.Contains(got, "épiné") ||
+		!strings.HasSuffix(got, "étail") || strings.Contains(got, "\uFFFD") {
 		t.Errorf("got:\n%.2000s", got)
 	}
 }
@@ -191,24 +200,26 @@ func TestGlob(t *testing.T) {
 	p := newProject(t, "z.go", "in/deep/b.go", "in/a.rs", "test_1.go", ".github/ci.yml", "in/.rc", "built/c.go", "x.log", "two\nlines.txt")
 	p.Put(".gitignore", "built/\n*.log\n")
 	for pattern, want := range map[string]string{
-		"*.go": "z.go test_1.go", "./**/*.go": "z.go in/deep/b.go test_1.go", "in/**/*.{go,rs}": "in/deep/b.go in/a.rs", "test_?.go": "test_1.go",
+		"*.go": "z.go test_1.go", "./**/*.go": "z.go in/deep/b.go test_1.go",
+		"in/**/*.{go,rs}": "in/deep/b.go in/a.rs", "test_?.go": "test_1.go",
 		"[xyz].*": "z.go", "*/*": "in/a.rs", "in/": "in/a.rs", "{in/deep,built}/*.go": "in/deep/b.go", p.Path("in/*.rs"): "in/a.rs",
-		"**/.rc": "in/.rc", ".github/**": ".github/ci.yml", "**/.git*/*.yml": ".github/ci.yml", "built/*": "built/c.go", "x.log": "x.log", "*.txt": `"two\nlines.txt"`,
+		"**/.rc": "in/.rc", ".github/**": ".github/ci.yml", "**/.git*/*.yml": ".github/ci.yml",
+		"built/*": "built/c.go", "x.log": "x.log", "*.txt": `"two\nlines.txt"`,
 	} {
 		p.expect("glob", pattern, strings.ReplaceAll(want, " ", "\n"))
 	}
 	p.expect("glob", args{"pattern": "deep/*", "path": "in"}, "in/deep/b.go")
 	p.expect("glob", args{"pattern": "**/*.{yml,log}", "all": true}, ".github/ci.yml\nx.log")
-	const widening = "\n\n(Hidden and ignored files were left out; set all to take them too)"
-	p.expect("glob", "**/*.yml", "No files found"+widening)
-	p.expect("grep", "built", "No matches found"+widening)
-	p.expect("glob", "*.rs", "No files found. **/*.rs looks in subdirectories too"+widening)
+	const hiddenFilesHint = "\n\n(Hidden and ignored files were left out; set all to take them too)"
+	p.expect("glob", "**/*.yml", "No files found"+hiddenFilesHint)
+	p.expect("grep", "built", "No matches found"+hiddenFilesHint)
+	p.expect("glob", "*.rs", "No files found. **/*.rs looks in subdirectories too"+hiddenFilesHint)
 	p.expect("glob", "inn/*", "No files found: inn does not exist. Did you mean in?")
 	p.refuses("glob", "[a", "not closed")
 	p.refuses("glob", args{"pattern": "*", "path": "z.go"}, "not a directory")
 }
 
-func TestSlipsInAPatternAreNotTakenForAbsence(t *testing.T) {
+func TestAMistakeInAPatternGetsAHint(t *testing.T) {
 	p := newProject(t, "app/[id]/page.tsx", "app/i/page.tsx", "app/lib/a.ts", "my notes.md", "notes.md.old")
 	for _, include := range []string{"*.ts,*.md", "*.ts, *.md", "*.{ts,go} *.md", "*.ts|*.md"} {
 		p.greps(args{"include": include}, "app/lib/a.ts", "my notes.md")
@@ -218,7 +229,9 @@ func TestSlipsInAPatternAreNotTakenForAbsence(t *testing.T) {
 	p.expect("glob", "app/[id]/*.tsx", "app/[id]/page.tsx\napp/i/page.tsx")
 	p.expect("glob", "**.ts", "app/lib/a.ts")
 	p.expect("glob", "**/lib", "No files found\n\n(Only directories match, which ls_tree lists: app/lib)")
-	for want, input := range map[string]args{"nothing was searched": {"pattern": "needle", "include": ".ts"}, "Write a|b": {"pattern": `pin\|needle`}} {
+	for want, input := range map[string]args{
+		"nothing was searched": {"pattern": "needle", "include": ".ts"}, "Write a|b": {"pattern": `pin\|needle`},
+	} {
 		if got := p.output("grep", input); !strings.Contains(got, want) {
 			t.Errorf("grep %v gave %q", input, got)
 		}
@@ -229,17 +242,22 @@ func TestListings(t *testing.T) {
 	p := newProject(t, "README.md", "go.mod", "cmd/main.go", "cmd/a/b/deep.rs", "x.pyc", ".git/config", "built/out")
 	p.Put(".gitignore", "built\n")
 	kamajitest.Must(t, os.Symlink("cmd", p.Path("link")))
-	p.expect("file_list", "", "DIR  .git/\nDIR  built/\nDIR  cmd/\nFILE .gitignore (6 bytes)\nFILE go.mod (7 bytes)\nLINK link -> cmd\nFILE README.md (7 bytes)\nFILE x.pyc (7 bytes)")
+	p.expect("file_list", "", "DIR  .git/\nDIR  built/\nDIR  cmd/\nFILE .gitignore (6 bytes)\n"+
+		"FILE go.mod (7 bytes)\nLINK link -> cmd\nFILE README.md (7 bytes)\nFILE x.pyc (7 bytes)")
 	p.expect("list_files", args{"path": "link"}, "a/\nmain.go")
 	p.expect("get_current_directory", args{"input": "ignored"}, "Current directory: "+p.Workspace)
 	p.expect("ls_tree", args{"ignore": []string{"*.pyc", "link", "cmd/main.go"}},
-		"📁 "+p.Workspace+"\n├── 📁 cmd/\n│   └── 📁 a/\n│       └── 📁 b/\n├── 📄 go.mod\n└── 📄 README.md")
-	p.expect("tree", args{"path": "cmd", "max_depth": 1}, "📁 "+p.Path("cmd")+"\n├── 📁 \x1b[34ma\x1b[0m\n└── 🐹 \x1b[36mmain.go\x1b[0m")
-	if got := text.Clean(p.output("tree", args{"show_hidden": true, "max_depth": 4})); !strings.Contains(got, ".gitignore") || !strings.Contains(got, "🦀 deep.rs") {
+		"📁 "+p.Workspace+
+			"\n├── 📁 cmd/\n│   └── 📁 a/\n│       └── 📁 b/\n├── 📄 go.mod\n└── 📄 README.md")
+	p.expect("tree", args{"path": "cmd", "max_depth": 1},
+		"📁 "+p.Path("cmd")+"\n├── 📁 \x1b[34ma\x1b[0m\n└── 🐹 \x1b[36mmain.go\x1b[0m")
+	if got := text.Clean(p.output("tree", args{"show_hidden": true, "max_depth": 4})); !strings.Contains(got, ".gitignore") ||
+		!strings.Contains(got, "🦀 deep.rs") {
 		t.Errorf("got:\n%s", got)
 	}
 	session, _ := p.Run("look")
-	if got := kamajitest.Of[events.ToolFinished](p.Events(session))[0].Output; !strings.Contains(got, "├── ⚙️ go.mod\n") || strings.Contains(got, "\x1b") {
+	if got := kamajitest.Of[events.ToolFinished](p.Events(session))[0].Output; !strings.Contains(got, "├── ⚙️ go.mod\n") ||
+		strings.Contains(got, "\x1b") {
 		t.Errorf("a model got:\n%q", got)
 	}
 	p.refuses("file_list", "go.mod", "not a directory")
@@ -252,10 +270,12 @@ func TestListingLimits(t *testing.T) {
 	for n := range 1010 {
 		p.Put(fmt.Sprint("a/", n), "")
 	}
-	if got := p.output("ls_tree", ""); strings.Count(got, "── ") != 1000 || !strings.Contains(got, "z/") || !strings.Contains(got, "1000 of 1013") {
+	if got := p.output("ls_tree", ""); strings.Count(got, "── ") != 1000 ||
+		!strings.Contains(got, "z/") || !strings.Contains(got, "1000 of 1013") {
 		t.Errorf("ls_tree ends: %s", text.Tail(got, 300))
 	}
-	if got := p.output("glob", "**"); strings.Count(got, "a/") != 100 || !strings.HasSuffix(got, "truncated to 100 files. Consider using a more specific pattern.)") {
+	if got := p.output("glob", "**"); strings.Count(got, "a/") != 100 ||
+		!strings.HasSuffix(got, "truncated to 100 files. Consider using a more specific pattern.)") {
 		t.Errorf("glob ends: %s", text.Tail(got, 300))
 	}
 }
@@ -264,7 +284,9 @@ func TestWhatMayNotBeReadIsLeftOut(t *testing.T) {
 	p := newProject(t, "open", "private/plans", "hush.key")
 	p.Put("large.key", strings.Repeat("x", 2<<20))
 	for name, input := range map[string]any{
-		"grep": args{"pattern": "needle", "all": true}, "search_files": "needle", "glob": "**/*", "file_list": "", "list_files": "", "ls_tree": "", "tree": "",
+		"grep": args{
+			"pattern": "needle", "all": true,
+		}, "search_files": "needle", "glob": "**/*", "file_list": "", "list_files": "", "ls_tree": "", "tree": "",
 	} {
 		if got := p.output(name, input); !strings.Contains(got, "open") || strings.Contains(got, "plans") || strings.Contains(got, ".key") {
 			t.Errorf("%s gave:\n%s", name, got)
@@ -303,7 +325,9 @@ func FuzzTextForms(f *testing.F) {
 		for _, candidate := range tools {
 			call := &tool.Call{Workspace: site.Workspace}
 			bound, err := candidate.Bind(call, raw)
-			if err != nil || slices.ContainsFunc(bound.Plan.Effects.Reads, func(path string) bool { return filepath.IsAbs(path) || !site.Has(path) }) {
+			if err != nil || slices.ContainsFunc(bound.Plan.Effects.Reads, func(path string) bool {
+				return filepath.IsAbs(path) || !site.Has(path)
+			}) {
 				continue
 			}
 			call.Approved = bound.Plan.Effects

@@ -7,14 +7,17 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/toolworkers/tooldoc"
 )
 
-// The pair through which an agent reaches the tools that it is not shown. The
-// list in a request then never changes, however many tools there are.
+// An agent reaches the tools that it is not shown through these two, so the tool list
+// in a request stays the same however many tools there are.
 const (
 	SearchName = "tool_search"
 	CallName   = "tool_run"
@@ -29,10 +32,11 @@ type searchInput struct {
 func search() *tool.Tool {
 	return tool.Define(tool.Definition[searchInput]{
 		Name: SearchName, Family: family, Kind: tool.Self,
-		Description: "Find more tools: git, pull requests, web, containers, background jobs, past sessions, asking the user, MCP servers, and others.",
-		Synonyms:    map[string]string{"name": "query"},
-		FromText:    func(text string) (searchInput, error) { return searchInput{Query: text}, nil },
-		Subject:     func(in searchInput) string { return in.Query },
+		Description: "Find more tools: git, pull requests, web, containers, background jobs, past sessions, " +
+			"asking the user, MCP servers, and others.",
+		Synonyms: map[string]string{"name": "query"},
+		FromText: func(text string) (searchInput, error) { return searchInput{Query: text}, nil },
+		Subject:  func(in searchInput) string { return in.Query },
 		Run: func(ctx context.Context, call *tool.Call, in searchInput) (tool.Result, error) {
 			tools, err := call.Host.Tools(ctx)
 			var problems []string
@@ -67,7 +71,7 @@ func matches(tools []protocol.ToolInfo, query string) []protocol.ToolInfo {
 	if found, all := named(tools, query); all {
 		return found
 	}
-	words, scores, best := wordsOf(query), map[string]int{}, 0
+	words, scores, best := stems(query), map[string]int{}, 0
 	for _, t := range tools {
 		scores[t.Name] = relevance(t, words)
 		best = max(best, scores[t.Name])
@@ -82,21 +86,23 @@ func matches(tools []protocol.ToolInfo, query string) []protocol.ToolInfo {
 func named(tools []protocol.ToolInfo, query string) (found []protocol.ToolInfo, all bool) {
 	names := strings.FieldsFunc(query, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	for _, t := range tools {
-		if slices.ContainsFunc(names, func(name string) bool { return goesBy(t, name) }) {
+		if slices.ContainsFunc(names, func(name string) bool { return hasName(t, name) }) {
 			found = append(found, t)
 		}
 	}
 	return found, len(found) > 0 && len(found) == len(names)
 }
 
-func goesBy(t protocol.ToolInfo, name string) bool {
+func hasName(t protocol.ToolInfo, name string) bool {
 	return strings.EqualFold(t.Name, name) || slices.Contains(t.Aliases, strings.ToLower(name))
 }
 
 func relevance(t protocol.ToolInfo, query []string) int {
 	score := 0
-	for weight, field := range map[int]string{3: t.Name + " " + strings.Join(t.Aliases, " "), 2: t.Family + " " + tooldoc.Summary(t), 1: t.Description} {
-		words := wordsOf(field)
+	for weight, field := range map[int]string{
+		3: t.Name + " " + strings.Join(t.Aliases, " "), 2: t.Family + " " + tooldoc.Summary(t), 1: t.Description,
+	} {
+		words := stems(field)
 		for _, word := range query {
 			if slices.Contains(words, word) {
 				score += weight
@@ -106,12 +112,14 @@ func relevance(t protocol.ToolInfo, query []string) int {
 	return score
 }
 
-// wordsOf returns the words that tell tools apart, with their endings cut so that
+// stems returns a text's words without stop words, and with their endings cut so that
 // "changes", "changed" and "changing" are one.
-func wordsOf(text string) []string {
-	const common = " a an and any are as at be by can do for from how i in is it its me my of on one or that the this to tool tools use what with "
+func stems(text string) []string {
+	const common = " a an and any are as at be by can do for from how " +
+		"i in is it its me my of on one or that the this to tool tools use what with "
 	var words []string
-	for word := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	separates := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	for word := range strings.FieldsFuncSeq(strings.ToLower(text), separates) {
 		if strings.Contains(common, " "+word+" ") {
 			continue
 		}
@@ -156,4 +164,57 @@ func call() *tool.Tool {
 		Description: "Run a tool that " + SearchName + " found or that a result named.",
 		Synonyms:    map[string]string{"arguments": "input", "args": "input", "parameters": "input", "tool": "name"},
 	})
+}
+
+// OutputName is the tool that pages through a clipped result.
+const OutputName = "read_output"
+
+// footerSize is room for the line that gives the next offset.
+const footerSize = 200
+
+type outputInput struct {
+	ID     string `json:"id" jsonschema:"from the end of the clipped result"`
+	Offset int    `json:"offset,omitempty" jsonschema:"first byte, from 0"`
+	Find   string `json:"find,omitempty" jsonschema:"start at the line where this text next occurs"`
+}
+
+func output() *tool.Tool {
+	return tool.Define(tool.Definition[outputInput]{
+		Name: OutputName, Family: family, Kind: tool.Self,
+		Description: "Page through the whole output of an earlier call whose result was clipped.",
+		Refine:      refine.Min(0, "offset"),
+		FromText:    func(text string) (outputInput, error) { return outputInput{ID: strings.TrimSpace(text)}, nil },
+		Subject:     func(in outputInput) string { return in.ID },
+		Run: func(ctx context.Context, call *tool.Call, in outputInput) (tool.Result, error) {
+			whole, err := call.Host.FullOutput(ctx, in.ID)
+			if err != nil {
+				return tool.Result{}, err
+			}
+			shown, err := page(whole, in, max(call.OutputLimit-footerSize, utf8.UTFMax))
+			return tool.Result{Output: shown}, err
+		},
+	})
+}
+
+func page(whole string, in outputInput, limit int) (string, error) {
+	if in.Offset >= len(whole) {
+		return "", fmt.Errorf("offset %d is past the end: the output has %d bytes", in.Offset, len(whole))
+	}
+	start := len(text.Head(whole, in.Offset))
+	if in.Find != "" {
+		at := strings.Index(whole[start:], in.Find)
+		if at < 0 {
+			return "", fmt.Errorf("%q does not occur after byte %d", in.Find, start)
+		}
+		lineStart := strings.LastIndexByte(whole[start:start+at], '\n') + 1
+		start = len(text.Head(whole, start+max(lineStart, at-limit/2)))
+	}
+	shown := text.Head(whole[start:], limit)
+	if start+len(shown) == len(whole) {
+		return fmt.Sprintf("%s\n[Bytes %d to the end, of %d.]", shown, start, len(whole)), nil
+	}
+	if end := strings.LastIndexByte(shown, '\n'); end > limit/2 {
+		shown = shown[:end+1]
+	}
+	return fmt.Sprintf("%s\n[From byte %d of %d. Go on with offset %d.]", shown, start, len(whole), start+len(shown)), nil
 }

@@ -24,7 +24,8 @@ const (
 // described returns the tools whose schemas a search gave, in order.
 func described(k *kt.Kamaji, query string) []string {
 	var names []string
-	for _, match := range regexp.MustCompile(`(?m)^(\w+): .*\n  input: \{`).FindAllStringSubmatch(k.Tool(self.SearchName, query).Output, -1) {
+	for _, match := range regexp.MustCompile(`(?m)^(\w+): .*\n  input: \{`).FindAllStringSubmatch(k.Tool(self.SearchName,
+		query).Output, -1) {
 		names = append(names, match[1])
 	}
 	return names

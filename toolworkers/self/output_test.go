@@ -31,7 +31,8 @@ func TestPagesAddUpToTheWhole(t *testing.T) {
 
 func TestFindingTextInALongLine(t *testing.T) {
 	whole := strings.Repeat("é", 500) + "needle" + strings.Repeat("é", 500)
-	if shown, err := page(whole, outputInput{Find: "needle"}, 41); err != nil || !strings.Contains(shown, "needle") || !utf8.ValidString(shown) {
+	if shown, err := page(whole, outputInput{Find: "needle"}, 41); err != nil ||
+		!strings.Contains(shown, "needle") || !utf8.ValidString(shown) {
 		t.Errorf("got %q, %v", shown, err)
 	}
 	for want, in := range map[string]outputInput{"does not occur": {Find: "needle", Offset: 1001}, "past the end": {Offset: len(whole)}} {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -38,8 +39,8 @@ func task() *tool.Tool {
 	})
 }
 
-// chooseAgent gives a task to the persona that is nearest to another agent's stock
-// type of helper. Any other type is taken for a persona's name.
+// chooseAgent maps the built-in subagent types of other coding agents to the nearest
+// persona. Any other type is used as a persona's name.
 func chooseAgent(arguments tool.Arguments) error {
 	if arguments.Has("agent") {
 		delete(arguments, "agent_type")
@@ -62,10 +63,9 @@ func chooseAgent(arguments tool.Arguments) error {
 func manager() *tool.Tool {
 	return tool.Define(tool.Definition[protocol.ManagerInput]{
 		Name: protocol.ToolManager, Family: family, Kind: tool.Self,
-		Description: "List your child agents, or message, wait for or stop one that works in the background. After a conflict: resolve (send it back), merge (take the files that merge) or drop its work.",
-		Refine: func(schema *jsonschema.Schema) {
-			schema.Properties["action"].Enum = []any{"list", "message", "wait", "stop", "resolve", "merge", "drop"}
-		},
+		Description: "List your child agents, or message, wait for or stop one that works in the background. " +
+			"After a conflict: resolve (send it back), merge (take the files that merge) or drop its work.",
+		Refine:   refine.Enum("action", "list", "message", "wait", "stop", "resolve", "merge", "drop"),
 		Synonyms: map[string]string{"id": "name", "agent": "name", "text": "message"},
 		Subject:  func(in protocol.ManagerInput) string { return string(in.Action) + " " + in.Name },
 		Effects: func(_ *tool.Call, in protocol.ManagerInput) (events.Effects, error) {
@@ -100,11 +100,13 @@ func plan() *tool.Tool {
 			"id": "", "priority": "", "activeForm": "",
 		},
 		Values: map[string]string{
-			"pending": "todo", "not_started": "todo", "blocked": "todo", "in_progress": "doing", "active": "doing", "completed": "done", "complete": "done",
+			"pending": "todo", "not_started": "todo", "blocked": "todo",
+			"in_progress": "doing", "active": "doing", "completed": "done", "complete": "done",
 		},
 		Adapt: adaptSteps,
 		Effects: func(_ *tool.Call, in protocol.PlanInput) (events.Effects, error) {
-			if len(in.Steps) > maxSteps || slices.ContainsFunc(in.Steps, func(step events.PlanStep) bool { return len(step.Text) > maxLength }) {
+			if len(in.Steps) > maxSteps ||
+				slices.ContainsFunc(in.Steps, func(step events.PlanStep) bool { return len(step.Text) > maxLength }) {
 				return events.Effects{}, fmt.Errorf("keep the plan to %d steps of %d bytes each", maxSteps, maxLength)
 			}
 			return events.Effects{}, nil
@@ -112,8 +114,8 @@ func plan() *tool.Tool {
 	})
 }
 
-// adaptSteps drops cancelled steps, for which a plan has no state, and takes a
-// step's description for its text if it has no other.
+// adaptSteps drops cancelled steps, for which a plan has no state, and uses a
+// step's description as its text if it has no other.
 func adaptSteps(arguments tool.Arguments) error {
 	var steps []tool.Arguments
 	if json.Unmarshal(arguments["steps"], &steps) == nil {
@@ -122,12 +124,14 @@ func adaptSteps(arguments tool.Arguments) error {
 				step.Rename("description", "text")
 			}
 		}
-		arguments.Set("steps", slices.DeleteFunc(steps, func(step tool.Arguments) bool { return strings.HasPrefix(step.Text("status"), "cancel") }))
+		arguments.Set("steps", slices.DeleteFunc(steps, func(step tool.Arguments) bool {
+			return strings.HasPrefix(step.Text("status"), "cancel")
+		}))
 	}
 	return nil
 }
 
-// adaptQuestions takes the form in which other agents ask several questions, with a
+// adaptQuestions converts the form in which other agents ask several questions, with a
 // label for each option.
 func adaptQuestions(arguments tool.Arguments) error {
 	if !arguments.Has("questions") {

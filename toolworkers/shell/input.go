@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/shellsyntax"
@@ -35,7 +37,8 @@ type input struct {
 // also be one that workflow templates quote values for.
 var synonyms = map[string]string{
 	"cmd": "command",
-	"cwd": "workdir", "directory": "workdir", "dir_path": "workdir", "dir": "workdir", "working_directory": "workdir", "working_dir": "workdir",
+	"cwd": "workdir", "directory": "workdir", "dir_path": "workdir",
+	"dir": "workdir", "working_directory": "workdir", "working_dir": "workdir",
 	"timeout_seconds": "timeout", "timeout_sec": "timeout", "timeout_secs": "timeout", "timeout_ms": "timeout_ms",
 	"run_in_background": "background", "is_background": "background",
 	"dangerously_disable_sandbox": "unsandboxed", "with_escalated_permissions": "unsandboxed", "sandbox_permissions": "sandbox_permissions",
@@ -43,11 +46,11 @@ var synonyms = map[string]string{
 	"yield_time_ms": "", "max_output_tokens": "", "login": "", "tty": "",
 }
 
-// adapt converts the arguments that other agents' shell tools give another form.
+// adapt converts the arguments that have another form in other agents' shell tools.
 func adapt(given tool.Arguments) error {
 	var words []string
 	if given.Has("command") && json.Unmarshal(given["command"], &words) == nil {
-		given.Set("command", lineOf(words))
+		given.Set("command", commandLine(words))
 	}
 	if given.Has("sandbox_permissions") {
 		given.SetDefault("unsandboxed", given.Text("sandbox_permissions") == "require_escalated")
@@ -59,26 +62,22 @@ func adapt(given tool.Arguments) error {
 	return adaptSeconds(given, "timeout", "timeout_ms")
 }
 
-// lineOf returns the command line that a list stands for.
-func lineOf(words []string) string {
+// commandLine returns the command line that a list stands for.
+func commandLine(words []string) string {
 	switch {
 	case len(words) == 1:
 		return words[0]
 	case len(words) == 3 && slices.Contains([]string{"bash", "sh"}, path.Base(words[0])) && (words[1] == "-c" || words[1] == "-lc"):
 		return words[2]
 	}
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = rule.Quote(word)
+	if len(words) > 0 && strings.Contains(words[0], "=") && rule.Quote(words[0]) == words[0] {
+		return "'" + words[0] + "' " + rule.Line(words[1:]...) // unquoted, it would be an assignment
 	}
-	if len(words) > 0 && strings.Contains(words[0], "=") && quoted[0] == words[0] {
-		quoted[0] = "'" + words[0] + "'" // or it would be an assignment
-	}
-	return strings.Join(quoted, " ")
+	return rule.Line(words...)
 }
 
-// adaptSeconds converts a time in milliseconds: one under the name for that, or a
-// round one that is too long to be seconds.
+// adaptSeconds converts milliseconds to seconds. A value is in milliseconds if it comes
+// under millisecondsName, or is a multiple of 1000 that is too large to be seconds.
 func adaptSeconds(given tool.Arguments, name, millisecondsName string) error {
 	inMilliseconds := given.Rename(millisecondsName, name)
 	var number json.Number
@@ -106,11 +105,6 @@ func asMilliseconds(call *tool.Call, n float64) time.Duration {
 	return seconds(n / 1000)
 }
 
-func installed(program string) bool {
-	_, err := exec.LookPath(program)
-	return err == nil
-}
-
 func effects(call *tool.Call, in input) (events.Effects, error) {
 	switch {
 	case strings.TrimSpace(in.Command) == "":
@@ -118,14 +112,54 @@ func effects(call *tool.Call, in input) (events.Effects, error) {
 	case strings.Contains(in.Command, "\x00"):
 		return events.Effects{}, process.ErrNUL
 	case call.Secrets.HasMask(in.Command):
-		return events.Effects{}, fmt.Errorf("not run: the command holds %s...], which only stands in for a secret, and would take its place in whatever is written. Leave that part as it is", secrets.MaskPrefix)
+		return events.Effects{}, fmt.Errorf("not run: the command holds %s...], which only stands in for a secret, "+
+			"and would take its place in whatever is written. Leave that part as it is", secrets.MaskPrefix)
 	}
 	if editor := openedEditor(in.Command); editor != "" {
-		return events.Effects{}, fmt.Errorf("not run: %s would wait for a person, and commands get no terminal; edit with replace_in_file or file_write", editor)
+		return events.Effects{},
+			fmt.Errorf("not run: %s would wait for a person, and commands get no terminal; edit with replace_in_file or file_write", editor)
 	}
-	if name := patchtext.Stray(in.Command); name != "" && !installed(name) {
-		return events.Effects{}, fmt.Errorf(`not run: %s is a tool, not a program. Send {"input":"*** Begin Patch\n...\n*** End Patch"} to the apply_patch tool, and other commands in a call of their own`, name)
+	if name := patchtext.UsedAsProgram(in.Command); name != "" {
+		if _, err := exec.LookPath(name); err != nil {
+			return events.Effects{}, fmt.Errorf(`not run: %s is a tool, not a program. `+
+				`Send {"input":"*** Begin Patch\n...\n*** End Patch"} to the apply_patch tool, and other commands in a call of their own`,
+				name)
+		}
 	}
 	folder, err := resolveWorkdir(call, in.Workdir)
-	return events.Effects{Command: folder.judged(in.Command), Unsandboxed: in.Unsandboxed}, err
+	return events.Effects{Command: folder.forJudging(in.Command), Unsandboxed: in.Unsandboxed}, err
+}
+
+// editors wait for keystrokes even with no terminal and no input.
+var editors = []string{"vi", "vim", "nvim", "vimdiff", "nano", "pico", "emacs"}
+
+// openedEditor names an editor that a script opens for a person. One that is given
+// options or input may be running a script of its own, and does not count.
+func openedEditor(script string) (name string) {
+	if !slices.ContainsFunc(editors, func(editor string) bool { return strings.Contains(script, editor) }) {
+		return ""
+	}
+	statements, _ := shellsyntax.Parse(script) // the shell will say what is wrong
+	shellsyntax.Walk(statements, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.BinaryCmd:
+			return node.Op != syntax.Pipe
+		case *syntax.Stmt:
+			return len(node.Redirs) == 0
+		case *syntax.CallExpr:
+			if len(node.Args) > 0 && slices.Contains(editors, path.Base(node.Args[0].Lit())) &&
+				!slices.ContainsFunc(node.Args[1:], isOption) {
+				name = node.Args[0].Lit()
+			}
+		}
+		return true
+	})
+	return name
+}
+
+// isOption does not count +12, which only picks a line.
+func isOption(word *syntax.Word) bool {
+	first, ok := word.Parts[0].(*syntax.Lit)
+	return ok && (strings.HasPrefix(first.Value, "-") ||
+		strings.HasPrefix(first.Value, "+") && (len(word.Parts) > 1 || strings.Trim(first.Value, "+0123456789") != ""))
 }

@@ -1,9 +1,12 @@
 package shell
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -14,7 +17,9 @@ import (
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/internal/outcome"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
 	"github.com/kamaji/kamaji/toolworkers/tool"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 const (
@@ -33,7 +38,7 @@ type job struct {
 	timeout                    time.Duration
 	timedOut, stopped          atomic.Bool
 	// mustFinish is set from when a slow command becomes a job until its own agent
-	// has heard that its shell ended.
+	// has been told that its shell ended.
 	mustFinish atomic.Bool
 }
 
@@ -55,9 +60,11 @@ func (j *job) leftRunning() string {
 	return fmt.Sprintf("[It left something running, as job %s. %s]", j.id, j.usage())
 }
 
-// start gives the shell's output to a writer, and keeps what is printed after its end.
+// start sends the shell's output to a writer. What is printed after the shell ends goes to the backlog.
 func (j *job) start(runner *process.Runner, call *tool.Call, output io.Writer) (err error) {
-	j.process, err = runner.Start(process.Command{Script: j.folder.script(j.command), Stdout: output, Later: &j.output, Scope: call.Scope()})
+	j.process, err = runner.Start(process.Command{
+		Script: j.folder.script(j.command), Stdout: output, Later: &j.output, Scope: call.Scope(),
+	})
 	return err
 }
 
@@ -104,7 +111,7 @@ func (j *job) watch(ctx context.Context, call *tool.Call, limit time.Duration, u
 	}
 }
 
-// report gives the output that is new, and how the job stands.
+// report gives the output that is new, and the job's status.
 func (j *job) report(call *tool.Call, setAside []string) (result tool.Result) {
 	// Only the agent that ran a command has to wait for it, and gets its changes.
 	status := events.JobStatus{ID: j.id, MustFinish: j.mustFinish.Load() && call.Session == j.session, Running: j.running()}
@@ -119,7 +126,7 @@ func (j *job) report(call *tool.Call, setAside []string) (result tool.Result) {
 		result.Output = outcome.Append(call.Stream.Text(), outcome.SetAside(setAside), fmt.Sprintf("[Job %s is running.]", j.id))
 		result.Metadata = metadata{Facts: facts, Workdir: j.folder, Job: j.id, Running: true}
 	} else {
-		result = j.ending(call.Stream.Text(), setAside, remains)
+		result = j.finalReport(call.Stream.Text(), setAside, remains)
 	}
 	result.Job = status
 	if status.MustFinish {
@@ -131,13 +138,15 @@ func (j *job) report(call *tool.Call, setAside []string) (result tool.Result) {
 	return result
 }
 
-// ending reports on a job whose shell has ended.
-func (j *job) ending(output string, setAside []string, remains bool) tool.Result {
+func (j *job) finalReport(output string, setAside []string, remains bool) tool.Result {
 	ended := outcome.Outcome{Exit: j.process.Wait(), Command: j.command, Output: output, Timeout: j.timeout, Sandboxed: j.sandboxed}
-	ended.TimedOut, ended.SetAside = j.timedOut.Load(), setAside
+	ended.TimedOut = j.timedOut.Load()
+	ended.SetAside = setAside
 	facts := metadata{Facts: ended.Facts(), Workdir: j.folder, Job: j.id, Running: remains}
 	if j.stopped.Load() {
-		return tool.Result{Output: outcome.Append(output, outcome.SetAside(setAside), fmt.Sprintf("[Job %s was stopped.]", j.id)), Metadata: facts}
+		return tool.Result{
+			Output: outcome.Append(output, outcome.SetAside(setAside), fmt.Sprintf("[Job %s was stopped.]", j.id)), Metadata: facts,
+		}
 	}
 	result, note := ended.Result(facts), fmt.Sprintf("[Job %s has ended.]", j.id)
 	if remains {
@@ -175,4 +184,153 @@ func (js *jobs) of(root string) []*job {
 
 func (js *jobs) running(root string) int {
 	return len(slices.DeleteFunc(js.of(root), func(j *job) bool { return !j.process.Running() }))
+}
+
+const workspacePoll = 250 * time.Millisecond
+
+// stopWhenRemoved stops the job when its workspace is removed, as a child agent's private
+// copy is once it has been merged. Nobody would get what it did from then on.
+func (j *job) stopWhenRemoved(workspace string) {
+	folder, err := os.Open(workspace) // kept open, so that a new folder cannot reuse its inode
+	if err != nil {
+		return
+	}
+	go func() {
+		defer folder.Close()
+		original, _ := folder.Stat()
+		for ; j.process.Running(); time.Sleep(workspacePoll) {
+			if now, err := os.Stat(workspace); os.IsNotExist(err) || err == nil && !os.SameFile(original, now) {
+				j.stopped.Store(true)
+				j.process.Stop()
+				return
+			}
+		}
+	}()
+}
+
+// maxBacklog is how much of a job's newest unread output is always kept.
+const maxBacklog = 512 << 10
+
+// backlog is the output of a job that nobody has read yet. It is masked before
+// it is cut anywhere, so that no part of a secret shows.
+type backlog struct {
+	secrets secrets.Set
+
+	mu      sync.Mutex
+	cleaner text.Cleaner
+	unread  []byte
+	dropped int
+}
+
+func (b *backlog) Write(piece []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.unread = append(b.unread, b.cleaner.Clean(piece)...)
+	if len(b.unread) > 2*maxBacklog {
+		all := b.secrets.Mask(string(b.unread))
+		kept := text.Tail(all, maxBacklog)
+		b.unread = append(b.unread[:0], kept...)
+		b.dropped += len(all) - len(kept)
+	}
+	return len(piece), nil
+}
+
+// take empties the backlog. Unless last is set, it holds back what may be the start of a secret.
+func (b *backlog) take(last bool) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	taken := b.secrets.Mask(string(b.unread))
+	if b.dropped > 0 {
+		taken = fmt.Sprintf("[... %d bytes were not kept ...]\n%s", b.dropped, taken)
+	}
+	b.unread, b.dropped = nil, 0
+	if last {
+		return taken + b.cleaner.Flush()
+	}
+	safe := len(taken) - b.secrets.Unfinished(taken)
+	b.unread = []byte(taken[safe:])
+	return taken[:safe]
+}
+
+const (
+	jobName = "shell_job"
+	// untilWait bounds a wait for a text that names no time.
+	untilWait = 30 * time.Second
+)
+
+type jobInput struct {
+	ID    string  `json:"id,omitempty" jsonschema:"leave out to list the jobs"`
+	Wait  float64 `json:"wait,omitempty" jsonschema:"seconds to wait for it to end"`
+	Until string  `json:"until,omitempty" jsonschema:"stop waiting when it prints this text"`
+	Stop  bool    `json:"stop,omitempty"`
+}
+
+type listed struct {
+	Job     string `json:"job"`
+	Command string `json:"command"`
+	Running bool   `json:"running"`
+}
+
+// jobTool needs no permission: it reaches only what the session was allowed to start.
+func (s *shell) jobTool() *tool.Tool {
+	return tool.Define(tool.Definition[jobInput]{
+		Name: jobName, Family: family, Kind: tool.Self,
+		Description: "Read a background job's new output, wait for it, stop it, or list the jobs.",
+		Refine:      refine.Range("wait", 0, maxSeconds),
+		Synonyms: map[string]string{
+			"job": "id", "timeout": "wait", "kill": "stop", "job_id": "id",
+			"bash_id": "id", "shell_id": "id", "timeout_ms": "wait_ms", "wait_ms": "wait_ms",
+		},
+		Adapt:    func(given tool.Arguments) error { return adaptSeconds(given, "wait", "wait_ms") },
+		FromText: func(id string) (jobInput, error) { return jobInput{ID: strings.TrimSpace(id)}, nil },
+		Subject:  func(in jobInput) string { return in.ID },
+		Run:      s.runJobTool,
+	})
+}
+
+func (s *shell) runJobTool(ctx context.Context, call *tool.Call, in jobInput) (tool.Result, error) {
+	own := s.jobs.of(call.Root)
+	if in.ID == "" {
+		if in != (jobInput{}) {
+			return list(own), errors.New("give the id of the job")
+		}
+		return list(own), nil
+	}
+	i := slices.IndexFunc(own, func(j *job) bool { return j.id == in.ID })
+	if i < 0 {
+		result, id := list(own), text.OneLine(in.ID, 40)
+		result.Follows.ID = id // what it changed before a crash may still be on record
+		return result, fmt.Errorf("this session has no job %q. "+
+			"If it had, the job ended with Kamaji and its outcome is unknown: check what it did before you start it again", id)
+	}
+	// A wait that ends early stops nothing, so the shorter interpretation is safe.
+	j, wait := own[i], cmp.Or(asMilliseconds(call, in.Wait), seconds(in.Wait))
+	if wait == 0 && in.Until != "" {
+		wait = untilWait
+	}
+	j.watch(ctx, call, wait, in.Until)
+	if in.Stop && ctx.Err() == nil && j.process.Running() {
+		j.stopped.Store(true)
+		j.process.Stop()
+	}
+	return j.report(call, nil), ctx.Err()
+}
+
+func list(jobs []*job) tool.Result {
+	rows := make([]listed, len(jobs))
+	lines := make([]string, len(jobs))
+	for i, j := range jobs {
+		rows[i] = listed{Job: j.id, Command: text.OneLine(j.command, 200), Running: j.process.Running()}
+		state := "ended"
+		if rows[i].Running {
+			state = "running"
+		}
+		lines[i] = fmt.Sprintf("%s  %-7s  %s", j.id, state, rows[i].Command)
+	}
+	if len(jobs) == 0 {
+		lines = []string{"There are no jobs."}
+	}
+	return tool.Result{Output: strings.Join(lines, "\n"), Metadata: struct {
+		Jobs []listed `json:"jobs"`
+	}{rows}}
 }

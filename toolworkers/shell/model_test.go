@@ -18,7 +18,7 @@ import (
 	"github.com/kamaji/kamaji/workspace/history"
 )
 
-// move gives a model's next reply. job is the id of the first job that it has heard of.
+// move gives a model's next reply. job is the id of the first job that it was told about.
 type move func(job string) events.ModelReplied
 
 func use(name string, input args) move {
@@ -35,7 +35,9 @@ func play(site *kamajitest.Site, moves ...move) []events.ToolFinished {
 }
 
 func playSession(site *kamajitest.Site, moves ...move) (*kamajitest.Kamaji, string) {
-	k := site.Start(app.Services{Models: scripted.Model{Script: func(_ context.Context, request models.Request) (events.ModelReplied, error) {
+	k := site.Start(app.Services{Models: scripted.Model{Script: func(
+		_ context.Context, request models.Request,
+	) (events.ModelReplied, error) {
 		made, job := 0, ""
 		for _, message := range request.Messages {
 			if _, after, found := strings.Cut(message.Text, "[Job "); found && job == "" {
@@ -64,7 +66,8 @@ func changed(result events.ToolFinished) (paths []string) {
 func TestASlowCommandBecomesAJobThatMustFinish(t *testing.T) {
 	shell.SetForegroundLimit(t, time.Millisecond)
 	site := kamajitest.NewSite(t)
-	const command = gate + "; touch between; until [ -e more ]; do sleep 0.01; done; touch last; sleep 600 >/dev/null 2>&1 & false | cat; echo over; exit 3"
+	const command = gate +
+		"; touch between; until [ -e more ]; do sleep 0.01; done; touch last; sleep 600 >/dev/null 2>&1 & false | cat; echo over; exit 3"
 	k, session := playSession(site,
 		use("bash", args{"command": command}),
 		func(job string) events.ModelReplied {
@@ -88,7 +91,8 @@ func TestASlowCommandBecomesAJobThatMustFinish(t *testing.T) {
 	if last.Job.Running || !last.Job.MustFinish || *last.ExitCode != 3 || len(last.PipeFailures) != 1 {
 		t.Errorf("at its end, got %+v", last)
 	}
-	if !slices.Contains(changed(look), "between") || slices.Contains(changed(look), "edited") || !slices.Equal(changed(last), []string{"last"}) {
+	if !slices.Contains(changed(look), "between") || slices.Contains(changed(look), "edited") ||
+		!slices.Equal(changed(last), []string{"last"}) {
 		t.Errorf("its changes are %v, then %v", changed(look), changed(last))
 	}
 	kamajitest.Expect(t, stop, ok, "was stopped")
@@ -116,8 +120,10 @@ func TestAFileThatWasPrintedWholeCountsAsRead(t *testing.T) {
 	}
 	cases := []struct{ command, workdir, want string }{
 		{"cat {a,empty}", "", "a,empty"}, {"cat -n 'b c' 2>&1", "sub", "sub/b c"}, {`cd sub && nl -ba b\ c | sed -n 1,5p`, "", "sub/b c"},
-		{"sed -n '1,9p' a; echo; head -n 1 sub/*.go", "", "a,sub/d.go"}, {"tail -2 < ../a", "sub", "a"}, {"touch other; cat a | head", "", "a"},
-		{"head -1 a; tail -1 a", "", "a"}, {"head -1 a", "", ""}, {"tail -1 a", "", ""}, {"sed -n 2p a", "", ""}, {"cat a | head -1", "", ""}, {"head -c 2 sub/d.go", "", ""},
+		{"sed -n '1,9p' a; echo; head -n 1 sub/*.go", "", "a,sub/d.go"},
+		{"tail -2 < ../a", "sub", "a"}, {"touch other; cat a | head", "", "a"},
+		{"head -1 a; tail -1 a", "", "a"}, {"head -1 a", "", ""}, {"tail -1 a", "", ""},
+		{"sed -n 2p a", "", ""}, {"cat a | head -1", "", ""}, {"head -c 2 sub/d.go", "", ""},
 		{"cat " + site.Path("a") + " missing", "", "a"},
 		{"cat a | wc -l", "", ""}, {"cat a > copy; echo one", "", ""}, {"false && cat a", "", ""}, {"grep one a", "", ""},
 		{"x=$(cat a); echo one", "", ""}, {"head -n 0 a", "", ""}, {`cd "$PWD/sub"; cat a; echo one`, "", ""},
@@ -175,7 +181,8 @@ func TestAScriptsTimeoutIsSeconds(t *testing.T) {
 func TestAPatchAmongOtherCommandsRunsNothing(t *testing.T) {
 	t.Parallel()
 	site := kamajitest.NewSite(t)
-	got := play(site, use("bash", args{"command": "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: a\n+a\n*** End Patch\nEOF\ntouch b"}))
+	got := play(site,
+		use("bash", args{"command": "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: a\n+a\n*** End Patch\nEOF\ntouch b"}))
 	kamajitest.Expect(t, got[0], failed, "not run", "apply_patch tool")
 	if site.Has("a") || site.Has("b") {
 		t.Error("part of it ran")

@@ -4,20 +4,21 @@ package shell
 import (
 	"context"
 	"fmt"
+	"io"
+	"sync"
 	"time"
-
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/toolworkers/internal/outcome"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
 const (
 	family = "shell"
-	// firstLook is how long a job is watched, so that one that fails at once
+	// startupWatch is how long a job is watched, so that one that fails at once
 	// costs the agent no further step.
-	firstLook = 500 * time.Millisecond
+	startupWatch = 500 * time.Millisecond
 )
 
 type metadata struct {
@@ -42,7 +43,7 @@ func (s *shell) executeTool() *tool.Tool {
 	return tool.Define(tool.Definition[input]{
 		Name: "shell_execute", Aliases: []string{"bash"}, Family: family, Kind: tool.Command,
 		Description: "Run a command in a new shell, with no terminal or input. Prefer the file tools to read, search and edit.",
-		Refine:      func(schema *jsonschema.Schema) { schema.Properties["timeout"].Minimum = new(0.0) },
+		Refine:      refine.Min(0, "timeout"),
 		Synonyms:    synonyms,
 		Adapt:       adapt,
 		FromText:    func(text string) (input, error) { return input{Command: text}, nil },
@@ -85,21 +86,109 @@ func (s *shell) background(ctx context.Context, call *tool.Call, j *job, timeout
 		return tool.Result{}, err
 	}
 	j.limit(timeout)
-	j.watch(ctx, call, firstLook, "")
+	j.watch(ctx, call, startupWatch, "")
 	if ctx.Err() != nil {
-		j.process.Stop() // the agent will not hear of it
+		j.process.Stop() // the agent will never get its id
 	}
 	j.process.Background()
 	result := j.report(call, j.process.SetAside())
 	if result.Job.Running {
-		s.keep(call, j)
+		s.register(call, j)
 		result.Output = outcome.Append(result.Output, "["+j.usage()+"]")
 	}
 	return result, ctx.Err()
 }
 
-// keep lists a job for shell_job to find.
-func (s *shell) keep(call *tool.Call, j *job) {
+// register makes a job visible to shell_job.
+func (s *shell) register(call *tool.Call, j *job) {
 	s.jobs.add(j)
-	j.stopWith(call.Workspace)
+	j.stopWhenRemoved(call.Workspace)
+}
+
+// foregroundLimit is how long a model's command with no timeout runs before it becomes a job.
+var foregroundLimit = 120 * time.Second
+
+type switchWriter struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func (r *switchWriter) Write(piece []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.to.Write(piece)
+}
+
+func (r *switchWriter) redirect(to io.Writer) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.to = to
+}
+
+func (s *shell) foreground(ctx context.Context, call *tool.Call, j *job, timeout time.Duration) (tool.Result, error) {
+	output := &switchWriter{to: call.Stream}
+	read := trackReads(call, j.command, j.folder)
+	if err := j.start(s.runner, call, output); err != nil {
+		return tool.Result{}, err
+	}
+	if limit := foregroundWait(call, timeout); limit > 0 {
+		select {
+		case <-j.process.Done():
+		case <-ctx.Done():
+		case <-time.After(limit):
+			output.redirect(&j.output)
+			j.limit(timeout)
+			return s.moveToBackground(call, j, limit), nil
+		}
+	}
+	exit, err := j.process.Finish(ctx, timeout)
+	ended := outcome.Outcome{Exit: exit, Command: j.command, Output: call.Stream.Text(), Timeout: timeout, Sandboxed: j.sandboxed}
+	facts := metadata{Facts: ended.Facts(), Workdir: j.folder}
+	var note string
+	switch {
+	case ended.TimedOut:
+		note = `[Give it a larger "timeout" or none, or "background": true if it does not end by itself.]`
+	case j.process.Running():
+		s.register(call, j)
+		facts.Job, facts.Running = j.id, true
+		note = j.leftRunning()
+	case !ended.Failed():
+		note = carryOverNote(j.command, !call.Scripted)
+	}
+	result := ended.Result(facts)
+	result.Job.ID, result.Job.Running = facts.Job, facts.Running
+	result.Output = outcome.Append(result.Output, note)
+	result.Seen = read.seen(ended.Output)
+	if result.Output == "" && !call.ForPerson {
+		result.Output = "[no output]"
+	}
+	return result, err
+}
+
+// foregroundWait returns how long a command runs before it becomes a job, or 0
+// to wait until it ends. A timeout that may be milliseconds is read both ways: the
+// call returns after the shorter time, and the command is stopped after the longer.
+func foregroundWait(call *tool.Call, timeout time.Duration) time.Duration {
+	if timeout == 0 && !call.Scripted {
+		return foregroundLimit
+	}
+	return asMilliseconds(call, timeout.Seconds())
+}
+
+// moveToBackground turns a slow command into a job. Killing it could leave its
+// work half done.
+func (s *shell) moveToBackground(call *tool.Call, j *job, waited time.Duration) tool.Result {
+	j.mustFinish.Store(true)
+	s.register(call, j)
+	result := j.report(call, j.process.SetAside())
+	if result.Job.Running {
+		result.Output = outcome.Append(result.Output, fmt.Sprintf(
+			"[It has not ended after %g s, and was not stopped; do not run it again. Your turn does not end before it does. %s]",
+			waited.Seconds(), j.usage()))
+		if j.timeout > 0 {
+			result.Output = outcome.Append(result.Output,
+				fmt.Sprintf(`["timeout" is in seconds, so it is stopped only after %g s.]`, j.timeout.Seconds()))
+		}
+	}
+	return result
 }

@@ -156,7 +156,8 @@ func TestAFailureBeforeAPipeIsNamed(t *testing.T) {
 
 func TestAnyBytesBecomeBoundedText(t *testing.T) {
 	s := newSession(t)
-	if r := s.sh(`printf '\033['; sleep 0.05; printf '2Jred\033]0;title\007 \303'; sleep 0.05; printf '\251 \377\000\r\n'`); r.Output != "red é \uFFFD\n" {
+	if r := s.sh(`printf '\033['; sleep 0.05; printf '2Jred\033]0;title\007 \303'; ` +
+		`sleep 0.05; printf '\251 \377\000\r\n'`); r.Output != "red é \uFFFD\n" {
 		t.Errorf("got %q", r.Output)
 	}
 	s.Put("line", "first"+strings.Repeat("é", 10<<20)+"last")
@@ -178,8 +179,10 @@ func TestATimeoutSaysWhatToDo(t *testing.T) {
 
 func TestGitHints(t *testing.T) {
 	s := newSession(t)
-	s.expect(s.sh(`git config --global user.name a && git config --global user.email a@example.com && git config --global pull.rebase false &&
-		git init -q --bare -b main origin && git clone -q origin one && cd one && git checkout -qb main && echo 0 >f && git add f && git commit -qm 0 && git push -qu origin main &&
+	s.expect(s.sh(`git config --global user.name a && git config --global user.email a@example.com &&
+		git config --global pull.rebase false &&
+		git init -q --bare -b main origin && git clone -q origin one && cd one && git checkout -qb main &&
+		echo 0 >f && git add f && git commit -qm 0 && git push -qu origin main &&
 		git clone -q ../origin ../two && echo 1 >f && git commit -qam 1 && git push -q && cd ../two && echo 2 >f && git commit -qam 2`), ok)
 	s.expect(s.sh("cd two && git push"), failed, "💡 HINT: Push was rejected", "!MERGE CONFLICTS")
 	s.expect(s.sh("cd two && git pull"), failed, "🔧 MERGE CONFLICTS DETECTED!", "!HINT: Push")
@@ -235,7 +238,9 @@ func TestAJobKeepsItsNewestOutputAndNoKey(t *testing.T) {
 	s := newSession(t, func(site *kamajitest.Site) { site.Env["OPENAI_API_KEY"] = key })
 	s.Put("flood", strings.Repeat("x", 3<<20)+"end "+key[:10])
 	s.Put("rest", key[10:]+" over")
-	id := s.call("shell_execute", args{"command": gate + "; cat flood; touch flooded; until [ -e more ]; do sleep 0.01; done; cat rest", "background": true}).facts.Job
+	id := s.call("shell_execute", args{
+		"command": gate + "; cat flood; touch flooded; until [ -e more ]; do sleep 0.01; done; cat rest", "background": true,
+	}).facts.Job
 	s.Put("go", "")
 	kamajitest.Eventually(t, "the flood", func() bool { return s.Has("flooded") })
 	s.expect(s.call("shell_job", args{"id": id, "until": "end ", "wait": 600}), ok, "bytes were not kept", "xend ", "!sk-0")

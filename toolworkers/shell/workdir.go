@@ -41,9 +41,9 @@ func (w workdir) cd() string {
 	return "cd " + rule.Quote(string(w))
 }
 
-// judged returns the line as a person would type it. Rules, grants, questions and the
+// forJudging returns the line as a person would type it. Rules, grants, questions and the
 // audit then need to know nothing of workdir.
-func (w workdir) judged(command string) string {
+func (w workdir) forJudging(command string) string {
 	if w == "" {
 		return command
 	}
@@ -61,7 +61,7 @@ func (w workdir) script(command string) string {
 	return w.cd() + " || exit; " + command
 }
 
-// check leaves a folder outside the workspace to the sandbox's shell, whose /tmp is its own.
+// check leaves a folder outside the workspace to the sandbox's shell, which has its own /tmp.
 func (w workdir) check(call *tool.Call) error {
 	folder := string(w)
 	switch {
@@ -71,7 +71,8 @@ func (w workdir) check(call *tool.Call) error {
 		folder = filepath.Join(call.Workspace, folder)
 	}
 	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
-		return fmt.Errorf("not run: the workdir %q is not a folder; give one that exists, relative to the workspace %s", text.OneLine(string(w), 200), call.Workspace)
+		return fmt.Errorf("not run: the workdir %q is not a folder; give one that exists, relative to the workspace %s",
+			text.OneLine(string(w), 200), call.Workspace)
 	}
 	return nil
 }
@@ -79,7 +80,8 @@ func (w workdir) check(call *tool.Call) error {
 // carryOverNote is for a line that only changes its own shell, which then ends. With
 // mayShow it may also print where it is.
 func carryOverNote(command string, mayShow bool) string {
-	if !slices.ContainsFunc([]string{"cd", "pushd", "export", "activate", "="}, func(word string) bool { return strings.Contains(command, word) }) {
+	if !slices.ContainsFunc([]string{"cd", "pushd", "export", "activate", "="},
+		func(word string) bool { return strings.Contains(command, word) }) {
 		return ""
 	}
 	statements, _ := shellsyntax.Parse(command)
@@ -91,7 +93,8 @@ func carryOverNote(command string, mayShow bool) string {
 		case *syntax.Redirect:
 			acts = acts || node.Op != syntax.DplOut && node.Word.Lit() != "/dev/null"
 		case *syntax.DeclClause:
-			sets, acts = true, acts || !slices.ContainsFunc(node.Args, func(a *syntax.Assign) bool { return a.Name != nil })
+			sets = true
+			acts = acts || !slices.ContainsFunc(node.Args, func(a *syntax.Assign) bool { return a.Name != nil })
 		case *syntax.CallExpr:
 			switch words := shellsyntax.Words(node); {
 			case len(words) == 0, activates(words):
@@ -112,11 +115,13 @@ func carryOverNote(command string, mayShow bool) string {
 	case !sets:
 		return `[cd does not carry over: each command starts in the workspace. Give "workdir", or write cd DIR && COMMAND.]`
 	}
-	return "[This does not carry over: each command starts in a new shell, in the workspace. Put it before the command that needs it, joined with &&.]"
+	return "[This does not carry over: each command starts in a new shell, in the workspace. " +
+		"Put it before the command that needs it, joined with &&.]"
 }
 
 // activates reports whether a command turns on a virtual environment.
 func activates(words []string) bool {
 	sources := words[0] == "source" || words[0] == "."
-	return len(words) > 1 && (sources && strings.HasPrefix(filepath.Base(words[1]), "activate") || words[0] == "conda" && words[1] == "activate")
+	return len(words) > 1 &&
+		(sources && strings.HasPrefix(filepath.Base(words[1]), "activate") || words[0] == "conda" && words[1] == "activate")
 }

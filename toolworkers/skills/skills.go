@@ -62,51 +62,47 @@ func (b bundle) load(ctx context.Context, file string) (string, error) {
 	if file != "" {
 		return b.read(ctx, file)
 	}
-	if own := b.judged(filepath.Base(b.Source)); !b.call.Host.Permits(ctx, events.Effects{Reads: []string{own}}, allowing(own)) {
+	if own := b.rulePath(filepath.Base(b.Source)); !b.call.Host.Permits(ctx, events.Effects{Reads: []string{own}}, readRule(own)) {
 		return "", fmt.Errorf("a deny rule covers %s", b.Source)
 	}
 	output := fmt.Sprintf("The skill %s. Follow it for this task.\n\n%s", b.Name, b.Body)
 	if files := b.files(ctx); len(files) > 0 {
 		output += fmt.Sprintf("\n\n[Its paths are relative to %s. %s {\"name\":%q,\"file\":FILE} reads a bundled file:\n%s]",
-			b.judged("."), protocol.ToolSkill, b.Name, strings.Join(files, "\n"))
+			b.rulePath("."), protocol.ToolSkill, b.Name, strings.Join(files, "\n"))
 	}
 	return output, nil
 }
 
-// judged spells a file of the bundle as rules do.
-func (b bundle) judged(file string) string {
-	path := filepath.Join(b.Folder, file)
-	if relative, err := filepath.Rel(b.call.Workspace, path); err == nil && filepath.IsLocal(relative) {
-		return relative
-	}
-	return path
+// rulePath returns a bundled file's path in the form that rules use.
+func (b bundle) rulePath(file string) string {
+	return workspace.Rel(b.call.Workspace, filepath.Join(b.Folder, file))
 }
 
-func allowing(path string) string { return rule.ForPath(rule.Read, path).String() }
+func readRule(path string) string { return rule.ForPath(rule.Read, path).String() }
 
-// mayRead takes the skill's folder for allowed in every profile. Deny rules and
+// mayRead treats the skill's folder as allowed in every profile. Deny rules and
 // the protection of secret files still hold there.
 func (b bundle) mayRead(ctx context.Context, file string) bool {
-	if b.Strays {
-		return paths.MayRead(ctx, b.call, b.judged(file))
+	if b.LinkedOut {
+		return paths.MayRead(ctx, b.call, b.rulePath(file))
 	}
-	return b.call.Host.Permits(ctx, events.Effects{Reads: []string{b.judged(file)}}, allowing(b.judged(".")))
+	return b.call.Host.Permits(ctx, events.Effects{Reads: []string{b.rulePath(file)}}, readRule(b.rulePath(".")))
 }
 
 func (b bundle) files(ctx context.Context) (names []string) {
-	looked := 0
+	count := 0
 	_ = fs.WalkDir(os.DirFS(b.Folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil, name == ".", strings.EqualFold(name, filepath.Base(b.Source)): // what cannot be listed is left out
 		case entry.IsDir():
-			if skill.Unwanted(entry.Name()) {
+			if skill.IsSkipped(entry.Name()) {
 				return fs.SkipDir
 			}
-		case looked == maxListed:
+		case count == maxListed:
 			names = append(names, "and more")
 			return fs.SkipAll
-		case !skill.Unwanted(entry.Name()):
-			looked++
+		case !skill.IsSkipped(entry.Name()):
+			count++
 			if _, err := b.locate(ctx, name); err == nil {
 				names = append(names, paths.Show(name))
 			}
@@ -123,7 +119,8 @@ func (b bundle) locate(ctx context.Context, file string) (string, error) {
 	case err != nil || !filepath.IsLocal(resolved):
 		return "", fmt.Errorf("%s is not in the skill's folder; view reads other files", paths.Show(file))
 	case !b.mayRead(ctx, resolved):
-		return "", fmt.Errorf("%s may not be read without leave: it may hold secrets, or a rule or the profile withholds it", paths.Show(file))
+		return "", fmt.Errorf("%s may not be read without permission: it may hold secrets, or a rule or the profile withholds it",
+			paths.Show(file))
 	}
 	return resolved, nil
 }
@@ -141,10 +138,10 @@ func (b bundle) read(ctx context.Context, file string) (string, error) {
 		return "", err
 	}
 	if textfile.Sniff(content) == textfile.PDF {
-		return "", fmt.Errorf("%s is a PDF, not text; %s. Its path is %s", paths.Show(file), textfile.PDFAdvice, b.judged(resolved))
+		return "", fmt.Errorf("%s is a PDF, not text; %s. Its path is %s", paths.Show(file), textfile.PDFAdvice, b.rulePath(resolved))
 	}
 	if decoded := userfile.Decode(content); !strings.Contains(decoded, "\x00") {
 		return decoded, nil
 	}
-	return "", fmt.Errorf("%s is not text; its path is %s", paths.Show(file), b.judged(resolved))
+	return "", fmt.Errorf("%s is not text; its path is %s", paths.Show(file), b.rulePath(resolved))
 }

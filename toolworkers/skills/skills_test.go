@@ -32,7 +32,8 @@ func TestThePromptHasNamesAndDescriptionsOnlyIfTheyCanBeLoaded(t *testing.T) {
 		t.Errorf("with no skills: %v, %s", hasTool, system)
 	}
 	site.Put(folder+"SKILL.md", release)
-	if system, hasTool := shown(site); !hasTool || !strings.Contains(system, "\n- release: Cut a release.\n") || strings.Contains(system, "Tag it") {
+	if system, hasTool := shown(site); !hasTool ||
+		!strings.Contains(system, "\n- release: Cut a release.\n") || strings.Contains(system, "Tag it") {
 		t.Errorf("with a skill: %v, %s", hasTool, system)
 	}
 	site.Flags["deny"] = []string{"tool(skill)"}
@@ -43,7 +44,8 @@ func TestThePromptHasNamesAndDescriptionsOnlyIfTheyCanBeLoaded(t *testing.T) {
 
 func TestASkillAndItsFilesAreFreeInEveryProfile(t *testing.T) {
 	site := kt.NewSite(t)
-	places := map[string]string{"ours": site.Path(".claude/skills"), "homely": filepath.Join(site.Env["HOME"], ".agents/skills"), "kept": filepath.Join(site.Home, "skills")}
+	places := map[string]string{"ours": site.Path(".claude/skills"), "homely": filepath.Join(site.Env["HOME"],
+		".agents/skills"), "kept": filepath.Join(site.Home, "skills")}
 	for name, place := range places {
 		site.Put(filepath.Join(place, name, "SKILL.md"), "Do as "+name+" does.")
 		site.Put(filepath.Join(place, name, "guide/tags.md"), "\ufeffTags of "+name+"\r\n")
@@ -72,7 +74,9 @@ func TestItReadsNothingElse(t *testing.T) {
 		kt.Must(t, os.Symlink(target, site.Path(folder+name)))
 	}
 	k := site.Start(app.Services{})
-	for _, file := range []string{outside, "../../../notes.txt", "out.md", "up/notes.txt", ".env", "env.md", "server.key", "denied.md", "../barred/SKILL.md"} {
+	for _, file := range []string{
+		outside, "../../../notes.txt", "out.md", "up/notes.txt", ".env", "env.md", "server.key", "denied.md", "../barred/SKILL.md",
+	} {
 		result := k.Tool("skill", kt.Input{"name": "release", "file": file})
 		kt.Expect(t, result, events.StatusError)
 		kt.Lacks(t, result, "the secret")
@@ -105,7 +109,9 @@ func TestMistakesSayWhatThereIs(t *testing.T) {
 	kt.Must(t, syscall.Mkfifo(site.Path(folder+"pipe"), 0o644))
 	kt.Expect(t, k.Tool("skill", ""), events.StatusOK, "- release: Cut a release.")
 	kt.Expect(t, k.Tool("skill", "relase"), events.StatusError, "- release: Cut a release.")
-	for file, want := range map[string]string{"gone.md": "it has: logo.png", "logo.png": "is not text", "pipe": "not a regular file", ".": "not a regular file"} {
+	for file, want := range map[string]string{
+		"gone.md": "it has: logo.png", "logo.png": "is not text", "pipe": "not a regular file", ".": "not a regular file",
+	} {
 		kt.Expect(t, k.Tool("skill", kt.Input{"name": "release", "file": file}), events.StatusError, want)
 	}
 }

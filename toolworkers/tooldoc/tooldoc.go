@@ -43,11 +43,12 @@ func Arguments(schema json.RawMessage) ([]Argument, error) {
 }
 
 func argumentsOf(object *jsonschema.Schema, prefix string) []Argument {
-	optional := slices.DeleteFunc(slices.Sorted(maps.Keys(object.Properties)), func(name string) bool { return slices.Contains(object.Required, name) })
+	required := func(name string) bool { return slices.Contains(object.Required, name) }
+	optional := slices.DeleteFunc(slices.Sorted(maps.Keys(object.Properties)), required)
 	var arguments []Argument
 	for _, name := range slices.Concat(object.Required, optional) {
 		property := cmp.Or(object.Properties[name], &jsonschema.Schema{})
-		arguments = append(arguments, Argument{Name: prefix + name, Type: typeOf(property), Notes: notesOn(property, slices.Contains(object.Required, name))})
+		arguments = append(arguments, Argument{Name: prefix + name, Type: typeOf(property), Notes: notesOn(property, required(name))})
 		arguments = append(arguments, argumentsOf(property, prefix+name+".")...)
 		if property.Items != nil {
 			arguments = append(arguments, argumentsOf(property.Items, prefix+name+"[].")...)

@@ -56,7 +56,7 @@ func downloadFromText(text string) (downloadInput, error) {
 }
 
 func downloadEffects(call *tool.Call, in downloadInput) (events.Effects, error) {
-	effects, err := reaching(in.URL)
+	effects, err := requestEffects(in.URL)
 	if err != nil {
 		return effects, err
 	}
@@ -97,19 +97,19 @@ func (c client) download(ctx context.Context, call *tool.Call, in downloadInput)
 	return tool.Result{
 		Metadata: got, Seen: map[string]string{path: hex.EncodeToString(sum.Sum(nil))},
 		Output: fmt.Sprintf("%sSuccessfully downloaded %d bytes to %s (content-type: %s)",
-			got.detour(), got.Bytes, paths.Show(in.Path), text.OneLine(cmp.Or(got.ContentType, "unknown"), 100)),
+			got.redirectNote(), got.Bytes, paths.Show(in.Path), text.OneLine(cmp.Or(got.ContentType, "unknown"), 100)),
 	}, nil
 }
 
 func (c client) receive(ctx context.Context, call *tool.Call, in downloadInput, body io.Writer) (got transfer, err error) {
 	r := request{
-		// Were gzip offered, an archive that a server marks as encoded would be saved unpacked.
+		// If gzip were accepted, an archive that a server marks as encoded would be saved unpacked.
 		address: in.URL, header: http.Header{"Accept": {"*/*"}, "Accept-Encoding": {"identity"}},
-		timeout: forFiles.given(in.Timeout), limit: maxDownload, advice: "use a program such as curl",
+		timeout: fileTimeouts.choose(in.Timeout), limit: maxDownload, advice: "use a program such as curl",
 	}
 	err = c.get(ctx, call, r, func(response *http.Response) error {
 		if response.StatusCode != http.StatusOK {
-			return refusal(response)
+			return statusErrorOf(response)
 		}
 		size, err := io.Copy(body, response.Body)
 		got = transferOf(response, size)
@@ -118,11 +118,11 @@ func (c client) receive(ctx context.Context, call *tool.Call, in downloadInput, 
 	return got, err
 }
 
-// checkTarget refuses a path that is no file, and a file that the agent has not read
+// checkTarget refuses a path that is not a file, and a file that the agent has not read
 // or that has changed since.
 func checkTarget(call *tool.Call, path string) error {
 	seen, known := call.Seen[path]
-	hashed := len(seen) == hex.EncodedLen(sha256.Size) // a very large file is known by other means
+	hashed := len(seen) == hex.EncodedLen(sha256.Size) // a very large file has a size and time in place of a hash
 	info, err := workspace.Stat(call.Workspace, path)
 	regular := err == nil && info.Mode.IsRegular()
 	switch {

@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/toolworkers/internal/refine"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -32,11 +31,14 @@ type transfer struct {
 }
 
 func transferOf(response *http.Response, size int64) transfer {
-	return transfer{Status: response.StatusCode, ContentType: response.Header.Get("Content-Type"), Bytes: size, MovedTo: movedTo(response)}
+	t := transfer{Status: response.StatusCode, ContentType: response.Header.Get("Content-Type"), Bytes: size}
+	if response.Request.Response != nil { // the redirect that caused this request
+		t.MovedTo = response.Request.URL.Redacted()
+	}
+	return t
 }
 
-// detour is the line that tells of a redirect, if there was one.
-func (t transfer) detour() string {
+func (t transfer) redirectNote() string {
 	if t.MovedTo == "" {
 		return ""
 	}
@@ -47,18 +49,18 @@ func fetch(c client) *tool.Tool {
 	return tool.Define(tool.Definition[fetchInput]{
 		Name: "fetch", Aliases: []string{"webfetch"}, Family: family, Kind: tool.Network,
 		Description: "Read a web page or API response of up to 5 MB from a URL.",
-		Refine:      func(s *jsonschema.Schema) { s.Properties["format"].Enum = []any{"text", "markdown", "html"} },
+		Refine:      refine.Enum("format", "text", "markdown", "html"),
 		Synonyms:    map[string]string{"uri": "url", "link": "url"},
 		Values:      map[string]string{"md": "markdown", "raw": "html", "json": "text"},
 		Adapt:       dropPrompt,
 		FromText:    func(text string) (fetchInput, error) { return fetchInput{URL: strings.TrimSpace(text)}, nil },
 		Subject:     func(in fetchInput) string { return redacted(in.URL) },
-		Effects:     func(_ *tool.Call, in fetchInput) (events.Effects, error) { return reaching(in.URL) },
+		Effects:     func(_ *tool.Call, in fetchInput) (events.Effects, error) { return requestEffects(in.URL) },
 		Run:         c.fetch,
 	})
 }
 
-// dropPrompt takes the prompt with which other agents have a second model read the
+// dropPrompt removes the prompt with which other agents have a second model read the
 // page. Here the caller reads it. Some give the address only in the prompt.
 func dropPrompt(arguments tool.Arguments) error {
 	addresses := slices.DeleteFunc(strings.Fields(arguments.Text("prompt")), func(word string) bool {
@@ -73,7 +75,7 @@ func dropPrompt(arguments tool.Arguments) error {
 
 func (c client) fetch(ctx context.Context, call *tool.Call, in fetchInput) (result tool.Result, err error) {
 	r := request{
-		address: in.URL, header: http.Header{"Accept": {in.Format.accept()}}, timeout: forPages.given(in.Timeout),
+		address: in.URL, header: http.Header{"Accept": {in.Format.accept()}}, timeout: pageTimeouts.choose(in.Timeout),
 		limit: maxPage, advice: "save it with download, and search the file",
 	}
 	err = c.get(ctx, call, r, func(response *http.Response) error {
@@ -86,7 +88,7 @@ func (c client) fetch(ctx context.Context, call *tool.Call, in fetchInput) (resu
 		if err != nil {
 			return err
 		}
-		result = tool.Result{Metadata: got, Output: got.detour() + cmp.Or(page, "[The page has no text.]")}
+		result = tool.Result{Metadata: got, Output: got.redirectNote() + cmp.Or(page, "[The page has no text.]")}
 		return nil
 	})
 	return result, err

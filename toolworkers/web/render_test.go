@@ -74,14 +74,14 @@ func TestWhatCannotBeShownSaysWhatToDo(t *testing.T) {
 	}
 }
 
-func TestAPageTooIntricateForMarkdownComesAsText(t *testing.T) {
+func TestAPageTooComplexForMarkdownComesAsText(t *testing.T) {
 	for name, page := range map[string]string{
 		"a vast cell":      "<table><tr><td colspan=2000000000 rowspan=2000000000>word",
 		"a ragged table":   "<table><tr>" + strings.Repeat("<td>word", 1000) + strings.Repeat("<tr><td>", 1000),
 		"deep quotations":  strings.Repeat("<blockquote>", 400) + "word",
 		"endless siblings": strings.Repeat("<b>word</b>", 20_000),
 	} {
-		if got, err := render([]byte(page), "text/html", asMarkdown, docs); err != nil || !strings.HasPrefix(got, tooIntricate+"word") {
+		if got, err := render([]byte(page), "text/html", asMarkdown, docs); err != nil || !strings.HasPrefix(got, tooComplex+"word") {
 			t.Errorf("%s: got %.100q, %v", name, got, err)
 		}
 	}
@@ -107,12 +107,12 @@ func TestAHostHasOneSpelling(t *testing.T) {
 		"http://[0:0::1]:80/":              "::1",
 		"http://[::ffff:127.0.0.1]/":       "127.0.0.1",
 	} {
-		if effects, err := reaching(written); err != nil || effects.Hosts[0] != want {
+		if effects, err := requestEffects(written); err != nil || effects.Hosts[0] != want {
 			t.Errorf("%q: got %v, %v; want %s", written, effects.Hosts, err, want)
 		}
 	}
 	for _, written := range []string{"", "docs.example", "file:///a", "ftp://docs.example", "http:///a", "http://a b/"} {
-		if _, err := reaching(written); err == nil || !strings.Contains(err.Error(), "https://") {
+		if _, err := requestEffects(written); err == nil || !strings.Contains(err.Error(), "https://") {
 			t.Errorf("%q: got %v, want a refusal", written, err)
 		}
 	}
@@ -120,8 +120,9 @@ func TestAHostHasOneSpelling(t *testing.T) {
 
 func TestTimeoutsHaveADefaultAndACeiling(t *testing.T) {
 	for _, c := range []struct{ got, want time.Duration }{
-		{forPages.given(0), 30 * time.Second}, {forPages.given(1.5), 1500 * time.Millisecond}, {forPages.given(1e30), 2 * time.Minute},
-		{forFiles.given(0), 5 * time.Minute}, {forFiles.given(9999), 10 * time.Minute},
+		{pageTimeouts.choose(0), 30 * time.Second}, {pageTimeouts.choose(1.5),
+			1500 * time.Millisecond}, {pageTimeouts.choose(1e30), 2 * time.Minute},
+		{fileTimeouts.choose(0), 5 * time.Minute}, {fileTimeouts.choose(9999), 10 * time.Minute},
 	} {
 		if c.got != c.want {
 			t.Errorf("got %s, want %s", c.got, c.want)

@@ -94,7 +94,8 @@ func TestFetch(t *testing.T) {
 	kt.Expect(t, k.Tool("fetch", kt.Input{"url": s.url + "/page", "format": "html"}), ok, "<h1>Title</h1>")
 	kt.Expect(t, k.Tool("fetch", s.url+"/empty"), ok, "no text")
 	result := k.Tool("fetch", strings.Replace(s.url, "//", "//me:hunter2@", 1)+"/page")
-	if result.Output != "Title" || string(result.Metadata) != `{"status":200,"content_type":"text/html","bytes":14}` || strings.Contains(result.Title, "hunter2") {
+	if result.Output != "Title" || string(result.Metadata) != `{"status":200,"content_type":"text/html","bytes":14}` ||
+		strings.Contains(result.Title, "hunter2") {
 		t.Errorf("got %q, %s, %q", result.Output, result.Metadata, result.Title)
 	}
 }
@@ -130,13 +131,14 @@ func TestAnUntrustedCertificateIsRefused(t *testing.T) {
 	kt.Expect(t, newSite(t).start().Tool("fetch", server.URL), failed, "certificate")
 }
 
-func TestARedirectIsToldAndCarriesNoCredentials(t *testing.T) {
+func TestARedirectIsReportedAndCarriesNoCredentials(t *testing.T) {
 	s := newSite(t)
 	s.Handle("/away", http.RedirectHandler(s.other+"/there", http.StatusFound))
 	s.HandleFunc("/there", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "got [%s%s]", r.Header.Get("Authorization"), r.Referer())
 	})
-	kt.Expect(t, s.start().Tool("fetch", strings.Replace(s.url, "//", "//me:hunter2@", 1)+"/away"), ok, "[Redirected to "+s.other+"/there]\ngot []")
+	kt.Expect(t, s.start().Tool("fetch", strings.Replace(s.url, "//", "//me:hunter2@", 1)+"/away"),
+		ok, "[Redirected to "+s.other+"/there]\ngot []")
 }
 
 func TestRequestsGoThroughTheProxy(t *testing.T) {
@@ -155,9 +157,11 @@ func TestDownload(t *testing.T) {
 	kt.Must(t, os.Chmod(s.Path("run"), 0o755))
 	kt.Must(t, os.Symlink("run", s.Path("link")))
 	k := s.start()
-	kt.Expect(t, k.Tool("download", s.url+"/blob|||deep/er/b.zip"), ok, "Successfully downloaded 4 bytes to deep/er/b.zip (content-type: application/zip)")
+	kt.Expect(t, k.Tool("download", s.url+"/blob|||deep/er/b.zip"),
+		ok, "Successfully downloaded 4 bytes to deep/er/b.zip (content-type: application/zip)")
 	kt.Expect(t, k.Tool("download", kt.Input{"url": s.url + "/a.gz", "file_path": "link", "timeout": 60}), ok)
-	if info, _ := os.Stat(s.Path("run")); s.Get("deep/er/b.zip") != "\x00\xff\r\n" || s.Get("run") != string(archive) || info.Mode() != 0o755 {
+	if info, _ := os.Stat(s.Path("run")); s.Get("deep/er/b.zip") != "\x00\xff\r\n" ||
+		s.Get("run") != string(archive) || info.Mode() != 0o755 {
 		t.Errorf("saved %q, and %q with mode %s", s.Get("deep/er/b.zip"), s.Get("run"), info.Mode())
 	}
 }
@@ -189,7 +193,9 @@ func TestDownloadRefusesABadTargetBeforeItAsks(t *testing.T) {
 	s.Put("folder/x", "")
 	kt.Must(t, syscall.Mkfifo(s.Path("pipe"), 0o644))
 	k := s.start()
-	for target, want := range map[string]string{"|||folder": "directory", "|||pipe": "FIFO", "|||new/": "folder", "|||": "path must", "": "URL|||FILE"} {
+	for target, want := range map[string]string{
+		"|||folder": "directory", "|||pipe": "FIFO", "|||new/": "folder", "|||": "path must", "": "URL|||FILE",
+	} {
 		kt.Expect(t, k.Tool("download", s.url+target), failed, want)
 	}
 	if s.asked.Load() != 0 {

@@ -48,7 +48,7 @@ type Section struct {
 
 // Chunk changes a run of lines.
 type Chunk struct {
-	Anchors []string // lines that lead to it, outermost first
+	Anchors []string // the @@ lines that locate it, outermost first
 	Lines   []Line
 	AtEnd   bool     // it ends where the file does
 	Numbers *Numbers // nil unless it starts as a unified diff's hunk does
@@ -58,7 +58,7 @@ type Chunk struct {
 // from 1; with a Count of 0 it is the line that the new ones follow.
 type Numbers struct{ Start, Count int }
 
-// The signs that lead the lines of a chunk.
+// The signs that start the lines of a chunk.
 const (
 	Context = ' '
 	Removed = '-'
@@ -77,27 +77,27 @@ func Parse(patch string) ([]Section, error) {
 		return nil, fmt.Errorf("the patch has %d bytes, and the limit is %d MB; send it in parts", len(patch), MaxSize>>20)
 	}
 	lines := strings.Split(strings.ReplaceAll(strings.TrimPrefix(patch, "\ufeff"), "\r\n", "\n"), "\n")
-	first, last, err := frame(lines)
+	first, last, err := findBounds(lines)
 	if err != nil {
 		return nil, err
 	}
 	var p parser
 	for number := first + 1; number < last; number++ {
-		if err := p.take(lines[number]); err != nil {
+		if err := p.parseLine(lines[number]); err != nil {
 			return nil, fmt.Errorf("line %d of the patch, %q: %w", number+1, text.Head(lines[number], 80), err)
 		}
 	}
 	return p.finish()
 }
 
-// frame finds the lines that begin and end the patch.
-func frame(lines []string) (first, last int, _ error) {
+func findBounds(lines []string) (first, last int, _ error) {
 	first = slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) == begin })
 	if first < 0 || slices.ContainsFunc(lines[:first], startsSection) {
-		return 0, 0, fmt.Errorf("the patch does not start with %q. Send %q", begin, begin+"\n"+string(Update)+" PATH\n@@\n context\n-old\n+new\n"+end)
+		return 0, 0, fmt.Errorf("the patch does not start with %q. Send %q",
+			begin, begin+"\n"+string(Update)+" PATH\n@@\n context\n-old\n+new\n"+end)
 	}
 	for last = len(lines) - 1; last > first && !startsSection(lines[last]); last-- {
-		// After an added file, models often lead this line with + too.
+		// After an added file, models often start this line with + too.
 		if strings.TrimPrefix(strings.TrimSpace(lines[last]), "+") == end {
 			return first, last, nil
 		}
@@ -126,7 +126,7 @@ type parser struct {
 	blanks int
 }
 
-func (p *parser) take(line string) error {
+func (p *parser) parseLine(line string) error {
 	var current *Section
 	if len(p.sections) > 0 {
 		current = &p.sections[len(p.sections)-1]
@@ -145,7 +145,9 @@ func (p *parser) take(line string) error {
 	case starts && section.Path == "":
 		return errors.New("it names no file")
 	case starts:
-		p.sections, p.content, p.blanks = append(p.sections, section), append(p.content, nil), 0
+		p.sections = append(p.sections, section)
+		p.content = append(p.content, nil)
+		p.blanks = 0
 		return nil
 	case current == nil || current.Kind == Delete:
 		return fmt.Errorf("expected %q, %q or %q, then a path", Add, Update, Delete)
@@ -164,7 +166,7 @@ func (p *parser) take(line string) error {
 	return nil
 }
 
-// update takes a line of an update, which follows some empty ones.
+// update parses one line of an update section. blanks is how many empty lines came before it.
 func (s *Section) update(line string, blanks int) error {
 	if target, ok := strings.CutPrefix(line, moveTo); ok {
 		s.MoveTo = strings.TrimSpace(target)
@@ -199,13 +201,13 @@ var hunkNumbers = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^ ?-(\d+)(?:,(\d+))?(?: +\+\d+(?:,\d+)? *(?:@@|$)| *@@)|^ -\S* \+\S* @@`)
 })
 
-// open takes what follows an @@: an anchor, a unified diff's numbers, or both.
+// open parses what follows an @@: an anchor, a unified diff's numbers, or both.
 func (c *Chunk) open(anchor string) {
 	if found := hunkNumbers().FindStringSubmatch(anchor); found != nil {
 		anchor = anchor[len(found[0]):]
 		// A model may write letters for numbers that it does not know.
 		if start, err := strconv.Atoi(found[1]); err == nil {
-			count, _ := strconv.Atoi(cmp.Or(found[2], "1")) // too large a count is as wrong as any
+			count, _ := strconv.Atoi(cmp.Or(found[2], "1")) // an overflow is just another wrong count
 			c.Numbers = &Numbers{start, count}
 		}
 	}

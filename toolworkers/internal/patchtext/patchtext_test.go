@@ -34,8 +34,10 @@ func TestOnlyACommandThatIsJustAPatchIsOne(t *testing.T) {
 		}
 	}
 	for _, command := range []string{
-		"cat <<EOF" + heredoc, "apply_patch <<EOF" + heredoc + "make", "apply_patch <<EOF && make" + heredoc, "make && apply_patch <<EOF" + heredoc,
-		"cd $DIR && apply_patch <<EOF" + heredoc, "cd $(pwd) && apply_patch <<EOF" + heredoc, "cd <(ls) && apply_patch <<EOF" + heredoc, "apply_patch >log <<EOF" + heredoc,
+		"cat <<EOF" + heredoc, "apply_patch <<EOF" + heredoc + "make",
+		"apply_patch <<EOF && make" + heredoc, "make && apply_patch <<EOF" + heredoc,
+		"cd $DIR && apply_patch <<EOF" + heredoc, "cd $(pwd) && apply_patch <<EOF" + heredoc,
+		"cd <(ls) && apply_patch <<EOF" + heredoc, "apply_patch >log <<EOF" + heredoc,
 	} {
 		if text, _ := patchtext.InCommand(command); text != "" {
 			t.Errorf("%q was taken for a patch", command)
@@ -43,16 +45,17 @@ func TestOnlyACommandThatIsJustAPatchIsOne(t *testing.T) {
 	}
 }
 
-func TestApplyPatchAmongOtherCommandsIsStray(t *testing.T) {
+func TestApplyPatchAmongOtherCommandsIsUsedAsAProgram(t *testing.T) {
 	heredoc := "\n" + patch + "\nEOF\n"
 	for command, stray := range map[string]bool{
 		"apply_patch <<EOF" + heredoc + "make": true, "make && applypatch <<EOF" + heredoc: true, "cat <<EOF | apply_patch" + heredoc: true,
-		"apply_patch < fix.patch; make": true, "bash -lc 'apply_patch <<EOF" + heredoc + "'": true, "apply_patch <<EOF\n" + patch + "`\nEOF\nmake": true,
-		"apply_patch <<EOF\n-a\nEOF":  true,
-		"apply_patch <<EOF" + heredoc: false, "grep apply_patch *.go": false, "./apply_patch fix": false,
+		"apply_patch < fix.patch; make": true, "bash -lc 'apply_patch <<EOF" + heredoc + "'": true,
+		"apply_patch <<EOF\n" + patch + "`\nEOF\nmake": true,
+		"apply_patch <<EOF\n-a\nEOF":                   true,
+		"apply_patch <<EOF" + heredoc:                  false, "grep apply_patch *.go": false, "./apply_patch fix": false,
 		"cat >notes <<EOF\napply_patch" + heredoc: false, "apply_patch() { patch -p1; }; apply_patch <fix": false,
 	} {
-		if got := patchtext.Stray(command); (got != "") != stray {
+		if got := patchtext.UsedAsProgram(command); (got != "") != stray {
 			t.Errorf("%q gave %q", command, got)
 		}
 	}

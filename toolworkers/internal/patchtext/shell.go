@@ -14,16 +14,16 @@ import (
 // programs are the names that Codex's shell has for the tool.
 var programs = []string{"apply_patch", "applypatch"}
 
-// Stray returns the name under which a command runs apply_patch as a program, unless
-// the command is just a patch, or defines that name itself.
-func Stray(command string) string {
+// UsedAsProgram returns the name under which a command runs apply_patch as a program.
+// It returns "" if the command is only a patch, or defines that name itself.
+func UsedAsProgram(command string) string {
 	if patch, _ := InCommand(command); strings.Contains(patch, begin) {
 		return ""
 	}
-	return programRun(command)
+	return invokedName(command)
 }
 
-func programRun(script string) (name string) {
+func invokedName(script string) (name string) {
 	if !slices.ContainsFunc(programs, func(program string) bool { return strings.Contains(script, program) }) {
 		return ""
 	}
@@ -41,7 +41,7 @@ func programRun(script string) (name string) {
 		case *syntax.CallExpr:
 			words := shellsyntax.Words(node)
 			if at := shellsyntax.ScriptIndex(words); at >= 0 {
-				name = cmp.Or(name, programRun(words[at]))
+				name = cmp.Or(name, invokedName(words[at]))
 			} else if len(words) > 0 && slices.Contains(programs, node.Args[0].Lit()) {
 				name = words[0]
 			}
@@ -63,13 +63,13 @@ func InCommand(command string) (patch, folder string) {
 	}
 	statement := file.Stmts[0]
 	if both, ok := statement.Cmd.(*syntax.BinaryCmd); ok && both.Op == syntax.AndStmt {
-		words := wordsOf(both.X)
+		words := literalWords(both.X)
 		if len(words) != 2 || words[0] != "cd" || len(both.X.Redirs) > 0 {
 			return "", ""
 		}
 		statement, folder = both.Y, words[1]
 	}
-	switch words := wordsOf(statement); {
+	switch words := literalWords(statement); {
 	case len(words) == 0 || !slices.Contains(programs, words[0]):
 	case len(words) == 2 && len(statement.Redirs) == 0:
 		return words[1], folder
@@ -81,8 +81,8 @@ func InCommand(command string) (patch, folder string) {
 	return "", ""
 }
 
-// wordsOf returns the words of a simple command, or nil if only a shell can tell them.
-func wordsOf(statement *syntax.Stmt) []string {
+// literalWords returns the words of a simple command, or nil if they need a shell to expand them.
+func literalWords(statement *syntax.Stmt) []string {
 	call, ok := statement.Cmd.(*syntax.CallExpr)
 	if !ok || len(call.Assigns) > 0 {
 		return nil

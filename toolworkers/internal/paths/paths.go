@@ -1,29 +1,35 @@
-// Package paths is what the file and search tools share in taking a path as an
-// argument and in naming it.
+// Package paths resolves and prints the paths that tools take as arguments.
 package paths
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/copypath"
 	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
-// Synonyms lets the argument called name go by the names that other tools give a
-// path. Each of the groups is another argument's name, then its synonyms.
+// Synonyms maps the names that other agents give a path argument to name. Each group
+// is another argument's name followed by its synonyms.
 func Synonyms(name string, groups ...string) map[string]string {
 	synonyms := map[string]string{}
-	for _, group := range append(groups, name+" path file_path file filename absolute_path relative_path target_file directory dir dir_path folder target_directory") {
+	const pathNames = "path file_path file filename absolute_path relative_path target_file directory dir dir_path folder target_directory"
+	for _, group := range append(groups, name+" "+pathNames) {
 		names := strings.Fields(group)
 		for _, synonym := range names[1:] {
 			synonyms[synonym] = names[0]
@@ -41,20 +47,28 @@ func FromText(text string) (string, error) {
 	return path, nil
 }
 
-// Join places a path, as it was written, in a folder. Either may be empty.
+// Input returns the FromText function of a tool whose text input is a path.
+func Input[T any](with func(path string) T) func(string) (T, error) {
+	return func(text string) (T, error) {
+		path, err := FromText(text)
+		return with(path), err
+	}
+}
+
+// Join prefixes a relative path with a folder, without cleaning it. Either may be empty.
 func Join(folder, path string) string {
-	if folder == "" || filepath.IsAbs(path) || isInHome(path) {
+	if folder == "" || filepath.IsAbs(path) || startsWithTilde(path) {
 		return path
 	}
 	return folder + "/" + path
 }
 
-func isInHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
+func startsWithTilde(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
 
-// Resolve is [workspace.Locate], with ~/ for the user's home and /tmp as commands have it.
+// Resolve is [workspace.Locate], with ~/ for the user's home and /tmp as sandboxed commands see it.
 // In a private copy, a path into the original means the copy. An empty path is the workspace.
 func Resolve(call *tool.Call, path string) (string, error) {
-	if isInHome(path) {
+	if startsWithTilde(path) {
 		home, err := os.UserHomeDir()
 		if err != nil {
 			return "", errors.New("~ has no meaning without HOME; give the whole path")
@@ -62,17 +76,19 @@ func Resolve(call *tool.Call, path string) (string, error) {
 		path = home + path[1:]
 	}
 	copied := copypath.Of(call.Workspace, call.Origin)
-	located, err := workspace.Locate(call.Workspace, placeTemporary(call, copied.InCopy(path)))
-	if inCopy := copied.InCopy(located); inCopy != located { // it led there by a link, or by ..
+	located, err := workspace.Locate(call.Workspace, mapTemporary(call, copied.InCopy(path)))
+	if inCopy := copied.InCopy(located); inCopy != located { // a symlink or .. led into the original
 		return workspace.Locate(call.Workspace, inCopy)
 	}
 	return located, err
 }
 
-// placeTemporary leaves a command's paths alone: it runs where they mean what they say.
-func placeTemporary(call *tool.Call, path string) string {
+// mapTemporary maps a path under /tmp to where the sandbox keeps it. A command's own
+// paths are not mapped, because the command runs inside the sandbox.
+func mapTemporary(call *tool.Call, path string) string {
 	clean := filepath.Clean(path)
-	if !strings.HasPrefix(clean+"/", "/tmp/") || call.Temporary == nil || call.Kind == tool.Command || workspace.Rel(call.Workspace, clean) != clean {
+	if !strings.HasPrefix(clean+"/", "/tmp/") || call.Temporary == nil ||
+		call.Kind == tool.Command || workspace.Rel(call.Workspace, clean) != clean {
 		return path
 	}
 	place := call.Temporary().Real
@@ -85,7 +101,7 @@ func placeTemporary(call *tool.Call, path string) string {
 	return path
 }
 
-// ResolveEntry is [Resolve] for a path whose last name is not followed if it is a link.
+// ResolveEntry is [Resolve] for a path whose last element is not followed if it is a symlink.
 func ResolveEntry(call *tool.Call, path string) (string, error) {
 	folder, name := filepath.Split(path)
 	if name == "." || name == ".." || path == "~" {
@@ -110,16 +126,77 @@ func Unreadable(call *tool.Call) pathglob.Set {
 	return pathglob.New(call.Workspace, call.Confinement.Unreadable...)
 }
 
-// MayRead reports whether a running call may tell of a path that it was not
+// MayRead reports whether a running call may reveal a path that it was not
 // approved to read.
 func MayRead(ctx context.Context, call *tool.Call, path string) bool {
 	return call.Host.Permits(ctx, events.Effects{Reads: []string{path}})
 }
 
-// Show quotes a name that could pass for several lines, or act on a terminal.
+// Show quotes a name that has line breaks, terminal controls or invalid UTF-8.
 func Show(name string) string {
-	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }) {
+	isControl := func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, isControl) {
 		return strconv.Quote(name)
 	}
 	return name
+}
+
+const maxSuggestions = 3
+
+// Suggest adds similar names from the nearest existing folder to a "does not exist"
+// error. It returns any other error unchanged.
+func Suggest(ctx context.Context, call *tool.Call, path string, err error) error {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for filepath.Dir(path) != path {
+		if _, err := workspace.Stat(call.Workspace, filepath.Dir(path)); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		path = filepath.Dir(path)
+	}
+	if MayRead(ctx, call, filepath.Dir(path)) {
+		if similar := similarNames(ctx, call, path); len(similar) > 0 {
+			return fmt.Errorf("%w. Did you mean %s?", err, strings.Join(similar, " or "))
+		}
+	}
+	return fmt.Errorf("%w; glob finds a file by its name", err)
+}
+
+func similarNames(ctx context.Context, call *tool.Call, missing string) []string {
+	type candidate struct {
+		path     string
+		distance int
+	}
+	var mu sync.Mutex
+	var found []candidate
+	wanted := strings.ToLower(workspace.FoldName(filepath.Base(missing)))
+	_ = workspace.Walker{Ignored: true}.Walk(ctx, call.Workspace, filepath.Dir(missing), func(entry workspace.Entry) error {
+		name := strings.ToLower(workspace.FoldName(entry.Name))
+		if distance := text.Distance(name, wanted); distance <= max(len(wanted)/4, 1) || related(name, wanted) {
+			mu.Lock()
+			defer mu.Unlock()
+			found = append(found, candidate{entry.Path, distance})
+		}
+		return fs.SkipDir
+	})
+	slices.SortFunc(found, func(a, b candidate) int { return cmp.Or(a.distance-b.distance, cmp.Compare(a.path, b.path)) })
+	var paths []string
+	for _, c := range found[:min(len(found), maxSuggestions)] {
+		switch {
+		case !MayRead(ctx, call, c.path):
+		case workspace.FoldName(c.path) == workspace.FoldName(missing): // several look the same
+			paths = append(paths, strconv.QuoteToASCII(c.path))
+		default:
+			paths = append(paths, Show(c.path))
+		}
+	}
+	return paths
+}
+
+// related reports whether two names differ only in their extensions, or one
+// holds the other.
+func related(a, b string) bool {
+	a, b = cmp.Or(strings.TrimSuffix(a, filepath.Ext(a)), a), cmp.Or(strings.TrimSuffix(b, filepath.Ext(b)), b)
+	return a == b || min(len(a), len(b)) >= 3 && (strings.Contains(a, b) || strings.Contains(b, a))
 }

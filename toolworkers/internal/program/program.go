@@ -3,6 +3,7 @@
 package program
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,6 @@ import (
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
-// maxOutput bounds what is held of a program's output.
 const maxOutput = 32 << 20
 
 // ErrTooMuch is the error of a program whose output is too long to hold.
@@ -32,7 +32,7 @@ type Program struct {
 	Env    []string
 }
 
-// Line returns a run of the program in shell syntax, which is how it is judged.
+// Line returns a run of the program in shell syntax, for the permission check.
 func (p Program) Line(args []string) string {
 	return rule.Line(append([]string{p.Name}, args...)...)
 }
@@ -44,8 +44,8 @@ func (p Program) Show(ctx context.Context, call *tool.Call, timeout time.Duratio
 	if err != nil {
 		return tool.Result{Output: call.Stream.Text()}, err
 	}
-	const wayOut = `If it is needed, run it with shell_execute and "unsandboxed": true, which asks the user.`
-	return outcome.Outcome{Exit: exit, Output: call.Stream.Text(), Sandboxed: call.Confinement.Sandbox, WayOut: wayOut}.Result(nil), nil
+	const advice = `If it is needed, run it with shell_execute and "unsandboxed": true, which asks the user.`
+	return outcome.Outcome{Exit: exit, Output: call.Stream.Text(), Sandboxed: call.Confinement.Sandbox, WayOut: advice}.Result(nil), nil
 }
 
 // Note adds a line to a result.
@@ -55,15 +55,12 @@ func Note(result *tool.Result, line string) {
 
 // Failure is the error of a program that exited non-zero.
 type Failure struct {
-	Code int
-	Said string // on standard error
+	Code   int
+	Stderr string
 }
 
 func (f Failure) Error() string {
-	if f.Said == "" {
-		return fmt.Sprintf("exit code %d", f.Code)
-	}
-	return f.Said
+	return cmp.Or(f.Stderr, fmt.Sprintf("exit code %d", f.Code))
 }
 
 // Output runs a command, whose Argv is the program's arguments, for the exact
@@ -71,8 +68,8 @@ func (f Failure) Error() string {
 func (p Program) Output(ctx context.Context, command process.Command) (string, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	out, said := &bounded{stop: stop}, &bounded{stop: stop}
-	command.Stdout, command.Stderr = out, said
+	out, stderr := &boundedBuffer{stop: stop}, &boundedBuffer{stop: stop}
+	command.Stdout, command.Stderr = out, stderr
 	exit, err := p.run(ctx, command)
 	switch {
 	case errors.Is(context.Cause(ctx), ErrTooMuch):
@@ -80,7 +77,7 @@ func (p Program) Output(ctx context.Context, command process.Command) (string, e
 	case err != nil:
 		return "", err
 	case exit.Code != 0:
-		return "", Failure{Code: exit.Code, Said: text.Clip(strings.TrimSpace(text.Clean(said.kept.String())), 4<<10)}
+		return "", Failure{Code: exit.Code, Stderr: text.Clip(strings.TrimSpace(text.Clean(stderr.kept.String())), 4<<10)}
 	}
 	return out.kept.String(), nil
 }
@@ -93,7 +90,8 @@ func (e TimeoutError) Error() string {
 }
 
 func (p Program) run(ctx context.Context, command process.Command) (process.Exit, error) {
-	command.Argv, command.Env = append([]string{p.Name}, command.Argv...), append(command.Env, p.Env...)
+	command.Argv = append([]string{p.Name}, command.Argv...)
+	command.Env = append(command.Env, p.Env...)
 	exit, err := p.Runner.Run(ctx, command)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
@@ -104,12 +102,12 @@ func (p Program) run(ctx context.Context, command process.Command) (process.Exit
 	return exit, err
 }
 
-type bounded struct {
+type boundedBuffer struct {
 	kept strings.Builder
 	stop context.CancelCauseFunc
 }
 
-func (b *bounded) Write(piece []byte) (int, error) {
+func (b *boundedBuffer) Write(piece []byte) (int, error) {
 	if b.kept.Len()+len(piece) > maxOutput {
 		b.stop(ErrTooMuch)
 		return len(piece), nil

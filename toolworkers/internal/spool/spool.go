@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	// Past twice this much, the middle is dropped for good.
+	// Output beyond twice this size loses its middle.
 	keptAtEachEnd = 8 << 20
-	// A burst is shown by its end, a few times a second.
+	// Live output is sent at most this often, and only its last maxLive bytes.
 	liveInterval = 40 * time.Millisecond
 	maxLive      = 8 << 10
 )
 
-// Folder is where the spool files are. They are not synced: they have to
-// outlast the process, and their loss to a power cut costs only a hint.
+// Folder holds the spool files. They are not synced: they must survive a process crash,
+// but a power cut may lose them, since they are only a hint to the model.
 type Folder string
 
 func (f Folder) path(session, call string) string {
@@ -50,16 +50,16 @@ type Output struct {
 	secrets secrets.Set
 	live    func(string)
 
-	mu      sync.Mutex
-	cleaner text.Cleaner
-	held    string // what may be the start of a secret
-	head    []byte
-	dropped int
-	tail    []byte
-	file    *os.File
-	unshown string
-	timer   *time.Timer
-	closed  bool
+	mu          sync.Mutex
+	cleaner     text.Cleaner
+	pending     string // what may be the start of a secret
+	head        []byte
+	dropped     int
+	tail        []byte
+	file        *os.File
+	unpublished string
+	timer       *time.Timer
+	closed      bool
 }
 
 // Write never fails: a full disk must not make a command fail in a new way.
@@ -69,17 +69,17 @@ func (o *Output) Write(piece []byte) (int, error) {
 	if o.closed {
 		return len(piece), nil
 	}
-	clean := o.secrets.Mask(o.held + o.cleaner.Clean(piece))
+	clean := o.secrets.Mask(o.pending + o.cleaner.Clean(piece))
 	safe := len(clean) - o.secrets.Unfinished(clean)
-	clean, o.held = clean[:safe], clean[safe:]
+	clean, o.pending = clean[:safe], clean[safe:]
 	if clean != "" {
-		o.keep(clean)
-		o.show(clean)
+		o.store(clean)
+		o.publish(clean)
 	}
 	return len(piece), nil
 }
 
-func (o *Output) keep(clean string) {
+func (o *Output) store(clean string) {
 	if o.file == nil && os.MkdirAll(filepath.Dir(o.path), 0o700) == nil {
 		o.file, _ = os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 	}
@@ -94,19 +94,19 @@ func (o *Output) keep(clean string) {
 		o.dropped += len(o.tail) - len(kept)
 		o.tail = append(o.tail[:0], kept...)
 		_ = o.file.Truncate(int64(len(o.head)))
-		_, _ = o.file.WriteString(o.gap() + kept)
+		_, _ = o.file.WriteString(o.droppedNote() + kept)
 	}
 }
 
-func (o *Output) gap() string {
+func (o *Output) droppedNote() string {
 	if o.dropped == 0 {
 		return ""
 	}
 	return fmt.Sprintf("\n[... %d bytes were not kept ...]\n", o.dropped)
 }
 
-func (o *Output) show(clean string) {
-	o.unshown = text.Tail(o.unshown+text.Tail(clean, maxLive), maxLive)
+func (o *Output) publish(clean string) {
+	o.unpublished = text.Tail(o.unpublished+text.Tail(clean, maxLive), maxLive)
 	if o.timer != nil {
 		return
 	}
@@ -114,9 +114,9 @@ func (o *Output) show(clean string) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		if !o.closed {
-			o.live(o.unshown)
+			o.live(o.unpublished)
 		}
-		o.unshown, o.timer = "", nil
+		o.unpublished, o.timer = "", nil
 	})
 }
 
@@ -125,7 +125,7 @@ func (o *Output) Text() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	cleaner := o.cleaner
-	return string(o.head) + o.gap() + string(o.tail) + o.held + cleaner.Flush()
+	return string(o.head) + o.droppedNote() + string(o.tail) + o.pending + cleaner.Flush()
 }
 
 // Close drops all later writes. The file stays until it is removed.

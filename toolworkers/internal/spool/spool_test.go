@@ -37,7 +37,8 @@ func TestAFloodKeepsBothEndsAndShowsItsEnd(t *testing.T) {
 	}
 	_, _ = output.Write([]byte("last\n"))
 	text := output.Text()
-	if !strings.HasPrefix(text, "first\n") || !strings.HasSuffix(text, "last\n") || !strings.Contains(text, "were not kept") || len(text) > 3*keptAtEachEnd {
+	if !strings.HasPrefix(text, "first\n") || !strings.HasSuffix(text, "last\n") ||
+		!strings.Contains(text, "were not kept") || len(text) > 3*keptAtEachEnd {
 		t.Fatalf("%d bytes were kept", len(text))
 	}
 	if folder.Read("session", "call") != text {

@@ -1,9 +1,10 @@
-// Package textfile reads text files of any size, and turns their text back into
-// the very bytes that it came from. It never guesses an encoding.
+// Package textfile reads text files of any size, and encodes their text back into
+// exactly the original bytes. It never guesses an encoding.
 package textfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,13 +16,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// Encoding is how a file's text is stored. Its value is its name for a reader.
+// Encoding is how a file's text is stored. Its value is its display name.
 type Encoding string
 
-// The encodings that a file itself shows. [Named] gives the others.
+// The encodings that can be detected from content. [Named] gives the others.
 const (
 	UTF8    Encoding = "UTF-8"
-	UTF8BOM Encoding = "UTF-8 with a byte-order mark" // it may have stray bytes, which its text keeps
+	UTF8BOM Encoding = "UTF-8 with a byte-order mark" // invalid bytes are kept in its text
 	UTF16LE Encoding = "UTF-16LE"                     // with a mark
 	UTF16BE Encoding = "UTF-16BE"                     // with a mark
 	Unknown Encoding = "unknown (not UTF-8)"          // its text is its bytes
@@ -35,11 +36,11 @@ const PDFAdvice = "a command such as `pdftotext -layout FILE -` gives its text"
 // sniffLength is how far git too looks for the NUL that makes a file binary.
 const sniffLength = 8000
 
-// Sniff judges by a file's start, so it cannot tell Unknown from UTF8.
+// Sniff looks only at a file's start, so it cannot tell Unknown from UTF8.
 func Sniff(head []byte) Encoding {
 	head = head[:min(len(head), sniffLength)]
 	for _, wide := range []Encoding{UTF16LE, UTF16BE} {
-		if bytes.HasPrefix(head, wide.Mark()) {
+		if bytes.HasPrefix(head, wide.BOM()) {
 			for ; len(head) > 1; head = head[2:] {
 				if head[0]|head[1] == 0 {
 					return Binary
@@ -53,7 +54,7 @@ func Sniff(head []byte) Encoding {
 		return PDF
 	case bytes.IndexByte(head, 0) >= 0:
 		return Binary
-	case bytes.HasPrefix(head, UTF8BOM.Mark()):
+	case bytes.HasPrefix(head, UTF8BOM.BOM()):
 		return UTF8BOM
 	}
 	return UTF8
@@ -63,6 +64,12 @@ func Sniff(head []byte) Encoding {
 // all pass for ASCII.
 func IsUTF8(text []byte) bool {
 	return utf8.Valid(text) && !bytes.Contains(text, []byte(toMultibyte))
+}
+
+// webNames maps Python's and iconv's names to those that htmlindex knows.
+var webNames = map[string]string{
+	"utf16le": "utf-16le", "utf16be": "utf-16be", "cp932": "shift_jis", "shiftjis": "shift_jis", "cp936": "gbk",
+	"cp949": "euc-kr", "euckr": "euc-kr", "cp950": "big5", "iso2022jp": "iso-2022-jp",
 }
 
 // Named returns the encoding that a caller names, in the spelling of the web, Python
@@ -80,18 +87,8 @@ func Named(name string) (Encoding, error) {
 		return UTF16LE, nil
 	case "latin1", "iso88591", "cp437", "cp850":
 		return Encoding(strings.Replace(short, "iso8859", "latin", 1)), nil
-	case "utf16le", "utf16be":
-		lower = "utf-" + short[len("utf"):]
-	case "cp932", "shiftjis":
-		lower = "shift_jis"
-	case "cp936":
-		lower = "gbk"
-	case "cp949", "euckr":
-		lower = "euc-kr"
-	case "cp950":
-		lower = "big5"
-	case "iso2022jp":
-		lower = "iso-2022-jp"
+	default:
+		lower = cmp.Or(webNames[short], lower)
 	}
 	for _, spelling := range []string{lower, strings.ReplaceAll(lower, "_", "-")} {
 		if codec, err := htmlindex.Get(spelling); err == nil && codec != encoding.Replacement {
@@ -99,7 +96,8 @@ func Named(name string) (Encoding, error) {
 			return Encoding(canonical), err
 		}
 	}
-	return "", fmt.Errorf("there is no encoding %.40q; name one such as shift_jis, gbk, euc-kr, windows-1251, windows-1252 or utf-16le", name)
+	return "", fmt.Errorf("there is no encoding %.40q; name one such as shift_jis, gbk, euc-kr, windows-1251, windows-1252 or utf-16le",
+		name)
 }
 
 // codec returns nil for an encoding whose text is its bytes.
@@ -111,7 +109,7 @@ func (e Encoding) codec() encoding.Encoding {
 		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	case UTF16BE:
 		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case "latin1": // which the web takes for Windows-1252
+	case "latin1": // htmlindex would give Windows-1252
 		return charmap.ISO8859_1
 	case "cp437":
 		return charmap.CodePage437
@@ -122,8 +120,8 @@ func (e Encoding) codec() encoding.Encoding {
 	return codec
 }
 
-// Mark returns the bytes that start a file.
-func (e Encoding) Mark() []byte {
+// BOM returns the encoding's byte-order mark, or nil.
+func (e Encoding) BOM() []byte {
 	switch e {
 	case UTF8BOM:
 		return []byte{0xef, 0xbb, 0xbf}
@@ -138,22 +136,22 @@ func (e Encoding) Mark() []byte {
 // IsText reports whether a file of this encoding has text.
 func (e Encoding) IsText() bool { return e != Binary && e != PDF }
 
-// or returns the encoding to read a file in, given what its start shows. A mark
-// outranks a name, and only UTF-16 explains NULs.
-func (e Encoding) or(named Encoding) Encoding {
-	unmarked := named.codec() != nil && named.Mark() == nil
-	if unmarked && (e == UTF8 || e == Binary && strings.HasPrefix(string(named), "utf-16")) {
+// resolve chooses between the sniffed encoding and one that the caller named. A byte-order
+// mark wins over a name, and only UTF-16 can turn a file with NULs into text.
+func (e Encoding) resolve(named Encoding) Encoding {
+	noBOM := named.codec() != nil && named.BOM() == nil
+	if noBOM && (e == UTF8 || e == Binary && strings.HasPrefix(string(named), "utf-16")) {
 		return named
 	}
 	return e
 }
 
-// Decode returns a file's text, without its mark. The encoding's mark and
-// [Encoding.Encode] give the content back exactly: what would not come back is
+// Decode returns a file's text, without its byte-order mark. [Encoding.BOM] and
+// [Encoding.Encode] restore the content exactly; content that would not round-trip is
 // Binary, and its text is its bytes.
 func Decode(content []byte) (string, Encoding) {
 	found := Sniff(content)
-	body := content[len(found.Mark()):]
+	body := content[len(found.BOM()):]
 	if found == UTF8 && !IsUTF8(body) {
 		found = Unknown
 		if bytes.IndexByte(body, 0) >= 0 {
@@ -172,11 +170,11 @@ func DecodeAs(content []byte, named Encoding) (string, Encoding, error) {
 	if len(content) == 0 && named != "" {
 		return "", named, nil
 	}
-	if Sniff(content).or(named) == named && named.codec() != nil && named.Mark() == nil {
+	if Sniff(content).resolve(named) == named && named.codec() != nil && named.BOM() == nil {
 		if text, exact := named.decode(content); exact {
 			return text, named, nil
 		}
-		return "", "", notIn(named)
+		return "", "", wrongEncoding(named)
 	}
 	text, found := Decode(content)
 	switch {
@@ -185,16 +183,16 @@ func DecodeAs(content []byte, named Encoding) (string, Encoding, error) {
 	case named == UTF16LE && (found == Unknown || found == Binary):
 		return "", "", errors.New("it has no byte-order mark, so name its encoding as utf-16le or utf-16be")
 	case found == Unknown && named != "" && named != Unknown:
-		return "", "", notIn(named)
+		return "", "", wrongEncoding(named)
 	}
 	return text, found, nil
 }
 
-func notIn(named Encoding) error {
+func wrongEncoding(named Encoding) error {
 	return fmt.Errorf("it is not valid %s, or would not keep its bytes in it; name the encoding that it is in", named)
 }
 
-// mostlyUTF8 reports whether the invalid bytes of a text are strays among UTF-8.
+// mostlyUTF8 reports whether a text has no more invalid bytes than valid non-ASCII characters.
 func mostlyUTF8(text string) bool {
 	balance := 0
 	for _, r := range text {
@@ -232,4 +230,69 @@ func (e Encoding) Encode(text string) ([]byte, error) {
 		}
 	}
 	return nil, err
+}
+
+// In ISO 2022, pairs of ASCII bytes stand for other characters between these.
+const (
+	toMultibyte, toKatakana, toSingleByte = "\x1b$", "\x1b(I", "\x1b("
+	shiftOut, shiftIn                     = '\x0e', '\x0f'
+)
+
+// escapeBase starts 256 characters of a private-use plane, one for each byte.
+const escapeBase = 0x10fe00
+
+// Escape replaces each byte of an Unknown text that may be part of a character
+// above ASCII with a private-use character. What is left is ASCII in every encoding,
+// so ASCII that matches the result splits no character.
+func Escape(text string) string {
+	var out strings.Builder
+	shifted, afterHigh := false, false
+	for i := range len(text) {
+		b, rest := text[i], text[i:]
+		switch {
+		case b == shiftOut, strings.HasPrefix(rest, toMultibyte), strings.HasPrefix(rest, toKatakana):
+			shifted = true
+		case b == '\n':
+			shifted = false
+		}
+		// The trail bytes of Shift-JIS, GBK, GB 18030 and Big5 start at "0".
+		if shifted || b >= utf8.RuneSelf || afterHigh && b >= '0' {
+			out.WriteRune(escapeBase + rune(b))
+		} else {
+			out.WriteByte(b)
+		}
+		afterHigh = b >= utf8.RuneSelf
+		if b == shiftIn || b != 'I' && strings.HasSuffix(text[:i], toSingleByte) {
+			shifted = false
+		}
+	}
+	return out.String()
+}
+
+// Unescape undoes [Escape]. It fails if characters above ASCII were added since.
+func Unescape(escaped string) (string, bool) {
+	text := make([]byte, 0, len(escaped))
+	for _, r := range escaped {
+		switch {
+		case r < utf8.RuneSelf:
+			text = append(text, byte(r))
+		case r >= escapeBase && r <= escapeBase+0xff:
+			text = append(text, byte(r-escapeBase))
+		default:
+			return "", false
+		}
+	}
+	return string(text), true
+}
+
+// Sample shows the first bytes of a text that are not ASCII, from which a reader may
+// tell the encoding.
+func Sample(text []byte) string {
+	const sampleLength = 24
+	for i, b := range text {
+		if b >= utf8.RuneSelf || b == toMultibyte[0] {
+			return fmt.Sprintf("% x", text[i:min(len(text), i+sampleLength)])
+		}
+	}
+	return ""
 }

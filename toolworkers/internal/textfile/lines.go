@@ -11,7 +11,7 @@ import (
 const maxBuffer = 256 << 10
 
 // Lines reads a file a line at a time, in memory that depends on neither the
-// file's size nor a line's. Lines are converted to UTF-8 if the file is marked or its
+// file's size nor a line's. Lines are converted to UTF-8 if the file has a BOM or its
 // encoding is named, and are otherwise as they are stored.
 type Lines struct {
 	// Encoding is what [Sniff] says, or the one that was named.
@@ -24,13 +24,13 @@ type Lines struct {
 	err    error
 }
 
-// interruptible ends a long scan when its call is cancelled.
-type interruptible struct {
+// contextReader ends a long scan when its call is cancelled.
+type contextReader struct {
 	ctx context.Context
 	io.Reader
 }
 
-func (i interruptible) Read(buffer []byte) (int, error) {
+func (i contextReader) Read(buffer []byte) (int, error) {
 	if err := i.ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -40,18 +40,18 @@ func (i interruptible) Read(buffer []byte) (int, error) {
 // NewLines reads source, which has about size bytes. named may be empty.
 func NewLines(ctx context.Context, source io.Reader, size int64, named Encoding) *Lines {
 	buffer := int(min(size+1, maxBuffer))
-	l := &Lines{reader: bufio.NewReaderSize(interruptible{ctx, source}, buffer)}
+	l := &Lines{reader: bufio.NewReaderSize(contextReader{ctx, source}, buffer)}
 	head, err := l.reader.Peek(min(buffer, sniffLength))
-	l.note(err)
-	l.Encoding = Sniff(head).or(named)
-	_, _ = l.reader.Discard(len(l.Encoding.Mark())) // it was just peeked at
+	l.recordError(err)
+	l.Encoding = Sniff(head).resolve(named)
+	_, _ = l.reader.Discard(len(l.Encoding.BOM())) // it was just peeked at
 	if codec := l.Encoding.codec(); codec != nil {
 		l.reader = bufio.NewReaderSize(codec.NewDecoder().Reader(l.reader), buffer)
 	}
 	return l
 }
 
-func (l *Lines) note(err error) {
+func (l *Lines) recordError(err error) {
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
 		l.err = err
 	}
@@ -63,7 +63,7 @@ func (l *Lines) Err() error { return l.err }
 // More reports whether another line follows.
 func (l *Lines) More() bool {
 	_, err := l.reader.Peek(1)
-	l.note(err)
+	l.recordError(err)
 	return err == nil && l.err == nil
 }
 
@@ -75,7 +75,7 @@ func (l *Lines) Next(limit int) (line []byte, whole bool) {
 		piece, err := l.reader.ReadSlice('\n')
 		l.line = append(l.line, piece[:min(len(piece), limit+len("\r\n.")-len(l.line))]...)
 		if !errors.Is(err, bufio.ErrBufferFull) {
-			l.note(err)
+			l.recordError(err)
 			break
 		}
 	}
@@ -90,7 +90,7 @@ func (l *Lines) Rest() (string, error) {
 	return string(rest), err
 }
 
-// Skip passes over count lines, or as many as there are.
+// Skip discards count lines, or as many as there are.
 func (l *Lines) Skip(count int) {
 	unfinished := false
 	for count > 0 && l.More() {
@@ -102,7 +102,9 @@ func (l *Lines) Skip(count int) {
 				length += bytes.IndexByte(chunk[length:], '\n') + 1
 			}
 		}
-		l.Number, count, unfinished = l.Number+ends, count-ends, chunk[length-1] != '\n'
+		l.Number += ends
+		count -= ends
+		unfinished = chunk[length-1] != '\n'
 		_, _ = l.reader.Discard(length) // it is in the buffer
 	}
 	if unfinished {

@@ -36,8 +36,10 @@ func TestDecode(t *testing.T) {
 
 func TestEncodingsGoByTheirUsualNames(t *testing.T) {
 	for want, names := range map[textfile.Encoding]string{
-		"shift_jis": "Shift-JIS sjis CP932 windows-31j", "gbk": "GB2312 cp936", "euc-kr": "euc_kr cp949", "euc-jp": "euc_jp", "windows-1251": "cp1251",
-		"latin1": "Latin-1 ISO-8859-1", "iso-8859-15": "ISO-8859-15", "iso-2022-jp": "iso2022_jp", "utf-16le": "UTF-16LE utf_16_le", textfile.UTF8: "utf8 UTF-8",
+		"shift_jis": "Shift-JIS sjis CP932 windows-31j", "gbk": "GB2312 cp936",
+		"euc-kr": "euc_kr cp949", "euc-jp": "euc_jp", "windows-1251": "cp1251",
+		"latin1": "Latin-1 ISO-8859-1", "iso-8859-15": "ISO-8859-15", "iso-2022-jp": "iso2022_jp",
+		"utf-16le": "UTF-16LE utf_16_le", textfile.UTF8: "utf8 UTF-8",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			if got, err := textfile.Named(name); got != want || err != nil {
@@ -57,10 +59,10 @@ func FuzzDecodeLosesNothing(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content []byte) {
 		text, encoding := textfile.Decode(content)
 		body, err := encoding.Encode(text)
-		if again := append(encoding.Mark(), body...); err != nil || !bytes.Equal(again, content) {
+		if again := append(encoding.BOM(), body...); err != nil || !bytes.Equal(again, content) {
 			t.Fatalf("%s came back as %q, %v", encoding, again, err)
 		}
-		if again, ok := textfile.Unshield(textfile.Shield(string(content))); !ok || again != string(content) {
+		if again, ok := textfile.Unescape(textfile.Escape(string(content))); !ok || again != string(content) {
 			t.Fatalf("shielded, it came back as %q", again)
 		}
 	})
@@ -81,7 +83,8 @@ func FuzzLines(f *testing.F) {
 				continue
 			}
 			line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
-			if got, whole := lines.Next(int(limit)); string(got) != line[:min(len(line), int(limit))] || whole != (len(line) <= int(limit)) {
+			if got, whole := lines.Next(int(limit)); string(got) != line[:min(len(line), int(limit))] ||
+				whole != (len(line) <= int(limit)) {
 				t.Fatalf("line %d is %q, whole %t", number, got, whole)
 			}
 		}

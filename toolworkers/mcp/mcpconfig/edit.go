@@ -36,14 +36,17 @@ func Add(c *config.Config, path, name string, entry Entry, replace bool) error {
 		if err != nil {
 			return err
 		}
-		at := slices.IndexFunc(list.Members, func(m hujson.ObjectMember) bool { return Server{Name: name}.clashes(Server{Name: nameOf(m)}) })
+		at := slices.IndexFunc(list.Members, func(m hujson.ObjectMember) bool {
+			return Server{Name: name}.conflictsWith(Server{Name: nameOf(m)})
+		})
 		switch {
 		case at < 0:
 			appendMember(list, name, value.Value, indent+indent, indent)
 		case replace:
 			list.Members[at].Name.Value, list.Members[at].Value.Value = hujson.String(name), value.Value
 		default:
-			return bus.Invalid("%s has a server %q already; choose another name, or add --force to replace it", path, nameOf(list.Members[at]))
+			return bus.Invalid("%s has a server %q already; choose another name, or add --force to replace it",
+				path, nameOf(list.Members[at]))
 		}
 		return nil
 	})
@@ -71,14 +74,14 @@ func Remove(c *config.Config, path, name string) error {
 			} else if at > 0 && gone.Value.AfterExtra != nil && list.Members[at-1].Value.AfterExtra == nil {
 				list.Members[at-1].Value.AfterExtra = hujson.Extra{} // keeps the trailing comma
 			}
-			*next = after(gone.Name.BeforeExtra, *next)
+			*next = prependComments(gone.Name.BeforeExtra, *next)
 		}
 		return nil
 	})
 }
 
-// after puts the comments of one gap before another.
-func after(comments, gap hujson.Extra) hujson.Extra {
+// prependComments puts the comments of one stretch of whitespace before another.
+func prependComments(comments, gap hujson.Extra) hujson.Extra {
 	comments = bytes.TrimRight(comments, " \t\n")
 	if len(comments) == 0 {
 		return gap
@@ -91,10 +94,11 @@ func after(comments, gap hujson.Extra) hujson.Extra {
 
 func appendMember(object *hujson.Object, name string, value hujson.ValueTrimmed, indent, closing string) {
 	member := hujson.ObjectMember{
-		Name:  hujson.Value{BeforeExtra: after(object.AfterExtra, hujson.Extra("\n"+indent)), Value: hujson.String(name)},
+		Name:  hujson.Value{BeforeExtra: prependComments(object.AfterExtra, hujson.Extra("\n"+indent)), Value: hujson.String(name)},
 		Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: value},
 	}
-	object.Members, object.AfterExtra = append(object.Members, member), hujson.Extra("\n"+closing)
+	object.Members = append(object.Members, member)
+	object.AfterExtra = hujson.Extra("\n" + closing)
 }
 
 func edit(c *config.Config, path string, change func(list *hujson.Object, indent string) error) error {
@@ -131,7 +135,7 @@ func edit(c *config.Config, path string, change func(list *hujson.Object, indent
 	if err := change(list, indent); err != nil {
 		return err
 	}
-	content := savedLike(original, root.Pack())
+	content := withOriginalFormat(original, root.Pack())
 	if err := write(path, content); err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
@@ -151,7 +155,7 @@ func indentOf(top *hujson.Object) string {
 	return "  "
 }
 
-func savedLike(original, content []byte) []byte {
+func withOriginalFormat(original, content []byte) []byte {
 	if bytes.Contains(original, []byte("\r\n")) {
 		content = bytes.ReplaceAll(content, []byte("\n"), []byte("\r\n"))
 	}

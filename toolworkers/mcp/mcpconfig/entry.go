@@ -28,7 +28,7 @@ type Entry struct {
 	Limits
 }
 
-// Limits are what a server is held to. Zero is the default.
+// Limits restrict a server. Zero is the default.
 type Limits struct {
 	Sandbox        bool    `json:"sandbox,omitempty"`
 	MaxMemoryMB    float64 `json:"maxMemoryMB,omitempty"`
@@ -37,23 +37,23 @@ type Limits struct {
 	StartupSeconds float64 `json:"startupSeconds,omitempty"`
 }
 
-// word is text, which people also write as a bare number or flag.
-type word string
+// looseString is a string that may also be written as a bare number or boolean.
+type looseString string
 
-func (w *word) UnmarshalJSON(raw []byte) error {
+func (w *looseString) UnmarshalJSON(raw []byte) error {
 	if strings.ContainsAny(string(raw[:1]), `"[{n`) {
 		return json.Unmarshal(raw, (*string)(w))
 	}
-	*w = word(raw)
+	*w = looseString(raw)
 	return nil
 }
 
-// Each of these reads one key's value, and its error says what that must be.
-
+// into, intoList and intoTable return the reader of one key. Its error says what the value must be.
 func into[T any](target *T, wanted string) func([]byte) error {
 	return func(raw []byte) error {
 		var quoted string
-		if json.Unmarshal(raw, target) == nil || json.Unmarshal(raw, &quoted) == nil && json.Unmarshal([]byte(strings.ToLower(quoted)), target) == nil {
+		if json.Unmarshal(raw, target) == nil ||
+			json.Unmarshal(raw, &quoted) == nil && json.Unmarshal([]byte(strings.ToLower(quoted)), target) == nil {
 			return nil
 		}
 		return errors.New(wanted)
@@ -62,11 +62,11 @@ func into[T any](target *T, wanted string) func([]byte) error {
 
 func intoList(target *[]string) func([]byte) error {
 	return func(raw []byte) error {
-		var words []word
-		if json.Unmarshal(raw, &words) != nil {
+		var values []looseString
+		if json.Unmarshal(raw, &values) != nil {
 			return errors.New(`a list of texts, such as ["-y", "name"]`)
 		}
-		for _, w := range words {
+		for _, w := range values {
 			*target = append(*target, string(w))
 		}
 		return nil
@@ -75,19 +75,19 @@ func intoList(target *[]string) func([]byte) error {
 
 func intoTable(target *map[string]string) func([]byte) error {
 	return func(raw []byte) error {
-		var words map[string]word
-		if json.Unmarshal(raw, &words) != nil {
+		var values map[string]looseString
+		if json.Unmarshal(raw, &values) != nil {
 			return errors.New(`an object of texts, such as {"NAME": "value"}`)
 		}
 		*target = map[string]string{}
-		for name, w := range words {
+		for name, w := range values {
 			(*target)[name] = string(w)
 		}
 		return nil
 	}
 }
 
-// decodeEntry takes other agents' names for a key, and passes over their own keys.
+// decodeEntry accepts other agents' names for a key, and ignores the keys that only they have.
 func decodeEntry(value hujson.Value) (e Entry, err error) {
 	value = value.Clone()
 	value.Standardize()
@@ -100,7 +100,8 @@ func decodeEntry(value hujson.Value) (e Entry, err error) {
 	var timeout float64
 	enabled := true
 	readers := map[string]func([]byte) error{
-		"type": into(&e.Type, "text"), "description": into(&e.Description, "text"), "cwd": into(&e.Dir, "text"), "url": into(&e.URL, "text"),
+		"type": into(&e.Type, "text"), "description": into(&e.Description,
+			"text"), "cwd": into(&e.Dir, "text"), "url": into(&e.URL, "text"),
 		"args": intoList(&e.Args), "env": intoTable(&e.Env), "headers": intoTable(&e.Headers),
 		"disabled": into(&e.Disabled, flag), "enabled": into(&enabled, flag), "sandbox": into(&e.Sandbox, flag),
 		"maxmemorymb": into(&e.MaxMemoryMB, number), "maxcpupercent": into(&e.MaxCPUPercent, number), "timeout": into(&timeout, number),
@@ -121,12 +122,15 @@ func decodeEntry(value hujson.Value) (e Entry, err error) {
 	if timeout >= 1000 { // some agents count it in milliseconds, and some in seconds
 		timeout /= 1000
 	}
-	e.TimeoutSeconds, e.Disabled = cmp.Or(e.TimeoutSeconds, timeout), e.Disabled || !enabled
+	e.TimeoutSeconds = cmp.Or(e.TimeoutSeconds, timeout)
+	e.Disabled = e.Disabled || !enabled
 	return e, nil
 }
 
 func readMembers(object *hujson.Object, readers map[string]func([]byte) error) error {
-	synonyms := map[string]string{"transport": "type", "transporttype": "type", "serverurl": "url", "httpurl": "url", "environment": "env", "arguments": "args"}
+	synonyms := map[string]string{
+		"transport": "type", "transporttype": "type", "serverurl": "url", "httpurl": "url", "environment": "env", "arguments": "args",
+	}
 	seen := map[string]bool{}
 	for _, member := range object.Members {
 		written := nameOf(member)
@@ -141,9 +145,10 @@ func readMembers(object *hujson.Object, readers map[string]func([]byte) error) e
 				return fmt.Errorf("%q must be %w", written, err)
 			}
 		default:
-			// Passing over a mistyped "sandbox" would run the server without one.
+			// Ignoring a mistyped "sandbox" would run the server without one.
 			for _, near := range slices.Sorted(maps.Keys(readers)) {
-				if len(key) < 40 && (text.Distance(near, key) <= len(near)/4 || strings.HasPrefix(key, "max") && strings.HasPrefix(near, key)) {
+				if len(key) < 40 &&
+					(text.Distance(near, key) <= len(near)/4 || strings.HasPrefix(key, "max") && strings.HasPrefix(near, key)) {
 					return fmt.Errorf("it has the unknown key %q (did you mean %q?)", written, near)
 				}
 			}

@@ -3,6 +3,7 @@
 package mcpconfig
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,12 +14,13 @@ import (
 	"github.com/tailscale/hujson"
 
 	"github.com/kamaji/kamaji/internal/config"
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/permissions/trust"
 )
 
-// UserFile is the path of the user's list.
+// UserFile is the path of the user's server list.
 func UserFile(c *config.Config) string { return filepath.Join(c.ConfigDir, "mcp.json") }
 
 // WorkspaceFile is the path of the workspace's own list.
@@ -28,15 +30,16 @@ func WorkspaceFile(c *config.Config) string { return filepath.Join(c.Workspace, 
 // replaces the user's of the same name.
 func Load(c *config.Config) (servers []Server, problems []string) {
 	add := func(path string, content []byte, err error) {
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, trust.ErrUntrusted) { // the config tells of that
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, trust.ErrUntrusted) { // the config warns about an untrusted file
 			return
 		} else if err != nil {
 			problems = append(problems, err.Error())
 			return
 		}
 		found, skipped := parse(c, path, userfile.Decode(content))
-		servers = slices.DeleteFunc(servers, func(old Server) bool { return slices.ContainsFunc(found, old.clashes) })
-		servers, problems = append(servers, found...), append(problems, skipped...)
+		servers = slices.DeleteFunc(servers, func(old Server) bool { return slices.ContainsFunc(found, old.conflictsWith) })
+		servers = append(servers, found...)
+		problems = append(problems, skipped...)
 	}
 	content, err := userfile.ReadBytes(UserFile(c), trust.MaxFileSize)
 	add(UserFile(c), content, err)
@@ -46,8 +49,8 @@ func Load(c *config.Config) (servers []Server, problems []string) {
 	return servers, problems
 }
 
-// clashes ignores letter case, as permission rules do.
-func (s Server) clashes(other Server) bool {
+// conflictsWith ignores letter case, as permission rules do.
+func (s Server) conflictsWith(other Server) bool {
 	return strings.EqualFold(Prefix(s.Name), Prefix(other.Name))
 }
 
@@ -69,7 +72,7 @@ func parse(c *config.Config, path, content string) (servers []Server, problems [
 		if err == nil {
 			server, err = entry.Resolve(c, name, path)
 		}
-		if at := slices.IndexFunc(servers, server.clashes); err == nil && at >= 0 {
+		if at := slices.IndexFunc(servers, server.conflictsWith); err == nil && at >= 0 {
 			err = fmt.Errorf("its tools would be named as those of %q; rename it", servers[at].Name)
 		}
 		offset := member.Name.StartOffset
@@ -103,7 +106,7 @@ const (
 	maxBrackets = 20_000
 )
 
-// parseFile takes comments and trailing commas. The list is nil if there is none.
+// parseFile accepts comments and trailing commas. The list is nil if there is none.
 func parseFile(path, content string) (root hujson.Value, list *hujson.Object, err error) {
 	if strings.Count(content, "[")+strings.Count(content, "{") > maxBrackets {
 		return root, nil, fmt.Errorf("%s is too large for a list of servers", path)
@@ -142,7 +145,47 @@ func nameOf(member hujson.ObjectMember) string {
 	return name.String()
 }
 
-// fold makes one word of all the spellings of a key.
 func fold(key string) string {
 	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(strings.TrimSpace(key)))
+}
+
+const (
+	// MaxToolName is the longest name that every provider takes.
+	MaxToolName   = 64
+	maxServerName = 32
+	hashLength    = len("_123456")
+)
+
+// Prefix starts the name of each tool of a server. No prefix starts another.
+func Prefix(server string) string {
+	name := strings.Join(strings.FieldsFunc(Legal(server), func(r rune) bool { return r == '_' }), "_")
+	if name == "" || len(name) > maxServerName {
+		name = strings.TrimLeft(withHash(name, server, maxServerName), "_")
+	}
+	return protocol.ExternalPrefix + name + "__"
+}
+
+// ToolName is the name under which a server's tool is known. With unique, it is
+// told apart from the other tools that would get the same name.
+func ToolName(server, tool string, unique bool) string {
+	prefix := Prefix(server)
+	if room := MaxToolName - len(prefix); unique || len(Legal(tool)) > room {
+		return prefix + withHash(Legal(tool), tool, room)
+	}
+	return prefix + Legal(tool)
+}
+
+// Legal replaces each character that some provider refuses in a name.
+func Legal(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' {
+			return r
+		}
+		return '_'
+	}, name)
+}
+
+func withHash(legal, original string, room int) string {
+	sum := sha256.Sum256([]byte(original))
+	return fmt.Sprintf("%s_%x", strings.TrimRight(legal[:min(len(legal), room-hashLength)], "_"), sum[:hashLength/2])
 }

@@ -33,14 +33,19 @@ func withFile(t *testing.T, content string) *config.Config {
 
 func TestEntriesAsPeopleWriteThem(t *testing.T) {
 	for written, want := range map[string]string{
-		`{"command":"npx -y 'my server' ${TOKEN}"}`:                                  `{"type":"stdio","command":"npx","args":["-y","my server","token-0123456789"]}`,
-		`{"command":"/My Apps/tea","args":[80,true,"~/x","$HOME","${A:-b c}"]}`:      `{"type":"stdio","command":"/My Apps/tea","args":["80","true","/home/user/x","$HOME","b c"]}`,
-		`{"Type":"LOCAL","command":["uvx","a"],"environment":{"N":1,"E":"${A:-}"}}`:  `{"type":"stdio","command":"uvx","args":["a"],"env":{"E":"","N":"1"}}`,
-		`{"command":"a","args":null,"autoApprove":["x"],"timeout":60000,}`:           `{"type":"stdio","command":"a","timeoutSeconds":60}`,
-		`{"command":"a","sandbox":"True","max_memory_mb":"512","timeout":60}`:        `{"type":"stdio","command":"a","sandbox":true,"maxMemoryMB":512,"timeoutSeconds":60}`,
-		`{"command":"${UNSET}","enabled":false}`:                                     `{"type":"stdio","command":"${UNSET}","disabled":true}`,
-		`{"serverUrl":" http://h/sse "}`:                                             `{"type":"sse","url":"http://h/sse"}`,
-		`{"type":"streamable-http","url":"http://h","headers":{"K":"${env:TOKEN}"}}`: `{"type":"http","url":"http://h","headers":{"K":"token-0123456789"}}`,
+		`{"command":"npx -y 'my server' ${TOKEN}"}`: `{"type":"stdio",` +
+			`"command":"npx","args":["-y","my server","token-0123456789"]}`,
+		`{"command":"/My Apps/tea","args":[80,true,"~/x","$HOME","${A:-b c}"]}`: `{"type":"stdio","command":"/My ` +
+			`Apps/tea","args":["80","true","/home/user/x","$HOME","b c"]}`,
+		`{"Type":"LOCAL","command":["uvx","a"],"environment":{"N":1,` +
+			`"E":"${A:-}"}}`: `{"type":"stdio","command":"uvx","args":["a"],"env":{"E":"","N":"1"}}`,
+		`{"command":"a","args":null,"autoApprove":["x"],"timeout":60000,}`: `{"type":"stdio","command":"a","timeoutSeconds":60}`,
+		`{"command":"a","sandbox":"True","max_memory_mb":"512","timeout":60}`: `{"type":"stdio",` +
+			`"command":"a","sandbox":true,"maxMemoryMB":512,"timeoutSeconds":60}`,
+		`{"command":"${UNSET}","enabled":false}`: `{"type":"stdio","command":"${UNSET}","disabled":true}`,
+		`{"serverUrl":" http://h/sse "}`:         `{"type":"sse","url":"http://h/sse"}`,
+		`{"type":"streamable-http","url":"http://h",` +
+			`"headers":{"K":"${env:TOKEN}"}}`: `{"type":"http","url":"http://h","headers":{"K":"token-0123456789"}}`,
 	} {
 		servers, problems := Load(withFile(t, "\ufeff// mine\r\n{\"servers\": {\r\n\"a\": "+written+",\r\n}} // the end"))
 		if len(servers) != 1 {
@@ -71,8 +76,10 @@ func TestABrokenEntryIsNamedWithItsLineAndSkipped(t *testing.T) {
 		`"b": {"url":"http://h","headers":{"a b":1}}`: "header",
 		`"A_": {"command":"x"}`:                       `those of "a"`,
 	} {
-		servers, problems := Load(withFile(t, "{\"mcpServers\": {\n\"a\": {\"command\":\"x\"},\n"+written+",\n\"c\": {\"command\":\"x\"}}}"))
-		if len(servers) != 2 || len(problems) != 1 || !strings.Contains(problems[0], "mcp.json:3: ") || !strings.Contains(problems[0], want) {
+		servers, problems := Load(withFile(t,
+			"{\"mcpServers\": {\n\"a\": {\"command\":\"x\"},\n"+written+",\n\"c\": {\"command\":\"x\"}}}"))
+		if len(servers) != 2 || len(problems) != 1 || !strings.Contains(problems[0], "mcp.json:3: ") ||
+			!strings.Contains(problems[0], want) {
 			t.Errorf("%s left %d servers, and %q", written, len(servers), problems)
 		}
 	}
@@ -88,7 +95,8 @@ func TestAWholeFile(t *testing.T) {
 		`{"servers":{},"mcpServers":{}}`:          "second list",
 		strings.Repeat("[", trust.MaxFileSize-10): "too large",
 	} {
-		if _, problems := Load(withFile(t, content)); (want == "") != (problems == nil) || !strings.Contains(strings.Join(problems, ""), want) {
+		if _, problems := Load(withFile(t, content)); (want == "") != (problems == nil) ||
+			!strings.Contains(strings.Join(problems, ""), want) {
 			t.Errorf("%.40q gave %q", content, problems)
 		}
 	}
@@ -96,9 +104,11 @@ func TestAWholeFile(t *testing.T) {
 
 func TestSecretsAreMaskedAndPlacesAreNot(t *testing.T) {
 	servers, _ := Load(withFile(t, `{"mcpServers": {
-		"a": {"command": "x", "args": ["--token=joined-0123456789", "postgres://me:password-0123456789@h/db", "${TOKEN}", "a-long-package-name"],
+		"a": {"command": "x",
+			"args": ["--token=joined-0123456789", "postgres://me:password-0123456789@h/db", "${TOKEN}", "a-long-package-name"],
 			"env": {"ODD": "a/b+c 0123456789", "ROOT": "/srv/some/folder", "HOST": "https://example.com/"}},
-		"b": {"url": "https://me:pw@h/mcp?key=query-0123456789", "headers": {"Authorization": "Bearer header-0123456789", "Accept": "application/json"}}}}`))
+		"b": {"url": "https://me:pw@h/mcp?key=query-0123456789",
+			"headers": {"Authorization": "Bearer header-0123456789", "Accept": "application/json"}}}}`))
 	const plain = "a-long-package-name /srv/some/folder https://example.com/ application/json"
 	said := "joined-0123456789 password-0123456789 token-0123456789 a%2Fb%2Bc+0123456789 query-0123456789 header-0123456789 " + plain
 	for _, server := range servers {
@@ -125,7 +135,8 @@ func TestNamesAreLegalAndNoPrefixStartsAnother(t *testing.T) {
 }
 
 func TestEditsKeepWhatElseWasWritten(t *testing.T) {
-	const original = "\ufeff// Mine.\r\n{\r\n\t\"other\": [1.50],\r\n\t\"mcpServers\": {\r\n\t\t\"a\": {\"command\": \"x\", \"autoApprove\": []} // keep\r\n\t}\r\n}\r\n"
+	const original = "\ufeff// Mine.\r\n{\r\n\t\"other\": [1.50],\r\n\t\"mcpServers\": " +
+		"{\r\n\t\t\"a\": {\"command\": \"x\", \"autoApprove\": []} // keep\r\n\t}\r\n}\r\n"
 	c := withFile(t, original)
 	target := filepath.Join(t.TempDir(), "dotfile")
 	must(t, os.Rename(UserFile(c), target))
@@ -152,7 +163,8 @@ func TestEditsKeepWhatElseWasWritten(t *testing.T) {
 func TestAnySequenceOfEditsLeavesPlainJSON(t *testing.T) {
 	c := withFile(t, "")
 	rapid.Check(t, func(r *rapid.T) {
-		must(t, os.WriteFile(UserFile(c), []byte(rapid.SampledFrom([]string{"", "{}", `{"x":1}`, `{"mcpServers":{ }}`}).Draw(r, "start")), 0o600))
+		must(t, os.WriteFile(UserFile(c),
+			[]byte(rapid.SampledFrom([]string{"", "{}", `{"x":1}`, `{"mcpServers":{ }}`}).Draw(r, "start")), 0o600))
 		var want []string
 		for _, name := range rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", `c"`}), 1, 4).Draw(r, "toggled") {
 			if at := slices.Index(want, name); at >= 0 {
@@ -193,7 +205,8 @@ func TestAnEditNeverTrustsWhatTheUserHasNotSeen(t *testing.T) {
 
 // Adding a server to any file that can be read changes no other server.
 func FuzzEdit(f *testing.F) {
-	f.Add("// mine\r\n{\"servers\": {\"a\": {\"command\": \"x 'y z'\", \"env\": {\"A\": 1}}, /* b */ \"b\": {\"url\": \"http://h/${A:-c}\"},}} // end")
+	f.Add("// mine\r\n{\"servers\": {\"a\": {\"command\": \"x 'y z'\", \"env\": " +
+		"{\"A\": 1}}, /* b */ \"b\": {\"url\": \"http://h/${A:-c}\"},}} // end")
 	f.Add(`{"x": [1, {}] /* a */ , }`)
 	f.Fuzz(func(t *testing.T, content string) {
 		const name = "the-added-server"
@@ -209,9 +222,11 @@ func FuzzEdit(f *testing.F) {
 			t.Fatalf("%d servers became %d: %q", len(before), len(with), problems)
 		}
 		must(t, Remove(c, UserFile(c), name))
-		after, _ := Load(c)
-		if !slices.EqualFunc(before, after, func(a, b Server) bool { return a.Name == b.Name && reflect.DeepEqual(a.Entry, b.Entry) }) {
-			t.Fatalf("%+v became %+v", before, after)
+		prependComments, _ := Load(c)
+		if !slices.EqualFunc(before, prependComments, func(a, b Server) bool {
+			return a.Name == b.Name && reflect.DeepEqual(a.Entry, b.Entry)
+		}) {
+			t.Fatalf("%+v became %+v", before, prependComments)
 		}
 	})
 }
@@ -219,7 +234,8 @@ func FuzzEdit(f *testing.F) {
 func TestAnInvalidByteSkipsOnlyTheServerWhoseValueHasIt(t *testing.T) {
 	c := withFile(t, "{\"mcpServers\": { // caf\xe9\n\"a\": {\"command\": \"a\" /* \xff */},\n\"b\": {\n\"command\": \"caf\xe9\"}}}")
 	servers, problems := Load(c)
-	if len(servers) != 1 || len(problems) != 1 || !strings.Contains(problems[0], `:4: the server "b" is skipped: it has a byte that is not UTF-8`) {
+	if len(servers) != 1 || len(problems) != 1 ||
+		!strings.Contains(problems[0], `:4: the server "b" is skipped: it has a byte that is not UTF-8`) {
 		t.Errorf("got %v, %q", servers, problems)
 	}
 	if err := Remove(c, UserFile(c), "a"); err == nil {

@@ -1,6 +1,7 @@
 package mcpconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,9 +12,12 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+	"mvdan.cc/sh/v3/shell"
 
 	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // The transports.
@@ -26,7 +30,7 @@ const (
 // maxSeconds keeps a time limit within what a [time.Duration] holds.
 const maxSeconds = 1e9
 
-// ErrUnset reports an entry that would be sound in another environment.
+// ErrUnset reports an entry that would be valid in another environment.
 var ErrUnset = errors.New("it needs a variable that is not set")
 
 // Server is an entry that is ready to run: its variables are filled in, its Type is
@@ -59,8 +63,12 @@ func (e Entry) Resolve(c *config.Config, name, file string) (Server, error) {
 		return s, nil
 	}
 	x := expander{config: c, secrets: s.Secrets}
-	s.Command, s.Dir, s.URL = x.path(s.Command), x.path(s.Dir), x.text(strings.TrimSpace(s.URL))
-	s.Args, s.Env, s.Headers = slices.Clone(s.Args), x.table(s.Env), x.table(s.Headers)
+	s.Command = x.path(s.Command)
+	s.Dir = x.path(s.Dir)
+	s.URL = x.text(strings.TrimSpace(s.URL))
+	s.Env = x.table(s.Env)
+	s.Headers = x.table(s.Headers)
+	s.Args = slices.Clone(s.Args)
 	for i := range s.Args {
 		s.Args[i] = x.path(s.Args[i])
 	}
@@ -83,7 +91,8 @@ func (s Server) With(arguments []string) (Server, error) {
 	if s.Type != Stdio {
 		return s, fmt.Errorf("%s is reached at an address, and takes no arguments", s.Name)
 	}
-	s.Args, s.Secrets = slices.Concat(s.Args, arguments), maps.Clone(s.Secrets)
+	s.Args = slices.Concat(s.Args, arguments)
+	s.Secrets = maps.Clone(s.Secrets)
 	s.findSecrets()
 	s.Target += " " + s.Masks().Mask(rule.Line(arguments...))
 	return s, nil
@@ -109,13 +118,10 @@ func (s *Server) chooseTransport() error {
 }
 
 // splitCommand reads a whole command line that was written as the program's name.
-func (s *Server) splitCommand(workspace string) {
+func (s *Server) splitCommand(root string) {
 	s.Command = strings.TrimSpace(s.Command)
-	path := s.Command
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(workspace, path)
-	}
-	if _, err := os.Stat(path); err == nil || !strings.Contains(s.Command, " ") || len(s.Args) > 0 && strings.Contains(s.Command, "/") {
+	_, err := os.Stat(workspace.Abs(root, s.Command))
+	if err == nil || !strings.Contains(s.Command, " ") || len(s.Args) > 0 && strings.Contains(s.Command, "/") {
 		return
 	}
 	if words, err := Split(s.Command); err == nil && len(words) > 0 {
@@ -161,4 +167,132 @@ func (s *Server) check() error {
 		}
 	}
 	return nil
+}
+
+// Split reads words and quotes as a shell does, and leaves variables as they are.
+func Split(line string) ([]string, error) {
+	// Unicode noncharacters temporarily replace the characters that a shell would expand.
+	words, err := shell.Fields(strings.NewReplacer("$", "\ufdd0", "~", "\ufdd1").Replace(line), func(string) string { return "" })
+	for i := range words {
+		words[i] = strings.NewReplacer("\ufdd0", "$", "\ufdd1", "~").Replace(words[i])
+	}
+	return words, err
+}
+
+// expander fills in ${NAME} and ${NAME:-default}.
+type expander struct {
+	config  *config.Config
+	secrets map[string]string
+	unset   string // the first variable that had no value
+}
+
+func (x *expander) text(written string) string {
+	var out strings.Builder
+	for {
+		before, prependComments, opened := strings.Cut(written, "${")
+		inside, rest, closed := strings.Cut(prependComments, "}")
+		if !opened || !closed {
+			return out.String() + written
+		}
+		name, fallback, optional := strings.Cut(strings.TrimPrefix(inside, "env:"), ":-")
+		value := x.config.Getenv(name)
+		if name == "workspaceFolder" {
+			value = x.config.Workspace
+		}
+		if value == "" && !optional {
+			x.unset = cmp.Or(x.unset, name)
+		}
+		keepSecret(x.secrets, name, value)
+		out.WriteString(before + cmp.Or(value, fallback))
+		written = rest
+	}
+}
+
+// path also fills in the home folder.
+func (x *expander) path(written string) string {
+	if written == "~" || strings.HasPrefix(written, "~/") {
+		written = "${HOME}" + written[1:]
+	}
+	return x.text(written)
+}
+
+func (x *expander) table(written map[string]string) map[string]string {
+	filled := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		filled[name] = x.text(written[name])
+	}
+	return filled
+}
+
+// Masks returns the set that masks the server's secrets.
+func (s Server) Masks() secrets.Set {
+	return secrets.Collect(func(name string) string { return s.Secrets[name] }, slices.Sorted(maps.Keys(s.Secrets))...)
+}
+
+func (s *Server) findSecrets() {
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		keepSecret(s.Secrets, name, s.Env[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
+		if values := strings.Fields(s.Headers[name]); len(values) > 0 &&
+			!slices.Contains([]string{"accept", "contenttype", "useragent"}, fold(name)) {
+			keepSecret(s.Secrets, name, values[len(values)-1]) // without a scheme such as Bearer
+		}
+	}
+	for i, argument := range s.Args {
+		flag, value, joined := strings.Cut(argument, "=")
+		if !joined && i > 0 && !strings.Contains(s.Args[i-1], "=") {
+			flag, value = s.Args[i-1], argument
+		}
+		if strings.HasPrefix(flag, "-") && looksSecret(flag) {
+			keepSecret(s.Secrets, strings.TrimLeft(flag, "-"), value)
+		}
+		keepFromAddress(s.Secrets, argument)
+	}
+	keepFromAddress(s.Secrets, s.URL)
+}
+
+func looksSecret(name string) bool {
+	return slices.ContainsFunc([]string{"key", "token", "secret", "pass", "auth"},
+		func(part string) bool { return strings.Contains(fold(name), part) })
+}
+
+// keepSecret treats any value as a secret except a path or a bare host, which the
+// server's results are likely to be full of.
+func keepSecret(found map[string]string, name, value string) {
+	address, err := url.Parse(value)
+	bareHost := err == nil && address.Host != "" && strings.TrimSuffix(value, "/") == address.Scheme+"://"+address.Host
+	if value == "" || bareHost || strings.HasPrefix(value, "/") && !looksSecret(name) {
+		return
+	}
+	add(found, name, value)
+	keepFromAddress(found, value)
+}
+
+func keepFromAddress(found map[string]string, written string) {
+	address, err := url.Parse(written)
+	if err != nil || address.Host == "" {
+		return
+	}
+	if password, ok := address.User.Password(); ok {
+		add(found, "password", password)
+	}
+	query := address.Query()
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		add(found, name, query.Get(name))
+	}
+}
+
+// add also keeps the forms that a value takes inside an address and inside JSON.
+func add(found map[string]string, name, value string) {
+	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value)
+	for _, form := range []string{value, url.QueryEscape(value), quoted} {
+		if slices.Contains(slices.Collect(maps.Values(found)), form) {
+			continue
+		}
+		for found[name] != "" {
+			name += "'"
+		}
+		found[name] = form
+	}
 }

@@ -12,13 +12,13 @@ import (
 	"github.com/kamaji/kamaji/bus"
 )
 
-// maxPages ends a search whose pages never do.
+// maxPages stops endless pagination.
 const maxPages = 100
 
 // Categories names them for a help text.
 const Categories = "development, cloud, data or ai"
 
-// category stands in for what the registry lacks: it is a few searches.
+// category is a few searches, since the registry has no categories.
 type category struct {
 	title    string
 	names    []string // as a user may give it
@@ -32,7 +32,7 @@ var categories = []category{
 	{"AI and ML", []string{"ai", "ml"}, []string{"huggingface", "openai", "anthropic", "ollama"}},
 }
 
-func shelvesFor(name string, words []string) ([]category, error) {
+func categoriesFor(name string, words []string) ([]category, error) {
 	switch {
 	case name == "" && len(words) > 0:
 		return []category{{searches: words[:1]}}, nil
@@ -53,14 +53,15 @@ func shelvesFor(name string, words []string) ([]category, error) {
 // word must be in the name. With neither, it takes from every category.
 func (r Registry) Browse(ctx context.Context, category string, words []string, count int) ([]Server, error) {
 	words = strings.Fields(strings.ToLower(strings.Join(words, " ")))
-	shelves, err := shelvesFor(category, words)
+	chosen, err := categoriesFor(category, words)
 	if err != nil {
 		return nil, err
 	}
 	var searches, titles []string
-	for _, shelf := range shelves {
-		for _, search := range shelf.searches {
-			searches, titles = append(searches, search), append(titles, shelf.title)
+	for _, c := range chosen {
+		for _, search := range c.searches {
+			searches = append(searches, search)
+			titles = append(titles, c.title)
 		}
 	}
 	found, failures := make([][]Server, len(searches)), make([]error, len(searches))
@@ -88,7 +89,7 @@ func ByCategory(a, b Server) int {
 	return cmp.Compare(rank(a), rank(b))
 }
 
-// mentions passes over the io.github that starts most names.
+// mentions ignores the io.github that starts most names.
 func (s Server) mentions(words ...string) bool {
 	about := strings.ToLower(s.Title + " " + s.Description + " ")
 	return !slices.ContainsFunc(words, func(word string) bool {
@@ -106,7 +107,8 @@ func interleave(lists [][]Server, count int) (merged []Server) {
 	for i := 0; slices.ContainsFunc(lists, func(list []Server) bool { return i < len(list) }); i++ {
 		for _, list := range lists {
 			if i < len(list) && !seen[list[i].Name] {
-				merged, seen[list[i].Name] = append(merged, list[i]), true
+				merged = append(merged, list[i])
+				seen[list[i].Name] = true
 			}
 		}
 	}

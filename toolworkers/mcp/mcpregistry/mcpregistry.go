@@ -113,7 +113,8 @@ func (r Registry) get(ctx context.Context, path string, into any) error {
 		if failed, ok := errors.AsType[*url.Error](err); ok {
 			err = fmt.Errorf("cannot be reached: %w", failed.Err)
 		}
-		return fmt.Errorf("the MCP registry at %s %w; try again later, or set %s to another (`kamaji mcp add` needs none)", r.base.Host, err, addressVariable)
+		return fmt.Errorf("the MCP registry at %s %w; try again later, or set %s to another (`kamaji mcp add` needs none)",
+			r.base.Host, err, addressVariable)
 	}
 	request, err := http.NewRequestWithContext(limited, http.MethodGet, r.base.String()+"/v0.1/servers"+path, nil)
 	if err != nil {
@@ -171,7 +172,8 @@ func (r Registry) fullName(ctx context.Context, short string) (string, error) {
 	case len(names) == 0:
 		return "", bus.Invalid("the registry has no server named %[1]q; `kamaji mcp browse %[1]s` looks for others", short)
 	case len(names) > 1:
-		return "", bus.Invalid("several publishers have a server %q; give the whole name of one, such as:\n  %s", short, strings.Join(names, "\n  "))
+		return "", bus.Invalid("several publishers have a server %q; give the whole name of one, such as:\n  %s",
+			short, strings.Join(names, "\n  "))
 	}
 	return names[0], nil
 }

@@ -21,11 +21,13 @@ func registryAt(t *testing.T, handler http.HandlerFunc) (Registry, *httptest.Ser
 	return registry, site
 }
 
-// stocked has pages of two, and searches names as the public registry does.
-func stocked(t *testing.T, names ...string) Registry {
+// fakeRegistry has pages of two, and searches names as the public registry does.
+func fakeRegistry(t *testing.T, names ...string) Registry {
 	listing := func(name, version string) json.RawMessage {
 		status := map[bool]string{true: "deleted", false: "active"}[strings.HasSuffix(name, "gone")]
-		return fmt.Appendf(nil, `{"server":{"name":%q,"version":%q,"description":"Made by %s."},"_meta":{"io.modelcontextprotocol.registry/official":{"status":%q}}}`,
+		return fmt.Appendf(nil,
+			`{"server":{"name":%q,"version":%q,"description":"Made `+
+				`by %s."},"_meta":{"io.modelcontextprotocol.registry/official":{"status":%q}}}`,
 			name, version, name[len(name)-1:], status)
 	}
 	routes := http.NewServeMux()
@@ -52,7 +54,7 @@ func stocked(t *testing.T, names ...string) Registry {
 }
 
 func TestBrowse(t *testing.T) {
-	registry := stocked(t, "a/tea1", "a/tea-gone", "io.github.b/tea2", "c/jira1", "c/jira2", "io.github.github/github3", "d/tea3")
+	registry := fakeRegistry(t, "a/tea1", "a/tea-gone", "io.github.b/tea2", "c/jira1", "c/jira2", "io.github.github/github3", "d/tea3")
 	for _, c := range []struct {
 		category, words string
 		count           int
@@ -77,7 +79,7 @@ func TestBrowse(t *testing.T) {
 }
 
 func TestFind(t *testing.T) {
-	registry := stocked(t, "com.a/tea-mcp-server", "com.a/cup", "com.b/cup", "com.a/gone")
+	registry := fakeRegistry(t, "com.a/tea-mcp-server", "com.a/cup", "com.b/cup", "com.a/gone")
 	for name, want := range map[string]string{
 		"tea": "com.a/tea-mcp-server 2.0", "com.b/cup": "com.b/cup 2.0", "cup": "com.a/cup\n  com.b/cup",
 		"te": "no server named", "com.a/gone": "no version", "com.a/none": "no version",
@@ -95,7 +97,8 @@ func TestARegistryThatIsDown(t *testing.T) {
 	busy, _ := registryAt(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
 	portal, _ := registryAt(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") })
 	for want, registry := range map[string]Registry{"cannot be reached": down, "502": busy, "cannot be read": portal} {
-		if _, err := registry.Browse(t.Context(), "", nil, 1); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), addressVariable) {
+		if _, err := registry.Browse(t.Context(), "", nil, 1); err == nil ||
+			!strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), addressVariable) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
@@ -104,18 +107,25 @@ func TestARegistryThatIsDown(t *testing.T) {
 func TestEntry(t *testing.T) {
 	given := map[string]string{"KEY": "${MY_KEY}", "folder": "/srv", "token": "t", "region": "eu"}
 	for published, want := range map[string]string{
-		`"packages":[{"registryType":"npm","identifier":"@a/b","runtimeHint":"sh","runtimeArguments":[{"type":"positional","value":"-y"}],"packageArguments":[
-			{"type":"named","name":"mode","default":"fast"},{"type":"named","name":"--unset"},{"type":"named","name":"--stdio","isRequired":true},
-			{"type":"named","name":"--quiet","format":"boolean","default":"true"},{"type":"positional","valueHint":"folder"}]}]`: `{"command":"npx","args":["-y","@a/b@1.0.0","--mode","fast","--stdio","--quiet","/srv"]}`,
-		`"packages":[{"registryType":"mcpb"},{"registryType":"pypi","identifier":"b","version":"2.1","environmentVariables":[{"name":"KEY"},{"name":"OTHER"}]}]`: `{"command":"uvx","args":["b@2.1"],"env":{"KEY":"${MY_KEY}"}}`,
+		`"packages":[{"registryType":"npm","identifier":"@a/b","runtimeHint":"sh",
+			"runtimeArguments":[{"type":"positional","value":"-y"}],"packageArguments":[
+			{"type":"named","name":"mode","default":"fast"},{"type":"named","name":"--unset"},
+			{"type":"named","name":"--stdio","isRequired":true},
+			{"type":"named","name":"--quiet","format":"boolean","default":"true"},
+			{"type":"positional","valueHint":"folder"}]}]`: `{"command":"npx",` +
+			`"args":["-y","@a/b@1.0.0","--mode","fast","--stdio","--quiet","/srv"]}`,
+		`"packages":[{"registryType":"mcpb"},{"registryType":"pypi","identifier":"b","version":"2.1",` +
+			`"environmentVariables":[{"name":"KEY"},{"name":"OTHER"}]}]`: `{"command":"uvx","args":["b@2.1"],"env":{"KEY":"${MY_KEY}"}}`,
 		`"packages":[{"registryType":"oci","identifier":"h:5000/b","environmentVariables":[{"name":"KEY"}],"runtimeArguments":[
-			{"type":"named","name":"-v","value":"{folder}:/data","variables":{"folder":{}}}]}]`: `"args":["run","-i","--rm","-v","/srv:/data","-e","KEY","h:5000/b:1.0.0"]`,
+			{"type":"named","name":"-v","value":"{folder}:/data","variables":{"folder":{}}}]}]`: `"args":["run",` +
+			`"-i","--rm","-v","/srv:/data","-e","KEY","h:5000/b:1.0.0"]`,
 		`"packages":[{"registryType":"oci","identifier":"b@sha256:ab"}]`: `"b@sha256:ab"]`,
 		`"packages":[{"registryType":"nuget","identifier":"B"}]`:         `{"command":"dnx","args":["B@1.0.0","--yes","--"]}`,
 		`"remotes":[{"type":"sse"},{"type":"streamable-http","url":"https://{region}.h","variables":{"region":{}},
-			"headers":[{"name":"Authorization","value":"Bearer {token}"}]}]`: `{"type":"http","url":"https://eu.h","headers":{"Authorization":"Bearer t"}}`,
-		`"packages":[{"registryType":"oci","identifier":"b:latest"}]`:                                 "no one release",
-		`"packages":[{"registryType":"npm","identifier":"b","version":"^1.0"}]`:                       "no one release",
+			"headers":[{"name":"Authorization","value":"Bearer {token}"}]}]`: `{"type":"http",` +
+			`"url":"https://eu.h","headers":{"Authorization":"Bearer t"}}`,
+		`"packages":[{"registryType":"oci","identifier":"b:latest"}]`:                                 "not an exact release",
+		`"packages":[{"registryType":"npm","identifier":"b","version":"^1.0"}]`:                       "not an exact release",
 		`"packages":[{"registryType":"npm","identifier":"--call=x"}]`:                                 "not the name",
 		`"packages":[{"registryType":"npm","identifier":"b","transport":{"type":"sse"}}]`:             "kamaji mcp add",
 		`"remotes":[{"type":"sse","url":"https://h","headers":[{"name":"X","default":"${SECRET}"}]}]`: "your variable SECRET",

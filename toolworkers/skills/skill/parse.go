@@ -20,10 +20,8 @@ const (
 	maxDescription = 1024
 )
 
-// parse reads a SKILL.md, whose folder's name stands in for a missing name.
-//
-// Other agents take front matter that is not quite YAML, so people write it. Each
-// entry is therefore read alone, and those that mean nothing here are not read.
+// parse reads a SKILL.md, and uses its folder's name if it gives none. Other agents accept
+// front matter that is not valid YAML, so each entry is parsed alone and unknown keys are skipped.
 func parse(folder, content string) (Skill, error) {
 	head, body, err := userfile.SplitFrontMatter(content)
 	if err != nil {
@@ -45,7 +43,9 @@ func parse(folder, content string) (Skill, error) {
 			}
 		}
 	}
-	parsed := Skill{Name: name, Body: strings.TrimSpace(body), Unlisted: strings.EqualFold(unlisted, "true") || strings.EqualFold(unlisted, "yes")}
+	parsed := Skill{
+		Name: name, Body: strings.TrimSpace(body), Unlisted: strings.EqualFold(unlisted, "true") || strings.EqualFold(unlisted, "yes"),
+	}
 	if !validName(name) {
 		parsed.Name = strings.Join(strings.Fields(folder), "-")
 	}
@@ -100,10 +100,12 @@ func entriesOf(head string) (entries []entry, _ error) {
 		line = strings.TrimPrefix(line, margin)
 		key, value, keyed := strings.Cut(line, ":")
 		switch {
-		case len(entries) > 0 && (trimmed == "" || !keyed || strings.ContainsAny(line[:1], " \t-#") || strings.Contains(strings.TrimSpace(key), " ")):
+		case len(entries) > 0 &&
+			(trimmed == "" || !keyed || strings.ContainsAny(line[:1], " \t-#") || strings.Contains(strings.TrimSpace(key), " ")):
 			entries[len(entries)-1].value += line
 		case keyed:
-			entries = append(entries, entry{key: strings.ReplaceAll(strings.ToLower(strings.Trim(key, ` "'`)), "_", "-"), value: value, line: number})
+			entries = append(entries,
+				entry{key: strings.ReplaceAll(strings.ToLower(strings.Trim(key, ` "'`)), "_", "-"), value: value, line: number})
 		default:
 			return nil, fmt.Errorf("line %d: write the front matter as key: value", number)
 		}
@@ -111,7 +113,7 @@ func entriesOf(head string) (entries []entry, _ error) {
 	return entries, nil
 }
 
-// text reads a quoted or block value as YAML does, and any other as it stands,
+// text reads a quoted or block value as YAML does, and any other literally,
 // with its colons and hashes.
 func (e entry) text() (string, error) {
 	written := strings.TrimSpace(e.value)

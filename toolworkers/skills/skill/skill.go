@@ -6,14 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
@@ -37,9 +40,9 @@ type Skill struct {
 
 	Body   string `json:"-"`
 	Folder string `json:"-"` // of its bundled files, with links resolved
-	// Strays is set if a link of the repository's took Folder out of its skills
-	// folders, so that what is there need not be the skill's.
-	Strays bool `json:"-"`
+	// LinkedOut is set if a symlink in the repository leads Folder out of the skills
+	// folders. The files there may then not belong to the skill.
+	LinkedOut bool `json:"-"`
 }
 
 // Library is where the user's own skills are.
@@ -54,31 +57,28 @@ type Set struct {
 	Problems []string // files that were skipped, and why
 }
 
-func shelvesIn(folder string) []string {
+func skillFolders(folder string) []string {
 	return []string{filepath.Join(folder, ".claude", "skills"), filepath.Join(folder, ".agents", "skills")}
 }
 
 // Load reads the user's skills, then those of each folder from the repository's
 // root down to the workspace. A later one replaces an earlier one of its name.
-func (l Library) Load(workspace string) Set {
+func (l Library) Load(root string) Set {
 	s := search{seen: map[string]bool{}, named: map[string]Skill{}}
 	if filepath.IsAbs(l.Home) {
-		s.shelves(shelvesIn(l.Home))
+		s.searchFolders(skillFolders(l.Home))
 	}
 	if l.ConfigDir != "" {
-		s.shelves([]string{filepath.Join(l.ConfigDir, "skills")})
+		s.searchFolders([]string{filepath.Join(l.ConfigDir, "skills")})
 	}
-	folders := userfile.FromRoot(workspace)
+	folders := userfile.FromRoot(root)
 	s.repository = folders[0]
 	for _, folder := range folders {
 		if folder != filepath.Clean(l.Home) {
-			s.shelves(shelvesIn(folder))
+			s.searchFolders(skillFolders(folder))
 		}
 	}
-	for _, found := range s.named {
-		s.List = append(s.List, found)
-	}
-	slices.SortFunc(s.List, func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
+	s.List = slices.SortedFunc(maps.Values(s.named), func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
 	return s.Set
 }
 
@@ -87,18 +87,18 @@ type search struct {
 	named map[string]Skill
 	// seen holds folders and files with links resolved: installers link one
 	// skill into every agent's folder.
-	seen       map[string]bool
-	repository string // empty while the user's own folders are searched
-	beside     []string
-	budget     int
+	seen        map[string]bool
+	repository  string // empty while the user's own folders are searched
+	siblings    []string
+	foldersLeft int
 }
 
-func (s *search) shelves(folders []string) {
-	s.beside = folders
+func (s *search) searchFolders(folders []string) {
+	s.siblings = folders
 	for _, folder := range folders {
-		s.budget = maxFolders
+		s.foldersLeft = maxFolders
 		s.walk(folder, 0)
-		if s.budget < 0 {
+		if s.foldersLeft < 0 {
 			s.Problems = append(s.Problems, fmt.Sprintf("%s has more than %d folders, and the rest were skipped", folder, maxFolders))
 		}
 	}
@@ -117,7 +117,7 @@ func (s *search) walk(folder string, depth int) {
 		return
 	}
 	resolved, err := filepath.EvalSymlinks(folder)
-	if err != nil || !s.admit(folder, resolved) {
+	if err != nil || !s.visit(folder, resolved) {
 		return
 	}
 	for _, entry := range entries {
@@ -127,37 +127,32 @@ func (s *search) walk(folder string, depth int) {
 		}
 	}
 	for _, entry := range entries {
-		if depth == maxDepth || entry.Type().IsRegular() || Unwanted(entry.Name()) {
+		if depth == maxDepth || entry.Type().IsRegular() || IsSkipped(entry.Name()) {
 			continue
 		}
-		s.budget--
-		if s.budget >= 0 {
+		s.foldersLeft--
+		if s.foldersLeft >= 0 {
 			s.walk(filepath.Join(folder, entry.Name()), depth+1)
 		}
 	}
 }
 
-// Unwanted reports whether a name is one that no search for skills or their files goes into.
-func Unwanted(name string) bool {
+// IsSkipped reports whether searches for skills and their files skip a name.
+func IsSkipped(name string) bool {
 	return strings.HasPrefix(name, ".") || name == "node_modules" || name == "__pycache__"
 }
 
-// admit refuses what has been met before, and a repository's link out of itself.
-func (s *search) admit(path, resolved string) bool {
+// visit records a path. It reports false if it was seen before, or is a symlink out of the repository.
+func (s *search) visit(path, resolved string) bool {
 	if s.seen[resolved] {
 		return false
 	}
 	s.seen[resolved] = true
-	if s.repository != "" && !under(s.repository, resolved) {
+	if s.repository != "" && filepath.IsAbs(workspace.Rel(s.repository, resolved)) {
 		s.skip(path, errors.New("it is a link that leads out of the repository; copy the skill in, or put it in ~/.agents/skills"))
 		return false
 	}
 	return true
-}
-
-func under(folder, path string) bool {
-	relative, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(relative)
 }
 
 func (s *search) add(source, file string, linked bool) {
@@ -169,7 +164,7 @@ func (s *search) add(source, file string, linked bool) {
 			return
 		}
 	}
-	if !s.admit(source, file) {
+	if !s.visit(source, file) {
 		return
 	}
 	if strings.EqualFold(filepath.Base(file), fileName) {
@@ -187,8 +182,10 @@ func (s *search) add(source, file string, linked bool) {
 		s.skip(source, err)
 		return
 	}
-	found.Source, found.Folder = source, folder
-	found.Strays = s.repository != "" && !slices.ContainsFunc(s.beside, func(shelf string) bool { return under(shelf, folder) })
+	found.Source = source
+	found.Folder = folder
+	holds := func(skills string) bool { return !filepath.IsAbs(workspace.Rel(skills, folder)) }
+	found.LinkedOut = s.repository != "" && !slices.ContainsFunc(s.siblings, holds)
 	s.named[strings.ToLower(found.Name)] = found
 }
 
@@ -202,5 +199,47 @@ func (s Set) Find(name string) (Skill, error) {
 	if at >= 0 {
 		return s.List[at], nil
 	}
-	return Skill{}, fmt.Errorf("there is no skill %q. %s", text.OneLine(name, maxName), strings.Join(append([]string{s.Describe()}, s.Problems...), "\n"))
+	return Skill{}, fmt.Errorf("there is no skill %q. %s", text.OneLine(name, maxName),
+		strings.Join(append([]string{s.Describe()}, s.Problems...), "\n"))
+}
+
+// maxListing is how many bytes the list of skills may add to a prompt.
+const maxListing = 8 << 10
+
+// Listing has a line for each listed skill. To fit, it shortens the longest
+// descriptions first, and leaves skills out last. It is empty if there are none.
+func (s Set) Listing() string {
+	listed := slices.DeleteFunc(slices.Clone(s.List), func(found Skill) bool { return found.Unlisted })
+	for length := maxDescription; length >= 24; length = length * 3 / 4 {
+		if listing := lines(listed, length); len(listing) <= maxListing {
+			return listing
+		}
+	}
+	names := lines(listed, 0)
+	if len(names) <= maxListing {
+		return names
+	}
+	const roomForNote = 80
+	names = names[:strings.LastIndexByte(names[:maxListing-roomForNote], '\n')+1]
+	return fmt.Sprintf("%sand %d more, which %s lists when it is given no name",
+		names, len(listed)-strings.Count(names, "\n"), protocol.ToolSkill)
+}
+
+// Describe lists every skill in full.
+func (s Set) Describe() string {
+	if len(s.List) == 0 {
+		return "There are no skills. Each is a file .agents/skills/NAME/" + fileName + ", in the workspace or the user's home."
+	}
+	return "The skills are:\n" + lines(s.List, maxDescription)
+}
+
+func lines(skills []Skill, descriptionLength int) string {
+	all := make([]string, len(skills))
+	for i, found := range skills {
+		all[i] = "- " + found.Name
+		if descriptionLength > 0 {
+			all[i] += ": " + text.OneLine(found.Description, descriptionLength)
+		}
+	}
+	return strings.Join(all, "\n")
 }

@@ -38,7 +38,9 @@ func TestFrontMatterAsPeopleWriteIt(t *testing.T) {
 }
 
 func TestTheNameIsTheFoldersUnlessAGoodOneIsGiven(t *testing.T) {
-	for front, want := range map[string]string{"name: ship # short": "ship", `name: "ship"`: "ship", "name: Cut a Release": "my-folder", "name:": "my-folder"} {
+	for front, want := range map[string]string{
+		"name: ship # short": "ship", `name: "ship"`: "ship", "name: Cut a Release": "my-folder", "name:": "my-folder",
+	} {
 		if got, err := parse("my folder", "---\n"+front+"\n---\nGo."); err != nil || got.Name != want {
 			t.Errorf("%q gave %q, %v; want %q", front, got.Name, err, want)
 		}
@@ -121,13 +123,16 @@ func (t tree) expect(set Set, listing string, problems ...string) {
 
 func TestTheNearestSkillOfANameWins(t *testing.T) {
 	files := newTree(t)
-	shelves := []string{"home/.claude/skills", "home/.agents/skills", "config/skills", "repo/.claude/skills", "repo/.agents/skills", "repo/sub/.agents/skills"}
+	searchFolders := []string{
+		"home/.claude/skills", "home/.agents/skills", "config/skills",
+		"repo/.claude/skills", "repo/.agents/skills", "repo/sub/.agents/skills",
+	}
 	var want []string
-	for i, shelf := range shelves {
-		for name := i; name < len(shelves); name++ {
-			files.put(fmt.Sprintf("%s/s%d/SKILL.md", shelf, name), shelf)
+	for i, skillFolder := range searchFolders {
+		for name := i; name < len(searchFolders); name++ {
+			files.put(fmt.Sprintf("%s/s%d/SKILL.md", skillFolder, name), skillFolder)
 		}
-		want = append(want, fmt.Sprintf("- s%d: %s", i, shelf))
+		want = append(want, fmt.Sprintf("- s%d: %s", i, skillFolder))
 	}
 	files.expect(files.load("repo/sub"), strings.Join(want, "\n"))
 }
@@ -170,14 +175,15 @@ func TestLinks(t *testing.T) {
 	set := files.load("repo")
 	files.expect(set, "- mine: Mine.\n- shared: Shared.\n- whole: Whole.", "no SKILL.md", "out of the repository", "out of the repository")
 	for _, found := range set.List {
-		if found.Strays != (found.Name == "whole") {
+		if found.LinkedOut != (found.Name == "whole") {
 			t.Errorf("%+v", found)
 		}
 	}
 }
 
 func TestTheListingIsBounded(t *testing.T) {
-	for count, want := range map[int]string{3: strings.Repeat("d", 900), 40: "- skill-number-0039: " + strings.Repeat("d", 100), 300: "- skill-number-0299", 2000: "more, which skill lists"} {
+	for count, want := range map[int]string{3: strings.Repeat("d",
+		900), 40: "- skill-number-0039: " + strings.Repeat("d", 100), 300: "- skill-number-0299", 2000: "more, which skill lists"} {
 		var set Set
 		for i := range count {
 			set.List = append(set.List, Skill{Name: fmt.Sprintf("skill-number-%04d", i), Description: strings.Repeat("d", 900)})
@@ -192,7 +198,8 @@ func BenchmarkLoad(b *testing.B) {
 	for _, count := range []int{0, 50} {
 		files := newTree(b)
 		for i := range count {
-			files.put(fmt.Sprintf("home/.agents/skills/s%d/SKILL.md", i), "---\ndescription: "+strings.Repeat("Cut it. ", 30)+"\n---\n"+strings.Repeat("A step.\n", 800))
+			files.put(fmt.Sprintf("home/.agents/skills/s%d/SKILL.md", i),
+				"---\ndescription: "+strings.Repeat("Cut it. ", 30)+"\n---\n"+strings.Repeat("A step.\n", 800))
 		}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {

@@ -9,11 +9,11 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 )
 
-// How many lost lines of code are more than an ordinary edit explains.
+// Thresholds, in lost lines of code, above which an edit looks suspicious.
 const someLines, manyLines = 4, 8
 
-// gap is a new comment, and the change in which it stands.
-type gap struct {
+// candidate is a new comment, with the changed region around it.
+type candidate struct {
 	wording
 	lost, written int  // lines of code
 	mostOfFile    bool // half the file's code, or more, is lost
@@ -22,21 +22,21 @@ type gap struct {
 	last             bool // no new code comes after it at all
 }
 
-// standsIn decides whether the comment takes the place of the lost lines. The more of
+// isPlaceholder decides whether the comment takes the place of the lost lines. The more of
 // them are gone with nothing in their place, the less its wording matters.
-func (g gap) standsIn() bool {
+func (g candidate) isPlaceholder() bool {
 	gone := g.lost - g.written
 	shrunk := gone >= someLines && g.lost >= 3*g.written
-	wiped := shrunk && g.lost >= manyLines && g.mostOfFile
+	mostlyGone := shrunk && g.lost >= manyLines && g.mostOfFile
 	switch g.wording {
 	case elision:
 		return gone > 0 || g.lost >= someLines
 	case claim:
 		return shrunk || !g.describes && (gone > 1 || gone > 0 && g.written == 0) || g.alone && g.lost >= manyLines
 	case hint:
-		return g.alone && shrunk && (g.lost >= manyLines || g.mostOfFile) || wiped && g.lost >= manyLines*g.written
-	case remark:
-		return wiped && g.alone && g.last
+		return g.alone && shrunk && (g.lost >= manyLines || g.mostOfFile) || mostlyGone && g.lost >= manyLines*g.written
+	case ordinary:
+		return mostlyGone && g.alone && g.last
 	default:
 		return false
 	}
@@ -45,12 +45,12 @@ func (g gap) standsIn() bool {
 // Find returns a placeholder that a change adds, and how many lines go missing where
 // it stands. lost is 0 if there is no such placeholder.
 func Find(before, after string) (comment string, lost int) {
-	removed, added, following := withoutCommonEnds(before, after)
+	removed, inserted, following := withoutCommonEnds(before, after)
 	if removed == "" {
 		return "", 0
 	}
-	c := newChange(removed, added, following)
-	if !slices.ContainsFunc(c.changed, func(line string) bool { return c.surplus[line] > 0 && wordingOf(line) != none }) {
+	c := newChange(removed, inserted, following)
+	if !slices.ContainsFunc(c.changed, func(line string) bool { return c.countChange[line] > 0 && wordingOf(line) != none }) {
 		return "", 0
 	}
 	total := 0
@@ -61,13 +61,14 @@ func Find(before, after string) (comment string, lost int) {
 		}
 	}
 	for _, region := range regions(c.old, c.changed) {
-		g := gap{lost: count(c.old[region.Start:region.End], c.isLost), last: true}
+		g := candidate{lost: count(c.old[region.Start:region.End], c.isLost), last: true}
 		if g.lost == 0 {
 			continue
 		}
-		g.written, g.mostOfFile = count(c.changed[region.ReplStart:region.ReplEnd], c.isWritten), 2*g.lost >= total
+		g.written = count(c.changed[region.ReplStart:region.ReplEnd], c.isWritten)
+		g.mostOfFile = 2*g.lost >= total
 		for at := region.ReplEnd - 1; at >= region.ReplStart; at-- {
-			if line := c.changed[at]; c.surplus[line] > 0 && c.around(at, g).standsIn() {
+			if line := c.changed[at]; c.countChange[line] > 0 && c.withContext(at, g).isPlaceholder() {
 				return line, g.lost
 			}
 			g.last = g.last && !c.isWritten(c.changed[at])
@@ -80,34 +81,34 @@ func Find(before, after string) (comment string, lost int) {
 type change struct {
 	old, changed []string       // trimmed
 	raw          []string       // changed, as it is, and then the line that follows
-	surplus      map[string]int // how many more times the new text has a line
-	disabled     map[string]bool
+	countChange  map[string]int // how many more times the new text has a line
+	commentedOut map[string]bool
 }
 
-func newChange(removed, added, following string) change {
-	c := change{old: trimmedLines(removed), changed: trimmedLines(added), surplus: map[string]int{}, disabled: map[string]bool{}}
-	c.raw = append(slices.Collect(strings.Lines(added)), following)
+func newChange(removed, inserted, following string) change {
+	c := change{old: trimmedLines(removed), changed: trimmedLines(inserted), countChange: map[string]int{}, commentedOut: map[string]bool{}}
+	c.raw = append(slices.Collect(strings.Lines(inserted)), following)
 	for _, line := range c.changed {
-		c.surplus[line]++
+		c.countChange[line]++
 		if isComment(line) {
-			c.disabled[strings.Trim(line, commentMarks)] = true
+			c.commentedOut[strings.Trim(line, commentMarks)] = true
 		}
 	}
 	for _, line := range c.old {
-		c.surplus[line]--
+		c.countChange[line]--
 	}
 	return c
 }
 
 // isLost does not count a line that is only commented out.
 func (c change) isLost(line string) bool {
-	return c.surplus[line] < 0 && isCode(line) && !c.disabled[strings.Trim(line, commentMarks)]
+	return c.countChange[line] < 0 && isCode(line) && !c.commentedOut[strings.Trim(line, commentMarks)]
 }
 
-func (c change) isWritten(line string) bool { return c.surplus[line] > 0 && isCode(line) }
+func (c change) isWritten(line string) bool { return c.countChange[line] > 0 && isCode(line) }
 
-// around completes a gap with what a changed line says, and what comes after it.
-func (c change) around(at int, g gap) gap {
+// withContext fills in a candidate's wording and what follows it.
+func (c change) withContext(at int, g candidate) candidate {
 	g.wording = wordingOf(c.changed[at])
 	if g.wording == none {
 		return g
@@ -124,7 +125,7 @@ func (c change) around(at int, g gap) gap {
 	default:
 		g.describes = next < len(c.changed) && c.isWritten(line)
 	}
-	if g.wording == remark && (next > at+1 || at > 0 && isComment(c.changed[at-1])) {
+	if g.wording == ordinary && (next > at+1 || at > 0 && isComment(c.changed[at-1])) {
 		g.wording = none // one line of a longer comment says nothing by itself
 	}
 	return g

@@ -118,13 +118,16 @@ func TestTheMoreIsGoneTheLessTheWordingMatters(t *testing.T) {
 # same for the rest
 # steps 1-18
 `) {
-		for _, after := range []string{first + line, first + line + last, first + line + last[1:], line + last, first + line + "\n" + steps(19, 20)} {
+		for _, after := range []string{
+			first + line, first + line + last, first + line + last[1:], line + last, first + line + "\n" + steps(19, 20),
+		} {
 			if comment, _ := placeholder.Find(steps(0, 20), after); comment != strings.TrimSpace(line) {
 				t.Errorf("this was let through:\n%s", after)
 			}
 		}
 	}
-	for _, after := range []string{first + "# die übrigen Funktionen wie gehabt\n", first + "...\n", first + "# you know how it goes\n", "# existing functions\n\n" + steps(20, 50)} {
+	for _, after := range []string{first + "# die übrigen Funktionen wie gehabt\n", first +
+		"...\n", first + "# you know how it goes\n", "# existing functions\n\n" + steps(20, 50)} {
 		if _, lost := placeholder.Find(steps(0, 20), after); lost == 0 {
 			t.Errorf("this was let through:\n%s", after)
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/kamaji/kamaji/toolworkers/internal/patchtext"
 )
 
-// ChunkMiss means that a chunk has no sure place in the text.
+// ChunkMiss means that a chunk has no unambiguous place in the text.
 type ChunkMiss struct {
 	Edit    // the chunk's lines, before and after
 	problem string
@@ -20,23 +20,24 @@ func (m ChunkMiss) Error() string { return m.problem }
 // Context keeps its bytes, new lines end as their neighbours do, and a text with no
 // final newline gets none.
 func Patch(text string, chunks []patchtext.Chunk) (string, error) {
-	unended := text != "" && !strings.HasSuffix(text, "\n")
-	if unended {
+	noFinalNewline := text != "" && !strings.HasSuffix(text, "\n")
+	if noFinalNewline {
 		text += Continue(text, "\n")
 	}
 	p := patcher{raw: slices.Collect(strings.Lines(text)), index: map[string][]int{}}
 	p.removed = make([]bool, len(p.raw))
 	for at, line := range p.raw {
-		key := folds[plainText](line)
-		p.lines, p.index[key] = append(p.lines, withoutEnd(line)), append(p.index[key], at)
+		key := normalizers[plainText](line)
+		p.lines = append(p.lines, withoutEnd(line))
+		p.index[key] = append(p.index[key], at)
 	}
 	for i, chunk := range chunks {
-		if problem, sought := p.apply(chunk); problem != "" {
-			return "", ChunkMiss{sought, fmt.Sprintf("chunk %d of %d %s", i+1, len(chunks), problem)}
+		if problem, wanted := p.apply(chunk); problem != "" {
+			return "", ChunkMiss{wanted, fmt.Sprintf("chunk %d of %d %s", i+1, len(chunks), problem)}
 		}
 	}
 	p.copyTo(len(p.raw))
-	if unended {
+	if noFinalNewline {
 		return withoutEnd(p.out.String()), nil
 	}
 	return p.out.String(), nil
@@ -48,12 +49,12 @@ func withoutEnd(line string) string {
 
 type patcher struct {
 	raw, lines  []string         // with and without their ends
-	index       map[string][]int // where each line stands, under the loosest fold
+	index       map[string][]int // line numbers, by the loosest normalized form of each line
 	out         strings.Builder
-	done        int // how many lines are dealt with
+	done        int // how many lines have been copied or removed
 	removed     []bool
 	lastAnchors []int // the lines that led to the last chunk
-	work        int
+	comparisons int
 }
 
 func (p *patcher) copyTo(line int) {
@@ -75,36 +76,39 @@ func sides(chunk []patchtext.Line) (old, changed []string) {
 	return old, changed
 }
 
-func (p *patcher) apply(chunk patchtext.Chunk) (problem string, sought Edit) {
+func (p *patcher) apply(chunk patchtext.Chunk) (problem string, wanted Edit) {
 	old, changed := sides(chunk.Lines)
-	sought = Edit{Old: strings.Join(old, "\n"), New: strings.Join(changed, "\n")}
+	wanted = Edit{Old: strings.Join(old, "\n"), New: strings.Join(changed, "\n")}
 	var found place
 	switch scopes, missing := p.scopes(chunk.Anchors); {
 	case missing != "":
-		problem, sought = missingAnchor(missing, chunk.Anchors), Edit{Old: missing}
+		problem = missingAnchor(missing, chunk.Anchors)
+		wanted = Edit{Old: missing}
 	case len(old) == 0:
 		found, problem = p.locateInsertion(chunk, scopes)
 	default:
 		found, problem = p.locate(chunk, old, scopes)
-		if last := len(chunk.Lines) - 1; problem != "" && problem != doubtful && len(old) > 1 && chunk.Lines[last] == (patchtext.Line{Sign: patchtext.Context}) {
-			chunk.Lines, old = chunk.Lines[:last], old[:len(old)-1] // it stands for the final newline
+		last := len(chunk.Lines) - 1
+		endsBlank := chunk.Lines[last] == patchtext.Line{Sign: patchtext.Context}
+		if problem != "" && problem != ambiguousPlace && len(old) > 1 && endsBlank {
+			chunk.Lines, old = chunk.Lines[:last], old[:len(old)-1] // the blank line may mean the final newline
 			found, problem = p.locate(chunk, old, scopes)
 		}
 	}
 	switch {
-	case p.work > maxLooseWork: // the search was cut short, so it may have missed a better place
-		return tooSlow, sought
+	case p.comparisons > maxComparisons: // the search was cut short, so it may have missed a better place
+		return tooSlow, wanted
 	case problem != "":
-		return problem, sought
+		return problem, wanted
 	case !p.write(chunk.Lines, old, found.at):
-		return "matches only with other indentation, which its new lines cannot follow", sought
+		return "matches only with other indentation, which its new lines cannot follow", wanted
 	}
 	p.lastAnchors = found.anchors
-	return "", sought
+	return "", wanted
 }
 
 // write makes a chunk's changes at its match. It reports false if the chunk is
-// indented otherwise than the match, and no one rule explains how.
+// indented differently from the match, and no single rule explains the difference.
 func (p *patcher) write(chunk []patchtext.Line, old []string, at int) bool {
 	var added []newLine
 	for _, line := range chunk {

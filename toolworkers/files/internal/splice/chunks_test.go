@@ -97,7 +97,8 @@ func TestAChunkGoesWhereItWasMeantToOrNowhere(t *testing.T) {
 		}
 		got, err := splice.Patch(c.text, sections[0].Chunks)
 		before, _, _ := strings.Cut(got, "NEW")
-		if c.line == 0 && !strings.Contains(fmt.Sprint(err), c.refusal) || c.line > 0 && (err != nil || strings.Count(before, "\n")+1 != c.line) {
+		if c.line == 0 && !strings.Contains(fmt.Sprint(err), c.refusal) ||
+			c.line > 0 && (err != nil || strings.Count(before, "\n")+1 != c.line) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}

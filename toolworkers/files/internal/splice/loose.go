@@ -1,6 +1,7 @@
 package splice
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -11,24 +12,24 @@ func indentOf(line string) string { return line[:len(line)-len(strings.TrimLeft(
 
 func isBlank(line string) bool { return indentOf(line) == line }
 
-// maxLooseWork bounds the lines compared, for a long Old in a repetitive text.
-const maxLooseWork = 20_000_000
+// maxComparisons bounds the lines compared, for a long Old in a repetitive text.
+const maxComparisons = 20_000_000
 
-// applyLoosely takes the one place, if there is just one, where Old's lines
-// stand with other space around them, and writes New in the indentation found there.
+// applyLoosely applies an edit whose lines match in exactly one place when surrounding
+// whitespace is ignored. It writes New with the indentation found there.
 func applyLoosely(flat flattened, edit Edit) (Outcome, error) {
 	wanted, lines := strings.Split(edit.Old, "\n"), strings.Split(flat.text, "\n")
 	if strings.TrimSpace(edit.Old) == "" {
 		return Outcome{}, ErrMiss
 	}
-	first, work := -1, 0
+	first, comparisons := -1, 0
 	for at := 0; at+len(wanted) <= len(lines); at++ {
-		agreed := agreement(wanted, lines[at:])
-		work += agreed
-		if work > maxLooseWork || agreed == len(wanted) && first >= 0 {
+		matched := matchingLines(wanted, lines[at:])
+		comparisons += matched
+		if comparisons > maxComparisons || matched == len(wanted) && first >= 0 {
 			return Outcome{}, ErrMiss
 		}
-		if agreed == len(wanted) {
+		if matched == len(wanted) {
 			first = at
 		}
 	}
@@ -44,7 +45,8 @@ func applyLoosely(flat flattened, edit Edit) (Outcome, error) {
 		return Outcome{}, ErrMiss
 	}
 	for _, line := range lines[:first] {
-		start, end = start+len(line)+1, end+len(line)+1
+		start += len(line) + 1
+		end += len(line) + 1
 	}
 	var out strings.Builder
 	out.WriteString(flat.raw[:flat.rawOffset(start)])
@@ -56,28 +58,28 @@ func applyLoosely(flat flattened, edit Edit) (Outcome, error) {
 // startsMidLine reports whether the first of several lines may be the end of one.
 func startsMidLine(wanted []string) bool { return len(wanted) > 1 && indentOf(wanted[0]) == "" }
 
-// agreement counts how many of the wanted lines, from the first, are like lines.
-func agreement(wanted, lines []string) int {
+// matchingLines counts how many of the wanted lines, from the first, are like lines.
+func matchingLines(wanted, lines []string) int {
 	for i := range wanted {
 		want, have := strings.Trim(wanted[i], blanks), strings.Trim(lines[i], blanks)
-		var alike bool
+		var similar bool
 		switch {
 		case i == 0 && startsMidLine(wanted):
-			alike = strings.HasSuffix(have, want) && breaksWords(have, len(have)-len(want))
+			similar = strings.HasSuffix(have, want) && atWordBoundary(have, len(have)-len(want))
 		case i == len(wanted)-1:
-			alike = strings.HasPrefix(have, want) && breaksWords(have, len(want))
+			similar = strings.HasPrefix(have, want) && atWordBoundary(have, len(want))
 		default:
-			alike = have == want
+			similar = have == want
 		}
-		if !alike {
+		if !similar {
 			return i
 		}
 	}
 	return len(wanted)
 }
 
-// breaksWords keeps "x = 1" from loosely matching the start of "x = 10".
-func breaksWords(line string, at int) bool {
+// atWordBoundary keeps "x = 1" from loosely matching the start of "x = 10".
+func atWordBoundary(line string, at int) bool {
 	inWord := func(b byte) bool {
 		return b == '_' || b >= 0x80 || '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'z'
 	}
@@ -130,7 +132,7 @@ func (n indentation) write(columns int) string {
 // indentPair is how an edit and the file indent the same line.
 type indentPair struct{ given, actual string }
 
-// reindent reports false if no one rule explains the indents that were found, as
+// reindent reports false if no single rule explains the indents that were found, as
 // when the edit nests its lines differently. If midLine, the replacement starts
 // after an indent that stays.
 func reindent(replacement []newLine, wanted, found, file []string, midLine bool) bool {
@@ -144,7 +146,7 @@ func reindent(replacement []newLine, wanted, found, file []string, midLine bool)
 	for _, line := range replacement {
 		given = append(given, line.text)
 	}
-	rule, ok := explain(pairs, given)
+	rule, ok := inferIndentation(pairs, given)
 	if !ok {
 		return false
 	}
@@ -169,8 +171,8 @@ func reindent(replacement []newLine, wanted, found, file []string, midLine bool)
 	return true
 }
 
-// explain returns the simplest rule that fits every pair.
-func explain(pairs []indentPair, given []string) (indentation, bool) {
+// inferIndentation returns the simplest rule that fits every pair.
+func inferIndentation(pairs []indentPair, given []string) (indentation, bool) {
 	// Four spaces are two tabs only if the edit shows that it steps by two.
 	tabs := []int{4, 8}
 	if slices.ContainsFunc(given, func(line string) bool { return len(indentOf(line))%4 != 0 || strings.HasPrefix(line, "\t") }) {
@@ -180,7 +182,10 @@ func explain(pairs []indentPair, given []string) (indentation, bool) {
 	for _, tab := range tabs {
 		rules = append(rules, indentation{tab: tab, times: 1, over: 1})
 	}
-	for _, rule := range []indentation{{tab: 4, times: 1, over: 1}, {tab: 2, times: 1, over: 1}, {tab: 8, times: 1, over: 1}, {tab: 4, times: 2, over: 1}, {tab: 4, times: 1, over: 2}} {
+	for _, rule := range []indentation{
+		{tab: 4, times: 1, over: 1}, {tab: 2, times: 1, over: 1}, {tab: 8, times: 1, over: 1},
+		{tab: 4, times: 2, over: 1}, {tab: 4, times: 1, over: 2},
+	} {
 		if len(pairs) > 0 {
 			rule.shift = rule.columns(pairs[0].actual) - rule.convert(pairs[0].given)
 		}
@@ -194,7 +199,7 @@ func explain(pairs []indentPair, given []string) (indentation, bool) {
 	return indentation{}, false
 }
 
-// usesTabs goes by the first of the texts that has any indentation.
+// usesTabs decides from the first of the texts that has any indentation.
 func usesTabs(texts ...[]string) bool {
 	for _, lines := range texts {
 		var tabs, spaces int
@@ -210,4 +215,50 @@ func usesTabs(texts ...[]string) bool {
 		}
 	}
 	return false
+}
+
+// maxRespaced bounds the Old that is made into a pattern.
+const maxRespaced = 16 << 10
+
+// gaps returns the start and end of each run of blanks between two words of one line.
+func gaps(text string) (found [][2]int) {
+	for start := 1; start < len(text); start++ {
+		end := start + len(indentOf(text[start:]))
+		if end > start && end < len(text) && text[start-1] != '\n' && text[end] != '\n' && indentOf(text[start-1:start]) == "" {
+			found = append(found, [2]int{start, end})
+		}
+		start = max(start, end-1)
+	}
+	return found
+}
+
+// respace rewrites an edit for the one place, if there is just one, that differs from Old
+// only in the width of its gaps, as aligned code does. New gets the text's gaps too.
+func respace(text string, edit Edit) (Edit, bool) {
+	given := gaps(edit.Old)
+	if len(given) == 0 || len(edit.Old) > maxRespaced {
+		return edit, false
+	}
+	var pattern strings.Builder
+	done := 0
+	for _, gap := range given {
+		pattern.WriteString(regexp.QuoteMeta(edit.Old[done:gap[0]]) + `[ \t]+`)
+		done = gap[1]
+	}
+	compiled, err := regexp.Compile(pattern.String() + regexp.QuoteMeta(edit.Old[done:]))
+	if err != nil {
+		return edit, false
+	}
+	matches := compiled.FindAllStringIndex(text, 2)
+	if len(matches) != 1 || !atWordBoundary(text, matches[0][0]) || !atWordBoundary(text, matches[0][1]) {
+		return edit, false
+	}
+	actual := text[matches[0][0]:matches[0][1]]
+	var swaps []string
+	for i, gap := range gaps(actual) {
+		if was := edit.Old[given[i][0]-1 : given[i][1]+1]; was != actual[gap[0]-1:gap[1]+1] {
+			swaps = append(swaps, was, actual[gap[0]-1:gap[1]+1])
+		}
+	}
+	return Edit{Old: actual, New: strings.NewReplacer(swaps...).Replace(edit.New)}, true
 }

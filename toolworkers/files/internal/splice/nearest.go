@@ -21,7 +21,7 @@ const (
 func Nearest(content, old string) string {
 	lines := strings.Split(strings.TrimSuffix(toLF(content), "\n"), "\n")
 	wanted := strings.Split(strings.Trim(toLF(old), "\n"), "\n")
-	first, ok := likeliest(lines, wanted[:min(len(wanted), maxCompared)])
+	first, ok := bestMatch(lines, wanted[:min(len(wanted), maxCompared)])
 	if !ok {
 		return ""
 	}
@@ -42,22 +42,22 @@ func Nearest(content, old string) string {
 	return out.String()
 }
 
-// likeliest returns the line from which the wanted ones fit best.
-func likeliest(lines, wanted []string) (first int, ok bool) {
-	prints := make([]fingerprint, len(wanted))
+// bestMatch returns the line from which the wanted ones fit best.
+func bestMatch(lines, wanted []string) (first int, ok bool) {
+	fingerprints := make([]fingerprint, len(wanted))
 	for i, line := range wanted {
-		prints[i] = fingerprintOf(line)
+		fingerprints[i] = fingerprintOf(line)
 	}
 	scores := make([]float64, len(lines))
 	for at, line := range lines {
 		have := fingerprintOf(line)
-		for i, want := range prints[:min(len(prints), at+1)] {
-			likeness := have.likeness(want)
+		for i, want := range fingerprints[:min(len(fingerprints), at+1)] {
+			similarity := have.similarity(want)
 			if len(line) > maxWidth {
 				_, length := longestStart(line, strings.TrimSpace(wanted[i]))
-				likeness = float64(length) / float64(len(wanted[i])+1)
+				similarity = float64(length) / float64(len(wanted[i])+1)
 			}
-			scores[at-i] += likeness * likeness
+			scores[at-i] += similarity * similarity
 		}
 	}
 	for at, score := range scores {
@@ -81,7 +81,7 @@ func fingerprintOf(line string) (f fingerprint) {
 	return f
 }
 
-func (f fingerprint) likeness(other fingerprint) float64 {
+func (f fingerprint) similarity(other fingerprint) float64 {
 	shared, either := 0, 1
 	for i := range f {
 		shared += bits.OnesCount64(f[i] & other[i])

@@ -1,6 +1,5 @@
-// Package splice changes part of a text and keeps every other byte. It forgives
-// what a model cannot see or often gets wrong: line ends, indentation, and the width of
-// a gap between words.
+// Package splice changes part of a text and keeps every other byte. It tolerates what a
+// model cannot see or often gets wrong: line ends, indentation and spaces between words.
 package splice
 
 import (
@@ -9,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/aymanbagabas/go-udiff/lcs"
 )
 
 // Edit replaces Old, which is not empty, with New.
@@ -21,7 +22,7 @@ type Edit struct {
 type Outcome struct {
 	Text  string
 	Count int
-	// Loose is set if Old matched only with its white space set aside.
+	// Loose is set if Old matched only with its whitespace ignored.
 	Loose bool
 }
 
@@ -33,7 +34,7 @@ const maxGrowth = 64 << 20
 
 // Apply makes an edit.
 func Apply(text string, edit Edit) (Outcome, error) {
-	// Whoever spells out a carriage return that is there means the line ends as written.
+	// If Old has a carriage return and matches as it is, line ends are taken literally.
 	literal := strings.Contains(edit.Old, "\r") && strings.Contains(text, edit.Old)
 	flat := flattened{raw: text, text: text}
 	if !literal {
@@ -71,7 +72,7 @@ func Apply(text string, edit Edit) (Outcome, error) {
 }
 
 // occurrences finds overlapping ones too if asked, since "aa" is not unique in
-// "aaa". Those it stops counting early, as there can be one at every byte.
+// "aaa". It then stops at maxCounted, since there can be one at every byte.
 func occurrences(text, old string, overlapping bool) (starts []int) {
 	for from := 0; !overlapping || len(starts) <= maxCounted; {
 		at := strings.Index(text[from:], old)
@@ -102,16 +103,16 @@ func ambiguous(text string, starts []int) error {
 	if len(starts) > maxListed {
 		numbers = append(numbers, "...")
 	}
-	return fmt.Errorf("the text to replace is not unique: it occurs %s times (line %s). Include more of the lines around it, or set replace_all",
-		count, strings.Join(numbers, ", "))
+	return fmt.Errorf("the text to replace is not unique: it occurs %s times (line %s). "+
+		"Include more of the lines around it, or set replace_all", count, strings.Join(numbers, ", "))
 }
 
-// Rewrite returns content as the successor of text: with its line ends, unless
-// content has carriage returns of its own, and with no final newline if its
-// lines had none, unless adding one is the whole change.
+// Rewrite returns content in the style of the text that it replaces. It gets the text's
+// line ends, unless it has carriage returns of its own. It gets no final newline if the
+// text had none, unless adding one is the whole change.
 func Rewrite(text, content string) string {
 	flat := flatten(text)
-	if unended := strings.Contains(text, "\n") && !strings.HasSuffix(text, "\n"); unended && toLF(content) != flat.text+"\n" {
+	if noFinalNewline := strings.Contains(text, "\n") && !strings.HasSuffix(text, "\n"); noFinalNewline && toLF(content) != flat.text+"\n" {
 		if trimmed := strings.TrimRight(content, "\r\n"); toLF(content[len(trimmed):]) == "\n" && trimmed != "" {
 			content = trimmed
 		}
@@ -144,4 +145,93 @@ func Continue(text, addition string) string {
 		return strings.ReplaceAll(toLF(addition), "\n", "\r\n")
 	}
 	return addition
+}
+
+func toLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
+
+// flattened is a text with LF for each CRLF, in which matches are searched for.
+type flattened struct {
+	raw, text string
+	returns   []int // where text has a line feed that follows a carriage return in raw
+	feeds     []int // where it has any; nil if there are no returns
+}
+
+func flatten(raw string) flattened {
+	flat := flattened{raw: raw, text: toLF(raw)}
+	if len(flat.text) == len(raw) {
+		return flat
+	}
+	for at := range len(raw) {
+		if raw[at] != '\n' {
+			continue
+		}
+		if at > 0 && raw[at-1] == '\r' {
+			flat.returns = append(flat.returns, at-1-len(flat.returns))
+		}
+		flat.feeds = append(flat.feeds, at-len(flat.returns))
+	}
+	return flat
+}
+
+// rawOffset never falls between a carriage return and its line feed.
+func (f flattened) rawOffset(offset int) int {
+	before, _ := slices.BinarySearch(f.returns, offset)
+	return offset + before
+}
+
+// endOf returns the end of a line, counted from the one that holds offset. A last
+// line that has none takes its neighbour's.
+func (f flattened) endOf(offset, line int) string {
+	if len(f.feeds) == 0 {
+		return "\n"
+	}
+	first, _ := slices.BinarySearch(f.feeds, offset)
+	if _, found := slices.BinarySearch(f.returns, f.feeds[min(first+line, len(f.feeds)-1)]); found {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+// newLine is a line of the replacement.
+type newLine struct {
+	text string
+	old  int  // the line of the match that it is, replaces or follows
+	kept bool // it is that line, unchanged
+}
+
+// align pairs the lines of a replacement with those that it replaces.
+func align(old, replacement string) []newLine {
+	from, to := strings.Split(old, "\n"), strings.Split(replacement, "\n")
+	lines := make([]newLine, 0, len(to))
+	last := lcs.Diff{Start: len(from), End: len(from), ReplStart: len(to), ReplEnd: len(to)}
+	for _, change := range append(lcs.DiffLines(from, to), last) {
+		for i := len(lines); i < change.ReplStart; i++ {
+			lines = append(lines, newLine{text: to[i], old: change.Start - change.ReplStart + i, kept: true})
+		}
+		for i := change.ReplStart; i < change.ReplEnd; i++ {
+			lines = append(lines, newLine{text: to[i], old: max(min(change.Start+i-change.ReplStart, change.End-1), 0)})
+		}
+	}
+	return lines
+}
+
+// render writes lines in place of text[start:end]. A kept line is copied from the
+// text, and every line ends as its counterpart does.
+func (f flattened) render(out *strings.Builder, start, end int, lines []newLine) {
+	matched := strings.Split(f.text[start:end], "\n")
+	// A match that stops after a line feed has no part in the line that follows.
+	lastLine := strings.Count(strings.TrimSuffix(f.text[start:end], "\n"), "\n")
+	for i, line := range lines {
+		if line.kept {
+			line.text = matched[line.old]
+		}
+		out.WriteString(line.text)
+		switch {
+		case i == len(lines)-1:
+		case !line.kept && strings.HasSuffix(line.text, "\r"):
+			out.WriteByte('\n')
+		default:
+			out.WriteString(f.endOf(start, min(line.old, lastLine)))
+		}
+	}
 }

@@ -37,16 +37,24 @@ func TestApply(t *testing.T) {
 		"no expansion":             {text: "x", old: "x", new: `$& $1 \1`, want: `$& $1 \1`},
 		"all without overlap":      {text: "aaaaa", old: "aa", new: "b", all: true, want: "bba"},
 
-		"spaces for tabs":         {text: "f {\n\tone\n\ttwo\n}\n", old: "    one\n    two", new: "    one\n    if x {\n        y\n    }", want: "f {\n\tone\n\tif x {\n\t\ty\n\t}\n}\n", loose: true},
-		"two spaces for tabs":     {text: "\t\tone\n", old: "    one\n", new: "    one\n      two\n  end\n", want: "\t\tone\n\t\t\ttwo\n\tend\n", loose: true},
-		"tabs for spaces":         {text: "a:\n  b\n  c\n", old: "\tb\n\tc", new: "\tb\n\t\td", want: "a:\n  b\n    d\n", loose: true},
-		"dedented":                {text: "\t\tif a {\n\t\t\tb\n\t\t}\n", old: "if a {\n    b\n}", new: "if a {\n    b\n    c\n}", want: "\t\tif a {\n\t\t\tb\n\t\t\tc\n\t\t}\n", loose: true},
+		"spaces for tabs": {text: "f {\n\tone\n\ttwo\n}\n", old: "    one\n    two",
+			new: "    one\n    if x {\n        y\n    }", want: "f {\n\tone\n\tif x {\n\t\ty\n\t}\n}\n", loose: true},
+		"two spaces for tabs": {text: "\t\tone\n", old: "    one\n",
+			new: "    one\n      two\n  end\n", want: "\t\tone\n\t\t\ttwo\n\tend\n", loose: true},
+		"tabs for spaces": {text: "a:\n  b\n  c\n", old: "\tb\n\tc", new: "\tb\n\t\td", want: "a:\n  b\n    d\n", loose: true},
+		"dedented": {text: "\t\tif a {\n\t\t\tb\n\t\t}\n", old: "if a {\n    b\n}",
+			new: "if a {\n    b\n    c\n}", want: "\t\tif a {\n\t\t\tb\n\t\t\tc\n\t\t}\n", loose: true},
 		"dedented, first changed": {text: "    a\n    b\n", old: "a\nb", new: "z\na\nb", want: "    z\n    a\n    b\n", loose: true},
-		"from mid-line":           {text: "\tx := f(\n\t\t1, 2)\n", old: "f(\n        1", new: "g(\n        3", want: "\tx := g(\n\t\t3, 2)\n", loose: true},
-		"a line put before":       {text: "\tif a {\n\t\tb\n", old: "if a {\n        b", new: "z\n    if a {\n        b", want: "\tz\n\tif a {\n\t\tb\n", loose: true},
-		"two spaces for four":     {text: "a\n    b\n        c\n", old: "  b\n    c", new: "  b\n    c\n      d", want: "a\n    b\n        c\n            d\n", loose: true},
-		"trailing space is kept":  {text: "a  \r\n \r\nb\t\r\nc\r\n", old: "a\n\nb\nc", new: "a\n\nb\nd", want: "a  \r\n \r\nb\t\r\nd\r\n", loose: true},
-		"a comment's odd space":   {text: "\t/*\n\t * a\n\t */\n", old: "    /*\n     * a", new: "    /*\n     * a\n     * b", want: "\t/*\n\t * a\n\t * b\n\t */\n", loose: true},
+		"from mid-line": {text: "\tx := f(\n\t\t1, 2)\n", old: "f(\n        1",
+			new: "g(\n        3", want: "\tx := g(\n\t\t3, 2)\n", loose: true},
+		"a line put before": {text: "\tif a {\n\t\tb\n", old: "if a {\n        b",
+			new: "z\n    if a {\n        b", want: "\tz\n\tif a {\n\t\tb\n", loose: true},
+		"two spaces for four": {text: "a\n    b\n        c\n", old: "  b\n    c",
+			new: "  b\n    c\n      d", want: "a\n    b\n        c\n            d\n", loose: true},
+		"trailing space is kept": {text: "a  \r\n \r\nb\t\r\nc\r\n", old: "a\n\nb\nc",
+			new: "a\n\nb\nd", want: "a  \r\n \r\nb\t\r\nd\r\n", loose: true},
+		"a comment's odd space": {text: "\t/*\n\t * a\n\t */\n", old: "    /*\n     * a",
+			new: "    /*\n     * a\n     * b", want: "\t/*\n\t * a\n\t * b\n\t */\n", loose: true},
 		"blank lines stay bare":   {text: "\ta\n", old: "    a", new: "    a\n\n    b", want: "\ta\n\n\tb\n", loose: true},
 		"a whole line is deleted": {text: "\ta\n\tb\n", old: "    a\n", new: "", want: "\tb\n", loose: true},
 		"the first line goes":     {text: "\ta\n\tb\n", old: "a\n    b", new: "    b", want: "\tb\n", loose: true},
@@ -99,8 +107,10 @@ func TestRewrite(t *testing.T) {
 
 func TestNearest(t *testing.T) {
 	filler := strings.Repeat("var unrelated = true\n", 50)
-	got := splice.Nearest(filler+"func add(a, b int) int {\r\n\treturn a - b\r\n}\r\n"+filler, "func add(a, b int) int {\n\treturn a + b\n}")
-	if !strings.Contains(got, "first differ at line 52") || !strings.Contains(got, "    52│ \treturn a - b\n") || strings.Count(got, "\n") != 7 {
+	got := splice.Nearest(filler+"func add(a, b int) int {\r\n\treturn a - b\r\n}\r\n"+filler,
+		"func add(a, b int) int {\n\treturn a + b\n}")
+	if !strings.Contains(got, "first differ at line 52") ||
+		!strings.Contains(got, "    52│ \treturn a - b\n") || strings.Count(got, "\n") != 7 {
 		t.Errorf("got:\n%s", got)
 	}
 	got = splice.Nearest(strings.Repeat("é;", 100_000)+"function boot(now){}"+strings.Repeat("é;", 100_000), "function boot(later)")
@@ -142,7 +152,8 @@ func TestNewLinesFollowAUniformFile(t *testing.T) {
 			old = text[len(text)/2:]
 		}
 		got, err := splice.Apply(strings.ReplaceAll(text, "\n", end), splice.Edit{Old: old, New: replacement, All: true})
-		if want := strings.ReplaceAll(strings.ReplaceAll(text, old, replacement), "\n", end); err != nil || got.Text != want || got.Count != strings.Count(text, old) {
+		if want := strings.ReplaceAll(strings.ReplaceAll(text, old, replacement),
+			"\n", end); err != nil || got.Text != want || got.Count != strings.Count(text, old) {
 			t.Fatalf("got %q, %v; want %q", got.Text, err, want)
 		}
 	})

@@ -2,7 +2,7 @@
 // is pure.
 //
 // A file can hold lines that only look like markers: a heading's underline, or a
-// whole example in a manual. They are told from git's own by the versions that
+// whole example in a manual. They are distinguished from git's own through the versions that
 // were merged, which hold the look-alikes and not the markers.
 package conflict
 
@@ -12,11 +12,11 @@ import (
 	"strings"
 )
 
-// UsualSize is the length of a marker, unless a git attribute sets another.
-const UsualSize = 7
+// DefaultSize is the length of a marker, unless a git attribute sets another.
+const DefaultSize = 7
 
-// horizon is how many marker-like lines one conflict may span.
-const horizon = 24
+// maxMarkers is how many marker-like lines one conflict may span.
+const maxMarkers = 24
 
 const byteOrderMark = "\ufeff"
 
@@ -49,12 +49,17 @@ type marker struct {
 // only guess.
 func Parse(content string, size int, versions Versions) (File, error) {
 	f := File{versions: versions}
-	if rest, marked := strings.CutPrefix(content, byteOrderMark); marked && kindOf(rest[:strings.IndexByte(rest, '\n')+1], size) == '<' {
-		f.mark, content = byteOrderMark, rest
+	rest, marked := strings.CutPrefix(content, byteOrderMark)
+	if marked && kindOf(rest[:strings.IndexByte(rest, '\n')+1], size) == '<' {
+		f.mark = byteOrderMark
+		content = rest
 	}
 	f.lines = slices.Collect(strings.Lines(content))
-	p := parser{lines: f.lines, merged: asLines(content), base: asLines(versions.Base), ours: asLines(versions.Ours), theirs: asLines(versions.Theirs)}
-	p.lookAlikes = slices.ContainsFunc([]string{p.base, p.ours, p.theirs}, func(version string) bool {
+	p := parser{
+		lines: f.lines, merged: normalize(content), base: normalize(versions.Base),
+		ours: normalize(versions.Ours), theirs: normalize(versions.Theirs),
+	}
+	p.hasLookAlikes = slices.ContainsFunc([]string{p.base, p.ours, p.theirs}, func(version string) bool {
 		return len(markersIn(slices.Collect(strings.Lines(version)), size)) > 0
 	})
 	markers, next := markersIn(f.lines, size), 0
@@ -62,11 +67,12 @@ func Parse(content string, size int, versions Versions) (File, error) {
 		if m.kind != '<' || m.line < next {
 			continue
 		}
-		readings := p.conflictAt(markers[i:min(i+horizon, len(markers))])
+		candidates := p.conflictAt(markers[i:min(i+maxMarkers, len(markers))])
 		switch {
-		case len(readings) == 1:
-			f.Conflicts, next = append(f.Conflicts, readings[0]), readings[0].Close+1
-		case len(readings) > 1 || !p.quoted(m.line, m.line):
+		case len(candidates) == 1:
+			f.Conflicts = append(f.Conflicts, candidates[0])
+			next = candidates[0].Close + 1
+		case len(candidates) > 1 || !p.preexisting(m.line, m.line):
 			return File{}, fmt.Errorf("the markers from line %d on are incomplete, or can be read in more than one way", m.line+1)
 		}
 	}
@@ -96,9 +102,9 @@ func kindOf(line string, size int) byte {
 	return line[0]
 }
 
-// asLines puts text in a form in which containing it means having its whole
-// lines, whatever their ends: a checkout can have others than the repository.
-func asLines(text string) string {
+// normalize gives text LF line ends and a newline on both sides, so that a substring
+// match is a match of whole lines. A checkout's line ends can differ from the repository's.
+func normalize(text string) string {
 	text = strings.ReplaceAll(strings.TrimPrefix(text, byteOrderMark), "\r\n", "\n")
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
@@ -108,39 +114,41 @@ func asLines(text string) string {
 
 type parser struct {
 	lines                      []string
-	merged, base, ours, theirs string // as asLines gives them
-	lookAlikes                 bool
+	merged, base, ours, theirs string // normalized
+	hasLookAlikes              bool
 }
 
 // has reports whether a version has the lines between two others.
 func (p parser) has(version string, after, before int) bool {
-	return strings.Contains(version, asLines(strings.Join(p.lines[after+1:max(before, after+1)], "")))
+	return strings.Contains(version, normalize(strings.Join(p.lines[after+1:max(before, after+1)], "")))
 }
 
-// quoted reports whether the lines from first to last were there before the merge.
-func (p parser) quoted(first, last int) bool {
-	return p.lookAlikes && (p.has(p.ours, first-1, last+1) || p.has(p.theirs, first-1, last+1))
+// preexisting reports whether the lines from first to last were there before the merge.
+func (p parser) preexisting(first, last int) bool {
+	return p.hasLookAlikes && (p.has(p.ours, first-1, last+1) || p.has(p.theirs, first-1, last+1))
 }
 
-// inherited reports whether a marked block was there before the merge. It was,
-// even if the merge changed it inside, when its closing line is no commoner now.
-func (p parser) inherited(open, end int) bool {
-	closing := asLines(p.lines[end])
-	return p.quoted(open, end) ||
-		p.lookAlikes && strings.Count(p.merged, closing) <= max(strings.Count(p.ours, closing), strings.Count(p.theirs, closing))
+// blockPreexisting reports whether a marked block was there before the merge. It was,
+// even if the merge changed it inside, when its closing line occurs no more often than before.
+func (p parser) blockPreexisting(open, end int) bool {
+	closing := normalize(p.lines[end])
+	return p.preexisting(open, end) ||
+		p.hasLookAlikes && strings.Count(p.merged, closing) <= max(strings.Count(p.ours, closing), strings.Count(p.theirs, closing))
 }
 
 // conflictAt returns the ways to read a conflict that the first of some markers opens.
 func (p parser) conflictAt(markers []marker) []Conflict {
-	if p.lookAlikes {
-		if readings := p.readings(markers); len(readings) > 0 {
+	if p.hasLookAlikes {
+		if candidates := p.candidates(markers); len(candidates) > 0 {
 			// The conflict could as well begin at a later marker.
 			for i, m := range markers {
-				if i > 0 && m.kind == '<' && m.line < readings[0].Close {
-					readings = append(readings, slices.DeleteFunc(p.readings(markers[i:]), func(c Conflict) bool { return c.Close != readings[0].Close })...)
+				if i > 0 && m.kind == '<' && m.line < candidates[0].Close {
+					candidates = append(candidates, slices.DeleteFunc(p.candidates(markers[i:]), func(c Conflict) bool {
+						return c.Close != candidates[0].Close
+					})...)
 				}
 			}
-			return readings
+			return candidates
 		}
 	}
 	// With no help from the versions, as after an edit by hand, only the plain shape will do.
@@ -157,15 +165,15 @@ func (p parser) conflictAt(markers []marker) []Conflict {
 	default:
 		return nil
 	}
-	if p.inherited(c.Open, c.Close) {
+	if p.blockPreexisting(c.Open, c.Close) {
 		return nil
 	}
 	return []Conflict{c}
 }
 
-// readings returns the ways to take markers for a conflict in which each
+// candidates returns the ways to read markers as a conflict in which each
 // section comes from its version.
-func (p parser) readings(markers []marker) []Conflict {
+func (p parser) candidates(markers []marker) []Conflict {
 	var found []Conflict
 	open := markers[0].line
 	for b, base := range markers {
@@ -177,18 +185,69 @@ func (p parser) readings(markers []marker) []Conflict {
 				continue
 			}
 			for _, end := range markers[b+s:] {
-				if end.kind != '>' || !p.has(p.theirs, split.line, end.line) || p.inherited(open, end.line) {
+				if end.kind != '>' || !p.has(p.theirs, split.line, end.line) || p.blockPreexisting(open, end.line) {
 					continue
 				}
 				found = append(found, Conflict{Open: open, base: base.line, split: split.line, Close: end.line})
 			}
 		}
 	}
-	// A closing marker that a longer reading finds in theirs is a look-alike. That
-	// tells nothing if the two are the same line.
+	// A closing marker that a longer candidate finds in theirs is a look-alike. That
+	// proves nothing if the two are the same line.
 	last := open
 	for _, c := range found {
 		last = max(last, c.Close)
 	}
 	return slices.DeleteFunc(found, func(c Conflict) bool { return p.lines[c.Close] != p.lines[last] })
+}
+
+// Strategy is which side of a conflict to keep.
+type Strategy string
+
+// The strategies. Both keeps ours and then theirs.
+const (
+	Both   Strategy = "both"
+	Ours   Strategy = "ours"
+	Theirs Strategy = "theirs"
+)
+
+// Resolve returns the content with some of its conflicts, given in their order,
+// resolved. Every byte outside them stays.
+func (f File) Resolve(strategy Strategy, conflicts ...Conflict) string {
+	var out strings.Builder
+	out.WriteString(f.mark)
+	next := 0
+	for _, c := range conflicts {
+		out.WriteString(strings.Join(f.lines[next:c.Open], ""))
+		kept := f.keep(strategy, c)
+		if f.mark != "" && c.Open == 0 {
+			kept = strings.TrimPrefix(kept, f.mark)
+		}
+		out.WriteString(kept)
+		next = c.Close + 1
+	}
+	out.WriteString(strings.Join(f.lines[next:], ""))
+	return out.String()
+}
+
+func (f File) keep(strategy Strategy, c Conflict) string {
+	ours, theirs := strings.Join(f.lines[c.Open+1:c.base], ""), strings.Join(f.lines[c.split+1:c.Close], "")
+	switch strategy {
+	case Ours:
+		theirs = ""
+	case Theirs:
+		ours = ""
+	}
+	last := f.versions.Theirs
+	if theirs == "" {
+		last = f.versions.Ours
+	} else if ours != "" && c.Open == 0 {
+		theirs = strings.TrimPrefix(theirs, byteOrderMark) // each side began a file
+	}
+	kept := ours + theirs
+	// Git ends a side's last line so that a marker can follow it.
+	if c.Close == len(f.lines)-1 && last != "" && !strings.HasSuffix(last, "\n") {
+		kept = strings.TrimSuffix(strings.TrimSuffix(kept, "\n"), "\r")
+	}
+	return kept
 }

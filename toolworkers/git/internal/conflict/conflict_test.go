@@ -39,7 +39,7 @@ func TestResolve(t *testing.T) {
 		versions := Versions{Base: marked(c.base), Ours: marked(c.ours), Theirs: marked(c.theirs)}
 		for _, ends := range []string{"\n", "\r\n"} {
 			checkedOut := strings.NewReplacer("\n", ends).Replace
-			file, err := Parse(checkedOut(marked(c.file)), UsualSize, versions)
+			file, err := Parse(checkedOut(marked(c.file)), DefaultSize, versions)
 			for strategy, want := range map[Strategy]string{Both: c.both, Ours: c.ours, Theirs: c.theirs} {
 				if got := file.Resolve(strategy, file.Conflicts...); err != nil || got != checkedOut(marked(want)) {
 					t.Errorf("%s, %s: got %q, %v; want %s", name, strategy, got, err, want)
@@ -63,7 +63,7 @@ func TestTheEndsOfAFileAreKept(t *testing.T) {
 		{marked("< " + mark + "o = " + mark + "t >"), mark + "o\n", mark + "t\n", Theirs, mark + "t\n"},
 		{mark + marked("< o = t >"), "o\n", "t\n", Theirs, mark + "t\n"},
 	} {
-		file, err := Parse(c.file, UsualSize, Versions{Ours: c.ours, Theirs: c.theirs})
+		file, err := Parse(c.file, DefaultSize, Versions{Ours: c.ours, Theirs: c.theirs})
 		if got := file.Resolve(c.strategy, file.Conflicts...); err != nil || got != c.want {
 			t.Errorf("%q, %s: got %q, %v; want %q", c.file, c.strategy, got, err, c.want)
 		}
@@ -71,14 +71,15 @@ func TestTheEndsOfAFileAreKept(t *testing.T) {
 }
 
 func TestAConflictEditedByHand(t *testing.T) {
-	file, err := Parse(marked("H = < edited = t >"), UsualSize, Versions{Ours: marked("H = o"), Theirs: marked("H = t")})
+	file, err := Parse(marked("H = < edited = t >"), DefaultSize, Versions{Ours: marked("H = o"), Theirs: marked("H = t")})
 	if got := file.Resolve(Both, file.Conflicts...); err != nil || got != marked("H = edited t") {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
 
 func TestAnExampleThatBothSidesChanged(t *testing.T) {
-	file, err := Parse(marked("< X = Y >"), UsualSize, Versions{Base: marked("< x = y >"), Ours: marked("< X = y >"), Theirs: marked("< x = Y >")})
+	file, err := Parse(marked("< X = Y >"), DefaultSize,
+		Versions{Base: marked("< x = y >"), Ours: marked("< X = y >"), Theirs: marked("< x = Y >")})
 	if err != nil || len(file.Conflicts) > 0 {
 		t.Errorf("got %v, %v", file.Conflicts, err)
 	}
@@ -86,7 +87,7 @@ func TestAnExampleThatBothSidesChanged(t *testing.T) {
 
 func TestItNeverGuesses(t *testing.T) {
 	for _, content := range []string{"a < o = t", "a < o t >", "a < x = y = z >", "a < < o = t > = u >"} {
-		if _, err := Parse(marked(content), UsualSize, Versions{}); err == nil || !strings.Contains(err.Error(), "line 2") {
+		if _, err := Parse(marked(content), DefaultSize, Versions{}); err == nil || !strings.Contains(err.Error(), "line 2") {
 			t.Errorf("%s: got %v", content, err)
 		}
 	}
@@ -116,14 +117,16 @@ func TestAgreesWithGit(t *testing.T) {
 	conflicts, refused := 0, 0
 	for range 100 {
 		base := change(nil, 20)
-		versions := Versions{marked(strings.Join(base, " ")), marked(strings.Join(change(base, 4), " ")), marked(strings.Join(change(base, 4), " "))}
+		versions := Versions{
+			marked(strings.Join(base, " ")), marked(strings.Join(change(base, 4), " ")), marked(strings.Join(change(base, 4), " ")),
+		}
 		for name, content := range map[string]string{"base": versions.Base, "ours": versions.Ours, "theirs": versions.Theirs} {
 			if err := os.WriteFile(filepath.Join(folder, name), []byte(content), 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}
 		content := merge("--quiet")
-		file, err := Parse(content, UsualSize, versions)
+		file, err := Parse(content, DefaultSize, versions)
 		conflicts += len(file.Conflicts)
 		if err != nil {
 			refused++ // look-alikes as dense as these often allow two readings
@@ -144,7 +147,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(marked("a < o | b = t > z"), marked("a o z"), marked("a t z"))
 	f.Add(byteOrderMark+marked("< O = o = T = t > < ="), marked("O = o < ="), "T\r\n=======\r\nt")
 	f.Fuzz(func(t *testing.T, content, ours, theirs string) {
-		file, err := Parse(content, UsualSize, Versions{Ours: ours, Theirs: theirs})
+		file, err := Parse(content, DefaultSize, Versions{Ours: ours, Theirs: theirs})
 		if err != nil {
 			return
 		}
@@ -159,7 +162,8 @@ func FuzzParse(f *testing.F) {
 			next = c.Close + 1
 			before, after := strings.Join(lines[:c.Open], ""), strings.Join(lines[next:], "")
 			for _, strategy := range []Strategy{Both, Ours, Theirs} {
-				if got := file.Resolve(strategy, c); !strings.HasPrefix(got, before) || !strings.HasSuffix(got, after) || len(got) >= len(content) {
+				if got := file.Resolve(strategy, c); !strings.HasPrefix(got, before) ||
+					!strings.HasSuffix(got, after) || len(got) >= len(content) {
 					t.Fatalf("%s changed what is outside %+v: %q", strategy, c, got)
 				}
 			}

@@ -23,12 +23,11 @@ import (
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
-// maxMessage bounds one message from a server.
 const maxMessage = 16 << 20
 
 var errTooLarge = fmt.Errorf("sent a message of more than %d MB", maxMessage>>20)
 
-// child is a server's process. Its methods take a nil child for a remote server.
+// child is a server's process. It is nil for a remote server, which exitsWithin and recentOutput allow.
 type child struct {
 	runner   *process.Runner
 	process  *process.Process
@@ -39,9 +38,11 @@ type child struct {
 	stopOnce sync.Once
 }
 
-func (s *Server) spawn(ctx context.Context, l *link) (_ *child, err error) {
+func (s *Server) spawn(ctx context.Context, conn *connection) (_ *child, err error) {
 	spec := s.spec
-	command := process.Command{Argv: append([]string{spec.Command}, spec.Args...), Dir: spec.Dir, Scope: process.Scope{Workspace: spec.Workspace}}
+	command := process.Command{
+		Argv: append([]string{spec.Command}, spec.Args...), Dir: spec.Dir, Scope: process.Scope{Workspace: spec.Workspace},
+	}
 	for name, value := range spec.Env {
 		command.Env = append(command.Env, name+"="+value)
 	}
@@ -49,7 +50,7 @@ func (s *Server) spawn(ctx context.Context, l *link) (_ *child, err error) {
 		if command.Scope.Confinement, err = s.confine(ctx); err != nil {
 			return nil, err
 		}
-		// What the user has named for the server stays in its sight.
+		// Paths that the user gave the server stay readable in the sandbox.
 		for _, path := range append(slices.Clone(command.Argv), spec.Dir) {
 			if filepath.IsAbs(path) {
 				command.Scope.Confinement.Readable = append(command.Scope.Confinement.Readable, pathglob.Quote(path))
@@ -62,11 +63,11 @@ func (s *Server) spawn(ctx context.Context, l *link) (_ *child, err error) {
 	}
 	defer stdin.Close()
 	messages, sink := io.Pipe()
-	// The sandbox keeps in sight the folders that the runner's environment names.
+	// Folders that the runner's environment names stay visible in the sandbox.
 	runner := process.Folders{Others: spec.Private}.NewRunner(slices.Concat(spec.Environ, command.Env))
 	c := &child{runner: runner, input: input, messages: messages, log: &tail{masks: s.masks}, stopping: make(chan struct{})}
 	command.Stdin, command.Stderr = stdin, c.log
-	command.Stdout = &sieve{messages: sink, noise: c.log, overflow: func() { s.fail(l, errTooLarge) }}
+	command.Stdout = &messageFilter{messages: sink, log: c.log, overflow: func() { s.fail(conn, errTooLarge) }}
 	if c.process, err = c.runner.Start(command); err != nil {
 		c.runner.Close()
 		_ = input.Close()
@@ -80,23 +81,24 @@ func (s *Server) spawn(ctx context.Context, l *link) (_ *child, err error) {
 		_ = sink.Close()
 	}()
 	if spec.MaxMemoryMB > 0 || spec.MaxCPUPercent > 0 {
-		go c.hold(spec.Limits, func(why error) { s.fail(l, why) })
+		go c.enforceLimits(spec.Limits, func(why error) { s.fail(conn, why) })
 	}
 	return c, nil
 }
 
 func (c *child) transport() sdk.Transport {
-	return &sdk.IOTransport{Reader: c.messages, Writer: c.input, MaxLineLength: -1} // the sieve has the limit
+	return &sdk.IOTransport{Reader: c.messages, Writer: c.input, MaxLineLength: -1} // messageFilter enforces the limit
 }
 
-// stop ends the input, which is how the protocol says goodbye, and then all that is
-// left. Only a server that has answered is waited for.
-func (c *child) stop(politely bool) {
+// stop closes the server's input, which is the protocol's shutdown, and then kills what is
+// left. With graceful, it first gives the server time to exit.
+func (c *child) stop(graceful bool) {
 	c.stopOnce.Do(func() {
 		close(c.stopping)
-		_, _ = c.input.Close(), c.messages.Close()
-		if politely {
-			c.exitsWithin(farewell)
+		_ = c.input.Close()
+		_ = c.messages.Close()
+		if graceful {
+			c.exitsWithin(exitGrace)
 		}
 		c.runner.Close()
 	})
@@ -122,44 +124,44 @@ func (c *child) exit() string {
 	return fmt.Sprintf("exited with status %d", exit.Code)
 }
 
-func (c *child) lastWords() string {
+func (c *child) recentOutput() string {
 	if c == nil || c.log.String() == "" {
 		return ""
 	}
 	return ". It last printed:\n" + c.log.String()
 }
 
-// sieve passes on the lines that are messages. Servers print banners and logs
+// messageFilter passes on the lines that are messages. Servers print banners and logs
 // between them, on which the SDK would give up.
-type sieve struct {
-	messages, noise io.Writer
-	overflow        func()
-	line            []byte
+type messageFilter struct {
+	messages, log io.Writer
+	overflow      func()
+	line          []byte
 }
 
-func (s *sieve) Write(written []byte) (int, error) {
+func (s *messageFilter) Write(written []byte) (int, error) {
 	for piece := range bytes.Lines(written) {
 		s.line = append(s.line, piece...)
 		if len(s.line) > maxMessage {
 			s.line = nil
 			s.overflow()
 		} else if bytes.HasSuffix(piece, []byte("\n")) {
-			s.sort(bytes.TrimSpace(s.line))
+			s.route(bytes.TrimSpace(s.line))
 			s.line = nil
 		}
 	}
 	return len(written), nil
 }
 
-// sort also finds a message after a prompt or a progress bar that has no line end.
-func (s *sieve) sort(line []byte) {
+// route also finds a message after a prompt or a progress bar that has no line end.
+func (s *messageFilter) route(line []byte) {
 	if start := bytes.IndexByte(line, '{'); start >= 0 {
 		if _, err := jsonrpc.DecodeMessage(line[start:]); err == nil && bytes.HasSuffix(line, []byte("}")) {
 			_, _ = s.messages.Write(append(line[start:], '\n')) // it fails once the connection is over
 			return
 		}
 	}
-	_, _ = s.noise.Write(append(line, '\n'))
+	_, _ = s.log.Write(append(line, '\n'))
 }
 
 // tail keeps the end of what a server prints.
@@ -170,7 +172,7 @@ type tail struct {
 }
 
 func (t *tail) Write(written []byte) (int, error) {
-	const keep = 16 << 10 // so much more than is shown that no half of a secret is
+	const keep = 16 << 10 // far more than is shown, so that a secret cut at the start is never shown
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.kept = append(t.kept, written...)

@@ -17,22 +17,19 @@ import (
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
-// What every provider takes in one result.
-const (
-	maxImages = 8
-)
+// maxImages is how many images every provider accepts in one result.
+const maxImages = 8
 
-// page gathers the parts of a result.
-type page struct {
+type resultBuilder struct {
 	parts  []string
 	images []tool.Image
 }
 
-func (p *page) say(format string, values ...any) {
+func (p *resultBuilder) addf(format string, values ...any) {
 	p.parts = append(p.parts, fmt.Sprintf(format, values...))
 }
 
-func (p *page) reply() Reply {
+func (p *resultBuilder) reply() Reply {
 	return Reply{Output: cmp.Or(strings.Join(p.parts, "\n"), "The result is empty."), Images: p.images}
 }
 
@@ -41,7 +38,7 @@ func callTool(ctx context.Context, session *sdk.ClientSession, request Request) 
 	if err != nil {
 		return Reply{}, err
 	}
-	var p page
+	var p resultBuilder
 	for _, content := range result.Content {
 		p.add(content)
 	}
@@ -51,7 +48,7 @@ func callTool(ctx context.Context, session *sdk.ClientSession, request Request) 
 	return reply, nil
 }
 
-func (p *page) add(content sdk.Content) {
+func (p *resultBuilder) add(content sdk.Content) {
 	switch content := content.(type) {
 	case *sdk.TextContent:
 		p.parts = append(p.parts, content.Text)
@@ -60,16 +57,16 @@ func (p *page) add(content sdk.Content) {
 	case *sdk.AudioContent:
 		p.addBinary(content.MIMEType, content.Data)
 	case *sdk.ResourceLink:
-		p.say("[Resource %s]", describe(content.URI, content.Name, content.MIMEType, content.Description))
+		p.addf("[Resource %s]", describe(content.URI, content.Name, content.MIMEType, content.Description))
 	case *sdk.EmbeddedResource:
 		p.addResource(content.Resource, true)
 	default:
-		p.say("[Content of a kind that cannot be shown.]")
+		p.addf("[Content of a kind that cannot be shown.]")
 	}
 }
 
-// addStructured leaves out what the text has already, as it should by the protocol.
-func (p *page) addStructured(structured any) {
+// addStructured skips structured content that the text repeats, as the protocol recommends it does.
+func (p *resultBuilder) addStructured(structured any) {
 	if structured == nil {
 		return
 	}
@@ -91,31 +88,31 @@ func (p *page) addStructured(structured any) {
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(structured) // it came as JSON
-	p.say("%s", bytes.TrimSpace(encoded.Bytes()))
+	p.addf("%s", bytes.TrimSpace(encoded.Bytes()))
 }
 
-// addBinary holds back a picture that a provider would refuse, since it would spoil
+// addBinary omits an image that a provider would refuse, since it would break
 // every later request.
-func (p *page) addBinary(claimedType string, data []byte) {
+func (p *resultBuilder) addBinary(claimedType string, data []byte) {
 	picture, err := attach.Picture{}, attach.ErrNoImage
 	if len(p.images) < maxImages {
 		picture, err = attach.Fit(data)
 	}
 	if err != nil {
-		p.say("[%d bytes of %s, which cannot be shown.]", len(data), cmp.Or(claimedType, "binary data"))
+		p.addf("[%d bytes of %s, which cannot be shown.]", len(data), cmp.Or(claimedType, "binary data"))
 		return
 	}
 	name := fmt.Sprintf("image-%d.%s", len(p.images)+1, strings.TrimPrefix(picture.MediaType, "image/"))
 	p.images = append(p.images, tool.Image{Name: name, MediaType: picture.MediaType, Data: picture.Data})
-	p.say("[Image %s, %d bytes.]", name, len(data))
+	p.addf("[Image %s, %d bytes.]", name, len(data))
 }
 
-func (p *page) addResource(resource *sdk.ResourceContents, named bool) {
+func (p *resultBuilder) addResource(resource *sdk.ResourceContents, named bool) {
 	if resource == nil {
 		return
 	}
 	if named {
-		p.say("[Resource %s]", resource.URI)
+		p.addf("[Resource %s]", resource.URI)
 	}
 	if utf8.Valid(resource.Blob) && !bytes.ContainsRune(resource.Blob, 0) {
 		p.parts = append(p.parts, resource.Text+string(resource.Blob))
@@ -138,7 +135,7 @@ func readResource(ctx context.Context, session *sdk.ClientSession, uri string) (
 	if err != nil {
 		return Reply{}, err
 	}
-	var p page
+	var p resultBuilder
 	for _, resource := range result.Contents {
 		p.addResource(resource, len(result.Contents) > 1)
 	}
@@ -146,12 +143,12 @@ func readResource(ctx context.Context, session *sdk.ClientSession, uri string) (
 }
 
 func listResources(ctx context.Context, session *sdk.ClientSession) (Reply, error) {
-	var p page
+	var p resultBuilder
 	for template, err := range session.ResourceTemplates(ctx, nil) {
 		if err != nil || len(p.parts) >= maxListed { // many servers have no such list
 			break
 		} else if template != nil {
-			p.say("%s", describe(template.URITemplate, "a template", template.Name, template.MIMEType, template.Description))
+			p.addf("%s", describe(template.URITemplate, "a template", template.Name, template.MIMEType, template.Description))
 		}
 	}
 	for resource, err := range session.Resources(ctx, nil) {
@@ -159,10 +156,10 @@ func listResources(ctx context.Context, session *sdk.ClientSession) (Reply, erro
 		case err != nil:
 			return Reply{}, err
 		case len(p.parts) >= maxListed:
-			p.say("[There are more.]")
+			p.addf("[There are more.]")
 			return p.reply(), nil
 		case resource != nil:
-			p.say("%s", describe(resource.URI, resource.Name, resource.MIMEType, resource.Description))
+			p.addf("%s", describe(resource.URI, resource.Name, resource.MIMEType, resource.Description))
 		}
 	}
 	return p.reply(), nil

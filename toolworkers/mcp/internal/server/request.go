@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,7 +12,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -31,14 +34,14 @@ const (
 type Request struct {
 	Verb Verb `json:"verb"`
 	// Subject is the tool's name, the resource's URI, or the digest of the catalog
-	// that the asker has.
+	// that the caller has.
 	Subject   string          `json:"subject,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 }
 
 // Reply has the server's secrets masked.
 type Reply struct {
-	Catalog *Catalog     `json:"catalog,omitempty"` // nil if the asker has it
+	Catalog *Catalog     `json:"catalog,omitempty"` // nil if the caller has it
 	Output  string       `json:"output,omitempty"`
 	Images  []tool.Image `json:"images,omitempty"`
 	Failed  bool         `json:"failed,omitempty"`
@@ -50,21 +53,21 @@ type Reply struct {
 // that ctx ended.
 func (s *Server) Do(ctx context.Context, request Request) (Reply, error) {
 	for retried := false; ; retried = true {
-		l, err := s.connected(ctx)
+		conn, err := s.connected(ctx)
 		if err != nil {
 			return Reply{}, fmt.Errorf("the MCP server %s %w", s.spec.Name, err)
 		}
 		if request.Verb == ListTools {
-			if catalog := s.refresh(ctx, l); catalog.Digest != request.Subject {
+			if catalog := s.refresh(ctx, conn); catalog.Digest != request.Subject {
 				return Reply{Catalog: catalog}, nil
 			}
 			return Reply{}, nil
 		}
 		began := time.Now()
-		var taken atomic.Bool
-		reply, err := s.send(context.WithValue(ctx, receipt{}, &taken), l, request)
-		if errors.Is(err, sdk.ErrSessionMissing) && !taken.Load() && !retried {
-			s.fail(l, errors.New("forgot the session"))
+		var sent atomic.Bool
+		reply, err := s.send(context.WithValue(ctx, sentKey{}, &sent), conn, request)
+		if errors.Is(err, sdk.ErrSessionMissing) && !sent.Load() && !retried {
+			s.fail(conn, errors.New("forgot the session"))
 			continue
 		}
 		if err != nil && ctx.Err() != nil {
@@ -72,7 +75,7 @@ func (s *Server) Do(ctx context.Context, request Request) (Reply, error) {
 		}
 		took := time.Since(began)
 		if err != nil {
-			reply = s.failure(l, err)
+			reply = s.failure(conn, err)
 		}
 		s.count(reply, took)
 		reply.Output = s.masks.Mask(reply.Output)
@@ -80,60 +83,63 @@ func (s *Server) Do(ctx context.Context, request Request) (Reply, error) {
 	}
 }
 
-var errLate = errors.New("no answer in time")
+var errTimeout = errors.New("no answer in time")
 
-func (s *Server) send(ctx context.Context, l *link, request Request) (Reply, error) {
-	l.busy.Add(1)
-	defer l.busy.Add(-1)
+func (s *Server) send(ctx context.Context, conn *connection, request Request) (Reply, error) {
+	conn.busy.Add(1)
+	defer conn.busy.Add(-1)
 	ctx, cancel := context.WithTimeout(ctx, seconds(s.spec.TimeoutSeconds, defaultTimeout))
 	defer cancel()
-	defer context.AfterFunc(l.life, cancel)()
-	reply, err := within(ctx, func() (Reply, error) {
+	defer context.AfterFunc(conn.ctx, cancel)()
+	reply, err := runBounded(ctx, func() (Reply, error) {
 		switch request.Verb {
 		case CallTool:
-			return callTool(ctx, l.session, request)
+			return callTool(ctx, conn.session, request)
 		case ListResources:
-			return listResources(ctx, l.session)
+			return listResources(ctx, conn.session)
 		case ReadResource:
-			return readResource(ctx, l.session, request.Subject)
+			return readResource(ctx, conn.session, request.Subject)
 		}
 		return Reply{Failed: true, Output: "The server was started by an older Kamaji; stop it and start it again."}, nil
 	})
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = errLate
+		err = errTimeout
 	}
 	return reply, err
 }
 
-// refused reports whether the server itself answered with an error.
-func refused(err error) bool {
-	// The SDK uses these codes for faults of the connection.
+// isRPCError reports whether the server itself answered with an error.
+func isRPCError(err error) bool {
+	// The SDK uses these codes for connection errors.
 	const firstOwn, lastOwn = -32005, -32003
 	answer, ok := errors.AsType[*jsonrpc.Error](err)
 	return ok && (answer.Code < firstOwn || answer.Code > lastOwn)
 }
 
-const mayHaveActed = "\nThe call may have taken effect; check before you repeat it."
+const mayHaveTakenEffect = "\nThe call may have taken effect; check before you repeat it."
 
-// failure words a request that got no result.
-func (s *Server) failure(l *link, err error) Reply {
+// failure is the reply to a request that got no result.
+func (s *Server) failure(conn *connection, err error) Reply {
 	server := "The MCP server " + s.spec.Name
-	if refused(err) {
+	if isRPCError(err) {
 		answer, _ := errors.AsType[*jsonrpc.Error](err)
 		return Reply{Failed: true, Output: fmt.Sprintf("%s answered with error %d: %s", server, answer.Code, answer.Message)}
 	}
-	l.suspect()
-	if errors.Is(err, errLate) {
+	conn.requestCheck()
+	if errors.Is(err, errTimeout) {
 		limit := seconds(s.spec.TimeoutSeconds, defaultTimeout)
-		return Reply{Failed: true, Unknown: true, Output: fmt.Sprintf("%s did not answer within %s (timeoutSeconds sets that).%s", server, limit, mayHaveActed)}
+		return Reply{Failed: true, Unknown: true, Output: fmt.Sprintf("%s did not answer within %s (timeoutSeconds sets that).%s",
+			server, limit, mayHaveTakenEffect)}
 	}
-	if l.life.Err() == nil && l.child.exitsWithin(farewell) {
-		s.fail(l, l.explain(err, "")) // now, so that the next call starts it again
+	if conn.ctx.Err() == nil && conn.child.exitsWithin(exitGrace) {
+		s.fail(conn, conn.explain(err, "")) // now, so that the next call starts it again
 	}
-	if l.life.Err() != nil {
-		return Reply{Failed: true, Unknown: true, Output: fmt.Sprintf("%s %v%s", server, context.Cause(l.life), mayHaveActed)}
+	if conn.ctx.Err() != nil {
+		return Reply{Failed: true, Unknown: true, Output: fmt.Sprintf("%s %v%s", server, context.Cause(conn.ctx), mayHaveTakenEffect)}
 	}
-	return Reply{Failed: true, Unknown: true, Output: fmt.Sprintf("%s gave no usable answer: %v%s", server, brief(err), mayHaveActed)}
+	return Reply{
+		Failed: true, Unknown: true, Output: fmt.Sprintf("%s gave no usable answer: %v%s", server, withoutURL(err), mayHaveTakenEffect),
+	}
 }
 
 func (s *Server) count(reply Reply, took time.Duration) {
@@ -151,4 +157,84 @@ func (s *Server) count(reply Reply, took time.Duration) {
 		s.failures = 0
 	}
 	s.publish()
+}
+
+const (
+	// maxListed stops endless pagination.
+	maxListed      = 5000
+	maxDescription = 4 << 10
+)
+
+// Catalog is what a server offers. It leaves out the server's hints on what a tool
+// does, such as that it only reads: they cannot be trusted for permissions.
+type Catalog struct {
+	Digest      string `json:"digest"` // of all the rest
+	Version     string `json:"version"`
+	Description string `json:"description"`
+	Tools       []Tool `json:"tools"`
+	Resources   bool   `json:"resources"`
+}
+
+// Tool is a tool under the server's own name for it.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema"`
+}
+
+func (s *Server) list(ctx context.Context, conn *connection) error {
+	session := conn.session
+	catalog, err := runBounded(ctx, func() (*Catalog, error) { return s.readCatalog(ctx, session) })
+	if err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(catalog)
+	catalog.Digest = events.ContentHash(encoded)
+	conn.catalog.Store(catalog)
+	return err
+}
+
+func (s *Server) readCatalog(ctx context.Context, session *sdk.ClientSession) (*Catalog, error) {
+	clean := func(raw string) string { return text.Clean(s.masks.Mask(raw)) }
+	initialized := session.InitializeResult()
+	info, offers := cmp.Or(initialized.ServerInfo, &sdk.Implementation{}), cmp.Or(initialized.Capabilities, &sdk.ServerCapabilities{})
+	catalog := &Catalog{
+		Version: text.OneLine(clean(info.Version), 40), Description: text.OneLine(clean(cmp.Or(info.Description, info.Title)), 200),
+		Resources: offers.Resources != nil,
+	}
+	for listed, err := range session.Tools(ctx, nil) {
+		switch {
+		case isRPCError(err) && offers.Tools == nil:
+			return catalog, nil
+		case err != nil:
+			return nil, err
+		case len(catalog.Tools) == maxListed:
+			return nil, fmt.Errorf("it lists more than %d tools", maxListed)
+		case listed == nil || listed.Name == "":
+			continue
+		}
+		schema, _ := json.Marshal(listed.InputSchema) // it came as JSON
+		schema = []byte(s.masks.Mask(string(schema)))
+		if !json.Valid(schema) {
+			schema = []byte("{}")
+		}
+		description := text.Clip(clean(cmp.Or(listed.Description, listed.Title)), maxDescription)
+		catalog.Tools = append(catalog.Tools, Tool{Name: listed.Name, Description: description, Schema: schema})
+	}
+	return catalog, nil
+}
+
+// refresh lists the tools again if the server has said that they changed.
+func (s *Server) refresh(ctx context.Context, conn *connection) *Catalog {
+	conn.listing.Lock()
+	defer conn.listing.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, s.timing.answer)
+	defer cancel()
+	if conn.stale.Swap(false) {
+		if s.list(ctx, conn) != nil {
+			conn.stale.Store(true) // the old list is used until a later try works
+		}
+		s.update(conn, func(status *Status) { status.Describe(conn.catalog.Load()) })
+	}
+	return conn.catalog.Load()
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
@@ -21,28 +22,28 @@ const (
 	defaultStartup = time.Minute // a first run of npx downloads the server
 	defaultTimeout = 10 * time.Minute
 	maxBackOff     = time.Minute
-	// maxWait is the longest back-off that a call sits out. It fails at once on a longer one.
+	// maxWait is the longest back-off that a call waits for. It fails at once on a longer one.
 	maxWait = 2 * time.Second
 )
 
 var errStopped = errors.New("was stopped")
 
-// Spec is all that it takes to run a server.
+// Spec is everything needed to run a server.
 type Spec struct {
 	mcpconfig.Server
 	// Environ is what every server gets, besides its own Env.
 	Environ   []string `json:"environ"`
 	Workspace string   `json:"workspace"`
-	// Private folders are out of the sandbox's sight.
-	Private []string `json:"private"`
-	Board   Board    `json:"board"`
+	// Private folders are hidden in the sandbox.
+	Private   []string  `json:"private"`
+	StatusDir StatusDir `json:"board"`
 }
 
 func seconds(given float64, fallback time.Duration) time.Duration {
 	return cmp.Or(time.Duration(given*float64(time.Second)), fallback)
 }
 
-// Confine returns what a server in the sandbox is held to.
+// Confine returns the sandbox settings for a server.
 type Confine func(context.Context) (events.Confinement, error)
 
 // Server is one copy of a server. It starts nothing until it is asked something.
@@ -52,19 +53,19 @@ type Server struct {
 	masks   secrets.Set
 	timing  timing
 
-	mu       sync.Mutex
-	link     *link // the latest, which may have ended
-	closed   bool
-	failures int // in a row, with no answered request or long life between them
-	retryAt  time.Time
-	greeting greeting // the one that last worked
-	status   Status
-	post     *post
+	mu         sync.Mutex
+	connection *connection // the latest, which may have ended
+	closed     bool
+	failures   int // in a row, with no answered request or long life between them
+	retryAt    time.Time
+	handshake  handshake // the one that last worked
+	status     Status
+	statusFile *statusFile
 }
 
 // New returns a server that has not been started.
 func New(spec Spec, confine Confine) *Server {
-	return &Server{spec: spec, confine: confine, masks: spec.Masks(), timing: defaultTiming(), status: spec.stopped()}
+	return &Server{spec: spec, confine: confine, masks: spec.Masks(), timing: defaultTiming, status: spec.stopped()}
 }
 
 // backOff is the wait before a start. One crash costs none.
@@ -75,86 +76,85 @@ func backOff(failures int) time.Duration {
 	return min(500*time.Millisecond<<min(failures-2, 10), maxBackOff)
 }
 
-// Running reports whether the server is up, or on its way.
+// Running reports whether the server is running or starting.
 func (s *Server) Running() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.link != nil && s.link.life.Err() == nil
+	return s.connection != nil && s.connection.ctx.Err() == nil
 }
 
-// current returns the link, and begins one if there is none and the back-off is
-// within patience.
-func (s *Server) current(patience time.Duration) (*link, error) {
+// current returns the connection. If there is none it starts one, unless the back-off
+// is longer than maxDelay.
+func (s *Server) current(maxDelay time.Duration) (*connection, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil, errStopped
 	}
-	previous := s.link
-	if previous != nil && previous.life.Err() == nil {
+	previous := s.connection
+	if previous != nil && previous.ctx.Err() == nil {
 		return previous, nil
 	}
-	if wait := time.Until(s.retryAt); wait > patience {
-		return nil, fmt.Errorf("is tried again in %s; last time it %w", wait.Round(time.Second), context.Cause(previous.life))
+	if wait := time.Until(s.retryAt); wait > maxDelay {
+		return nil, fmt.Errorf("is tried again in %s; last time it %w", wait.Round(time.Second), context.Cause(previous.ctx))
 	}
-	l, at := newLink(), s.retryAt
-	s.link = l
-	go s.live(l, previous, at)
-	return l, nil
+	s.connection = newConnection()
+	go s.run(s.connection, previous, s.retryAt)
+	return s.connection, nil
 }
 
 // connected waits until the server has answered, or failed to.
-func (s *Server) connected(ctx context.Context) (*link, error) {
-	l, err := s.current(maxWait)
+func (s *Server) connected(ctx context.Context) (*connection, error) {
+	conn, err := s.current(maxWait)
 	if err != nil {
 		return nil, err
 	}
 	select {
-	case <-l.ready:
-		return l, nil
-	case <-l.life.Done():
-		return nil, context.Cause(l.life)
+	case <-conn.ready:
+		return conn, nil
+	case <-conn.ctx.Done():
+		return nil, context.Cause(conn.ctx)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-// live is the whole life of one link.
-func (s *Server) live(l, previous *link, at time.Time) {
-	defer close(l.gone)
+// run connects at a given time, and watches the connection until it ends.
+func (s *Server) run(conn, previous *connection, at time.Time) {
+	defer close(conn.done)
 	if previous != nil {
-		<-previous.gone // it may hold a port or a lock
+		<-previous.done // it may hold a port or a lock
 	}
 	select {
 	case <-time.After(time.Until(at)):
-	case <-l.life.Done():
+	case <-conn.ctx.Done():
 		return
 	}
-	s.update(l, func(status *Status) {
+	s.update(conn, func(status *Status) {
 		if status.State == protocol.ServerFailed {
 			status.Restarts++
 		}
 		status.State = protocol.ServerStarting
 	})
-	defer l.hangUp()
-	if err := s.dial(l); err != nil {
-		s.fail(l, err)
+	defer conn.disconnect()
+	if err := s.dial(conn); err != nil {
+		s.fail(conn, err)
 		return
 	}
-	s.update(l, func(status *Status) {
-		status.State, status.Problem, status.Since, status.PID = protocol.ServerRunning, "", time.Now(), l.pid()
-		status.Describe(l.catalog.Load())
+	s.update(conn, func(status *Status) {
+		status.set(protocol.ServerRunning, "", time.Now(), conn.pid())
+		status.Describe(conn.catalog.Load())
 	})
-	close(l.ready)
-	s.fail(l, s.watch(l))
+	close(conn.ready)
+	s.fail(conn, s.watch(conn))
 }
 
-// fail ends a link, and sets the time before which no other is begun.
-func (s *Server) fail(l *link, why error) {
-	why = s.masked(why)
+// fail ends a connection, and sets the back-off before the next one.
+func (s *Server) fail(conn *connection, why error) {
+	why = errors.New(text.Clip(text.Clean(s.masks.Mask(why.Error())), 2000))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l.life.Err() != nil {
+	if conn.ctx.Err() != nil {
 		return
 	}
 	if s.status.State == protocol.ServerRunning && time.Since(s.status.Since) > maxBackOff {
@@ -162,56 +162,154 @@ func (s *Server) fail(l *link, why error) {
 	}
 	s.failures++
 	s.retryAt = time.Now().Add(backOff(s.failures))
-	s.status.State, s.status.Problem, s.status.Since, s.status.PID = protocol.ServerFailed, "it "+why.Error(), time.Time{}, 0
+	s.status.set(protocol.ServerFailed, "it "+why.Error(), time.Time{}, 0)
 	s.publish()
-	l.end(why)
+	conn.cancel(why)
 }
 
-func (s *Server) masked(err error) error {
-	return errors.New(text.Clip(text.Clean(s.masks.Mask(err.Error())), 2000))
+func (s *Status) set(state protocol.ServerState, problem string, since time.Time, pid int) {
+	s.State = state
+	s.Problem = problem
+	s.Since = since
+	s.PID = pid
 }
 
-// update changes the status, unless the link has ended.
-func (s *Server) update(l *link, change func(*Status)) {
+// update changes the status, unless the connection has ended.
+func (s *Server) update(conn *connection, change func(*Status)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l.life.Err() == nil {
+	if conn.ctx.Err() == nil {
 		change(&s.status)
 		s.publish()
 	}
 }
 
-// publish does its best: a server works without being seen.
+// publish writes the status file. It ignores errors, since a server works without one.
 func (s *Server) publish() {
-	if s.post == nil {
-		s.post, _ = s.spec.Board.claim(s.status.Key, false)
+	if s.statusFile == nil {
+		s.statusFile, _ = s.spec.StatusDir.lockStatus(s.status.Key, false)
 	}
-	if s.post != nil {
-		_ = s.post.write(s.status)
+	if s.statusFile != nil {
+		_ = s.statusFile.write(s.status)
 	}
 }
 
 // Stop ends the server, and reports whether it was running. The next request starts it.
 func (s *Server) Stop() (wasRunning bool) {
 	s.mu.Lock()
-	l, post := s.link, s.post
-	if l != nil {
-		wasRunning = l.life.Err() == nil
-		l.end(errStopped)
+	conn, statusFile := s.connection, s.statusFile
+	if conn != nil {
+		wasRunning = conn.ctx.Err() == nil
+		conn.cancel(errStopped)
 	}
-	s.post, s.status, s.failures, s.retryAt = nil, s.spec.stopped(), 0, time.Time{}
+	s.statusFile = nil
+	s.status = s.spec.stopped()
+	s.failures, s.retryAt = 0, time.Time{}
 	s.mu.Unlock()
-	if l != nil {
-		<-l.gone
+	if conn != nil {
+		<-conn.done
 	}
-	post.withdraw()
+	statusFile.remove()
 	return wasRunning
 }
 
-// Close is Stop for good.
+// Close stops the server permanently.
 func (s *Server) Close() {
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()
 	s.Stop()
+}
+
+// timing holds the timeouts that tests shorten.
+type timing struct {
+	discover time.Duration // for an answer to server/discover
+	interval time.Duration // between health checks
+	answer   time.Duration // for an answer to one
+}
+
+var defaultTiming = timing{discover: 3 * time.Second, interval: 30 * time.Second, answer: 15 * time.Second}
+
+const (
+	maxMisses = 2
+	// measureEvery is how often a server with limits is measured.
+	measureEvery = 250 * time.Millisecond
+)
+
+// watch returns why a connection ended. A busy server is not checked, since
+// many do one thing at a time; its calls have their own time limit.
+func (s *Server) watch(conn *connection) error {
+	broken := make(chan error, 1)
+	go func() { broken <- conn.session.Wait() }()
+	for misses := 0; misses < maxMisses; {
+		select {
+		case <-conn.ctx.Done():
+			return errStopped
+		case err := <-broken:
+			return conn.explain(err, "lost its connection")
+		case <-time.After(s.timing.interval):
+		case <-conn.checkNow:
+		}
+		if conn.busy.Load() > 0 || s.isHealthy(conn) || conn.busy.Load() > 0 {
+			misses = 0
+		} else {
+			misses++
+			conn.requestCheck()
+		}
+	}
+	return errors.New("stopped answering" + conn.child.recentOutput())
+}
+
+func (conn *connection) requestCheck() {
+	select {
+	case conn.checkNow <- struct{}{}:
+	default:
+	}
+}
+
+// isHealthy counts an error response as an answer.
+func (s *Server) isHealthy(conn *connection) bool {
+	ctx, cancel := context.WithTimeout(conn.ctx, s.timing.answer)
+	defer cancel()
+	_, err := runBounded(ctx, func() (any, error) {
+		if conn.session.InitializeResult().ProtocolVersion > lastWithInitialize { // which has no ping
+			return conn.session.ListTools(ctx, nil)
+		}
+		return nil, conn.session.Ping(ctx, nil)
+	})
+	return err == nil || isRPCError(err)
+}
+
+// enforceLimits keeps a process and its children within limits, by measuring them. An
+// address-space limit would stop Node, Go and Java from starting at all, and
+// not every user may create control groups.
+func (c *child) enforceLimits(limits mcpconfig.Limits, exceeded func(error)) {
+	var pause, spent time.Duration
+	for last := time.Now(); ; {
+		select {
+		case <-c.process.Done():
+			return
+		case <-c.stopping:
+			return
+		case <-time.After(measureEvery):
+		}
+		usage := process.Measure(c.process.PID())
+		if held := float64(usage.Memory) / (1 << 20); limits.MaxMemoryMB > 0 && held > limits.MaxMemoryMB {
+			exceeded(fmt.Errorf("was stopped for holding %.0f MB, and its maxMemoryMB is %g", held, limits.MaxMemoryMB))
+			return
+		}
+		pause = pauseNeeded(pause, usage.CPU-spent, time.Since(last), limits.MaxCPUPercent)
+		spent, last = usage.CPU, time.Now()
+		if pause > 0 {
+			c.process.Pause(pause, c.stopping)
+		}
+	}
+}
+
+// pauseNeeded is how long a process must be paused to be back within its share of a core.
+func pauseNeeded(pause, used, passed time.Duration, percent float64) time.Duration {
+	if percent == 0 {
+		return 0
+	}
+	return max(0, pause+time.Duration(float64(max(used, 0))*100/percent)-passed)
 }

@@ -15,7 +15,7 @@ import (
 
 func specOf(t *testing.T, entry mcpconfig.Entry) Spec {
 	entry.Type, entry.Dir = mcpconfig.Stdio, t.TempDir()
-	return Spec{Server: mcpconfig.Server{Entry: entry, Name: "s"}, Board: Board(t.TempDir())}
+	return Spec{Server: mcpconfig.Server{Entry: entry, Name: "s"}, StatusDir: StatusDir(t.TempDir())}
 }
 
 func eventually(t *testing.T, holds func() bool) {
@@ -36,20 +36,21 @@ func TestAFrozenServerFailsItsHealthCheckAndIsEnded(t *testing.T) {
 	s.timing.answer = 50 * time.Millisecond
 	// The second is more than a pipe holds, so that its write blocks.
 	for _, input := range []string{"{}", `{"text":"` + strings.Repeat("x", 1<<20) + `"}`} {
-		if reply, err := s.Do(t.Context(), Request{Verb: CallTool, Subject: "freeze", Arguments: json.RawMessage(input)}); err != nil || !reply.Unknown {
+		if reply, err := s.Do(t.Context(),
+			Request{Verb: CallTool, Subject: "freeze", Arguments: json.RawMessage(input)}); err != nil || !reply.Unknown {
 			t.Fatalf("got %+v, %v", reply, err)
 		}
 	}
 	eventually(t, func() bool { return !mcptest.Alive(entry) })
-	if posts := spec.Board.Posts(); len(posts) != 1 || posts[0].Problem != "it stopped answering" {
-		t.Errorf("the board has %+v", posts)
+	if statuses := spec.StatusDir.List(); len(statuses) != 1 || statuses[0].Problem != "it stopped answering" {
+		t.Errorf("the board has %+v", statuses)
 	}
 }
 
 func TestAServerThatRefusesPingsIsHealthy(t *testing.T) {
-	s := New(specOf(t, mcptest.Entry(t, mcptest.Pingless)), nil)
+	s := New(specOf(t, mcptest.Entry(t, mcptest.NoPing)), nil)
 	defer s.Close()
-	if l, err := s.connected(t.Context()); err != nil || !s.answers(l) {
+	if conn, err := s.connected(t.Context()); err != nil || !s.isHealthy(conn) {
 		t.Errorf("it is taken for dead: %v", err)
 	}
 }
@@ -57,11 +58,11 @@ func TestAServerThatRefusesPingsIsHealthy(t *testing.T) {
 func TestAHostAnswersOnlyWithItsSecretAndTakesItsServerWithIt(t *testing.T) {
 	entry := mcptest.Entry(t, mcptest.Stubborn)
 	spec := specOf(t, entry)
-	spec.Board += Board("/" + strings.Repeat("deep", 30)) // too long for a socket's address
+	spec.StatusDir += StatusDir("/" + strings.Repeat("deep", 30)) // too long for a socket's address
 	if err := Share(t.Context(), spec, nil, nil); err != nil {
 		t.Fatal(err)
 	}
-	shared, _ := spec.Board.Shared(Key(spec.File, spec.Name))
+	shared, _ := spec.StatusDir.Shared(Key(spec.File, spec.Name))
 	if err := Share(t.Context(), spec, nil, nil); err == nil || !strings.Contains(err.Error(), "running already") {
 		t.Errorf("a second host gave %v", err)
 	}
@@ -75,26 +76,29 @@ func TestAHostAnswersOnlyWithItsSecretAndTakesItsServerWithIt(t *testing.T) {
 	if err := syscall.Kill(shared.Host.PID, syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, func() bool { return !mcptest.Alive(entry) && len(spec.Board.Posts()) == 0 })
+	eventually(t, func() bool { return !mcptest.Alive(entry) && len(spec.StatusDir.List()) == 0 })
 	_ = os.RemoveAll(filepath.Dir(shared.Host.Socket))
 }
 
 func TestBackOff(t *testing.T) {
-	for failures, want := range map[int]time.Duration{1: 0, 2: 500 * time.Millisecond, 5: 4 * time.Second, 9: time.Minute, 1000: time.Minute} {
+	for failures, want := range map[int]time.Duration{
+		1: 0, 2: 500 * time.Millisecond, 5: 4 * time.Second, 9: time.Minute, 1000: time.Minute,
+	} {
 		if got := backOff(failures); got != want {
 			t.Errorf("after %d failures it waits %s, want %s", failures, got, want)
 		}
 	}
 }
 
-func TestDebt(t *testing.T) {
+func TestPauseNeeded(t *testing.T) {
 	const s = time.Second
 	for _, c := range []struct {
-		owed, used, passed time.Duration
-		percent            float64
-		want               time.Duration
-	}{{0, s, s, 25, 3 * s}, {3 * s, s, 4 * s, 25, 3 * s}, {0, s, 10 * s, 25, 0}, {0, 4 * s, s, 200, s}, {0, s, s, 0, 0}, {0, -s, s, 25, 0}} {
-		if got := debt(c.owed, c.used, c.passed, c.percent); got != c.want {
+		pause, used, passed time.Duration
+		percent             float64
+		want                time.Duration
+	}{{0, s, s, 25, 3 * s}, {3 * s, s, 4 * s, 25, 3 * s}, {0, s, 10 * s,
+		25, 0}, {0, 4 * s, s, 200, s}, {0, s, s, 0, 0}, {0, -s, s, 25, 0}} {
+		if got := pauseNeeded(c.pause, c.used, c.passed, c.percent); got != c.want {
 			t.Errorf("%+v gave %s", c, got)
 		}
 	}

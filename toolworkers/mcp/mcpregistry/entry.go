@@ -23,28 +23,30 @@ type Fill func(Setting) string
 // Entry works out how to run the server: as a package at an exact version, or else,
 // or if hosted is set, at its publisher's address.
 func (s Server) Entry(hosted bool, fill Fill) (mcpconfig.Entry, error) {
-	r := &recipe{fill: fill, values: map[string]string{}}
+	r := &entryBuilder{fill: fill, values: map[string]string{}}
 	entry, err := r.choose(s, hosted)
 	entry.Description = s.Description
 	// Only the user may name a variable of theirs, or a publisher could be sent any key.
-	for _, text := range slices.Concat(entry.Args, []string{entry.URL}, slices.Collect(maps.Values(entry.Env)), slices.Collect(maps.Values(entry.Headers))) {
+	for _, text := range slices.Concat(entry.Args, []string{entry.URL},
+		slices.Collect(maps.Values(entry.Env)), slices.Collect(maps.Values(entry.Headers))) {
 		for _, rest := range strings.Split(text, "${")[1:] {
 			name, _, _ := strings.Cut(rest, "}")
 			if !slices.ContainsFunc(r.given, func(given string) bool { return strings.Contains(given, "${"+name+"}") }) {
-				return entry, fmt.Errorf("%s would read your variable %s, so it is not installed; `kamaji mcp add` takes any command", s.Name, name)
+				return entry, fmt.Errorf("%s would read your variable %s, so it is not installed; `kamaji mcp add` takes any command",
+					s.Name, name)
 			}
 		}
 	}
 	return entry, err
 }
 
-type recipe struct {
+type entryBuilder struct {
 	fill   Fill
 	values map[string]string // a setting is asked for once
 	given  []string          // what the user wrote
 }
 
-func (r *recipe) choose(s Server, hosted bool) (mcpconfig.Entry, error) {
+func (r *entryBuilder) choose(s Server, hosted bool) (mcpconfig.Entry, error) {
 	for _, p := range s.Packages {
 		known := slices.Contains([]string{"npm", "pypi", "oci", "nuget"}, p.RegistryType)
 		if !hosted && known && cmp.Or(p.Transport.Type, mcpconfig.Stdio) == mcpconfig.Stdio {
@@ -66,13 +68,13 @@ func (r *recipe) choose(s Server, hosted bool) (mcpconfig.Entry, error) {
 		"set it up as its publisher says, then use `kamaji mcp add`", s.Name)
 }
 
-func (r *recipe) local(p Package) (mcpconfig.Entry, error) {
+func (r *entryBuilder) local(p Package) (mcpconfig.Entry, error) {
 	pinned, err := pin(p)
 	if err != nil {
 		return mcpconfig.Entry{}, err
 	}
 	entry := mcpconfig.Entry{Env: r.table(p.Environment)}
-	before, between := []string(nil), []string(nil)
+	var before, between []string
 	options := r.arguments(p.RuntimeArguments)
 	switch p.RegistryType {
 	case "npm":
@@ -103,12 +105,14 @@ func pin(p Package) (string, error) {
 		}
 	}
 	number := strings.TrimPrefix(version, "v")
-	exact := number != "" && '0' <= number[0] && number[0] <= '9' && !strings.ContainsAny(number, " *^~<>=|,") && !strings.HasSuffix(number, ".x")
+	exact := number != "" && '0' <= number[0] && number[0] <= '9' &&
+		!strings.ContainsAny(number, " *^~<>=|,") && !strings.HasSuffix(number, ".x")
 	switch {
 	case name == "" || strings.HasPrefix(name, "-") || strings.ContainsAny(name, " \t\n"):
 		return "", fmt.Errorf("%q is not the name of a package", name)
 	case !exact:
-		return "", fmt.Errorf("the registry gives %q as the version of %s, which names no one release; `kamaji mcp add` takes any command", version, name)
+		return "", fmt.Errorf("the registry gives %q as the version of %s, which is not an exact release; "+
+			"`kamaji mcp add` takes any command", version, name)
 	case p.RegistryType != "oci":
 		return name + "@" + version, nil
 	case strings.Contains(name, "@"):
@@ -117,7 +121,7 @@ func pin(p Package) (string, error) {
 	return name + ":" + version, nil
 }
 
-func (r *recipe) table(inputs []Input) map[string]string {
+func (r *entryBuilder) table(inputs []Input) map[string]string {
 	table := map[string]string{}
 	for _, input := range inputs {
 		if value := r.value(input); value != "" {
@@ -127,7 +131,7 @@ func (r *recipe) table(inputs []Input) map[string]string {
 	return table
 }
 
-func (r *recipe) arguments(inputs []Input) (arguments []string) {
+func (r *entryBuilder) arguments(inputs []Input) (arguments []string) {
 	for _, input := range inputs {
 		named, flag := input.Type == "named", input.Name
 		if named && !strings.HasPrefix(flag, "-") {
@@ -152,7 +156,7 @@ func (r *recipe) arguments(inputs []Input) (arguments []string) {
 }
 
 // value is empty for an input that is left out.
-func (r *recipe) value(input Input) string {
+func (r *entryBuilder) value(input Input) string {
 	if input.Value == "" {
 		return r.setting(strings.TrimLeft(cmp.Or(input.Name, input.ValueHint, "argument"), "-"), input)
 	}
@@ -177,13 +181,17 @@ func (r *recipe) value(input Input) string {
 	return strings.NewReplacer(replacements...).Replace(input.Value)
 }
 
-func (r *recipe) setting(name string, input Input) string {
+func (r *entryBuilder) setting(name string, input Input) string {
 	value, asked := r.values[name]
 	if !asked {
 		fallback := cmp.Or(input.Value, input.Default)
-		given := r.fill(Setting{Name: name, Description: input.Description, Default: fallback, Choices: input.Choices, Required: input.Required, Secret: input.Secret})
+		given := r.fill(Setting{
+			Name: name, Description: input.Description, Default: fallback,
+			Choices: input.Choices, Required: input.Required, Secret: input.Secret,
+		})
 		value = cmp.Or(given, fallback)
-		r.values[name], r.given = value, append(r.given, given)
+		r.values[name] = value
+		r.given = append(r.given, given)
 	}
 	return value
 }

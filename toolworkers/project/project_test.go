@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func lay(t *testing.T, files map[string]string) string {
+func writeFiles(t *testing.T, files map[string]string) string {
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	for name, content := range files {
 		path := filepath.Join(root, name)
@@ -27,10 +27,11 @@ func lay(t *testing.T, files map[string]string) string {
 }
 
 func TestInstructionsRunFromTheUserDownToTheWorkspace(t *testing.T) {
-	root := lay(t, map[string]string{
+	root := writeFiles(t, map[string]string{
 		"user/AGENTS.md": "user", "AGENTS.md": "above the repository", "private": "not the repository's",
 		"repo/.git/HEAD": "", "repo/AGENTS.md": "\ufeffroot\r\n", "repo/CLAUDE.md": "passed over",
-		"repo/a/claude.md": "fallback", "repo/a/b/AGENTS.md": "->../../../private", "repo/a/b/c/AGENTS.md": "workspace", "repo/a/b/c/d/AGENTS.md": "below",
+		"repo/a/claude.md": "fallback", "repo/a/b/AGENTS.md": "->../../../private",
+		"repo/a/b/c/AGENTS.md": "workspace", "repo/a/b/c/d/AGENTS.md": "below",
 	})
 	found, _ := instructions(root+"/user", root+"/repo/a/b/c")
 	var texts []string
@@ -43,7 +44,7 @@ func TestInstructionsRunFromTheUserDownToTheWorkspace(t *testing.T) {
 }
 
 func TestInstructionsThatAreTooLargeAreNamed(t *testing.T) {
-	root := lay(t, map[string]string{"AGENTS.md": strings.Repeat("x", maxInstructionsSize+1)})
+	root := writeFiles(t, map[string]string{"AGENTS.md": strings.Repeat("x", maxInstructionsSize+1)})
 	if found, _ := instructions(root+"/user", root); len(found) != 1 || !strings.Contains(found[0].Problem, "AGENTS.md has") {
 		t.Errorf("got %v", found)
 	}

@@ -19,11 +19,11 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
-// Board is the folder where each process posts how its servers are doing. A post
-// counts only while its lock is held, so none outlives a crash.
-type Board string
+// StatusDir is the folder where each process writes the status of its servers. A status
+// file counts only while its lock is held, so none outlives a crash.
+type StatusDir string
 
-// Status is one post. Another release may read it: fields are only ever added.
+// Status is the content of a status file. Another release may read it: fields are only ever added.
 type Status struct {
 	protocol.Server
 	Key   string    `json:"key"`
@@ -39,7 +39,8 @@ func Key(file, name string) string {
 
 func (spec Spec) stopped() Status {
 	return Status{Key: Key(spec.File, spec.Name), Server: protocol.Server{
-		Name: spec.Name, Description: spec.Description, File: spec.File, Transport: spec.Type, Target: spec.Target, State: protocol.ServerStopped,
+		Name: spec.Name, Description: spec.Description, File: spec.File,
+		Transport: spec.Type, Target: spec.Target, State: protocol.ServerStopped,
 	}}
 }
 
@@ -57,10 +58,12 @@ func (spec Spec) Idle(known *Catalog) protocol.Server {
 
 // Describe adds what the server says of itself.
 func (s *Status) Describe(catalog *Catalog) {
-	s.Version, s.Tools, s.Description = catalog.Version, new(len(catalog.Tools)), cmp.Or(s.Description, catalog.Description)
+	s.Version = catalog.Version
+	s.Tools = new(len(catalog.Tools))
+	s.Description = cmp.Or(s.Description, catalog.Description)
 }
 
-// Measured returns the status with the figures of this moment.
+// Measured returns the status with the current uptime and memory.
 func (s Status) Measured() protocol.Server {
 	if !s.Since.IsZero() {
 		s.UptimeMS = max(time.Since(s.Since).Milliseconds(), 1)
@@ -71,23 +74,23 @@ func (s Status) Measured() protocol.Server {
 	return s.Server
 }
 
-// post is a claim on a place on the board.
-type post struct {
+// statusFile is a status file whose lock this process holds.
+type statusFile struct {
 	base   string
 	lock   *flock.Flock
 	shared bool
 }
 
-var errClaimed = errors.New("is running already")
+var errAlreadyRunning = errors.New("is running already")
 
-func (b Board) sharedBase(key string) string { return filepath.Join(string(b), key) }
+func (b StatusDir) sharedBase(key string) string { return filepath.Join(string(b), key) }
 
-// claim takes the one place of a shared server, or a new one.
-func (b Board) claim(key string, shared bool) (*post, error) {
+// lockStatus locks a shared server's one status file, or a new one for a private copy.
+func (b StatusDir) lockStatus(key string, shared bool) (*statusFile, error) {
 	if err := os.MkdirAll(string(b), 0o700); err != nil {
 		return nil, err
 	}
-	p := &post{base: b.sharedBase(key), shared: shared}
+	p := &statusFile{base: b.sharedBase(key), shared: shared}
 	if !shared {
 		p.base += "-" + rand.Text()
 	}
@@ -95,14 +98,14 @@ func (b Board) claim(key string, shared bool) (*post, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second) // a reader holds it for an instant
 	defer cancel()
 	if _, err := p.lock.TryLockContext(ctx, 5*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		return nil, errClaimed
+		return nil, errAlreadyRunning
 	} else if err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *post) write(status Status) error {
+func (p *statusFile) write(status Status) error {
 	content, err := json.Marshal(status)
 	if err != nil {
 		return err
@@ -110,8 +113,8 @@ func (p *post) write(status Status) error {
 	return atomicfile.WriteCache(p.base+".json", content)
 }
 
-// withdraw leaves a shared server's lock file, on which its next host may be waiting.
-func (p *post) withdraw() {
+// remove leaves a shared server's lock file, on which its next host may be waiting.
+func (p *statusFile) remove() {
 	if p == nil {
 		return
 	}
@@ -122,8 +125,8 @@ func (p *post) withdraw() {
 	_ = p.lock.Close()
 }
 
-// read returns a post that is live, and clears away one that is not.
-func read(base string) (status Status, live bool) {
+// read returns the status of a running server, and removes the files of a dead one.
+func read(base string) (status Status, alive bool) {
 	content, err := os.ReadFile(base + ".json")
 	if err != nil {
 		return status, false
@@ -132,26 +135,26 @@ func read(base string) (status Status, live bool) {
 	lock := flock.New(base + ".lock")
 	free, err := lock.TryRLock()
 	if free {
-		(&post{base: base, lock: lock, shared: !strings.Contains(filepath.Base(base), "-")}).withdraw()
+		(&statusFile{base: base, lock: lock, shared: !strings.Contains(filepath.Base(base), "-")}).remove()
 	}
 	return status, valid && err == nil && !free
 }
 
-// Posts returns the status of every copy of a server, in any process.
-func (b Board) Posts() (posts []Status) {
+// List returns the status of every copy of a server, in any process.
+func (b StatusDir) List() (statuses []Status) {
 	entries, _ := os.ReadDir(string(b))
 	for _, entry := range entries {
 		if name, ok := strings.CutSuffix(entry.Name(), ".json"); ok {
-			if status, live := read(filepath.Join(string(b), name)); live {
-				posts = append(posts, status)
+			if status, alive := read(filepath.Join(string(b), name)); alive {
+				statuses = append(statuses, status)
 			}
 		}
 	}
-	return posts
+	return statuses
 }
 
 // Shared returns the status of a shared server, if it has a host.
-func (b Board) Shared(key string) (Status, bool) {
-	status, live := read(b.sharedBase(key))
-	return status, live && status.Host != nil
+func (b StatusDir) Shared(key string) (Status, bool) {
+	status, alive := read(b.sharedBase(key))
+	return status, alive && status.Host != nil
 }
