@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -87,11 +86,6 @@ func (e Event) HashAfter(previous string) string {
 // RawData returns Data as it was recorded. The caller must not change it.
 func (e Event) RawData() json.RawMessage { return e.raw }
 
-const (
-	dataKey = `,"data":`
-	hashKey = `,"hash":"`
-)
-
 func (e Event) appendHeader(line []byte) []byte {
 	line = strconv.AppendInt(append(line, `{"v":`...), int64(e.V), 10)
 	line = appendString(append(line, `,"id":`...), e.ID)
@@ -100,25 +94,18 @@ func (e Event) appendHeader(line []byte) []byte {
 	line = e.Time.AppendFormat(append(line, `,"time":"`...), time.RFC3339Nano)
 	line = appendString(append(line, `","agent":`...), e.Agent)
 	line = appendString(append(line, `,"type":`...), string(e.Type))
-	return append(line, dataKey...)
+	return append(line, `,"data":`...)
 }
 
 func appendString(line []byte, text string) []byte {
-	if !strings.ContainsFunc(text, mayNeedEscape) {
-		return append(append(append(line, '"'), text...), '"')
-	}
 	quoted, _ := json.Marshal(text) // a string always encodes
 	return append(line, quoted...)
-}
-
-func mayNeedEscape(r rune) bool {
-	return r < ' ' || r > '~' || r == '"' || r == '\\' || r == '<' || r == '>' || r == '&'
 }
 
 // AppendJSON appends the event as one line of JSON, with no line end.
 func (e Event) AppendJSON(line []byte) []byte {
 	line = append(e.appendHeader(line), e.raw...)
-	return append(append(append(line, hashKey...), e.Hash...), `"}`...)
+	return append(append(append(line, `,"hash":"`...), e.Hash...), `"}`...)
 }
 
 // MarshalJSON implements [json.Marshaler]. [json.Marshal] goes on to escape <, >
@@ -127,7 +114,7 @@ func (e Event) MarshalJSON() ([]byte, error) { return e.AppendJSON(nil), nil }
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (e *Event) UnmarshalJSON(line []byte) (err error) {
-	*e, err = Parse(bytes.Clone(line))
+	*e, err = Parse(line)
 	return err
 }
 
@@ -139,14 +126,8 @@ type envelope struct {
 	Hash string          `json:"hash"`
 }
 
-// Parse reads one event, which may keep a reference to line. It does not check
-// the hash: see [Event.HashAfter].
+// Parse reads one event. It does not check the hash: see [Event.HashAfter].
 func Parse(line []byte) (Event, error) {
-	if outer, ok := splitEnvelope(line); ok {
-		if event, err := outer.open(); err == nil {
-			return event, nil
-		}
-	}
 	var outer envelope
 	if err := json.Unmarshal(line, &outer); err != nil {
 		return Event{}, fmt.Errorf("not an event: %w", err)
@@ -155,55 +136,18 @@ func Parse(line []byte) (Event, error) {
 	if err := json.Compact(&compact, outer.Data); err != nil {
 		return Event{}, errors.New("not an event: it has no data")
 	}
-	outer.Data = compact.Bytes()
-	return outer.open()
-}
-
-// splitEnvelope takes apart a line in the form that AppendJSON writes without
-// scanning its data, which halves the time to open a session.
-func splitEnvelope(line []byte) (envelope, bool) {
-	var outer envelope
-	dataAt := bytes.Index(line, []byte(dataKey))
-	hashAt := len(line) - len(hashKey) - 2*sha256.Size - len(`"}`)
-	if dataAt < 0 || hashAt <= dataAt+len(dataKey) ||
-		!bytes.HasPrefix(line[hashAt:], []byte(hashKey)) || !bytes.HasSuffix(line, []byte(`"}`)) {
-		return outer, false
-	}
-	if !outer.readHeader(line[:dataAt+len(dataKey)]) {
-		return outer, false
-	}
-	outer.Data = line[dataAt+len(dataKey) : hashAt]
-	outer.Hash = string(line[hashAt+len(hashKey) : len(line)-len(`"}`)])
-	return outer, true
-}
-
-// readHeader picks the fields out by their places between the quotes, and proves
-// the result by writing it again.
-func (outer *envelope) readHeader(header []byte) bool {
-	const version, id, session, seq, time, agent, kind, pieces = 2, 5, 9, 12, 15, 19, 23, 27
-	parts := strings.SplitN(string(header), `"`, pieces+1)
-	if len(parts) != pieces {
-		return false
-	}
-	outer.V, _ = strconv.Atoi(strings.Trim(parts[version], ":,"))
-	outer.Seq, _ = strconv.ParseUint(strings.Trim(parts[seq], ":,"), 10, 64)
-	outer.ID, outer.Session, outer.Agent, outer.Type = parts[id], parts[session], parts[agent], Type(parts[kind])
-	return outer.Time.UnmarshalText([]byte(parts[time])) == nil &&
-		bytes.Equal(header, outer.event(outer.V, outer.Type).appendHeader(make([]byte, 0, len(header))))
-}
-
-func (outer envelope) open() (Event, error) {
 	switch {
 	case outer.V > Version:
 		return Event{}, fmt.Errorf("event format %d: %w", outer.V, ErrNewerFormat)
 	case outer.V < 1 || outer.Type == "" || outer.Session == "":
 		return Event{}, errors.New("not an event: it needs v, session and type")
 	}
-	data, err := Decode(outer.Type, outer.Data)
+	data, err := Decode(outer.Type, compact.Bytes())
 	if err != nil {
 		return Event{}, err
 	}
 	event := outer.event(outer.V, outer.Type)
-	event.Data, event.raw, event.Hash = data, outer.Data, outer.Hash
+	event.Data, event.raw = data, compact.Bytes()
+	event.Hash = outer.Hash
 	return event, nil
 }

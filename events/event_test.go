@@ -27,12 +27,11 @@ func TestTheEncodingAndTheHashAreFixed(t *testing.T) {
 	}
 }
 
-func TestTheQuickAndTheGeneralReadingAgree(t *testing.T) {
-	for agent, quick := range map[string]bool{"kamaji": true, "": true, "千尋": true, `a"b`: false, "<": false} {
+func TestAHeaderComesBackAsItWasWritten(t *testing.T) {
+	for _, agent := range []string{"kamaji", "", "千尋", `a"b`, "<"} {
 		want, _ := Seal(Header{ID: "e", Session: "s", Seq: 7, Time: time.Unix(1, 0), Agent: agent}, TurnResumed{}, "")
-		got, err := Parse(want.AppendJSON(nil))
-		if _, split := splitEnvelope(want.AppendJSON(nil)); split != quick || err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("%q: read quickly %t; got %+v, %v", agent, split, got, err)
+		if got, err := Parse(want.AppendJSON(nil)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %+v, %v", agent, got, err)
 		}
 	}
 }
