@@ -226,7 +226,7 @@ func (c *exportCheck) body(line []byte) error {
 }
 
 func (c *exportCheck) event(line []byte) error {
-	event, err := events.Parse(bytes.Clone(line))
+	event, err := events.Parse(line)
 	if errors.Is(err, events.ErrNewerFormat) {
 		return fmt.Errorf("line %d: %w", c.number, err)
 	}

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/gofrs/flock"
+
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 )
@@ -37,13 +39,13 @@ func (l *Ledger) Import(ctx context.Context, from io.Reader) (Imported, error) {
 	if err == nil {
 		err = check.asWritten()
 	}
-	var turn *os.File
+	var lock *flock.Flock
 	if err == nil {
-		turn, err = awaitLock(ctx, filepath.Join(l.dir, "import.lock"))
+		lock, err = awaitLock(ctx, filepath.Join(l.dir, "import.lock"))
 	}
 	job := importer{ledger: l, spool: spool, arrivals: map[string]*arrival{}}
 	if err == nil {
-		defer unlock(turn)
+		defer lock.Close()
 		err = job.compare(ctx, check)
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/kamaji/kamaji/events"
 )
@@ -18,10 +19,15 @@ const keyFile = "key"
 // loadKey makes the key on first use. The lock lets processes that start together
 // agree on one.
 func loadKey(path string) (ed25519.PrivateKey, error) {
+	lock, err := awaitLock(context.Background(), path)
+	if err != nil {
+		return nil, fmt.Errorf("read the signing key: %w", err)
+	}
+	defer lock.Close()
 	var saved []byte
-	file, err := awaitLock(context.Background(), path)
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err == nil {
-		defer unlock(file)
+		defer file.Close()
 		saved, err = io.ReadAll(io.LimitReader(file, 1024))
 	}
 	if err == nil && len(saved) == 0 {

@@ -2,39 +2,22 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"os"
-	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
-const lockPoll = 5 * time.Millisecond
-
-// awaitLock opens a file, or makes it, and waits until no other process has its
-// lock. The lock goes with the process however that ends.
-func awaitLock(ctx context.Context, path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
+// awaitLock locks a file, which it creates if need be. It tries once even if ctx has ended.
+func awaitLock(ctx context.Context, path string) (*flock.Flock, error) {
+	lock := flock.New(path, flock.SetFlag(os.O_RDWR|os.O_CREATE))
 	for {
-		if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-			return file, nil
+		if locked, err := lock.TryLock(); locked || err != nil {
+			return lock, err
 		}
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = context.Cause(ctx)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
 		}
-		if err != nil {
-			_ = file.Close()
-			return nil, err
-		}
-		time.Sleep(lockPoll)
+		time.Sleep(5 * time.Millisecond)
 	}
-}
-
-// unlock closes a file, and does not leave its lock to Close: a command that is
-// just being forked shares the descriptor, and would keep it.
-func unlock(file *os.File) {
-	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
-	_ = file.Close()
 }

@@ -8,8 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/atomicfile"
@@ -97,32 +98,34 @@ func (f folder) hold(ctx context.Context, session string, _ func()) (holding, er
 	// A listing holds the lock for an instant, to see whether anyone else does.
 	briefly, cancel := context.WithTimeoutCause(ctx, 250*time.Millisecond, ErrBusy)
 	defer cancel()
-	file, err := awaitLock(briefly, f.where(headsDir, session))
-	return headFile{file}, err
+	lock, err := awaitLock(briefly, f.where(headsDir, session))
+	return headFile{lock}, err
 }
 
 func (f folder) held(_ context.Context, session string) bool {
-	file, err := os.Open(f.where(headsDir, session))
-	if err != nil {
-		return false
-	}
-	defer unlock(file)
-	return syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
+	probe := flock.New(f.where(headsDir, session), flock.SetFlag(os.O_RDONLY))
+	defer probe.Close()
+	free, err := probe.TryRLock()
+	return err == nil && !free
 }
 
 // headLag spares a burst of steps most of its signatures.
 func (folder) headLag() time.Duration { return 50 * time.Millisecond }
 
-type headFile struct{ *os.File }
+type headFile struct{ lock *flock.Flock }
 
 func (h headFile) write(_ context.Context, head []byte) error {
-	_, err := h.WriteAt(fmt.Appendf(nil, "%-*s\n", headSize-1, head), 0)
-	return err
+	file, err := os.OpenFile(h.lock.Path(), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(file, "%-*s\n", headSize-1, head)
+	return errors.Join(err, file.Close())
 }
 
 func (h headFile) release() {
-	if info, err := h.Stat(); err == nil && info.Size() == 0 {
-		_ = os.Remove(h.Name()) // the session never began
+	if info, err := h.lock.Stat(); err == nil && info.Size() == 0 {
+		_ = os.Remove(h.lock.Path()) // the session never began
 	}
-	unlock(h.File)
+	_ = h.lock.Unlock() // exiting frees it in any case
 }
