@@ -23,7 +23,6 @@ type model struct {
 	name     string
 	traits   wire.Traits
 
-	opening wire.Opening
 	mu      sync.Mutex
 	history history
 }
@@ -40,7 +39,7 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 	conceded := m.set.concessionsOf(talk)
 	conceded.always |= m.traits.Lacks
 
-	sent := wire.Request{Model: m.name, Traits: m.traits, Session: request.Session, System: request.System, Opening: &m.opening}
+	sent := wire.Request{Model: m.name, Traits: m.traits, Session: request.Session, System: request.System}
 	sent.Traits.Lacks = conceded.always
 	sent.Effort = sent.Traits.Nearest(request.Effort)
 	screen := textcall.Screen{Tools: request.Tools, AnswersInJSON: request.AnswersInJSON, Stream: stream}

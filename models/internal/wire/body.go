@@ -21,7 +21,7 @@ var comma, closing = []byte(","), []byte("]}")
 // Open starts a body: the fields of head, then a list under key. The list comes
 // last, so that each body extends the one before.
 func Open(head any, key string, request Request) (*Body, error) {
-	fields, err := request.Opening.encode(head)
+	fields, err := Elements(head)
 	if err != nil {
 		return nil, err
 	}
@@ -85,13 +85,6 @@ type bodyReader struct {
 
 func (*bodyReader) Close() error { return nil }
 
-func (r *bodyReader) unread() (size int64) {
-	for _, part := range r.Buffers {
-		size += int64(len(part))
-	}
-	return size
-}
-
 // measure tells HTTP what it cannot see in a [Body.Reader]: its length, without which
 // some servers refuse it, and how to send it again if a kept connection has closed.
 func measure(request *http.Request) {
@@ -99,6 +92,8 @@ func measure(request *http.Request) {
 	if !ok {
 		return
 	}
-	request.ContentLength = reader.unread()
+	for _, part := range reader.Buffers {
+		request.ContentLength += int64(len(part))
+	}
 	request.GetBody = func() (io.ReadCloser, error) { return reader.whole.Reader(), nil }
 }

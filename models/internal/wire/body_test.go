@@ -24,10 +24,10 @@ func TestABodyArrivesWholeOnAKeptConnection(t *testing.T) {
 	}))
 	defer echo.Close()
 	address, _ := url.Parse(echo.URL)
-	server, opening := &Server{URL: address, Idle: time.Minute}, new(Opening)
-	// The largest has more parts than one system call takes, and more bytes than a socket holds.
+	server := &Server{URL: address, Idle: time.Minute}
+	// The largest has more bytes than a socket holds.
 	for _, messages := range []int{1, 40, 3000, 2} {
-		request, elements := Request{Opening: opening}, make([]string, messages)
+		request, elements := Request{}, make([]string, messages)
 		for i := range elements {
 			elements[i] = fmt.Sprintf(`"%d%s"`, i, strings.Repeat("é", 1500))
 			request.History = append(request.History, Entry{Body: []byte(elements[i])})
@@ -51,15 +51,5 @@ func TestABodyArrivesWholeOnAKeptConnection(t *testing.T) {
 	echo.Close()
 	if len(peers) != 1 {
 		t.Errorf("it took %d connections", len(peers))
-	}
-}
-
-func TestAnOpeningFollowsItsHead(t *testing.T) {
-	var opening Opening
-	for _, tool := range []string{"view", "view", "edit", "view"} {
-		got, err := opening.encode(testHead{Tools: []string{tool}})
-		if want := `{"tools":["` + tool + `"]}`; err != nil || string(got) != want {
-			t.Errorf("got %s, %v, want %s", got, err, want)
-		}
 	}
 }

@@ -51,7 +51,6 @@ var (
 var transport = sync.OnceValue(func() *http.Transport {
 	t := http.DefaultTransport.(*http.Transport).Clone()
 	t.MaxIdleConnsPerHost = 32 // the agents of a team ask at once
-	t.DialContext = gathering(t.DialContext)
 	t.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second}
 	return t
 })

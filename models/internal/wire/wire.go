@@ -111,7 +111,6 @@ type Request struct {
 	Tools   []events.ToolSchema
 	History []Entry
 	Effort  string // one that the model takes, or none for its default
-	Opening *Opening
 }
 
 // Uses reports whether the request may make use of a feature.
