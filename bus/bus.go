@@ -47,8 +47,7 @@ type Bus struct {
 	own *Bus
 	// scope is part of every service's subject, so that a local session is
 	// served by its own process, which has its environment.
-	scope string
-	// home is the scope of the services that one process runs for all of a user's.
+	scope   string
 	home    string
 	maxBody int
 
@@ -112,6 +111,9 @@ func (b *Bus) markDown() {
 	b.link.cut()
 	b.link = newLink()
 }
+
+// Home is a subject token that is the same for all processes that share a state folder.
+func (b *Bus) Home() string { return b.home }
 
 // JetStream gives access to streams. Use it inside [Bus.Do].
 func (b *Bus) JetStream() jetstream.JetStream { return b.stream }

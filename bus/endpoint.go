@@ -28,21 +28,19 @@ type Endpoint[Request, Reply any] struct {
 	// it. Cancelling a call cancels the handler's context and still waits for
 	// its reply, so that the caller learns what was done.
 	Once bool
-	// Shared is served by one process for all of a user's, and not by each for itself.
-	Shared bool
+	// Alive, if set, tells CallAt whether the peer's process exists. While it does, CallAt waits
+	// much longer for an answer, and once it does not, no longer at all.
+	Alive func() bool
 }
 
-func (e Endpoint[Request, Reply]) route(b *Bus) (via *Bus, subject string) {
-	if e.Shared {
-		return b, "kamaji.service." + b.home + "." + e.Subject
-	}
-	return b.own, "kamaji.service." + b.scope + "." + e.Subject
+func (e Endpoint[Request, Reply]) ownSubject(b *Bus) string {
+	return "kamaji.service." + b.scope + "." + e.Subject
 }
 
 // Call sends a request and waits for its reply.
 func (e Endpoint[Request, Reply]) Call(ctx context.Context, b *Bus, request Request) (Reply, error) {
-	b, subject := e.route(b)
-	message, err := newRequest(subject, request)
+	b = b.own
+	message, err := newRequest(e.ownSubject(b), request)
 	if err != nil {
 		return decode[Reply](nil, err)
 	}

@@ -10,59 +10,70 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// Between processes, either end may die or stop at any time, and a cluster may lose
-// a message. So a call is a series of requests. The first starts the handler, and
-// each is answered within a beat: with the reply, or with word that it is under way.
+// Between processes, either end may die or be suspended at any time, and a cluster may lose a message.
+// So a call is a series of requests. The first starts the handler, and each is answered within
+// pollInterval: with the reply, or with headerWorking.
 const (
-	headerPoll    = "Kamaji-Poll"    // the request has been taken, and its body is left out
+	headerPoll    = "Kamaji-Poll"    // the peer has the request, so its body is left out
 	headerWorking = "Kamaji-Working" // ask again
 	headerUnknown = "Kamaji-Unknown" // the polled request is not known
 
-	beat = time.Second
+	pollInterval = time.Second
 	// lostAfter is when a request that got no answer is sent again.
-	lostAfter = beat + 1500*time.Millisecond
-	// A peer is gone after this many of those in a row. They are counted, not timed,
-	// so as to leave out time that this process spent stopped or cut off.
+	lostAfter = pollInterval + 1500*time.Millisecond
+	// A peer is gone after this many lost requests in a row. Counting them leaves out time that this
+	// process spent suspended or disconnected.
 	maxLost = 3
-	// keptFor is how long a reply waits for a caller that has stopped asking.
-	keptFor = time.Minute
+	// maxSilence replaces maxLost for a peer that [Endpoint.Alive] knows to be running.
+	maxSilence = 25 * time.Second
+	// StopTimeout replaces maxSilence once the call is cancelled.
+	StopTimeout = 2 * time.Second
+	// replyLifetime is how long a reply waits for a caller that has stopped asking.
+	replyLifetime = time.Minute
 )
 
-var errNobody = errors.New("nobody listens")
+var errNoListener = errors.New("nobody listens")
 
 func (e Endpoint[Request, Reply]) subjectAt(address string) string {
 	return "kamaji.peer." + address + "." + e.Subject
 }
 
-// CallAt is Call for the process that serves an address. It fails with [ErrGone] if
-// none does, or if that one falls silent, which leaves unknown what it has done.
+// CallAt is Call for the process that serves an address. It fails with [ErrGone] if none does, or if
+// that one stops answering, in which case the handler may or may not have run.
 func (e Endpoint[Request, Reply]) CallAt(ctx context.Context, b *Bus, address string, request Request) (Reply, error) {
 	message, err := newRequest(e.subjectAt(address), request)
 	if err != nil {
 		return decode[Reply](nil, err)
 	}
 	const pause = 25 * time.Millisecond
-	body, lost, absent := message.Data, 0, time.Duration(0)
-	for lost < maxLost && absent < b.rejoinTime() {
-		if ctx.Err() != nil && e.Once && cancelFor(ctx) == cancelInterrupt {
+	body := message.Data
+	var missed silence
+	interrupted := func() bool { return ctx.Err() != nil && e.Once && cancelFor(ctx) == cancelInterrupt }
+	for !e.peerGone(b, missed) {
+		if interrupted() {
 			message.Header.Set(headerCancel, cancelInterrupt)
 			ctx = context.WithoutCancel(ctx)
+			missed.cancelled = true
+			if e.Alive != nil {
+				missed = silence{cancelled: true} // the peer gets all of StopTimeout
+			}
 		}
 		answer, err := b.exchange(ctx, message, lostAfter)
 		switch {
-		case err != nil && ctx.Err() != nil && e.Once && cancelFor(ctx) == cancelInterrupt:
-		case errors.Is(err, errNobody):
-			absent += pause
+		case err != nil && interrupted():
+		case errors.Is(err, errNoListener):
+			missed.absent += pause
 			time.Sleep(pause)
 		case Silent(ctx, err):
-			lost++
+			missed.lost++
 		case err != nil:
 			return decode[Reply](nil, err)
 		case answer.Header.Get(headerWorking) != "":
 			message.Header.Set(headerPoll, "true")
-			message.Data, lost, absent = nil, 0, 0
+			message.Data = nil
+			missed = silence{cancelled: missed.cancelled}
 		case answer.Header.Get(headerUnknown) != "" && e.Once:
-			lost = maxLost
+			return decode[Reply](nil, goneAt(address))
 		case answer.Header.Get(headerUnknown) != "":
 			message.Header.Del(headerPoll)
 			message.Data = body
@@ -73,15 +84,28 @@ func (e Endpoint[Request, Reply]) CallAt(ctx context.Context, b *Bus, address st
 			return decode[Reply](answer, nil)
 		}
 	}
-	return decode[Reply](nil, Gone("no process answers at %s", address))
+	return decode[Reply](nil, goneAt(address))
 }
 
-// rejoinTime is how long a live process may be missing, on its way to another server.
-func (b *Bus) rejoinTime() time.Duration {
-	if b.external != nil {
-		return time.Second
+func goneAt(address string) error { return Gone("no process answers at %s", address) }
+
+// silence counts a call's unanswered requests since the last answer.
+type silence struct {
+	lost      int           // requests that timed out
+	absent    time.Duration // time with no subscriber
+	cancelled bool
+}
+
+func (e Endpoint[Request, Reply]) peerGone(b *Bus, missed silence) bool {
+	if e.Alive == nil {
+		rejoinTime := 50 * time.Millisecond // a live process may be moving to another server
+		if b.external != nil {
+			rejoinTime = time.Second
+		}
+		return missed.lost >= maxLost || missed.absent >= rejoinTime
 	}
-	return 50 * time.Millisecond
+	total := time.Duration(missed.lost)*lostAfter + missed.absent
+	return total >= maxSilence || missed.cancelled && total >= StopTimeout || total > 0 && !e.Alive()
 }
 
 // Probe asks once, and gives the first reply of any process that serves an address.
@@ -91,23 +115,24 @@ func (e Endpoint[Request, Reply]) Probe(ctx context.Context, b *Bus, address str
 	if err != nil {
 		return decode[Reply](nil, err)
 	}
-	answer, err := b.exchange(ctx, message, 2*beat)
-	if errors.Is(err, errNobody) || Silent(ctx, err) || err == nil && answer.Header.Get(headerWorking) != "" {
-		err = Gone("no process answers at %s", address)
+	answer, err := b.exchange(ctx, message, 2*pollInterval)
+	if errors.Is(err, errNoListener) || Silent(ctx, err) || err == nil && answer.Header.Get(headerWorking) != "" {
+		err = goneAt(address)
 	}
 	return decode[Reply](answer, err)
 }
 
-func (b *Bus) exchange(ctx context.Context, message nats.Msg, patience time.Duration) (answer *nats.Msg, _ error) {
+func (b *Bus) exchange(ctx context.Context, message nats.Msg, timeout time.Duration) (answer *nats.Msg, _ error) {
 	err := b.Do(ctx, func(ctx context.Context) (err error) {
 		packed := nats.Msg{Subject: message.Subject, Header: message.Header, Data: message.Data}
 		if err := b.pack(ctx, &packed); err != nil {
 			return err
 		}
-		limited, cancel := context.WithTimeout(ctx, patience)
+		limited, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		if answer, err = b.conn.RequestMsgWithContext(limited, &packed); errors.Is(err, nats.ErrNoResponders) {
-			return errNobody
+		answer, err = b.conn.RequestMsgWithContext(limited, &packed)
+		if errors.Is(err, nats.ErrNoResponders) {
+			return errNoListener
 		} else if err != nil {
 			return err
 		}
@@ -121,15 +146,15 @@ func (b *Bus) exchange(ctx context.Context, message nats.Msg, patience time.Dura
 
 type addressKey struct{}
 
-// Address is where the request that a handler of ServeAt has was sent. A server's
-// permissions can hold a user to certain addresses, and so vouch for it.
+// Address returns the address that a ServeAt handler's request was sent to. A server's permissions can
+// limit a user to certain addresses, so it can identify the caller.
 func Address(ctx context.Context) string {
 	address, _ := ctx.Value(addressKey{}).(string)
 	return address
 }
 
-// errand is a peer's request, from its first copy until its caller has the reply.
-type errand struct {
+// pendingRequest is a peer's request, from its first copy until its caller has the reply.
+type pendingRequest struct {
 	cancel context.CancelCauseFunc
 	done   chan struct{}
 	reply  *nats.Msg
@@ -139,30 +164,31 @@ type errand struct {
 // ServeAt answers other processes' calls to an address until ctx ends, which does
 // not stop the handlers that are running. A token of the address may be "*".
 func (e Endpoint[Request, Reply]) ServeAt(ctx context.Context, b *Bus, address string, handle func(context.Context, Request) (Reply, error)) error {
-	var errands sync.Map
-	steady := context.WithoutCancel(ctx)
-	begin := func(key string, message *nats.Msg) *errand {
+	var pending sync.Map
+	detached := context.WithoutCancel(ctx)
+	begin := func(key string, message *nats.Msg) *pendingRequest {
 		sentTo := strings.TrimSuffix(strings.TrimPrefix(message.Subject, "kamaji.peer."), "."+e.Subject)
-		work, cancel := context.WithCancelCause(context.WithValue(steady, addressKey{}, sentTo))
-		begun := &errand{cancel: cancel, done: make(chan struct{})}
-		begun.expiry = time.AfterFunc(keptFor, func() {
-			errands.Delete(key)
+		work, cancel := context.WithCancelCause(context.WithValue(detached, addressKey{}, sentTo))
+		started := &pendingRequest{cancel: cancel, done: make(chan struct{})}
+		started.expiry = time.AfterFunc(replyLifetime, func() {
+			pending.Delete(key)
 			cancel(ErrAbandoned)
 		})
-		errands.Store(key, begun)
+		pending.Store(key, started)
 		go func() {
-			defer close(begun.done)
-			if b.receive(steady, message) == nil {
-				begun.reply = answer(work, message.Data, handle)
+			defer close(started.done)
+			if b.receive(detached, message) == nil {
+				started.reply = answer(work, message.Data, handle)
 			}
 		}()
-		return begun
+		return started
 	}
 	return b.subscribe(ctx, e.subjectAt(address), func(message *nats.Msg) {
 		key := message.Subject + " " + message.Header.Get(headerRequest) + message.Header.Get(headerAck)
-		found, _ := errands.Load(key)
-		current, known := found.(*errand)
-		inbox, cancelled := message.Reply, message.Header.Get(headerCancel) != ""
+		found, _ := pending.Load(key)
+		current, known := found.(*pendingRequest)
+		inbox := message.Reply
+		cancelled := message.Header.Get(headerCancel) != "" // read first: the handler's goroutine takes the message
 		switch {
 		case message.Header.Get(headerRequest) == "":
 			if known {
@@ -170,9 +196,9 @@ func (e Endpoint[Request, Reply]) ServeAt(ctx context.Context, b *Bus, address s
 			}
 			return
 		case known:
-			current.expiry.Reset(keptFor)
+			current.expiry.Reset(replyLifetime)
 		case message.Header.Get(headerPoll) != "":
-			go b.respond(steady, inbox, &nats.Msg{Header: nats.Header{headerUnknown: {"true"}}})
+			go b.respond(detached, inbox, &nats.Msg{Header: nats.Header{headerUnknown: {"true"}}})
 			return
 		default:
 			current = begin(key, message)
@@ -183,12 +209,12 @@ func (e Endpoint[Request, Reply]) ServeAt(ctx context.Context, b *Bus, address s
 		go func() {
 			select {
 			case <-current.done:
-				b.respond(steady, inbox, current.reply)
+				b.respond(detached, inbox, current.reply)
 				if !e.Once {
 					current.expiry.Reset(0)
 				}
-			case <-time.After(beat):
-				b.respond(steady, inbox, &nats.Msg{Header: nats.Header{headerWorking: {"true"}}})
+			case <-time.After(pollInterval):
+				b.respond(detached, inbox, &nats.Msg{Header: nats.Header{headerWorking: {"true"}}})
 			}
 		}()
 	})

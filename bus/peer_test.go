@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -30,7 +31,7 @@ func TestALongLargeCallRunsOnceThoughBothEndsReconnect(t *testing.T) {
 	serveWork(t, callee, func(ctx context.Context, request string) (string, error) {
 		runs.Add(1)
 		err := errors.Join(caller.conn.ForceReconnect(), callee.conn.ForceReconnect())
-		time.Sleep(2 * beat)
+		time.Sleep(2 * pollInterval)
 		return Address(ctx) + request, err
 	})
 	request := strings.Repeat("x", 2*MaxBody)
@@ -53,11 +54,47 @@ func TestAPeerThatEndsDuringACallIsGone(t *testing.T) {
 	}
 }
 
+func TestAWrappedErrorKeepsItsIdentityAcrossACall(t *testing.T) {
+	caller, callee := peers(t)
+	busy := Error{Kind: "busy", Text: "it is running"}
+	fail := func(context.Context, string) (string, error) { return "", fmt.Errorf("session 7: %w", busy) }
+	serveWork(t, callee, fail)
+	must(t, work.Serve(t.Context(), caller, fail))
+	_, local := work.Call(t.Context(), caller, "")
+	_, remote := work.CallAt(t.Context(), caller, "place.one", "")
+	for _, err := range []error{local, remote} {
+		if !errors.Is(err, busy) || errors.Is(err, ErrGone) || err.Error() != "session 7: it is running" {
+			t.Errorf("it came back as %#v", err)
+		}
+	}
+}
+
+func TestAPeerKnownToBeAliveIsWaitedFor(t *testing.T) {
+	dir := t.TempDir()
+	caller, callee := open(t, dir), open(t, dir)
+	patient := work
+	checks := 0
+	patient.Alive = func() bool {
+		checks++
+		if checks == 10 { // long after any other peer would count as gone
+			serveWork(t, callee, func(context.Context, string) (string, error) { return "late", nil })
+		}
+		return true
+	}
+	if reply, err := patient.CallAt(t.Context(), caller, "place.one", ""); err != nil || reply != "late" {
+		t.Fatalf("got %q, %v", reply, err)
+	}
+	patient.Alive = func() bool { return false }
+	if _, err := patient.CallAt(t.Context(), caller, "elsewhere", ""); !errors.Is(err, ErrGone) {
+		t.Fatalf("with a dead peer: %v", err)
+	}
+}
+
 func TestCancellingStopsAPeerAndAbandoningDoesNot(t *testing.T) {
 	caller, callee := peers(t)
-	begun := make(chan context.Context)
+	started := make(chan context.Context)
 	serveWork(t, callee, func(ctx context.Context, _ string) (string, error) {
-		begun <- ctx
+		started <- ctx
 		select {
 		case <-ctx.Done():
 		case <-t.Context().Done():
@@ -68,7 +105,7 @@ func TestCancellingStopsAPeerAndAbandoningDoesNot(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		defer cancel(nil)
 		go func() {
-			handler = <-begun
+			handler = <-started
 			cancel(cause)
 		}()
 		reply, err = work.CallAt(ctx, caller, "place.one", "")

@@ -20,9 +20,9 @@ type delivery struct {
 
 // Serve answers requests, each in a goroutine of its own, until ctx ends.
 func (e Endpoint[Request, Reply]) Serve(ctx context.Context, b *Bus, handle func(context.Context, Request) (Reply, error)) error {
-	b, subject := e.route(b)
+	b = b.own
 	latest := map[string]*delivery{} // by request; only the subscription's goroutine uses it
-	return b.subscribe(ctx, subject, func(message *nats.Msg) {
+	return b.subscribe(ctx, e.ownSubject(b), func(message *nats.Msg) {
 		if id := message.Header.Get(headerAck); id != "" {
 			if acked := latest[id]; acked != nil {
 				acked.cancel(ErrCancelled)

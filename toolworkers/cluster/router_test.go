@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,35 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
+
+func TestAWrappedErrorKeepsItsIdentityAcrossTheRelay(t *testing.T) {
+	ctx := t.Context()
+	servers := bus.Servers{URL: natstest.Server(t, natstest.JetStream)}
+	join := func() *bus.Bus {
+		b, err := bus.Join(ctx, servers, t.TempDir())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(b.Close)
+		return b
+	}
+	serve, worker := join(), &Worker{Bus: join(), Address: NewAddress(), Workspace: "/shop"}
+	busy := bus.Error{Kind: "busy", Text: "it is running"}
+	_, err := Relay(ctx, serve)
+	err = errors.Join(err, worker.Offer(ctx),
+		protocol.ListTools.Serve(ctx, worker.Bus, func(context.Context, protocol.ToolQuery) ([]protocol.ToolInfo, error) {
+			return nil, fmt.Errorf("session 7: %w", busy)
+		}),
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+	worker.Bus.Flush()
+	_, err = protocol.ListTools.Call(ctx, serve, protocol.ToolQuery{Workspace: "/shop"})
+	if !errors.Is(err, busy) || err.Error() != "session 7: it is running" {
+		t.Errorf("it came back as %#v", err)
+	}
+}
 
 func TestAWorkerFoundGoneIsNotWaitedForAgain(t *testing.T) {
 	ctx := t.Context()

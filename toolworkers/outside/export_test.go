@@ -1,6 +1,9 @@
 package outside
 
-// For tests that ask a worker what Kamaji never would.
-type Question = question
+// For tests that send a worker what Kamaji never would.
+type Request = request
 
-var Endpoint = endpoint
+var (
+	RunTool   = runTool
+	AddressOf = addressOf
+)

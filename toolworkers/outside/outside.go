@@ -1,50 +1,48 @@
 // Package outside lets another program serve tools as a worker on the bus. It holds
 // both ends: [Serve] runs in the worker, and [Source] in Kamaji.
 //
-// A worker announces each tool with a card in Kamaji's state folder, and holds a
-// lock while it lives. Listing tools therefore never waits for a worker.
+// A worker announces each tool with a manifest in Kamaji's state folder, and holds a
+// file lock while it runs. Listing tools therefore never waits for a worker.
 //
-// A call is a question that is safe to repeat: the first copy starts the work, and
-// each gets the result or, after a moment, word that it is under way. That one rule
-// covers lost messages, a bus that changes hands, and either end going silent.
-//
-// Workers are built apart from Kamaji, so cards and messages may gain fields, and
+// Workers are built apart from Kamaji, so manifests and messages may gain fields, and
 // any other change needs a new version.
 package outside
 
 import (
+	"context"
 	"encoding/json"
-	"time"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
-const version = 1
+const version = 2
 
-// beat is the longest that a worker holds an answer back.
-const beat = 250 * time.Millisecond
-
-// question asks for a call's result.
-type question struct {
+type request struct {
 	Session   string          `json:"session"`
 	Workspace string          `json:"workspace"`
 	Call      events.Call     `json:"call"`    // as the ledger has it
 	Started   ledger.Position `json:"started"` // the commit that shows it approved
-	// Taken is set once the worker has the call, whose input is then left out.
-	Taken  bool `json:"taken,omitempty"`
-	Cancel bool `json:"cancel,omitempty"`
 }
 
-// answer has no status while the call is under way.
-type answer struct {
+// reply has no status if the tool did not return within [bus.StopTimeout] of being cancelled.
+type reply struct {
 	Status events.Status `json:"status,omitempty"`
 	Output string        `json:"output,omitempty"`
 }
 
-// card describes a tool.
-type card struct {
+// The subject and the address have the form that deploy/nats/roles.conf lets a worker serve and call.
+var runTool = bus.Endpoint[request, reply]{Subject: "tools.run", Once: true}
+
+func addressOf(b *bus.Bus, name string) string { return "worker.outside-" + b.Home() + "-" + name }
+
+type runFunc = func(context.Context, *tool.Call, json.RawMessage) (tool.Result, error)
+
+// manifest describes a tool.
+type manifest struct {
 	Version     int             `json:"version"`
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
@@ -52,6 +50,19 @@ type card struct {
 	TimeoutMS   int64           `json:"timeout_ms"`
 }
 
-func endpoint(tool string) bus.Endpoint[question, answer] {
-	return bus.Endpoint[question, answer]{Subject: "workers." + tool, Shared: true}
+// tool is used at both ends, so that both validate an input in the same way.
+func (m manifest) tool(run runFunc) (*tool.Tool, error) {
+	return tool.FromSchema(tool.Definition[json.RawMessage]{
+		Name: protocol.WorkerPrefix + m.Name, Description: m.Description, Family: protocol.FamilyWorkers, Kind: tool.Command, Run: run,
+		Effects: func(*tool.Call, json.RawMessage) (events.Effects, error) { return events.Effects{External: true}, nil },
+	}, m.Schema)
+}
+
+func unknown(why string) reply {
+	const advice = ", so the outcome is unknown: it may have taken effect, in part or whole. Check before you repeat it."
+	return reply{Status: events.StatusUnknown, Output: why + advice}
+}
+
+func notRun(why error) reply {
+	return reply{Status: events.StatusError, Output: "Not run: " + why.Error()}
 }

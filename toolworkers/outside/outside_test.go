@@ -3,6 +3,7 @@ package outside_test
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/bus/natstest"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	kt "github.com/kamaji/kamaji/internal/kamajitest"
@@ -22,26 +24,31 @@ import (
 // rig has a worker that counts its runs, and a ledger that a test writes by hand.
 type rig struct {
 	*kt.Kamaji
-	runs atomic.Int32
-	stop func()
+	bus     *bus.Bus
+	ledger  *ledger.Ledger
+	servers bus.Servers
+	runs    atomic.Int32
+	stop    func()
 }
 
 func newRig(t *testing.T) *rig {
 	r := &rig{Kamaji: kt.NewSite(t).Start(app.Services{})}
+	r.bus, r.ledger = r.Bus, r.Ledger
 	r.serve()
 	return r
 }
 
 func (r *rig) serve() {
-	count := outside.Tool{Name: "count", Timeout: time.Minute, Run: func(context.Context, *tool.Call, json.RawMessage) (tool.Result, error) {
+	count := outside.Tool{Name: "count", Timeout: time.Minute}
+	count.Run = func(context.Context, *tool.Call, json.RawMessage) (tool.Result, error) {
 		r.runs.Add(1)
 		return tool.Result{Output: "counted"}, nil
-	}}
+	}
 	ctx, cancel := context.WithCancel(r.T.Context())
 	ready, ended := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(ended)
-		if err := outside.Serve(ctx, r.Home, bus.Servers{}, []outside.Tool{count}, func() { close(ready) }); err != nil {
+		if err := outside.Serve(ctx, r.Home, r.servers, []outside.Tool{count}, func() { close(ready) }); err != nil {
 			r.T.Error(err)
 			close(ready)
 		}
@@ -52,7 +59,7 @@ func (r *rig) serve() {
 }
 
 func (r *rig) commit(session string, payloads ...events.Payload) ledger.Position {
-	writer, err := r.Ledger.Claim(r.T.Context(), session, session, func(ledger.Commit) {})
+	writer, err := r.ledger.Claim(r.T.Context(), session, session, func(ledger.Commit) {})
 	kt.Must(r.T, err)
 	defer writer.Close()
 	for _, payload := range payloads {
@@ -64,25 +71,22 @@ func (r *rig) commit(session string, payloads ...events.Payload) ledger.Position
 	return position
 }
 
-func (r *rig) started(name string, decision events.Decision) outside.Question {
-	q := outside.Question{Session: r.NewSession().ID, Call: events.Call{ID: "c1", Name: name, Input: json.RawMessage(`{"n":1}`)}}
+func (r *rig) started(name string, decision events.Decision) outside.Request {
+	q := outside.Request{Session: r.NewSession().ID, Call: events.Call{ID: "c1", Name: name, Input: json.RawMessage(`{"n":1}`)}}
 	q.Started = r.commit(q.Session, events.SessionStarted{Workspace: r.Workspace},
-		events.PermissionDecided{Call: "c1", Decision: decision, Digest: q.Call.Digest()}, events.ToolStarted{Call: "c1", Plan: events.Plan{Tool: name}})
+		events.PermissionDecided{Call: "c1", Decision: decision, Digest: q.Call.Digest()},
+		events.ToolStarted{Call: "c1", Plan: events.Plan{Tool: name}})
 	return q
 }
 
-func (r *rig) expect(q outside.Question, status events.Status, piece string, runs int32) {
+func (r *rig) expect(q outside.Request, status events.Status, piece string, runs int32) {
 	r.T.Helper()
-	kt.Eventually(r.T, "an answer", func() bool {
-		got, err := outside.Endpoint("count").Call(r.T.Context(), r.Bus, q)
-		if err != nil || got.Status == "" {
-			return false
-		}
-		if got.Status != status || !strings.Contains(got.Output, piece) || r.runs.Load() != runs {
-			r.T.Fatalf("got %+v after %d runs; want %s with %q after %d", got, r.runs.Load(), status, piece, runs)
-		}
-		return true
-	})
+	endpoint := outside.RunTool
+	endpoint.Alive = func() bool { return true }
+	got, err := endpoint.CallAt(r.T.Context(), r.bus, outside.AddressOf(r.bus, "count"), q)
+	if err != nil || got.Status != status || !strings.Contains(got.Output, piece) || r.runs.Load() != runs {
+		r.T.Fatalf("got %+v, %v after %d runs; want %s with %q after %d", got, err, r.runs.Load(), status, piece, runs)
+	}
 }
 
 func TestAWorkerRunsOnlyWhatTheLedgerShowsApproved(t *testing.T) {
@@ -90,27 +94,28 @@ func TestAWorkerRunsOnlyWhatTheLedgerShowsApproved(t *testing.T) {
 	r := newRig(t)
 	good := r.started("worker__count", events.Allow)
 	arguments, call, session, position := good, good, good, good
-	arguments.Call.Input, call.Call.ID, session.Session, position.Started = json.RawMessage(`{"n":2}`), "c2", "another", 999
+	arguments.Call.Input = json.RawMessage(`{"n":2}`)
+	call.Call.ID = "c2"
+	session.Session = "another"
+	position.Started = 999
 	resumed := r.started("worker__count", events.Allow)
 	r.commit(resumed.Session, events.TurnResumed{})
-	for _, forged := range []outside.Question{arguments, call, session, position, resumed, r.started("worker__count", events.Deny), r.started("worker__other", events.Allow)} {
+	denied, otherTool := r.started("worker__count", events.Deny), r.started("worker__other", events.Allow)
+	for _, forged := range []outside.Request{arguments, call, session, position, resumed, denied, otherTool} {
 		r.expect(forged, events.StatusError, "Not run", 0)
 	}
 	r.expect(good, events.StatusOK, "counted", 1)
-	r.expect(arguments, events.StatusError, "other arguments", 1)
+	r.expect(arguments, events.StatusUnknown, "already started", 1)
 }
 
-func TestACallRunsOnceHoweverOftenAndOfWhomeverItIsAsked(t *testing.T) {
+func TestARepeatedCallRunsOnceEvenAfterARestart(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	q := r.started("worker__count", events.Allow)
 	r.expect(q, events.StatusOK, "counted", 1)
-	r.expect(q, events.StatusOK, "counted", 1)
+	r.expect(q, events.StatusUnknown, "already started", 1)
 	r.stop()
 	r.serve()
-	reminder := q
-	reminder.Taken, reminder.Call.Input = true, nil
-	r.expect(reminder, events.StatusUnknown, "may have taken effect", 1)
 	r.expect(q, events.StatusUnknown, "may have taken effect", 1)
 
 	r.commit(q.Session, events.ToolFinished{Call: "c1", Status: events.StatusUnknown})
@@ -119,14 +124,38 @@ func TestACallRunsOnceHoweverOftenAndOfWhomeverItIsAsked(t *testing.T) {
 		claims, _ := filepath.Glob(filepath.Join(r.Home, "workers", "*.claim"))
 		return len(claims) == 0
 	})
-	r.expect(q, events.StatusError, "settled already", 1)
+	r.expect(q, events.StatusError, "Not run", 1)
 }
 
-func TestACardOfAnotherVersionIsNamedAndSkipped(t *testing.T) {
+func TestTheWorkerRoleMayServeAndCallATool(t *testing.T) {
+	t.Parallel()
+	roles, err := os.ReadFile(filepath.Join("..", "..", "deploy", "nats", "roles.conf"))
+	kt.Must(t, err)
+	url := natstest.Server(t, natstest.JetStream+string(roles)+`authorization { users: [
+		{ user: serve, password: secret, permissions: $SERVE }
+		{ user: worker, password: secret, permissions: $WORKER }
+	] }`)
+	r := &rig{Kamaji: kt.NewSite(t).Start(app.Services{})}
+	join := func(role string) *bus.Bus {
+		r.servers = bus.Servers{URL: url, User: role, Password: "secret"}
+		b, err := bus.Join(t.Context(), r.servers, filepath.Join(r.Home, "bus"))
+		kt.Must(t, err)
+		t.Cleanup(b.Close)
+		return b
+	}
+	r.ledger, err = ledger.Open(t.Context(), join("serve"), ledger.Options{Dir: t.TempDir()})
+	kt.Must(t, err)
+	r.bus = join("worker")
+	r.serve()
+	r.expect(r.started("worker__count", events.Allow), events.StatusOK, "counted", 1)
+}
+
+func TestAManifestOfAnotherVersionIsNamedAndSkipped(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.Put(filepath.Join(r.Home, "workers", "count.json"), `{"version":2}`)
-	if problems := r.Problems(t.Context()); len(problems) != 1 || !strings.Contains(problems[0], "count was skipped: it speaks version 2") {
+	r.Put(filepath.Join(r.Home, "workers", "count.json"), `{"version":1}`)
+	problems := r.Problems(t.Context())
+	if len(problems) != 1 || !strings.Contains(problems[0], "count was skipped: it speaks version 1") {
 		t.Errorf("the problems are %q", problems)
 	}
 }

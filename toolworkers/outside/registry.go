@@ -20,43 +20,43 @@ import (
 )
 
 const (
-	maxName     = 48
-	maxCardSize = 512 << 10
+	maxName         = 48
+	maxManifestSize = 512 << 10
 )
 
-// board is the folder of cards, locks and claims.
-type board string
+// registry is the folder of manifests, locks and claims.
+type registry string
 
-func boardIn(stateDir string) board { return board(filepath.Join(stateDir, "workers")) }
+func registryIn(stateDir string) registry { return registry(filepath.Join(stateDir, "workers")) }
 
-func (b board) cardFile(name string) string { return filepath.Join(string(b), name+".json") }
-func (b board) lockFile(name string) string { return filepath.Join(string(b), name+".lock") }
+func (r registry) manifestFile(name string) string { return filepath.Join(string(r), name+".json") }
+func (r registry) lockFile(name string) string     { return filepath.Join(string(r), name+".lock") }
 
 func validName(name string) bool {
 	return name != "" && len(name) <= maxName && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
 }
 
-// post announces a tool until remove is called or the process ends.
-func (b board) post(ctx context.Context, c card) (remove func(), _ error) {
-	if err := os.MkdirAll(string(b), 0o700); err != nil {
+// register announces a tool until remove is called or the process ends.
+func (r registry) register(ctx context.Context, m manifest) (remove func(), _ error) {
+	if err := os.MkdirAll(string(r), 0o700); err != nil {
 		return nil, err
 	}
-	// Whoever looks whether it is held holds it for a moment.
+	// Wait briefly, because alive takes the lock for an instant.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	lock := flock.New(b.lockFile(c.Name))
+	lock := flock.New(r.lockFile(m.Name))
 	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
 		return nil, errors.New("another worker serves it already; stop that one, or choose another name")
 	} else if err != nil {
 		return nil, err
 	}
 	remove = func() {
-		_ = os.Remove(b.cardFile(c.Name)) // without its lock, a card counts for nothing
+		_ = os.Remove(r.manifestFile(m.Name)) // a manifest is ignored once its lock is free
 		_ = lock.Unlock()
 	}
-	content, err := json.Marshal(c)
+	content, err := json.Marshal(m)
 	if err == nil {
-		err = atomicfile.WriteCache(b.cardFile(c.Name), content)
+		err = atomicfile.WriteCache(r.manifestFile(m.Name), content)
 	}
 	if err != nil {
 		remove()
@@ -65,54 +65,54 @@ func (b board) post(ctx context.Context, c card) (remove func(), _ error) {
 }
 
 // alive reports whether a worker holds a tool's lock.
-func (b board) alive(name string) bool {
-	probe := flock.New(b.lockFile(name), flock.SetFlag(os.O_RDONLY))
+func (r registry) alive(name string) bool {
+	probe := flock.New(r.lockFile(name), flock.SetFlag(os.O_RDONLY))
 	defer probe.Close()
 	free, err := probe.TryRLock()
 	return err == nil && !free
 }
 
-// read fails with [fs.ErrNotExist] unless the tool's worker lives.
-func (b board) read(name string) (c card, _ error) {
-	if !validName(name) || !b.alive(name) {
-		return c, fs.ErrNotExist
+// read fails with [fs.ErrNotExist] unless the tool's worker is running.
+func (r registry) read(name string) (m manifest, _ error) {
+	if !validName(name) || !r.alive(name) {
+		return m, fs.ErrNotExist
 	}
-	content, err := userfile.ReadBytes(b.cardFile(name), maxCardSize)
+	content, err := userfile.ReadBytes(r.manifestFile(name), maxManifestSize)
 	if err == nil {
-		err = json.Unmarshal(content, &c)
+		err = json.Unmarshal(content, &m)
 	}
-	if err == nil && c.Version != version {
-		err = fmt.Errorf("it speaks version %d and this Kamaji %d; update the older", c.Version, version)
+	if err == nil && m.Version != version {
+		err = fmt.Errorf("it speaks version %d and this Kamaji %d; update the older", m.Version, version)
 	}
-	c.Name = name
-	return c, err
+	m.Name = name
+	return m, err
 }
 
-func (b board) names() (names []string) {
-	entries, _ := os.ReadDir(string(b)) // there is no folder until there has been a worker
+func (r registry) names() (names []string) {
+	entries, _ := os.ReadDir(string(r)) // there is no folder until there has been a worker
 	for _, entry := range entries {
-		if name, isCard := strings.CutSuffix(entry.Name(), ".json"); isCard {
+		if name, isManifest := strings.CutSuffix(entry.Name(), ".json"); isManifest {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// claimFile is named for the call alone, so that it binds every worker there will be.
-func (b board) claimFile(call protocol.CallRef) string {
+// claimFile does not depend on the worker, so a restarted worker sees the claim too.
+func (r registry) claimFile(call protocol.CallRef) string {
 	hash := events.ContentHash([]byte(call.Session + "\x00" + call.Call))
-	return filepath.Join(string(b), hash[len(hash)-32:]+".claim")
+	return filepath.Join(string(r), hash[len(hash)-32:]+".claim")
 }
 
-// claim fails with [fs.ErrExist] if the call has been claimed. It is not synced:
-// a power cut ends Kamaji too, which then never asks again.
-func (b board) claim(call protocol.CallRef) error {
-	file, err := os.OpenFile(b.claimFile(call), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+// claim fails with [fs.ErrExist] if the call is already claimed. It needs no sync: a power cut also ends
+// Kamaji, which never sends the call again.
+func (r registry) claim(call protocol.CallRef) error {
+	file, err := os.OpenFile(r.claimFile(call), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	return file.Close()
 }
 
-// release is for a call that the ledger would now refuse.
-func (b board) release(call protocol.CallRef) { _ = os.Remove(b.claimFile(call)) }
+// release is safe only once the ledger would refuse the call.
+func (r registry) release(call protocol.CallRef) { _ = os.Remove(r.claimFile(call)) }
