@@ -19,7 +19,7 @@ import (
 const MaxBody = 900 << 10
 
 const (
-	headerParked  = "Kamaji-Parked" // the subjects of the body's pieces
+	headerPieces  = "Kamaji-Parked" // the subjects of the body's pieces
 	transitPrefix = "kamaji.transit."
 )
 
@@ -31,8 +31,9 @@ func encode(value any) ([]byte, error) {
 	return body.Bytes(), err
 }
 
-// transit holds bodies too large for a message, in pieces. On an embedded bus it
-// is in memory and vanishes with the host, and so does the message that refers to it.
+// transit returns the stream that holds, in pieces, bodies too large for one message. On an embedded bus
+// it is in memory, and is lost with the host, as is the message that refers to it. An object store would
+// not do: its reads cannot be cancelled when the host exits.
 //
 // It is not an object store, whose reads cannot be cancelled when the host goes.
 func (b *Bus) transit(ctx context.Context) (jetstream.Stream, error) {
@@ -60,14 +61,14 @@ func (b *Bus) pack(ctx context.Context, message *nats.Msg) error {
 		if _, err := b.stream.Publish(ctx, subject, piece, jetstream.WithRetryAttempts(0)); err != nil {
 			return fmt.Errorf("send a large message: %w", err)
 		}
-		header.Add(headerParked, subject)
+		header.Add(headerPieces, subject)
 	}
 	message.Header, message.Data = header, nil
 	return nil
 }
 
 func (b *Bus) unpack(ctx context.Context, message *nats.Msg) error {
-	subjects := message.Header.Values(headerParked)
+	subjects := message.Header.Values(headerPieces)
 	if len(subjects) == 0 {
 		return nil
 	}
@@ -84,7 +85,7 @@ func (b *Bus) unpack(ctx context.Context, message *nats.Msg) error {
 			return fmt.Errorf("receive a large message: %w", err)
 		}
 		message.Data = append(message.Data, piece.Data...)
-		if b.external == nil { // it expires in any case, and few on a cluster may delete
+		if b.external == nil { // on a cluster few roles may delete, so it is left to expire
 			_ = stream.DeleteMsg(ctx, piece.Sequence)
 		}
 	}

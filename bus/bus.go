@@ -31,19 +31,19 @@ var errDisconnected = errors.New("the connection to the bus dropped")
 const (
 	// outageLimit is how long a bus may be unreachable before work fails.
 	outageLimit = 45 * time.Second
-	// pauseLimit is how long a server may be silent, as one that was suspended is.
+	// pauseLimit is how long an embedded server may not answer, as when its host is suspended.
 	pauseLimit = 30 * time.Second
 )
 
 // Bus is one process's connection.
 type Bus struct {
-	conn   *nats.Conn
-	stream jetstream.JetStream
-	site   site
+	conn    *nats.Conn
+	stream  jetstream.JetStream
+	backend backend
 	// One of these is set.
 	store    store.Store
 	external *external
-	// own carries a process's requests to itself. On an embedded bus it is the bus.
+	// own carries a process's requests to itself. On an embedded bus it is this Bus.
 	own *Bus
 	// scope is part of every service's subject, so that a local session is
 	// served by its own process, which has its environment.
@@ -55,24 +55,23 @@ type Bus struct {
 	link *link
 }
 
-// site is where the server is.
-type site interface {
-	// Fault is why no connection can be had, if waiting would not help.
+// backend is the embedded server or an external one.
+type backend interface {
+	// Fault returns why connecting is impossible, if waiting would not help.
 	Fault() error
 	Unreachable(cause error) error
 	StepAside(pause func())
-	// Refuse ends reconnecting.
-	Refuse()
+	StopDialing()
 	Close()
 }
 
-func newBus(at site) *Bus {
-	b := &Bus{site: at, scope: nuid.Next(), home: "shared", maxBody: MaxBody, link: newLink()}
+func newBus(server backend) *Bus {
+	b := &Bus{backend: server, scope: nuid.Next(), home: "shared", maxBody: MaxBody, link: newLink()}
 	b.own = b
 	return b
 }
 
-// link is one unbroken stretch of connection.
+// link is one connection, from connecting to disconnecting.
 type link struct {
 	up   chan struct{}
 	down context.Context
@@ -118,9 +117,8 @@ func (b *Bus) Home() string { return b.home }
 // JetStream gives access to streams. Use it inside [Bus.Do].
 func (b *Bus) JetStream() jetstream.JetStream { return b.stream }
 
-// Do calls attempt until it ends on an unbroken connection, and not for want of
-// a cluster's leader. Its context is cancelled when the connection drops, so it
-// must be safe to repeat.
+// Do calls attempt again if the connection drops, which cancels its context, or while a cluster has no
+// leader. So attempt must be safe to repeat.
 func (b *Bus) Do(ctx context.Context, attempt func(context.Context) error) error {
 	const pause = 200 * time.Millisecond
 	for waited := time.Duration(0); ; {
@@ -128,7 +126,8 @@ func (b *Bus) Do(ctx context.Context, attempt func(context.Context) error) error
 		if err != nil {
 			return err
 		}
-		reconnects, began := b.conn.Stats().Reconnects, time.Now()
+		reconnects := b.conn.Stats().Reconnects
+		began := time.Now()
 		linked, cancel := context.WithCancelCause(ctx)
 		stop := context.AfterFunc(current.down, func() { cancel(errDisconnected) })
 		err = attempt(linked)
@@ -140,7 +139,7 @@ func (b *Bus) Do(ctx context.Context, attempt func(context.Context) error) error
 		case b.external != nil && leaderless(err):
 			waited += pause
 			if waited > outageLimit {
-				return b.site.Unreachable(err)
+				return b.backend.Unreachable(err)
 			}
 			time.Sleep(pause)
 		case b.external != nil && errors.Is(err, context.DeadlineExceeded):
@@ -151,45 +150,49 @@ func (b *Bus) Do(ctx context.Context, attempt func(context.Context) error) error
 	}
 }
 
-// Patience is how long one request is worth waiting for. A cluster is asked again
-// sooner, since a request to a leader that has just gone is never answered.
-func (b *Bus) Patience() time.Duration {
+// RequestTimeout is how long to wait for one request. It is shorter on a cluster, where a request to a
+// leader that has just died is never answered.
+func (b *Bus) RequestTimeout() time.Duration {
 	if b.external != nil {
 		return 3 * time.Second
 	}
 	return 10 * time.Second
 }
 
-// MaxSilences is how many requests in a row may time out before work fails.
-func (b *Bus) MaxSilences() int {
+// MaxTimeouts is how many requests in a row may time out before work fails.
+func (b *Bus) MaxTimeouts() int {
 	if b.external != nil {
-		return int(outageLimit / b.Patience())
+		return int(outageLimit / b.RequestTimeout())
 	}
-	return int(pauseLimit / b.Patience())
+	return int(pauseLimit / b.RequestTimeout())
 }
 
-// Insist is [Bus.Do] for a single request, which it also repeats after a silence.
-func (b *Bus) Insist(ctx context.Context, patience time.Duration, attempt func(context.Context) error) (err error) {
-	for range b.MaxSilences() {
+// Retry is [Bus.Do] for a single request, which it also repeats after a timeout.
+func (b *Bus) Retry(ctx context.Context, timeout time.Duration, attempt func(context.Context) error) (err error) {
+	for range b.MaxTimeouts() {
 		err = b.Do(ctx, func(ctx context.Context) error {
-			ctx, cancel := context.WithTimeout(ctx, patience)
+			ctx, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
 			return attempt(ctx)
 		})
-		if !Silent(ctx, err) {
+		if !TimedOut(ctx, err) {
 			return err
 		}
 	}
-	return b.Unanswered(err)
+	return b.Unreachable(err)
 }
 
-// Silent reports whether a request timed out, while its caller would wait on.
-func Silent(ctx context.Context, err error) bool {
+func (b *Bus) retry(ctx context.Context, attempt func(context.Context) error) error {
+	return b.Retry(ctx, b.RequestTimeout(), attempt)
+}
+
+// TimedOut reports whether err is a request's own timeout, and not the end of ctx.
+func TimedOut(ctx context.Context, err error) bool {
 	return ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded)
 }
 
-// dropped reports whether err came of a lost connection, which the client may
-// see a moment before its callback tells us.
+// dropped reports whether a lost connection caused err. A request may fail a moment before the
+// disconnect handler runs.
 func (b *Bus) dropped(current *link, reconnects uint64, err error) bool {
 	grace := time.Duration(0)
 	var refusal *jetstream.APIError
@@ -228,35 +231,30 @@ func (b *Bus) awaitLink(ctx context.Context) (*link, error) {
 		select {
 		case <-current.up:
 			return current, nil
-		default:
-		}
-		select {
-		case <-current.up:
-			return current, nil
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-time.After(poll):
 		}
-		if fault := b.site.Fault(); fault != nil {
+		if fault := b.backend.Fault(); fault != nil {
 			return nil, fault
 		}
 	}
-	return nil, b.site.Unreachable(errDisconnected)
+	return nil, b.backend.Unreachable(errDisconnected)
 }
 
-// Unanswered explains a request that timed out.
-func (b *Bus) Unanswered(cause error) error { return b.site.Unreachable(cause) }
+// Unreachable explains a request that timed out.
+func (b *Bus) Unreachable(cause error) error { return b.backend.Unreachable(cause) }
 
-// StepAside leaves the bus to the other processes while pause runs. A process
-// must do so before it is suspended, or it would block them all.
-func (b *Bus) StepAside(pause func()) { b.site.StepAside(pause) }
+// StepAside hands the bus over to the other processes while pause runs. A process must call it before it
+// is suspended, or it would block them all.
+func (b *Bus) StepAside(pause func()) { b.backend.StepAside(pause) }
 
 // Close disconnects, and hands the server over if this process hosts it.
 func (b *Bus) Close() {
-	b.site.Refuse()
+	b.backend.StopDialing()
 	b.conn.Close()
 	b.markDown()
-	b.site.Close()
+	b.backend.Close()
 	if b.own != b {
 		b.own.Close()
 	}

@@ -61,15 +61,15 @@ func TestACallWithEffectsRunsOnceThoughTheHostGoes(t *testing.T) {
 	for name, request := range map[string]string{"small": "x", "large": strings.Repeat("x", 2*MaxBody)} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			host, guest := open(t, dir), open(t, dir)
+			host, client := open(t, dir), open(t, dir)
 			work, runs := Endpoint[string, string]{Subject: "work", Once: true}, atomic.Int32{}
-			must(t, work.Serve(t.Context(), guest, func(_ context.Context, request string) (string, error) {
+			must(t, work.Serve(t.Context(), client, func(_ context.Context, request string) (string, error) {
 				runs.Add(1)
 				host.Close()
-				guest.StepAside(func() {})
+				client.StepAside(func() {})
 				return request, nil
 			}))
-			if reply, err := work.Call(t.Context(), guest, request); err != nil || reply != request || runs.Load() != 1 {
+			if reply, err := work.Call(t.Context(), client, request); err != nil || reply != request || runs.Load() != 1 {
 				t.Fatalf("got %d bytes, %v, after %d runs", len(reply), err, runs.Load())
 			}
 		})
@@ -121,18 +121,18 @@ func TestACancelledCallStillLearnsWhatWasDone(t *testing.T) {
 
 func TestServicesAreAProcessesOwnAndNoticesAreShared(t *testing.T) {
 	dir := t.TempDir()
-	host, guest := open(t, dir), open(t, dir)
-	who, news, heard := Endpoint[int, string]{Subject: "who"}, Topic[string]{Subject: "news"}, make(chan string, 2)
-	must(t, news.Subscribe(t.Context(), host, "a", func(notice string) { heard <- notice }))
-	for name, b := range map[string]*Bus{"host": host, "guest": guest} {
+	host, client := open(t, dir), open(t, dir)
+	who, news, received := Endpoint[int, string]{Subject: "who"}, Topic[string]{Subject: "news"}, make(chan string, 2)
+	must(t, news.Subscribe(t.Context(), host, "a", func(notice string) { received <- notice }))
+	for name, b := range map[string]*Bus{"host": host, "guest": client} {
 		must(t, who.Serve(t.Context(), b, func(context.Context, int) (string, error) { return name, nil }))
 		if reply, err := who.Call(t.Context(), b, 0); err != nil || reply != name {
 			t.Fatalf("%s was served by %s, %v", name, reply, err)
 		}
 	}
-	news.Publish(guest, "b", "for another")
-	news.Publish(guest, "a", "for us")
-	if notice := <-heard; notice != "for us" {
+	news.Publish(client, "b", "for another")
+	news.Publish(client, "a", "for us")
+	if notice := <-received; notice != "for us" {
 		t.Fatal(notice)
 	}
 }
@@ -149,7 +149,8 @@ func TestTheSocketAloneGivesNoAccess(t *testing.T) {
 	var address struct{ Socket string }
 	saved, err := os.ReadFile(filepath.Join(dir, "host.json"))
 	must(t, errors.Join(err, json.Unmarshal(saved, &address)))
-	_, err = nats.Connect("nats://127.0.0.1", nats.SetCustomDialer(socketDialer(address.Socket)), nats.SkipHostLookup(), nats.Timeout(time.Minute))
+	_, err = nats.Connect("nats://127.0.0.1", nats.SetCustomDialer(socketDialer(address.Socket)), nats.SkipHostLookup(),
+		nats.Timeout(time.Minute))
 	if !errors.Is(err, nats.ErrAuthorization) && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, io.EOF) { // it may hang up first
 		t.Fatalf("connecting without the secret gave %v", err)
 	}

@@ -15,24 +15,22 @@ import (
 
 const (
 	reconnectWait = 2 * time.Millisecond
-	// visitorWait is how often a visitor looks for a host, which may be away for days.
-	visitorWait = 50 * time.Millisecond
+	// clientOnlyWait is how often [OpenClient] looks for a host, of which there may be none for days.
+	clientOnlyWait = 50 * time.Millisecond
 )
 
 // Open joins the bus whose state is in dir, and hosts it if nobody does.
 func Open(dir string) (*Bus, error) {
-	dialer, err := host.NewDialer(store.Store(dir))
+	b, dialer, err := newEmbedded(dir)
 	if err != nil {
 		return nil, err
 	}
-	b := newBus(dialer)
-	b.store = store.Store(dir)
 	if b.conn, err = b.connect(dialer); err != nil {
 		dialer.Close()
 		return nil, err
 	}
 	if b.stream, err = jetstream.New(b.conn); err == nil {
-		_, err = b.conn.Subscribe(ordersSubject, func(*nats.Msg) { dialer.Attend() })
+		_, err = b.conn.Subscribe(maintenanceSubject, func(*nats.Msg) { dialer.RestartForMaintenance() })
 	}
 	if err != nil {
 		b.Close()
@@ -42,20 +40,24 @@ func Open(dir string) (*Bus, error) {
 	return b, nil
 }
 
-// Visit joins the bus in dir whenever another process hosts it, and returns at
-// once. A visitor never hosts, so nothing that befalls it can hold the others up,
-// and its release of the server never touches the store.
-func Visit(dir string) (*Bus, error) {
+func newEmbedded(dir string) (*Bus, *host.Dialer, error) {
 	dialer, err := host.NewDialer(store.Store(dir))
+	b := newBus(dialer)
+	b.store = store.Store(dir)
+	return b, dialer, err
+}
+
+// OpenClient returns at once, and is connected whenever another process hosts the bus in dir.
+// It never hosts, so it cannot block the others, and its version of NATS never touches the store.
+func OpenClient(dir string) (*Bus, error) {
+	b, dialer, err := newEmbedded(dir)
 	if err != nil {
 		return nil, err
 	}
 	dialer.NeverHost()
-	b := newBus(dialer)
-	b.store = store.Store(dir)
 	b.conn, err = b.dial(dialer,
 		nats.RetryOnFailedConnect(true), nats.IgnoreAuthErrorAbort(), nats.ConnectHandler(func(*nats.Conn) { b.markUp() }),
-		nats.CustomReconnectDelay(func(int) time.Duration { return visitorWait }),
+		nats.CustomReconnectDelay(func(int) time.Duration { return clientOnlyWait }),
 	)
 	if err != nil {
 		return nil, fmt.Errorf("join the bus: %w", err)
@@ -67,9 +69,9 @@ func Visit(dir string) (*Bus, error) {
 	return b, nil
 }
 
-// connect tries again when it meets a host that is just leaving.
+// connect retries while the host is exiting or starting.
 func (b *Bus) connect(dialer *host.Dialer) (*nats.Conn, error) {
-	deadline := time.Now().Add(host.Patience)
+	deadline := time.Now().Add(host.ConnectTimeout)
 	for {
 		conn, err := b.dial(dialer)
 		if err == nil {
@@ -94,7 +96,7 @@ func (b *Bus) dial(dialer *host.Dialer, more ...nats.Option) (*nats.Conn, error)
 
 // reconnectDelay is longer while this process cannot host, as on a full disk.
 func (b *Bus) reconnectDelay(int) time.Duration {
-	if b.site.Fault() != nil {
+	if b.backend.Fault() != nil {
 		return 20 * reconnectWait
 	}
 	return reconnectWait + rand.N(reconnectWait)

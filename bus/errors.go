@@ -8,15 +8,14 @@ import (
 var (
 	// ErrCancelled is the cause on a handler's context when its caller cancelled.
 	ErrCancelled = errors.New("the caller cancelled")
-	// ErrAbandoned is a cause with which a caller stops waiting, and does not mean
-	// to end the work: what runs in another process goes on. A handler gets it too.
+	// ErrAbandoned is the cancellation cause of a caller that stops waiting but wants work in another
+	// process to continue. A handler gets it too.
 	ErrAbandoned = errors.New("the run was abandoned")
 	// ErrGone reports that no process answers at an address.
 	ErrGone = Error{Kind: "gone", Text: "no process answers"}
 )
 
-// Error is an error that keeps its identity across the bus, however it is wrapped.
-// [errors.Is] compares only the kinds.
+// Error keeps its identity across the bus, even when wrapped. [errors.Is] compares only Kind.
 type Error struct{ Kind, Text string }
 
 func (e Error) Error() string { return e.Text }
@@ -32,8 +31,8 @@ func Gone(format string, values ...any) error {
 	return Error{Kind: ErrGone.Kind, Text: fmt.Sprintf(format, values...)}
 }
 
-// InvalidError is a refusal of what was asked, as opposed to a failure to do
-// it. It keeps its type across the bus.
+// InvalidError rejects a request as wrong, as opposed to failing to carry it out. It keeps its type
+// across the bus.
 type InvalidError struct{ Err error }
 
 func (e InvalidError) Error() string { return e.Err.Error() }

@@ -60,19 +60,22 @@ func operatorMode(t *testing.T) (config, creds string) {
 	file, err := jwt.FormatUserConfig(signed(jwt.NewUserClaims(userID), account), seed)
 	must(t, err)
 	return fmt.Sprintf("operator: %q, system_account: %s, resolver: MEMORY, resolver_preload { %s: %q, %[2]s: %[5]q }",
-		signed(jwt.NewOperatorClaims(operatorID), operator), systemID, accountID, signed(team, operator), signed(jwt.NewAccountClaims(systemID), operator)), save(t, file)
+		signed(jwt.NewOperatorClaims(operatorID), operator), systemID, accountID, signed(team, operator),
+		signed(jwt.NewAccountClaims(systemID), operator)), save(t, file)
 }
 
 // selfSigned returns the files of a certificate that is its own authority.
 func selfSigned(t *testing.T) (cert, key string) {
 	public, private, err := ed25519.GenerateKey(nil)
 	must(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true}
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true,
+		BasicConstraintsValid: true}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	must(t, err)
 	secret, err := x509.MarshalPKCS8PrivateKey(private)
 	must(t, err)
-	return save(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), save(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}))
+	return save(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
+		save(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}))
 }
 
 func TestEachKindOfCredentialsLetsInAndItsLackIsNamed(t *testing.T) {
@@ -84,26 +87,31 @@ func TestEachKindOfCredentialsLetsInAndItsLackIsNamed(t *testing.T) {
 		right, wrong Servers
 		cause        string
 	}{
-		"password": {"authorization { user: a, password: open-sesame }", Servers{User: "a", Password: "open-sesame"}, Servers{User: "a", Password: "wrong-sesame"}, "refused the credentials"},
-		"token":    {"authorization { token: open-sesame }", Servers{Token: "open-sesame"}, Servers{Token: "wrong-sesame"}, "refused the credentials"},
-		"nkey":     {"authorization { users: [{ nkey: " + public + " }] }", Servers{NKey: save(t, seed)}, Servers{}, "refused the credentials"},
-		"creds":    {operator, Servers{Creds: creds}, Servers{}, "refused the credentials"},
-		"tls":      {fmt.Sprintf("tls { cert_file: %q, key_file: %q }", cert, key), Servers{CA: cert}, Servers{}, "KAMAJI_NATS_CA"},
-		"mutual":   {fmt.Sprintf("tls { cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true }", cert, key), Servers{CA: cert, Cert: cert, Key: key}, Servers{CA: cert, Cert: cert}, "KAMAJI_NATS_KEY"},
+		"password": {"authorization { user: a, password: open-sesame }", Servers{User: "a", Password: "open-sesame"},
+			Servers{User: "a", Password: "wrong-sesame"}, "refused the credentials"},
+		"token": {"authorization { token: open-sesame }", Servers{Token: "open-sesame"}, Servers{Token: "wrong-sesame"},
+			"refused the credentials"},
+		"nkey": {"authorization { users: [{ nkey: " + public + " }] }", Servers{NKey: save(t, seed)}, Servers{},
+			"refused the credentials"},
+		"creds": {operator, Servers{Creds: creds}, Servers{}, "refused the credentials"},
+		"tls":   {fmt.Sprintf("tls { cert_file: %q, key_file: %q }", cert, key), Servers{CA: cert}, Servers{}, "KAMAJI_NATS_CA"},
+		"mutual": {fmt.Sprintf("tls { cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true }", cert, key),
+			Servers{CA: cert, Cert: cert, Key: key}, Servers{CA: cert, Cert: cert}, "KAMAJI_NATS_KEY"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.right.URL = natstest.Server(t, natstest.JetStream+test.config)
 			test.wrong.URL = test.right.URL
 			_, err := join(t, test.right).Table(t.Context(), "test", 0)
 			must(t, err)
-			if _, err := Join(t.Context(), test.wrong, ""); !strings.Contains(fmt.Sprint(err), test.cause) || strings.Contains(fmt.Sprint(err), "sesame") {
+			if _, err := Join(t.Context(), test.wrong, ""); !strings.Contains(fmt.Sprint(err), test.cause) ||
+				strings.Contains(fmt.Sprint(err), "sesame") {
 				t.Fatalf("got %v", err)
 			}
 		})
 	}
 }
 
-func TestAServerThatWillNotDoIsNamed(t *testing.T) {
+func TestAnUnsuitableServerIsNamed(t *testing.T) {
 	nothing := natstest.FreeAddresses(t, 1)[0]
 	noAccount := natstest.JetStream + "accounts { team { users: [{ user: a, password: sesame }] } }"
 	for cause, servers := range map[string]Servers{
@@ -114,7 +122,8 @@ func TestAServerThatWillNotDoIsNamed(t *testing.T) {
 		"enable it for the account":              {URL: natstest.Server(t, noAccount), User: "a", Password: "sesame"},
 		"max_payload":                            {URL: natstest.Server(t, natstest.JetStream+"max_payload: 64KB")},
 	} {
-		if _, err := Join(t.Context(), servers, ""); !strings.Contains(fmt.Sprint(err), cause) || strings.Contains(fmt.Sprint(err), "sesame") {
+		if _, err := Join(t.Context(), servers, ""); !strings.Contains(fmt.Sprint(err), cause) ||
+			strings.Contains(fmt.Sprint(err), "sesame") {
 			t.Errorf("want %q, got %v", cause, err)
 		}
 	}
@@ -143,7 +152,7 @@ func TestOfManyThatStartAtOnceOneCreatesAKey(t *testing.T) {
 }
 
 func TestARefusalByTheRoleIsNotTakenForAnOutage(t *testing.T) {
-	url := natstest.Server(t, natstest.JetStream+`authorization { users: [{ user: a, password: b, permissions: { publish: "$JS.API.>" } }] }`)
+	url := natstest.Server(t, natstest.JetStream+apiOnlyUser)
 	table, err := join(t, Servers{URL: url, User: "a", Password: "b"}).Table(t.Context(), "test", 0)
 	must(t, err)
 	if err := table.Put(t.Context(), "key", nil); !errors.Is(err, ErrForbidden) || !strings.Contains(err.Error(), "kamaji.test.key") {
@@ -152,9 +161,9 @@ func TestARefusalByTheRoleIsNotTakenForAnOutage(t *testing.T) {
 }
 
 func TestARoleThatMayNotWriteTheLedgerIsToldOfRemote(t *testing.T) {
-	url := natstest.Server(t, natstest.JetStream+`authorization { users: [{ user: a, password: b, permissions: { publish: "$JS.API.>" } }] }`)
+	url := natstest.Server(t, natstest.JetStream+apiOnlyUser)
 	b := join(t, Servers{URL: url, User: "a", Password: "b"})
-	err := b.Insist(t.Context(), time.Second, func(ctx context.Context) error {
+	err := b.Retry(t.Context(), time.Second, func(ctx context.Context) error {
 		_, err := b.JetStream().Publish(ctx, "kamaji.ledger.session", nil)
 		return err
 	})
@@ -162,3 +171,5 @@ func TestARoleThatMayNotWriteTheLedgerIsToldOfRemote(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+const apiOnlyUser = `authorization { users: [{ user: a, password: b, permissions: { publish: "$JS.API.>" } }] }`

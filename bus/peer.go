@@ -64,7 +64,7 @@ func (e Endpoint[Request, Reply]) CallAt(ctx context.Context, b *Bus, address st
 		case errors.Is(err, errNoListener):
 			missed.absent += pause
 			time.Sleep(pause)
-		case Silent(ctx, err):
+		case TimedOut(ctx, err):
 			missed.lost++
 		case err != nil:
 			return decode[Reply](nil, err)
@@ -116,7 +116,7 @@ func (e Endpoint[Request, Reply]) Probe(ctx context.Context, b *Bus, address str
 		return decode[Reply](nil, err)
 	}
 	answer, err := b.exchange(ctx, message, 2*pollInterval)
-	if errors.Is(err, errNoListener) || Silent(ctx, err) || err == nil && answer.Header.Get(headerWorking) != "" {
+	if errors.Is(err, errNoListener) || TimedOut(ctx, err) || err == nil && answer.Header.Get(headerWorking) != "" {
 		err = goneAt(address)
 	}
 	return decode[Reply](answer, err)
@@ -163,7 +163,7 @@ type pendingRequest struct {
 
 // ServeAt answers other processes' calls to an address until ctx ends, which does
 // not stop the handlers that are running. A token of the address may be "*".
-func (e Endpoint[Request, Reply]) ServeAt(ctx context.Context, b *Bus, address string, handle func(context.Context, Request) (Reply, error)) error {
+func (e Endpoint[Request, Reply]) ServeAt(ctx context.Context, b *Bus, address string, handle handler[Request, Reply]) error {
 	var pending sync.Map
 	detached := context.WithoutCancel(ctx)
 	begin := func(key string, message *nats.Msg) *pendingRequest {

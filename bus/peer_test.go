@@ -35,7 +35,8 @@ func TestALongLargeCallRunsOnceThoughBothEndsReconnect(t *testing.T) {
 		return Address(ctx) + request, err
 	})
 	request := strings.Repeat("x", 2*MaxBody)
-	if reply, err := work.CallAt(t.Context(), caller, "place.one", request); err != nil || reply != "place.one"+request || runs.Load() != 1 {
+	if reply, err := work.CallAt(t.Context(), caller, "place.one", request); err != nil || reply != "place.one"+request ||
+		runs.Load() != 1 {
 		t.Fatalf("%d runs gave %d bytes, %v", runs.Load(), len(reply), err)
 	}
 }
@@ -115,7 +116,8 @@ func TestCancellingStopsAPeerAndAbandoningDoesNot(t *testing.T) {
 	if !errors.Is(err, ErrAbandoned) {
 		t.Fatalf("abandoned: %v", err)
 	}
-	if cancelled, reply, err := call(nil); err != nil || reply != "so far" || !errors.Is(context.Cause(cancelled), ErrCancelled) || abandoned.Err() != nil {
+	if cancelled, reply, err := call(nil); err != nil || reply != "so far" || !errors.Is(context.Cause(cancelled), ErrCancelled) ||
+		abandoned.Err() != nil {
 		t.Fatalf("got %q, %v; the abandoned one has %v", reply, err, abandoned.Err())
 	}
 }

@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// leaseTime is how long after its holder's last sign of life a job goes to another.
-	leaseTime = 7 * time.Second
-	leaseBeat = 2 * time.Second
-	takers    = "serve"
+	// leaseTime is how long after its last renewal a job goes to another process.
+	leaseTime    = 7 * time.Second
+	leaseRenewal = 2 * time.Second
+	consumerName = "serve"
 )
 
 // Queue holds at most one job for each key, until a process has finished it. It is
@@ -30,19 +30,16 @@ type Queue[Job any] struct {
 func OpenQueue[Job any](ctx context.Context, b *Bus, name string) (*Queue[Job], error) {
 	q := &Queue[Job]{bus: b, prefix: "kamaji." + name + "."}
 	config := jetstream.StreamConfig{
-		Name: "KAMAJI_" + strings.ToUpper(name), Subjects: []string{q.prefix + "*"}, Retention: jetstream.WorkQueuePolicy, Duplicates: time.Second,
+		Name: "KAMAJI_" + strings.ToUpper(name), Subjects: []string{q.prefix + "*"},
+		Retention: jetstream.WorkQueuePolicy, Duplicates: time.Second,
 	}
-	return q, q.insist(ctx, func(ctx context.Context) (err error) {
+	return q, b.retry(ctx, func(ctx context.Context) (err error) {
 		q.stream, err = b.Stream(ctx, config)
 		return err
 	})
 }
 
-func (q *Queue[Job]) insist(ctx context.Context, attempt func(context.Context) error) error {
-	return q.bus.Insist(ctx, q.bus.Patience(), attempt)
-}
-
-// Add queues a job unless its key has one, and returns the one that it has then.
+// Add queues a job unless its key already has one, and returns the key's job.
 func (q *Queue[Job]) Add(ctx context.Context, key string, job Job) (queued Job, _ error) {
 	body, err := encode(job)
 	if err != nil {
@@ -51,7 +48,7 @@ func (q *Queue[Job]) Add(ctx context.Context, key string, job Job) (queued Job, 
 	if len(body) > MaxBody {
 		return queued, Invalid("the request has more than the %d KB that can be queued; put the text in a file, and name that", MaxBody>>10)
 	}
-	err = q.insist(ctx, func(ctx context.Context) error {
+	err = q.bus.retry(ctx, func(ctx context.Context) error {
 		last, err := q.bus.Append(ctx, q.stream, &nats.Msg{Subject: q.prefix + key, Data: body}, 0)
 		if err != nil {
 			return err
@@ -63,7 +60,7 @@ func (q *Queue[Job]) Add(ctx context.Context, key string, job Job) (queued Job, 
 
 // Withdraw takes a key's job out of the queue, if it is the wanted one.
 func (q *Queue[Job]) Withdraw(ctx context.Context, key string, wanted func(Job) bool) error {
-	return q.insist(ctx, func(ctx context.Context) error {
+	return q.bus.retry(ctx, func(ctx context.Context) error {
 		var job Job
 		last, err := q.stream.GetLastMsgForSubject(ctx, q.prefix+key)
 		if err == nil && json.Unmarshal(last.Data, &job) == nil && wanted(job) {
@@ -85,9 +82,9 @@ type Taker[Job any] struct {
 // Taker joins the queue's takers.
 func (q *Queue[Job]) Taker(ctx context.Context) (*Taker[Job], error) {
 	t := &Taker[Job]{queue: q}
-	return t, q.insist(ctx, func(ctx context.Context) (err error) {
+	return t, q.bus.retry(ctx, func(ctx context.Context) (err error) {
 		t.consumer, err = q.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-			Durable: takers, AckPolicy: jetstream.AckExplicitPolicy, AckWait: leaseTime, MaxAckPending: -1,
+			Durable: consumerName, AckPolicy: jetstream.AckExplicitPolicy, AckWait: leaseTime, MaxAckPending: -1,
 		})
 		return err
 	})
@@ -95,14 +92,14 @@ func (q *Queue[Job]) Taker(ctx context.Context) (*Taker[Job], error) {
 
 // Waiting counts the jobs that nobody has been handed yet.
 func (t *Taker[Job]) Waiting(ctx context.Context) (int, error) {
-	consumer, err := t.queue.stream.Consumer(ctx, takers)
+	consumer, err := t.queue.stream.Consumer(ctx, consumerName)
 	if err != nil {
 		return 0, err
 	}
 	return int(consumer.CachedInfo().NumPending), nil
 }
 
-// Take waits a moment for up to most jobs, and hands each over as it comes.
+// Take waits up to a second for at most that many jobs, and calls each as they arrive.
 func (t *Taker[Job]) Take(ctx context.Context, most int, each func(*Lease[Job])) error {
 	return t.queue.bus.Do(ctx, func(context.Context) error {
 		batch, err := t.consumer.Fetch(most, jetstream.FetchMaxWait(time.Second))
@@ -116,7 +113,7 @@ func (t *Taker[Job]) Take(ctx context.Context, most int, each func(*Lease[Job]))
 				continue
 			}
 			most--
-			lease.keep()
+			lease.startRenewing()
 			each(lease)
 		}
 		if most == 0 {
@@ -126,7 +123,7 @@ func (t *Taker[Job]) Take(ctx context.Context, most int, each func(*Lease[Job]))
 	})
 }
 
-// Lease is a job that this process has until it calls Finish or Return, or falls silent.
+// Lease is a job that this process holds until it calls Finish or Return, or stops renewing.
 type Lease[Job any] struct {
 	Key string
 	Job Job
@@ -136,11 +133,11 @@ type Lease[Job any] struct {
 	stop    context.CancelFunc
 }
 
-func (l *Lease[Job]) keep() {
+func (l *Lease[Job]) startRenewing() {
 	var ctx context.Context
 	ctx, l.stop = context.WithCancel(context.Background())
 	go func() {
-		for beat := time.Tick(leaseBeat); ; {
+		for beat := time.Tick(leaseRenewal); ; {
 			select {
 			case <-ctx.Done():
 				return
@@ -163,8 +160,8 @@ func (l *Lease[Job]) Return(wait time.Duration) {
 	_ = l.message.NakWithDelay(wait) // else the lease runs out
 }
 
-// Leave stops keeping the lease, for a job that another process has as well.
+// Leave stops renewing the lease, for a job that another process also holds.
 func (l *Lease[Job]) Leave() { l.stop() }
 
-// Flush waits a moment for the server to have all that was sent.
+// Flush waits up to a second for the server to receive all that was sent.
 func (b *Bus) Flush() { _ = b.conn.FlushTimeout(time.Second) }

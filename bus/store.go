@@ -9,11 +9,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// ordersSubject tells the host that an order waits for it to restart.
-const ordersSubject = "kamaji.host.orders"
+// maintenanceSubject tells the host to restart and run the store's pending tasks.
+const maintenanceSubject = "kamaji.host.orders"
 
-// unloadable explains a stream that is on disk and unknown to the server.
-func (b *Bus) unloadable(name string) error {
+// loadError explains a stream that is on disk and unknown to the server.
+func (b *Bus) loadError(name string) error {
 	return fmt.Errorf("the server could not load %s, and it was left untouched; copy meta.inf and meta.sum into it "+
 		"from the same folder of a new KAMAJI_HOME, or move it away to start afresh", b.store.StreamDir(name))
 }
@@ -26,15 +26,14 @@ func (b *Bus) CheckRoom() error {
 	return b.store.CheckRoom()
 }
 
-// Inspect checks every stored record's checksum, has those that are damaged taken
-// out of the store, and lists all the files that hold what ever was. An external
-// server's files are its own affair.
+// Inspect checks every stored record's checksum, moves damaged records out of the store, and lists the
+// files that hold any ever moved out. It does nothing on an external server.
 func (b *Bus) Inspect(ctx context.Context) ([]string, error) {
 	if b.external != nil {
 		return nil, nil
 	}
 	if b.store.Damaged() {
-		if err := b.order(ctx, nil); err != nil {
+		if err := b.maintain(ctx, nil); err != nil {
 			return nil, fmt.Errorf("set damaged records aside: %w", err)
 		}
 	}
@@ -42,14 +41,14 @@ func (b *Bus) Inspect(ctx context.Context) ([]string, error) {
 }
 
 // Erase removes from the store's files, in every stream, each message whose
-// subject is one of these and one more token. An embedded server restarts for it,
-// which to every process is one more change of host.
+// subject is one of parents plus one token. An embedded server restarts to do so,
+// which other processes see as a change of host.
 //
 // The server's own purge leaves the text on disk, and its secure delete rewrites
 // and syncs a whole block of 4 MiB for each message.
 func (b *Bus) Erase(ctx context.Context, parents []string) error {
 	if b.external == nil {
-		return b.order(ctx, parents)
+		return b.maintain(ctx, parents)
 	}
 	for _, parent := range parents {
 		if err := b.deleteSecurely(ctx, parent+".*"); err != nil {
@@ -59,11 +58,11 @@ func (b *Bus) Erase(ctx context.Context, parents []string) error {
 	return nil
 }
 
-// deleteSecurely goes from the last message back, so what is left is always a start.
+// deleteSecurely deletes the last message first, so an interruption leaves a valid prefix.
 func (b *Bus) deleteSecurely(ctx context.Context, subject string) error {
 	var stream jetstream.Stream
 	for {
-		err := b.Insist(ctx, b.Patience(), func(ctx context.Context) error {
+		err := b.retry(ctx, func(ctx context.Context) error {
 			if stream == nil {
 				name, err := b.stream.StreamNameBySubject(ctx, subject)
 				if err != nil {
@@ -87,20 +86,20 @@ func (b *Bus) deleteSecurely(ctx context.Context, subject string) error {
 	}
 }
 
-func (b *Bus) order(ctx context.Context, erase []string) error {
-	order, err := b.store.Place(erase)
+func (b *Bus) maintain(ctx context.Context, erase []string) error {
+	task, err := b.store.Schedule(erase)
 	if err != nil {
 		return err
 	}
 	for {
-		// The notice is repeated because one that meets a change of host is lost.
+		// The notice is repeated, because a change of host can lose it.
 		err := b.Do(ctx, func(context.Context) error {
-			if err := b.conn.Publish(ordersSubject, nil); err != nil {
+			if err := b.conn.Publish(maintenanceSubject, nil); err != nil {
 				return err
 			}
 			return b.conn.FlushTimeout(outageLimit)
 		})
-		if done, outcome := order.Outcome(); done {
+		if done, outcome := task.Outcome(); done {
 			return outcome
 		}
 		if err != nil {

@@ -73,7 +73,7 @@ func TestTheServersOwnRecordsCountAsIntact(t *testing.T) {
 func TestABlockIsTakenFromAServerThatIsAboutToCutIt(t *testing.T) {
 	dir, block := filled(t)
 	spoilLength(t, block, "s.2.x")
-	store.Store(dir).Seal()
+	store.Store(dir).MarkClean()
 	b := open(t, dir)
 	wantMessages(t, b, 1, 3, 4)
 	if aside, err := b.Inspect(t.Context()); err != nil || len(aside) != 1 {
@@ -81,13 +81,13 @@ func TestABlockIsTakenFromAServerThatIsAboutToCutIt(t *testing.T) {
 	}
 }
 
-func TestMendingCanBeRepeatedFromAnyPoint(t *testing.T) {
+func TestARepairCanBeRepeatedFromAnyPoint(t *testing.T) {
 	dir, block := filled(t)
 	spoilLength(t, block, "s.2.x")
 	damaged, err := os.ReadFile(block)
 	must(t, err)
 	must(t, store.Store(dir).Prepare())
-	// As a crash leaves it after the mended block is in place.
+	// As a crash leaves it after the repaired block is in place.
 	must(t, os.WriteFile(block+".held", damaged, 0o600))
 	b := open(t, dir)
 	wantMessages(t, b, 1, 3, 4)
@@ -96,7 +96,7 @@ func TestMendingCanBeRepeatedFromAnyPoint(t *testing.T) {
 	}
 }
 
-func TestASealedStoreIsNotRead(t *testing.T) {
+func TestAStoreMarkedCleanIsNotRead(t *testing.T) {
 	dir, block := filled(t)
 	index := filepath.Join(filepath.Dir(block), "index.db")
 	must(t, store.Store(dir).Prepare())
@@ -105,9 +105,9 @@ func TestASealedStoreIsNotRead(t *testing.T) {
 	}
 }
 
-func TestAnOrderOutlivesWhoPlacedIt(t *testing.T) {
+func TestAMaintenanceTaskOutlivesItsProcess(t *testing.T) {
 	dir, block := filled(t)
-	_, err := store.Store(dir).Place([]string{"s.3"})
+	_, err := store.Store(dir).Schedule([]string{"s.3"})
 	must(t, errors.Join(err, os.Link(block, block+".tmp")))
 	wantMessages(t, open(t, dir), 1, 2, 4)
 	files, _ := filepath.Glob(block + "*")
@@ -118,7 +118,7 @@ func TestAnOrderOutlivesWhoPlacedIt(t *testing.T) {
 	}
 }
 
-func TestAnOrderThatFailsIsReportedAndKeepsNobodyOut(t *testing.T) {
+func TestAFailedMaintenanceTaskIsReportedAndBlocksNobody(t *testing.T) {
 	dir, _ := filled(t)
 	b := open(t, dir)
 	must(t, os.MkdirAll(filepath.Join(dir, "set-aside", "cannot be", "removed"), 0o700))

@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -29,7 +33,7 @@ func (b *Bus) Stream(ctx context.Context, config jetstream.StreamConfig) (jetstr
 		// Either another process has just made it, or the server could not
 		// load it, and creating it could wipe what is there.
 		if stream, err = b.stream.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil, b.unloadable(config.Name)
+			return nil, b.loadError(config.Name)
 		}
 		return stream, err
 	}
@@ -44,7 +48,7 @@ func (b *Bus) Stream(ctx context.Context, config jetstream.StreamConfig) (jetstr
 
 // Prepare creates the bus's own streams, for the processes whose role may not.
 func (b *Bus) Prepare(ctx context.Context) error {
-	return b.Insist(ctx, b.Patience(), func(ctx context.Context) error {
+	return b.retry(ctx, func(ctx context.Context) error {
 		_, err := b.transit(ctx)
 		return err
 	})
@@ -52,14 +56,14 @@ func (b *Bus) Prepare(ctx context.Context) error {
 
 // Fenced reports that a subject's last message is not the one that a write expected.
 func Fenced(err error) bool {
-	var refusal *jetstream.APIError
-	return errors.As(err, &refusal) && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence
 }
 
-// Append stores a message if its subject's last is still the one at after, which is
-// zero for none. It returns the subject's last message, which tells the caller whether
-// that is its own: an earlier attempt may have landed unacknowledged. It returns nil
-// if the subject has lost the message at after. Use it inside [Bus.Insist].
+// Append stores a message if its subject's last sequence is still after, or zero for none. It returns
+// the subject's last message, so the caller can check whether that is its own: an earlier attempt may
+// have been stored but not acknowledged. It returns nil if the message at after is gone. Use it inside
+// [Bus.Retry].
 func (b *Bus) Append(ctx context.Context, stream jetstream.Stream, message *nats.Msg, after uint64) (*jetstream.RawStreamMsg, error) {
 	ack, err := b.stream.PublishMsg(ctx, message, jetstream.WithExpectLastSequencePerSubject(after), jetstream.WithRetryAttempts(0))
 	if err == nil {
@@ -77,4 +81,87 @@ func (b *Bus) Append(ctx context.Context, stream jetstream.Stream, message *nats
 		return nil, nil
 	}
 	return last, err
+}
+
+// Table keeps one small value for each key. It is not a JetStream key-value bucket,
+// whose reads may be stale, and whose subjects a role cannot tell from another's.
+type Table struct {
+	bus    *Bus
+	stream jetstream.Stream
+	prefix string
+}
+
+// Table opens the table on the subjects kamaji.NAME.KEY. A value is dropped after
+// life, unless that is zero.
+func (b *Bus) Table(ctx context.Context, name string, life time.Duration) (*Table, error) {
+	t := &Table{bus: b, prefix: "kamaji." + name + "."}
+	config := jetstream.StreamConfig{
+		Name: "KAMAJI_" + strings.ToUpper(name), Subjects: []string{t.prefix + ">"},
+		MaxMsgsPerSubject: 1, MaxAge: life, Duplicates: time.Second,
+	}
+	return t, b.retry(ctx, func(ctx context.Context) (err error) {
+		t.stream, err = b.Stream(ctx, config)
+		return err
+	})
+}
+
+// Get returns a key's value.
+func (t *Table) Get(ctx context.Context, key string) (value []byte, found bool, _ error) {
+	err := t.bus.retry(ctx, func(ctx context.Context) error {
+		last, err := t.stream.GetLastMsgForSubject(ctx, t.prefix+key)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+		if err == nil {
+			value, found = last.Data, true
+		}
+		return err
+	})
+	return value, found, err
+}
+
+// Put replaces a key's value.
+func (t *Table) Put(ctx context.Context, key string, value []byte) error {
+	return t.bus.retry(ctx, func(ctx context.Context) error {
+		_, err := t.bus.stream.Publish(ctx, t.prefix+key, value, jetstream.WithRetryAttempts(0))
+		return err
+	})
+}
+
+// Create sets a key's value unless it already has one, and returns the key's value.
+func (t *Table) Create(ctx context.Context, key string, value []byte) (held []byte, _ error) {
+	err := t.bus.retry(ctx, func(ctx context.Context) error {
+		last, err := t.bus.Append(ctx, t.stream, &nats.Msg{Subject: t.prefix + key, Data: value}, 0)
+		if err == nil {
+			held = last.Data
+		}
+		return err
+	})
+	return held, err
+}
+
+// Delete removes a key.
+func (t *Table) Delete(ctx context.Context, key string) error {
+	return t.bus.retry(ctx, func(ctx context.Context) error { return t.stream.Purge(ctx, jetstream.WithPurgeSubject(t.prefix+key)) })
+}
+
+// Keys lists the keys whose first token is first, without that token.
+func (t *Table) Keys(ctx context.Context, first string) (suffixes []string, _ error) {
+	under := t.prefix + first + "."
+	err := t.bus.retry(ctx, func(ctx context.Context) error {
+		// Info modifies its handle, so it cannot use the shared one.
+		stream, err := t.bus.stream.Stream(ctx, t.stream.CachedInfo().Config.Name)
+		if err != nil {
+			return err
+		}
+		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(under+">"))
+		if err == nil {
+			suffixes = slices.Sorted(maps.Keys(info.State.Subjects))
+		}
+		return err
+	})
+	for i, subject := range suffixes {
+		suffixes[i] = strings.TrimPrefix(subject, under)
+	}
+	return suffixes, err
 }

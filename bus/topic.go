@@ -7,8 +7,8 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// Topic carries typed notices that nobody answers and that may be lost. Each
-// has a key, such as a session's id, that listeners choose by.
+// Topic carries typed notices, which get no reply and may be lost. Subscribers select them by a key,
+// such as a session id.
 type Topic[Notice any] struct {
 	Subject string
 }
@@ -22,8 +22,7 @@ func (t Topic[Notice]) Publish(b *Bus, key string, notice Notice) {
 	}
 }
 
-// Subscribe hands over a key's notices in order until ctx ends. The key "*"
-// stands for all.
+// Subscribe delivers a key's notices in order until ctx ends. The key "*" matches all.
 func (t Topic[Notice]) Subscribe(ctx context.Context, b *Bus, key string, handle func(Notice)) error {
 	return b.subscribe(ctx, t.subject(key), func(message *nats.Msg) {
 		var notice Notice

@@ -40,8 +40,8 @@ type Event struct {
 	Data    Payload
 	Hash    string // SHA-256 of the previous event's hash and this event's other fields
 
-	// The hash covers Data as it was first encoded, so that fields which this
-	// build does not know are neither dropped nor taken for damage.
+	// raw is Data as first encoded. The hash covers it, so fields that this build does not know are
+	// neither dropped nor mistaken for damage.
 	raw []byte
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,7 +16,7 @@ import (
 
 // A body is stored in pieces, each on the subject PREFIX.HASH.NUMBER and written
 // only if that subject is empty. So a body costs one sync for each piece, is
-// never stored twice, and is mended by storing it again.
+// never stored twice, and is repaired by storing it again.
 const (
 	blobStream = "KAMAJI_BODIES"
 	blobPrefix = "kamaji.body."
@@ -93,7 +94,7 @@ func (l *Ledger) Blob(ctx context.Context, hash string) ([]byte, error) {
 			if err == nil {
 				body = append(body, message.Data...)
 			} else if errors.Is(err, jetstream.ErrMsgNotFound) {
-				return nil // the hash tells
+				return nil // the hash check below fails
 			}
 			return err
 		})
@@ -109,10 +110,5 @@ func (l *Ledger) Blob(ctx context.Context, hash string) ([]byte, error) {
 
 // isHash keeps a wildcard in an imported event out of a subject.
 func isHash(text string) bool {
-	for _, c := range []byte(text) {
-		if (c < '0' || c > '9') && (c < 'a' || c > 'f') {
-			return false
-		}
-	}
-	return len(text) == 64
+	return len(text) == 64 && strings.Trim(text, "0123456789abcdef") == ""
 }

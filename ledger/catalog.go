@@ -29,15 +29,15 @@ func (l *Ledger) Sessions(ctx context.Context) ([]Summary, error) {
 	}
 	newestFirst := func(a, b *Summary) int { return cmp.Compare(b.Position, a.Position) }
 	list := make([]Summary, 0, len(folded.Sessions))
-	var asking sync.WaitGroup // on a cluster, a writer that is stopped takes seconds to tell
+	var probes sync.WaitGroup // on a cluster, probing a suspended writer takes seconds
 	for i, summary := range slices.SortedFunc(maps.Values(folded.Sessions), newestFirst) {
 		list = append(list, *summary)
 		if summary.Status != Idle {
 			open := &list[i]
-			asking.Go(func() { open.Status = open.statusWhile(l.shelf.held(ctx, open.ID)) })
+			probes.Go(func() { open.Status = open.statusWhile(l.metadata.hasWriter(ctx, open.ID)) })
 		}
 	}
-	asking.Wait()
+	probes.Wait()
 	return list, nil
 }
 
@@ -98,6 +98,58 @@ func (l *Ledger) Find(ctx context.Context, name, workspace string) (Summary, err
 	case 1:
 		return list[0], nil
 	default:
-		return Summary{}, bus.Invalid("%d sessions start with %q, such as %s and %s; give more of the id", len(list), name, list[0].ID, list[1].ID)
+		return Summary{}, bus.Invalid("%d sessions start with %q, such as %s and %s; give more of the id",
+			len(list), name, list[0].ID, list[1].ID)
 	}
+}
+
+// findChild returns the child with a name such as kamaji-2. Names are unique only within a parent, so
+// PARENT/NAME is accepted too. A bare name is looked up in the working tree's newest session that has
+// one.
+func (l *Ledger) findChild(ctx context.Context, list []Summary, name, workspace string) (child Summary, found bool, err error) {
+	at := strings.LastIndex(name, "/")
+	named := slices.DeleteFunc(slices.Clone(list), func(s Summary) bool { return s.Name == "" || !strings.EqualFold(s.Name, name[at+1:]) })
+	if len(named) == 0 {
+		return child, false, nil
+	}
+	var above Summary
+	if at >= 0 {
+		above, err = l.Find(ctx, name[:at], workspace)
+	} else {
+		above, _, err = l.Newest(ctx, workspace, func(s Summary) bool {
+			return slices.ContainsFunc(named, func(child Summary) bool { return child.Root == s.ID })
+		})
+	}
+	if err != nil {
+		return child, false, err
+	}
+	switch nearest := nearestBelow(above.ID, named, list); len(nearest) {
+	case 0:
+		return child, false, nil
+	case 1:
+		return nearest[0], true, nil
+	default:
+		return child, false, bus.Invalid("%d agents are called %s; "+
+			"put the parent's name first, as in PARENT/%[2]s, or give an id, such as %s or %s",
+			len(nearest), name[at+1:], nearest[0].ID, nearest[1].ID)
+	}
+}
+
+// nearestBelow returns those of some sessions that are the fewest steps below another.
+func nearestBelow(id string, wanted, all []Summary) []Summary {
+	parents := []string{id}
+	isChild := func(s Summary) bool { return s.Parent != nil && slices.Contains(parents, *s.Parent) }
+	for depth := 0; len(parents) > 0 && depth < len(all); depth++ { // an import may hold a cycle
+		if slices.ContainsFunc(wanted, isChild) {
+			return slices.DeleteFunc(wanted, func(s Summary) bool { return !isChild(s) })
+		}
+		var next []string
+		for _, s := range all {
+			if isChild(s) {
+				next = append(next, s.ID)
+			}
+		}
+		parents = next
+	}
+	return nil
 }

@@ -62,8 +62,7 @@ func (r record) owner() (root, session string) {
 	return root, session
 }
 
-// errUnreadable marks a commit that is at fault itself, unlike one that could
-// not be fetched.
+// errUnreadable marks a damaged commit, as opposed to one that could not be fetched.
 var errUnreadable = errors.New("cannot be read")
 
 // decodeCommit returns, with an error, the events that precede the fault.
@@ -71,7 +70,8 @@ func (l *Ledger) decodeCommit(ctx context.Context, stored record) (Commit, error
 	commit := Commit{Position: stored.position}
 	if hash := stored.header.Get(headerBlob); hash != "" {
 		var err error
-		if stored.data, err = l.Blob(ctx, hash); errors.Is(err, ErrNoBlob) {
+		stored.data, err = l.Blob(ctx, hash)
+		if errors.Is(err, ErrNoBlob) {
 			return commit, fmt.Errorf("%w: %w", errUnreadable, err)
 		} else if err != nil {
 			return commit, err
@@ -93,9 +93,6 @@ func (l *Ledger) decodeCommit(ctx context.Context, stored record) (Commit, error
 
 // At returns the commit at a position.
 func (l *Ledger) At(ctx context.Context, position Position) (commit Commit, err error) {
-	if fresh, known := l.fresh.Load(position); known {
-		return fresh.(Commit), nil
-	}
 	stored, err := l.recordAt(ctx, position)
 	if err == nil {
 		commit, err = l.decodeCommit(ctx, stored)

@@ -17,14 +17,14 @@ import (
 )
 
 // An export is JSON Lines. A line is an event, or a record that starts with its
-// kind. Within a version kinds are only ever added, and a reader passes over
+// kind. Within a version kinds are only ever added, and a reader skips
 // those that it does not know.
 const (
 	exportVersion = 1
 	kindPrefix    = `{"kind":`
 
 	kindExport = "export" // the first line
-	kindHead   = "head"   // each session's last event, before any event, so that a cut can be named
+	kindHead   = "head"   // each session's last event, listed first so that truncation can be reported
 	kindBody   = "body"   // before the first event that refers to it
 	kindEnd    = "end"    // the last line
 )
@@ -48,8 +48,8 @@ type exportBody struct {
 	Lost    bool   `json:"lost,omitempty"` // the ledger no longer had it
 }
 
-// exportEnd can gain no field within a version: nothing but its exact form
-// vouches for the last line.
+// exportEnd cannot gain a field within a version: only its exact form protects the last line from
+// changes.
 type exportEnd struct {
 	Kind   string `json:"kind"`
 	Digest string `json:"digest"` // SHA-256 of the lines before it, each ended by LF
@@ -64,7 +64,7 @@ func (l *Ledger) Export(ctx context.Context, scope Filter, to io.Writer) (Report
 	if _, err := l.key(); err != nil {
 		return Report{}, err
 	}
-	_, seen, err := l.promises(ctx, scope)
+	_, seen, err := l.expectedHeads(ctx, scope)
 	if err == nil {
 		err = l.scan(ctx, scope, false, func(stored record) error {
 			_, err := l.intact(ctx, stored, seen)
@@ -75,7 +75,10 @@ func (l *Ledger) Export(ctx context.Context, scope Filter, to io.Writer) (Report
 		return Report{}, err
 	}
 	seen.end()
-	out := exporter{ledger: l, out: bufio.NewWriterSize(to, 64<<10), digest: sha256.New(), held: map[string]bool{}, losses: map[string]DamageError{}}
+	out := exporter{
+		ledger: l, out: bufio.NewWriterSize(to, 64<<10), digest: sha256.New(),
+		held: map[string]bool{}, losses: map[string]DamageError{},
+	}
 	if err := out.write(ctx, scope, seen.reached); err != nil {
 		return Report{}, err
 	}
@@ -96,10 +99,10 @@ type exporter struct {
 // write takes each session up to its mark, though it may have grown since.
 func (e *exporter) write(ctx context.Context, scope Filter, marks map[string]mark) error {
 	e.record(exportStart{Kind: kindExport, V: exportVersion, Time: time.Now().UTC().Truncate(time.Second)})
-	promised := 0
+	expected := 0
 	for _, session := range slices.Sorted(maps.Keys(marks)) {
 		e.record(exportHead{Kind: kindHead, Session: session, mark: marks[session]})
-		promised += int(marks[session].Seq)
+		expected += int(marks[session].Seq)
 	}
 	err := e.ledger.Read(ctx, scope.OnDamage(func(DamageError) {}), func(commit Commit) error {
 		for _, event := range commit.Events {
@@ -114,7 +117,7 @@ func (e *exporter) write(ctx context.Context, scope Filter, marks map[string]mar
 	if err != nil {
 		return err
 	}
-	if e.events != promised {
+	if e.events != expected {
 		return errors.New("a session was erased while it was being exported; export again")
 	}
 	end := exportEnd{Kind: kindEnd, Digest: hex.EncodeToString(e.digest.Sum(nil))}
@@ -124,18 +127,8 @@ func (e *exporter) write(ctx context.Context, scope Filter, marks map[string]mar
 }
 
 func (e *exporter) event(ctx context.Context, event events.Event) error {
-	for _, blob := range events.BlobsOf(event.Data) {
-		if _, written := e.held[blob.Hash]; !written {
-			content, err := e.ledger.Blob(ctx, blob.Hash)
-			if err != nil && !errors.Is(err, ErrNoBlob) {
-				return err
-			}
-			e.held[blob.Hash] = err == nil
-			e.record(exportBody{Kind: kindBody, Hash: blob.Hash, Content: content, Lost: err != nil})
-		}
-		if !e.held[blob.Hash] {
-			noteLoss(e.losses, event, blob.Hash)
-		}
+	if err := e.ledger.checkBodies(ctx, event, e.held, e.losses, func(body exportBody) { e.record(body) }); err != nil {
+		return err
 	}
 	e.events++
 	return e.line(event.AppendJSON(nil))

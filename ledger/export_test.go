@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -63,15 +64,15 @@ func TestAnImportAddsOnlyToAHistoryThatItContinues(t *testing.T) {
 	h, elsewhere := newHome(t), newHome(t)
 	id := h.session("a")
 	early := h.export(All())
-	h.add(id, id, said("b")...)
+	h.add(id, id, userMessages("b")...)
 	elsewhere.load(early)
 	if later, again := elsewhere.load(h.export(All())), elsewhere.load(early); later.Added != 1 || again.Added != 0 {
 		t.Fatalf("added %d and %d", later.Added, again.Added)
 	}
-	elsewhere.add(id, id, said("c there", "d there")...)
+	elsewhere.add(id, id, userMessages("c there", "d there")...)
 	h.session("must not arrive")
 	for range 3 { // shorter than the other, as long, and longer
-		h.add(id, id, said("here")...)
+		h.add(id, id, userMessages("here")...)
 		_, err := elsewhere.Import(t.Context(), bytes.NewReader(h.export(All())))
 		wantError(t, err, "went on differently")
 	}
@@ -87,7 +88,7 @@ func TestAnImportThatWasCutShortIsFinishedByARepeat(t *testing.T) {
 	for range 60 {
 		h.child(root, "task")
 	}
-	h.add(root, root, said("end")...)
+	h.add(root, root, userMessages("end")...)
 	file := h.export(All())
 	// The import is cut at its first commit.
 	ctx, cut := context.WithCancel(t.Context())
@@ -250,7 +251,8 @@ func TestWhatIsNotAnExportIsRefusedByName(t *testing.T) {
 	starting := func(session string, data events.Payload) []byte {
 		event, err := events.Seal(events.Header{Session: session, Seq: 1}, data, "")
 		must(t, err)
-		return h.signAnew(event.AppendJSON([]byte(`{"kind":"export","v":1}` + "\n" + `{"kind":"head","session":"` + session + `","seq":1,"hash":"` + event.Hash + "\"}\n")))
+		head := fmt.Sprintf(`{"kind":"head","session":%q,"seq":1,"hash":%q}`, session, event.Hash)
+		return h.signAnew(event.AppendJSON([]byte(`{"kind":"export","v":1}` + "\n" + head + "\n")))
 	}
 	for _, test := range []struct {
 		file []byte

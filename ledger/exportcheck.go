@@ -22,13 +22,13 @@ import (
 const (
 	// maxExportLine holds the largest body, in base64.
 	maxExportLine = maxBlob / 2 * 3
-	// A file of anything else could have a fault on every line.
+	// Some other file could have a fault on every line.
 	maxFaults = 10
 )
 
 var errNotExport = errors.New("it is not a Kamaji export, or its first line is damaged; `kamaji export ID` writes one")
 
-// Export is the content of an export that was found whole.
+// Export is the content of an intact export.
 type Export struct {
 	Events []events.Event // in the order in which they were recorded
 	Roots  []string       // the top-level sessions
@@ -52,7 +52,7 @@ func ReadExport(from io.Reader) (*Export, error) {
 		},
 	})
 	if err == nil {
-		err = check.asWritten()
+		err = check.damageError()
 	}
 	if err != nil {
 		return nil, err
@@ -79,8 +79,8 @@ func VerifyExport(from io.Reader) (Report, error) {
 	return check.report, nil
 }
 
-// exportVisitor is handed what is intact so far, before the whole is known to be.
-// Either function may be nil.
+// exportVisitor gets each intact item as it is read, before the whole file has been checked. Either
+// function may be nil.
 type exportVisitor struct {
 	event func(events.Event) error
 	body  func(exportBody) error
@@ -93,7 +93,7 @@ type exportCheck struct {
 	started bool
 	ended   bool
 	digest  hash.Hash
-	seen    *chains
+	seen    *chainChecker
 	roots   map[string]string
 	held    map[string]bool // by body: false if the export says that it was lost
 	losses  map[string]DamageError
@@ -104,7 +104,7 @@ type exportCheck struct {
 // in UTF-16, with any line ends, and with blank lines.
 func readExport(from io.Reader, visitor exportVisitor) (*exportCheck, error) {
 	c := &exportCheck{
-		visitor: visitor, digest: sha256.New(), seen: newChains(),
+		visitor: visitor, digest: sha256.New(), seen: newChainChecker(),
 		roots: map[string]string{}, held: map[string]bool{}, losses: map[string]DamageError{},
 	}
 	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
@@ -126,7 +126,8 @@ func readExport(from io.Reader, visitor exportVisitor) (*exportCheck, error) {
 	case !c.started:
 		return nil, errNotExport
 	case !c.ended:
-		c.report.Faults = append(c.report.Faults, fmt.Sprintf("the export is cut off after line %d: its signed last line is missing", c.number))
+		fault := fmt.Sprintf("the export is cut off after line %d: its signed last line is missing", c.number)
+		c.report.Faults = append(c.report.Faults, fault)
 	}
 	c.seen.end()
 	c.report.tally(c.seen, c.losses, len(c.held))
@@ -156,10 +157,10 @@ func anyLineEnd() bufio.SplitFunc {
 	}
 }
 
-// asWritten returns an error unless the file is whole. It may still tell of bodies
-// that were lost before it was written.
-func (c *exportCheck) asWritten() error {
-	return Report{Damage: inOrder(c.seen.damaged), Faults: c.report.Faults}.Err()
+// damageError returns an error unless the file is intact. Bodies lost before it was written do not
+// count.
+func (c *exportCheck) damageError() error {
+	return Report{Damage: sortedDamage(c.seen.damaged), Faults: c.report.Faults}.Err()
 }
 
 func (c *exportCheck) fault(problem string) {
@@ -209,7 +210,7 @@ func (c *exportCheck) head(line []byte) {
 		c.fault("is a damaged head")
 		return
 	}
-	c.seen.promised[h.Session] = h.mark
+	c.seen.expected[h.Session] = h.mark
 }
 
 func (c *exportCheck) body(line []byte) error {
@@ -234,7 +235,7 @@ func (c *exportCheck) event(line []byte) error {
 		c.fault("is neither an event nor a record")
 		return nil
 	}
-	if problem := c.misplaced(event); problem != "" {
+	if problem := c.problemWith(event); problem != "" {
 		c.seen.fail(event.Session, problem)
 	}
 	if !c.seen.extend(event) {
@@ -247,12 +248,12 @@ func (c *exportCheck) event(line []byte) error {
 	return c.visitor.event(event)
 }
 
-// misplaced tells what is wrong with a session's next event, apart from its hash.
-func (c *exportCheck) misplaced(event events.Event) string {
+// problemWith tells what is wrong with a session's next event, apart from its hash.
+func (c *exportCheck) problemWith(event events.Event) string {
 	if event.Seq != c.seen.reached[event.Session].Seq+1 {
 		return ""
 	}
-	if event.Seq > c.seen.promised[event.Session].Seq {
+	if event.Seq > c.seen.expected[event.Session].Seq {
 		return "is beyond what the export's heads list"
 	}
 	if event.Seq == 1 {
@@ -278,10 +279,10 @@ func (c *exportCheck) misplaced(event events.Event) string {
 func (c *exportCheck) end(line []byte) {
 	c.ended = true
 	var end exportEnd
-	_ = json.Unmarshal(line, &end) // what does not decode does not encode to the line again
+	_ = json.Unmarshal(line, &end) // a failure shows in the comparison below
 	canonical, _ := json.Marshal(end)
 	switch {
-	case !bytes.Equal(canonical, line) || !end.holdsFor(end.statement()):
+	case !bytes.Equal(canonical, line) || !end.verifies(end.statement()):
 		c.fault("holds a signature that was altered")
 	case end.Digest != hex.EncodeToString(c.digest.Sum(nil)):
 		c.fault("signs other content than precedes it: something was changed, added, moved or removed")

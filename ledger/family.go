@@ -25,7 +25,8 @@ func (l *Ledger) Families(ctx context.Context) ([]Family, error) {
 	places := map[string]int{}
 	for _, summary := range list {
 		if _, known := places[summary.Root]; !known {
-			places[summary.Root], families = len(families), append(families, Family{Root: summary.Root})
+			places[summary.Root] = len(families)
+			families = append(families, Family{Root: summary.Root})
 		}
 		family := &families[places[summary.Root]]
 		family.Sessions = append(family.Sessions, summary)
@@ -39,7 +40,7 @@ func (l *Ledger) Families(ctx context.Context) ([]Family, error) {
 func (l *Ledger) FindFamily(ctx context.Context, name, workspace string) (Family, string, error) {
 	named, err := l.Find(ctx, name, workspace)
 	if errors.As(err, &bus.InvalidError{}) && name != "" {
-		heads, _ := l.readHeads(ctx) // without them, Find's answer stands
+		heads, _ := l.readHeads(ctx) // on failure, Find's error is returned
 		var matches []Summary
 		for session, h := range heads {
 			if strings.HasPrefix(session, strings.ToLower(name)) {
@@ -84,7 +85,7 @@ func (l *Ledger) WithSideQuestions(ctx context.Context, families []Family) ([]Fa
 	return families, err
 }
 
-// QuietSince reports whether none of the family runs, or has an event after a time.
+// QuietSince reports whether no session of the family is running or has an event after limit.
 func (f Family) QuietSince(limit time.Time) bool {
 	return !slices.ContainsFunc(f.Sessions, func(s Summary) bool {
 		return s.Updated.After(limit) || s.Status == Running || s.Status == Waiting

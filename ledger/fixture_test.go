@@ -34,7 +34,7 @@ const (
 
 var must = kamajitest.Must
 
-func TestEveryFixtureOpensVerifiesAndGoesOn(t *testing.T) {
+func TestEveryFixtureOpensVerifiesAndResumes(t *testing.T) {
 	stores, err := filepath.Glob("testdata/*/ledger.zip")
 	if err != nil || len(stores) == 0 {
 		t.Fatal("there is no fixture", err)
@@ -76,7 +76,8 @@ func newest(k *kamajitest.Kamaji, matches func(ledger.Summary) bool) ledger.Summ
 
 func goOn(t *testing.T, site *kamajitest.Site, export *ledger.Export, prepare func(*kamajitest.Kamaji)) {
 	sent := make(chan models.Request, 2)
-	k := site.Start(app.Services{Models: scripted.Model{Script: func(_ context.Context, request models.Request) (events.ModelReplied, error) {
+	k := site.Start(app.Services{Models: scripted.Model{Script: func(_ context.Context,
+		request models.Request) (events.ModelReplied, error) {
 		sent <- request
 		return scripted.Say("Going on."), nil
 	}}.Open})
@@ -89,7 +90,8 @@ func goOn(t *testing.T, site *kamajitest.Site, export *ledger.Export, prepare fu
 		t.Fatalf("%s is no longer known", unknown[0].Type)
 	}
 	results := kamajitest.Of[events.ToolFinished](recorded)
-	if body, err := k.Ledger.Blob(t.Context(), results[1].Full.Hash); len(results[0].Changes) != 1 || !bytes.Contains(body, []byte("\n7000\n")) {
+	if body, err := k.Ledger.Blob(t.Context(), results[1].Full.Hash); len(results[0].Changes) != 1 ||
+		!bytes.Contains(body, []byte("\n7000\n")) {
 		t.Fatalf("the change is %+v, and the body has %d bytes, %v", results[0].Changes, len(body), err)
 	}
 	for len(sent) > 0 {
@@ -129,7 +131,8 @@ func TestRecordANewFixture(t *testing.T) {
 	large := crashing.NewSession().ID
 	w, err := crashing.Ledger.Claim(t.Context(), large, large, func(ledger.Commit) {})
 	must(t, err)
-	for _, data := range []events.Payload{events.SessionStarted{Workspace: fixtureWorkspace}, events.UserMessage{Text: strings.Repeat("x", bus.MaxBody)}} {
+	for _, data := range []events.Payload{events.SessionStarted{Workspace: fixtureWorkspace},
+		events.UserMessage{Text: strings.Repeat("x", bus.MaxBody)}} {
 		_, err = w.Stage("kamaji", data)
 		must(t, err)
 	}
@@ -143,7 +146,8 @@ func TestRecordANewFixture(t *testing.T) {
 		scripted.Use("shell_execute", `{"command":"seq 1 14000"}`),
 		scripted.Use("task", `{"agent":"chihiro","prompt":"Check the note."}`),
 		scripted.Say("All done."))
-	k := site.Start(app.Services{Models: scripted.Model{Script: func(ctx context.Context, request models.Request) (events.ModelReplied, error) {
+	k := site.Start(app.Services{Models: scripted.Model{Script: func(ctx context.Context,
+		request models.Request) (events.ModelReplied, error) {
 		if strings.HasPrefix(request.Messages[0].Text, fixturePrompt) {
 			return parent(ctx, request)
 		}

@@ -14,30 +14,31 @@ import (
 
 // Forget erases whole trees from the disk, damaged or not: their commits, the
 // bodies that no other session refers to, their heads and the catalog. It fails
-// with [ErrBusy] if one is running. Cut short, it can be repeated.
+// with [ErrBusy] if one is running. If interrupted, it can be repeated.
 //
 // elsewhere erases what is kept of these sessions outside the ledger. It is
 // called once no writer can have them, while they can still be read.
 func (l *Ledger) Forget(ctx context.Context, roots []string, elsewhere func(sessions []string) error) error {
-	doomed, locks := map[string]bool{}, map[string]holding{}
+	forgotten, locks := map[string]bool{}, map[string]lockedHead{}
 	for _, root := range roots {
 		// A child runs only while its root does.
-		held, err := l.holdHead(ctx, root, func() {})
+		held, err := l.lockHead(ctx, root, func() {})
 		if err != nil {
 			return err
 		}
 		defer held.release()
-		doomed[root], locks[root] = true, held
+		forgotten[root] = true
+		locks[root] = held
 	}
-	sessions, bodies, err := l.belongings(ctx, doomed)
+	sessions, bodies, err := l.contentsOf(ctx, forgotten)
 	if err != nil {
 		return err
 	}
 	if err := elsewhere(sessions); err != nil {
 		return err
 	}
-	// A body that a session came to share meanwhile is spared: look as late as can be.
-	if err := l.spareShared(ctx, doomed, bodies); err != nil {
+	// Check for shared bodies as late as possible: another session may have just stored one.
+	if err := l.keepShared(ctx, forgotten, bodies); err != nil {
 		return err
 	}
 	var under []string
@@ -53,22 +54,22 @@ func (l *Ledger) Forget(ctx context.Context, roots []string, elsewhere func(sess
 	if err := l.bus.Erase(ctx, under); err != nil {
 		return fmt.Errorf("erase from the store: %w", err)
 	}
-	// The heads go last: by them a repeat finds what a crash left.
+	// Delete the heads last: after a crash, a repeat uses them to find what is left.
 	err = os.RemoveAll(l.cache)
 	for _, session := range sessions {
-		err = errors.Join(err, l.shelf.drop(ctx, importedDir, session))
-		if !doomed[session] {
-			err = errors.Join(err, l.shelf.drop(ctx, headsDir, session))
+		err = errors.Join(err, l.metadata.drop(ctx, importedDir, session))
+		if !forgotten[session] {
+			err = errors.Join(err, l.metadata.drop(ctx, headsDir, session))
 		}
 	}
 	for _, root := range roots {
-		err = errors.Join(err, l.shelf.drop(ctx, headsDir, root))
+		err = errors.Join(err, l.metadata.drop(ctx, headsDir, root))
 	}
 	return err
 }
 
-// belongings returns the sessions of some trees, and the bodies that they refer to.
-func (l *Ledger) belongings(ctx context.Context, roots map[string]bool) ([]string, map[string]bool, error) {
+// contentsOf returns the sessions of some trees, and the bodies that they refer to.
+func (l *Ledger) contentsOf(ctx context.Context, roots map[string]bool) ([]string, map[string]bool, error) {
 	heads, err := l.readHeads(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -102,13 +103,13 @@ func (l *Ledger) belongings(ctx context.Context, roots map[string]bool) ([]strin
 	return slices.Sorted(maps.Keys(sessions)), bodies, err
 }
 
-// spareShared takes out of bodies those that a session of another tree refers to.
-// Where this build cannot tell, any mention of the hash counts.
-func (l *Ledger) spareShared(ctx context.Context, roots, bodies map[string]bool) error {
+// keepShared takes out of bodies those that a session of another tree refers to.
+// In an event that this build cannot decode, any mention of the hash counts.
+func (l *Ledger) keepShared(ctx context.Context, roots, bodies map[string]bool) error {
 	if len(bodies) == 0 {
 		return nil
 	}
-	spareMentioned := func(data []byte) {
+	keepMentioned := func(data []byte) {
 		maps.DeleteFunc(bodies, func(hash string, _ bool) bool { return bytes.Contains(data, []byte(hash)) })
 	}
 	return l.scan(ctx, All(), false, func(stored record) error {
@@ -118,14 +119,14 @@ func (l *Ledger) spareShared(ctx context.Context, roots, bodies map[string]bool)
 		commit, err := l.decodeCommit(ctx, stored)
 		for _, event := range commit.Events {
 			if unknown, ok := event.Data.(events.Unknown); ok {
-				spareMentioned(unknown.Raw)
+				keepMentioned(unknown.Raw)
 			}
 			for _, blob := range events.BlobsOf(event.Data) {
 				delete(bodies, blob.Hash)
 			}
 		}
 		if errors.Is(err, errUnreadable) {
-			spareMentioned(stored.data)
+			keepMentioned(stored.data)
 			return nil
 		}
 		return err

@@ -22,12 +22,12 @@ func TestForgetErasesATreeAndNothingElse(t *testing.T) {
 	host.add(kept, kept, events.Unknown{Type: "later.type", Raw: []byte(`{"of":"` + mentioned.Hash + `"}`)})
 	host.ids()
 
-	guest := homeAt(t, host.path)
-	must(t, guest.Forget(t.Context(), []string{id}, func(sessions []string) error {
+	client := homeAt(t, host.path)
+	must(t, client.Forget(t.Context(), []string{id}, func(sessions []string) error {
 		if len(sessions) != 2 || !slices.Contains(sessions, child) {
 			t.Errorf("told of %v", sessions)
 		}
-		guest.wantTexts(child, "private task")
+		client.wantTexts(child, "private task")
 		return nil
 	}))
 	for _, text := range []string{"private", id, child} {
@@ -39,16 +39,17 @@ func TestForgetErasesATreeAndNothingElse(t *testing.T) {
 		_, err := host.Blob(t.Context(), blob.Hash)
 		must(t, err)
 	}
-	host.add(kept, kept, said("more")...)
+	host.add(kept, kept, userMessages("more")...)
 	host.wantTexts(kept, "kept", "more")
-	if report := host.verify(); report.Err() != nil || report.Sessions != 1 || len(report.SetAside) > 0 || !slices.Equal(host.ids(), []string{kept}) {
+	if report := host.verify(); report.Err() != nil || report.Sessions != 1 || len(report.SetAside) > 0 ||
+		!slices.Equal(host.ids(), []string{kept}) {
 		t.Fatalf("%+v", report)
 	}
 }
 
 func TestForgettingNeverGivesAPositionOutAgain(t *testing.T) {
 	filler := slices.Repeat([]string{strings.Repeat("x", 800<<10)}, 22) // a whole block and more
-	for name, doomed := range map[string][]int{"first": {0}, "middle": {1}, "last": {2}, "all": {0, 1, 2}} {
+	for name, forgotten := range map[string][]int{"first": {0}, "middle": {1}, "last": {2}, "all": {0, 1, 2}} {
 		t.Run(name, func(t *testing.T) {
 			h := newHome(t)
 			middle := []string{"b"}
@@ -58,11 +59,11 @@ func TestForgettingNeverGivesAPositionOutAgain(t *testing.T) {
 			ids := []string{h.session("a"), h.session(middle...), h.session("c")}
 			last, err := h.Find(t.Context(), ids[2], "")
 			must(t, err)
-			for _, i := range doomed {
+			for _, i := range forgotten {
 				h.forget(ids[i])
 			}
 			for range 2 {
-				if got := h.ids(); len(got) != 3-len(doomed) {
+				if got := h.ids(); len(got) != 3-len(forgotten) {
 					t.Fatalf("listed %v", got)
 				}
 				h.offline(func() {})

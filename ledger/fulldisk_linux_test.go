@@ -45,9 +45,9 @@ func TestAFullDiskIsNamedAndLeftBehind(t *testing.T) {
 		return
 	}
 	h := homeAt(t, filepath.Join(disk, "state"))
-	guest, id, filler := homeAt(t, h.path), h.session("before"), filepath.Join(disk, "filler")
+	client, id, filler := homeAt(t, h.path), h.session("before"), filepath.Join(disk, "filler")
 	want := []string{"before"}
-	for _, writer := range []*home{guest, h} {
+	for _, writer := range []*home{client, h} {
 		w, err := writer.Claim(t.Context(), id, id, func(Commit) {})
 		must(t, err)
 		wantError(t, os.WriteFile(filler, make([]byte, 16<<20), 0o600), "no space")
@@ -60,7 +60,7 @@ func TestAFullDiskIsNamedAndLeftBehind(t *testing.T) {
 		wantError(t, err, "free some room")
 
 		must(t, os.Remove(filler))
-		writer.add(id, id, said("after")...)
+		writer.add(id, id, userMessages("after")...)
 		want = append(want, "after")
 		writer.wantTexts(id, want...)
 		must(t, writer.verify().Err())

@@ -18,7 +18,7 @@ type mark struct {
 }
 
 // head is the last event that a session is known to have. It is kept outside the
-// stream, where a cut-off tail would leave no trace. It is not synced, so it may
+// stream, so that a truncated stream is detected. It is not synced, so it may
 // be behind the stream, but never ahead.
 type head struct {
 	V    int    `json:"v"`
@@ -30,21 +30,22 @@ type head struct {
 	Erasing bool `json:"erasing,omitempty"`
 	signature
 
-	garbled bool
+	corrupt bool
 }
 
 func (h head) statement(session string) string {
 	return fmt.Sprintf("kamaji head %d %s %s %d %s %d %t", h.V, h.Root, session, h.Seq, h.Hash, h.Awaits, h.Erasing)
 }
 
-// unfinished names the operation that has left a session incomplete, if any. That
-// is no damage, but nothing may be added to it.
+// unfinished returns an error if an import or an erasure has left a session incomplete. That is not
+// damage, but nothing may be added to the session.
 func (h head) unfinished(session string, reached uint64) error {
 	switch {
 	case h.Erasing:
 		return fmt.Errorf("session %s is not wholly erased yet; if that was cut short, `kamaji forget %[1]s` finishes it", session)
 	case reached < h.Awaits:
-		return fmt.Errorf("session %s has %d of the %d events of an import; if that was cut short, import the file again", session, reached, h.Awaits)
+		return fmt.Errorf("session %s has %d of the %d events of an import; if that was cut short, import the file again",
+			session, reached, h.Awaits)
 	}
 	return nil
 }
@@ -59,46 +60,46 @@ func (l *Ledger) readHead(ctx context.Context, session string) (h head, _ error)
 	if !isSessionID(session) {
 		return h, nil
 	}
-	saved, _, err := l.shelf.get(ctx, headsDir, session)
+	saved, _, err := l.metadata.get(ctx, headsDir, session)
 	if err != nil {
 		return h, fmt.Errorf("read the head of session %s: %w", session, err)
 	}
 	// A power cut can leave zeros in place of what was not synced.
 	if len(bytes.Trim(saved, "\x00")) > 0 && (json.Unmarshal(saved, &h) != nil || h.Root == "") {
-		return head{garbled: true}, nil
+		return head{corrupt: true}, nil
 	}
 	return h, nil
 }
 
 // readHeads returns the head of every session that has one.
 func (l *Ledger) readHeads(ctx context.Context) (map[string]head, error) {
-	sessions, err := l.shelf.names(ctx, headsDir)
+	sessions, err := l.metadata.names(ctx, headsDir)
 	heads := map[string]head{}
 	for _, session := range sessions {
 		h, err := l.readHead(ctx, session)
 		if err != nil {
 			return nil, err
 		}
-		if h.Root != "" || h.garbled {
+		if h.Root != "" || h.corrupt {
 			heads[session] = h
 		}
 	}
 	return heads, err
 }
 
-func (l *Ledger) writeHead(ctx context.Context, to holding, session string, h head) error {
+func (l *Ledger) writeHead(ctx context.Context, to lockedHead, session string, h head) error {
 	h.V = headVersion
 	h.signature = l.sign(h.statement(session))
 	encoded, _ := json.Marshal(h) // plain fields always encode
 	return to.write(ctx, encoded)
 }
 
-// holdHead makes the caller a session's one writer.
-func (l *Ledger) holdHead(ctx context.Context, session string, challenged func()) (holding, error) {
+// lockHead makes the caller a session's one writer.
+func (l *Ledger) lockHead(ctx context.Context, session string, onContention func()) (lockedHead, error) {
 	if !isSessionID(session) {
 		return nil, fmt.Errorf("%q is not a session id", session)
 	}
-	held, err := l.shelf.hold(ctx, session, challenged)
+	held, err := l.metadata.lock(ctx, session, onContention)
 	if err != nil {
 		return nil, fmt.Errorf("session %s: %w", session, l.diagnose(ctx, err))
 	}

@@ -86,7 +86,7 @@ func (h *home) add(root, session string, payloads ...events.Payload) {
 
 var started = events.SessionStarted{Workspace: "/project", Kind: events.KindChat}
 
-func said(texts ...string) []events.Payload {
+func userMessages(texts ...string) []events.Payload {
 	var payloads []events.Payload
 	for _, text := range texts {
 		payloads = append(payloads, events.UserMessage{Text: text})
@@ -98,7 +98,7 @@ func said(texts ...string) []events.Payload {
 func (h *home) session(texts ...string) string {
 	h.t.Helper()
 	id := uuid.NewString()
-	h.add(id, id, slices.Insert(said(texts...), 0, events.Payload(started))...)
+	h.add(id, id, slices.Insert(userMessages(texts...), 0, events.Payload(started))...)
 	return id
 }
 
@@ -106,7 +106,7 @@ func (h *home) child(root string, texts ...string) string {
 	h.t.Helper()
 	id, start := uuid.NewString(), started
 	start.Parent, start.Root = root, root
-	h.add(root, id, slices.Insert(said(texts...), 0, events.Payload(start))...)
+	h.add(root, id, slices.Insert(userMessages(texts...), 0, events.Payload(start))...)
 	return id
 }
 
@@ -143,7 +143,8 @@ func (h *home) verify() Report {
 
 func wantDamage(t testing.TB, report Report, session string, seq uint64, problem string) {
 	t.Helper()
-	if len(report.Damage) != 1 || report.Damage[0].Session != session || report.Damage[0].Seq != seq || !strings.Contains(report.Damage[0].Problem, problem) {
+	if len(report.Damage) != 1 || report.Damage[0].Session != session || report.Damage[0].Seq != seq ||
+		!strings.Contains(report.Damage[0].Problem, problem) {
 		t.Fatalf("found %v, want only event %d of %s: %s", report.Err(), seq, session, problem)
 	}
 }

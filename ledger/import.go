@@ -17,18 +17,17 @@ import (
 	"github.com/kamaji/kamaji/events"
 )
 
-// Imported tells what an import did.
+// Imported is the result of an import.
 type Imported struct {
 	Report
 	Roots []string `json:"roots"` // the export's top-level sessions
 	Added int      `json:"added"` // events that the ledger lacked
 }
 
-// Import adds what the ledger lacks of an export. It stores nothing unless the
-// file is whole and agrees with what is there. Cut short, it leaves sessions that
-// can be read but not added to, until it is repeated.
+// Import adds the events of an export that the ledger lacks. It stores nothing unless the file is intact
+// and agrees with the ledger. If interrupted, it leaves read-only sessions until it is repeated.
 func (l *Ledger) Import(ctx context.Context, from io.Reader) (Imported, error) {
-	// What is stored must be what was checked, and a pipe can be read only once.
+	// Spool the input: what is stored must be what was checked, and a pipe can be read only once.
 	spool, err := os.CreateTemp(l.dir, "import-")
 	if err != nil {
 		return Imported{}, l.diagnose(ctx, err)
@@ -37,13 +36,13 @@ func (l *Ledger) Import(ctx context.Context, from io.Reader) (Imported, error) {
 	_ = os.Remove(spool.Name())
 	check, err := readExport(io.TeeReader(from, spool), exportVisitor{event: func(events.Event) error { return ctx.Err() }})
 	if err == nil {
-		err = check.asWritten()
+		err = check.damageError()
 	}
 	var lock *flock.Flock
 	if err == nil {
 		lock, err = awaitLock(ctx, filepath.Join(l.dir, "import.lock"))
 	}
-	job := importer{ledger: l, spool: spool, arrivals: map[string]*arrival{}}
+	job := importer{ledger: l, spool: spool, sessions: map[string]*importedSession{}}
 	if err == nil {
 		defer lock.Close()
 		err = job.compare(ctx, check)
@@ -57,8 +56,8 @@ func (l *Ledger) Import(ctx context.Context, from io.Reader) (Imported, error) {
 	return Imported{Report: check.report, Roots: slices.Compact(slices.Sorted(maps.Values(check.roots))), Added: job.added}, nil
 }
 
-// arrival is a session of an export, beside what the ledger has of it.
-type arrival struct {
+// importedSession is a session in the export, and what the ledger has of it.
+type importedSession struct {
 	root     string
 	end      mark // in the export
 	stored   mark
@@ -69,7 +68,7 @@ type arrival struct {
 type importer struct {
 	ledger   *Ledger
 	spool    *os.File
-	arrivals map[string]*arrival
+	sessions map[string]*importedSession
 
 	// Events that follow one another in one session share a commit, and so a sync.
 	batch []events.Event
@@ -86,15 +85,17 @@ func (i *importer) reread(visitor exportVisitor) error {
 }
 
 func diverged(session string) error {
-	return fmt.Errorf("session %s went on differently here than in the export; to take the export's, first run `kamaji forget` on it", session)
+	return fmt.Errorf("session %s went on differently here than in the export; "+
+		"to take the export's, first run `kamaji forget` on it", session)
 }
 
-// compare makes sure that of each session's two histories one starts the other.
+// compare checks that, for each session, the ledger's history is a prefix of the export's or the
+// reverse.
 func (i *importer) compare(ctx context.Context, check *exportCheck) error {
 	overlap := false
 	for session, end := range check.seen.reached {
 		own, ownErr := i.ledger.readHead(ctx, session)
-		a := &arrival{root: check.roots[session], end: end, signed: own.mark}
+		a := &importedSession{root: check.roots[session], end: end, signed: own.mark}
 		root, rootErr := i.ledger.readHead(ctx, a.root)
 		if err := cmp.Or(ownErr, rootErr); err != nil {
 			return err
@@ -102,16 +103,17 @@ func (i *importer) compare(ctx context.Context, check *exportCheck) error {
 		if root.Erasing {
 			return root.unfinished(a.root, 0)
 		}
-		if err := i.survey(ctx, session, a); err != nil {
+		if err := i.readStored(ctx, session, a); err != nil {
 			return err
 		}
-		i.arrivals[session], overlap = a, overlap || a.stored.Seq > 0 || a.signed.Seq > 0
+		i.sessions[session] = a
+		overlap = overlap || a.stored.Seq > 0 || a.signed.Seq > 0
 	}
 	if !overlap {
 		return nil
 	}
 	return i.reread(exportVisitor{event: func(event events.Event) error {
-		a := i.arrivals[event.Session]
+		a := i.sessions[event.Session]
 		for _, known := range []mark{a.stored, a.signed} {
 			if event.Seq == known.Seq && event.Hash != known.Hash {
 				return diverged(event.Session)
@@ -121,8 +123,8 @@ func (i *importer) compare(ctx context.Context, check *exportCheck) error {
 	}})
 }
 
-// survey ignores the session's head: an import is what mends a cut-off tail.
-func (i *importer) survey(ctx context.Context, session string, a *arrival) error {
+// readStored ignores the session's head: an import is how a truncated session is repaired.
+func (i *importer) readStored(ctx context.Context, session string, a *importedSession) error {
 	err := i.ledger.Read(ctx, Filter{subject: subject("*", session)}, func(commit Commit) error {
 		for _, event := range commit.Events {
 			a.stored = markOf(event)
@@ -137,7 +139,7 @@ func (i *importer) survey(ctx context.Context, session string, a *arrival) error
 	switch {
 	case errors.As(err, &damage):
 		return fmt.Errorf("here, %w; to replace it with the export's, first run `kamaji forget %s`", damage, a.root)
-	case err == nil && a.stored.Seq < a.end.Seq && i.ledger.shelf.held(ctx, session):
+	case err == nil && a.stored.Seq < a.end.Seq && i.ledger.metadata.hasWriter(ctx, session):
 		return fmt.Errorf("session %s: %w", session, ErrBusy)
 	}
 	return err
@@ -145,7 +147,7 @@ func (i *importer) survey(ctx context.Context, session string, a *arrival) error
 
 // store marks each head first, which keeps writers out until all has arrived.
 func (i *importer) store(ctx context.Context) error {
-	for session, a := range i.arrivals {
+	for session, a := range i.sessions {
 		if a.end.Seq > a.stored.Seq {
 			if err := i.ledger.noteImported(ctx, session, a.end.Seq); err != nil {
 				return i.ledger.diagnose(ctx, err)
@@ -172,7 +174,7 @@ func (i *importer) store(ctx context.Context) error {
 }
 
 func (i *importer) sign(ctx context.Context) error {
-	for session, a := range i.arrivals {
+	for session, a := range i.sessions {
 		if a.end.Seq <= a.signed.Seq {
 			continue
 		}
@@ -189,7 +191,7 @@ func (i *importer) sign(ctx context.Context) error {
 }
 
 func (i *importer) changeHead(ctx context.Context, session string, change func(*head)) error {
-	held, err := i.ledger.holdHead(ctx, session, func() {})
+	held, err := i.ledger.lockHead(ctx, session, func() {})
 	if err != nil {
 		return err
 	}
@@ -198,13 +200,13 @@ func (i *importer) changeHead(ctx context.Context, session string, change func(*
 	if err != nil {
 		return err
 	}
-	h.Root = i.arrivals[session].root
+	h.Root = i.sessions[session].root
 	change(&h)
 	return i.ledger.diagnose(ctx, i.ledger.writeHead(ctx, held, session, h))
 }
 
 func (i *importer) add(ctx context.Context, event events.Event) error {
-	if event.Seq <= i.arrivals[event.Session].stored.Seq {
+	if event.Seq <= i.sessions[event.Session].stored.Seq {
 		return nil
 	}
 	const envelope = 512 // about what an event takes beside its data
@@ -214,7 +216,8 @@ func (i *importer) add(ctx context.Context, event events.Event) error {
 			return err
 		}
 	}
-	i.batch, i.size = append(i.batch, event), i.size+size
+	i.batch = append(i.batch, event)
+	i.size += size
 	return nil
 }
 
@@ -223,7 +226,7 @@ func (i *importer) flush(ctx context.Context) (err error) {
 		return nil
 	}
 	session := i.batch[0].Session
-	a := i.arrivals[session]
+	a := i.sessions[session]
 	if a.position, err = i.ledger.append(ctx, subject(a.root, session), a.position, i.batch); err != nil {
 		return fmt.Errorf("record session %s: %w", session, err)
 	}

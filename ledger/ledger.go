@@ -42,23 +42,22 @@ type Options struct {
 type Ledger struct {
 	bus         *bus.Bus
 	stream      jetstream.Stream
-	shelf       shelf
+	metadata    metadataStore
 	dir         string
 	cache       string
 	secrets     secrets.Set
 	unambiguous secrets.Set
 	key         func() (ed25519.PrivateKey, error)
-	patience    time.Duration                    // for one request: a damaged or full store answers some with silence
+	timeout     time.Duration                    // for one request: a damaged or full store may never answer
 	bodies      atomic.Pointer[jetstream.Stream] // opened on first use
-	// fresh holds each open writer's last stored Commit by its Position, since a worker
-	// asks for that one at every step.
-	fresh sync.Map
 }
 
 // Open opens the ledger on a bus, and creates it on first use.
 func Open(ctx context.Context, b *bus.Bus, options Options) (*Ledger, error) {
-	l := &Ledger{bus: b, shelf: folder(options.Dir), dir: options.Dir, cache: filepath.Join(options.Dir, cacheDir), patience: b.Patience()}
-	l.secrets, l.unambiguous = options.Secrets, options.Secrets.Unambiguous()
+	l := &Ledger{
+		bus: b, metadata: localMetadata(options.Dir), dir: options.Dir, cache: filepath.Join(options.Dir, cacheDir),
+		timeout: b.RequestTimeout(), secrets: options.Secrets, unambiguous: options.Secrets.Unambiguous(),
+	}
 	l.key = sync.OnceValues(func() (ed25519.PrivateKey, error) { return loadKey(filepath.Join(l.dir, keyFile)) })
 	err := os.MkdirAll(filepath.Join(l.dir, headsDir), 0o700)
 	if err == nil {
@@ -66,7 +65,7 @@ func Open(ctx context.Context, b *bus.Bus, options Options) (*Ledger, error) {
 	}
 	if err == nil && b.External() {
 		l.cache += "-external"
-		l.shelf, err = openSharedShelf(ctx, b)
+		l.metadata, err = openClusterMetadata(ctx, b)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the ledger: %w", l.diagnose(ctx, err))
@@ -97,14 +96,13 @@ func (l *Ledger) openStream(ctx context.Context, name, prefix string) (stream je
 	return stream, err
 }
 
-// request makes a request that is safe to repeat, again if the bus changes hands
-// or is silent, as it is when either end has been stopped for a while.
+// request retries attempt, which must be safe to repeat, after a change of host or a timeout.
 func (l *Ledger) request(ctx context.Context, attempt func(context.Context) error) error {
-	return l.diagnose(ctx, l.bus.Insist(ctx, l.patience, attempt))
+	return l.diagnose(ctx, l.bus.Retry(ctx, l.timeout, attempt))
 }
 
-// diagnose names the disk where it is the cause of a failure, which the server
-// reports as a timeout.
+// diagnose replaces an error with the disk's, if that is full or read-only. The server reports those
+// only as timeouts.
 func (l *Ledger) diagnose(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() == nil {
 		if cause := l.bus.CheckRoom(); cause != nil {

@@ -28,8 +28,8 @@ func TestASessionHasOneWriter(t *testing.T) {
 		t.Fatalf("a second claim gave %v", err)
 	}
 	// With its lock gone, only the fence is left.
-	must(t, os.Remove(h.shelf.where(headsDir, id)))
-	h.add(id, id, said("two")...)
+	must(t, os.Remove(h.metadata.location(headsDir, id)))
+	h.add(id, id, userMessages("two")...)
 	_, err = w.Stage("kamaji", events.UserMessage{Text: "stale"})
 	must(t, err)
 	if _, err := w.Commit(t.Context()); !errors.Is(err, ErrFenced) {
@@ -55,34 +55,10 @@ func TestACommitThatLandedUnacknowledgedIsNotDoubled(t *testing.T) {
 	h.wantTexts(id, "once")
 }
 
-func TestOnlyAnOpenWriterVouchesForItsLatestCommit(t *testing.T) {
-	h := newHome(t)
-	id := h.session()
-	w, err := h.Claim(t.Context(), id, id, func(Commit) {})
-	must(t, err)
-	var positions [2]Position
-	for i := range positions {
-		_, err = w.Stage("kamaji", events.UserMessage{Text: "more"})
-		must(t, err)
-		positions[i], err = w.Commit(t.Context())
-		must(t, err)
-	}
-	if h.Latest(positions[0]) || !h.Latest(positions[1]) {
-		t.Errorf("the earlier is latest: %t; the later: %t", h.Latest(positions[0]), h.Latest(positions[1]))
-	}
-	if homeAt(t, h.path).Latest(positions[1]) {
-		t.Error("another process vouches for it")
-	}
-	w.Close()
-	if h.Latest(positions[1]) {
-		t.Error("it is still latest when anybody may write on")
-	}
-}
-
 func TestAClaimThatRecordsNothingLeavesNothing(t *testing.T) {
 	h, id := newHome(t), uuid.NewString()
 	h.add(id, id)
-	if _, err := os.Stat(h.shelf.where(headsDir, id)); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(h.metadata.location(headsDir, id)); !errors.Is(err, fs.ErrNotExist) {
 		t.Fatalf("its head: %v", err)
 	}
 	for _, bad := range []string{"", "*", "../key", strings.ToUpper(id), "urn:uuid:" + id} {
@@ -138,7 +114,8 @@ func TestCopyKeepsTimeAgentAndUnknownFields(t *testing.T) {
 	defer w.Close()
 	copied, err := w.Copy(source)
 	must(t, err)
-	if copied.Session != id || copied.Seq != 1 || copied.Agent != "moe" || !copied.Time.Equal(header.Time) || string(copied.RawData()) != raw {
+	if copied.Session != id || copied.Seq != 1 || copied.Agent != "moe" || !copied.Time.Equal(header.Time) ||
+		string(copied.RawData()) != raw {
 		t.Fatalf("the copy is %s", copied.AppendJSON(nil))
 	}
 	_, err = w.Commit(t.Context())
@@ -175,19 +152,19 @@ func TestFiltersPickCommits(t *testing.T) {
 
 func TestFollowMissesNothingAcrossRestarts(t *testing.T) {
 	h := newHome(t)
-	guest, id := homeAt(t, h.path), h.session()
+	client, id := homeAt(t, h.path), h.session()
 	seqs, ended := make(chan uint64, 100), make(chan error, 1)
 	ctx, stop := context.WithCancel(t.Context())
 	go func() {
-		ended <- guest.Follow(ctx, Session(id), func(commit Commit) error {
+		ended <- client.Follow(ctx, Session(id), func(commit Commit) error {
 			seqs <- commit.Events[0].Seq
 			return nil
 		})
 	}()
 	for range 3 {
-		h.add(id, id, said("a", "b")...)
+		h.add(id, id, userMessages("a", "b")...)
 		h.forget(h.session("gone"))
-		h.add(id, id, said("c")...)
+		h.add(id, id, userMessages("c")...)
 		h.offline(func() {})
 	}
 	for want := uint64(1); want <= 10; want++ {
@@ -210,7 +187,7 @@ func TestAReaderGoesOnAfterItsConsumerExpired(t *testing.T) {
 	h := newHome(t)
 	texts := slices.Repeat([]string{strings.Repeat("x", 800<<10)}, 8) // more than is sent ahead
 	id, read := h.session(texts...), 0
-	h.patience = 2 * time.Second
+	h.timeout = 2 * time.Second
 	must(t, h.Read(t.Context(), Session(id), func(Commit) error {
 		read++
 		if read == 1 {

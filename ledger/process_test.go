@@ -177,7 +177,7 @@ func TestNothingIsLostOrDoubledWhenTheHostGoes(t *testing.T) {
 		if at < 0 {
 			t.Fatal("nobody hosts")
 		}
-		host, guest := writers[at], writers[(at+1)%len(writers)]
+		host, client := writers[at], writers[(at+1)%len(writers)]
 		switch round % 4 {
 		case 0:
 			host.stop()
@@ -186,9 +186,9 @@ func TestNothingIsLostOrDoubledWhenTheHostGoes(t *testing.T) {
 		case 3:
 			host.signal(syscall.SIGUSR1)
 			for !stopped(host) {
-				guest.advance(1)
+				client.advance(1)
 			}
-			guest.advance(5)
+			client.advance(5)
 			host.signal(syscall.SIGCONT)
 			continue
 		}
@@ -213,22 +213,22 @@ func stopped(p *process) bool {
 func TestAHostThatIsStoppedOutrightIsNamedAndLosesNothing(t *testing.T) {
 	dir := t.TempDir()
 	host := startWriter(t, dir, uuid.NewString())
-	guest, h := startWriter(t, dir, uuid.NewString()), homeAt(t, dir)
+	client, h := startWriter(t, dir, uuid.NewString()), homeAt(t, dir)
 	host.signal(syscall.SIGSTOP)
 	for !stopped(host) {
 		time.Sleep(time.Millisecond)
 	}
-	h.patience = 20 * time.Millisecond
+	h.timeout = 20 * time.Millisecond
 	_, err := h.Sessions(t.Context())
 	wantError(t, err, fmt.Sprintf("process %d hosts the bus", host.command.Process.Pid))
 	_, err = h.Events(t.Context(), All())
 	wantError(t, err, "if it is stopped, continue or end it")
-	h.patience = h.bus.Patience()
+	h.timeout = h.bus.RequestTimeout()
 	host.signal(syscall.SIGCONT)
-	guest.advance(5)
+	client.advance(5)
 	host.stop()
-	guest.stop()
-	wantAcknowledged(h, host, guest)
+	client.stop()
+	wantAcknowledged(h, host, client)
 }
 
 func TestForgetExportAndVerifyBesideRunningWriters(t *testing.T) {

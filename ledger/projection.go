@@ -39,8 +39,8 @@ type Projection[State any] struct {
 	ledger *Ledger
 	file   string
 	fold   func(context.Context, *State, record) error
-	// slack is how many commits are cheaper to fold again than to save.
-	slack uint64
+	// saveAfter is how many commits are cheaper to fold again than to save.
+	saveAfter uint64
 
 	mu      sync.Mutex
 	current *cached[State]
@@ -51,19 +51,20 @@ type Projection[State any] struct {
 // whenever State or fold does. Nothing is read until it is used. Of a damaged
 // commit, fold is handed the events before the damage.
 func Project[State any](l *Ledger, name string, fold func(*State, Commit)) *Projection[State] {
-	const slack = 32
-	return &Projection[State]{ledger: l, file: name + ".gob", slack: slack, fold: func(ctx context.Context, state *State, stored record) error {
-		seen := newChains()
-		seen.midway = true
+	const saveAfter = 32
+	foldIntact := func(ctx context.Context, state *State, stored record) error {
+		seen := newChainChecker()
+		seen.fromMiddle = true
 		commit, err := l.intact(ctx, stored, seen)
 		if err == nil {
 			fold(state, commit)
 		}
 		return err
-	}}
+	}
+	return &Projection[State]{ledger: l, file: name + ".gob", saveAfter: saveAfter, fold: foldIntact}
 }
 
-// Use brings the state up to date and lends it to use, which must not keep or change it.
+// Use updates the state and passes it to use, which must not keep or change it.
 func (p *Projection[State]) Use(ctx context.Context, use func(*State)) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -75,7 +76,8 @@ func (p *Projection[State]) Use(ctx context.Context, use func(*State)) error {
 }
 
 func (p *Projection[State]) catchUp(ctx context.Context) error {
-	l, path := p.ledger, filepath.Join(p.ledger.cache, p.file)
+	l := p.ledger
+	path := filepath.Join(l.cache, p.file)
 	stream, err := l.streamState(ctx)
 	if err != nil {
 		return err
@@ -87,7 +89,7 @@ func (p *Projection[State]) catchUp(ctx context.Context) error {
 		}
 		p.saved = p.current.Mark.Commits
 	}
-	if !l.stillHolds(ctx, p.current.Mark, stream) {
+	if !l.bookmarkValid(ctx, p.current.Mark, stream) {
 		p.current, p.saved = &cached[State]{}, 0
 	}
 	mark := &p.current.Mark
@@ -107,7 +109,7 @@ func (p *Projection[State]) catchUp(ctx context.Context) error {
 	// Positions past the last commit may have been erased.
 	mark.Passed = max(mark.Passed, stream.LastSeq)
 	var encoded bytes.Buffer
-	if mark.Commits > p.saved+p.slack && gob.NewEncoder(&encoded).Encode(p.current) == nil {
+	if mark.Commits > p.saved+p.saveAfter && gob.NewEncoder(&encoded).Encode(p.current) == nil {
 		_ = atomicfile.WriteCache(path, encoded.Bytes())
 		p.saved = mark.Commits
 	}
@@ -128,9 +130,9 @@ func (l *Ledger) streamState(ctx context.Context) (state jetstream.StreamState, 
 	return state, nil
 }
 
-// stillHolds reports whether the stream has all that was folded. Counts alone do
-// not tell: a store whose tail was cut gives out the same positions again.
-func (l *Ledger) stillHolds(ctx context.Context, mark bookmark, state jetstream.StreamState) bool {
+// bookmarkValid reports whether the stream still has all that was folded. Counts are not enough: a
+// truncated store reuses positions.
+func (l *Ledger) bookmarkValid(ctx context.Context, mark bookmark, state jetstream.StreamState) bool {
 	if mark.Commits == 0 || mark.Passed > state.LastSeq || mark.Commits+state.LastSeq-mark.Passed != state.Msgs {
 		return false
 	}

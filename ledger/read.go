@@ -11,7 +11,7 @@ import (
 // Filter picks the commits to read.
 type Filter struct {
 	subject  string
-	session  string // whose head a whole reading must reach
+	session  string // whose head a full read must reach
 	after    Position
 	only     func(session string) bool
 	onDamage func(DamageError)
@@ -39,18 +39,18 @@ func (f Filter) Only(wanted func(session string) bool) Filter {
 	return f
 }
 
-// OnDamage makes a reading go on past damage. It leaves out the rest of a damaged
-// session, and tells report once.
+// OnDamage makes a read continue past damage. It skips the rest of a damaged session, and calls report
+// once for it.
 func (f Filter) OnDamage(report func(DamageError)) Filter {
 	f.onDamage = report
 	return f
 }
 
-// ErrStop ends a reading without error when the function that is handed commits returns it.
+// ErrStop ends a read without error when the callback returns it.
 var ErrStop = errors.New("stop reading")
 
-// Read hands over the commits that are stored now, in order, and keeps none. It
-// fails with a [DamageError] after the last event that continues its session.
+// Read passes the commits stored so far to each, in order. It fails with a [DamageError] after a
+// session's last intact event.
 func (l *Ledger) Read(ctx context.Context, filter Filter, each func(Commit) error) error {
 	return l.read(ctx, filter, false, each)
 }
@@ -71,27 +71,27 @@ func (l *Ledger) Events(ctx context.Context, filter Filter) ([]events.Event, err
 }
 
 func (l *Ledger) read(ctx context.Context, filter Filter, follow bool, each func(Commit) error) error {
-	seen := newChains()
-	seen.midway = filter.after > 0
+	seen := newChainChecker()
+	seen.fromMiddle = filter.after > 0
 	// The head is read first, because the session may be growing.
-	if !seen.midway {
+	if !seen.fromMiddle {
 		h, err := l.readHead(ctx, filter.session)
 		if err != nil {
 			return err
 		}
 		if h.Seq > 0 && !h.Erasing {
-			seen.promised[filter.session] = h.mark
+			seen.expected[filter.session] = h.mark
 		}
 	}
-	told := map[string]bool{}
-	tell := func(session string) error {
+	reported := map[string]bool{}
+	report := func(session string) error {
 		damage, broken := seen.damaged[session]
 		switch {
-		case !broken || told[session]:
+		case !broken || reported[session]:
 		case filter.onDamage == nil:
 			return fmt.Errorf("%w; `kamaji verify` says how to salvage it", damage)
 		default:
-			told[session] = true
+			reported[session] = true
 			filter.onDamage(damage)
 		}
 		return nil
@@ -105,7 +105,7 @@ func (l *Ledger) read(ctx context.Context, filter Filter, follow bool, each func
 			return err
 		}
 		_, session := stored.owner()
-		return tell(session)
+		return report(session)
 	})
 	switch {
 	case errors.Is(err, ErrStop):
@@ -114,12 +114,12 @@ func (l *Ledger) read(ctx context.Context, filter Filter, follow bool, each func
 		return err
 	}
 	seen.end()
-	return tell(filter.session)
+	return report(filter.session)
 }
 
 // intact returns the part of a commit that continues its session. Damage is not
 // an error: it is noted in seen.
-func (l *Ledger) intact(ctx context.Context, stored record, seen *chains) (Commit, error) {
+func (l *Ledger) intact(ctx context.Context, stored record, seen *chainChecker) (Commit, error) {
 	commit, err := l.decodeCommit(ctx, stored)
 	if err != nil && !errors.Is(err, errUnreadable) {
 		return Commit{}, err

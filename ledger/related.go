@@ -28,11 +28,13 @@ func (l *Ledger) Related(ctx context.Context, workspace string) ([]Related, erro
 
 // Relate picks from a list what [Ledger.Related] would. A child is where its root is.
 func Relate(ctx context.Context, list []Summary, workspace string) (related []Related) {
-	from, roots := worktree.From(workspace), map[string]worktree.Recorded{}
+	from := worktree.From(workspace)
+	roots := map[string]worktree.Recorded{}
 	var recorded []worktree.Recorded
 	for _, s := range list {
 		if s.Parent == nil {
-			roots[s.ID], recorded = s.recorded(), append(recorded, s.recorded())
+			roots[s.ID] = s.recorded()
+			recorded = append(recorded, s.recorded())
 		}
 	}
 	from.LookForClones(ctx, recorded)
@@ -55,11 +57,11 @@ func (s Summary) FolderIn(ctx context.Context, workspace string) (string, error)
 	if related := Relate(ctx, []Summary{s}, workspace); len(related) > 0 {
 		return related[0].Here, nil
 	}
-	return "", bus.Invalid("session %s belongs to %s as it was then, and no commit or remote ties this folder to that repository; run this in one that has %s",
-		s.ID, s.Workspace, evidenceOf(s.Place))
+	return "", bus.Invalid("session %s belongs to %s as it was then, and no commit or remote ties this folder to that repository; "+
+		"run this in one that has %s", s.ID, s.Workspace, cloneRemedy(s.Place))
 }
 
-func evidenceOf(place events.Place) string {
+func cloneRemedy(place events.Place) string {
 	if len(place.Commits) > 0 && worktree.IsCommit(place.Commits[0]) {
 		return "commit " + place.Commits[0][:10] + ", or fetch that first"
 	}

@@ -21,12 +21,13 @@ const (
 // errConsumerLost makes a scan go on with a new consumer.
 var errConsumerLost = errors.New("the consumer was lost")
 
-// scan hands over stored commits in order, each once, whoever hosts the bus.
+// scan delivers each stored commit once and in order, even if the host changes.
 func (l *Ledger) scan(ctx context.Context, filter Filter, follow bool, each func(record) error) error {
 	var refused error // from each, which a lost connection must not hide or repeat
-	silences := 0     // in a row; a reader that pauses for long loses its consumer, and meets one
+	timeouts := 0     // in a row; a long pause expires the consumer, and causes one
 	deliver := func(stored record) bool {
-		filter.after, silences = stored.position, 0
+		filter.after = stored.position
+		timeouts = 0
 		if _, session := stored.owner(); filter.only == nil || filter.only(session) {
 			refused = each(stored)
 		}
@@ -41,10 +42,10 @@ func (l *Ledger) scan(ctx context.Context, filter Filter, follow bool, each func
 			return context.Cause(ctx)
 		case err == nil:
 			return nil
-		case bus.Silent(ctx, err):
-			silences++
-			if silences == l.bus.MaxSilences() {
-				return fmt.Errorf("read the ledger: %w", l.bus.Unanswered(err))
+		case bus.TimedOut(ctx, err):
+			timeouts++
+			if timeouts == l.bus.MaxTimeouts() {
+				return fmt.Errorf("read the ledger: %w", l.bus.Unreachable(err))
 			}
 		case !errors.Is(err, errConsumerLost):
 			return fmt.Errorf("read the ledger: %w", err)
@@ -64,7 +65,7 @@ func (l *Ledger) consume(ctx context.Context, filter Filter, follow bool, delive
 	}
 	defer l.deleteConsumer(ctx, consumer)
 	options := []jetstream.PullMessagesOpt{jetstream.PullMaxMessagesWithBytesLimit(scanCommits, scanBytes)}
-	if l.bus.External() { // only silence tells that the node with the consumer has gone
+	if l.bus.External() { // only a missed heartbeat shows that the consumer's node has died
 		options = append(options, jetstream.PullHeartbeat(time.Second))
 	}
 	messages, err := consumer.Messages(options...)
@@ -90,7 +91,7 @@ func (l *Ledger) consume(ctx context.Context, filter Filter, follow bool, delive
 func (l *Ledger) next(ctx context.Context, messages jetstream.MessagesContext, follow bool) (record, *jetstream.MsgMetadata, error) {
 	if !follow {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, l.patience)
+		ctx, cancel = context.WithTimeout(ctx, l.timeout)
 		defer cancel()
 	}
 	message, err := nextMessage(ctx, messages)
@@ -109,21 +110,21 @@ func (l *Ledger) next(ctx context.Context, messages jetstream.MessagesContext, f
 	return record{Position(meta.Sequence.Stream), meta.Timestamp, message.Subject(), message.Headers(), message.Data()}, meta, nil
 }
 
-// nextMessage asks twice. The client orders more messages only as Next begins, and not while
-// its last order is being sent. A reader that overtakes that one would wait for half a minute.
+// nextMessage calls Next twice. The client pulls more messages only as Next begins, and not while its
+// last pull is still being sent. A reader that overtakes that pull would wait for half a minute.
 func nextMessage(ctx context.Context, messages jetstream.MessagesContext) (jetstream.Msg, error) {
 	const sending = 100 * time.Millisecond
 	briefly, cancel := context.WithTimeout(ctx, sending)
 	defer cancel()
 	message, err := messages.Next(jetstream.NextContext(briefly))
-	if bus.Silent(ctx, err) {
+	if bus.TimedOut(ctx, err) {
 		return messages.Next(jetstream.NextContext(ctx))
 	}
 	return message, err
 }
 
 func (l *Ledger) lastPosition(ctx context.Context, filter Filter) (Position, error) {
-	ctx, cancel := context.WithTimeout(ctx, l.patience)
+	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	last, err := l.stream.GetLastMsgForSubject(ctx, filter.subject)
 	switch {
@@ -136,7 +137,7 @@ func (l *Ledger) lastPosition(ctx context.Context, filter Filter) (Position, err
 }
 
 func (l *Ledger) newConsumer(ctx context.Context, filter Filter) (jetstream.Consumer, error) {
-	ctx, cancel := context.WithTimeout(ctx, l.patience)
+	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	return l.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		FilterSubject:     filter.subject,

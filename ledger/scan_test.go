@@ -25,7 +25,7 @@ func (o *overtaken) Next(...jetstream.NextOpt) (jetstream.Msg, error) {
 	return nil, errOrdered
 }
 
-func TestAReaderThatOvertakesItsOrderAsksAgain(t *testing.T) {
+func TestAReaderThatOvertakesItsPullRequestRetries(t *testing.T) {
 	if _, err := nextMessage(t.Context(), &overtaken{}); !errors.Is(err, errOrdered) {
 		t.Fatalf("it gave up with %v", err)
 	}

@@ -23,7 +23,8 @@ func TestVerifyCountsWhatIsIntact(t *testing.T) {
 	h.session("c")
 	own, err := h.Fingerprint()
 	must(t, err)
-	if got := h.verify(); got.Err() != nil || got.Sessions != 3 || got.Events != 7 || got.Bodies != 1 || got.Signer != own || got.Unsigned != nil {
+	if got := h.verify(); got.Err() != nil || got.Sessions != 3 || got.Events != 7 || got.Bodies != 1 || got.Signer != own ||
+		got.Unsigned != nil {
 		t.Fatalf("%+v", got)
 	}
 	if got, err := h.Verify(t.Context(), Tree(root)); err != nil || got.Err() != nil || got.Sessions != 2 {
@@ -55,16 +56,16 @@ func TestDamageCostsOnlyTheRecordThatItHits(t *testing.T) {
 				t.Fatalf("set aside %v", report.SetAside)
 			}
 			h.wantTexts(before, "before")
-			h.add(after, after, said("more")...)
+			h.add(after, after, userMessages("more")...)
 			h.wantTexts(after, "after", "more")
 			h.wantTexts(h.session("new"), "new")
 			if _, err := h.Claim(t.Context(), hit, hit, func(Commit) {}); !errors.As(err, &DamageError{}) {
 				t.Fatalf("claiming the damaged session gave %v", err)
 			}
-			var told []DamageError
-			all, err := h.Events(t.Context(), All().OnDamage(func(damage DamageError) { told = append(told, damage) }))
-			if err != nil || len(all) != 9 || !slices.Equal(told, report.Damage) {
-				t.Fatalf("read %d events past %v, %v", len(all), told, err)
+			var reported []DamageError
+			all, err := h.Events(t.Context(), All().OnDamage(func(damage DamageError) { reported = append(reported, damage) }))
+			if err != nil || len(all) != 9 || !slices.Equal(reported, report.Damage) {
+				t.Fatalf("read %d events past %v, %v", len(all), reported, err)
 			}
 		})
 	}
@@ -91,7 +92,8 @@ func TestVerifyFindsACutAndAMissingSession(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h, id := newHome(t), uuid.NewString()
 			kept := h.session("kept")
-			h.add(id, id, events.SessionStarted{Kind: events.KindAside}, events.UserMessage{Text: "a"}, events.UserMessage{Text: "last words"})
+			h.add(id, id, events.SessionStarted{Kind: events.KindAside}, events.UserMessage{Text: "a"},
+				events.UserMessage{Text: "last words"})
 			backup := h.export(All())
 			h.offline(func() {
 				h.edit(test.from, func(block []byte, at int) []byte { return block[:recordStart(block, at)+test.torn] })
@@ -122,7 +124,8 @@ func (h *home) rewrite(id string, change func([]events.Event) []events.Event) {
 
 func TestVerifyFindsTamperingThatTheStoreCannot(t *testing.T) {
 	reseal := func(event events.Event, data events.Payload, previous string) events.Event {
-		sealed, err := events.Seal(events.Header{ID: event.ID, Session: event.Session, Seq: event.Seq, Time: event.Time, Agent: event.Agent}, data, previous)
+		sealed, err := events.Seal(events.Header{ID: event.ID, Session: event.Session, Seq: event.Seq, Time: event.Time,
+			Agent: event.Agent}, data, previous)
 		must(t, err)
 		return sealed
 	}
@@ -153,23 +156,24 @@ func TestVerifyFindsTamperingThatTheStoreCannot(t *testing.T) {
 	}
 }
 
-func TestVerifyJudgesTheHead(t *testing.T) {
+func TestVerifyChecksTheHead(t *testing.T) {
 	h := newHome(t)
 	id := h.session("a")
-	behind, err := os.ReadFile(h.shelf.where(headsDir, id))
+	behind, err := os.ReadFile(h.metadata.location(headsDir, id))
 	must(t, err)
-	h.add(id, id, said("b")...)
+	h.add(id, id, userMessages("b")...)
 	current, err := h.readHead(t.Context(), id)
 	must(t, err)
 	for name, content := range map[string][]byte{"behind": behind, "empty": nil, "zeros": make([]byte, headSize)} {
-		must(t, os.WriteFile(h.shelf.where(headsDir, id), content, 0o600))
+		must(t, os.WriteFile(h.metadata.location(headsDir, id), content, 0o600))
 		if report := h.verify(); report.Err() != nil || !slices.Equal(report.Unsigned, []string{id}) {
 			t.Errorf("%s, as a crash leaves it: %+v", name, report)
 		}
 	}
-	forged := bytes.Replace(behind, fmt.Appendf(nil, `"seq":2,"hash":"%s"`, between(behind, `"hash":"`, `"`)), fmt.Appendf(nil, `"seq":3,"hash":"%s"`, current.Hash), 1)
+	forged := bytes.Replace(behind, fmt.Appendf(nil, `"seq":2,"hash":"%s"`, between(behind, `"hash":"`, `"`)),
+		fmt.Appendf(nil, `"seq":3,"hash":"%s"`, current.Hash), 1)
 	for _, content := range [][]byte{forged, []byte("garbage")} {
-		must(t, os.WriteFile(h.shelf.where(headsDir, id), content, 0o600))
+		must(t, os.WriteFile(h.metadata.location(headsDir, id), content, 0o600))
 		wantDamage(t, h.verify(), id, 3, "head that was altered")
 	}
 }
@@ -191,7 +195,7 @@ func TestADamagedKeyStopsNoRecording(t *testing.T) {
 	_, err := h.Export(t.Context(), All(), &bytes.Buffer{})
 	wantError(t, err, "signing key in "+key)
 	h.offline(func() { must(t, os.Remove(key)) })
-	h.add(old, old, said("c")...)
+	h.add(old, old, userMessages("c")...)
 	if report := h.verify(); len(report.Unsigned) != 1 || report.Unsigned[0] == old {
 		t.Fatalf("with a new key: %+v", report)
 	}
@@ -201,7 +205,7 @@ func TestADamagedBodyIsNamedCarriedAndRestored(t *testing.T) {
 	h := newHome(t)
 	id := h.session("a")
 	h.output(id, strings.Repeat("x", 1<<20)+"body-text")
-	h.add(id, id, said("b")...)
+	h.add(id, id, userMessages("b")...)
 	backup := h.export(All())
 	h.offline(func() { h.edit("body-text", flipBit) })
 	wantDamage(t, h.verify(), id, 3, "body that is missing or was altered")
@@ -230,7 +234,7 @@ func TestSalvageByExportForgetAndImport(t *testing.T) {
 	wantError(t, err, "kamaji forget "+id)
 	h.forget(id)
 	h.load(file.Bytes())
-	h.add(id, id, said("goes on")...)
+	h.add(id, id, userMessages("goes on")...)
 	h.wantTexts(id, "intact", "goes on")
 	must(t, h.verify().Err())
 }

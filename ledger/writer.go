@@ -41,16 +41,17 @@ func (l *Ledger) Claim(ctx context.Context, root, session string, fold func(Comm
 	w := &Writer{ledger: l, root: root, session: session, lost: make(chan struct{})}
 	w.fence.Lock()
 	defer w.fence.Unlock()
-	held, err := l.holdHead(ctx, session, w.checkFence)
+	held, err := l.lockHead(ctx, session, w.checkFence)
 	if err != nil {
 		return nil, err
 	}
-	w.signer = &signer{lag: l.shelf.headLag(), held: held, sign: func(ctx context.Context, last mark) {
+	w.signer = &signer{lag: l.metadata.headLag(), held: held, sign: func(ctx context.Context, last mark) {
 		_ = l.writeHead(ctx, held, session, head{Root: root, mark: last}) // the commit is safe, and a head may lag
 	}}
 	err = l.Read(ctx, Filter{subject: subject(root, session), session: session}, func(commit Commit) error {
 		fold(commit)
-		w.position, w.last = commit.Position, markOf(commit.Events[len(commit.Events)-1])
+		w.position = commit.Position
+		w.last = markOf(commit.Events[len(commit.Events)-1])
 		return nil
 	})
 	var signed head
@@ -98,13 +99,14 @@ func (w *Writer) stage(at time.Time, agent string, data events.Payload) (events.
 			return event, err
 		}
 	}
-	w.last, w.staged = markOf(event), append(w.staged, event)
+	w.last = markOf(event)
+	w.staged = append(w.staged, event)
 	return event, nil
 }
 
-// secretsFor returns what is masked in an event. A prompt and the instructions come
-// from outside. Results and files are masked where they are read, and the rest may
-// quote a call, which has to stay as the model wrote it.
+// secretsFor returns the secrets to mask in an event. Prompts and instructions get the full set. Results
+// and files were masked when they were read, and other events may quote a call, which must stay as the
+// model wrote it.
 func (l *Ledger) secretsFor(kind events.Type) secrets.Set {
 	if kind == (events.UserMessage{}).EventType() || kind == (events.ContextSet{}).EventType() {
 		return l.secrets
@@ -123,22 +125,13 @@ func (w *Writer) Commit(ctx context.Context) (Position, error) {
 	}
 	position, err := w.ledger.append(ctx, subject(w.root, w.session), w.position, w.staged)
 	if err != nil {
-		w.signer.forgo() // it could replace the head of a writer that has taken over
+		w.signer.cancelPending() // it could replace the head of a writer that has taken over
 		return 0, fmt.Errorf("record session %s: %w", w.session, err)
 	}
-	w.ledger.fresh.Delete(w.position)
-	w.ledger.fresh.Store(position, Commit{Position: position, Events: w.staged})
-	w.position, w.staged = position, nil
+	w.position = position
+	w.staged = nil
 	w.signer.note(w.last)
 	return position, nil
-}
-
-// Latest reports whether a commit is known, with no request, to be the last that its
-// session has had acknowledged. That takes its writer in this process, and an embedded
-// bus: elsewhere a writer can be replaced without knowing it.
-func (l *Ledger) Latest(position Position) bool {
-	_, fresh := l.fresh.Load(position)
-	return fresh && !l.bus.External()
 }
 
 // Lost is closed if the writer finds, between commits, that another has taken over.
@@ -146,7 +139,7 @@ func (w *Writer) Lost() <-chan struct{} { return w.lost }
 
 func (w *Writer) checkFence() {
 	if !w.fence.TryLock() {
-		return // a commit is under way, and will tell
+		return // a commit is in progress, and will detect it
 	}
 	defer w.fence.Unlock()
 	last, err := w.ledger.lastPosition(context.Background(), Filter{subject: subject(w.root, w.session)})
@@ -154,14 +147,11 @@ func (w *Writer) checkFence() {
 	case <-w.lost:
 	default:
 		if err == nil && last > w.position {
-			w.signer.forgo()
+			w.signer.cancelPending()
 			close(w.lost)
 		}
 	}
 }
 
-// Close gives the session up, and drops what is only staged.
-func (w *Writer) Close() {
-	w.ledger.fresh.Delete(w.position)
-	w.signer.close()
-}
+// Close releases the session, and drops events that were staged but not committed.
+func (w *Writer) Close() { w.signer.close() }

@@ -3,8 +3,10 @@
 package models
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
@@ -21,7 +23,7 @@ type Model interface {
 }
 
 // Opener returns the model that a name such as "ollama/qwen3" stands for, or,
-// for an empty name, whichever is at hand. Its errors tell the user what to do.
+// for an empty name, the first that is available. Its errors tell the user what to do.
 type Opener func(ctx context.Context, name string) (Model, error)
 
 // Info describes a model.
@@ -94,3 +96,19 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Message }
+
+// NewCall makes a call from arguments as a model wrote them. Arguments that are
+// not a whole JSON object are never repaired: a cut-off command means something else.
+func NewCall(id, name, arguments string) events.Call {
+	call := events.Call{ID: id, Name: name, Input: json.RawMessage("{}")}
+	trimmed := strings.ToValidUTF8(strings.TrimSpace(arguments), "\uFFFD")
+	var compact bytes.Buffer
+	switch {
+	case trimmed == "" || trimmed == "null":
+	case trimmed[0] == '{' && json.Compact(&compact, []byte(trimmed)) == nil:
+		call.Input = compact.Bytes()
+	default:
+		call.Malformed = trimmed
+	}
+	return call
+}

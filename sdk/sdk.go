@@ -41,13 +41,12 @@ type Func[Input any] struct {
 	Description string
 	// Timeout bounds a call. Zero is two minutes.
 	Timeout time.Duration
-	// Run does the work, for several calls at once if need be. The model reads what
-	// it returns, the error too. ctx ends at the timeout, when the user interrupts,
-	// when Kamaji has gone and when the worker stops.
+	// Run does the work, and may be called concurrently. The model reads its result or its error. ctx
+	// ends at the timeout, when the user interrupts, when Kamaji has died and when the worker stops.
 	Run func(ctx context.Context, call Call, input Input) (string, error)
 }
 
-// Call tells where a call was made.
+// Call says where a call was made.
 type Call struct {
 	// Workspace is the absolute path of the agent's files. A child agent's may be
 	// a private copy.

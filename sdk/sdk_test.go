@@ -60,12 +60,13 @@ func tools() []sdk.Tool {
 		return sdk.Func[none]{Name: name, Description: "For tests.", Timeout: timeout, Run: run}
 	}
 	return []sdk.Tool{
-		sdk.Func[order]{Name: "brew", Description: "Make a pot of tea.", Run: func(_ context.Context, _ sdk.Call, in order) (string, error) {
-			if in.Item == "coffee" {
-				return "", errors.New("this is a teapot")
-			}
-			return fmt.Sprint(in.Count, " ", in.Item, in.With), nil
-		}},
+		sdk.Func[order]{Name: "brew", Description: "Make a pot of tea.",
+			Run: func(_ context.Context, _ sdk.Call, in order) (string, error) {
+				if in.Item == "coffee" {
+					return "", errors.New("this is a teapot")
+				}
+				return fmt.Sprint(in.Count, " ", in.Item, in.With), nil
+			}},
 		simple("wait", 0, wait),
 		simple("slow", time.Second, wait),
 		simple("stuck", 0, func(_ context.Context, call sdk.Call, _ none) (string, error) {
@@ -79,11 +80,11 @@ func tools() []sdk.Tool {
 func start(site *kt.Site, program string) *exec.Cmd {
 	worker := exec.Command(program)
 	worker.Args[0], worker.Env = workerName, site.Environ()
-	said, err := worker.StderrPipe()
+	stderr, err := worker.StderrPipe()
 	kt.Must(site.T, err)
 	kt.Must(site.T, worker.Start())
 	site.T.Cleanup(func() { _, _ = worker.Process.Kill(), worker.Wait() })
-	if line, _ := bufio.NewReader(said).ReadString('\n'); !strings.HasSuffix(line, "ready\n") {
+	if line, _ := bufio.NewReader(stderr).ReadString('\n'); !strings.HasSuffix(line, "ready\n") {
 		site.T.Fatalf("the worker said %q", line)
 	}
 	return worker
@@ -122,7 +123,8 @@ func TestAgentsInAnyProcessFindAndCallATool(t *testing.T) {
 	site, _ := newSite(t)
 	for range 2 {
 		k := site.Play(scripted.Use("tool_search", `{"query":"tea"}`),
-			scripted.Use("tool_run", `{"name":"worker__brew","input":{"item":"oolong","count":9007199254740993,"with":["milk"]}}`), scripted.Say("done"))
+			scripted.Use("tool_run", `{"name":"worker__brew","input":{"item":"oolong","count":9007199254740993,"with":["milk"]}}`),
+			scripted.Say("done"))
 		session, _ := k.Run("go")
 		results := kt.Of[events.ToolFinished](k.Events(session))
 		kt.Expect(t, results[0], events.StatusOK, "worker__brew: Make a pot of tea.", "what to brew")
@@ -145,7 +147,7 @@ func TestHowACallEnds(t *testing.T) {
 	}
 }
 
-func TestACallNeedsLeave(t *testing.T) {
+func TestACallNeedsPermission(t *testing.T) {
 	site, _ := newSite(t)
 	site.Put("go", "")
 	for _, profile := range []string{"read-only", "ask", "dev", "production"} {
@@ -280,8 +282,10 @@ func TestAMalformedWorkerIsRefused(t *testing.T) {
 		"lower-case letters":       {named("../A")},
 		"needs a Description":      {sdk.Func[none]{Name: "a", Run: wait}},
 		"another worker serves it": {named("brew")},
-		`the type "object"`:        {sdk.Func[string]{Name: "a", Description: "A.", Run: func(context.Context, sdk.Call, string) (string, error) { return "", nil }}},
-		"chan":                     {sdk.Func[chan int]{Name: "a", Description: "A.", Run: func(context.Context, sdk.Call, chan int) (string, error) { return "", nil }}},
+		`the type "object"`: {sdk.Func[string]{Name: "a", Description: "A.",
+			Run: func(context.Context, sdk.Call, string) (string, error) { return "", nil }}},
+		"chan": {sdk.Func[chan int]{Name: "a", Description: "A.",
+			Run: func(context.Context, sdk.Call, chan int) (string, error) { return "", nil }}},
 	} {
 		ctx, stop := context.WithCancel(t.Context())
 		if err := (sdk.Worker{Home: site.Home, Tools: given, Ready: stop}).Serve(ctx); err == nil || !strings.Contains(err.Error(), want) {

@@ -90,8 +90,9 @@ func Cluster(t testing.TB) (nodes []*Node, urls string) {
 	clients, monitors, routes := addresses[:size], addresses[size:2*size], addresses[2*size:]
 	for n := range size {
 		node := &Node{t: t, monitor: monitors[n]}
+		peers := strings.Join(routes, `", "nats://`)
 		node.config = configure(t, JetStream+fmt.Sprintf(`server_name: n%d, listen: %q, http: %q, log_file: "STORE/log"
-			cluster { name: test, listen: %q, routes: ["nats://%s"] }`, n, clients[n], monitors[n], routes[n], strings.Join(routes, `", "nats://`)))
+			cluster { name: test, listen: %q, routes: ["nats://%s"] }`, n, clients[n], monitors[n], routes[n], peers))
 		node.Start()
 		t.Cleanup(func() { node.End(syscall.SIGKILL) })
 		nodes = append(nodes, node)

@@ -28,27 +28,27 @@ type query struct {
 	Containing string `json:"containing,omitempty" jsonschema:"only the notes with this text"`
 }
 
-// board holds each workspace's notes.
-type board struct {
+// notebook holds each workspace's notes.
+type notebook struct {
 	mu    sync.Mutex
 	notes map[string][]string
 }
 
-func (b *board) add(_ context.Context, call sdk.Call, in note) (string, error) {
+func (n *notebook) add(_ context.Context, call sdk.Call, in note) (string, error) {
 	if strings.TrimSpace(in.Text) == "" {
 		return "", errors.New("the note is empty; give its text")
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.notes[call.Workspace] = append(b.notes[call.Workspace], in.Text)
-	return fmt.Sprintf("Kept as note %d.", len(b.notes[call.Workspace])), nil
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.notes[call.Workspace] = append(n.notes[call.Workspace], in.Text)
+	return fmt.Sprintf("Kept as note %d.", len(n.notes[call.Workspace])), nil
 }
 
-func (b *board) list(_ context.Context, call sdk.Call, in query) (string, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (n *notebook) list(_ context.Context, call sdk.Call, in query) (string, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	var out strings.Builder
-	for i, text := range b.notes[call.Workspace] {
+	for i, text := range n.notes[call.Workspace] {
 		if strings.Contains(text, in.Containing) {
 			fmt.Fprintf(&out, "%d. %s\n", i+1, text)
 		}
@@ -57,11 +57,11 @@ func (b *board) list(_ context.Context, call sdk.Call, in query) (string, error)
 }
 
 func main() {
-	b := &board{notes: map[string][]string{}}
+	n := &notebook{notes: map[string][]string{}}
 	worker := sdk.Worker{
 		Tools: []sdk.Tool{
-			sdk.Func[note]{Name: "note_add", Description: "Leave a note for other agents.", Run: b.add},
-			sdk.Func[query]{Name: "note_list", Description: "Read the notes that agents have left.", Run: b.list},
+			sdk.Func[note]{Name: "note_add", Description: "Leave a note for other agents.", Run: n.add},
+			sdk.Func[query]{Name: "note_list", Description: "Read the notes that agents have left.", Run: n.list},
 		},
 		Ready: func() { log.Print("ready") },
 	}

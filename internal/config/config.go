@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
@@ -16,13 +17,13 @@ import (
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
-// Settings are the keys of a config file. A key with a usage is also a flag
-// of the commands that run turns. Lists add up across the layers, so that no layer lifts a deny rule.
+// Settings are the keys of a config file. A key with a usage tag is also a flag of the commands that run
+// turns. Lists accumulate across the layers, so no layer can remove a deny rule.
 type Settings struct {
 	Model         string   `toml:"model" env:"KAMAJI_MODEL" usage:"the model, as PROVIDER/NAME"`
 	Effort        string   `toml:"effort" usage:"reasoning effort: none, low, medium, high or max" choices:"none,low,medium,high,max"`
 	Agent         string   `toml:"agent" usage:"the persona that works"`
-	Profile       string   `toml:"profile" usage:"what runs without asking: read-only, ask, dev, production or unrestricted" choices:"read-only,ask,dev,production,unrestricted"`
+	Profile       string   `toml:"profile" usage:"what runs without asking: read-only, ask, dev, production or unrestricted" choices:"read-only,ask,dev,production,unrestricted"` //nolint:lll // a tag cannot be wrapped
 	Allow         []string `toml:"allow" usage:"allow what a rule covers, such as 'shell(go test)'; repeatable"`
 	Deny          []string `toml:"deny" usage:"deny what a rule covers, such as 'read(private/**)'; repeatable"`
 	MaxSteps      int      `toml:"max-steps" usage:"stop a turn after this many model replies; 0 for no limit"`
@@ -31,7 +32,7 @@ type Settings struct {
 	MaxDepth      int      `toml:"max-depth" usage:"how deep agents may delegate; 0 for no limit"`
 	MaxParallel   int      `toml:"max-parallel" usage:"how many child agents may work at once; 0 for no limit"`
 	MaxAgents     int      `toml:"max-agents" usage:"how many child agents a turn may start; 0 for no limit"`
-	Check         string   `toml:"check" usage:"the command that checks the project, such as 'go test ./...'; run and team are done only if it passes"`
+	Check         string   `toml:"check" usage:"the command that checks the project, such as 'go test ./...'; run and team are done only if it passes"` //nolint:lll // a tag cannot be wrapped
 	ContextTokens int      `toml:"context-tokens" env:"KAMAJI_CONTEXT_TOKENS"`
 	HistoryMB     int      `toml:"history-mb"`
 	OpenAIAPI     string   `toml:"openai-api" env:"KAMAJI_OPENAI_API" choices:"responses,chat"`
@@ -66,7 +67,10 @@ type Price struct {
 }
 
 func defaults() Settings {
-	return Settings{Profile: "ask", MaxSteps: 2000, MaxTokens: 500_000_000, MaxCost: 200, MaxDepth: 3, MaxParallel: 8, MaxAgents: 64, HistoryMB: 4096}
+	return Settings{
+		Profile: "ask", MaxSteps: 2000, MaxTokens: 500_000_000, MaxCost: 200,
+		MaxDepth: 3, MaxParallel: 8, MaxAgents: 64, HistoryMB: 4096,
+	}
 }
 
 // Config is the settings in force, and the folders.
@@ -78,7 +82,7 @@ type Config struct {
 	Getenv    func(string) string
 	// Environ is searched for secrets to mask.
 	Environ []string
-	// Sources tells, for each key that is not at its default, where it was set.
+	// Sources lists where each key was set, unless it has its default.
 	Sources map[string][]string
 	// Rules holds Allow and Deny, each with where it was set.
 	Rules []rule.Entry
@@ -183,8 +187,8 @@ func (c *Config) TurnSettings() events.Settings {
 	}
 }
 
-// needsPrice reports whether the user has set a cost limit of their own, which
-// must not be passed over silently for a model of unknown price.
+// needsPrice reports whether the user set a cost limit, which must not be silently ignored for a model
+// of unknown price.
 func (c *Config) needsPrice() bool { return c.MaxCost > 0 && len(c.Sources["max-cost"]) > 0 }
 
 // FromFlag reports whether a key's value comes from a flag.
@@ -194,4 +198,20 @@ func (c *Config) FromFlag(key string) bool { return slices.Contains(c.Sources[ke
 func (c *Config) FromFile(key string) bool {
 	sources := c.Sources[key]
 	return len(sources) > 0 && filepath.IsAbs(sources[len(sources)-1])
+}
+
+// Servers returns the external NATS, if there is one. Credentials come only from the environment, which
+// keeps them out of config files and process lists.
+func (c *Config) Servers() (servers bus.Servers, external bool) {
+	get := func(name string) string { return strings.TrimSpace(c.Getenv("KAMAJI_NATS_" + name)) }
+	return bus.Servers{
+		URL: c.NATS, User: get("USER"), Password: get("PASSWORD"), Token: get("TOKEN"),
+		Creds: get("CREDS"), NKey: get("NKEY"), CA: get("CA"), Cert: get("CERT"), Key: get("KEY"),
+	}, c.NATS != ""
+}
+
+// CredentialFiles lists the files that grant access to the external NATS.
+func (c *Config) CredentialFiles() []string {
+	servers, _ := c.Servers()
+	return slices.DeleteFunc([]string{servers.Creds, servers.NKey, servers.Key}, func(path string) bool { return path == "" })
 }

@@ -50,11 +50,13 @@ func TestEachLayerBeatsTheOneBelowAndListsAddUp(t *testing.T) {
 	s.put(s.WorkspaceFile(), "model = 'workspace'\nagent = 'workspace'\nmax-steps = 0\ndeny = []\n[providers.two]\napi = 'chat'")
 	must(t, s.Trust().Accept(s.OwnFiles()))
 	s.env["KAMAJI_MODEL"] = "environment"
-	if c := s.load(nil); c.Model != "environment" || c.Agent != "workspace" || c.Check != "user" || c.MaxSteps != 0 || len(c.Providers) != 2 || c.Profile != "ask" {
+	if c := s.load(nil); c.Model != "environment" || c.Agent != "workspace" || c.Check != "user" || c.MaxSteps != 0 ||
+		len(c.Providers) != 2 || c.Profile != "ask" {
 		t.Errorf("%+v", c.Settings)
 	}
 	c := s.load(map[string][]string{"model": {"flag"}, "deny": {"read(b)"}})
-	if c.Model != "flag" || !slices.Equal(c.Deny, []string{"read(a)", "read(b)"}) || c.Rules[0].Source != s.UserFile() || c.FromFile("model") || !c.FromFile("agent") {
+	if c.Model != "flag" || !slices.Equal(c.Deny, []string{"read(a)", "read(b)"}) || c.Rules[0].Source != s.UserFile() ||
+		c.FromFile("model") || !c.FromFile("agent") {
 		t.Errorf("%+v from %v", c.Settings, c.Sources)
 	}
 }
@@ -123,7 +125,8 @@ func TestAnErrorNamesTheLineAndTheRemedy(t *testing.T) {
 func TestABadFlagIsNamed(t *testing.T) {
 	s := newSite(t)
 	for key, value := range map[string]string{"max-steps": "1.5", "max-cost": "NaN", "effort": "lots", "allow": "go test"} {
-		if _, err := Load(s.Workspace, s.Getenv, map[string][]string{key: {value}}); err == nil || !strings.HasPrefix(err.Error(), "--"+key+": ") {
+		if _, err := Load(s.Workspace, s.Getenv, map[string][]string{key: {value}}); err == nil ||
+			!strings.HasPrefix(err.Error(), "--"+key+": ") {
 			t.Errorf("--%s %s: %v", key, value, err)
 		}
 	}
@@ -155,7 +158,8 @@ func TestAChangeToTheWorkspacesConfigLiftsNoDenyRule(t *testing.T) {
 	s := newSite(t)
 	s.put(s.WorkspaceFile(), "deny = ['read(a)']\nallow = ['shell(make)']")
 	must(t, s.Trust().Accept(s.OwnFiles()))
-	for changed, want := range map[string]string{"<<<<<<< HEAD": "read(a)", "deny = ['read(a)']": "read(a)", "deny = ['read(b)']": "read(a) read(b)"} {
+	for changed, want := range map[string]string{"<<<<<<< HEAD": "read(a)", "deny = ['read(a)']": "read(a)",
+		"deny = ['read(b)']": "read(a) read(b)"} {
 		s.put(s.WorkspaceFile(), changed)
 		if c := s.load(nil); strings.Join(c.Deny, " ") != want || len(c.Allow) > 0 {
 			t.Errorf("after a change to %q: %v", changed, c.Rules)
@@ -174,7 +178,9 @@ func TestBeforeTrustAWorkspacesConfigOnlyRestricts(t *testing.T) {
 	s.put(s.WorkspaceFile(), "profile = 'read-only'\ndeny = ['read(a)']\ndisabled-tools = ['web']\nmax-steps = 9\nmax-cost = 1.5\n"+
 		"max-depth = 5\nmax-agents = 0\nallow = ['net(*)']\nmodel = 'a/b'\nagent = 'moe'\ncheck = 'make'")
 	want := defaults()
-	want.Profile, want.Deny, want.DisabledTools, want.MaxSteps, want.MaxCost, want.MaxDepth = "read-only", []string{"read(a)"}, []string{"web"}, 9, 1.5, 2
+	want.Profile = "read-only"
+	want.Deny, want.DisabledTools = []string{"read(a)"}, []string{"web"}
+	want.MaxSteps, want.MaxCost, want.MaxDepth = 9, 1.5, 2
 	if got := s.load(nil).Settings; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
@@ -191,7 +197,8 @@ func TestBeforeTrustAWorkspacesConfigOnlyRestricts(t *testing.T) {
 
 func TestPastedCharactersAndEmptyChoicesAreNamed(t *testing.T) {
 	for content, want := range map[string]string{
-		"model =\u00a0'a'": ":1:8: U+00A0", "\nmodel = “a”": ":2:9: U+201C", "profile = ''": `"" is not one of`, `deny = ['read(private\plans)']`: "put / between",
+		"model =\u00a0'a'": ":1:8: U+00A0", "\nmodel = “a”": ":2:9: U+201C", "profile = ''": `"" is not one of`,
+		`deny = ['read(private\plans)']`: "put / between",
 	} {
 		if err := Check("config.toml", []byte(content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", content, err, want)
@@ -204,7 +211,8 @@ func TestAnInvalidByteMattersOnlyInAValue(t *testing.T) {
 	const comments = "# caf\xe9\nmodel = \"ollama/é\" # \xff\n"
 	must(t, Check("c.toml", []byte(comments+"deny = [\n  \"read(a)\", # \xe9\n]\n")))
 	for _, rest := range []string{"\ncheck = 'caf\xe9'\n", "deny = [\"read(a)\",\n  \"read(caf\xe9)\"]\n", "\n[providers.\"caf\xe9\"]\n"} {
-		if err := Check("c.toml", []byte(comments+rest)); err == nil || !strings.HasPrefix(err.Error(), "c.toml:4: it has a byte that is not UTF-8") {
+		if err := Check("c.toml", []byte(comments+rest)); err == nil ||
+			!strings.HasPrefix(err.Error(), "c.toml:4: it has a byte that is not UTF-8") {
 			t.Errorf("%q: got %v", rest, err)
 		}
 	}

@@ -44,12 +44,13 @@ func (c *Config) apply(path string, saved []byte) error {
 	if err := toml.NewDecoder(strings.NewReader(content)).DisallowUnknownFields().Decode(&layer); err != nil {
 		return explain(path, content, err)
 	}
-	var written map[string]any // only its keys count: they tell a zero from an absence
+	var written map[string]any // only its keys are used, to distinguish zero from unset
 	if err := toml.Unmarshal([]byte(content), &written); err != nil {
 		return explain(path, content, err)
 	}
 	for _, key := range Keys() {
-		spellings := slices.DeleteFunc(slices.Collect(maps.Keys(written)), func(name string) bool { return !strings.EqualFold(name, key.Name) })
+		isOther := func(name string) bool { return !strings.EqualFold(name, key.Name) }
+		spellings := slices.DeleteFunc(slices.Collect(maps.Keys(written)), isOther)
 		var err error
 		switch {
 		case len(spellings) > 1: // the decoder would keep one, and the other may deny something
@@ -94,8 +95,7 @@ func invalidLine(content string) int {
 func lineOf(content string, key Key, problem error) int {
 	lines := strings.Split(content, "\n")
 	at := max(slices.IndexFunc(lines, key.startsLine), 0)
-	var malformed rule.SyntaxError
-	if errors.As(problem, &malformed) {
+	if malformed, ok := errors.AsType[rule.SyntaxError](problem); ok {
 		at += max(slices.IndexFunc(lines[at:], func(line string) bool {
 			return strings.Contains(line, malformed.Text+`"`) || strings.Contains(line, malformed.Text+"'")
 		}), 0)
@@ -109,18 +109,18 @@ func (k Key) startsLine(line string) bool {
 }
 
 func explain(path, content string, err error) error {
-	var unknown *toml.StrictMissingError
-	if errors.As(err, &unknown) {
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := &unknown.Errors[0]
 		line, _ := first.Position()
 		return fmt.Errorf("%s:%d: there is no setting %q; %s", path, line, strings.Join(first.Key(), "."), remedy(first.Key()))
 	}
-	var malformed *toml.DecodeError
-	if !errors.As(err, &malformed) {
+	malformed, ok := errors.AsType[*toml.DecodeError](err)
+	if !ok {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	line, column := malformed.Position()
-	problem, example := strings.TrimPrefix(err.Error(), "toml: "), `model = "ollama/qwen3"`
+	problem := strings.TrimPrefix(err.Error(), "toml: ")
+	example := `model = "ollama/qwen3"`
 	if strings.HasPrefix(problem, "cannot decode") { // the rest of it names Go's types
 		problem = "this value is of the wrong kind"
 	}
@@ -128,7 +128,7 @@ func explain(path, content string, err error) error {
 	if line >= 1 && line <= len(lines) && column >= 1 && column <= len(lines[line-1]) {
 		// The library names only the first byte of a pasted quotation mark or space.
 		if r, size := utf8.DecodeRuneInString(lines[line-1][column-1:]); size > 1 {
-			problem = fmt.Sprintf("%#U cannot stand here, where TOML takes only plain spaces, letters and quotation marks", r)
+			problem = fmt.Sprintf("%#U is not allowed here; TOML needs plain spaces, letters and quotation marks", r)
 		}
 	}
 	for _, key := range Keys() {

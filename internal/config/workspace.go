@@ -19,16 +19,16 @@ func (c *Config) Trust() trust.Store {
 
 // OwnFiles returns the workspace's files that need trust. The user's own config is
 // not one, even where it lies in the workspace.
-func (c *Config) OwnFiles() []trust.File { return c.withoutUsers(c.Trust().Files()) }
+func (c *Config) OwnFiles() []trust.File { return c.withoutUserConfig(c.Trust().Files()) }
 
-func (c *Config) withoutUsers(files []trust.File) []trust.File {
+func (c *Config) withoutUserConfig(files []trust.File) []trust.File {
 	return slices.DeleteFunc(files, func(file trust.File) bool {
 		return file.Name == trust.ConfigFile && c.WorkspaceFile() == c.UserFile()
 	})
 }
 
 func (c *Config) readWorkspace() error {
-	for _, file := range c.withoutUsers(c.Trust().Settings()) {
+	for _, file := range c.withoutUserConfig(c.Trust().Settings()) {
 		var err error
 		if file.Status != trust.Trusted {
 			c.Ignored = append(c.Ignored, file)
@@ -47,8 +47,8 @@ func (c *Config) readWorkspace() error {
 	return nil
 }
 
-// readUntrusted takes the restrictions of a config that is not trusted, and those that were
-// last trusted in it. Otherwise any change to the file, such as a pull brings, would lift them.
+// readUntrusted applies an untrusted config's restrictions, and those of its last trusted version.
+// Otherwise any change to the file, such as a git pull, would remove them.
 func (c *Config) readUntrusted(file trust.File) error {
 	if err := c.restrict(c.WorkspaceFile()+" (as last trusted)", c.Trust().LastConfig()); err != nil {
 		return fmt.Errorf("%w; run `kamaji trust` on the file as it is now", err)
@@ -120,7 +120,7 @@ func (c *Config) Notice() string {
 	}
 	notice := "ignoring " + strings.Join(named, ", ") + " until you run `kamaji trust`"
 	if c.restricted {
-		notice += "; the config's restrictions hold already"
+		notice += "; the config's restrictions already apply"
 	}
 	return notice
 }

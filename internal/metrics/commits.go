@@ -17,16 +17,16 @@ var (
 
 // commits derives metrics from the events that this process commits.
 type commits struct {
-	models                  *models
-	duration, wait          prometheus.Observer
-	events, resumed, cutOff prometheus.Counter
-	decided, finished       *prometheus.CounterVec
+	models                          *models
+	duration, wait                  prometheus.Observer
+	events, resumed, unknownOutcome prometheus.Counter
+	decided, finished               *prometheus.CounterVec
 
 	mu    sync.Mutex
 	turns map[string]*turn // by session
 }
 
-// turn is what later events of an open turn do not say again.
+// turn holds what an open turn's later events do not repeat.
 type turn struct {
 	model string               // as a label; empty until an event names it
 	asked map[string]time.Time // the open questions, by call
@@ -39,9 +39,10 @@ func newCommits(define definer, now func() time.Time) *commits {
 			[]float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}).WithLabelValues(),
 		wait: define.histogram("kamaji_permission_wait_seconds", "How long questions waited for their decision.",
 			[]float64{1, 5, 15, 30, 60, 300, 900, 3600, 4 * 3600, 24 * 3600}).WithLabelValues(),
-		events:   define.counter("kamaji_events_total", "Events committed.").WithLabelValues(),
-		resumed:  define.counter("kamaji_turns_resumed_total", "Unfinished turns that this process took over.").WithLabelValues(),
-		cutOff:   define.counter("kamaji_calls_cut_off_total", "Tool calls that a crash cut off, whose outcome is unknown.").WithLabelValues(),
+		events:  define.counter("kamaji_events_total", "Events committed.").WithLabelValues(),
+		resumed: define.counter("kamaji_turns_resumed_total", "Unfinished turns that this process took over.").WithLabelValues(),
+		unknownOutcome: define.counter("kamaji_calls_cut_off_total",
+			"Tool calls that a crash cut off, whose outcome is unknown.").WithLabelValues(),
 		decided:  define.counter("kamaji_permission_decisions_total", "Decisions on whether a call may run.", "decision", "by"),
 		finished: define.counter("kamaji_turns_finished_total", "Turns that ended, child agents' too.", "reason"),
 		turns:    map[string]*turn{},
@@ -58,14 +59,15 @@ func newCommits(define definer, now func() time.Time) *commits {
 		open, _ := c.questions(now())
 		return float64(open)
 	})
-	define.gauge("kamaji_permission_oldest_question_seconds", "How long the oldest open question has waited; 0 if there is none.", func() float64 {
+	const oldestHelp = "How long the oldest open question has waited; 0 if there is none."
+	define.gauge("kamaji_permission_oldest_question_seconds", oldestHelp, func() float64 {
 		_, longest := c.questions(now())
 		return longest.Seconds()
 	})
 	return c
 }
 
-// Committed counts a commit that this process made, and all that its events tell.
+// Committed counts a commit that this process made, and its events.
 func (m *Metrics) Committed(batch []events.Event, took time.Duration) {
 	if m == nil {
 		return
@@ -99,7 +101,7 @@ func (c *commits) count(event *events.Event) {
 		}
 	case events.TurnResumed:
 		c.resumed.Inc()
-		clear(c.turn(event.Session).asked) // they are asked anew
+		clear(c.turn(event.Session).asked) // they will be asked again
 	case events.TurnFinished:
 		c.finished.WithLabelValues(oneOf(data.Reason, reasons)).Inc()
 		delete(c.turns, event.Session)
@@ -115,24 +117,22 @@ func (c *commits) count(event *events.Event) {
 		c.turn(event.Session).asked[data.Call] = event.Time
 	case events.PermissionDecided:
 		c.decided.WithLabelValues(oneOf(data.Decision, decisions), oneOf(data.By, deciders)).Inc()
-		if asked, open := c.settle(event.Session, data.Call); open {
+		if asked, open := c.closeQuestion(event.Session, data.Call); open {
 			c.wait.Observe(max(0, event.Time.Sub(asked).Seconds()))
 		}
 	case events.ToolFinished:
-		c.settle(event.Session, data.Call)
+		c.closeQuestion(event.Session, data.Call)
 		if data.Status == events.StatusUnknown {
-			c.cutOff.Inc()
+			c.unknownOutcome.Inc()
 		}
 	}
 }
 
 func (c *commits) turn(session string) *turn {
-	open := c.turns[session]
-	if open == nil {
-		open = &turn{asked: map[string]time.Time{}}
-		c.turns[session] = open
+	if c.turns[session] == nil {
+		c.turns[session] = &turn{asked: map[string]time.Time{}}
 	}
-	return open
+	return c.turns[session]
 }
 
 // use notes a session's model, and returns its label.
@@ -151,8 +151,8 @@ func (c *commits) model(session string) string {
 	return c.models.label(unknown)
 }
 
-// settle closes the question about a call, if there is one.
-func (c *commits) settle(session, call string) (asked time.Time, open bool) {
+// closeQuestion closes the question about a call, if there is one.
+func (c *commits) closeQuestion(session, call string) (asked time.Time, open bool) {
 	if turn := c.turns[session]; turn != nil {
 		asked, open = turn.asked[call]
 		delete(turn.asked, call)

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	other   = "other"   // stands for every value that a label has no room for
-	unknown = "unknown" // stands for a value that this process was never told
+	other   = "other"   // replaces the values past a label's limit
+	unknown = "unknown" // replaces a value that this process does not know
 
 	maxModels     = 32
 	maxTools      = 128
@@ -27,7 +27,7 @@ type names struct {
 func newNames(limit int) *names { return &names{limit: limit, kept: map[string]bool{}} }
 
 // label returns the value to count a name under, and whether it is newly kept.
-func (n *names) label(name string) (label string, fresh bool) {
+func (n *names) label(name string) (label string, isNew bool) {
 	switch {
 	case name == "":
 		name = unknown
@@ -39,9 +39,9 @@ func (n *names) label(name string) (label string, fresh bool) {
 	if !n.kept[name] && len(n.kept) >= n.limit {
 		name = other
 	}
-	fresh = !n.kept[name]
+	isNew = !n.kept[name]
 	n.kept[name] = true
-	return name, fresh
+	return name, isNew
 }
 
 // oneOf bounds a label whose values are fixed.

@@ -13,8 +13,8 @@ const (
 	plain        escapeState = iota
 	afterEscape              // ESC, and any intermediate bytes
 	inControl                // ESC [ up to a final byte
-	inString                 // ESC ] and its kin, up to BEL or ESC \
-	maxEscapeLen = 4096      // an unended sequence must not swallow all that follows
+	inString                 // ESC ], P, X, ^ or _, up to BEL or ESC \
+	maxEscapeLen = 4096      // an unterminated sequence must not swallow all that follows
 )
 
 // Cleaner turns a stream of bytes into valid UTF-8 with no escape sequences and
@@ -105,7 +105,7 @@ func isControl(r rune) bool {
 	return r < ' ' && r != '\n' && r != '\t' || r >= 0x7f && r <= 0x9f
 }
 
-// Clean is a [Cleaner] for text that is whole.
+// Clean applies a [Cleaner] to a complete text.
 func Clean(text string) string {
 	if utf8.ValidString(text) && strings.IndexFunc(text, isControl) < 0 {
 		return text

@@ -47,8 +47,8 @@ func OneLine(text string, limit int) string {
 	return line
 }
 
-// Visible spells out the characters that a terminal would act on or hide. Unlike
-// [Clean] it drops nothing, so it is for text that a person is asked to approve.
+// Visible escapes the characters that a terminal would act on or hide. Unlike [Clean] it drops nothing,
+// so use it for text that a person must approve.
 func Visible(text string) string {
 	var out strings.Builder
 	for _, r := range text {

@@ -1,6 +1,6 @@
 package text
 
-// Distance counts the bytes to add, drop, change or swap to make b of a.
+// Distance is the edit distance: the bytes to add, drop, change or swap to turn a into b.
 func Distance(a, b string) int {
 	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {

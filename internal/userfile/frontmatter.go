@@ -6,10 +6,9 @@ import (
 	"unicode"
 )
 
-// SplitFrontMatter parts a Markdown file from the YAML between two lines of ---
-// at its start. Comments may stand above it, and a code fence may enclose it or the
-// whole file. Lines in head keep their numbers in the file, and its keys are in lower
-// case. A file may have no front matter.
+// SplitFrontMatter separates a Markdown file's body from its optional YAML front matter, between two
+// lines of ---. Comments may precede it, and a code fence may enclose it or the whole file. In head,
+// lines keep their numbers and keys are in lower case.
 func SplitFrontMatter(content string) (head, body string, err error) {
 	rest := skipComments(content)
 	fence, rest := cutFence(rest)

@@ -35,7 +35,8 @@ func TestDecode(t *testing.T) {
 
 func TestReadRefusesWhatCouldBlockOrSwamp(t *testing.T) {
 	folder := t.TempDir()
-	if os.WriteFile(filepath.Join(folder, "big"), []byte("12345"), 0o644) != nil || syscall.Mkfifo(filepath.Join(folder, "pipe"), 0o644) != nil {
+	if os.WriteFile(filepath.Join(folder, "big"), []byte("12345"), 0o644) != nil ||
+		syscall.Mkfifo(filepath.Join(folder, "pipe"), 0o644) != nil {
 		t.Fatal("cannot make the files")
 	}
 	for name, want := range map[string]string{"big": "the limit is 4", "pipe": "not a regular file", ".": "not a regular file"} {
@@ -97,7 +98,8 @@ func FuzzDecode(f *testing.F) {
 
 func TestAYAMLFileHoldsOneDocument(t *testing.T) {
 	for content, want := range map[string]string{
-		"": "<nil>", "---\n---\na: b\n---\n": "<nil>", "a: b\n---\n---\nc: d": "line 3: a second", "a: b: c": "line 1: ", "a: b\n...\nc: d": "line ",
+		"": "<nil>", "---\n---\na: b\n---\n": "<nil>", "a: b\n---\n---\nc: d": "line 3: a second", "a: b: c": "line 1: ",
+		"a: b\n...\nc: d": "line ",
 	} {
 		if _, err := ParseYAML(content); !strings.HasPrefix(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %v", content, err)

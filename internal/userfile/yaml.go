@@ -10,9 +10,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// ParseYAML returns the top of the one document that a file holds: a null if it
-// holds none. Only the values of the prose keys may have had an invalid byte. Its
-// error starts with the line.
+// ParseYAML returns the root of a file's single document, or a null if it is empty. Only the values of
+// the prose keys may have had an invalid byte. Errors start with the line number.
 func ParseYAML(content string, prose ...string) (*yaml.Node, error) {
 	var top *yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(content)); ; {
@@ -54,7 +53,7 @@ func checkValues(node *yaml.Node, prose []string) error {
 	return nil
 }
 
-// withLine makes up for the library, which leaves the first line's number out.
+// withLine adds the line number, which the library omits for line 1.
 func withLine(problem string) string {
 	if strings.HasPrefix(problem, "line ") {
 		return problem
@@ -65,7 +64,8 @@ func withLine(problem string) string {
 // IsNull reports whether a YAML value was left empty.
 func IsNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
-// NoteWhitespace adds to a failure to read YAML a likely cause that an editor does not show.
+// NoteWhitespace adds a hint to a YAML error if the content has tabs or no-break spaces, which editors
+// do not show.
 func NoteWhitespace(content string, err error) error {
 	if err == nil {
 		return nil

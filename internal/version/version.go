@@ -9,7 +9,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 )
 
-// Build describes a build.
+// Build is what `kamaji version` reports.
 type Build struct {
 	Version     string `json:"version"`
 	Go          string `json:"go"`

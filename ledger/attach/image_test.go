@@ -47,7 +47,8 @@ func TestWhatComesOutSuitsEveryProvider(t *testing.T) {
 			t.Fatalf("%s: %v", name, err)
 		}
 		config, format, err := image.DecodeConfig(bytes.NewReader(picture.Data))
-		if size := image.Pt(config.Width, config.Height); err != nil || format != c.format || picture.MediaType != "image/"+format || size != c.size || len(picture.Data) > 5<<20*3/4 {
+		if size := image.Pt(config.Width, config.Height); err != nil || format != c.format ||
+			picture.MediaType != "image/"+format || size != c.size || len(picture.Data) > 5<<20*3/4 {
 			t.Errorf("%s: %s of %v in %d bytes, %v", name, format, size, len(picture.Data), err)
 		}
 	}
@@ -55,7 +56,8 @@ func TestWhatComesOutSuitsEveryProvider(t *testing.T) {
 
 func TestAScaledPhotographKeepsItsOrientation(t *testing.T) {
 	const exif = "\xff\xe1\x00\x0aExif\x00\x00MM"
-	plain := encoded(t, func(w io.Writer, picture image.Image) error { return jpeg.Encode(w, picture, nil) }, image.NewGray(image.Rect(0, 0, 4000, 8)))
+	plain := encoded(t, func(w io.Writer, picture image.Image) error { return jpeg.Encode(w, picture, nil) },
+		image.NewGray(image.Rect(0, 0, 4000, 8)))
 	picture, err := attach.Fit([]byte("\xff\xd8\xff\xe0\x00\x04ab" + exif + string(plain[2:])))
 	if err == nil {
 		_, err = jpeg.Decode(bytes.NewReader(picture.Data))

@@ -1,10 +1,11 @@
-// Package memory searches what sessions said and did.
+// Package memory searches the messages and tool results of recorded sessions.
 //
 // It keeps no index: each search streams the ledger. So nothing can outlive a
 // session that is forgotten, and nothing is added to the cost of a step.
 package memory
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -29,9 +30,8 @@ type Query struct {
 	// Asker is the session that asks, if one does. Of it, only what compaction has
 	// dropped is searched.
 	Asker string
-	// Withhold, if set, picks results that must not be found. Neither is what the agents
-	// of that tree wrote afterwards, which may quote them. The paths in a result
-	// are relative to folder, which is as in [Hit].
+	// Withhold, if set, selects results to hide. Whatever that tree's agents wrote afterwards is hidden
+	// too, since it may quote them. Paths in a result are relative to folder, which is as in [Hit].
 	Withhold func(folder string, effects events.Effects, result events.ToolFinished) bool
 }
 
@@ -48,7 +48,7 @@ const (
 
 // Hit is a passage that matches.
 type Hit struct {
-	// Folder is where its session worked, as a path is from the workspace that is searched.
+	// Folder is where its session worked, relative to the searched workspace.
 	Folder  string    `json:"-"`
 	Session string    `json:"session"`
 	Seq     uint64    `json:"seq"`
@@ -63,7 +63,7 @@ type Hit struct {
 	Approval events.PermissionDecided `json:"-"`
 }
 
-// Search returns the passages that match best, the best first. It passes over
+// Search returns the passages that match best, the best first. It skips
 // what follows damage in a session.
 func Search(ctx context.Context, from *ledger.Ledger, query Query) ([]Hit, error) {
 	terms := termsOf(query.Text)
@@ -90,7 +90,8 @@ func Search(ctx context.Context, from *ledger.Ledger, query Query) ([]Hit, error
 		}
 	} else {
 		for _, session := range ledger.Relate(ctx, list, query.Workspace) {
-			s.sessions[session.ID], s.folders[session.ID] = session.Summary, workspace.Rel(query.Workspace, session.Here)
+			s.sessions[session.ID] = session.Summary
+			s.folders[session.ID] = workspace.Rel(query.Workspace, session.Here)
 		}
 	}
 	if s.kept, err = firstKept(ctx, from, query.Asker); err != nil {
@@ -114,10 +115,7 @@ func firstKept(ctx context.Context, from *ledger.Ledger, session string) (kept u
 	err = from.Read(ctx, ledger.Session(session), func(commit ledger.Commit) error {
 		for _, event := range commit.Events {
 			if compacted, ok := event.Data.(events.ContextCompacted); ok {
-				kept = compacted.KeptFrom
-				if kept == 0 {
-					kept = event.Seq
-				}
+				kept = cmp.Or(compacted.KeptFrom, event.Seq)
 			}
 		}
 		return nil
@@ -138,16 +136,20 @@ type search struct {
 
 func (s *search) take(event events.Event) {
 	session := s.sessions[event.Session]
-	hit := Hit{Session: event.Session, Seq: event.Seq, Time: event.Time, Agent: event.Agent, Title: session.Title, Folder: s.folders[event.Session]}
-	var written string
+	hit := Hit{
+		Session: event.Session, Seq: event.Seq, Time: event.Time, Agent: event.Agent,
+		Title: session.Title, Folder: s.folders[event.Session],
+	}
+	var content string
 	mayQuote := true
 	switch data := event.Data.(type) {
 	case events.UserMessage:
-		hit.Kind, written, mayQuote = Prompt, data.Text, session.Parent != nil
+		hit.Kind, content = Prompt, data.Text
+		mayQuote = session.Parent != nil
 	case events.ModelReplied:
-		hit.Kind, written = Reply, data.Text
+		hit.Kind, content = Reply, data.Text
 	case events.ContextCompacted:
-		hit.Kind, written = Summary, data.Text
+		hit.Kind, content = Summary, data.Text
 	case events.PermissionDecided:
 		// A later decision on the same call is about a host that its command wanted.
 		if call := [2]string{event.Session, data.Call}; data.Decision != events.Deny && s.running[call].Call == "" {
@@ -164,14 +166,15 @@ func (s *search) take(event events.Event) {
 			s.exposed[session.Root] = true
 			return
 		}
-		hit.Kind, hit.Effects, hit.Approval, written = Result, approval.Effects, approval, strings.Join([]string{data.Title, data.Output, data.Diff}, "\n")
+		hit.Effects, hit.Approval = approval.Effects, approval
+		hit.Kind, content = Result, strings.Join([]string{data.Title, data.Output, data.Diff}, "\n")
 		// A child's report and a page of an earlier output name no file, and an edit holds the model's words.
 		mayQuote = len(approval.Effects.Writes) > 0 || len(approval.Effects.Reads) == 0 && approval.Effects.Command == ""
 	}
 	if event.Session == s.asker && event.Seq >= s.kept || mayQuote && s.exposed[session.Root] {
 		return
 	}
-	for _, passage := range passages(written) {
+	for _, passage := range passages(content) {
 		s.ranking.add(hit, passage)
 	}
 }

@@ -13,8 +13,8 @@ import (
 
 func ranked(query string, texts ...string) (order []int) {
 	r := newRanking(termsOf(query))
-	for i, written := range texts {
-		for _, passage := range passages(written) {
+	for i, content := range texts {
+		for _, passage := range passages(content) {
 			r.add(Hit{Seq: uint64(i), Time: time.Unix(int64(i), 0)}, passage)
 		}
 	}
@@ -25,7 +25,7 @@ func ranked(query string, texts ...string) (order []int) {
 }
 
 func TestWhatMatches(t *testing.T) {
-	for query, written := range map[string]string{
+	for query, content := range map[string]string{
 		"STAGING":         "the staging port",
 		"deploy":          "it was deployed",
 		"caches":          "caching is off",
@@ -39,13 +39,13 @@ func TestWhatMatches(t *testing.T) {
 		"what is the":     "what is the matter",
 		"a[b].*(c) \\ ^$": "plain b",
 	} {
-		if len(ranked(query, written)) != 1 {
-			t.Errorf("%q was not found in %q", query, written)
+		if len(ranked(query, content)) != 1 {
+			t.Errorf("%q was not found in %q", query, content)
 		}
 	}
-	for query, written := range map[string]string{"port": "important report", "which port is it": "which is it"} {
-		if len(ranked(query, written)) != 0 {
-			t.Errorf("%q was found in %q", query, written)
+	for query, content := range map[string]string{"port": "important report", "which port is it": "which is it"} {
+		if len(ranked(query, content)) != 0 {
+			t.Errorf("%q was found in %q", query, content)
 		}
 	}
 }
@@ -83,20 +83,21 @@ func TestTheBestOutlastsAFloodInBoundedMemory(t *testing.T) {
 func TestAnExcerptIsCleanAndShowsTheMatch(t *testing.T) {
 	passage := "port " + strings.Repeat("é ", 300) + "\x1b[31m the staging\nport is 48213 " + strings.Repeat("z ", 100)
 	got := excerpt(passage, termsOf("staging port"))
-	if !strings.Contains(got, "staging port is 48213") || strings.Contains(got, "\x1b") || !utf8.ValidString(got) || !strings.HasPrefix(got, "…") {
+	if !strings.Contains(got, "staging port is 48213") || strings.Contains(got, "\x1b") || !utf8.ValidString(got) ||
+		!strings.HasPrefix(got, "…") {
 		t.Fatalf("%q", got)
 	}
 }
 
 func TestPassagesLoseNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		written := strings.Repeat(string(rapid.SliceOfN(rapid.Byte(), 1, 9).Draw(t, "bytes")), rapid.IntRange(0, 3000).Draw(t, "times"))
-		pieces := passages(written)
-		if strings.Join(pieces, "") != written || slices.ContainsFunc(pieces, func(p string) bool { return len(p) > passageSize }) {
-			t.Fatalf("%d bytes became %d pieces", len(written), len(pieces))
+		content := strings.Repeat(string(rapid.SliceOfN(rapid.Byte(), 1, 9).Draw(t, "bytes")), rapid.IntRange(0, 3000).Draw(t, "times"))
+		pieces := passages(content)
+		if strings.Join(pieces, "") != content || slices.ContainsFunc(pieces, func(p string) bool { return len(p) > passageSize }) {
+			t.Fatalf("%d bytes became %d pieces", len(content), len(pieces))
 		}
 		for _, piece := range pieces {
-			excerpt(piece, termsOf(written))
+			excerpt(piece, termsOf(content))
 		}
 	})
 }

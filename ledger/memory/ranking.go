@@ -14,7 +14,7 @@ const (
 	// keptCandidates bounds memory. When twice as many have matched, those that
 	// are worse by the counts so far are dropped.
 	keptCandidates = 1000
-	// What people and agents said tells more than the bulk that tools return.
+	// Prompts and replies are more informative than bulky tool results.
 	resultWeight = 0.6
 )
 
@@ -29,14 +29,14 @@ type candidate struct {
 // ranking keeps the best of any number of passages.
 type ranking struct {
 	terms      []string
-	holders    []int // by term: how many passages hold it
+	docCounts  []int // by term: how many passages hold it
 	passages   int
 	words      int
 	candidates []candidate
 }
 
 func newRanking(terms []string) *ranking {
-	return &ranking{terms: terms, holders: make([]int, len(terms))}
+	return &ranking{terms: terms, docCounts: make([]int, len(terms))}
 }
 
 func (r *ranking) add(hit Hit, passage string) {
@@ -47,10 +47,11 @@ func (r *ranking) add(hit Hit, passage string) {
 		}
 		c.counts[term]++
 		if c.counts[term] == 1 {
-			r.holders[term]++
+			r.docCounts[term]++
 		}
 	}
-	r.passages, r.words = r.passages+1, r.words+c.length
+	r.passages++
+	r.words += c.length
 	if c.counts == nil {
 		return
 	}
@@ -66,7 +67,7 @@ func (r *ranking) score(c candidate) float64 {
 	var score, matched float64
 	for term, count := range c.counts {
 		if count > 0 {
-			rarity := math.Log(1 + (float64(r.passages-r.holders[term])+0.5)/(float64(r.holders[term])+0.5))
+			rarity := math.Log(1 + (float64(r.passages-r.docCounts[term])+0.5)/(float64(r.docCounts[term])+0.5))
 			score += rarity * float64(count) * (saturation + 1) / (float64(count) + saturation*length)
 			matched++
 		}

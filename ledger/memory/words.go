@@ -18,33 +18,34 @@ const (
 
 // passages cuts a text at line ends, or else at spaces, so that words count as
 // found together only if they are near each other.
-func passages(written string) []string {
+func passages(content string) []string {
 	var pieces []string
-	for written != "" {
-		piece := text.Head(written, passageSize)
+	for content != "" {
+		piece := text.Head(content, passageSize)
 		if piece == "" { // not UTF-8
-			piece = written[:passageSize]
+			piece = content[:passageSize]
 		}
 		for _, gap := range []byte("\n ") {
-			if at := strings.LastIndexByte(piece, gap); len(piece) < len(written) && at > passageSize/2 {
+			if at := strings.LastIndexByte(piece, gap); len(piece) < len(content) && at > passageSize/2 {
 				piece = piece[:at+1]
 				break
 			}
 		}
-		pieces, written = append(pieces, piece), written[len(piece):]
+		pieces = append(pieces, piece)
+		content = content[len(piece):]
 	}
 	return pieces
 }
 
-// words yields each word with its offset. An identifier is parted at underscores
+// words yields each word with its offset. An identifier is split at underscores
 // and where its case rises. Each character of a script without spaces is a word.
-func words(written string) iter.Seq2[int, string] {
+func words(content string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		start, previous := -1, ' '
-		for at, r := range written {
+		for at, r := range content {
 			inWord := unicode.IsLetter(r) || unicode.IsDigit(r) || r >= utf8.RuneSelf && unicode.IsMark(r)
 			if start >= 0 && (!inWord || unspaced(r) || unspaced(previous) || unicode.IsUpper(r) && unicode.IsLower(previous)) {
-				if !yield(start, written[start:at]) {
+				if !yield(start, content[start:at]) {
 					return
 				}
 				start = -1
@@ -55,7 +56,7 @@ func words(written string) iter.Seq2[int, string] {
 			}
 		}
 		if start >= 0 {
-			yield(start, written[start:])
+			yield(start, content[start:])
 		}
 	}
 }
@@ -80,14 +81,14 @@ func stem(word string) string {
 
 // found yields the offset and the index of each term that a text holds. A term is
 // also found in two words that touch, as github is in GitHub.
-func found(written string, terms []string, count *int) iter.Seq2[int, int] {
+func found(content string, terms []string, count *int) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		previousAt, previousEnd := 0, -1
-		for at, word := range words(written) {
+		for at, word := range words(content) {
 			*count++
 			term := slices.Index(terms, stem(word))
 			if term < 0 && at == previousEnd {
-				term = slices.Index(terms, stem(written[previousAt:at+len(word)]))
+				term = slices.Index(terms, stem(content[previousAt:at+len(word)]))
 			}
 			if term >= 0 && !yield(at, term) {
 				return
@@ -97,11 +98,12 @@ func found(written string, terms []string, count *int) iter.Seq2[int, int] {
 	}
 }
 
-const commonWords = " a an and are as at be by did do does for from how i in is it of on or that the this to was we what when where which who why with you "
+const commonWords = " a an and are as at be by did do does for from how i in is it " +
+	"of on or that the this to was we what when where which who why with you "
 
 // termsOf leaves out the commonest words, unless the query has no others.
 func termsOf(query string) []string {
-	var all, telling []string
+	var all, significant []string
 	previousAt, previousEnd := 0, -1
 	for at, word := range words(query) {
 		forms := []string{word}
@@ -112,16 +114,16 @@ func termsOf(query string) []string {
 			if term := stem(form); !slices.Contains(all, term) && len(all) < maxTerms {
 				all = append(all, term)
 				if !strings.Contains(commonWords, " "+strings.ToLower(form)+" ") {
-					telling = append(telling, term)
+					significant = append(significant, term)
 				}
 			}
 		}
 		previousAt, previousEnd = at, at+len(word)
 	}
-	if len(telling) == 0 {
+	if len(significant) == 0 {
 		return all
 	}
-	return telling
+	return significant
 }
 
 // excerpt returns the part of a passage that holds the most different terms.

@@ -19,24 +19,24 @@ import (
 
 const longestQuote = 600
 
-// quote makes what a server said fit to show and to record. It masks before it
-// shortens, so that no half of a key is left.
+// quote makes a server's error safe to show and record. It masks before it shortens, so that no part of
+// a key is left.
 func (p *provider) quote(err error) string {
 	return strings.TrimSuffix(text.OneLine(p.config.Secrets().Mask(err.Error()), longestQuote), ".")
 }
 
-// explain says what can be done about a failed request, which was for a model
-// or, with no name, for the list.
+// explain classifies a failed request and adds the remedy. model is empty for a request that lists
+// models.
 func (p *provider) explain(err error, model string) *models.Failure {
 	if failure, ok := errors.AsType[*models.Failure](err); ok {
 		return &models.Failure{Kind: failure.Kind, Message: p.quote(failure)}
 	}
 	refusal, refused := errors.AsType[*wire.Refusal](err)
 	if !refused {
-		kind, message := p.explainBreak(err)
+		kind, message := p.explainNetworkError(err)
 		return &models.Failure{Kind: kind, Message: message}
 	}
-	kind, remedy := p.judge(refusal, model)
+	kind, remedy := p.classify(refusal, model)
 	failure := &models.Failure{Kind: kind, Message: fmt.Sprintf("%s answered %s", p.name, p.quote(refusal))}
 	if remedy != "" {
 		failure.Message += "; " + remedy
@@ -47,7 +47,7 @@ func (p *provider) explain(err error, model string) *models.Failure {
 	return failure
 }
 
-func (p *provider) judge(r *wire.Refusal, model string) (kind events.FailureKind, remedy string) {
+func (p *provider) classify(r *wire.Refusal, model string) (kind events.FailureKind, remedy string) {
 	switch {
 	case r.Status == http.StatusPaymentRequired,
 		r.Mentions("insufficient_quota", "billing_error", "spend_limit", "credit balance", "insufficient balance", "usage limit"):
@@ -67,7 +67,7 @@ func (p *provider) judge(r *wire.Refusal, model string) (kind events.FailureKind
 		return events.FailurePermanent, p.addressRemedy()
 	case r.Mentions("requires more system memory"):
 		return events.FailurePermanent, "choose a smaller model, or a smaller window with KAMAJI_CONTEXT_TOKENS"
-	case passes(r):
+	case isTransient(r):
 		return events.FailurePassing, ""
 	}
 	return events.FailurePermanent, ""
@@ -79,10 +79,11 @@ func overflowed(r *wire.Refusal) bool {
 	}
 	return r.Status == http.StatusRequestEntityTooLarge || r.Mentions(
 		"context_length_exceeded", "prompt_too_long", "exceed_context_size", "request_too_large", "prompt is too long", "input is too long",
-		"context length", "context window", "context size", "context limit", "maximum prompt length", "maximum model length", "input token count")
+		"context length", "context window", "context size", "context limit", "maximum prompt length", "maximum model length",
+		"input token count")
 }
 
-func passes(r *wire.Refusal) bool {
+func isTransient(r *wire.Refusal) bool {
 	if hint := r.Header.Get("X-Should-Retry"); hint != "" {
 		return hint == "true"
 	}
@@ -111,26 +112,30 @@ func (p *provider) addressRemedy() string {
 	return fmt.Sprintf("check that %s (from %s) is the base of a server with the %s API", p.address(), p.urlFrom, p.API)
 }
 
-// explainBreak is for a request that got no answer, or a part of one. A server
-// that is not there is waited for only if it was there before.
-func (p *provider) explainBreak(err error) (events.FailureKind, string) {
+// explainNetworkError is for a missing or partial response. An unreachable server is retried only if it
+// has answered before.
+func (p *provider) explainNetworkError(err error) (events.FailureKind, string) {
 	lookup, _ := errors.AsType[*net.DNSError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	absent := errors.Is(err, syscall.ECONNREFUSED) || lookup != nil && lookup.IsNotFound
 	switch {
-	case errors.Is(err, wire.ErrSilent):
-		return events.FailurePassing, fmt.Sprintf("%s sent nothing for %s; idle-seconds under [providers.%[1]s] sets how long to wait", p.name, p.idle())
+	case errors.Is(err, wire.ErrIdleTimeout):
+		return events.FailurePassing,
+			fmt.Sprintf("%s sent nothing for %s; idle-seconds under [providers.%[1]s] sets how long to wait", p.name, p.idle())
 	case errors.Is(err, context.DeadlineExceeded):
 		return events.FailurePassing, fmt.Sprintf("%s did not answer in time at %s", p.name, p.address())
 	case errors.Is(err, wire.ErrNotAPI), notTLS:
 		return events.FailurePermanent, fmt.Sprintf("%s: %s; %s", p.name, p.quote(err), p.addressRemedy())
 	case untrusted:
-		return events.FailurePermanent, fmt.Sprintf("%s: %s; if you trust its issuer, add that to the system's certificates", p.name, p.quote(err))
+		return events.FailurePermanent,
+			fmt.Sprintf("%s: %s; if you trust its issuer, add that to the system's certificates", p.name, p.quote(err))
 	case absent && !p.reached() && p.API == apiOllama:
-		return events.FailurePermanent, fmt.Sprintf("Ollama does not answer at %s; start it with `ollama serve`, or correct %s", p.address(), p.urlFrom)
+		return events.FailurePermanent,
+			fmt.Sprintf("Ollama does not answer at %s; start it with `ollama serve`, or correct %s", p.address(), p.urlFrom)
 	case absent && !p.reached():
-		return events.FailurePermanent, fmt.Sprintf("%s does not answer at %s (%s); check the server, the network and %s", p.name, p.address(), p.quote(err), p.urlFrom)
+		return events.FailurePermanent,
+			fmt.Sprintf("%s does not answer at %s (%s); check the server, the network and %s", p.name, p.address(), p.quote(err), p.urlFrom)
 	}
 	return events.FailurePassing, fmt.Sprintf("the connection to %s failed: %s", p.name, p.quote(err))
 }

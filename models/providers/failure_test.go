@@ -20,7 +20,7 @@ const (
 	overflow  = events.FailureOverflow
 )
 
-func TestFailuresAreSorted(t *testing.T) {
+func TestFailuresAreClassified(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api string) {
 		for _, test := range []struct {
 			answer answer
@@ -28,9 +28,11 @@ func TestFailuresAreSorted(t *testing.T) {
 			words  string
 			wait   time.Duration
 		}{
-			{refuses(429, "rate_limit_error", "slow down", "Retry-After", "7"), passing, "429 Too Many Requests: slow down", 7 * time.Second},
+			{refuses(429, "rate_limit_error", "slow down", "Retry-After", "7"), passing, "429 Too Many Requests: slow down",
+				7 * time.Second},
 			{refuses(429, "x", "y", "Retry-After-Ms", "250", "Retry-After", "1"), passing, "", 250 * time.Millisecond},
-			{refuses(503, "x", "y", "Date", "Mon, 01 Jan 2024 00:00:00 GMT", "Retry-After", "Mon, 01 Jan 2024 00:01:30 GMT"), passing, "", 90 * time.Second},
+			{refuses(503, "x", "y", "Date", "Mon, 01 Jan 2024 00:00:00 GMT", "Retry-After", "Mon, 01 Jan 2024 00:01:30 GMT"),
+				passing, "", 90 * time.Second},
 			{refuses(529, "overloaded_error", "y", "Retry-After", "NaN"), passing, "529", 0},
 			{refuses(408, "x", "y"), passing, "", 0},
 			{refuses(400, "x", "y", "X-Should-Retry", "true"), passing, "", 0},
@@ -87,9 +89,11 @@ func TestAStreamThatBreaksAnywhereGivesNothing(t *testing.T) {
 
 func TestAnErrorWithinAStream(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api string) {
-		for code, kind := range map[string]events.FailureKind{"overloaded_error": passing, "context_length_exceeded": overflow, "invalid_prompt": permanent} {
+		for code, kind := range map[string]events.FailureKind{"overloaded_error": passing, "context_length_exceeded": overflow,
+			"invalid_prompt": permanent} {
 			frame := map[string]string{
-				"chat": data(errorBody(api, code, "oh")), "ollama": line(errorBody(api, code, "oh")), "anthropic": event("error", errorBody(api, code, "oh")),
+				"chat": data(errorBody(api, code, "oh")), "ollama": line(errorBody(api, code, "oh")),
+				"anthropic": event("error", errorBody(api, code, "oh")),
 				"responses": event("response.failed", object{"response": object{"error": object{"code": code, "message": "oh"}}}),
 			}[api]
 			s := newSite(t, raw(append(twoCalls.frames(api)[:4], frame)...))
@@ -144,7 +148,7 @@ func TestAServerIsWaitedForOnlyIfItWasThere(t *testing.T) {
 	server := httptest.NewServer(s)
 	s.env["OPENAI_BASE_URL"], s.env["OLLAMA_HOST"] = server.URL+"/v1", server.URL
 	set := s.set()
-	open := func(name string) *talk {
+	open := func(name string) *chat {
 		model, err := set.Open(t.Context(), name)
 		must(t, err)
 		return newTalk(t, model)
@@ -161,7 +165,7 @@ func TestAServerIsWaitedForOnlyIfItWasThere(t *testing.T) {
 }
 
 func TestARefusedFeatureIsLeftOutOfTheRetry(t *testing.T) {
-	for _, test := range []struct{ api, model, complaint, sent string }{
+	for _, test := range []struct{ api, model, fallback, sent string }{
 		{"chat", "m", "m does not support tools", `"tools"`},
 		{"chat", "m", `"auto" tool choice requires --enable-auto-tool-choice`, `"tools"`},
 		{"chat", "m", "Unrecognized request argument: stream_options", "stream_options"},
@@ -175,7 +179,7 @@ func TestARefusedFeatureIsLeftOutOfTheRetry(t *testing.T) {
 		{"anthropic", "m", "adaptive thinking is not supported on this model", "adaptive"},
 		{"ollama", "m", `"m" does not support thinking`, `"think"`},
 	} {
-		s := newSite(t, says(twoCalls), refuses(400, "invalid_request_error", test.complaint), done)
+		s := newSite(t, says(twoCalls), refuses(400, "invalid_request_error", test.fallback), done)
 		c := newTalk(t, s.speak(test.api, test.model))
 		shared := s.set()
 		reopen := func() {
@@ -186,7 +190,7 @@ func TestARefusedFeatureIsLeftOutOfTheRetry(t *testing.T) {
 		reopen()
 		c.Effort = "high"
 		c.step(picture("pixels"))
-		c.fails(passing, test.complaint, "going on")
+		c.fails(passing, test.fallback, "retrying")
 		reopen() // the next turn remembers
 		c.step()
 		holds(t, s.request(1).body, test.sent)

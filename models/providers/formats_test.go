@@ -115,20 +115,24 @@ func (r reply) responses() []string {
 	}
 	if r.thinking != "" {
 		item("reasoning_summary_text", r.thinking, object{
-			"type": "reasoning", "id": "rs_1", "encrypted_content": signature, "summary": []object{{"type": "summary_text", "text": r.thinking}},
+			"type": "reasoning", "id": "rs_1", "encrypted_content": signature,
+			"summary": []object{{"type": "summary_text", "text": r.thinking}},
 		})
 	}
 	if r.text != "" {
-		item("output_text", r.text, object{"type": "message", "phase": "commentary", "content": []object{{"type": "output_text", "text": r.text}}})
+		item("output_text", r.text, object{"type": "message", "phase": "commentary",
+			"content": []object{{"type": "output_text", "text": r.text}}})
 	}
 	for i, arguments := range r.arguments {
-		item("function_call_arguments", arguments, object{"type": "function_call", "call_id": fmt.Sprint("c", i), "name": "view", "arguments": arguments})
+		item("function_call_arguments", arguments,
+			object{"type": "function_call", "call_id": fmt.Sprint("c", i), "name": "view", "arguments": arguments})
 	}
 	if r.cutOff {
 		frames = frames[:len(frames)-1]
 	}
 	usage := object{"input_tokens": 100, "output_tokens": 10, "input_tokens_details": object{"cached_tokens": 60}}
-	return append(frames, event(choose(r.cutOff, "response.completed", "response.incomplete"), object{"response": object{"output": output, "usage": usage}}))
+	return append(frames, event(choose(r.cutOff, "response.completed", "response.incomplete"),
+		object{"response": object{"output": output, "usage": usage}}))
 }
 
 func (r reply) anthropic() []string {
@@ -140,7 +144,8 @@ func (r reply) anthropic() []string {
 			frames = append(frames, event("content_block_delta", object{"index": index, "delta": object{"type": kind, field: piece}}))
 		}
 		if field == "thinking" {
-			frames = append(frames, event("content_block_delta", object{"index": index, "delta": object{"type": "signature_delta", "signature": signature}}))
+			frames = append(frames, event("content_block_delta",
+				object{"index": index, "delta": object{"type": "signature_delta", "signature": signature}}))
 		}
 		frames = append(frames, event("content_block_stop", object{"index": index}))
 		index++
@@ -152,7 +157,8 @@ func (r reply) anthropic() []string {
 		block(object{"type": "text"}, "text_delta", "text", r.text)
 	}
 	for i, arguments := range r.arguments {
-		block(object{"type": "tool_use", "id": fmt.Sprint("c", i), "name": "view", "input": object{}}, "input_json_delta", "partial_json", arguments)
+		block(object{"type": "tool_use", "id": fmt.Sprint("c", i), "name": "view", "input": object{}}, "input_json_delta",
+			"partial_json", arguments)
 	}
 	stop := object{"delta": object{"stop_reason": choose(r.cutOff, "end_turn", "max_tokens")}, "usage": object{"output_tokens": 10}}
 	return append(frames, event("message_delta", stop), event("message_stop", object{}))
@@ -171,9 +177,11 @@ func (r reply) ollama() []string {
 		if !strings.HasSuffix(arguments, "}") {
 			sent = arguments
 		}
-		frames = append(frames, line(object{"message": object{"tool_calls": []object{{"function": object{"name": "view", "arguments": sent}}}}}))
+		frames = append(frames, line(object{"message": object{"tool_calls": []object{{"function": object{"name": "view",
+			"arguments": sent}}}}}))
 	}
 	return append(frames, line(object{
-		"done": true, "done_reason": choose(r.cutOff, "stop", "length"), "prompt_eval_count": 100, "prompt_eval_cached_count": 60, "eval_count": 10,
+		"done": true, "done_reason": choose(r.cutOff, "stop", "length"), "prompt_eval_count": 100, "prompt_eval_cached_count": 60,
+		"eval_count": 10,
 	}))
 }

@@ -17,9 +17,9 @@ import (
 // history keeps the last request's messages as they were encoded, so that a step
 // costs the same however many came before it.
 type history struct {
-	conceded concessions
-	runs     []run
-	small    bool // the model is
+	dropped unsupported
+	runs    []run
+	small   bool // the model is small
 }
 
 // run is the messages that became one entry.
@@ -30,22 +30,26 @@ type run struct {
 }
 
 // encode returns a request's entries, and the features that they carry.
-func (h *history) encode(ctx context.Context, dialect wire.Dialect, request models.Request, conceded concessions) ([]wire.Entry, wire.Features, error) {
-	if h.conceded != conceded {
-		h.conceded, h.runs = conceded, nil
+func (h *history) encode(
+	ctx context.Context, dialect wire.Dialect, request models.Request, dropped unsupported,
+) ([]wire.Entry, wire.Features, error) {
+	if h.dropped != dropped {
+		h.dropped, h.runs = dropped, nil
 	}
 	entries, carried := make([]wire.Entry, 0, len(request.Messages)), wire.Features(0)
 	for i, rest := 0, request.Messages; len(rest) > 0; i++ {
-		length := runLength(rest, conceded.always)
+		length := runLength(rest, dropped.always)
 		if i >= len(h.runs) || h.runs[i].first != rest[0] || h.runs[i].last != rest[length-1] {
-			next, err := h.encodeRun(ctx, dialect, rest[:length], taskOf(request.Messages[:len(request.Messages)-len(rest)+length]), request.Blob)
+			task := taskOf(request.Messages[:len(request.Messages)-len(rest)+length])
+			next, err := h.encodeRun(ctx, dialect, rest[:length], task, request.Blob)
 			if err != nil {
 				return nil, 0, err
 			}
 			h.runs = append(h.runs[:i], next)
 		}
 		if done := h.runs[i]; len(done.entry.Body) > 0 {
-			entries, carried = append(entries, done.entry), carried|done.carries
+			entries = append(entries, done.entry)
+			carried |= done.carries
 		}
 		rest = rest[length:]
 	}
@@ -56,7 +60,8 @@ func (h *history) encode(ctx context.Context, dialect wire.Dialect, request mode
 // because the templates of such models insist that the roles take turns.
 func runLength(messages []*models.Message, lacks wire.Features) int {
 	length := 1
-	for lacks.Has(wire.Tools) && length < len(messages) && messages[0].Role != models.Assistant && messages[length].Role != models.Assistant {
+	joinable := lacks.Has(wire.Tools) && messages[0].Role != models.Assistant
+	for joinable && length < len(messages) && messages[length].Role != models.Assistant {
 		length++
 	}
 	return length
@@ -64,21 +69,24 @@ func runLength(messages []*models.Message, lacks wire.Features) int {
 
 type loadBlob = func(ctx context.Context, hash string) ([]byte, error)
 
-func (h *history) encodeRun(ctx context.Context, dialect wire.Dialect, messages []*models.Message, task string, load loadBlob) (run, error) {
+func (h *history) encodeRun(
+	ctx context.Context, dialect wire.Dialect, messages []*models.Message, task string, load loadBlob,
+) (run, error) {
 	encoded := run{first: messages[0], last: messages[len(messages)-1]}
 	var whole wire.Message
 	for i, message := range messages {
-		lacks := h.conceded.at(message.Seq)
+		lacks := h.dropped.at(message.Seq)
 		part := prepare(ctx, *message, lacks, load)
 		if lacks.Has(wire.Tools) {
 			part.Message = h.asText(part.Message, task)
 		}
 		if i > 0 {
-			part.Text, part.Pictures = whole.Text+"\n\n"+part.Text, append(whole.Pictures, part.Pictures...)
+			part.Text = whole.Text + "\n\n" + part.Text
+			part.Pictures = append(whole.Pictures, part.Pictures...)
 		}
 		whole = part
 	}
-	if whole.Text == "" && len(whole.Calls) == 0 || ctx.Err() != nil { // an interrupt must not pass for a lost image
+	if whole.Text == "" && len(whole.Calls) == 0 || ctx.Err() != nil { // an interrupt must not be cached as a lost image
 		return encoded, ctx.Err()
 	}
 	if len(whole.Pictures) > 0 {
@@ -88,7 +96,8 @@ func (h *history) encodeRun(ctx context.Context, dialect wire.Dialect, messages 
 		encoded.carries |= wire.PastReasoning
 	}
 	entry, err := dialect.Encode(whole)
-	encoded.entry, encoded.entry.Role = entry, whole.Role
+	entry.Role = whole.Role
+	encoded.entry = entry
 	return encoded, err
 }
 
@@ -117,9 +126,10 @@ func prepare(ctx context.Context, message models.Message, lacks wire.Features, l
 	if lacks.Has(wire.PastReasoning) {
 		message.Reasoning, message.Opaque = "", nil
 	}
-	message.Answers.Name, message.Calls = portable(message.Answers.Name), slices.Clone(message.Calls)
+	message.Answers.Name = safeToolName(message.Answers.Name)
+	message.Calls = slices.Clone(message.Calls)
 	for i, call := range message.Calls {
-		message.Calls[i].Name = portable(call.Name)
+		message.Calls[i].Name = safeToolName(call.Name)
 	}
 	if message.Role != models.Tool {
 		message.Answers = events.Call{}
@@ -132,7 +142,8 @@ func prepare(ctx context.Context, message models.Message, lacks wire.Features, l
 		if data, problem := loadImage(ctx, image, lacks, load); problem == "" {
 			pictures = append(pictures, wire.Picture{MediaType: image.MediaType, Data: data})
 		} else {
-			message.Text += fmt.Sprintf("\n[The image %s (%s, %d bytes) is not shown: %s.]", cmp.Or(image.Name, "here"), image.MediaType, image.Blob.Size, problem)
+			message.Text += fmt.Sprintf("\n[The image %s (%s, %d bytes) is not shown: %s.]",
+				cmp.Or(image.Name, "here"), image.MediaType, image.Blob.Size, problem)
 		}
 	}
 	return wire.Message{Message: message, Pictures: pictures}
@@ -152,9 +163,8 @@ func loadImage(ctx context.Context, image events.Image, lacks wire.Features, loa
 	return data, ""
 }
 
-// portable mends a name that a model made up, for which a provider would refuse
-// the whole history.
-func portable(name string) string {
+// safeToolName fixes a name that a model invented, for which a provider would reject the whole history.
+func safeToolName(name string) string {
 	return cmp.Or(text.Head(strings.Map(func(r rune) rune {
 		if r == '-' || r >= '0' && r <= '9' || r >= 'A' && r <= 'Z' || r >= 'a' && r <= 'z' {
 			return r

@@ -61,14 +61,16 @@ func TestLiveFormats(t *testing.T) {
 	must(t, err)
 	// The template of "tools" has Ollama parse calls.
 	for _, model := range []struct{ name, from, prelude string }{{"plain", weights, ""}, {"tools", "plain", "{{ if .Tools }}{{ end }}"}} {
-		create(model.name, fmt.Sprintf("FROM %s\nPARAMETER top_k 1\nPARAMETER repeat_penalty 1\nPARAMETER num_predict 64\nPARAMETER num_thread 1\n"+
+		create(model.name, fmt.Sprintf("FROM %s\nPARAMETER top_k 1\nPARAMETER repeat_penalty 1\n"+
+			"PARAMETER num_predict 64\nPARAMETER num_thread 1\n"+
 			"PARAMETER stop <|im_end|>\nTEMPLATE \"\"\"%s%s\"\"\"\n", model.from, model.prelude, template))
 	}
 	for _, test := range []struct {
 		name, api, model string
 		retries          int
 	}{
-		{"ollama", "ollama", "tools", 0}, {"chat", "chat", "tools", 0}, {"responses", "responses", "tools", 0}, {"anthropic", "anthropic", "tools", 0},
+		{"ollama", "ollama", "tools", 0}, {"chat", "chat", "tools", 0}, {"responses", "responses", "tools", 0},
+		{"anthropic", "anthropic", "tools", 0},
 		{"text calls", "ollama", "plain", 0}, {"tools refused", "chat", "plain", 1},
 	} {
 		t.Run(test.name, func(t *testing.T) {

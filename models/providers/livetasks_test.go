@@ -84,7 +84,8 @@ func liveTasks(t *testing.T) []liveTask {
 		},
 	}, {
 		name: "Python library", prompt: "isalpha in chars.py is false for every letter. Fix it.",
-		check: `python3 -c "import chars, curses.ascii as right; assert all(getattr(chars, f)(c) == getattr(right, f)(c) for f in dir(right) if f[:2] == 'is' for c in range(128))"`,
+		check: `python3 -c "import chars, curses.ascii as right; ` +
+			`assert all(getattr(chars, f)(c) == getattr(right, f)(c) for f in dir(right) if f[:2] == 'is' for c in range(128))"`,
 		files: files{"chars.py": planted(t, fromPython("curses/ascii.py"), "isupper(c) or islower(c)", "isupper(c) and islower(c)")},
 	}}
 }

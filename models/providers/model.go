@@ -35,14 +35,14 @@ func (m *model) Info() models.Info {
 }
 
 func (m *model) Reply(ctx context.Context, request models.Request, stream func(models.Delta)) (events.ModelReplied, error) {
-	talk := conversation{model: m.Info().Name, session: request.Session}
-	conceded := m.set.concessionsOf(talk)
-	conceded.always |= m.traits.Lacks
+	chat := conversation{model: m.Info().Name, session: request.Session}
+	dropped := m.set.unsupportedIn(chat)
+	dropped.always |= m.traits.Lacks
 
 	sent := wire.Request{Model: m.name, Traits: m.traits, Session: request.Session, System: request.System}
-	sent.Traits.Lacks = conceded.always
+	sent.Traits.Lacks = dropped.always
 	sent.Effort = sent.Traits.Nearest(request.Effort)
-	screen := textcall.Screen{Tools: request.Tools, AnswersInJSON: request.AnswersInJSON, Stream: stream}
+	filter := textcall.Filter{Tools: request.Tools, AnswersInJSON: request.AnswersInJSON, Stream: stream}
 	var examples []models.Message
 	switch {
 	case len(request.Tools) == 0:
@@ -50,14 +50,15 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 	case sent.Uses(wire.Tools):
 		sent.Tools = request.Tools
 	case m.traits.Small:
-		screen.Tools = textcall.WithAnswer(request.Tools)
-		sent.System, examples = textcall.TeachSmall(request.System, screen.Tools), textcall.Examples(request.Tools)
+		filter.Tools = textcall.WithAnswer(request.Tools)
+		sent.System = textcall.SmallPrompt(request.System, filter.Tools)
+		examples = textcall.Examples(request.Tools)
 	default:
-		sent.System = textcall.Teach(request.System, request.Tools)
+		sent.System = textcall.Prompt(request.System, request.Tools)
 	}
 	m.mu.Lock()
 	m.history.small = m.traits.Small
-	entries, carried, err := m.history.encode(ctx, m.dialect, request, conceded)
+	entries, carried, err := m.history.encode(ctx, m.dialect, request, dropped)
 	m.mu.Unlock()
 	if err != nil {
 		return events.ModelReplied{}, err
@@ -72,15 +73,15 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 	}
 	sent.History = entries
 
-	reply, err := m.dialect.Send(ctx, sent, screen.Add)
+	reply, err := m.dialect.Send(ctx, sent, filter.Add)
 	if err != nil {
 		if ctx.Err() != nil {
 			return events.ModelReplied{}, ctx.Err()
 		}
-		return events.ModelReplied{}, m.fail(err, talk, request, usedBy(sent, carried))
+		return events.ModelReplied{}, m.fail(err, chat, request, usedBy(sent, carried))
 	}
 	m.account(&reply, request, sent)
-	screen.Finish(&reply)
+	filter.Finish(&reply)
 	return reply, nil
 }
 

@@ -33,8 +33,8 @@ const (
 	// longer to load, and then to read a long history on a CPU.
 	hostedIdle = 10 * time.Minute
 	localIdle  = time.Hour
-	// askTimeout bounds a question about models.
-	askTimeout = 10 * time.Second
+	// queryTimeout bounds a request that lists or describes models.
+	queryTimeout = 10 * time.Second
 )
 
 // provider is a source of models, with its settings filled in.
@@ -85,7 +85,7 @@ func presetOf(name string, getenv func(string) string) preset {
 	return preset{Provider: config.Provider{API: apiChat}}
 }
 
-// newProvider lays the environment over the config, and that over the preset.
+// newProvider takes each setting from the environment, else the config, else the preset.
 func newProvider(name string, own config.Provider, configured bool, c *config.Config, environ []string) *provider {
 	p := &provider{Provider: own, name: name, configured: configured, config: c, environ: environ, header: http.Header{}}
 	base := presetOf(name, c.Getenv)
@@ -109,13 +109,16 @@ func newProvider(name string, own config.Provider, configured bool, c *config.Co
 			}
 		}
 	}
-	p.API, p.BaseURL = strings.ToLower(cmp.Or(strings.TrimSpace(p.API), base.API)), cmp.Or(p.BaseURL, base.BaseURL)
+	p.API = strings.ToLower(cmp.Or(strings.TrimSpace(p.API), base.API))
+	p.BaseURL = cmp.Or(p.BaseURL, base.BaseURL)
 	p.needsKey = p.API != apiQ && (own.KeyEnv != "" || base.Model != "")
-	p.KeyEnv, p.Model = cmp.Or(p.KeyEnv, base.KeyEnv), cmp.Or(strings.TrimSpace(p.Model), base.Model)
+	p.KeyEnv = cmp.Or(p.KeyEnv, base.KeyEnv)
+	p.Model = cmp.Or(strings.TrimSpace(p.Model), base.Model)
 	if p.API == apiOllama {
 		p.BaseURL = ollama.BaseURL(p.BaseURL)
 	}
-	p.program, p.dialect = sync.OnceValue(func() string { return amazonq.Find(environ) }), sync.OnceValues(p.connect)
+	p.program = sync.OnceValue(func() string { return amazonq.Find(environ) })
+	p.dialect = sync.OnceValues(p.connect)
 	return p
 }
 
@@ -180,7 +183,7 @@ func (p *provider) connect() (wire.Dialect, error) {
 	case apiAnthropic:
 		return anthropic.New(p.server, p.KeyEnv == "ANTHROPIC_AUTH_TOKEN"), nil
 	case apiOllama:
-		window, _ := strconv.Atoi(strings.TrimSpace(p.config.Getenv("OLLAMA_CONTEXT_LENGTH"))) // Ollama too passes over a bad one
+		window, _ := strconv.Atoi(strings.TrimSpace(p.config.Getenv("OLLAMA_CONTEXT_LENGTH"))) // Ollama ignores a bad one too
 		return ollama.New(p.server, window), nil
 	}
 	return nil, fmt.Errorf("there is no API %q; set api under [providers.%s] to chat, responses, anthropic, ollama or q", p.API, p.name)
@@ -196,8 +199,9 @@ func (p *provider) check() error {
 		return fmt.Errorf("%s has no valid address; set %s to a URL such as http://localhost:8080/v1", p.name, p.urlFrom)
 	case p.ContextTokens < 0 || p.IdleSeconds < 0:
 		return fmt.Errorf("context-tokens and idle-seconds under [providers.%s] must be zero or more", p.name)
-	case p.key() == "" && strings.ContainsFunc(p.KeyEnv, func(r rune) bool { return r != '_' && (r < '0' || r > '9') && (r < 'A' || r > 'Z') }):
-		return fmt.Errorf("key-env under [providers.%s] names no variable that is set; it takes the name of one, such as MY_API_KEY, never the key", p.name)
+	case p.key() == "" && strings.Trim(p.KeyEnv, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "":
+		return fmt.Errorf("key-env under [providers.%s] names no variable that is set; "+
+			"it takes the name of one, such as MY_API_KEY, never the key", p.name)
 	case p.needsKey && p.key() == "":
 		return fmt.Errorf("%s needs a key; set %s", p.name, p.KeyEnv)
 	case strings.ContainsFunc(p.key(), func(r rune) bool { return r < ' ' || r > '~' }):
@@ -223,7 +227,7 @@ func (p *provider) list(ctx context.Context) ([]wire.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	list, err := dialect.List(ctx)
 	switch {

@@ -1,7 +1,8 @@
-// Package providers opens a model by its name, and lists those that are at hand.
+// Package providers opens a model by its name, and lists those that are available.
 package providers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/config"
+	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/models"
 )
 
@@ -20,19 +23,20 @@ import (
 type Set struct {
 	config *config.Config
 	// all is in the order of preference.
-	all     []*provider
-	answers answers
-	// conceded holds a [concessions] for each [conversation] that has any.
-	conceded sync.Map
+	all   []*provider
+	cache traitsCache
+	// dropped holds a [unsupported] for each [conversation] that has any.
+	dropped sync.Map
 }
 
-// New asks no server. environ is what a provider that is a program is run with,
-// less the keys of the others.
+// New contacts no server. A provider that is a program runs with environ, less the other providers'
+// keys.
 func New(c *config.Config, environ []string) *Set {
-	s := &Set{config: c, answers: answers{path: filepath.Join(c.StateDir, "models.json")}}
+	s := &Set{config: c, cache: traitsCache{path: filepath.Join(c.StateDir, "models.json")}}
 	settings, names := map[string]config.Provider{}, []string{}
 	for _, name := range slices.Sorted(maps.Keys(c.Providers)) {
-		settings[strings.ToLower(name)], names = c.Providers[name], append(names, strings.ToLower(name))
+		settings[strings.ToLower(name)] = c.Providers[name]
+		names = append(names, strings.ToLower(name))
 	}
 	for _, name := range append(names, "anthropic", "openai", "openrouter", "gemini", "ollama", "q") {
 		if s.find(name) == nil {
@@ -71,7 +75,8 @@ func (s *Set) open(ctx context.Context, name string) (*model, error) {
 	for _, p := range s.all {
 		known = append(known, p.name)
 	}
-	return nil, fmt.Errorf("there is no provider %q. Name a model as PROVIDER/NAME, such as %s; the providers are %s, and [providers.NAME] in %s adds one",
+	return nil, fmt.Errorf("there is no provider %q. Name a model as PROVIDER/NAME, such as %s; "+
+		"the providers are %s, and [providers.NAME] in %s adds one",
 		providerName, guess(name), strings.Join(known, ", "), s.config.UserFile())
 }
 
@@ -88,10 +93,10 @@ func guess(name string) string {
 	return "ollama/" + name
 }
 
-// choose takes the first provider that can be used. It tries the local Ollama
-// unasked, but not a program called q, which is as often something else.
+// choose uses the first provider that works. It tries a local Ollama even if that is not configured, but
+// not a program called q, which is often something else.
 func (s *Set) choose(ctx context.Context) (*model, error) {
-	advice := "no model is at hand. Set a key (ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY or GEMINI_API_KEY), " +
+	advice := "no model is set up. Set a key (ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY or GEMINI_API_KEY), " +
 		"or start Ollama (https://ollama.com) and run `ollama pull qwen3`. `kamaji demo` shows Kamaji at work with no model."
 	for _, p := range s.all {
 		if p.API == apiQ && !p.configured && filepath.Base(p.address()) != "kiro-cli" || !p.setUp() && p.API != apiOllama {
@@ -117,9 +122,7 @@ func (s *Set) openOn(ctx context.Context, p *provider, name string) (*model, err
 	if err != nil {
 		return nil, err
 	}
-	if name == "" {
-		name = p.Model
-	}
+	name = cmp.Or(name, p.Model)
 	if name == "" {
 		list, err := p.list(ctx)
 		if err != nil {
@@ -132,4 +135,45 @@ func (s *Set) openOn(ctx context.Context, p *provider, name string) (*model, err
 		return nil, err
 	}
 	return &model{set: s, provider: p, dialect: dialect, name: name, traits: traits}, nil
+}
+
+// Serve answers [protocol.ListProviders] until ctx ends.
+func (s *Set) Serve(ctx context.Context, b *bus.Bus) error {
+	return protocol.ListProviders.Serve(ctx, b, func(ctx context.Context, _ struct{}) ([]protocol.Provider, error) {
+		return s.List(ctx), nil
+	})
+}
+
+// List asks all the providers for their models at once. One that lacks its key is not asked.
+func (s *Set) List(ctx context.Context) []protocol.Provider {
+	list := make([]protocol.Provider, len(s.all))
+	var requests sync.WaitGroup
+	for i, p := range s.all {
+		requests.Go(func() { list[i] = s.listOne(ctx, p) })
+	}
+	requests.Wait()
+	return list
+}
+
+func (s *Set) listOne(ctx context.Context, p *provider) protocol.Provider {
+	list, err := p.list(ctx)
+	entry := protocol.Provider{Name: p.name, API: p.API, Address: p.address(), SetUp: p.setUp() || p.reached()}
+	if err != nil {
+		entry.Problem = err.Error()
+	}
+	for _, found := range list {
+		if known, ok := p.catalogued(found.Name); ok {
+			found.Traits = known
+		}
+		traits, err := s.configure(p, found.Name, found.Traits)
+		if err != nil {
+			entry.Problem = err.Error()
+		}
+		listed := protocol.ListedModel{Name: text.Clean(p.fullName(found.Name)), Window: traits.Window}
+		if traits.Price != nil {
+			listed.InputPrice, listed.OutputPrice = &traits.Price.Input, &traits.Price.Output
+		}
+		entry.Models = append(entry.Models, listed)
+	}
+	return entry
 }

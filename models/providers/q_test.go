@@ -28,10 +28,12 @@ func TestAmazonQCallsToolsInText(t *testing.T) {
 	s.env["KIRO_API_KEY"] = "kiro-0123456789"
 	left := s.install("q", `cat >"$OUT/prompt"; echo "$@" >"$OUT/arguments"; ls -A >"$OUT/files"; pwd >"$OUT/folder"; env >"$OUT/env"
 		echo 'a banner' >&2
-		printf '\n\033[32m>'; printf ' \033[0mLooking.\n<tool_call>\n\033[1mjson\n{"name": "view", "arguments": {"z": "a"}}\n</tool_call>\n ▸ Credits: 0.01\n'`)
+		printf '\n\033[32m>'; printf ' \033[0mLooking.\n<tool_call>\n'
+printf '\033[1mjson\n{"name": "view", "arguments": {"z": "a"}}\n</tool_call>\n ▸ Credits: 0.01\n'`)
 	c := newTalk(t, s.open("q/fast"))
 	got := c.step()
-	if got.Model != "q/fast" || got.Text != "Looking." || c.shown != got.Text || summary(got.Calls) != `view{"z":"a"}` || !got.Usage.Estimated || got.CostUSD != nil {
+	if got.Model != "q/fast" || got.Text != "Looking." || c.shown != got.Text || summary(got.Calls) != `view{"z":"a"}` ||
+		!got.Usage.Estimated || got.CostUSD != nil {
 		t.Errorf("got %+v, and showed %q", got, c.shown)
 	}
 	c.step()
@@ -78,7 +80,7 @@ func TestOnlyKiroIsChosenUnasked(t *testing.T) {
 	s := bare(t)
 	s.env["OLLAMA_HOST"] = nobodyAt()
 	s.install("q", "")
-	s.refuses("", "no model is at hand")
+	s.refuses("", "no model is set up")
 	s.install("kiro-cli", "")
 	if got := s.open("").Info().Name; got != "q" {
 		t.Errorf("chose %s", got)

@@ -47,8 +47,9 @@ func TestARoundTrip(t *testing.T) {
 		holds(t, second.body, map[string][]string{
 			"chat":      {`"reasoning_content":"Why not`},
 			"responses": {`"store":false`, `"strict":false`, signature, "Looking", `"phase":"commentary"`, `"function_call"`},
-			"anthropic": {`"cache_control"`, signature, "Looking", `"tool_use"`, `{"role":"user","content":[{"tool_use_id":"c0"`, `},{"tool_use_id":"c1"`},
-			"ollama":    {`"truncate":false,"shift":false,"options":{"num_ctx":40960}`, `"thinking":"Why not`, `"tool_name":"view"`},
+			"anthropic": {`"cache_control"`, signature, "Looking", `"tool_use"`, `{"role":"user","content":[{"tool_use_id":"c0"`,
+				`},{"tool_use_id":"c1"`},
+			"ollama": {`"truncate":false,"shift":false,"options":{"num_ctx":40960}`, `"thinking":"Why not`, `"tool_name":"view"`},
 		}[api]...)
 		if second.api != api || second.header.Get("Authorization") != "Bearer "+key {
 			t.Errorf("it spoke %s, with the headers %v", second.api, second.header)
@@ -115,7 +116,8 @@ func TestAnthropicGetsItsBlocksBackInOrder(t *testing.T) {
 	c := newTalk(t, s.speak("anthropic"))
 	c.step()
 	c.step()
-	holds(t, s.request(1).body, `{"signature":"first","thinking":"","type":"thinking"}`, "One.", `"data":"second"`, "Two.", `"input":{"z":"whole"}`)
+	holds(t, s.request(1).body, `{"signature":"first","thinking":"","type":"thinking"}`, "One.", `"data":"second"`, "Two.",
+		`"input":{"z":"whole"}`)
 	lacks(t, s.request(1).body, "unsigned")
 	if header := s.request(1).header; header.Get("X-Api-Key") != key || header.Get("Anthropic-Version") != "2023-06-01" {
 		t.Errorf("a gateway was sent %v", header)
@@ -127,13 +129,16 @@ func TestARoutersReasoningAndSignedCallsGoBack(t *testing.T) {
 		fields["type"] = "reasoning.text"
 		return delta(object{"reasoning": fields["text"], "reasoning_details": []object{fields}})
 	}
-	signed := delta(object{"tool_calls": []object{{"id": "c0", "extra_content": object{"google": "seal"}, "function": object{"name": "view", "arguments": "{}"}}}})
-	s := newSite(t, raw(detail(object{"text": "Let me "}), detail(object{"text": "see."}), detail(object{"signature": signature}), signed, finish("stop")), done)
+	signed := delta(object{"tool_calls": []object{{"id": "c0", "extra_content": object{"google": "seal"},
+		"function": object{"name": "view", "arguments": "{}"}}}})
+	s := newSite(t, raw(detail(object{"text": "Let me "}), detail(object{"text": "see."}), detail(object{"signature": signature}),
+		signed, finish("stop")), done)
 	c := newTalk(t, s.speak("chat"))
 	c.step()
 	c.step()
 	holds(t, s.request(1).body, `"extra_content":{"google":"seal"}`)
-	holds(t, s.request(1).body, `"reasoning_details":[{"type":"reasoning.text","index":0,"text":"Let me see.","signature":"`+signature+`"}]`)
+	holds(t, s.request(1).body,
+		`"reasoning_details":[{"type":"reasoning.text","index":0,"text":"Let me see.","signature":"`+signature+`"}]`)
 }
 
 func TestCutOffArgumentsAreNeverRepaired(t *testing.T) {
@@ -157,16 +162,21 @@ func TestStreamedCallsAreToldApart(t *testing.T) {
 		frames []string
 		want   string
 	}{
-		"one index":           {[]string{callPiece(0, "a", "view", `{"z":1}`), callPiece(0, "b", "view", `{"z":`), callPiece(0, "", "", `2}`)}, two},
-		"one index, no ids":   {[]string{callPiece(0, "", "view", `{"z":1}`), callPiece(0, "", "view", ""), callPiece(0, "", "", `{"z":2}`)}, two},
-		"one index, one id":   {[]string{callPiece(0, "a", "view", `{"z":1}`), callPiece(0, "a", "view", `{"z":2}`)}, two},
-		"one id":              {[]string{callPiece(0, "a", "view", `{"z":1}`), callPiece(1, "a", "view", `{"z":2}`)}, two},
-		"interleaved":         {[]string{callPiece(0, "a", "view", `{"z"`), callPiece(1, "b", "view", `{"z"`), callPiece(0, "", "", ":1}"), callPiece(1, "", "", ":2}")}, two},
-		"interleaved by id":   {[]string{callPiece(0, "a", "view", `{"z"`), callPiece(0, "b", "view", `{"z"`), callPiece(0, "a", "", ":1}"), callPiece(0, "b", "", ":2}")}, two},
-		"objects":             {[]string{callPiece(0, "", "view", object{"z": 1}), callPiece(0, "", "view", object{"z": 2})}, two},
-		"name in every piece": {[]string{callPiece(0, "a", "view", `{"z":`), callPiece(0, "a", "view", `{}}`), callPiece(0, "a", "view", "")}, `view{"z":{}}`},
-		"id in every piece":   {[]string{callPiece(0, "a", "view", `{"z"`), callPiece(0, "b", "", `:1}`)}, `view{"z":1}`},
-		"no arguments":        {[]string{callPiece(3, "a", "view", nil)}, "view{}"},
+		"one index": {[]string{callPiece(0, "a", "view", `{"z":1}`), callPiece(0, "b", "view", `{"z":`),
+			callPiece(0, "", "", `2}`)}, two},
+		"one index, no ids": {[]string{callPiece(0, "", "view", `{"z":1}`), callPiece(0, "", "view", ""),
+			callPiece(0, "", "", `{"z":2}`)}, two},
+		"one index, one id": {[]string{callPiece(0, "a", "view", `{"z":1}`), callPiece(0, "a", "view", `{"z":2}`)}, two},
+		"one id":            {[]string{callPiece(0, "a", "view", `{"z":1}`), callPiece(1, "a", "view", `{"z":2}`)}, two},
+		"interleaved": {[]string{callPiece(0, "a", "view", `{"z"`), callPiece(1, "b", "view", `{"z"`),
+			callPiece(0, "", "", ":1}"), callPiece(1, "", "", ":2}")}, two},
+		"interleaved by id": {[]string{callPiece(0, "a", "view", `{"z"`), callPiece(0, "b", "view", `{"z"`),
+			callPiece(0, "a", "", ":1}"), callPiece(0, "b", "", ":2}")}, two},
+		"objects": {[]string{callPiece(0, "", "view", object{"z": 1}), callPiece(0, "", "view", object{"z": 2})}, two},
+		"name in every piece": {[]string{callPiece(0, "a", "view", `{"z":`), callPiece(0, "a", "view", `{}}`),
+			callPiece(0, "a", "view", "")}, `view{"z":{}}`},
+		"id in every piece": {[]string{callPiece(0, "a", "view", `{"z"`), callPiece(0, "b", "", `:1}`)}, `view{"z":1}`},
+		"no arguments":      {[]string{callPiece(3, "a", "view", nil)}, "view{}"},
 	} {
 		s := newSite(t, raw(append(test.frames, finish("tool_calls"))...))
 		if got := summary(newTalk(t, s.speak("chat")).step().Calls); got != test.want {

@@ -27,7 +27,8 @@ const (
 
 var (
 	apis   = []string{"chat", "responses", "anthropic", "ollama"}
-	routes = map[string]string{"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "anthropic", "/api/chat": "ollama"}
+	routes = map[string]string{"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "anthropic",
+		"/api/chat": "ollama"}
 )
 
 // TestMain sends whatever is not for loopback to a proxy that refuses it, so that
@@ -72,7 +73,8 @@ type site struct {
 func newSite(t testing.TB, answers ...answer) *site {
 	s := &site{TB: t, answers: answers, pages: map[string]string{
 		"/api/tags": `{"models":[{"name":"m"}]}`,
-		"/api/show": `{"capabilities":["completion","tools","vision","thinking"],"model_info":{"general.architecture":"x","x.context_length":40960}}`,
+		"/api/show": `{"capabilities":["completion","tools","vision","thinking"],` +
+			`"model_info":{"general.architecture":"x","x.context_length":40960}}`,
 	}}
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
@@ -182,30 +184,31 @@ func lacks(t testing.TB, text string, parts ...string) {
 	}
 }
 
-// talk is a conversation, kept as the agent loop keeps one.
-type talk struct {
+// chat is a conversation, kept as the agent loop keeps one.
+type chat struct {
 	testing.TB
 	models.Request
 	model           models.Model
 	shown, thoughts string
 }
 
-func newTalk(t testing.TB, model models.Model) *talk {
-	c := &talk{TB: t, model: model, Request: models.Request{
+func newTalk(t testing.TB, model models.Model) *chat {
+	c := &chat{TB: t, model: model, Request: models.Request{
 		Session: "s1", System: "Be brief.",
-		Tools: []events.ToolSchema{{Name: "view", Description: "Shows a file.", Schema: json.RawMessage(`{"type":"object","properties":{"z":{"type":"string"},"a":{"minimum":1}}}`)}},
-		Blob:  func(_ context.Context, hash string) ([]byte, error) { return []byte(hash), nil },
+		Tools: []events.ToolSchema{{Name: "view", Description: "Shows a file.",
+			Schema: json.RawMessage(`{"type":"object","properties":{"z":{"type":"string"},"a":{"minimum":1}}}`)}},
+		Blob: func(_ context.Context, hash string) ([]byte, error) { return []byte(hash), nil },
 	}}
 	c.add(models.Message{Role: models.User, Text: "go"})
 	return c
 }
 
-func (c *talk) add(message models.Message) {
+func (c *chat) add(message models.Message) {
 	message.Seq = uint64(len(c.Messages) + 1)
 	c.Messages = append(c.Messages, &message)
 }
 
-func (c *talk) try(ctx context.Context) (events.ModelReplied, error) {
+func (c *chat) try(ctx context.Context) (events.ModelReplied, error) {
 	c.shown, c.thoughts = "", ""
 	return c.model.Reply(ctx, c.Request, func(delta models.Delta) {
 		if delta.Reasoning {
@@ -217,7 +220,7 @@ func (c *talk) try(ctx context.Context) (events.ModelReplied, error) {
 }
 
 // step gets a reply, and adds it with a result for each call.
-func (c *talk) step(images ...events.Image) events.ModelReplied {
+func (c *chat) step(images ...events.Image) events.ModelReplied {
 	c.Helper()
 	reply, err := c.try(c.Context())
 	must(c, err)
@@ -233,7 +236,7 @@ func (c *talk) step(images ...events.Image) events.ModelReplied {
 	return reply
 }
 
-func (c *talk) fails(kind events.FailureKind, words ...string) models.Failure {
+func (c *chat) fails(kind events.FailureKind, words ...string) models.Failure {
 	c.Helper()
 	reply, err := c.try(c.Context())
 	failure, ok := errors.AsType[*models.Failure](err)

@@ -14,8 +14,7 @@ import (
 	"github.com/kamaji/kamaji/models/internal/wire"
 )
 
-// The windows of models that nobody describes. If one is too large, the overflow
-// leads to a compaction.
+// Default context windows. If one is too large, the overflow causes a compaction.
 const (
 	hostedWindow = 128_000
 	localWindow  = 32_768
@@ -31,7 +30,7 @@ func (s *Set) describe(ctx context.Context, p *provider, name string) (wire.Trai
 	hasWindow := cmp.Or(s.config.ContextTokens, p.ContextTokens) > 0
 	if !known && (!hasWindow || p.API != apiChat && p.API != apiResponses || p.host() == openai.RouterHost) {
 		var err error
-		if traits, err = s.ask(ctx, p, name); err != nil && p.API == apiOllama {
+		if traits, err = s.queryTraits(ctx, p, name); err != nil && p.API == apiOllama {
 			return traits, err
 		}
 	}
@@ -45,20 +44,21 @@ func (s *Set) describe(ctx context.Context, p *provider, name string) (wire.Trai
 	return traits, err
 }
 
-// ask keeps what a hosted server says for a day. A local one is quick to ask, and
-// its models change, so its last answer serves only while it is away.
-func (s *Set) ask(ctx context.Context, p *provider, name string) (wire.Traits, error) {
-	key, hosted := p.address()+" "+name, p.server != nil && !p.local() && p.API != apiOllama
-	earlier, fresh := s.answers.get(key, hosted)
+// queryTraits caches a hosted server's answer for a day. A local server is quick to ask and its models
+// change, so its last answer is used only while it is down.
+func (s *Set) queryTraits(ctx context.Context, p *provider, name string) (wire.Traits, error) {
+	key := p.address() + " " + name
+	hosted := p.server != nil && !p.local() && p.API != apiOllama
+	earlier, fresh := s.cache.get(key, hosted)
 	if fresh {
 		return *earlier, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	dialect, _ := p.dialect() // it was checked when the model was opened
 	traits, err := dialect.Describe(ctx, name)
 	if err == nil {
-		s.answers.put(key, traits, hosted)
+		s.cache.put(key, traits, hosted)
 		return traits, nil
 	}
 	failure := p.explain(err, name)
@@ -92,7 +92,7 @@ func (p *provider) catalogued(name string) (traits wire.Traits, known bool) {
 	return traits, known
 }
 
-// configure lays the user's settings over what is known.
+// configure overrides traits with the user's settings.
 func (s *Set) configure(p *provider, name string, traits wire.Traits) (wire.Traits, error) {
 	traits.Window = cmp.Or(s.config.ContextTokens, p.ContextTokens, traits.Window)
 	if p.TextCalls {
@@ -110,7 +110,8 @@ func (s *Set) configure(p *provider, name string, traits wire.Traits) (wire.Trai
 	if key := s.ownPrice(p.fullName(name)); key != "" {
 		own := s.config.Prices[key]
 		price := &wire.Price{
-			Input: own.Input, Output: own.Output, CacheRead: *cmp.Or(own.CacheRead, &own.Input), CacheWrite: *cmp.Or(own.CacheWrite, &own.Input),
+			Input: own.Input, Output: own.Output,
+			CacheRead: *cmp.Or(own.CacheRead, &own.Input), CacheWrite: *cmp.Or(own.CacheWrite, &own.Input),
 		}
 		for _, rate := range []float64{price.Input, price.Output, price.CacheRead, price.CacheWrite} {
 			if rate < 0 || math.IsNaN(rate) || math.IsInf(rate, 0) {

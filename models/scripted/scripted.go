@@ -3,6 +3,7 @@
 package scripted
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -29,10 +30,7 @@ func (m Model) Open(context.Context, string) (models.Model, error) { return m, n
 
 // Info implements [models.Model].
 func (m Model) Info() models.Info {
-	if m.Window == 0 {
-		m.Window = 200_000
-	}
-	return models.Info{Name: Name, Window: m.Window, Priced: true}
+	return models.Info{Name: Name, Window: cmp.Or(m.Window, 200_000), Priced: true}
 }
 
 // Reply implements [models.Model].
@@ -50,12 +48,8 @@ func (m Model) Reply(ctx context.Context, request models.Request, stream func(mo
 		}
 	}
 	reply.Model = Name
-	if reply.Stop == "" {
-		reply.Stop = events.StopEnd
-	}
-	if reply.CostUSD == nil {
-		reply.CostUSD = new(0.0)
-	}
+	reply.Stop = cmp.Or(reply.Stop, events.StopEnd)
+	reply.CostUSD = cmp.Or(reply.CostUSD, new(0.0))
 	return reply, nil
 }
 

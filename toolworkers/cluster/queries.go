@@ -18,7 +18,7 @@ func OfferQueries(ctx context.Context, b *bus.Bus) error {
 	return errors.Join(
 		offerQuery(ctx, b, address, protocol.ListTools), offerQuery(ctx, b, address, protocol.ListPersonas),
 		offerQuery(ctx, b, address, protocol.DescribeModel), offerQuery(ctx, b, address, protocol.ListProviders),
-		volunteer.ServeAt(ctx, b, everyServe, func(context.Context, string) (string, error) { return address, nil }),
+		discover.ServeAt(ctx, b, everyServe, func(context.Context, string) (string, error) { return address, nil }),
 	)
 }
 
@@ -46,7 +46,7 @@ func RelayQueries(ctx context.Context, b *bus.Bus, workspace string) error {
 
 func askServe[Request, Reply any](b *bus.Bus, query bus.Endpoint[Request, Reply]) func(context.Context, Request) (Reply, error) {
 	return func(ctx context.Context, request Request) (reply Reply, _ error) {
-		address, err := volunteer.Probe(ctx, b, everyServe, "")
+		address, err := discover.Probe(ctx, b, everyServe, "")
 		if errors.Is(err, bus.ErrGone) {
 			return reply, bus.Gone("no serve process is running; start one with `kamaji serve`")
 		} else if err != nil {

@@ -60,7 +60,7 @@ func TestAWorkerFoundGoneIsNotWaitedForAgain(t *testing.T) {
 		runRoute.ServeAt(ctx, b, "worker.well", func(_ context.Context, run protocol.RunRequest) (events.ToolFinished, error) {
 			return events.ToolFinished{Output: run.Lost}, nil
 		}),
-		volunteer.ServeAt(ctx, b, workersOf("/shop"), func(context.Context, string) (string, error) { return "worker.well", nil }),
+		discover.ServeAt(ctx, b, workersOf("/shop"), func(context.Context, string) (string, error) { return "worker.well", nil }),
 	)
 	if err != nil {
 		t.Fatal(err)
@@ -68,7 +68,7 @@ func TestAWorkerFoundGoneIsNotWaitedForAgain(t *testing.T) {
 	var runs []protocol.RunRequest
 	for _, root := range []string{"one", "two", "three"} {
 		run := protocol.RunRequest{Job: protocol.Job{Root: root, Standing: protocol.Standing{Workspace: "/shop"}}}
-		router.workers.put(runPlace(run).key(), "worker.gone")
+		router.workers.put(runTarget(run).key(), "worker.gone")
 		runs = append(runs, run)
 	}
 	var lost []string

@@ -16,8 +16,8 @@ import (
 const (
 	// resultLife is how long a result waits for a serve process to come and record it.
 	resultLife = 15 * time.Minute
-	// partingWait is how long a worker that has drained still does so.
-	partingWait = 15 * time.Second
+	// drainWait replaces resultLife once the worker has drained.
+	drainWait = 15 * time.Second
 )
 
 var errDraining = bus.Gone("the worker is draining")
@@ -30,18 +30,18 @@ type Worker struct {
 	// IsCopy tells a child agent's private copy of the workspace from any other folder.
 	IsCopy func(path string) bool
 
-	sessions recent[struct{}]
-	withdraw context.CancelFunc
+	sessions      expiringMap[struct{}]
+	stopDiscovery context.CancelFunc
 
 	mu       sync.Mutex
 	draining bool
 	busy     int
-	flights  map[protocol.CallRef]*flight
+	calls    map[protocol.CallRef]*runningCall
 }
 
-// flight is a call, from its first request until its result is in the ledger. It
+// runningCall is a call, from its first request until its result is in the ledger. It
 // outlives the serve process that asked, so that the next one gets the true result.
-type flight struct {
+type runningCall struct {
 	digest string
 	cancel context.CancelCauseFunc
 	done   chan struct{}
@@ -54,22 +54,23 @@ func NewAddress() string { return "worker." + nuid.Next() }
 
 // Offer answers until ctx ends.
 func (w *Worker) Offer(ctx context.Context) error {
-	w.flights, w.sessions.life = map[protocol.CallRef]*flight{}, 12*time.Hour
+	w.calls = map[protocol.CallRef]*runningCall{}
+	w.sessions.life = 12 * time.Hour
 	err := errors.Join(
 		protocol.RunCall.ServeAt(ctx, w.Bus, w.Address, w.run),
-		routeOf(protocol.Explain, casePlace).offer(ctx, w),
+		routeOf(protocol.Explain, caseTarget).offer(ctx, w),
 		protocol.Recorded.Subscribe(ctx, w.Bus, "*", w.forget),
 	)
-	for _, route := range plainRoutes() {
+	for _, route := range repeatableRoutes() {
 		err = errors.Join(err, route.offer(ctx, w))
 	}
-	ctx, w.withdraw = context.WithCancel(ctx)
-	return errors.Join(err, volunteer.ServeAt(ctx, w.Bus, workersOf(w.Workspace), w.volunteer))
+	ctx, w.stopDiscovery = context.WithCancel(ctx)
+	return errors.Join(err, discover.ServeAt(ctx, w.Bus, workersOf(w.Workspace), w.discover))
 }
 
-// volunteer is quickest for a session that it has served, whose background jobs are
-// here, and otherwise the quicker the less it has to do.
-func (w *Worker) volunteer(_ context.Context, root string) (string, error) {
+// discover replies at once for a session that this worker has served, whose background jobs are here.
+// Otherwise it delays in proportion to its load, so the least busy worker wins.
+func (w *Worker) discover(_ context.Context, root string) (string, error) {
 	if _, known := w.sessions.get(root); !known {
 		w.mu.Lock()
 		load := min(w.busy, 50)
@@ -79,9 +80,9 @@ func (w *Worker) volunteer(_ context.Context, root string) (string, error) {
 	return w.Address, nil
 }
 
-func (w *Worker) admit(about place) (leave func(), _ error) {
-	if about.project != w.Workspace || about.workspace != w.Workspace && !w.IsCopy(about.workspace) {
-		return nil, bus.Invalid("this worker serves only %s, and not %s", w.Workspace, about.workspace)
+func (w *Worker) admit(to target) (release func(), _ error) {
+	if to.project != w.Workspace || to.workspace != w.Workspace && !w.IsCopy(to.workspace) {
+		return nil, bus.Invalid("this worker serves only %s, and not %s", w.Workspace, to.workspace)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -89,8 +90,8 @@ func (w *Worker) admit(about place) (leave func(), _ error) {
 		return nil, errDraining
 	}
 	w.busy++
-	if about.root != "" {
-		w.sessions.put(about.root, struct{}{})
+	if to.root != "" {
+		w.sessions.put(to.root, struct{}{})
 	}
 	return func() {
 		w.mu.Lock()
@@ -100,7 +101,7 @@ func (w *Worker) admit(about place) (leave func(), _ error) {
 }
 
 func (w *Worker) run(ctx context.Context, request protocol.RunRequest) (events.ToolFinished, error) {
-	f, err := w.flightOf(request)
+	f, err := w.findOrStart(request)
 	if err != nil {
 		return events.ToolFinished{}, err
 	}
@@ -116,21 +117,22 @@ func (w *Worker) run(ctx context.Context, request protocol.RunRequest) (events.T
 	return f.result, f.err
 }
 
-func (w *Worker) flightOf(request protocol.RunRequest) (*flight, error) {
-	call, digest := protocol.CallRef{Session: request.Session, Call: request.Call.ID}, request.Call.Digest()
-	leave, refusal := w.admit(runPlace(request))
+func (w *Worker) findOrStart(request protocol.RunRequest) (*runningCall, error) {
+	call := protocol.CallRef{Session: request.Session, Call: request.Call.ID}
+	digest := request.Call.Digest()
+	release, refusal := w.admit(runTarget(request))
 	w.mu.Lock()
-	f := w.flights[call]
+	f := w.calls[call]
 	if f == nil && refusal == nil {
 		ctx, cancel := context.WithCancelCause(context.Background())
-		f = &flight{digest: digest, cancel: cancel, done: make(chan struct{})}
-		w.flights[call] = f
-		go w.fly(ctx, f, call, request, leave)
-		leave = nil
+		f = &runningCall{digest: digest, cancel: cancel, done: make(chan struct{})}
+		w.calls[call] = f
+		go w.execute(ctx, f, call, request, release)
+		release = nil
 	}
 	w.mu.Unlock()
-	if leave != nil {
-		leave()
+	if release != nil {
+		release()
 	}
 	switch {
 	case f == nil:
@@ -141,8 +143,8 @@ func (w *Worker) flightOf(request protocol.RunRequest) (*flight, error) {
 	return f, nil
 }
 
-func (w *Worker) fly(ctx context.Context, f *flight, call protocol.CallRef, request protocol.RunRequest, leave func()) {
-	defer leave()
+func (w *Worker) execute(ctx context.Context, f *runningCall, call protocol.CallRef, request protocol.RunRequest, release func()) {
+	defer release()
 	defer f.cancel(nil)
 	f.result, f.err = protocol.RunCall.Call(ctx, w.Bus, request)
 	if f.err != nil {
@@ -156,7 +158,7 @@ func (w *Worker) fly(ctx context.Context, f *flight, call protocol.CallRef, requ
 func (w *Worker) forget(call protocol.CallRef) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.flights, call)
+	delete(w.calls, call)
 }
 
 // Ready fails once the worker takes no more calls.
@@ -169,20 +171,20 @@ func (w *Worker) Ready() error {
 	return w.Bus.Connected()
 }
 
-// Drain takes no more calls, and waits until ctx ends for those that it has to be
-// finished and recorded. It returns how many are still running.
+// Drain refuses new calls, and waits until the running ones are finished and recorded, or ctx ends. It
+// returns how many are still running.
 func (w *Worker) Drain(ctx context.Context) int {
 	const poll = 20 * time.Millisecond
-	w.withdraw()
+	w.stopDiscovery()
 	for idle := time.Duration(0); ; time.Sleep(poll) {
 		w.mu.Lock()
 		w.draining = true
-		busy, unrecorded := w.busy, len(w.flights)
+		busy, unrecorded := w.busy, len(w.calls)
 		w.mu.Unlock()
 		if busy == 0 {
 			idle += poll
 		}
-		if ctx.Err() != nil || busy == 0 && (unrecorded == 0 || idle > partingWait) {
+		if ctx.Err() != nil || busy == 0 && (unrecorded == 0 || idle > drainWait) {
 			return busy
 		}
 	}

@@ -48,7 +48,7 @@ func Serve(ctx context.Context, stateDir string, servers bus.Servers, tools []To
 	if servers.URL != "" {
 		b, err = bus.Join(ctx, servers, filepath.Join(stateDir, "bus"))
 	} else {
-		b, err = bus.Visit(filepath.Join(stateDir, "bus"))
+		b, err = bus.OpenClient(filepath.Join(stateDir, "bus"))
 	}
 	if err != nil {
 		return err

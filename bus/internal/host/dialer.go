@@ -18,17 +18,17 @@ import (
 	"github.com/kamaji/kamaji/bus/internal/store"
 )
 
-// Patience is how long a process waits for a host that holds the lock but does
+// ConnectTimeout is how long a process waits for a host that holds the lock but does
 // not answer.
-const Patience = 20 * time.Second
+const ConnectTimeout = 20 * time.Second
 
-// maxMends keeps damage that a restart does not cure from causing one for ever.
-const maxMends = 3
+// maxRepairs stops damage that cannot be repaired from causing endless restarts.
+const maxRepairs = 3
 
-var errRefused = errors.New("the bus is closing")
+var errClosing = errors.New("the bus is closing")
 
-// address tells guests how to reach the host. Only the owner can read it, so its
-// secret keeps out a sandboxed command that can reach the socket.
+// address tells other processes how to reach the host. Only the owner can read its file, so the secret
+// keeps out a sandboxed command that can reach the socket.
 type address struct {
 	PID    int    `json:"pid"`
 	Socket string `json:"socket"`
@@ -40,37 +40,36 @@ type Dialer struct {
 	store store.Store
 	lock  *flock.Flock // NATS takes none itself, and two servers on one store lose events
 
-	mu      sync.Mutex
-	server  *server // set while this process hosts
-	conn    net.Conn
-	address address
-	fault   error
-	refused bool
-	visitor bool
-	filled  bool // the last server failed to write, as the next would until there is room
-	mends   int  // restarts for damage
+	mu         sync.Mutex
+	server     *server // set while this process hosts
+	conn       net.Conn
+	address    address
+	fault      error
+	closing    bool
+	clientOnly bool
+	diskFull   bool // the last server failed to write, as the next would until space is freed
+	repairs    int  // restarts for damage
 }
 
 // NewDialer prepares to share the bus in a store.
 func NewDialer(s store.Store) (*Dialer, error) {
-	err := os.MkdirAll(string(s), 0o700)
-	if err != nil {
+	if err := os.MkdirAll(string(s), 0o700); err != nil {
 		return nil, s.Explain(err)
 	}
 	return &Dialer{store: s, lock: flock.New(filepath.Join(string(s), "lock"))}, nil
 }
 
-// NeverHost leaves the server to others. Call it before the first Dial.
-func (d *Dialer) NeverHost() { d.visitor = true }
+// NeverHost makes the dialer a client only. Call it before the first Dial.
+func (d *Dialer) NeverHost() { d.clientOnly = true }
 
 // Dial implements nats.CustomDialer. It makes one attempt.
 func (d *Dialer) Dial(string, string) (net.Conn, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.refused {
-		return nil, errRefused
+	if d.closing {
+		return nil, errClosing
 	}
-	if d.server == nil && !d.visitor {
+	if d.server == nil && !d.clientOnly {
 		d.fault = d.hostIfFree()
 		if d.fault != nil {
 			return nil, d.fault
@@ -86,15 +85,11 @@ func (d *Dialer) Dial(string, string) (net.Conn, error) {
 }
 
 func (d *Dialer) hostIfFree() error {
-	locked, err := d.lock.TryLock()
-	if err != nil {
+	if locked, err := d.lock.TryLock(); !locked {
 		return d.store.Explain(err)
 	}
-	if !locked {
-		return nil
-	}
 	if err := d.host(); err != nil {
-		d.stepDown()
+		d.stopHosting()
 		return err
 	}
 	return nil
@@ -102,25 +97,25 @@ func (d *Dialer) hostIfFree() error {
 
 func (d *Dialer) host() error {
 	checkRoom := d.store.CheckRoomToRead
-	if d.filled {
+	if d.diskFull {
 		checkRoom = d.store.CheckRoom
 	}
 	if err := checkRoom(); err != nil {
 		return err
 	}
-	d.filled = false
+	d.diskFull = false
 	if err := d.store.Prepare(); err != nil {
 		return err
 	}
 	secret := rand.Text()
-	started, err := start(d.store, secret, d.mends < maxMends, d.restart)
+	started, err := start(d.store, secret, d.repairs < maxRepairs, d.restart)
 	if err != nil {
 		return err
 	}
 	d.server = started
 	d.address = address{PID: os.Getpid(), Socket: started.listener.Addr().String(), Secret: secret}
 	encoded, _ := json.Marshal(d.address) // plain fields always encode
-	// A fresh file: ext4 flushes one that is truncated and written again.
+	// Remove it first: ext4 flushes a file that is truncated and written again.
 	_ = os.Remove(d.addressFile())
 	return d.store.Explain(os.WriteFile(d.addressFile(), encoded, 0o600))
 }
@@ -139,31 +134,32 @@ func (d *Dialer) dialHost() (net.Conn, error) {
 	return net.DialTimeout("unix", d.address.Socket, time.Second)
 }
 
-// Attend makes way for the store's pending orders, if this process hosts.
-func (d *Dialer) Attend() {
+// RestartForMaintenance stops this process's server if the store has pending tasks. The next host runs
+// them.
+func (d *Dialer) RestartForMaintenance() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.server != nil && d.store.HasOrders() {
-		d.stepDown()
+	if d.server != nil && d.store.HasTasks() {
+		d.stopHosting()
 	}
 }
 
-// restart replaces a server that met damage, or that failed to write and would
-// refuse every write from then on.
+// restart replaces a server that found damage, or that failed to write and would refuse every later
+// write.
 func (d *Dialer) restart(broken *server) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.server == broken {
-		if broken.metDamage.Load() {
-			d.mends++
+		if broken.foundDamage.Load() {
+			d.repairs++
 		}
-		d.filled = broken.failedWrite.Load()
-		d.stepDown()
+		d.diskFull = broken.failedWrite.Load()
+		d.stopHosting()
 	}
 }
 
-// stepDown frees the lock only once the server has let go of the store.
-func (d *Dialer) stepDown() {
+// stopHosting releases the lock only after the server has closed the store.
+func (d *Dialer) stopHosting() {
 	if d.server != nil {
 		_ = os.Remove(d.addressFile())
 		d.server.stop()
@@ -179,7 +175,7 @@ func (d *Dialer) Secret() string {
 	return d.address.Secret
 }
 
-// Fault is why this process could not host when it last had to, if it could not.
+// Fault returns the error of this process's last attempt to host.
 func (d *Dialer) Fault() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -194,29 +190,28 @@ func (d *Dialer) Unreachable(cause error) error {
 		d.address.PID, d.store, cause)
 }
 
-// StepAside drops the connection and the server, and takes neither up again
-// until pause returns.
+// StepAside closes the connection and stops the server, and blocks Dial until pause returns.
 func (d *Dialer) StepAside(pause func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.conn != nil {
 		_ = d.conn.Close()
 	}
-	d.stepDown()
+	d.stopHosting()
 	pause()
 }
 
-// Refuse makes every later Dial fail.
-func (d *Dialer) Refuse() {
+// StopDialing makes every later Dial fail.
+func (d *Dialer) StopDialing() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.refused = true
+	d.closing = true
 }
 
 // Close stops the server if this process hosts it.
 func (d *Dialer) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.refused = true
-	d.stepDown()
+	d.closing = true
+	d.stopHosting()
 }

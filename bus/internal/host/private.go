@@ -31,19 +31,19 @@ func StartPrivate() (Private, error) {
 // InProcessConn implements nats.InProcessConnProvider.
 func (p Private) InProcessConn() (net.Conn, error) { return p.nats.InProcessConn() }
 
-// Fault is never set.
+// Fault is always nil.
 func (Private) Fault() error { return nil }
 
-// Unreachable words a failure.
+// Unreachable explains a request that got no answer.
 func (Private) Unreachable(cause error) error {
 	return errors.Join(errors.New("the process's own bus does not answer"), cause)
 }
 
-// StepAside has nobody to make way for.
+// StepAside only calls pause: no other process uses this server.
 func (Private) StepAside(pause func()) { pause() }
 
-// Refuse has nothing to do: Close follows.
-func (Private) Refuse() {}
+// StopDialing does nothing.
+func (Private) StopDialing() {}
 
 // Close stops the server.
 func (p Private) Close() { p.nats.Shutdown() }

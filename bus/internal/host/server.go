@@ -7,8 +7,10 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
 
@@ -16,29 +18,29 @@ import (
 )
 
 const (
-	// The server fixes its limits at start, by default from the room that is
-	// free then. The disk is the limit that we want.
+	// By default the server limits itself to the space that is free at start. These make the disk the
+	// only limit.
 	maxStore  = 1 << 60
 	maxMemory = 1 << 30
 	// maxSocketPath is what a socket address holds on macOS; Linux has 4 more.
 	maxSocketPath = 103
 )
 
-// server is the embedded NATS server and the socket that guests reach it by.
+// server is the embedded NATS server and the socket that other processes reach it by.
 type server struct {
 	nats      *natsserver.Server
 	listener  net.Listener
 	socketDir string // set if the socket needed a folder with a shorter path
 	store     store.Store
-	// After either of these, the files are not to be taken as sound.
-	metDamage, failedWrite atomic.Bool
+	// After either of these, the next start must check the files.
+	foundDamage, failedWrite atomic.Bool
 
 	mu      sync.Mutex
-	clients map[net.Conn]bool // nil once they are cut off
+	clients map[net.Conn]bool // nil after disconnectAll
 }
 
-// start calls replace, in a goroutine of its own, if the server becomes unfit.
-func start(files store.Store, secret string, mendDamage bool, replace func(*server)) (*server, error) {
+// start calls replace, in a new goroutine, if the server finds damage or fails to write.
+func start(files store.Store, secret string, repairDamage bool, replace func(*server)) (*server, error) {
 	dir := string(files)
 	embedded, err := natsserver.NewServer(&natsserver.Options{
 		ServerName:         "kamaji",
@@ -55,23 +57,23 @@ func start(files store.Store, secret string, mendDamage bool, replace func(*serv
 		return nil, fmt.Errorf("set up the embedded bus: %w", err)
 	}
 	s := &server{nats: embedded, store: files, clients: map[net.Conn]bool{}}
-	retire := sync.OnceFunc(func() {
-		s.cutOff()
+	restart := sync.OnceFunc(func() {
+		s.disconnectAll()
 		go replace(s)
 	})
 	log := &logger{
 		onWriteFailure: func() {
 			s.failedWrite.Store(true)
-			retire()
+			restart()
 		},
-		onDamage: func(doomedBlock string) {
-			s.metDamage.Store(true)
-			if !mendDamage {
+		onDamage: func(damagedBlock string) {
+			s.foundDamage.Store(true)
+			if !repairDamage {
 				return
 			}
-			retire()
-			if doomedBlock != "" {
-				files.Hold(doomedBlock)
+			restart()
+			if damagedBlock != "" {
+				files.Rescue(damagedBlock)
 			}
 		},
 	}
@@ -85,7 +87,7 @@ func start(files store.Store, secret string, mendDamage bool, replace func(*serv
 		s.stop()
 		return nil, files.Explain(err)
 	}
-	go s.acceptGuests()
+	go s.acceptClients()
 	return s, nil
 }
 
@@ -105,34 +107,34 @@ func (s *server) listen(dir string) (err error) {
 	return err
 }
 
-func (s *server) acceptGuests() {
+func (s *server) acceptClients() {
 	for {
-		guest, err := s.listener.Accept()
+		client, err := s.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err == nil {
-			go s.bridge(guest)
+			go s.bridge(client)
 		}
 	}
 }
 
-func (s *server) bridge(guest net.Conn) {
-	// The relays would close it too, but a host that is about to be suspended cannot wait for them.
-	if s.admit(guest) != nil {
+func (s *server) bridge(client net.Conn) {
+	// Track it, because a host that is about to be suspended cannot wait for the relays to close it.
+	if s.track(client) != nil {
 		return
 	}
 	inner, err := s.connect()
 	if err != nil {
-		s.dismiss(guest)
+		s.disconnect(client)
 		return
 	}
 	relay := func(to, from net.Conn) {
 		_, _ = io.Copy(to, from) // either end may go at any time
-		s.dismiss(to)
+		s.disconnect(to)
 	}
-	go relay(inner, guest)
-	relay(guest, inner)
+	go relay(inner, client)
+	relay(client, inner)
 }
 
 func (s *server) connect() (net.Conn, error) {
@@ -140,35 +142,31 @@ func (s *server) connect() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.admit(conn); err != nil {
-		return nil, err
-	}
-	return conn, nil
+	return conn, s.track(conn)
 }
 
-// admit leaves a connection for cutOff to close, or closes it if that is past.
-func (s *server) admit(conn net.Conn) error {
+// track registers a connection for disconnectAll, or closes it if that has already run.
+func (s *server) track(conn net.Conn) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.clients == nil {
 		_ = conn.Close()
-		return errRefused
+		return errClosing
 	}
 	s.clients[conn] = true
 	return nil
 }
 
-// dismiss closes under the lock, so that cutOff cannot return amid it.
-func (s *server) dismiss(conn net.Conn) {
+// disconnect closes under the lock, so that disconnectAll cannot return while a close is in progress.
+func (s *server) disconnect(conn net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_ = conn.Close()
 	delete(s.clients, conn)
 }
 
-// cutOff drops every client, so that none believes what a server that is going
-// says: each asks the next one instead.
-func (s *server) cutOff() {
+// disconnectAll keeps clients from acting on a stopping server's errors: they retry on the next server.
+func (s *server) disconnectAll() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for conn := range s.clients {
@@ -181,17 +179,60 @@ func (s *server) stop() {
 	if s.listener != nil {
 		_ = s.listener.Close()
 	}
-	s.cutOff()
-	// Left to Shutdown, this starts with a sleep of 50 ms if a reader is waiting.
+	s.disconnectAll()
+	// Shutdown would do this too, but sleeps 50 ms first if a reader is waiting.
 	_ = s.nats.ShutdownJetStream() // only a cluster can fail it
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
-	if s.metDamage.Load() || s.failedWrite.Load() {
-		s.store.Unseal()
+	if s.foundDamage.Load() || s.failedWrite.Load() {
+		s.store.MarkDirty()
 	} else {
-		s.store.Seal()
+		s.store.MarkClean()
 	}
 	if s.socketDir != "" {
 		_ = os.RemoveAll(s.socketDir)
 	}
 }
+
+// logger watches the server's log, the only place where it reports a failed write or a damaged record.
+// Its callbacks run under the server's locks.
+type logger struct {
+	onWriteFailure func()
+	// onDamage is given the path of a block that the server is about to truncate, if any.
+	onDamage func(damagedBlock string)
+
+	mu   sync.Mutex
+	last string
+}
+
+var writeFailures = []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.EFBIG, syscall.EIO}
+
+func (l *logger) Errorf(format string, values ...any) {
+	message := fmt.Sprintf(format, values...)
+	l.mu.Lock()
+	l.last = message
+	l.mu.Unlock()
+	for _, failure := range writeFailures {
+		if strings.Contains(message, failure.Error()) {
+			l.onWriteFailure()
+		}
+	}
+	switch {
+	case strings.Contains(format, "corrupt record state in %s") && len(values) > 0:
+		l.onDamage(fmt.Sprint(values[0]))
+	case strings.Contains(message, "malformed or corrupt message"):
+		l.onDamage("")
+	}
+}
+
+func (l *logger) lastError() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.last
+}
+
+func (l *logger) Fatalf(format string, values ...any) { l.Errorf(format, values...) }
+func (l *logger) Warnf(format string, values ...any)  { l.Errorf(format, values...) }
+func (*logger) Noticef(string, ...any)                {}
+func (*logger) Debugf(string, ...any)                 {}
+func (*logger) Tracef(string, ...any)                 {}

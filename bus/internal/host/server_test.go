@@ -11,7 +11,7 @@ import (
 	"github.com/kamaji/kamaji/bus/internal/store"
 )
 
-func TestAHostHasHungUpOnItsGuestsBeforeItIsSuspended(t *testing.T) {
+func TestAHostDisconnectsItsClientsBeforeItIsSuspended(t *testing.T) {
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -28,17 +28,18 @@ func TestAHostHasHungUpOnItsGuestsBeforeItIsSuspended(t *testing.T) {
 		must(err)
 		dialers[i] = dialer
 	}
-	host, guest := dialers[0], dialers[1].conn
-	defer func() { _ = guest.Close() }()
-	// The guest sends itself more than its socket holds, and so holds the host's relay up.
+	host, client := dialers[0], dialers[1].conn
+	defer func() { _ = client.Close() }()
+	// The client sends itself more than its socket holds, which blocks the host's relay.
 	const size = 500_000
 	message := fmt.Sprintf("PUB echo %d\r\n%s\r\n", size, strings.Repeat("x", size))
-	_, err := fmt.Fprintf(guest, "CONNECT {\"auth_token\":%q,\"echo\":true}\r\nSUB echo 1\r\n%s", host.Secret(), strings.Repeat(message, 8))
+	_, err := fmt.Fprintf(client, "CONNECT {\"auth_token\":%q,\"echo\":true}\r\nSUB echo 1\r\n%s", host.Secret(),
+		strings.Repeat(message, 8))
 	must(err)
 	host.StepAside(func() {
-		must(guest.SetWriteDeadline(time.Now().Add(time.Minute)))
-		if _, err := guest.Write([]byte("PING\r\n")); !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
-			t.Errorf("the guest is still connected: %v", err)
+		must(client.SetWriteDeadline(time.Now().Add(time.Minute)))
+		if _, err := client.Write([]byte("PING\r\n")); !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
+			t.Errorf("the client is still connected: %v", err)
 		}
 	})
 }

@@ -13,7 +13,7 @@ import (
 //
 //	length(4) sequence(8) time(8) subject-length(2) subject [header-length(4) header] body checksum(8)
 //
-// The tests hold this against the real server, so an upgrade that changes it fails them.
+// The tests check this against the real server, so an upgrade that changes it fails them.
 const (
 	prefixSize   = 22
 	checksumSize = 8
@@ -26,7 +26,7 @@ const (
 
 var le = binary.LittleEndian
 
-// record is the bytes of one record whose lengths agree.
+// record is one record's bytes, with consistent length fields.
 type record []byte
 
 // frame returns the record that data starts with, or nil. It checks no checksum.
@@ -78,7 +78,7 @@ func (c checker) sum(parts ...[]byte) []byte {
 // intact returns the undamaged record that data starts with, or nil.
 func (c checker) intact(data []byte) record {
 	r := frame(data)
-	// No stream has 2^48 messages. This spares the search in damage most checksums.
+	// No stream has 2^48 messages. This check skips most checksums when searching damaged bytes.
 	if r == nil || (le.Uint64(r[4:])&^(erasedBit|tombstoneBit))>>48 != 0 {
 		return nil
 	}
@@ -94,7 +94,7 @@ func (c checker) intact(data []byte) record {
 	return r
 }
 
-// split parts a block into its intact records and the stretches between them.
+// split separates a block's intact records from the damaged bytes between them.
 func (c checker) split(block []byte) (records []record, damage [][]byte) {
 	for len(block) > 0 {
 		skipped := 0

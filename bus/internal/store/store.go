@@ -1,8 +1,8 @@
-// Package store looks after the embedded server's files while no server runs.
+// Package store checks and repairs the embedded server's files while no server runs.
 //
-// The server cuts a block off at its first damaged record, and with it every
-// intact one that follows. So it is never shown damage: before it starts on files
-// that are not as a server last left them, damaged bytes are moved aside.
+// The server truncates a block at its first damaged record, and loses every intact one
+// after it. So if the files have changed since a server last closed them, damaged bytes
+// are moved aside before the next one starts.
 package store
 
 import (
@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	blockSuffix = ".blk"
-	heldSuffix  = ".held" // see [Store.Hold]
-	indexFile   = "index.db"
+	blockSuffix   = ".blk"
+	rescuedSuffix = ".held" // see [Store.Rescue]
+	indexFile     = "index.db"
 	// minRoom is enough for the largest commit and the server's own bookkeeping.
 	minRoom = 2 << 20
 	// minRoomToRead is enough for the bookkeeping alone.
@@ -44,12 +44,11 @@ func (s Store) blockDir(stream string) string { return filepath.Join(s.StreamDir
 
 func (s Store) streams() []string { return list(s.StreamDir("")) }
 
-// list returns the names in a folder, of which one that is not there has none.
-func list(dir string) []string {
+// list returns the names in a folder, or none if it is missing.
+func list(dir string) (names []string) {
 	entries, _ := os.ReadDir(dir)
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
+	for _, entry := range entries {
+		names = append(names, entry.Name())
 	}
 	return names
 }
@@ -65,27 +64,25 @@ func (s Store) Holds(stream string) bool {
 	return false
 }
 
-// Prepare makes the store safe to start a server on, and carries out the pending
-// orders. If there are none and it is sealed, that takes one stat for each file.
+// Prepare makes the store safe to start a server on, and runs the pending tasks. With none, a clean
+// store costs one stat for each file.
 func (s Store) Prepare() error {
-	orders := s.orders()
-	if seal, _ := os.ReadFile(s.path("seal")); len(orders) == 0 && bytes.Equal(seal, s.fingerprint()) {
+	tasks := s.tasks()
+	if seal, _ := os.ReadFile(s.path("seal")); len(tasks) == 0 && bytes.Equal(seal, s.fingerprint()) {
 		return nil
 	}
-	if len(orders) > 0 {
-		// An order that fails must not keep everyone out of the ledger.
-		if s.settle(orders, s.carryOut(orders)) == nil {
-			return nil
-		}
+	// A failed task must not lock everyone out of the ledger.
+	if len(tasks) > 0 && s.recordOutcome(tasks, s.runTasks(tasks)) == nil {
+		return nil
 	}
-	return s.Explain(s.mend(nil))
+	return s.Explain(s.repair(nil))
 }
 
-// Seal notes the files as a server has just left them. A failure only costs the
-// next start a check.
-func (s Store) Seal() {
+// MarkClean records the state in which a server has just left the files. A failure only costs the next
+// start a check.
+func (s Store) MarkClean() {
 	for _, stream := range s.streams() {
-		_ = s.keepSpare(stream)
+		_ = s.backUpMeta(stream)
 	}
 	// In place: ext4 flushes a file that is truncated and written again.
 	if file, err := os.OpenFile(s.path("seal"), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
@@ -94,8 +91,8 @@ func (s Store) Seal() {
 	}
 }
 
-// Unseal makes the next start check every record.
-func (s Store) Unseal() { _ = os.Remove(s.path("seal")) }
+// MarkDirty makes the next start check every record.
+func (s Store) MarkDirty() { _ = os.Remove(s.path("seal")) }
 
 func (s Store) fingerprint() []byte {
 	digest := sha256.New()
@@ -112,11 +109,11 @@ func (s Store) fingerprint() []byte {
 	return hex.AppendEncode(nil, digest.Sum(nil))
 }
 
-// Hold takes a block from a running server that is about to cut it. The next
-// Prepare puts it back.
-func (s Store) Hold(block string) {
-	if _, err := os.Stat(block + heldSuffix); errors.Is(err, fs.ErrNotExist) {
-		_ = os.Rename(block, block+heldSuffix) // there is nothing else to try
+// Rescue moves a block away from a running server that is about to truncate it. The next Prepare puts it
+// back.
+func (s Store) Rescue(block string) {
+	if _, err := os.Stat(block + rescuedSuffix); errors.Is(err, fs.ErrNotExist) {
+		_ = os.Rename(block, block+rescuedSuffix) // there is nothing else to try
 	}
 }
 
@@ -144,7 +141,8 @@ func (s Store) Explain(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("the disk that holds %s is full (%w); nothing recorded is lost: free some room, as `kamaji sessions prune` does, then go on with `kamaji resume`", s, err)
+		return fmt.Errorf("the disk that holds %s is full (%w); nothing recorded is lost: "+
+			"free some room, as `kamaji sessions prune` does, then go on with `kamaji resume`", s, err)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS), errors.Is(err, syscall.ENOTDIR):
 		return fmt.Errorf("cannot write to %s (%w); make it a writable folder, or set KAMAJI_HOME to one", s, err)
 	default:

@@ -80,21 +80,21 @@ func (q Q) Send(ctx context.Context, request wire.Request, stream func(models.De
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	out := &output{draft: wire.Draft{Stream: stream}, idle: q.Idle, timer: time.AfterFunc(q.Idle, func() { cancel(wire.ErrSilent) })}
+	out := &output{draft: wire.Draft{Stream: stream}, idle: q.Idle, timer: time.AfterFunc(q.Idle, func() { cancel(wire.ErrIdleTimeout) })}
 	defer out.timer.Stop()
-	var complaints bytes.Buffer
+	var stderr bytes.Buffer
 	runner := process.NewRunner(q.Environ)
 	defer runner.Close()
-	exit, err := runner.Run(ctx, process.Command{Argv: argv, Dir: empty, Stdin: prompt, Stdout: out, Stderr: &complaints})
+	exit, err := runner.Run(ctx, process.Command{Argv: argv, Dir: empty, Stdin: prompt, Stdout: out, Stderr: &stderr})
 	switch {
-	case errors.Is(context.Cause(ctx), wire.ErrSilent):
-		return events.ModelReplied{}, wire.ErrSilent
+	case errors.Is(context.Cause(ctx), wire.ErrIdleTimeout):
+		return events.ModelReplied{}, wire.ErrIdleTimeout
 	case err != nil:
 		return events.ModelReplied{}, permanent("cannot run %s: %v", q.Program, err)
 	}
 	reply := out.reply()
 	if exit.Code != 0 || reply.Text == "" {
-		return events.ModelReplied{}, q.failure(exit, cmp.Or(strings.TrimSpace(text.Clean(complaints.String())), reply.Text))
+		return events.ModelReplied{}, q.failure(exit, cmp.Or(strings.TrimSpace(text.Clean(stderr.String())), reply.Text))
 	}
 	return reply, nil
 }
@@ -103,9 +103,9 @@ func permanent(format string, values ...any) error {
 	return &models.Failure{Kind: events.FailurePermanent, Message: fmt.Sprintf(format, values...)}
 }
 
-// failure goes by the program's words, for it has one status for all that goes wrong.
-func (q Q) failure(exit process.Exit, said string) error {
-	refusal := &wire.Refusal{Message: strings.Join(strings.Fields(said), " ")}
+// failure classifies by the program's output, since it has one exit status for every error.
+func (q Q) failure(exit process.Exit, output string) error {
+	refusal := &wire.Refusal{Message: strings.Join(strings.Fields(output), " ")}
 	ended := fmt.Sprintf("%s ended with status %d and no answer: %s", q.Program, exit.Code, cmp.Or(refusal.Message, "it gave no reason"))
 	switch {
 	case refusal.Mentions("not logged in", "login", "log in", "expired"):
@@ -139,14 +139,15 @@ func (o *output) Write(piece []byte) (int, error) {
 		if len(o.opening) < len("> ") {
 			return len(piece), nil
 		}
-		clean, o.opening, o.begun = strings.TrimPrefix(o.opening, "> "), "", true
+		clean = strings.TrimPrefix(o.opening, "> ")
+		o.opening, o.begun = "", true
 	}
-	o.draft.Say(clean)
+	o.draft.AddText(clean)
 	return len(piece), nil
 }
 
 func (o *output) reply() events.ModelReplied {
-	o.draft.Say(o.opening)
+	o.draft.AddText(o.opening)
 	reply := o.draft.Reply()
 	reply.Text = strings.TrimSpace(reply.Text)
 	if at := strings.LastIndexByte(reply.Text, '\n'); strings.HasPrefix(strings.TrimSpace(reply.Text[at+1:]), "▸ Credits") {

@@ -37,7 +37,7 @@ func (messages) Encode(message wire.Message) (entry wire.Entry, err error) {
 // assistantBlocks leaves out thinking that led to nothing, which may not end a turn.
 func assistantBlocks(message wire.Message) []json.Marshaler {
 	var blocks []json.Marshaler
-	said := 0
+	kept := 0
 	for _, piece := range message.Pieces(api) {
 		switch {
 		case piece.Call != nil:
@@ -48,9 +48,9 @@ func assistantBlocks(message wire.Message) []json.Marshaler {
 		default:
 			blocks = append(blocks, sdk.NewTextBlock(piece.Text))
 		}
-		said = len(blocks)
+		kept = len(blocks)
 	}
-	return blocks[:said]
+	return blocks[:kept]
 }
 
 func resultBlock(message wire.Message) sdk.ToolResultBlockParam {
@@ -81,8 +81,8 @@ type head struct {
 func newHead(request wire.Request) head {
 	output := cmp.Or(request.Traits.MaxOutput, min(defaultOutput, max(request.Traits.Window/4, leastBudget)))
 	h := head{Model: request.Model, Stream: true, MaxTokens: min(output, largestOutput)}
-	// The mark at the top follows the end of the history with no change to any
-	// message. The one on the system prompt serves other sessions too.
+	// The top-level cache marker follows the end of the history without changing any message. The one on
+	// the system prompt serves other sessions too.
 	if request.Uses(wire.Caching) {
 		h.CacheControl = sdk.NewCacheControlEphemeralParam()
 	}
@@ -108,7 +108,8 @@ func (h *head) think(traits wire.Traits, effort string) {
 		budget := map[string]int{"low": 2048, "medium": 8192, "high": 16_384, "max": 32_000}[effort]
 		h.Thinking = new(sdk.ThinkingConfigParamOfEnabled(int64(max(min(budget, h.MaxTokens/2), leastBudget))))
 	case effort != "" || len(traits.Efforts) > 0:
-		h.Thinking = &sdk.ThinkingConfigParamUnion{OfAdaptive: &sdk.ThinkingConfigAdaptiveParam{Display: sdk.ThinkingConfigAdaptiveDisplaySummarized}}
+		adaptive := &sdk.ThinkingConfigAdaptiveParam{Display: sdk.ThinkingConfigAdaptiveDisplaySummarized}
+		h.Thinking = &sdk.ThinkingConfigParamUnion{OfAdaptive: adaptive}
 		if effort != "" {
 			h.Output = &sdk.OutputConfigParam{Effort: sdk.OutputConfigEffort(effort)}
 		}

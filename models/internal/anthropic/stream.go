@@ -36,7 +36,7 @@ func (m messages) Send(ctx context.Context, request wire.Request, stream func(mo
 			return r.reply()
 		}
 	}
-	return events.ModelReplied{}, cmp.Or(decoder.Err(), wire.ErrBrokeOff)
+	return events.ModelReplied{}, cmp.Or(decoder.Err(), wire.ErrTruncated)
 }
 
 // block is a content block that is being written.
@@ -52,9 +52,9 @@ type block struct {
 
 type reader struct {
 	wire.Draft
-	blocks  []*block
-	byIndex map[int64]*block
-	fresh   int // input tokens that no cache had a part in
+	blocks   []*block
+	byIndex  map[int64]*block
+	uncached int // input tokens that no cache had a part in
 }
 
 func (r *reader) read(data []byte) (end bool, err error) {
@@ -92,16 +92,19 @@ func (r *reader) read(data []byte) (end bool, err error) {
 }
 
 // count takes running totals, of which a later event may leave some out.
-func (r *reader) count(fresh, read, written, output int64) {
+func (r *reader) count(uncached, read, written, output int64) {
 	u := &r.Usage
-	r.fresh = cmp.Or(int(fresh), r.fresh)
-	u.CacheReadTokens, u.CacheWriteTokens = cmp.Or(int(read), u.CacheReadTokens), cmp.Or(int(written), u.CacheWriteTokens)
-	u.InputTokens, u.OutputTokens = r.fresh+u.CacheReadTokens+u.CacheWriteTokens, cmp.Or(int(output), u.OutputTokens)
+	r.uncached = cmp.Or(int(uncached), r.uncached)
+	u.CacheReadTokens = cmp.Or(int(read), u.CacheReadTokens)
+	u.CacheWriteTokens = cmp.Or(int(written), u.CacheWriteTokens)
+	u.InputTokens = r.uncached + u.CacheReadTokens + u.CacheWriteTokens
+	u.OutputTokens = cmp.Or(int(output), u.OutputTokens)
 }
 
 func (r *reader) start(index int64, content sdk.ContentBlockStartEventContentBlockUnion) {
 	opened := &block{kind: content.Type, redacted: content.Data}
-	r.blocks, r.byIndex[index] = append(r.blocks, opened), opened
+	r.blocks = append(r.blocks, opened)
+	r.byIndex[index] = opened
 	switch content.Type {
 	case "tool_use":
 		if input := content.JSON.Input.Raw(); input != "{}" {
@@ -109,7 +112,7 @@ func (r *reader) start(index int64, content sdk.ContentBlockStartEventContentBlo
 		}
 		opened.call = r.Call(content.ID, content.Name, "")
 	case "thinking":
-		r.NextThought()
+		r.StartThought()
 	}
 	r.extend(opened, sdk.MessageStreamEventUnionDelta{Text: content.Text, Thinking: content.Thinking, Signature: content.Signature})
 }
@@ -117,11 +120,12 @@ func (r *reader) start(index int64, content sdk.ContentBlockStartEventContentBlo
 func (r *reader) extend(open *block, delta sdk.MessageStreamEventUnionDelta) {
 	switch open.kind {
 	case "text":
-		r.Say(delta.Text)
+		r.AddText(delta.Text)
 		open.length += len(delta.Text)
 	case "thinking":
-		r.Think(delta.Thinking)
-		open.thinking, open.signature = append(open.thinking, delta.Thinking...), open.signature+delta.Signature
+		r.AddReasoning(delta.Thinking)
+		open.thinking = append(open.thinking, delta.Thinking...)
+		open.signature += delta.Signature
 	case "tool_use":
 		open.call.Arguments = append(open.call.Arguments, delta.PartialJSON...)
 	}
@@ -154,6 +158,6 @@ func (r *reader) reply() (events.ModelReplied, error) {
 	}
 	reply := r.Reply()
 	var err error
-	reply.Opaque, err = wire.Seal(api, parts)
+	reply.Opaque, err = wire.EncodeLayout(api, parts)
 	return reply, err
 }

@@ -54,7 +54,7 @@ func (ollama) Encode(m wire.Message) (entry wire.Entry, err error) {
 type head struct {
 	Model  string `json:"model"`
 	Stream bool   `json:"stream"`
-	// With either of these on, a history that does not fit loses its start in silence.
+	// With either of these on, a history that does not fit silently loses its start.
 	Truncate bool `json:"truncate"`
 	Shift    bool `json:"shift"`
 	Options  struct {
@@ -63,8 +63,8 @@ type head struct {
 		RepeatPenalty float64 `json:"repeat_penalty,omitempty"`
 		MaxOutput     int     `json:"num_predict,omitempty"`
 	} `json:"options"`
-	Think *api.ThinkValue `json:"think,omitempty"`
-	Tools []wire.Function `json:"tools,omitempty"`
+	AddReasoning *api.ThinkValue `json:"think,omitempty"`
+	Tools        []wire.Function `json:"tools,omitempty"`
 }
 
 func newHead(request wire.Request) head {
@@ -78,9 +78,9 @@ func newHead(request wire.Request) head {
 	switch {
 	case request.Effort == "":
 	case request.Effort == "none" || len(request.Traits.Efforts) == 0:
-		h.Think = &api.ThinkValue{Value: request.Effort != "none"}
+		h.AddReasoning = &api.ThinkValue{Value: request.Effort != "none"}
 	default:
-		h.Think = &api.ThinkValue{Value: request.Effort}
+		h.AddReasoning = &api.ThinkValue{Value: request.Effort}
 	}
 	return h
 }
@@ -107,15 +107,17 @@ func (o ollama) Send(ctx context.Context, request wire.Request, stream func(mode
 		return events.ModelReplied{}, err
 	}
 	defer answer.Body.Close()
-	draft, lines := wire.Draft{Stream: stream}, bufio.NewScanner(answer.Body)
-	for lines.Buffer(nil, longestLine); lines.Scan(); {
+	draft := wire.Draft{Stream: stream}
+	lines := bufio.NewScanner(answer.Body)
+	lines.Buffer(nil, longestLine)
+	for lines.Scan() {
 		if done, err := read(&draft, bytes.TrimSpace(lines.Bytes())); err != nil {
-			return events.ModelReplied{}, cmp.Or(lines.Err(), err) // a line that was cut off is no fault of its own
+			return events.ModelReplied{}, cmp.Or(lines.Err(), err) // a read error explains a truncated line
 		} else if done {
 			return draft.Reply(), nil
 		}
 	}
-	return events.ModelReplied{}, cmp.Or(lines.Err(), wire.ErrBrokeOff)
+	return events.ModelReplied{}, cmp.Or(lines.Err(), wire.ErrTruncated)
 }
 
 func read(draft *wire.Draft, line []byte) (done bool, err error) {
@@ -132,8 +134,8 @@ func read(draft *wire.Draft, line []byte) (done bool, err error) {
 	if wire.Present(next.Error) {
 		return false, wire.ParseRefusal(line)
 	}
-	draft.Think(next.Message.Thinking)
-	draft.Say(next.Message.Content)
+	draft.AddReasoning(next.Message.Thinking)
+	draft.AddText(next.Message.Content)
 	for _, made := range next.Message.Calls {
 		var arguments wire.Arguments
 		_ = arguments.UnmarshalJSON(made.Function.Arguments) // it takes anything

@@ -67,13 +67,13 @@ func BaseURL(host string) string {
 // server's order, which is newest first.
 func (o ollama) List(ctx context.Context) ([]wire.Model, error) {
 	var tags api.ListResponse
-	if err := o.server.Ask(ctx, "/api/tags", nil, nil, &tags); err != nil {
+	if err := o.server.CallJSON(ctx, "/api/tags", nil, nil, &tags); err != nil {
 		return nil, err
 	}
 	list := make([]wire.Model, len(tags.Models))
-	var asking sync.WaitGroup
+	var requests sync.WaitGroup
 	for i, tag := range tags.Models {
-		asking.Go(func() {
+		requests.Go(func() {
 			switch shown, err := o.show(ctx, tag.Name); {
 			case err != nil: // one damaged model must not hide the others
 				list[i] = wire.Model{Name: tag.Name, Traits: wire.Traits{Lacks: wire.Tools}}
@@ -82,7 +82,7 @@ func (o ollama) List(ctx context.Context) ([]wire.Model, error) {
 			}
 		})
 	}
-	asking.Wait()
+	requests.Wait()
 	list = slices.DeleteFunc(list, func(m wire.Model) bool { return m.Name == "" })
 	slices.SortStableFunc(list, func(a, b wire.Model) int { return cmp.Compare(a.Lacks&wire.Tools, b.Lacks&wire.Tools) })
 	return list, nil
@@ -96,12 +96,12 @@ func (o ollama) Describe(ctx context.Context, name string) (wire.Traits, error) 
 func (o ollama) show(ctx context.Context, name string) (shown api.ShowResponse, err error) {
 	body, err := wire.Elements(api.ShowRequest{Model: name})
 	if err == nil {
-		err = o.server.Ask(ctx, "/api/show", nil, bytes.NewReader(body), &shown)
+		err = o.server.CallJSON(ctx, "/api/show", nil, bytes.NewReader(body), &shown)
 	}
 	return shown, err
 }
 
-// can gives the benefit of the doubt to a server too old to list capabilities.
+// can assumes every capability of a server too old to list them.
 func can(shown api.ShowResponse, capability model.Capability) bool {
 	return len(shown.Capabilities) == 0 || slices.Contains(shown.Capabilities, capability)
 }
@@ -110,11 +110,13 @@ func (o ollama) traits(shown api.ShowResponse) wire.Traits {
 	trained, _ := shown.ModelInfo[fmt.Sprint(shown.ModelInfo["general.architecture"], ".context_length")].(float64)
 	traits := wire.Traits{Window: cmp.Or(int(trained), shown.Details.ContextLength)}
 	size, _ := shown.ModelInfo["general.parameter_count"].(float64)
-	traits.Small, traits.Untuned = size > 0 && size < smallModel, modelfileValue(shown.Parameters, "temperature") == ""
+	traits.Small = size > 0 && size < smallModel
+	traits.Untuned = modelfileValue(shown.Parameters, "temperature") == ""
 	if shown.RemoteHost == "" && o.server.URL.Hostname() != "ollama.com" {
 		own, _ := strconv.Atoi(modelfileValue(shown.Parameters, "num_ctx"))
 		wanted := cmp.Or(max(own, 0), o.window)
-		traits.Window, traits.Price = min(cmp.Or(traits.Window, wanted), wanted), &wire.Price{}
+		traits.Window = min(cmp.Or(traits.Window, wanted), wanted)
+		traits.Price = &wire.Price{}
 	}
 	for capability, feature := range map[model.Capability]wire.Features{
 		model.CapabilityTools: wire.Tools, model.CapabilityVision: wire.Images, model.CapabilityThinking: wire.Effort,

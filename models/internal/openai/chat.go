@@ -11,7 +11,7 @@ import (
 	"github.com/kamaji/kamaji/models/internal/wire"
 )
 
-// The hosts whose ways differ.
+// The hosts that need special handling.
 const (
 	RouterHost = "openrouter.ai"
 	GeminiHost = "generativelanguage.googleapis.com"
@@ -78,7 +78,7 @@ func (c chat) Encode(message wire.Message) (entry wire.Entry, err error) {
 	case message.Role == models.Tool:
 		entry.Body, err = wire.Elements(chatMessage[string]{Role: "tool", Content: message.Text, CallID: message.Answers.ID})
 		if err == nil && len(message.Pictures) > 0 { // a result can hold only text
-			entry.Sequel, err = wire.Elements(withPictures("The images from call "+message.Answers.ID+":", message.Pictures))
+			entry.Deferred, err = wire.Elements(withPictures("The images from call "+message.Answers.ID+":", message.Pictures))
 		}
 	case len(message.Pictures) > 0:
 		entry.Body, err = wire.Elements(withPictures(message.Text, message.Pictures))

@@ -90,7 +90,8 @@ func (r *chatReader) read(data []byte) (end bool, err error) {
 		return false, wire.ParseRefusal(data)
 	}
 	if u := next.Usage; u != nil {
-		r.cost, r.Usage = u.Cost, events.Usage{
+		r.cost = u.Cost
+		r.Usage = events.Usage{
 			InputTokens:     u.Input,
 			OutputTokens:    max(u.Output, u.Total-u.Input), // some count reasoning only in the total
 			CacheReadTokens: cmp.Or(u.InputDetails.Read, u.CacheHits), CacheWriteTokens: u.InputDetails.Written,
@@ -123,11 +124,11 @@ func (r *chatReader) add(delta chunkDelta) {
 	case delta.Reasoning != "":
 		r.thought.Field = "reasoning"
 	}
-	r.Think(cmp.Or(delta.ReasoningContent, delta.Reasoning))
+	r.AddReasoning(cmp.Or(delta.ReasoningContent, delta.Reasoning))
 	for _, detail := range delta.ReasoningDetails {
 		r.addDetail(detail)
 	}
-	r.Say(delta.Content + delta.Refusal)
+	r.AddText(delta.Content + delta.Refusal)
 	r.refused = r.refused || delta.Refusal != ""
 	for _, call := range delta.Calls {
 		r.addCall(call)
@@ -137,7 +138,9 @@ func (r *chatReader) add(delta chunkDelta) {
 func (r *chatReader) addDetail(piece reasoningDetail) {
 	if n := len(r.thought.Details); n > 0 && piece.Data == "" {
 		if last := &r.thought.Details[n-1]; last.Type == piece.Type && last.Index == piece.Index && last.Signature == "" {
-			last.Text, last.Summary, last.Signature = last.Text+piece.Text, last.Summary+piece.Summary, piece.Signature
+			last.Text += piece.Text
+			last.Summary += piece.Summary
+			last.Signature = piece.Signature
 			last.ID, last.Format = cmp.Or(last.ID, piece.ID), cmp.Or(last.Format, piece.Format)
 			return
 		}
@@ -150,8 +153,8 @@ func (r *chatReader) addCall(piece callDelta) {
 	for at >= 0 && r.indexes[at] != piece.Index {
 		at--
 	}
-	if byID := slices.IndexFunc(r.Calls, func(c *wire.DraftCall) bool { return c.ID == piece.ID }); at >= 0 && piece.ID != "" &&
-		byID >= 0 && r.Calls[at].ID != piece.ID && r.indexes[byID] == piece.Index {
+	byID := slices.IndexFunc(r.Calls, func(c *wire.DraftCall) bool { return c.ID == piece.ID })
+	if at >= 0 && piece.ID != "" && byID >= 0 && r.Calls[at].ID != piece.ID && r.indexes[byID] == piece.Index {
 		at = byID
 	}
 	if at < 0 || startsAnother(r.Calls[at], piece) {
@@ -183,7 +186,7 @@ func startsAnother(call *wire.DraftCall, piece callDelta) bool {
 	return (arguments == "" || arguments[0] == '{') && json.Valid(call.Arguments)
 }
 
-// reply takes the server's word for the cost only where its unit is known to be dollars.
+// reply uses the server's cost only if billed, where the unit is known to be dollars.
 func (r *chatReader) reply(billed bool) (reply events.ModelReplied, err error) {
 	if r.refused {
 		r.Stop = events.StopRefusal
@@ -199,6 +202,6 @@ func (r *chatReader) reply(billed bool) (reply events.ModelReplied, err error) {
 		}
 		r.parts = append(r.parts, wire.Part{Item: item})
 	}
-	reply.Opaque, err = wire.Seal(chatAPI, r.parts)
+	reply.Opaque, err = wire.EncodeLayout(chatAPI, r.parts)
 	return reply, err
 }

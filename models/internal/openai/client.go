@@ -51,7 +51,7 @@ func (c client) events(ctx context.Context, path string, body *wire.Body, read f
 			return err
 		}
 	}
-	return cmp.Or(decoder.Err(), wire.ErrBrokeOff)
+	return cmp.Or(decoder.Err(), wire.ErrTruncated)
 }
 
 // listed holds what compatible servers add to OpenAI's bare entry.
@@ -105,7 +105,7 @@ func (c client) List(ctx context.Context) ([]wire.Model, error) {
 	var page struct {
 		Data []listed `json:"data"`
 	}
-	if err := c.server.Ask(ctx, "/models", c.header, nil, &page); err != nil {
+	if err := c.server.CallJSON(ctx, "/models", c.header, nil, &page); err != nil {
 		return nil, err
 	}
 	if c.host == Host {

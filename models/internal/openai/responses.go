@@ -61,11 +61,11 @@ func (responses) Encode(message wire.Message) (entry wire.Entry, err error) {
 	return entry, err
 }
 
-func inputItem[Content content](message wire.Message, said Content) ([]byte, error) {
+func inputItem[Content content](message wire.Message, value Content) ([]byte, error) {
 	if message.Role == models.Tool {
-		return wire.Elements(resultItem[Content]{Type: "function_call_output", CallID: message.Answers.ID, Output: said})
+		return wire.Elements(resultItem[Content]{Type: "function_call_output", CallID: message.Answers.ID, Output: value})
 	}
-	return wire.Elements(messageItem[Content]{Type: "message", Role: "user", Content: said})
+	return wire.Elements(messageItem[Content]{Type: "message", Role: "user", Content: value})
 }
 
 func inputParts(message wire.Message) []inputPart {
@@ -90,7 +90,8 @@ func outputItems(message wire.Message) []any {
 		default:
 			item = messageItem[string]{Type: "message", Role: "assistant", Content: piece.Text, Phase: piece.Phase}
 		}
-		items, thoughts = append(append(items, thoughts...), item), nil
+		items = append(append(items, thoughts...), item)
+		thoughts = nil
 	}
 	return items
 }
@@ -132,7 +133,9 @@ func (r responses) head(request wire.Request) responsesHead {
 		}
 	}
 	for _, tool := range request.Tools {
-		head.Tools = append(head.Tools, responsesTool{Type: "function", Name: tool.Name, Description: tool.Description, Parameters: tool.Schema})
+		head.Tools = append(head.Tools, responsesTool{
+			Type: "function", Name: tool.Name, Description: tool.Description, Parameters: tool.Schema,
+		})
 	}
 	return head
 }
@@ -147,6 +150,6 @@ func (r responses) Send(ctx context.Context, request wire.Request, stream func(m
 		return events.ModelReplied{}, err
 	}
 	reply := reader.Reply()
-	reply.Opaque, err = wire.Seal(responsesAPI, reader.parts)
+	reply.Opaque, err = wire.EncodeLayout(responsesAPI, reader.parts)
 	return reply, err
 }

@@ -62,7 +62,7 @@ type responsesReader struct {
 
 func (r *responsesReader) read(data []byte) (end bool, err error) {
 	if bytes.HasPrefix(data, []byte("[DONE]")) {
-		return false, wire.ErrBrokeOff
+		return false, wire.ErrTruncated
 	}
 	var event responsesEvent
 	if err := wire.Decode(data, &event); err != nil {
@@ -73,11 +73,11 @@ func (r *responsesReader) read(data []byte) (end bool, err error) {
 	}
 	switch event.Type {
 	case "response.output_text.delta", "response.refusal.delta":
-		r.Say(event.Delta)
+		r.AddText(event.Delta)
 	case "response.reasoning_summary_part.added":
-		r.NextThought()
+		r.StartThought()
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
-		r.Think(event.Delta)
+		r.AddReasoning(event.Delta)
 	case "response.output_item.done":
 		return false, r.add(event.Item)
 	case "response.failed":
@@ -110,11 +110,11 @@ func (r *responsesReader) add(raw json.RawMessage) error {
 				r.Stop = events.StopRefusal
 			}
 		}
-		if unsent, ok := strings.CutPrefix(whole.String(), r.Said()[r.placed:]); ok {
-			r.Say(unsent)
+		if unsent, ok := strings.CutPrefix(whole.String(), r.Text()[r.placed:]); ok {
+			r.AddText(unsent)
 		}
-		r.parts = append(r.parts, wire.Part{Text: len(r.Said()) - r.placed, Phase: item.Phase})
-		r.placed = len(r.Said())
+		r.parts = append(r.parts, wire.Part{Text: len(r.Text()) - r.placed, Phase: item.Phase})
+		r.placed = len(r.Text())
 	}
 	return nil
 }

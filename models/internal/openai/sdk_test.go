@@ -41,17 +41,19 @@ func TestMessagesAreEncodedAsTheSDKEncodesThem(t *testing.T) {
 		"a picture with no words": {
 			wire.Message{Message: models.Message{Role: models.User}, Pictures: pictures},
 			[]any{chatPictured("")},
-			[]any{item(api.EasyInputMessageRoleUser, api.EasyInputMessageContentUnionParam{OfInputItemContentList: api.ResponseInputMessageContentListParam{
-				{OfInputText: &api.ResponseInputTextParam{}},
-				{OfInputImage: &api.ResponseInputImageParam{Detail: api.ResponseInputImageDetailAuto, ImageURL: sdk.String(picture)}},
-			}})},
+			[]any{item(api.EasyInputMessageRoleUser,
+				api.EasyInputMessageContentUnionParam{OfInputItemContentList: api.ResponseInputMessageContentListParam{
+					{OfInputText: &api.ResponseInputTextParam{}},
+					{OfInputImage: &api.ResponseInputImageParam{Detail: api.ResponseInputImageDetailAuto, ImageURL: sdk.String(picture)}},
+				}})},
 		},
 		"a reply with a call": {
 			wire.Message{Message: models.Message{Role: models.Assistant, Text: "looking", Calls: []events.Call{call}}},
 			[]any{sdk.ChatCompletionAssistantMessageParam{
 				Content: sdk.ChatCompletionAssistantMessageParamContentUnion{OfString: sdk.String("looking")},
 				ToolCalls: []sdk.ChatCompletionMessageToolCallUnionParam{{OfFunction: &sdk.ChatCompletionMessageFunctionToolCallParam{
-					ID: call.ID, Function: sdk.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: string(call.Input)},
+					ID: call.ID, Function: sdk.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name,
+						Arguments: string(call.Input)},
 				}}},
 			}},
 			[]any{
@@ -67,10 +69,14 @@ func TestMessagesAreEncodedAsTheSDKEncodesThem(t *testing.T) {
 		"a result with a picture": {
 			wire.Message{Message: models.Message{Role: models.Tool, Text: "read", Answers: call}, Pictures: pictures},
 			[]any{sdk.ToolMessage("read", call.ID), chatPictured("The images from call c1:")},
-			[]any{result(api.ResponseInputItemFunctionCallOutputOutputUnionParam{OfResponseFunctionCallOutputItemArray: api.ResponseFunctionCallOutputItemListParam{
-				{OfInputText: &api.ResponseInputTextContentParam{Text: "read"}},
-				{OfInputImage: &api.ResponseInputImageContentParam{Detail: api.ResponseInputImageContentDetailAuto, ImageURL: sdk.String(picture)}},
-			}})},
+			[]any{result(api.ResponseInputItemFunctionCallOutputOutputUnionParam{
+				OfResponseFunctionCallOutputItemArray: api.ResponseFunctionCallOutputItemListParam{
+					{OfInputText: &api.ResponseInputTextContentParam{Text: "read"}},
+					{OfInputImage: &api.ResponseInputImageContentParam{
+						Detail: api.ResponseInputImageContentDetailAuto, ImageURL: sdk.String(picture),
+					}},
+				},
+			})},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,8 +100,8 @@ func encodesAs(t *testing.T, dialect wire.Dialect, message wire.Message, element
 	}
 	entry, err := dialect.Encode(message)
 	list := "[" + string(entry.Body)
-	if entry.Sequel != nil {
-		list += "," + string(entry.Sequel)
+	if entry.Deferred != nil {
+		list += "," + string(entry.Deferred)
 	}
 	if got, want := decoded([]byte(list+"]"), err), decoded(json.Marshal(elements)); !reflect.DeepEqual(got, want) {
 		t.Errorf("%T sends\n%v, and the SDK\n%v", dialect, got, want)

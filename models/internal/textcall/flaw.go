@@ -9,20 +9,24 @@ import (
 	"github.com/kamaji/kamaji/events"
 )
 
-// What the families of models write round a call and round a result.
+// The tags that various model families write around calls and results.
 var (
 	callTags = []string{
-		openCall, openFunction, "<function_calls>", "<invoke name=", "<tool_use>", "<minimax:tool_call>", "<seed:tool_call>", "*** Begin Patch", "```tool_code",
+		openCall, openFunction, "<function_calls>", "<invoke name=", "<tool_use>",
+		"<minimax:tool_call>", "<seed:tool_call>", "*** Begin Patch", "```tool_code",
 	}
 	// callTokens are no part of prose, wherever in a line they stand.
 	callTokens = []string{"[TOOL_CALLS]", "<|python_tag|>", "<|tool_call", "<｜tool▁call", "<｜DSML｜", " to=functions."}
 	callEnds   = []string{closeCall, closeFunction, "</function_calls>", "</invoke>"}
-	resultTags = []string{openResult, "<tool_response", "<tool_output", "<function_result", "[TOOL_RESULTS]", "<｜tool▁output", "<|tool_response", "```tool_output"}
+	resultTags = []string{
+		openResult, "<tool_response", "<tool_output", "<function_result", "[TOOL_RESULTS]",
+		"<｜tool▁output", "<|tool_response", "```tool_output",
+	}
 	resultEnds = []string{closeResult, "</tool_response>"}
 )
 
-// flawOf tells why a reply in which no call was found is not an answer either. Code
-// blocks and examples that prose goes on from are part of an answer.
+// flawOf detects a reply that has no parsable call but is not a final answer either. Code blocks, and
+// examples followed by prose, count as part of an answer.
 func flawOf(reply string, tools []events.ToolSchema) events.Flaw {
 	reply = strings.TrimSpace(reply)
 	fenced := false
@@ -71,7 +75,8 @@ func isSentence(line string) bool {
 var usualTools = strings.Fields("bash shell read write edit read_file write_file edit_file apply_patch view file_read run_check")
 
 func isTool(name string, tools []events.ToolSchema) bool {
-	return slices.Contains(usualTools, strings.ToLower(name)) || slices.ContainsFunc(tools, func(tool events.ToolSchema) bool { return tool.Name == name })
+	return slices.Contains(usualTools, strings.ToLower(name)) ||
+		slices.ContainsFunc(tools, func(tool events.ToolSchema) bool { return tool.Name == name })
 }
 
 func isSmallResult(line string, tools []events.ToolSchema) bool {
@@ -118,7 +123,8 @@ func endsInJSONCall(text string, tools []events.ToolSchema) bool {
 			return isTool(call.Name, tools)
 		}
 		name := cmp.Or(string(fields["tool"]), string(fields["tool_name"]), string(fields["name"]))
-		hasInput := slices.ContainsFunc([]string{"input", "args", "arguments", "parameters", "tool_input"}, func(key string) bool { return fields[key] != nil })
+		inputKeys := []string{"input", "args", "arguments", "parameters", "tool_input"}
+		hasInput := slices.ContainsFunc(inputKeys, func(key string) bool { return fields[key] != nil })
 		return hasInput && isTool(strings.Trim(name, `"`), tools)
 	}
 	return false

@@ -3,7 +3,9 @@
 package textcall
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
@@ -28,7 +30,8 @@ func wholeCalls(reply string, tools ...events.ToolSchema) []events.Call {
 			break // the model went on to make up the result
 		}
 		var next []events.Call
-		if next, rest = take(rest, tools); next == nil {
+		next, rest = take(rest, tools)
+		if next == nil {
 			return nil
 		}
 		calls = append(calls, next...)
@@ -68,7 +71,7 @@ func take(text string, tools []events.ToolSchema) (calls []events.Call, rest str
 	decoder := json.NewDecoder(strings.NewReader(rest))
 	var value json.RawMessage
 	if decoder.Decode(&value) != nil {
-		return broken(rest, tagged)
+		return malformedCall(rest, tagged)
 	}
 	list := []json.RawMessage{value}
 	if value[0] == '[' && json.Unmarshal(value, &list) != nil {
@@ -77,13 +80,13 @@ func take(text string, tools []events.ToolSchema) (calls []events.Call, rest str
 	for _, entry := range list {
 		call, ok := read(entry, tagged)
 		if !ok {
-			return broken(rest, tagged)
+			return malformedCall(rest, tagged)
 		}
 		calls = append(calls, call)
 	}
 	after := strings.TrimSpace(rest[decoder.InputOffset():])
 	if tagged && after != "" && !startsAny(after, fence, "<", "{") {
-		return broken(rest, tagged) // a stray quote or brace may have ended it early
+		return malformedCall(rest, tagged) // a stray quote or brace may have ended it early
 	}
 	return calls, pastClosers(after)
 }
@@ -95,7 +98,7 @@ func pastClosers(text string) string {
 	return text
 }
 
-// unwrap passes over what comes before a call's JSON. A fence's language can stand
+// unwrap skips what comes before a call's JSON. A fence's language can stand
 // without its fence, where a terminal program has rendered the reply.
 func unwrap(text string) (rest string, tagged bool) {
 	for rest = text; ; {
@@ -138,9 +141,9 @@ func read(value json.RawMessage, tagged bool) (events.Call, bool) {
 	return call, isName(call.Name) && (tagged || call.Malformed == "" && strings.HasPrefix(strings.TrimSpace(arguments), "{"))
 }
 
-// broken returns a malformed call for text that was plainly meant as a call, so
+// malformedCall returns a malformed call for text that was plainly meant as a call, so
 // that the model is told.
-func broken(text string, tagged bool) (calls []events.Call, rest string) {
+func malformedCall(text string, tagged bool) (calls []events.Call, rest string) {
 	body, rest, _ := strings.Cut(text, closeCall)
 	name, hasArguments := opening(body)
 	if tagged && !startsAny(body, "{", "[", "<function") && body != "" {
@@ -149,14 +152,8 @@ func broken(text string, tagged bool) (calls []events.Call, rest string) {
 	if !tagged && (!hasArguments || !unfinished(body)) {
 		return nil, ""
 	}
-	if name == "" {
-		name = "unnamed"
-	}
-	body = strings.ToValidUTF8(strings.TrimSpace(body), "\uFFFD")
-	if body == "" {
-		body = openCall
-	}
-	return []events.Call{{Name: name, Input: json.RawMessage("{}"), Malformed: body}}, rest
+	body = cmp.Or(strings.ToValidUTF8(strings.TrimSpace(body), "\uFFFD"), openCall)
+	return []events.Call{{Name: cmp.Or(name, "unnamed"), Input: json.RawMessage("{}"), Malformed: body}}, rest
 }
 
 // opening reads {"name": NAME, "arguments" as far as it is there.
@@ -181,10 +178,5 @@ func isName(name string) bool {
 }
 
 func startsAny(text string, prefixes ...string) bool {
-	for _, prefix := range prefixes {
-		if strings.HasPrefix(text, prefix) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }

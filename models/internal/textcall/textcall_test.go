@@ -85,7 +85,7 @@ var listed = []events.ToolSchema{{Name: "run", Schema: []byte(`{"properties":{"c
 
 // play streams text through a screen in pieces of one size.
 func play(tools []events.ToolSchema, text string, size int) (reply events.ModelReplied, early, shown, thoughts string) {
-	screen := Screen{Tools: tools, Stream: func(delta models.Delta) {
+	screen := Filter{Tools: tools, Stream: func(delta models.Delta) {
 		if delta.Reasoning {
 			thoughts += delta.Text
 		} else {
@@ -100,7 +100,7 @@ func play(tools []events.ToolSchema, text string, size int) (reply events.ModelR
 	return reply, early, shown, thoughts
 }
 
-func TestTheScreen(t *testing.T) {
+func TestTheStreamFilter(t *testing.T) {
 	for _, test := range []struct {
 		tools                 []events.ToolSchema
 		text, early, thoughts string

@@ -9,7 +9,7 @@ import (
 	"github.com/kamaji/kamaji/models"
 )
 
-// Qwen3-Coder and its kin write a call as <function=NAME>, a <parameter=KEY> element
+// Qwen3-Coder and similar models write a call as <function=NAME>, a <parameter=KEY> element
 // for each argument, and </function>. It only looks like XML: nothing is escaped.
 const (
 	openFunction   = "<function="
@@ -48,7 +48,8 @@ func takeFunction(text string, tools []events.ToolSchema) (calls []events.Call, 
 // so that a file's content may hold one.
 func takeParameter(text string) (key, value, rest string, ok bool) {
 	body, opened := strings.CutPrefix(text, openParameter)
-	if key, body, _ = strings.Cut(body, ">"); !opened || !isName(key) {
+	key, body, _ = strings.Cut(body, ">")
+	if !opened || !isName(key) {
 		return "", "", "", false
 	}
 	for end := 0; ; end += len(closeParameter) {

@@ -31,7 +31,8 @@ func TestACallWrittenAsElements(t *testing.T) {
 			t.Errorf("%q gives %s", call[:cut], got)
 		}
 	}
-	if reply, _, shown, _ := play(listed, "I will look.\n\n"+call+"\n</tool_call>", 3); shown != "I will look." || describe(reply.Calls) != parsed {
+	if reply, _, shown, _ := play(listed, "I will look.\n\n"+call+"\n</tool_call>", 3); shown != "I will look." ||
+		describe(reply.Calls) != parsed {
 		t.Errorf("showed %q, and found %s", shown, describe(reply.Calls))
 	}
 }

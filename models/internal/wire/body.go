@@ -1,11 +1,16 @@
 package wire
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"slices"
 
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/models"
 )
 
@@ -37,7 +42,8 @@ func (b *Body) Add(elements []byte) {
 	if b.filled {
 		b.parts = append(b.parts, comma)
 	}
-	b.parts, b.filled = append(b.parts, elements), true
+	b.parts = append(b.parts, elements)
+	b.filled = true
 }
 
 // Begin adds the start of an object, which leaves its last field open as a list.
@@ -47,7 +53,10 @@ func (b *Body) Begin(opening []byte) {
 }
 
 // End closes the open list and the object that holds it.
-func (b *Body) End() { b.parts, b.filled = append(b.parts, closing), true }
+func (b *Body) End() {
+	b.parts = append(b.parts, closing)
+	b.filled = true
+}
 
 // Flat returns a body whose history is one list, which begins with first.
 func Flat(head any, key string, first []byte, request Request) (*Body, error) {
@@ -56,21 +65,21 @@ func Flat(head any, key string, first []byte, request Request) (*Body, error) {
 		return nil, err
 	}
 	body.Add(first)
-	var sequels [][]byte
-	addSequels := func() {
-		for _, sequel := range sequels {
-			body.Add(sequel)
+	var deferred [][]byte
+	addDeferred := func() {
+		for _, elements := range deferred {
+			body.Add(elements)
 		}
-		sequels = sequels[:0]
+		deferred = deferred[:0]
 	}
 	for _, entry := range request.History {
 		if entry.Role != models.Tool {
-			addSequels()
+			addDeferred()
 		}
 		body.Add(entry.Body)
-		sequels = append(sequels, entry.Sequel)
+		deferred = append(deferred, entry.Deferred)
 	}
-	addSequels()
+	addDeferred()
 	body.End()
 	return body, nil
 }
@@ -85,9 +94,9 @@ type bodyReader struct {
 
 func (*bodyReader) Close() error { return nil }
 
-// measure tells HTTP what it cannot see in a [Body.Reader]: its length, without which
-// some servers refuse it, and how to send it again if a kept connection has closed.
-func measure(request *http.Request) {
+// setBodyLength gives a [Body.Reader] a Content-Length, which some servers require, and lets net/http
+// resend it if an idle connection has closed.
+func setBodyLength(request *http.Request) {
 	reader, ok := request.Body.(*bodyReader)
 	if !ok {
 		return
@@ -96,4 +105,65 @@ func measure(request *http.Request) {
 		request.ContentLength += int64(len(part))
 	}
 	request.GetBody = func() (io.ReadCloser, error) { return reader.whole.Reader(), nil }
+}
+
+// Elements encodes values as the elements of a list, without its brackets.
+func Elements[T any](values ...T) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	for i, value := range values {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		if err := encoder.Encode(value); err != nil {
+			return nil, err
+		}
+		out.Truncate(out.Len() - 1)
+	}
+	return out.Bytes(), nil
+}
+
+// Decode reads what a server sent. Compatible servers give fields other types
+// than the API's maker does, so such a field is skipped.
+func Decode(content []byte, into any) error {
+	err := json.Unmarshal(content, into)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); err == nil || ok && mismatch.Field != "" {
+		return nil
+	}
+	return fmt.Errorf("a part of the reply was garbled: %w", err)
+}
+
+// Arguments are a call's arguments, or a piece of them, whether the server sent
+// them as JSON or in a string.
+type Arguments string
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (a *Arguments) UnmarshalJSON(content []byte) error {
+	if json.Unmarshal(content, (*string)(a)) != nil {
+		*a = Arguments(content)
+	}
+	return nil
+}
+
+// Function is a tool in the form that Chat Completions and Ollama share.
+type Function struct {
+	Type     string `json:"type"`
+	Function struct {
+		Name        string          `json:"name"`
+		Description string          `json:"description"`
+		Parameters  json.RawMessage `json:"parameters"`
+	} `json:"function"`
+}
+
+// Functions converts tools. Their schemas go as they are: the SDKs' own types
+// would reorder their keys or drop some.
+func Functions(tools []events.ToolSchema) []Function {
+	functions := make([]Function, len(tools))
+	for i, tool := range tools {
+		f := &functions[i]
+		f.Type = "function"
+		f.Function.Name, f.Function.Description, f.Function.Parameters = tool.Name, tool.Description, tool.Schema
+	}
+	return functions
 }

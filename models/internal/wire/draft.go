@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"github.com/kamaji/kamaji/models"
 )
 
-// Draft gathers a reply as it streams.
+// Draft accumulates a reply as it streams.
 type Draft struct {
 	Stream func(models.Delta)
 	Calls  []*DraftCall
@@ -26,31 +27,31 @@ type DraftCall struct {
 	Arguments []byte
 }
 
-// Say adds to the reply's text.
-func (d *Draft) Say(piece string) {
+// AddText adds to the reply's text.
+func (d *Draft) AddText(piece string) {
 	if piece != "" {
 		d.text.WriteString(piece)
 		d.Stream(models.Delta{Text: piece})
 	}
 }
 
-// Think adds to the reply's reasoning.
-func (d *Draft) Think(piece string) {
+// AddReasoning adds to the reply's reasoning.
+func (d *Draft) AddReasoning(piece string) {
 	if piece != "" {
 		d.reasoning.WriteString(piece)
 		d.Stream(models.Delta{Text: piece, Reasoning: true})
 	}
 }
 
-// NextThought parts the reasoning that follows from that so far.
-func (d *Draft) NextThought() {
+// StartThought starts a new paragraph of reasoning.
+func (d *Draft) StartThought() {
 	if d.reasoning.Len() > 0 && !strings.HasSuffix(d.reasoning.String(), "\n\n") {
-		d.Think("\n\n")
+		d.AddReasoning("\n\n")
 	}
 }
 
-// Said is the text so far.
-func (d *Draft) Said() string { return d.text.String() }
+// Text is the text so far.
+func (d *Draft) Text() string { return d.text.String() }
 
 // Call adds a call.
 func (d *Draft) Call(id, name, arguments string) *DraftCall {
@@ -60,10 +61,7 @@ func (d *Draft) Call(id, name, arguments string) *DraftCall {
 
 // Reply returns the finished reply.
 func (d *Draft) Reply() events.ModelReplied {
-	reply := events.ModelReplied{Text: d.text.String(), Reasoning: d.reasoning.String(), Stop: d.Stop, Usage: d.Usage}
-	if reply.Stop == "" {
-		reply.Stop = events.StopEnd
-	}
+	reply := events.ModelReplied{Text: d.Text(), Reasoning: d.reasoning.String(), Stop: cmp.Or(d.Stop, events.StopEnd), Usage: d.Usage}
 	if reply.Stop == events.StopRefusal {
 		return reply // what the provider stopped is not to be acted on
 	}
@@ -77,7 +75,7 @@ func (d *Draft) Reply() events.ModelReplied {
 	return reply
 }
 
-// Part is a place in a reply. Providers want their reasoning back where it stood
+// Part is one element of a reply's layout. Providers want their reasoning back in its original position
 // among the text and the calls, which the ledger already holds.
 type Part struct {
 	Item  json.RawMessage `json:"item,omitempty"`  // goes back as it came
@@ -93,8 +91,8 @@ type layout struct {
 	Parts []Part `json:"parts"`
 }
 
-// Seal returns a reply's Opaque, or nil if its text and calls say it all.
-func Seal(api string, parts []Part) (json.RawMessage, error) {
+// EncodeLayout returns a reply's Opaque, or nil if its text and calls say it all.
+func EncodeLayout(api string, parts []Part) (json.RawMessage, error) {
 	if !slices.ContainsFunc(parts, func(p Part) bool { return p.Item != nil || p.Phase != "" }) {
 		return nil, nil
 	}
@@ -111,31 +109,32 @@ type Piece struct {
 // Pieces returns all of an assistant's message, in the order that it was written
 // in if this API wrote it. Blank text is left out.
 func (m Message) Pieces(api string) []Piece {
-	var sealed layout
-	if json.Unmarshal(m.Opaque, &sealed) != nil || sealed.API != api {
-		sealed.Parts = nil
+	var stored layout
+	if json.Unmarshal(m.Opaque, &stored) != nil || stored.API != api {
+		stored.Parts = nil
 	}
 	var pieces []Piece
 	rest, calls := m.Text, m.Calls
-	say := func(length int, phase string) {
-		said := text.Head(rest, length)
-		rest = rest[len(said):]
-		if strings.TrimSpace(said) != "" {
-			pieces = append(pieces, Piece{Text: said, Phase: phase})
+	takeText := func(length int, phase string) {
+		taken := text.Head(rest, length)
+		rest = rest[len(taken):]
+		if strings.TrimSpace(taken) != "" {
+			pieces = append(pieces, Piece{Text: taken, Phase: phase})
 		}
 	}
-	for _, part := range sealed.Parts {
+	for _, part := range stored.Parts {
 		switch {
 		case part.Call && len(calls) > 0:
-			pieces, calls = append(pieces, Piece{Call: &calls[0], Item: part.Item}), calls[1:]
+			pieces = append(pieces, Piece{Call: &calls[0], Item: part.Item})
+			calls = calls[1:]
 		case part.Call:
 		case part.Item != nil:
 			pieces = append(pieces, Piece{Item: part.Item})
 		default:
-			say(part.Text, part.Phase)
+			takeText(part.Text, part.Phase)
 		}
 	}
-	say(len(rest), "")
+	takeText(len(rest), "")
 	for i := range calls {
 		pieces = append(pieces, Piece{Call: &calls[i]})
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,7 +20,7 @@ type Refusal struct {
 	Codes   string // every machine-readable name that it carried
 	Message string
 
-	stated bool // the body was an error in some known form
+	recognized bool // the body was an error in some known form
 }
 
 func (r *Refusal) Error() string {
@@ -27,21 +28,16 @@ func (r *Refusal) Error() string {
 	if r.Status != 0 {
 		status = strings.TrimSpace(fmt.Sprintf("%d %s", r.Status, http.StatusText(r.Status)))
 	}
-	if said := cmp.Or(r.Message, r.Codes); said != "" {
-		return status + ": " + said
+	if message := cmp.Or(r.Message, r.Codes); message != "" {
+		return status + ": " + message
 	}
 	return status
 }
 
 // Mentions reports whether the codes or the message hold any of these lower-case phrases.
 func (r *Refusal) Mentions(phrases ...string) bool {
-	said := strings.ToLower(r.Codes + " " + r.Message)
-	for _, phrase := range phrases {
-		if strings.Contains(said, phrase) {
-			return true
-		}
-	}
-	return false
+	message := strings.ToLower(r.Codes + " " + r.Message)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
 }
 
 // errorBody is the union of the forms that servers give an error. A field of
@@ -70,7 +66,7 @@ func ParseRefusal(content []byte) *Refusal {
 		content = list[0]
 	}
 	refusal.read(content)
-	if plain := strings.TrimSpace(string(content)); !refusal.stated && !strings.HasPrefix(plain, "<") {
+	if plain := strings.TrimSpace(string(content)); !refusal.recognized && !strings.HasPrefix(plain, "<") {
 		refusal.Message = plain
 	}
 	refusal.Message = strings.Join(strings.Fields(text.Clean(refusal.Message)), " ")
@@ -79,7 +75,7 @@ func ParseRefusal(content []byte) *Refusal {
 
 func (r *Refusal) read(content []byte) {
 	if json.Unmarshal(content, &r.Message) == nil {
-		r.stated = r.Message != ""
+		r.recognized = r.Message != ""
 		return
 	}
 	var body errorBody
@@ -89,8 +85,8 @@ func (r *Refusal) read(content []byte) {
 		r.read(body.Error)
 	case Present(body.Detail):
 		r.read(body.Detail)
-		if !r.stated {
-			r.Message, r.stated = string(body.Detail), true
+		if !r.recognized {
+			r.Message, r.recognized = string(body.Detail), true
 		}
 	default:
 		code := strings.Trim(string(body.Code), `"`)
@@ -101,7 +97,7 @@ func (r *Refusal) read(content []byte) {
 		}
 		r.Codes = strings.Join(strings.Fields(strings.Join([]string{body.Type, code, body.Param, body.Details.ErrorCode}, " ")), " ")
 		r.Message = body.Message + " " + body.Metadata.Raw
-		r.stated = body.Message != "" || r.Codes != ""
+		r.recognized = body.Message != "" || r.Codes != ""
 	}
 }
 

@@ -42,10 +42,10 @@ func (s *Server) Address() string {
 	return (&url.URL{Scheme: s.URL.Scheme, Host: s.URL.Host, Path: s.URL.Path}).String()
 }
 
-// The ways in which a stream fails without the server saying so.
+// The ways in which a stream can fail with no error from the server.
 var (
-	ErrSilent   = errors.New("the server went silent")
-	ErrBrokeOff = errors.New("the reply broke off before its end")
+	ErrIdleTimeout = errors.New("the server went silent")
+	ErrTruncated   = errors.New("the reply broke off before its end")
 )
 
 var transport = sync.OnceValue(func() *http.Transport {
@@ -78,8 +78,8 @@ func (s *Server) Call(ctx context.Context, path string, header http.Header, body
 	return s.Do(request)
 }
 
-// Ask makes a [Server.Call] whose answer is one JSON value.
-func (s *Server) Ask(ctx context.Context, path string, header http.Header, body io.Reader, into any) error {
+// CallJSON makes a [Server.Call] whose answer is one JSON value.
+func (s *Server) CallJSON(ctx context.Context, path string, header http.Header, body io.Reader, into any) error {
 	response, err := s.Call(ctx, path, header, body)
 	if err != nil {
 		return err
@@ -97,9 +97,9 @@ func (s *Server) Ask(ctx context.Context, path string, header http.Header, body 
 // is among them: following it could hand the key to another host.
 func (s *Server) Do(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	body := &watched{ctx: ctx, cancel: cancel, idle: s.Idle, timer: time.AfterFunc(s.Idle, func() { cancel(ErrSilent) })}
+	body := &idleBody{ctx: ctx, cancel: cancel, idle: s.Idle, timer: time.AfterFunc(s.Idle, func() { cancel(ErrIdleTimeout) })}
 	request = request.Clone(ctx)
-	measure(request)
+	setBodyLength(request)
 	if user := s.URL.User; user != nil && request.Header.Get("Authorization") == "" {
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
@@ -146,14 +146,14 @@ func ExpectEvents(response *http.Response) error {
 	if first, _ := buffered.Peek(1); !bytes.ContainsAny(first, "{[<") {
 		return nil
 	}
-	if refusal := refusalOf(response, buffered); refusal.stated {
+	if refusal := refusalOf(response, buffered); refusal.recognized {
 		return refusal
 	}
 	return ErrNotAPI
 }
 
-// watched is a response's body that fails once it has been silent for too long.
-type watched struct {
+// idleBody is a response's body that fails once it has been silent for too long.
+type idleBody struct {
 	body   io.ReadCloser
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -162,7 +162,7 @@ type watched struct {
 	ended  bool
 }
 
-func (w *watched) Read(p []byte) (int, error) {
+func (w *idleBody) Read(p []byte) (int, error) {
 	w.timer.Reset(w.idle)
 	n, err := w.body.Read(p)
 	w.ended = err != nil
@@ -172,16 +172,16 @@ func (w *watched) Read(p []byte) (int, error) {
 	return n, w.explain(err)
 }
 
-func (w *watched) explain(err error) error {
-	if err != nil && errors.Is(context.Cause(w.ctx), ErrSilent) {
-		return ErrSilent
+func (w *idleBody) explain(err error) error {
+	if err != nil && errors.Is(context.Cause(w.ctx), ErrIdleTimeout) {
+		return ErrIdleTimeout
 	}
 	return err
 }
 
 // Close reads what follows the closing frame, so that the connection serves the
 // next step. Nobody waits for that: some servers are slow to end a response.
-func (w *watched) Close() error {
+func (w *idleBody) Close() error {
 	if w.ended {
 		w.release()
 		return nil
@@ -194,7 +194,7 @@ func (w *watched) Close() error {
 	return nil
 }
 
-func (w *watched) release() {
+func (w *idleBody) release() {
 	w.timer.Stop()
 	if w.body != nil {
 		_ = w.body.Close()

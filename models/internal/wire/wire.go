@@ -38,7 +38,7 @@ type Traits struct {
 	Budgeted  bool     `json:"budgeted,omitempty"` // it takes a number of tokens to think for, not an effort
 	Price     *Price   `json:"price,omitempty"`
 	Small     bool     `json:"small,omitempty"` // see [models.Info]
-	// Untuned is set if the server would sample as for creative writing, for want of a setting.
+	// Untuned is set if the model has no temperature setting, so the server would use a high default.
 	Untuned bool `json:"untuned,omitempty"`
 }
 
@@ -98,8 +98,8 @@ type Entry struct {
 	Role models.Role
 	// Body is one or more elements of the API's list, with commas between them.
 	Body []byte
-	// Sequel holds elements that must wait until every call has its result.
-	Sequel []byte
+	// Deferred holds elements that must wait until every call has its result.
+	Deferred []byte
 }
 
 // Request is one request, with its history already encoded.
@@ -115,3 +115,24 @@ type Request struct {
 
 // Uses reports whether the request may make use of a feature.
 func (r Request) Uses(feature Features) bool { return !r.Traits.Lacks.Has(feature) }
+
+// Price is in US dollars per million tokens.
+type Price struct {
+	Input      float64 `json:"input"`
+	Output     float64 `json:"output"`
+	CacheRead  float64 `json:"cache_read"`
+	CacheWrite float64 `json:"cache_write"`
+	// Long is the price of a whole request whose input is more than LongAbove tokens.
+	Long      *Price `json:"long,omitempty"`
+	LongAbove int    `json:"long_above,omitempty"`
+}
+
+// Cost is what one request costs, in US dollars.
+func (p *Price) Cost(usage events.Usage) float64 {
+	if p.Long != nil && usage.InputTokens > p.LongAbove {
+		p = p.Long
+	}
+	fresh := max(usage.InputTokens-usage.CacheReadTokens-usage.CacheWriteTokens, 0)
+	return (float64(fresh)*p.Input + float64(usage.OutputTokens)*p.Output +
+		float64(usage.CacheReadTokens)*p.CacheRead + float64(usage.CacheWriteTokens)*p.CacheWrite) / 1e6
+}

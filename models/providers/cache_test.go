@@ -9,9 +9,9 @@ import (
 	"github.com/kamaji/kamaji/models/internal/wire"
 )
 
-func TestAnswersOutlastAProcessForADay(t *testing.T) {
+func TestTraitsAreCachedForADay(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "models.json")
-	first := answers{path: path}
+	first := traitsCache{path: path}
 	first.put("hosted", wire.Traits{Window: 7}, true)
 	first.put("local", wire.Traits{Window: 8}, false)
 	stored, err := os.ReadFile(path)
@@ -30,7 +30,7 @@ func TestAnswersOutlastAProcessForADay(t *testing.T) {
 		if err := os.WriteFile(path, []byte(test.content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		traits, fresh := (&answers{path: path}).get("hosted", true)
+		traits, fresh := (&traitsCache{path: path}).get("hosted", true)
 		if found := traits != nil && traits.Window == 7; found != test.found || fresh != test.fresh {
 			t.Errorf("%s gave %+v, fresh: %v", test.content, traits, fresh)
 		}

@@ -2,6 +2,7 @@ package textcall
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
@@ -15,9 +16,9 @@ const (
 	longestOpening = 64
 )
 
-// Screen stands between a model's stream and the user. It shows reasoning that
-// the server left in <think> tags as reasoning, and holds back what may be a call.
-type Screen struct {
+// Filter processes a model's stream for display. It passes text in <think> tags on as reasoning, and
+// holds back what may be a call.
+type Filter struct {
 	Tools         []events.ToolSchema // with none, nothing is taken for a call
 	AnswersInJSON bool                // as in [models.Request]
 	Stream        func(models.Delta)
@@ -30,7 +31,7 @@ type Screen struct {
 }
 
 // Add takes the next piece of the stream.
-func (s *Screen) Add(delta models.Delta) {
+func (s *Filter) Add(delta models.Delta) {
 	switch {
 	case delta.Reasoning:
 		s.Stream(delta)
@@ -49,7 +50,8 @@ func (s *Screen) Add(delta models.Delta) {
 	end := len(s.pending)
 	for _, tag := range []string{openCall, openFunction} {
 		if at := strings.Index(s.pending, tag); at >= 0 {
-			s.holding, end = true, min(end, at)
+			s.holding = true
+			end = min(end, at)
 		}
 		end = min(end, len(s.pending)-overlap(s.pending, tag))
 	}
@@ -57,7 +59,7 @@ func (s *Screen) Add(delta models.Delta) {
 }
 
 // begin reports whether the prose has begun.
-func (s *Screen) begin() bool {
+func (s *Filter) begin() bool {
 	if rest, found := strings.CutPrefix(strings.TrimLeft(s.pending, " \t\r\n"), openThought); found && !s.thinking {
 		s.pending, s.thinking = rest, true
 	}
@@ -92,12 +94,8 @@ func (s *Screen) begin() bool {
 }
 
 func mayOpen(start string) bool {
-	for _, opener := range []string{openCall, openFunction, fence, "json", `{"name"`} {
-		if strings.HasPrefix(opener, start) {
-			return true
-		}
-	}
-	return false
+	openers := []string{openCall, openFunction, fence, "json", `{"name"`}
+	return slices.ContainsFunc(openers, func(opener string) bool { return strings.HasPrefix(opener, start) })
 }
 
 // overlap is the length of the longest end of text that starts tag.
@@ -110,7 +108,7 @@ func overlap(text, tag string) int {
 	return 0
 }
 
-func (s *Screen) show(length int) {
+func (s *Filter) show(length int) {
 	if length > 0 {
 		s.shown.WriteString(s.pending[:length])
 		s.Stream(models.Delta{Text: s.pending[:length]})
@@ -120,7 +118,7 @@ func (s *Screen) show(length int) {
 
 // Finish sorts the whole reply's text into reasoning, prose and calls, and shows
 // the prose that was held back.
-func (s *Screen) Finish(reply *events.ModelReplied) {
+func (s *Filter) Finish(reply *events.ModelReplied) {
 	if rest, found := strings.CutPrefix(strings.TrimSpace(reply.Text), openThought); found {
 		thought, prose, _ := strings.Cut(rest, closeThought)
 		reply.Reasoning, reply.Text = reply.Reasoning+strings.TrimSpace(thought), strings.TrimSpace(prose)
@@ -139,7 +137,7 @@ func (s *Screen) Finish(reply *events.ModelReplied) {
 	}
 }
 
-func (s *Screen) isJSONAnswer(text string) bool {
+func (s *Filter) isJSONAnswer(text string) bool {
 	bare, tagged := unwrap(strings.TrimSpace(text))
 	calls := wholeCalls(text, s.Tools...)
 	return s.AnswersInJSON && !tagged && json.Valid([]byte(beforeFence(bare))) && (calls == nil || !isTool(calls[0].Name, s.Tools))

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// recent is a map that forgets what has not been used for a while.
-type recent[Value comparable] struct {
+// expiringMap drops entries that have not been used for life.
+type expiringMap[Value comparable] struct {
 	life time.Duration
 
 	mu      sync.Mutex
@@ -20,7 +20,7 @@ type entry[Value any] struct {
 	used  time.Time
 }
 
-func (r *recent[Value]) get(key string) (value Value, found bool) {
+func (r *expiringMap[Value]) get(key string) (value Value, found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if e := r.entries[key]; e != nil {
@@ -30,7 +30,7 @@ func (r *recent[Value]) get(key string) (value Value, found bool) {
 	return value, false
 }
 
-func (r *recent[Value]) put(key string, value Value) {
+func (r *expiringMap[Value]) put(key string, value Value) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
@@ -44,14 +44,14 @@ func (r *recent[Value]) put(key string, value Value) {
 	r.entries[key] = &entry[Value]{value, now}
 }
 
-func (r *recent[Value]) drop(key string) {
+func (r *expiringMap[Value]) drop(key string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.entries, key)
 }
 
 // dropAll forgets every key that has the value.
-func (r *recent[Value]) dropAll(value Value) {
+func (r *expiringMap[Value]) dropAll(value Value) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.entries, func(_ string, e *entry[Value]) bool { return e.value == value })

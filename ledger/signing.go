@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
+	"time"
 
 	"github.com/kamaji/kamaji/events"
 )
@@ -61,14 +63,14 @@ func publicKey(key ed25519.PrivateKey) []byte { return key[ed25519.SeedSize:] }
 
 func fingerprint(public []byte) string { return events.ContentHash(public)[:32] }
 
-// signature vouches for a statement, which starts by saying what kind it is.
+// signature signs a statement, whose first words say what kind it is.
 type signature struct {
 	Key       []byte `json:"key,omitempty"`
 	Signature []byte `json:"signature,omitempty"`
 }
 
-// sign returns no signature if the key cannot be had: recording matters more,
-// and Verify tells.
+// sign returns no signature if the key cannot be loaded. Recording matters more, and Verify reports
+// unsigned sessions.
 func (l *Ledger) sign(statement string) signature {
 	key, err := l.key()
 	if err != nil {
@@ -79,6 +81,63 @@ func (l *Ledger) sign(statement string) signature {
 
 func (s signature) absent() bool { return len(s.Key) == 0 && len(s.Signature) == 0 }
 
-func (s signature) holdsFor(statement string) bool {
+func (s signature) verifies(statement string) bool {
 	return len(s.Key) == ed25519.PublicKeySize && ed25519.Verify(s.Key, []byte(statement), s.Signature)
+}
+
+// signer updates a session's head in the background, shortly after its commits.
+type signer struct {
+	held lockedHead
+	lag  time.Duration
+	sign func(context.Context, mark)
+
+	signing sync.Mutex // keeps heads in order
+
+	mu      sync.Mutex
+	pending mark
+	timer   *time.Timer // set while a head is due
+	begun   bool
+}
+
+// note signs a session's first commit at once, so that none goes without a head for long.
+func (s *signer) note(last mark) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pending = last
+	if s.timer == nil {
+		wait := s.lag
+		if !s.begun {
+			wait = 0
+		}
+		s.timer = time.AfterFunc(wait, s.flush)
+		s.begun = true
+	}
+}
+
+// cancelPending drops the head that is due, and returns it.
+func (s *signer) cancelPending() (due mark) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+	due = s.pending
+	s.pending, s.timer = mark{}, nil
+	return due
+}
+
+func (s *signer) flush() {
+	const timeout = 15 * time.Second // an election, but not a whole outage
+	s.signing.Lock()
+	defer s.signing.Unlock()
+	if due := s.cancelPending(); due.Seq > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
+		defer cancel()
+		s.sign(ctx, due)
+	}
+}
+
+func (s *signer) close() {
+	s.flush()
+	s.held.release()
 }

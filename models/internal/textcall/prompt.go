@@ -11,6 +11,51 @@ import (
 	"github.com/kamaji/kamaji/models"
 )
 
+const instructions = `
+
+# Calling tools
+To call a tool, end your reply with a block like this, on lines of its own:
+<tool_call>
+{"name": "TOOL", "arguments": {"ARGUMENT": "VALUE"}}
+</tool_call>
+Write one block for each call, then stop. The results come in the next message, in <tool_result> blocks; ` +
+	`never write one yourself. A reply with no block is your final answer.
+
+The tools, each with the JSON Schema of its arguments:
+`
+
+// Prompt returns a system prompt that also explains the protocol and lists the tools.
+func Prompt(system string, tools []events.ToolSchema) string {
+	var prompt strings.Builder
+	prompt.WriteString(system + instructions)
+	for _, tool := range tools {
+		fmt.Fprintf(&prompt, "\n%s: %s\n%s\n", tool.Name, tool.Description, []byte(tool.Schema))
+	}
+	return prompt.String()
+}
+
+// Rewrite returns a message with its calls, or its result, written as text.
+func Rewrite(message models.Message) models.Message {
+	if message.Role == models.Tool {
+		status := "ok"
+		if message.Failed {
+			status = "failed"
+		}
+		// What a tool read must not be able to pass for the user's words.
+		output := strings.ReplaceAll(message.Text, closeResult, `<\/tool_result>`)
+		return models.Message{
+			Role: models.User, Images: message.Images,
+			Text: fmt.Sprintf("%s name=%q status=%q>\n%s\n%s", openResult, message.Answers.Name, status, output, closeResult),
+		}
+	}
+	for _, call := range message.Calls {
+		message.Text = strings.TrimLeft(fmt.Sprintf("%s\n%s\n{\"name\": %q, \"arguments\": %s}\n%s",
+			message.Text, openCall, call.Name, []byte(call.Input), closeCall), "\n")
+	}
+	message.Calls = nil
+	return message
+}
+
 // A small model follows examples, not rules, and copies any tag that it is shown.
 // Each of its replies is one bare JSON object, the answer too: left to write prose, it
 // says that the work is done without doing it. The JSON has no spaces, so that a model
@@ -49,8 +94,8 @@ func takeAnswer(reply *events.ModelReplied) {
 	reply.Calls = slices.DeleteFunc(reply.Calls, isAnswer)
 }
 
-// TeachSmall is [Teach] for a small model. It lists only the arguments that a tool needs.
-func TeachSmall(system string, tools []events.ToolSchema) string {
+// SmallPrompt is [Prompt] for a small model. It lists only the arguments that a tool needs.
+func SmallPrompt(system string, tools []events.ToolSchema) string {
 	var prompt strings.Builder
 	prompt.WriteString(system + smallInstructions)
 	for _, tool := range tools {
@@ -82,7 +127,8 @@ func RewriteSmall(message models.Message, task string) models.Message {
 		message.Text, message.Calls = "", []events.Call{models.NewCall("", answerTool.Name, `{"text":`+string(answer)+"}")}
 	}
 	for _, call := range message.Calls {
-		message.Text = strings.TrimLeft(fmt.Sprintf("%s\n{\"name\":%q,\"arguments\":%s}", message.Text, call.Name, []byte(call.Input)), "\n")
+		line := fmt.Sprintf(`{"name":%q,"arguments":%s}`, call.Name, []byte(call.Input))
+		message.Text = strings.TrimLeft(message.Text+"\n"+line, "\n")
 	}
 	message.Calls = nil
 	return message
@@ -97,8 +143,11 @@ type example struct {
 type exampleStep struct{ tool, input, result string }
 
 var examples = []example{{
-	task:   "Delete junk.log.",
-	steps:  []exampleStep{{"file_read", `{"path":"junk.log"}`, "started\nstopped"}, {"shell_execute", `{"command":"rm junk.log"}`, "[no output]"}},
+	task: "Delete junk.log.",
+	steps: []exampleStep{
+		{"file_read", `{"path":"junk.log"}`, "started\nstopped"},
+		{"shell_execute", `{"command":"rm junk.log"}`, "[no output]"},
+	},
 	answer: "I deleted junk.log.",
 }, {
 	task:   "Who wrote the book in book.txt?",
@@ -108,7 +157,8 @@ var examples = []example{{
 	task: "isEmpty in list.js is wrong. Fix it.",
 	steps: []exampleStep{
 		{"file_read", `{"path":"list.js"}`, "function isEmpty(list) {\n  return list.length > 0;\n}"},
-		{"replace_in_file", `{"path":"list.js","old_string":"return list.length > 0;","new_string":"return list.length === 0;"}`, "Made 1 replacement in list.js"},
+		{"replace_in_file", `{"path":"list.js","old_string":"return list.length > 0;","new_string":"return list.length === 0;"}`,
+			"Made 1 replacement in list.js"},
 	},
 	answer: "isEmpty now compares the length with 0.",
 }, {

@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	asideDir = "set-aside"
-	spareDir = "spare"
-	metaFile = "meta.inf"
-	sumFile  = "meta.sum"
+	asideDir  = "set-aside"
+	backupDir = "spare"
+	metaFile  = "meta.inf"
+	sumFile   = "meta.sum"
 )
 
 // block is one of a stream's files of records.
@@ -33,7 +33,7 @@ func (b block) checker() checker {
 func (s Store) blocks(stream string) []block {
 	var blocks []block
 	for _, name := range list(s.blockDir(stream)) {
-		name = strings.TrimSuffix(name, heldSuffix)
+		name = strings.TrimSuffix(name, rescuedSuffix)
 		if strings.HasSuffix(name, blockSuffix) {
 			blocks = append(blocks, block{stream: stream, path: filepath.Join(s.blockDir(stream), name)})
 		}
@@ -41,8 +41,8 @@ func (s Store) blocks(stream string) []block {
 	return slices.Compact(blocks)
 }
 
-// Damaged reads every record, and changes nothing. Beside a running server it
-// may take a write in progress for damage.
+// Damaged checks every record and changes nothing. While a server runs, it may mistake a write in
+// progress for damage.
 func (s Store) Damaged() bool {
 	for _, stream := range s.streams() {
 		for _, b := range s.blocks(stream) {
@@ -55,7 +55,7 @@ func (s Store) Damaged() bool {
 	return false
 }
 
-// SetAside lists the files that hold what was taken out of the store.
+// SetAside lists the files that hold damaged bytes moved out of the store.
 func (s Store) SetAside() []string {
 	files := list(s.path(asideDir))
 	for i, name := range files {
@@ -64,17 +64,17 @@ func (s Store) SetAside() []string {
 	return files
 }
 
-// mend leaves only intact records in the store, and erases those whose parent
-// subject is doomed. Cut short at any point, it loses nothing and can be repeated.
-func (s Store) mend(doomed map[string]bool) error {
+// repair leaves only intact records in the store, and erases those whose parent subject is in erase. If
+// interrupted, it loses nothing and can be repeated.
+func (s Store) repair(erase map[string]bool) error {
 	surviving := map[string]bool{}
 	var blocks []block
 	for _, stream := range s.streams() {
-		if err := s.mendMeta(stream); err != nil {
+		if err := s.repairMeta(stream); err != nil {
 			return err
 		}
-		// The server makes its index again from the blocks. Half-written copies of
-		// blocks go too, because they may hold what is to be erased.
+		// The server rebuilds its index from the blocks. Half-written copies of blocks are removed too,
+		// because they may hold text that must be erased.
 		for _, name := range list(s.blockDir(stream)) {
 			if name == indexFile || strings.HasPrefix(name, ".") || strings.HasSuffix(name, ".tmp") {
 				if err := os.RemoveAll(filepath.Join(s.blockDir(stream), name)); err != nil {
@@ -84,13 +84,13 @@ func (s Store) mend(doomed map[string]bool) error {
 		}
 		blocks = append(blocks, s.blocks(stream)...)
 	}
-	if err := s.mendBlocks(blocks, doomed, surviving); err != nil {
+	if err := s.repairBlocks(blocks, erase, surviving); err != nil {
 		return err
 	}
-	if len(doomed) == 0 {
+	if len(erase) == 0 {
 		return nil
 	}
-	// Damaged bytes stay only if they are plainly one message of something that survives.
+	// Keep damaged bytes only if they are clearly one message of a subject that is not erased.
 	for _, path := range s.SetAside() {
 		content, _ := os.ReadFile(path)
 		if r := frame(content); r == nil || len(r) != len(content) || !surviving[r.parent()] {
@@ -102,13 +102,14 @@ func (s Store) mend(doomed map[string]bool) error {
 	return nil
 }
 
-// mendBlocks comes back to a block that there was no room to copy, since erasing
-// from the others makes room.
-func (s Store) mendBlocks(blocks []block, doomed, surviving map[string]bool) (full error) {
+// repairBlocks retries a block that there was no space to copy, since erasing from the others frees
+// space.
+func (s Store) repairBlocks(blocks []block, erase, surviving map[string]bool) (full error) {
 	var left []block
 	for _, b := range blocks {
-		if err := s.mendBlock(b, doomed, surviving); errors.Is(err, syscall.ENOSPC) {
-			left, full = append(left, b), err
+		if err := s.repairBlock(b, erase, surviving); errors.Is(err, syscall.ENOSPC) {
+			left = append(left, b)
+			full = err
 		} else if err != nil {
 			return err
 		}
@@ -116,26 +117,27 @@ func (s Store) mendBlocks(blocks []block, doomed, surviving map[string]bool) (fu
 	if len(left) == len(blocks) {
 		return full
 	}
-	return s.mendBlocks(left, doomed, surviving)
+	return s.repairBlocks(left, erase, surviving)
 }
 
-func (s Store) mendBlock(b block, doomed, surviving map[string]bool) error {
-	// A server that lost a block to Hold may have begun it anew. If a crash left
-	// both after they were joined, the records that repeat are dropped here.
-	held, heldErr := os.ReadFile(b.path + heldSuffix)
+func (s Store) repairBlock(b block, erase, surviving map[string]bool) error {
+	// The server may have started a new file for a rescued block. If a crash left both files after they
+	// were joined, the duplicate records are dropped here.
+	held, heldErr := os.ReadFile(b.path + rescuedSuffix)
 	content, err := os.ReadFile(b.path)
 	for _, err := range []error{heldErr, err} {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	sums, changed := b.checker(), heldErr == nil
+	sums := b.checker()
+	changed := heldErr == nil
 	if changed {
 		content = append(held, content...)
 	}
 	records, damage := sums.split(content)
-	for _, stretch := range damage {
-		if err := s.putAside(b.stream+"-"+filepath.Base(b.path), stretch); err != nil {
+	for _, damaged := range damage {
+		if err := s.quarantine(b.stream+"-"+filepath.Base(b.path), damaged); err != nil {
 			return err
 		}
 	}
@@ -143,9 +145,10 @@ func (s Store) mendBlock(b block, doomed, surviving map[string]bool) error {
 		records = withoutRepeats(records)
 	}
 	for i, r := range records {
-		if doomed[r.parent()] {
-			records[i], changed = sums.erased(r), true
-		} else if len(doomed) > 0 {
+		if erase[r.parent()] {
+			records[i] = sums.erased(r)
+			changed = true
+		} else if len(erase) > 0 {
 			surviving[r.parent()] = true
 		}
 	}
@@ -155,7 +158,7 @@ func (s Store) mendBlock(b block, doomed, surviving map[string]bool) error {
 	if err := atomicfile.Write(b.path, slices.Concat(records...)); err != nil {
 		return err
 	}
-	return os.RemoveAll(b.path + heldSuffix)
+	return os.RemoveAll(b.path + rescuedSuffix)
 }
 
 func withoutRepeats(records []record) []record {
@@ -168,8 +171,8 @@ func withoutRepeats(records []record) []record {
 	})
 }
 
-// putAside names a file by its content, so that a repeat makes no second one.
-func (s Store) putAside(origin string, content []byte) error {
+// quarantine names a file by its content, so that a repeat makes no second one.
+func (s Store) quarantine(origin string, content []byte) error {
 	sum := sha256.Sum256(content)
 	return atomicfile.Write(s.path(asideDir, fmt.Sprintf("%s-%x", origin, sum[:6])), content)
 }
@@ -186,34 +189,34 @@ func metaSum(stream string, meta []byte) []byte {
 	return hex.AppendEncode(nil, newChecker(stream).sum(meta))
 }
 
-// keepSpare copies a stream's settings once, after their checksum.
-func (s Store) keepSpare(stream string) error {
-	if _, held := s.spare(stream); held {
+// backUpMeta stores a copy of a stream's settings, after their checksum, unless one exists.
+func (s Store) backUpMeta(stream string) error {
+	if _, held := s.backup(stream); held {
 		return nil
 	}
 	meta, intact := s.meta(stream)
 	if !intact {
 		return nil
 	}
-	return atomicfile.WriteCache(s.path(spareDir, stream), append(metaSum(stream, meta), meta...))
+	return atomicfile.WriteCache(s.path(backupDir, stream), append(metaSum(stream, meta), meta...))
 }
 
-func (s Store) spare(stream string) ([]byte, bool) {
-	saved, _ := os.ReadFile(s.path(spareDir, stream))
+func (s Store) backup(stream string) ([]byte, bool) {
+	saved, _ := os.ReadFile(s.path(backupDir, stream))
 	sum, meta := saved[:min(len(saved), 2*checksumSize)], saved[min(len(saved), 2*checksumSize):]
 	return meta, bytes.Equal(sum, metaSum(stream, meta))
 }
 
-func (s Store) mendMeta(stream string) error {
+func (s Store) repairMeta(stream string) error {
 	if _, intact := s.meta(stream); intact {
-		return s.keepSpare(stream)
+		return s.backUpMeta(stream)
 	}
-	spare, held := s.spare(stream)
+	backup, held := s.backup(stream)
 	if !held {
 		return nil
 	}
 	return errors.Join(
-		atomicfile.Write(filepath.Join(s.StreamDir(stream), metaFile), spare),
-		atomicfile.Write(filepath.Join(s.StreamDir(stream), sumFile), metaSum(stream, spare)),
+		atomicfile.Write(filepath.Join(s.StreamDir(stream), metaFile), backup),
+		atomicfile.Write(filepath.Join(s.StreamDir(stream), sumFile), metaSum(stream, backup)),
 	)
 }

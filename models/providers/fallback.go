@@ -16,25 +16,25 @@ const carriedFeatures = wire.Images | wire.PastReasoning
 
 type conversation struct{ model, session string }
 
-// concessions are the features that a server has refused in one conversation.
-// Few servers can say beforehand what they take, and all say so afterwards.
-type concessions struct {
+// unsupported holds the features that a server has rejected in one conversation. Few servers list what
+// they support, but all report what they reject.
+type unsupported struct {
 	always wire.Features
-	// once is left out of the messages up to the event through. One bad image or
-	// stale signature is no reason to do without all that come later.
+	// once is dropped only from the messages up to the event through, so that one bad image or stale
+	// signature does not disable later ones.
 	once    wire.Features
 	through uint64
 }
 
 // at returns what is left out of the message from an event.
-func (c concessions) at(seq uint64) wire.Features {
+func (c unsupported) at(seq uint64) wire.Features {
 	if seq <= c.through {
 		return c.always | c.once
 	}
 	return c.always
 }
 
-func (c concessions) with(feature wire.Features, messages []*models.Message) concessions {
+func (c unsupported) with(feature wire.Features, messages []*models.Message) unsupported {
 	if !carriedFeatures.Has(feature) || c.once.Has(feature) {
 		c.always |= feature
 		return c
@@ -46,10 +46,10 @@ func (c concessions) with(feature wire.Features, messages []*models.Message) con
 	return c
 }
 
-func (s *Set) concessionsOf(talk conversation) concessions {
-	stored, _ := s.conceded.Load(talk)
-	conceded, _ := stored.(concessions)
-	return conceded
+func (s *Set) unsupportedIn(chat conversation) unsupported {
+	stored, _ := s.dropped.Load(chat)
+	dropped, _ := stored.(unsupported)
+	return dropped
 }
 
 // usedBy returns the features that a request could have been refused for.
@@ -61,45 +61,47 @@ func usedBy(sent wire.Request, carried wire.Features) wire.Features {
 	return used
 }
 
-type complaint struct {
+type fallback struct {
 	feature wire.Features
 	outcome string
 	phrases []string
 }
 
-// The narrower complaints come first.
-var complaints = []complaint{
+// The more specific phrases come first.
+var fallbacks = []fallback{
 	{wire.Summaries, "with no summary of the reasoning", []string{"reasoning.summary", "reasoning summar"}},
 	{wire.StreamedUsage, "with estimated token counts", []string{"stream_options", "include_usage"}},
 	{wire.Caching, "without asking for caching", []string{"cache_control", "prompt_cache_key"}},
 	{wire.PastReasoning, "without the earlier reasoning", []string{
-		"signature", "encrypted", "reasoning_content", "reasoning_details", ".reasoning", "'reasoning'", "thinking block", "`thinking`", "block_binding",
+		"signature", "encrypted", "reasoning_content", "reasoning_details", ".reasoning", "'reasoning'", "thinking block",
+		"`thinking`", "block_binding",
 	}},
 	{wire.Effort, "at the model's own effort", []string{
 		"effort", "support thinking", "thinking.type", "adaptive", "budget_tokens", "'reasoning'", "encrypted content is not supported",
 	}},
 	{wire.Tools, "with calls written as text", []string{
-		"support tool", "tool choice requires", "tools param", "support function", "function calling is not", "tools is not supported", "tools are not supported",
+		"support tool", "tool choice requires", "tools param", "support function", "function calling is not",
+		"tools is not supported", "tools are not supported",
 	}},
 	{wire.Images, "without the images", []string{"image", "multimodal", "multi-modal", "media_processing"}},
 }
 
-// fail turns the refusal of a feature into a passing failure, so that the retry
-// without it is on the record and in the user's sight.
-func (m *model) fail(err error, talk conversation, request models.Request, used wire.Features) *models.Failure {
+// fail turns the rejection of a feature into a transient failure, so that the retry without it is
+// recorded and shown to the user.
+func (m *model) fail(err error, chat conversation, request models.Request, used wire.Features) *models.Failure {
 	failure := m.provider.explain(err, m.name)
 	refusal, refused := errors.AsType[*wire.Refusal](err)
 	statuses := []int{0, http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity, http.StatusInternalServerError}
 	if !refused || failure.Kind == events.FailureOverflow || !slices.Contains(statuses, refusal.Status) {
 		return failure
 	}
-	at := slices.IndexFunc(complaints, func(c complaint) bool { return used.Has(c.feature) && refusal.Mentions(c.phrases...) })
+	at := slices.IndexFunc(fallbacks, func(c fallback) bool { return used.Has(c.feature) && refusal.Mentions(c.phrases...) })
 	if at < 0 {
 		return failure
 	}
-	m.set.conceded.Store(talk, m.set.concessionsOf(talk).with(complaints[at].feature, request.Messages))
+	m.set.dropped.Store(chat, m.set.unsupportedIn(chat).with(fallbacks[at].feature, request.Messages))
 	return &models.Failure{
 		Kind:    events.FailurePassing,
-		Message: fmt.Sprintf("%s answered %s; going on %s", m.provider.name, m.provider.quote(refusal), complaints[at].outcome),
+		Message: fmt.Sprintf("%s answered %s; retrying %s", m.provider.name, m.provider.quote(refusal), fallbacks[at].outcome),
 	}
 }
