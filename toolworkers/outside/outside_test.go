@@ -134,6 +134,7 @@ func TestTheWorkerRoleMayServeAndCallATool(t *testing.T) {
 	url := natstest.Server(t, natstest.JetStream+string(roles)+`authorization { users: [
 		{ user: serve, password: secret, permissions: $SERVE }
 		{ user: worker, password: secret, permissions: $WORKER }
+		{ user: watcher, password: secret, permissions: $WATCHER }
 	] }`)
 	r := &rig{Kamaji: kt.NewSite(t).Start(app.Services{})}
 	join := func(role string) *bus.Bus {
