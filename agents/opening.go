@@ -15,7 +15,7 @@ import (
 	"github.com/kamaji/kamaji/ledger"
 )
 
-// turnStart is a turn that is being put together.
+// turnStart holds a turn while it is being prepared.
 type turnStart struct {
 	protocol.TurnRequest
 	team     persona.Set
@@ -51,11 +51,11 @@ func (d *driver) openAnswer(ctx context.Context, start *turnStart) ([]events.Pay
 	}
 	opening := []events.Payload{start.Message}
 	if start.Aside {
-		briefing, err := d.briefAside(ctx, start.About)
+		instructions, err := d.asideInstructions(ctx, start.About)
 		if err != nil {
 			return nil, err
 		}
-		opening = append(opening, briefing)
+		opening = append(opening, instructions)
 	} else {
 		opening = append(opening, d.recall(ctx, protocol.Cue{Workspace: start.standing.Project(), Prompt: typed})...)
 	}
@@ -77,9 +77,9 @@ func withPiped(prompt, piped string) string {
 
 func (d *driver) chooseModel(ctx context.Context, start *turnStart) error {
 	asked := cmp.Or(start.Settings.Model, d.state.Model)
-	own := start.agent.Model != "" && !start.Settings.ModelChosen && start.Goal != events.GoalWorkflow
-	if own {
-		asked, start.turn.TeamModel = start.agent.Model, new(asked)
+	if start.agent.Model != "" && !start.Settings.ModelChosen && start.Goal != events.GoalWorkflow {
+		start.turn.TeamModel = new(asked)
+		asked = start.agent.Model
 	}
 	model, err := d.openModel(ctx, asked)
 	if err != nil {
@@ -87,16 +87,18 @@ func (d *driver) chooseModel(ctx context.Context, start *turnStart) error {
 	}
 	info := model.Info()
 	if start.Settings.Limits.NeedsPrice && !info.Priced {
-		return bus.Invalid("the price of %s is unknown, so a cost limit cannot hold; set it under [prices] in config.toml, or use --max-tokens", info.Name)
+		return bus.Invalid("the price of %s is unknown, so a cost limit cannot hold; "+
+			"set it under [prices] in config.toml, or use --max-tokens", info.Name)
 	}
-	d.model, start.turn.Settings.Model = model, info.Name
+	d.model = model
+	start.turn.Settings.Model = info.Name
 	return nil
 }
 
-func (d *driver) briefAside(ctx context.Context, about string) (events.Payload, error) {
-	briefing := events.AgentNotified{Reason: "aside", Text: "That is a side question. Answer it briefly, and change nothing."}
+func (d *driver) asideInstructions(ctx context.Context, about string) (events.Payload, error) {
+	instructions := events.AgentNotified{Reason: "aside", Text: "That is a side question. Answer it briefly, and change nothing."}
 	if about == "" {
-		return briefing, nil
+		return instructions, nil
 	}
 	var other loop.State
 	err := d.Ledger.Read(ctx, ledger.Session(about), func(commit ledger.Commit) error {
@@ -107,13 +109,13 @@ func (d *driver) briefAside(ctx context.Context, about string) (events.Payload, 
 	})
 	if len(other.History) > 0 {
 		const most = 100_000 // bytes; the window is in tokens, so this is about a third of it at most
-		briefing.Text += " It may be about this conversation of the user's with another agent:\n<conversation>\n" +
+		instructions.Text += " It may be about this conversation of the user's with another agent:\n<conversation>\n" +
 			other.Transcript(min(d.model.Info().Window, most)) + "</conversation>"
 	}
-	return briefing, err
+	return instructions, err
 }
 
-// trialPlan plans a call that is not yet made.
+// trialPlan plans a call without making it.
 func (d *driver) trialPlan(ctx context.Context, start *turnStart, call events.Call) (protocol.Planned, error) {
 	const errorLength = 2000
 	return protocol.PlanCall.Call(ctx, d.Bus, protocol.Job{
@@ -121,7 +123,7 @@ func (d *driver) trialPlan(ctx context.Context, start *turnStart, call events.Ca
 	})
 }
 
-// checkWorkflow refuses, before any step runs, one that never could.
+// checkWorkflow refuses a workflow with an invalid step, before any step runs.
 func (d *driver) checkWorkflow(ctx context.Context, start *turnStart) error {
 	flow := start.Workflow
 	for _, step := range flow.Steps {
@@ -146,20 +148,20 @@ func (d *driver) stepProblem(ctx context.Context, start *turnStart, step events.
 			return err.Error(), nil
 		}
 	}
-	guessed := false
+	usesEarlierOutput := false
 	call, err := loop.StepCall(step, func(reference template.Reference) string {
 		if reference.Step == "" {
 			return start.Workflow.Inputs[reference.Input]
 		}
-		guessed = true
+		usesEarlierOutput = true
 		return "1"
 	})
 	if err != nil {
 		return err.Error(), nil
 	}
 	planned, err := d.trialPlan(ctx, start, call)
-	// Of a step that depends on what earlier ones do, only the names can be judged now.
-	if (guessed || len(step.Needs) > 0) && planned.Tool != "" && !planned.UnknownArgument {
+	// If a step depends on earlier ones, only the names of its tool and arguments can be checked now.
+	if (usesEarlierOutput || len(step.Needs) > 0) && planned.Tool != "" && !planned.UnknownArgument {
 		return "", err
 	}
 	return planned.Invalid, err

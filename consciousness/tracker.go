@@ -4,15 +4,21 @@
 package consciousness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/google/uuid"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/consciousness/internal/mind"
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // Options configure the service.
@@ -45,30 +51,26 @@ func Serve(ctx context.Context, options Options) error {
 	)
 }
 
-// view draws something from the state as it is now.
-func view[View any](ctx context.Context, t *tracker, draw func(*mind.State) View) (drawn View, err error) {
-	err = t.state.Use(ctx, func(state *mind.State) { drawn = draw(state) })
-	return drawn, err
-}
-
-// viewOf is view for all the workspaces of a workspace's repository, or for every one for "".
-func viewOf[View any](ctx context.Context, t *tracker, workspace string, draw func(*mind.State, ...string) View) (drawn View, err error) {
+// view computes something from the current state, for all the workspaces of a workspace's
+// repository, or for every workspace if it is "".
+func view[T any](ctx context.Context, t *tracker, workspace string, compute func(*mind.State, ...string) T) (result T, err error) {
 	workspaces := map[string]bool{workspace: true}
 	if workspace != "" {
 		related, err := t.Ledger.Related(ctx, workspace)
 		if err != nil {
-			return drawn, err
+			return result, err
 		}
 		for _, session := range related {
 			workspaces[session.Workspace] = true
 		}
 	}
-	return view(ctx, t, func(state *mind.State) View { return draw(state, slices.Collect(maps.Keys(workspaces))...) })
+	err = t.state.Use(ctx, func(state *mind.State) { result = compute(state, slices.Collect(maps.Keys(workspaces))...) })
+	return result, err
 }
 
 func lister[Item any](t *tracker, list func(*mind.State, ...string) []Item) func(context.Context, protocol.MindQuery) ([]Item, error) {
 	return func(ctx context.Context, query protocol.MindQuery) ([]Item, error) {
-		items, err := viewOf(ctx, t, query.Workspace, list)
+		items, err := view(ctx, t, query.Workspace, list)
 		return first(items, query.Limit), err
 	}
 }
@@ -80,11 +82,11 @@ func first[Item any](items []Item, limit int) []Item {
 	return items
 }
 
-// status also marks the workspaces whose lessons came unannounced, as by an import.
+// status also sets the flags for lessons that were committed without ExpectLesson, as an import's are.
 func (t *tracker) status(ctx context.Context, query protocol.MindQuery) (protocol.Mind, error) {
-	return viewOf(ctx, t, query.Workspace, func(state *mind.State, workspaces ...string) protocol.Mind {
+	return view(ctx, t, query.Workspace, func(state *mind.State, workspaces ...string) protocol.Mind {
 		marked := map[string]bool{}
-		for session, workspace := range state.Taught() { // each is tried again at the next reading
+		for session, workspace := range state.SessionsWithLessons() { // a failure is retried on the next call
 			if t.Ledger.WasImported(session, 1) {
 				_ = t.Ledger.Flag(ctx, importedFlag)
 			} else if !marked[workspace] {
@@ -98,15 +100,15 @@ func (t *tracker) status(ctx context.Context, query protocol.MindQuery) (protoco
 
 // thoughts reads sessions, newest first, until no other can have a newer thought.
 func (t *tracker) thoughts(ctx context.Context, query protocol.MindQuery) ([]protocol.Thought, error) {
-	thinkers, err := viewOf(ctx, t, query.Workspace, (*mind.State).Thinkers)
+	sources, err := view(ctx, t, query.Workspace, (*mind.State).ThoughtSources)
 	var thoughts []protocol.Thought
-	for _, thinker := range thinkers {
-		if err != nil || query.Limit > 0 && len(thoughts) == query.Limit && thoughts[query.Limit-1].Time.After(thinker.Last) {
+	for _, source := range sources {
+		if err != nil || query.Limit > 0 && len(thoughts) == query.Limit && thoughts[query.Limit-1].Time.After(source.Last) {
 			break
 		}
-		err = t.Ledger.Read(ctx, ledger.Session(thinker.Session).OnDamage(func(ledger.DamageError) {}), func(commit ledger.Commit) error {
+		err = t.Ledger.Read(ctx, ledger.Session(source.Session).OnDamage(func(ledger.DamageError) {}), func(commit ledger.Commit) error {
 			for _, event := range commit.Events {
-				if thought, ok := thinker.Thought(event); ok {
+				if thought, ok := source.Thought(event); ok {
 					thoughts = append(thoughts, thought)
 				}
 			}
@@ -117,4 +119,73 @@ func (t *tracker) thoughts(ctx context.Context, query protocol.MindQuery) ([]pro
 		}
 	}
 	return mind.NewestFirst(thoughts), err
+}
+
+// importedFlag is set once a lesson has come with an import, and so may be for any repository.
+const importedFlag = "imported lessons"
+
+// flagsOf names the flags that are set before a workspace's first lesson is committed. If none
+// is set, a turn starts without reading the ledger.
+func flagsOf(workspace string) []string {
+	place := worktree.PlaceOf(workspace)
+	flags := []string{"lessons in " + workspace}
+	for _, name := range append(place.Commits[max(len(place.Commits)-1, 0):], place.Tree, place.Repository) {
+		if name != "" {
+			flags = append(flags, "lessons in "+name)
+		}
+	}
+	return flags
+}
+
+func (t *tracker) expect(ctx context.Context, workspace string) (_ struct{}, err error) {
+	for _, flag := range flagsOf(workspace) {
+		err = cmp.Or(err, t.Ledger.Flag(ctx, flag))
+	}
+	return struct{}{}, err
+}
+
+func (t *tracker) recall(ctx context.Context, cue protocol.Cue) ([]protocol.Lesson, error) {
+	isSet := func(flag string) bool { return t.Ledger.Flagged(ctx, flag) }
+	if !slices.ContainsFunc(append(flagsOf(cue.Workspace), importedFlag), isSet) {
+		return nil, nil
+	}
+	return view(ctx, t, cue.Workspace, func(state *mind.State, workspaces ...string) []protocol.Lesson {
+		return state.Recall(cue, workspaces...)
+	})
+}
+
+func (t *tracker) deleteLesson(ctx context.Context, name string) (protocol.Lesson, error) {
+	lessons, err := view(ctx, t, "", (*mind.State).Lessons)
+	prefix := strings.ToLower(name)
+	lessons = slices.DeleteFunc(lessons, func(l protocol.Lesson) bool { return name == "" || !strings.HasPrefix(l.ID, prefix) })
+	switch {
+	case err != nil:
+		return protocol.Lesson{}, err
+	case len(lessons) == 0:
+		return protocol.Lesson{}, bus.Invalid("there is no lesson %q; `kamaji consciousness lessons` lists them", name)
+	case len(lessons) > 1:
+		return protocol.Lesson{}, bus.Invalid("%d lessons start with %q; give more of the id", len(lessons), name)
+	}
+	return lessons[0], t.recordDeletion(ctx, lessons[0])
+}
+
+// recordDeletion writes to a new side session. The session that taught the lesson may
+// be running, and adding to it would make it the one that `last` names.
+func (t *tracker) recordDeletion(ctx context.Context, lesson protocol.Lesson) error {
+	session := uuid.NewString()
+	writer, err := t.Ledger.Claim(ctx, session, session, func(ledger.Commit) {})
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+	for _, data := range []events.Payload{
+		events.SessionStarted{Workspace: lesson.Workspace, Kind: events.KindAside}, events.LessonDeleted{Lesson: lesson.ID},
+	} {
+		if _, err := writer.Stage(lesson.Agent, data); err != nil {
+			return err
+		}
+	}
+	_, err = writer.Commit(ctx)
+	protocol.Stir(t.Bus)
+	return err
 }

@@ -12,7 +12,7 @@ func init() {
 }
 
 // PermissionRequested is a question to a person. It is open until the call is
-// decided or finished, or the turn ends or is resumed, which asks it anew.
+// decided or finished, or the turn ends or is resumed, which asks it again.
 type PermissionRequested struct {
 	Call string `json:"call"`
 	Plan
@@ -50,13 +50,13 @@ const (
 	ByProfile Decider = "profile"
 )
 
-// Confinement is what an allowed call is held to while it runs. Patterns are
+// Confinement holds the limits of an allowed call while it runs. Patterns are
 // globs as in a rule: relative to the workspace, or absolute.
 type Confinement struct {
 	Sandbox    bool     `json:"sandbox,omitempty"`    // commands run in the sandbox
 	Unreadable []string `json:"unreadable,omitempty"` // left out of searches, hidden in the sandbox
 	Unwritable []string `json:"unwritable,omitempty"` // read-only in the sandbox
-	// Readable is what rules keep in sight of the home folder and the system's /tmp, which the sandbox hides.
+	// Readable is what allow rules expose of the home folder and the system's /tmp, which the sandbox otherwise hides.
 	Readable []string `json:"readable,omitempty"`
 	// OutputOnly lets a sandboxed command change only the files that git ignores.
 	OutputOnly bool   `json:"output_only,omitempty"`

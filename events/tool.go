@@ -49,7 +49,7 @@ const (
 	ForCheck    Purpose = "check"    // see [TurnStarted]
 	ForChildren Purpose = "children" // collects background children before a turn ends
 	ForStep     Purpose = "step"     // of a workflow
-	ForJobs     Purpose = "jobs"     // waits for commands that outran their calls, or stops them
+	ForJobs     Purpose = "jobs"     // waits for commands that outlasted their calls, or stops them
 
 	ForPrompt        Purpose = "prompt"         // reads the files that the prompt names, as if the model had
 	ForOriginalCheck Purpose = "original_check" // runs a changed check as it was defined before
@@ -82,7 +82,7 @@ type ToolStarted struct {
 // Status tells how a call ended.
 type Status string
 
-// The ends of a call.
+// The statuses.
 const (
 	StatusOK      Status = "ok"
 	StatusError   Status = "error"
@@ -96,7 +96,7 @@ type PipeFailure struct {
 	ExitCode int    `json:"exit_code"`
 }
 
-// JobStatus is how a command stands that went on after its call.
+// JobStatus is the state of a command that kept running after its call.
 type JobStatus struct {
 	ID      string `json:"id"`
 	Running bool   `json:"running,omitempty"`

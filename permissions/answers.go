@@ -13,23 +13,23 @@ import (
 	"github.com/kamaji/kamaji/permissions/rule"
 )
 
-// askerWait is how long an answer waits for its asker. A front end learns of a
-// question from the ledger, and so may be ahead of it.
+// askerWait is how long an answer waits for the asking process to listen. A front end learns of
+// a question from the ledger, and so may answer before that.
 const askerWait = 3 * time.Second
 
-// deliver takes an answer to whichever process has the question. Its address ends in
-// the name of who answers, to which a NATS server can hold each user.
+// deliver takes an answer to whichever process has the question. Its address ends in the
+// answering user's name, so that a NATS server can restrict each user to their own.
 var deliver = bus.Endpoint[protocol.Answer, granted]{Subject: "answer", Once: true}
 
-// nobody stands for the one user of an embedded bus.
-const nobody = "_"
+// localUser stands for the one user of an embedded bus.
+const localUser = "_"
 
 func questionAddress(call protocol.CallRef, user string) string {
 	return "question." + bus.Token(call.Session+" "+call.Call) + "." + user
 }
 
 func userOf(address string) string {
-	return strings.TrimPrefix(address[strings.LastIndexByte(address, '.')+1:], nobody)
+	return strings.TrimPrefix(address[strings.LastIndexByte(address, '.')+1:], localUser)
 }
 
 // granted is what an answer has allowed for the session.
@@ -40,9 +40,10 @@ type granted struct {
 
 func checkAnswer(answer protocol.Answer) error {
 	if !slices.Contains([]events.Decision{events.Allow, events.AllowSession, events.Deny}, answer.Decision) {
-		return bus.Invalid("%q is no answer; give allow, allow_session or deny", answer.Decision)
+		return bus.Invalid("%q is not an answer; give allow, allow_session or deny", answer.Decision)
 	}
-	if answer.Always != "" && (answer.Decision != events.AllowSession || answer.Always != protocol.ForWorkspace && answer.Always != protocol.ForUser) {
+	knownPlace := answer.Always == protocol.ForWorkspace || answer.Always == protocol.ForUser
+	if answer.Always != "" && (answer.Decision != events.AllowSession || !knownPlace) {
 		return bus.Invalid("rules are stored for the workspace or the user, and only with allow_session")
 	}
 	return nil
@@ -53,7 +54,7 @@ func (s *service) answer(ctx context.Context, answer protocol.Answer) (none stru
 	if err := checkAnswer(answer); err != nil {
 		return none, err
 	}
-	user := nobody
+	user := localUser
 	if s.Bus.External() {
 		user = s.Bus.User()
 	}
@@ -65,7 +66,8 @@ func (s *service) answer(ctx context.Context, answer protocol.Answer) (none stru
 		case !errors.Is(err, bus.ErrGone):
 			return none, err
 		case time.Now().After(deadline):
-			return none, errors.New("no process is waiting for this answer: it has been given, or the session was interrupted and will ask again when it is resumed")
+			return none, errors.New("no process is waiting for this answer: it has been given, " +
+				"or the session was interrupted and will ask again when it is resumed")
 		}
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// grants holds what has been granted to each tree while it had a question open,
-// which that question's standing does not show.
+// grants holds what was granted to each tree of sessions while it had a question open.
+// That question's own request does not include it.
 type grants struct {
 	mu    sync.Mutex
 	trees map[string]*treeGrants
@@ -19,12 +19,9 @@ type treeGrants struct {
 }
 
 // watch keeps a tree's grants until the function that it returns is called.
-func (g *grants) watch(root string) (leave func()) {
+func (g *grants) watch(root string) (unwatch func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.trees == nil {
-		g.trees = map[string]*treeGrants{}
-	}
 	if g.trees[root] == nil {
 		g.trees[root] = &treeGrants{more: make(chan struct{})}
 	}
@@ -46,7 +43,8 @@ func (g *grants) add(root string, rules []string) {
 	defer g.mu.Unlock()
 	tree := g.trees[root]
 	close(tree.more)
-	tree.rules, tree.more = append(tree.rules, rules...), make(chan struct{})
+	tree.rules = append(tree.rules, rules...)
+	tree.more = make(chan struct{})
 }
 
 func (g *grants) of(root string) (rules []string, more <-chan struct{}) {

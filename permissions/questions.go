@@ -2,7 +2,6 @@ package permissions
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -16,18 +15,18 @@ import (
 const (
 	// rulesPoll is how soon an open question learns of a rule that another process stored.
 	rulesPoll = 250 * time.Millisecond
-	// linger is how long an answered question takes late answers, and drops them.
-	linger = 10 * time.Second
+	// lateAnswerWindow is how long an answered question still accepts answers, and ignores them.
+	lateAnswerWindow = 10 * time.Second
 )
 
-// delivery is an answer, and where to tell how it was taken.
+// delivery is an answer, with a channel for its result.
 type delivery struct {
 	protocol.Answer
-	user  string
-	taken chan taking
+	user   string
+	result chan deliveryResult
 }
 
-type taking struct {
+type deliveryResult struct {
 	granted
 	err error
 }
@@ -36,40 +35,42 @@ func (s *service) ask(ctx context.Context, request protocol.AskRequest) (resolut
 	if !s.Attended || request.Unattended {
 		return protocol.Resolution{Decision: events.Deny, By: events.ByProfile, Text: "no person is attached"}, nil
 	}
-	answers, settled, leave := make(chan delivery), make(chan struct{}), s.grants.watch(request.Root)
+	answers, answered := make(chan delivery), make(chan struct{})
+	unwatch := s.grants.watch(request.Root)
 	listening, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
-		close(settled)
-		// One that was withdrawn may be asked again, and must leave the answer to that.
+		close(answered)
+		// A withdrawn question may be asked again, and must not swallow the answer to the new one.
 		if resolution.Decision == "" {
 			stop()
 		}
-		time.AfterFunc(linger, func() {
+		time.AfterFunc(lateAnswerWindow, func() {
 			stop()
-			leave()
+			unwatch()
 		})
 	}()
-	if earlier, asked := s.listeners.Swap(request.CallRef, &stop); asked {
+	earlier, asked := s.listeners.Swap(request.CallRef, &stop)
+	if asked {
 		(*earlier.(*context.CancelFunc))()
 	}
 	context.AfterFunc(listening, func() { s.listeners.CompareAndDelete(request.CallRef, &stop) })
-	if err := s.listen(listening, request.CallRef, answers, settled); err != nil {
+	if err := s.listen(listening, request.CallRef, answers, answered); err != nil {
 		return resolution, err
 	}
 	return s.await(ctx, request, answers), nil
 }
 
-func (s *service) listen(ctx context.Context, call protocol.CallRef, answers chan<- delivery, settled <-chan struct{}) error {
+func (s *service) listen(ctx context.Context, call protocol.CallRef, answers chan<- delivery, answered <-chan struct{}) error {
 	return deliver.ServeAt(ctx, s.Bus, questionAddress(call, "*"), func(ctx context.Context, answer protocol.Answer) (granted, error) {
 		if err := checkAnswer(answer); err != nil {
 			return granted{}, err
 		}
-		given := delivery{Answer: answer, user: userOf(bus.Address(ctx)), taken: make(chan taking, 1)}
+		given := delivery{Answer: answer, user: userOf(bus.Address(ctx)), result: make(chan deliveryResult, 1)}
 		select {
 		case answers <- given:
-			taken := <-given.taken
-			return taken.granted, taken.err
-		case <-settled:
+			result := <-given.result
+			return result.granted, result.err
+		case <-answered:
 			return granted{}, nil // another answer came first
 		}
 	})
@@ -80,7 +81,8 @@ func (s *service) await(ctx context.Context, request protocol.AskRequest, answer
 	defer poll.Stop()
 	for known := ""; ; {
 		rules, more := s.grants.of(request.Root)
-		if resolution, settled := s.reconsider(ctx, request, rules, &known); settled {
+		resolution, decided := s.rejudge(ctx, request, rules, &known)
+		if decided {
 			return resolution
 		}
 		select {
@@ -89,18 +91,18 @@ func (s *service) await(ctx context.Context, request protocol.AskRequest, answer
 		case <-more:
 		case <-poll.C:
 		case given := <-answers:
-			resolution, taken := s.resolve(request, given)
-			given.taken <- taken
-			if taken.err == nil { // or else it stays open for another answer
+			resolution, result := s.resolve(request, given)
+			given.result <- result
+			if result.err == nil { // or else it stays open for another answer
 				return resolution
 			}
 		}
 	}
 }
 
-// reconsider settles an open question that a rule has come to cover. known holds
+// rejudge decides an open question that a new rule covers. known holds
 // the rules that it was last judged by.
-func (s *service) reconsider(ctx context.Context, request protocol.AskRequest, grants []string, known *string) (protocol.Resolution, bool) {
+func (s *service) rejudge(ctx context.Context, request protocol.AskRequest, grants []string, known *string) (protocol.Resolution, bool) {
 	if request.Case == nil {
 		return protocol.Resolution{}, false
 	}
@@ -110,32 +112,34 @@ func (s *service) reconsider(ctx context.Context, request protocol.AskRequest, g
 	if err != nil || rules == *known { // a file that is being edited may be broken for a moment
 		return protocol.Resolution{}, false
 	}
-	*known, c.Standing.Grants = rules, slices.Concat(c.Standing.Grants, grants)
+	*known = rules
+	c.Standing.Grants = slices.Concat(c.Standing.Grants, grants)
 	now, err := s.explain(ctx, c)
 	resolution := protocol.Resolution{Decision: events.Allow, By: now.By, Rule: now.Rule}
 	if now.Ruling == protocol.RulingDeny {
-		resolution.Decision, resolution.Text = events.Deny, now.Reason
+		resolution.Decision = events.Deny
+		resolution.Text = now.Reason
 	}
 	return resolution, err == nil && now.By == events.ByRule && now.Ruling != protocol.RulingAsk
 }
 
-func (s *service) resolve(request protocol.AskRequest, answer delivery) (protocol.Resolution, taking) {
+func (s *service) resolve(request protocol.AskRequest, answer delivery) (protocol.Resolution, deliveryResult) {
 	resolution := protocol.Resolution{Decision: answer.Decision, By: events.ByUser, User: answer.user, Text: answer.Text}
 	if answer.Decision != events.AllowSession || request.Case == nil {
-		return resolution, taking{}
+		return resolution, deliveryResult{}
 	}
 	rules := granted{Project: request.Case.Standing.Project(), Scope: request.Scope}
-	// On a cluster, lasting rules belong with whoever answers, who stores them.
+	// On a cluster, the process of the person who answers stores the rules.
 	if answer.Always == "" || s.Bus.External() {
 		resolution.Grants = request.Scope
 		s.grants.add(request.Root, request.Scope)
-		return resolution, taking{granted: rules}
+		return resolution, deliveryResult{granted: rules}
 	}
 	if err := s.store(rules, answer.Always); err != nil {
-		return resolution, taking{err: errors.Join(errors.New("the call is not allowed yet, for its rules were not stored"), err)}
+		return resolution, deliveryResult{err: fmt.Errorf("the call is not allowed yet, because its rules were not stored: %w", err)}
 	}
 	// Only the file holds them, so that revoking them takes effect in this session too.
 	resolution.Rule = "stored for the " + string(answer.Always)
 	s.grants.add(request.Root, nil)
-	return resolution, taking{}
+	return resolution, deliveryResult{}
 }

@@ -1,4 +1,4 @@
-// Package permissions judges tool calls, and puts to a person those that the
+// Package permissions judges tool calls, and asks a person about those that the
 // policy cannot decide.
 package permissions
 
@@ -20,7 +20,7 @@ type Options struct {
 	Bus *bus.Bus
 	// Attended is set when a person can answer. Without one, a question is a denial.
 	Attended bool
-	// ConfigDir holds the lasting rules. It and StateDir are closed to agents.
+	// ConfigDir holds the stored rules. It and StateDir are closed to agents.
 	ConfigDir, StateDir string
 	// Home is the user's home folder.
 	Home string
@@ -36,15 +36,15 @@ type Options struct {
 
 type service struct {
 	Options
-	folders   func() folders
-	grants    grants
-	finders   finders
-	listeners sync.Map // the *context.CancelFunc of each question's, by protocol.CallRef
+	folders     func() folders
+	grants      grants
+	linkFinders linkFinders
+	listeners   sync.Map // protocol.CallRef to the *context.CancelFunc that stops its question's listener
 }
 
 // Serve judges and asks until ctx ends.
 func Serve(ctx context.Context, options Options) error {
-	s := &service{Options: options, folders: resolveOnce(options)}
+	s := &service{Options: options, folders: resolveOnce(options), grants: grants{trees: map[string]*treeGrants{}}}
 	if s.Ceiling != nil {
 		if err := policy.Check(protocol.Standing{Rights: s.Ceiling.Rights}); err != nil {
 			return bus.InvalidError{Err: err}
@@ -63,14 +63,14 @@ func Serve(ctx context.Context, options Options) error {
 
 func (s *service) check(ctx context.Context, standing protocol.Standing) (struct{}, error) {
 	world, err := s.world(ctx, standing)
-	if err = errors.Join(policy.Check(standing), err); err != nil {
+	if err := errors.Join(policy.Check(standing), err); err != nil {
 		return struct{}{}, bus.InvalidError{Err: err}
 	}
-	return struct{}{}, s.checkToolRules(ctx, standing, world.Lasting)
+	return struct{}{}, s.checkToolRules(ctx, standing, world.Stored)
 }
 
 func (s *service) explain(ctx context.Context, c protocol.Case) (explanation protocol.Explanation, _ error) {
-	// The command line is a model's, and the parser another's.
+	// A third-party parser reads a command line that a model wrote, so a panic must only deny the call.
 	defer func() {
 		if fault := recover(); fault != nil {
 			explanation = policy.Refusal(fmt.Errorf("judging it met a bug in Kamaji (%v); write the call in a simpler way", fault))
@@ -81,18 +81,19 @@ func (s *service) explain(ctx context.Context, c protocol.Case) (explanation pro
 		return policy.Refusal(err), nil
 	}
 	if s.Elsewhere == nil {
-		c.Standing = s.bounded(c.Standing, nil)
+		c.Standing = s.withCeiling(c.Standing, nil)
 		return policy.JudgeWithin(c, world), nil
 	}
-	c.Standing = s.bounded(c.Standing, world.Lasting)
+	c.Standing = s.withCeiling(c.Standing, world.Stored)
 	return s.Elsewhere(ctx, c)
 }
 
-// bounded adds the process's ceiling, and to that the lasting rules that would not
-// be at hand where the call is judged.
-func (s *service) bounded(standing protocol.Standing, lasting []rule.Entry) protocol.Standing {
+// withCeiling adds the process's ceiling, extended by the stored rules that are not
+// available on the machine where the call is judged.
+func (s *service) withCeiling(standing protocol.Standing, stored []rule.Entry) protocol.Standing {
 	if s.Ceiling != nil {
-		standing.Ceilings = append(slices.Clip(standing.Ceilings), protocol.Ceiling{Of: s.Ceiling.Of, Rights: rule.Extend(s.Ceiling.Rights, lasting)})
+		ceiling := protocol.Ceiling{Of: s.Ceiling.Of, Rights: rule.Extend(s.Ceiling.Rights, stored)}
+		standing.Ceilings = append(slices.Clip(standing.Ceilings), ceiling)
 	}
 	return standing
 }
@@ -113,20 +114,17 @@ func (s *service) judge(ctx context.Context, c protocol.Case) (protocol.Verdict,
 			profiles = []string{policy.Dev}
 		}
 	}
-	return protocol.Verdict{
-		Ruling: protocol.RulingDeny, By: verdict.By, Rule: verdict.Rule,
-		Reason: fmt.Sprintf("it needs approval (%s), and %s. %s", verdict.Reason, unattended, policy.Remedy(verdict.Scope, profiles...)),
-	}, nil
+	remedy := policy.Remedy(verdict.Scope, profiles...)
+	reason := fmt.Sprintf("it needs approval (%s), and no person is attached to give it. %s", verdict.Reason, remedy)
+	return protocol.Verdict{Ruling: protocol.RulingDeny, By: verdict.By, Rule: verdict.Rule, Reason: reason}, nil
 }
-
-const unattended = "no person is attached to give it"
 
 func (s *service) hidden(ctx context.Context, standing protocol.Standing) (protocol.Hidden, error) {
 	world, err := s.world(ctx, standing)
 	if err != nil {
 		return protocol.Hidden{}, bus.InvalidError{Err: err}
 	}
-	return policy.Hidden(s.bounded(standing, nil), world)
+	return policy.Hidden(s.withCeiling(standing, nil), world)
 }
 
 func (s *service) usable(ctx context.Context, request protocol.UsableRequest) ([]bool, error) {
@@ -134,6 +132,30 @@ func (s *service) usable(ctx context.Context, request protocol.UsableRequest) ([
 	if err != nil {
 		return nil, bus.InvalidError{Err: err}
 	}
-	request.Standing = s.bounded(request.Standing, nil)
+	request.Standing = s.withCeiling(request.Standing, nil)
 	return policy.UsableWithin(request, world)
+}
+
+// checkToolRules refuses a deny rule that names no tool, since what it was meant to
+// deny would be allowed.
+func (s *service) checkToolRules(ctx context.Context, standing protocol.Standing, stored []rule.Entry) error {
+	entries, _ := rule.ParseAll(rule.Deny, policy.FromSettings, standing.Rights.Deny) // the policy reports those that are malformed
+	entries = slices.DeleteFunc(append(entries, stored...), func(e rule.Entry) bool { return e.Action != rule.Deny || e.Rule.Kind != rule.Tool })
+	if len(entries) == 0 {
+		return nil
+	}
+	query := protocol.ToolQuery{Workspace: standing.Project()}
+	for _, entry := range entries {
+		query.Names = append(query.Names, entry.Rule.String())
+	}
+	problems, err := protocol.CheckToolNames.Call(ctx, s.Bus, query)
+	if errors.Is(err, bus.ErrGone) {
+		return nil // with no workers, no tool can run
+	}
+	for i, problem := range problems {
+		if problem != "" {
+			err = errors.Join(err, bus.InvalidError{Err: fmt.Errorf("%s: the deny rule %s", entries[i].Source, problem)})
+		}
+	}
+	return err
 }

@@ -52,15 +52,15 @@ func resolveOnce(options Options) func() folders {
 	})
 }
 
-// world reads the lasting rules anew for each call, so that one added or revoked
-// in any process holds at once.
+// world reads the stored rules again for each call, so that one added or revoked
+// in any process applies at once.
 func (s *service) world(ctx context.Context, standing protocol.Standing) (policy.World, error) {
-	lasting, err := rule.Lasting(s.ConfigDir, standing.Project())
+	stored, err := rule.Lasting(s.ConfigDir, standing.Project())
 	overrides := map[string][]gitconfig.Override{}
-	repository := sync.OnceValue(func() gitrepo.Repository { return gitrepo.Find(standing.Workspace, s.folders().home) })
 	return policy.World{
-		Repository: repository, GitControls: func(top string) []string { return gitrepo.ControlsOf(top, s.getenv).All() },
-		Temporary: sandbox.TemporaryFolder(s.StateDir, standing.Root),
+		Repository:  sync.OnceValue(func() gitrepo.Repository { return gitrepo.Find(standing.Workspace, s.folders().home) }),
+		GitControls: func(top string) []string { return gitrepo.ControlsOf(top, s.getenv).All() },
+		Temporary:   sandbox.TemporaryFolder(s.StateDir, standing.Root),
 		GitOverrides: func(folder string) []gitconfig.Override {
 			if _, known := overrides[folder]; !known {
 				overrides[folder] = gitconfig.Find(ctx, folder)
@@ -68,8 +68,8 @@ func (s *service) world(ctx context.Context, standing protocol.Standing) (policy
 			return overrides[folder]
 		},
 		Disk:      disk.View{Root: os.DirFS("/"), Workspace: standing.Workspace, Home: s.folders().home, Git: disk.RunGit(ctx)},
-		FindLinks: s.finders.find,
-		Lasting:   lasting, Private: s.folders().private, CanSandbox: func() bool { return s.CanSandbox != nil && s.CanSandbox() },
+		FindLinks: s.linkFinders.find,
+		Stored:    stored, Private: s.folders().private, CanSandbox: func() bool { return s.CanSandbox != nil && s.CanSandbox() },
 	}, err
 }
 
@@ -80,21 +80,21 @@ func (s *service) getenv(name string) string {
 	return os.Getenv(name)
 }
 
-// maxFinders bounds the searches that are remembered, since each copy of a workspace has its own.
-const maxFinders = 32
+// maxLinkFinders bounds the searches that are remembered, since each copy of a workspace has its own.
+const maxLinkFinders = 32
 
-// finders keeps what is known of each workspace's folders from one call to the next.
-type finders struct {
+// linkFinders caches each workspace's search for links from one call to the next.
+type linkFinders struct {
 	mu       sync.Mutex
 	bySearch map[string]*filelinks.Finder
 }
 
-func (f *finders) find(search filelinks.Search) filelinks.Found {
+func (f *linkFinders) find(search filelinks.Search) filelinks.Found {
 	key := strings.Join(append([]string{search.Workspace, search.Repository}, search.Inside...), "\x00")
 	f.mu.Lock()
 	finder := f.bySearch[key]
 	if finder == nil {
-		if f.bySearch == nil || len(f.bySearch) == maxFinders {
+		if f.bySearch == nil || len(f.bySearch) == maxLinkFinders {
 			f.bySearch = map[string]*filelinks.Finder{}
 		}
 		finder = filelinks.NewFinder(search)

@@ -15,7 +15,7 @@ import (
 	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
-// hidden returns what an agent may not read unasked. If that cannot be known, it is everything.
+// hidden returns the files that an agent may not read without asking. On an error it hides everything.
 func (s *service) hidden(ctx context.Context, standing protocol.Standing) protocol.Hidden {
 	hidden, err := protocol.ListHidden.Call(ctx, s.Bus, standing)
 	if err != nil {
@@ -24,9 +24,9 @@ func (s *service) hidden(ctx context.Context, standing protocol.Standing) protoc
 	return hidden
 }
 
-// unrecordable returns the patterns of the files whose content a call must not bring
+// hiddenFromHistory returns the patterns of the files whose content a call must not bring
 // into the ledger. Permission to write a file is not permission to read it.
-func (s *service) unrecordable(ctx context.Context, job protocol.Job, approved events.Effects) []string {
+func (s *service) hiddenFromHistory(ctx context.Context, job protocol.Job, approved events.Effects) []string {
 	patterns := s.hidden(ctx, job.Standing).Inside
 	for _, file := range approved.Reads {
 		if len(patterns) > 0 && slices.Contains(approved.Writes, file) {
@@ -49,7 +49,7 @@ func (s *service) questionDiff(ctx context.Context, job protocol.Job, effects ev
 	if at < 0 {
 		return preview.Diff
 	}
-	return fmt.Sprintf("%s is protected, so its content is not shown. The call gives:\n%s", paths.Show(existing[at]), listArguments(job.Call.Input))
+	return paths.Show(existing[at]) + " is protected, so its content is not shown. The call gives:\n" + listArguments(job.Call.Input)
 }
 
 func listArguments(input json.RawMessage) string {
@@ -60,7 +60,7 @@ func listArguments(input json.RawMessage) string {
 	var listed strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
 		value := string(arguments[name])
-		_ = json.Unmarshal(arguments[name], &value) // what is no string stays JSON
+		_ = json.Unmarshal(arguments[name], &value) // a value that is not a string stays JSON
 		fmt.Fprintf(&listed, "%s: %s\n", name, strings.ReplaceAll(strings.TrimSuffix(value, "\n"), "\n", "\n  "))
 	}
 	return listed.String()

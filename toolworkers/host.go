@@ -2,6 +2,7 @@ package toolworkers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,36 +10,33 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
-	"github.com/kamaji/kamaji/toolworkers/tool"
+	"github.com/kamaji/kamaji/workspace/sandbox/proxy"
 )
 
 // host implements [tool.Host] for one call.
 type host struct {
 	*service
 	job  protocol.Job
-	tool *tool.Tool
+	tool string
 }
 
 func (h host) Permits(ctx context.Context, effects events.Effects, grants ...string) bool {
 	h.job.Standing.Grants = slices.Concat(h.job.Standing.Grants, grants)
-	verdict, err := protocol.Judge.Call(ctx, h.Bus, protocol.Case{Standing: h.job.Standing, Tool: h.tool.Name, Aliases: h.tool.Aliases, Effects: effects})
+	verdict, err := protocol.Judge.Call(ctx, h.Bus, h.caseOf(h.job, h.tool, effects))
 	return err == nil && verdict.Ruling == protocol.RulingAllow
 }
 
 func (h host) Hidden(ctx context.Context) protocol.Hidden { return h.hidden(ctx, h.job.Standing) }
 
 func (h host) Denies(ctx context.Context, past events.PermissionDecided) bool {
-	c := protocol.Case{Standing: h.job.Standing, Tool: past.Tool, Effects: past.Effects}
-	if t, err := h.registry.find(past.Tool); err == nil {
-		c.Aliases = t.Aliases
-	}
+	c := h.caseOf(h.job, past.Tool, past.Effects)
 	c.Effects.Writes = nil // nothing is written again
 	c.Standing.Rights.Profile = "ask"
 	now, err := protocol.Explain.Call(ctx, h.Bus, c)
 	if err != nil || now.Ruling == protocol.RulingDeny && now.By == events.ByRule {
 		return true
 	}
-	// Unless a command provably reads only what it names, a file that was in its sight may be in its output.
+	// Unless a command provably reads only what it names, its output may hold any file that was not hidden from it.
 	provable := now.Ruling == protocol.RulingAllow && now.By == events.ByProfile && !now.Confinement.Sandbox
 	return past.Effects.Command != "" && !provable && slices.ContainsFunc(h.Hidden(ctx).Denied, func(pattern string) bool {
 		return !past.Confinement.Sandbox || !slices.Contains(past.Confinement.Unreadable, pattern)
@@ -56,7 +54,8 @@ func (h host) Discover(ctx context.Context) []string {
 // FullOutput looks only in the caller's own tree, whose rights produced the
 // output. A person may page through any.
 func (h host) FullOutput(ctx context.Context, id string) (string, error) {
-	scope, hash := ledger.Tree(h.job.Root), ""
+	var hash string
+	scope := ledger.Tree(h.job.Root)
 	if h.job.ForPerson {
 		scope = ledger.All()
 	}
@@ -77,4 +76,23 @@ func (h host) FullOutput(ctx context.Context, id string) (string, error) {
 	}
 	body, err := h.Ledger.Blob(ctx, hash)
 	return string(body), err
+}
+
+// gate asks the session about each host that a call's commands connect to, since only the
+// session can record the decision in the ledger.
+func (s *service) gate(job protocol.Job, started events.ToolStarted) proxy.Gate {
+	return func(ctx context.Context, target proxy.Target) error {
+		request := protocol.HostRequest{
+			Call: job.Call.ID, Tool: started.Tool, Title: started.Title, Host: target.Host,
+			Connection: protocol.Connection{Private: target.Private, Name: target.Name},
+		}
+		decided, err := protocol.ReachHost.CallAt(ctx, s.Bus, protocol.HostsAddress(job.Session), request)
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s was not reached, since the command's turn is over and nobody could decide", target.Host)
+		case decided.Decision == events.Deny:
+			return errors.New(target.Host + " was not reached: " + decided.Reason)
+		}
+		return nil
+	}
 }

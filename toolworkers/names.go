@@ -1,10 +1,16 @@
 package toolworkers
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/permissions/rule"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -19,7 +25,8 @@ var otherNames = [][2]string{
 	{"glob", "find find_files file_search"},
 	{"list_files", "ls list_directory"},
 	{"ls_tree", "list list_dir"},
-	{"shell_execute", "shell shell_command run_shell_command exec_command execute_command execute_bash run_command run_terminal_cmd local_shell container.exec"},
+	{"shell_execute", `shell shell_command run_shell_command exec_command execute_command execute_bash run_command
+		run_terminal_cmd local_shell container.exec`},
 	{"plan", "todo_write write_todos update_plan"},
 	{"task", "agent"},
 	{"question", "ask_user ask_user_question"},
@@ -54,9 +61,9 @@ func (r registry) byOtherName(name string) *tool.Tool {
 	return nil
 }
 
-// countedFromOne restates the offset of a model's call of read that has another agent's
-// name for the path. Those agents count it from 1, and read so, no line is missed.
-func countedFromOne(setting *tool.Call, t *tool.Tool, input json.RawMessage) json.RawMessage {
+// zeroBasedOffset converts the offset when a model calls read with another agent's name for
+// the path. Those agents count lines from 1; if the guess is wrong, one extra line is shown.
+func zeroBasedOffset(setting *tool.Call, t *tool.Tool, input json.RawMessage) json.RawMessage {
 	if t.Name != "read" || setting.Scripted {
 		return input
 	}
@@ -67,4 +74,51 @@ func countedFromOne(setting *tool.Call, t *tool.Tool, input json.RawMessage) jso
 	}
 	arguments.Set("offset", offset-1)
 	return arguments.JSON()
+}
+
+const seeTools = "; `kamaji tools` lists them"
+
+func (s *service) checkNames(_ context.Context, query protocol.ToolQuery) ([]string, error) {
+	problems := make([]string, len(query.Names))
+	for i, name := range query.Names {
+		if r, err := rule.Parse(name); err == nil {
+			problems[i] = s.registry.ruleProblem(r)
+		} else if !protocol.IsExternal(name) && s.registry.lookUp(name) == nil && s.registry.byOtherName(name) == nil {
+			problems[i] = fmt.Sprintf("there is no tool %q%s%s", text.OneLine(name, maxName), s.registry.suggest(name), seeTools)
+		}
+	}
+	return problems, nil
+}
+
+// ruleProblem tells why a tool rule covers nothing. The tools of another program are not
+// known until it runs.
+func (r registry) ruleProblem(ruled rule.Rule) string {
+	start, _, wild := strings.Cut(ruled.Pattern, "*")
+	if ruled.Kind != rule.Tool || protocol.IsExternal(start) || r.byName[ruled.Pattern] != nil {
+		return ""
+	}
+	names := namesOf(slices.Concat(r.tools, r.sourceTools())...)
+	meant := r.byOtherName(ruled.Pattern)
+	switch {
+	case ruled.CoversTool(names...):
+		return ""
+	case !wild && meant != nil:
+		return fmt.Sprintf("%s covers no tool; write tool(%s)", ruled, meant.Name)
+	case !wild:
+		return fmt.Sprintf("%s covers no tool%s%s. For one that only some workspaces have, write tool(%s*)",
+			ruled, r.suggest(start), seeTools, start)
+	}
+	// A pattern may be for tools that are not here, unless it is one typo away from those that are.
+	const shortest = 4
+	for _, name := range append(names, protocol.ExternalPrefix, protocol.WorkerPrefix) {
+		for length := len(start) - 1; len(start) >= shortest && length <= min(len(start)+1, len(name)); length++ {
+			if !strings.HasPrefix(name, start) && text.Distance(name[:length], start) == 1 {
+				return fmt.Sprintf("%s covers no tool (did you mean %s*?)%s", ruled, name[:length], seeTools)
+			}
+		}
+	}
+	if strings.HasPrefix(start, "mcp_") && len(start) > len("mcp_") {
+		return fmt.Sprintf("%s covers no tool; a server's tools are named mcp__SERVER__TOOL", ruled)
+	}
+	return ""
 }

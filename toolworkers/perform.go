@@ -18,70 +18,74 @@ import (
 var (
 	errInterrupted = errors.New("the user interrupted the turn")
 	errNotRun      = fmt.Errorf("not run: %w", errInterrupted)
-	errMoved       = errors.New("not run: a path in this call leads somewhere else than when it was approved; make the call again")
+	errPathChanged = errors.New("not run: a path in this call leads somewhere else than when it was approved; make the call again")
 )
 
-// performance is what came of running a call.
-type performance struct {
+type runOutcome struct {
 	result  tool.Result
 	failure error
 	files   events.FileHistory
 	took    time.Duration
 }
 
-func (s *service) perform(ctx context.Context, request protocol.RunRequest, approved approval, claim *stake) (done performance) {
+func (s *service) perform(ctx context.Context, request protocol.RunRequest, approved approval, claim *claimAttempt) (done runOutcome) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			done.failure = crashed(request.Call.Name, fault)
+			done.failure = panicError(request.Call.Name, fault)
 		}
 	}()
-	setting := s.setting(ctx, request.Job)
+	setting := s.newCall(ctx, request.Job)
 	t, bound, err := s.registry.bind(setting, request.Call)
 	switch {
 	case err != nil:
-		return performance{failure: err}
-	case approved.refusal != nil:
-		return performance{failure: approved.refusal}
+		return runOutcome{failure: err}
+	case approved.denial != nil:
+		return runOutcome{failure: approved.denial}
 	case bound.Run == nil:
-		return performance{failure: errors.New("not run: this tool is the agent's own")}
+		return runOutcome{failure: errors.New("not run: this tool is the agent's own")}
 	case !sameEffects(bound.Plan.Effects, approved.decided.Effects):
-		return performance{failure: errMoved}
+		return runOutcome{failure: errPathChanged}
 	}
 	pool := s.poolFor(t, bound.Plan.Effects)
-	if !pool.enter(ctx) {
-		return performance{failure: errNotRun}
+	if !pool.acquire(ctx) {
+		return runOutcome{failure: errNotRun}
 	}
-	defer pool.leave()
-	// As late as can be, so that a call that was only queued here can still run elsewhere.
+	defer pool.release()
+	// Claim as late as possible, so that a call that is only queued here can still run elsewhere.
 	if err := claim.win(); err != nil {
-		return performance{failure: err}
+		return runOutcome{failure: err}
 	}
-	call, changes := s.mayChange(request.Job, t, approved.decided)
-	call.Recorded = !call.Exact && len(call.Writes) == 0 && approved.decided.Confinement.Sandbox && sandbox.Probe().Records
+	uncancelled := context.WithoutCancel(ctx)
+	call, changes := s.historyCall(request.Job, t, approved.decided)
 	if changes {
-		call.Hidden = s.unrecordable(context.WithoutCancel(ctx), request.Job, approved.decided.Effects)
+		call.Hidden = s.hiddenFromHistory(uncancelled, request.Job, approved.decided.Effects)
 		watch := s.History.Begin(ctx, call)
 		if recorder := watch.Recorder(); recorder != nil {
 			setting.Recorder = recorder
 		}
 		defer func() {
-			if files := watch.EndInJob(context.WithoutCancel(ctx), history.Job(done.result.Follows)); !errors.Is(done.failure, errNotRun) {
+			files := watch.EndInJob(uncancelled, history.Job(done.result.Follows))
+			if !errors.Is(done.failure, errNotRun) {
 				done.files = files
 			}
 			if job := done.result.Job; job.Running && !call.Recorded && done.result.Follows.ID == "" {
-				done.files.LeftOut = append(done.files.LeftOut, events.LeftOut{Path: ".", Reason: "whatever the job " + job.ID + " went on to write outside the sandbox"})
+				reason := "whatever the job " + job.ID + " went on to write outside the sandbox"
+				done.files.LeftOut = append(done.files.LeftOut, events.LeftOut{Path: ".", Reason: reason})
 			}
 		}()
 	}
 	if ctx.Err() != nil {
-		return performance{failure: errNotRun}
+		return runOutcome{failure: errNotRun}
 	}
 	publish := protocol.Deltas(s.Bus, request.Root, protocol.Delta{Session: request.Session, Call: request.Call.ID})
 	stream := s.spools.Open(request.Session, request.Call.ID, s.Secrets, func(text string) { publish(protocol.DeltaOutput, text) })
 	defer stream.Close()
-	setting.Approved, setting.Confinement = approved.decided.Effects, approved.decided.Confinement
-	setting.Planned, setting.Request = approved.started.Edits, request
-	setting.Stream, setting.Host = stream, host{service: s, job: request.Job, tool: t}
+	setting.Request = request
+	setting.Approved = approved.decided.Effects
+	setting.Confinement = approved.decided.Confinement
+	setting.Planned = approved.started.Edits
+	setting.Stream = stream
+	setting.Host = host{service: s, job: request.Job, tool: t.Name}
 	setting.Gate = s.gate(request.Job, approved.started)
 	began := time.Now()
 	done.result, done.failure = bound.Run(ctx)
@@ -90,27 +94,28 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 	}
 	done.took = time.Since(began)
 	if job := history.Job(done.result.Follows); !changes && job.ID != "" {
-		done.files = s.History.CollectJob(context.WithoutCancel(ctx), call.Workspace, call.CallRef, job)
+		done.files = s.History.CollectJob(uncancelled, call.Workspace, call.CallRef, job)
 	} else if !changes && done.result.Job.ID != "" && s.History.HasUnreported(call.Workspace, call.Session) {
 		call.Recorded = true
-		done.files = s.History.Begin(context.WithoutCancel(ctx), call).End(context.WithoutCancel(ctx))
+		done.files = s.History.Begin(uncancelled, call).End(uncancelled)
 	}
 	return done
 }
 
-// mayChange reports whether a call could change files, and how it is to be watched.
-func (s *service) mayChange(job protocol.Job, t *tool.Tool, decided events.PermissionDecided) (history.Call, bool) {
+// historyCall describes a call to the file history, and reports whether it could change files.
+func (s *service) historyCall(job protocol.Job, t *tool.Tool, decided events.PermissionDecided) (history.Call, bool) {
 	effects := decided.Effects
 	runs := t.Kind == tool.Command || effects.Command != "" && t.Kind != tool.Read
-	writes := slices.DeleteFunc(slices.Clone(effects.Writes), func(path string) bool { return s.asCommandsSeeIt(job, path) != path })
+	writes := slices.DeleteFunc(slices.Clone(effects.Writes), func(path string) bool { return s.withSandboxTmp(job, path) != path })
 	call := history.Call{
 		CallRef: refOf(job), Workspace: job.Standing.Workspace, Turn: job.Turn, Writes: writes,
 		Exact: !runs, Brief: !runs && t.Kind == tool.Write,
+		Recorded: runs && len(writes) == 0 && decided.Confinement.Sandbox && sandbox.Probe().Records,
 	}
 	return call, len(writes) > 0 || runs && !decided.Confinement.OnlyReads
 }
 
-// sameEffects takes an empty list for none, as JSON does.
+// sameEffects treats an empty list and nil as equal, as JSON does.
 func sameEffects(a, b events.Effects) bool {
 	for _, list := range []*[]string{&a.Reads, &a.Writes, &a.Hosts, &b.Reads, &b.Writes, &b.Hosts} {
 		if len(*list) == 0 {

@@ -17,21 +17,22 @@ import (
 // maxDiff bounds the diff that a question or a result carries.
 const maxDiff = 256 << 10
 
-func (s *service) setting(ctx context.Context, job protocol.Job) *tool.Call {
+func (s *service) newCall(ctx context.Context, job protocol.Job) *tool.Call {
 	return &tool.Call{
 		Temporary: sync.OnceValue(func() sandbox.Temporary { return s.temporary(ctx, job) }),
 		Workspace: job.Standing.Workspace, Origin: job.Standing.Origin, Root: job.Root, Session: job.Session, ID: job.Call.ID,
-		ForPerson: job.ForPerson, Scripted: job.Scripted, OutputLimit: job.OutputLimit, Secrets: s.Secrets, Seen: job.Seen, Check: job.Check, Judging: job.Judging,
+		ForPerson: job.ForPerson, Scripted: job.Scripted, OutputLimit: job.OutputLimit, Secrets: s.Secrets,
+		Seen: job.Seen, Check: job.Check, Judging: job.Judging,
 	}
 }
 
 func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.Planned, _ error) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			planned.Invalid = crashed(job.Call.Name, fault).Error()
+			planned.Invalid = panicError(job.Call.Name, fault).Error()
 		}
 	}()
-	t, bound, err := s.registry.bind(s.setting(ctx, job), job.Call)
+	t, bound, err := s.registry.bind(s.newCall(ctx, job), job.Call)
 	if t != nil {
 		planned.Tool, planned.Aliases = t.Name, t.Aliases
 	}
@@ -41,10 +42,12 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 		return planned, nil
 	}
 	if protocol.IsExternal(t.Name) && s.Secrets.HasMask(string(job.Call.Input)) {
-		planned.Invalid = fmt.Sprintf("not run: the arguments hold %s...], which only stands in for a secret, and would take its place in whatever is written. Leave that part out", secrets.MaskPrefix)
+		planned.Invalid = "not run: the arguments hold " + secrets.MaskPrefix + "...], which only stands in for a secret, " +
+			"and would take its place in whatever is written. Leave that part out"
 		return planned, nil
 	}
-	planned.Plan, planned.MountsCopy = bound.Plan, copypath.Of(job.Standing.Workspace, job.Standing.Origin).Mounts()
+	planned.Plan = bound.Plan
+	planned.MountsCopy = copypath.Of(job.Standing.Workspace, job.Standing.Origin).Mounts()
 	if bound.Run == nil {
 		planned.Hosted = bound.Input
 	}
@@ -52,15 +55,15 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 		preview, err := bound.Preview(ctx)
 		if err != nil {
 			planned.ContentFree = errors.As(err, &tool.ContentFreeError{})
-			planned.Problem = text.Clip(s.Secrets.Mask(s.asCommandsSeeIt(job, err.Error())), job.OutputLimit)
+			planned.Problem = text.Clip(s.Secrets.Mask(s.withSandboxTmp(job, err.Error())), job.OutputLimit)
 		}
-		diff := s.questionDiff(ctx, job, bound.Plan.Effects, preview)
-		planned.Diff, planned.Edits = text.Clip(s.Secrets.Mask(diff), maxDiff), preview.Edits
+		planned.Diff = text.Clip(s.Secrets.Mask(s.questionDiff(ctx, job, bound.Plan.Effects, preview)), maxDiff)
+		planned.Edits = preview.Edits
 	}
 	return planned, nil
 }
 
-// crashed keeps one tool's bug from ending every session in the process.
-func crashed(name string, fault any) error {
+// panicError reports a tool's panic, which must not end every session in the process.
+func panicError(name string, fault any) error {
 	return fmt.Errorf("%s failed on a bug in Kamaji (%v); do the work another way", name, fault)
 }

@@ -26,13 +26,13 @@ func defaultPoolSizes() PoolSizes {
 func ParsePoolSizes(given []string) (PoolSizes, error) {
 	const most = 4096
 	sizes := defaultPoolSizes()
-	for _, setting := range given {
-		name, number, _ := strings.Cut(setting, "=")
+	for _, newCall := range given {
+		name, number, _ := strings.Cut(newCall, "=")
 		kind := tool.Kind(strings.ToLower(strings.TrimSpace(name)))
 		size, err := strconv.Atoi(strings.TrimSpace(number))
 		if _, known := sizes[kind]; !known || err != nil || size < 1 || size > most {
-			return nil, bus.Invalid("%q is no size of a pool; give KIND=N, with N from 1 to %d and KIND one of %s",
-				setting, most, strings.Trim(fmt.Sprint(slices.Sorted(maps.Keys(sizes))), "[]"))
+			return nil, bus.Invalid("%q is not a pool size; give KIND=N, with N from 1 to %d and KIND one of %s",
+				newCall, most, strings.Trim(fmt.Sprint(slices.Sorted(maps.Keys(sizes))), "[]"))
 		}
 		sizes[kind] = size
 	}
@@ -46,8 +46,8 @@ type pool struct {
 
 func newPool(size int) *pool { return &pool{slots: make(chan struct{}, size)} }
 
-// enter waits for a slot, and reports whether it got one before ctx ended.
-func (p *pool) enter(ctx context.Context) bool {
+// acquire waits for a slot, and reports whether it got one before ctx ended.
+func (p *pool) acquire(ctx context.Context) bool {
 	p.queued.Add(1)
 	defer p.queued.Add(-1)
 	select {
@@ -58,7 +58,7 @@ func (p *pool) enter(ctx context.Context) bool {
 	}
 }
 
-func (p *pool) leave() { <-p.slots }
+func (p *pool) release() { <-p.slots }
 
 // poolFor gives another program's tool a pool of its own, so that one that hangs
 // holds up only its own calls.

@@ -36,7 +36,7 @@ func unquoted(input json.RawMessage) json.RawMessage {
 	return input
 }
 
-// argumentsOf returns nil for an input that is no object.
+// argumentsOf returns nil for an input that is not an object.
 func argumentsOf(input json.RawMessage) (arguments tool.Arguments) {
 	_ = json.Unmarshal(unquoted(input), &arguments)
 	return arguments
@@ -72,7 +72,8 @@ func patchCall(input json.RawMessage) (events.Call, bool) {
 }
 
 func isEditor(name string) bool {
-	return slices.Contains([]string{"str_replace_editor", "str_replace_based_edit_tool", "text_editor", "file_editor"}, strings.ToLower(name))
+	editors := []string{"str_replace_editor", "str_replace_based_edit_tool", "text_editor", "file_editor"}
+	return slices.Contains(editors, strings.ToLower(name))
 }
 
 // editorCall translates a call of Anthropic's text editor tool, each of whose
@@ -85,7 +86,8 @@ func editorCall(setting *tool.Call, input json.RawMessage) (events.Call, error) 
 		name = "read"
 		resolved, _ := paths.Resolve(setting, arguments.Text("path")) // the tool reports a bad path
 		if info, err := workspace.Stat(setting.Workspace, resolved); err == nil && info.Mode.IsDir() {
-			name, arguments = "ls_tree", tool.Arguments{"path": arguments["path"], "depth": json.RawMessage("2")}
+			name = "ls_tree"
+			arguments = tool.Arguments{"path": arguments["path"], "depth": json.RawMessage("2")}
 		}
 	case "create":
 		name = "file_write"
@@ -97,7 +99,8 @@ func editorCall(setting *tool.Call, input json.RawMessage) (events.Call, error) 
 	case "insert":
 		name = "replace_in_file"
 	default:
-		return events.Call{}, errors.New(`invalid input: "command" must be "view", "create", "str_replace" or "insert"; to undo an edit, make the opposite one`)
+		return events.Call{}, errors.New(`invalid input: "command" must be "view", "create", "str_replace" or "insert"; ` +
+			`to undo an edit, make the opposite one`)
 	}
 	delete(arguments, "command")
 	return events.Call{Name: name, Input: arguments.JSON()}, nil

@@ -29,7 +29,7 @@ type registry struct {
 func newRegistry(tools []*tool.Tool, sources []tool.Source, disabled []string) (registry, error) {
 	r := registry{tools: tools, byName: map[string]*tool.Tool{}, sources: sources}
 	for _, t := range tools {
-		for _, name := range append([]string{t.Name}, t.Aliases...) {
+		for _, name := range namesOf(t) {
 			if r.byName[name] != nil {
 				return r, fmt.Errorf("two tools are named %s", name)
 			}
@@ -44,27 +44,38 @@ func newRegistry(tools []*tool.Tool, sources []tool.Source, disabled []string) (
 		external := protocol.IsExternal(lower) || lower == protocol.FamilyScripts || lower == protocol.FamilyWorkers
 		if t := r.lookUp(name); t != nil {
 			name = t.Name
-		} else if !external && !slices.ContainsFunc(tools, inFamily) && !slices.ContainsFunc(r.late(), inFamily) {
-			return r, bus.Invalid("disabled-tools names %q, which is neither a tool nor a family%s; correct it in config.toml", name, r.suggest(name))
+		} else if !external && !slices.ContainsFunc(tools, inFamily) && !slices.ContainsFunc(r.sourceTools(), inFamily) {
+			return r, bus.Invalid("disabled-tools names %q, which is neither a tool nor a family%s; correct it in config.toml",
+				name, r.suggest(name))
 		}
 		r.disabled = append(r.disabled, name)
 	}
 	return r, nil
 }
 
-func (r registry) turnedOff(name string) bool {
+func namesOf(tools ...*tool.Tool) (names []string) {
+	for _, t := range tools {
+		names = append(append(names, t.Name), t.Aliases...)
+	}
+	return names
+}
+
+func (r registry) isDisabledName(name string) bool {
 	return slices.ContainsFunc(r.disabled, func(listed string) bool { return strings.EqualFold(listed, name) })
 }
 
-func (r registry) off(t *tool.Tool) bool { return r.turnedOff(t.Name) || r.turnedOff(t.Family) }
+func (r registry) isDisabled(t *tool.Tool) bool {
+	return r.isDisabledName(t.Name) || r.isDisabledName(t.Family)
+}
 
-// late returns the sources' known tools, less those whose names are taken.
-func (r registry) late() (tools []*tool.Tool) {
+// sourceTools returns the sources' known tools, except those whose names are taken.
+func (r registry) sourceTools() (tools []*tool.Tool) {
 	taken := map[string]bool{}
 	for _, source := range r.sources {
 		for _, t := range source.Tools() {
 			if r.builtIn(t.Name) == nil && !taken[t.Name] {
-				tools, taken[t.Name] = append(tools, t), true
+				tools = append(tools, t)
+				taken[t.Name] = true
 			}
 		}
 	}
@@ -72,7 +83,7 @@ func (r registry) late() (tools []*tool.Tool) {
 }
 
 func (r registry) enabled() []*tool.Tool {
-	return slices.DeleteFunc(slices.Concat(r.tools, r.late()), r.off)
+	return slices.DeleteFunc(slices.Concat(r.tools, r.sourceTools()), r.isDisabled)
 }
 
 // pick returns the enabled tools among those named, or all if none is.
@@ -81,24 +92,24 @@ func (r registry) pick(names []string) []*tool.Tool {
 		return r.enabled()
 	}
 	var picked []*tool.Tool
-	late := sync.OnceValue(r.late)
+	sourceTools := sync.OnceValue(r.sourceTools)
 	for _, name := range names {
 		t := r.builtIn(name)
 		if t == nil {
-			if at := slices.IndexFunc(late(), func(t *tool.Tool) bool { return t.Name == name }); at >= 0 {
-				t = late()[at]
+			if at := slices.IndexFunc(sourceTools(), func(t *tool.Tool) bool { return t.Name == name }); at >= 0 {
+				t = sourceTools()[at]
 			} else {
 				t = r.byOtherName(name)
 			}
 		}
-		if t != nil && !r.off(t) && !slices.Contains(picked, t) {
+		if t != nil && !r.isDisabled(t) && !slices.Contains(picked, t) {
 			picked = append(picked, t)
 		}
 	}
 	return picked
 }
 
-// builtIn forgives letter case and hyphens. It returns nil for an unknown name.
+// builtIn ignores letter case and hyphens. It returns nil for an unknown name.
 func (r registry) builtIn(name string) *tool.Tool {
 	return cmp.Or(r.byName[name], r.byName[strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")])
 }
@@ -120,7 +131,7 @@ func (r registry) find(name string) (*tool.Tool, error) {
 	case t == nil:
 		return nil, fmt.Errorf("there is no tool %q%s; %s finds tools by what they do, and `kamaji tools` lists them",
 			text.OneLine(name, maxName), r.suggest(name), self.SearchName)
-	case r.off(t):
+	case r.isDisabled(t):
 		return nil, fmt.Errorf("%s is turned off by disabled-tools in the config", t.Name)
 	}
 	return t, nil
@@ -129,13 +140,9 @@ func (r registry) find(name string) (*tool.Tool, error) {
 // suggest names the enabled tool that a mistyped name was probably meant for.
 func (r registry) suggest(name string) string {
 	name = strings.ToLower(text.Head(name, maxName))
-	var names []string
-	for _, t := range r.enabled() {
-		names = append(append(names, t.Name), t.Aliases...)
-	}
-	slices.Sort(names)
-	nearest, apart := "", max(len(name)/4, 1)+1
-	for _, known := range names {
+	var nearest string
+	apart := max(len(name)/4, 1) + 1
+	for _, known := range slices.Sorted(slices.Values(namesOf(r.enabled()...))) {
 		if distance := text.Distance(strings.ToLower(known), name); distance < apart {
 			nearest, apart = known, distance
 		}
@@ -147,11 +154,12 @@ func (r registry) suggest(name string) string {
 }
 
 // bind finds a call's tool and validates its input. A call that stands for another,
-// such as one made through the look-up pair, is that other call in every respect.
+// such as one made through tool_run, is treated as that other call in every respect.
 func (r registry) bind(setting *tool.Call, call events.Call) (*tool.Tool, *tool.Invocation, error) {
 	t, err := r.find(call.Name)
 	if t == nil && r.lookUp(call.Name) == nil && isEditor(plainName(call.Name)) {
-		if call, err = editorCall(setting, call.Input); err == nil {
+		call, err = editorCall(setting, call.Input)
+		if err == nil {
 			return r.bind(setting, call)
 		}
 	}
@@ -162,7 +170,7 @@ func (r registry) bind(setting *tool.Call, call events.Call) (*tool.Tool, *tool.
 		return r.bind(setting, meant)
 	}
 	setting.Kind = t.Kind
-	bound, err := t.Bind(setting, countedFromOne(setting, t, call.Input))
+	bound, err := t.Bind(setting, zeroBasedOffset(setting, t, call.Input))
 	if err == nil && t.Name == "shell_execute" {
 		if patch, ok := patchCall(bound.Input); ok {
 			return r.bind(setting, patch)

@@ -20,9 +20,9 @@ const outputIDLength = 12
 // the event refers to.
 func (s *service) finish(ctx context.Context, job protocol.Job, result tool.Result, failure error) (events.ToolFinished, error) {
 	finished := events.ToolFinished{
-		Status: events.StatusOK, Title: result.Title, ExitCode: result.ExitCode, Seen: result.Seen,
+		Status: events.StatusOK, Title: s.withSandboxTmp(job, result.Title), ExitCode: result.ExitCode, Seen: result.Seen,
 		PipeFailures: result.PipeFailures, Job: result.Job,
-		Diff: text.Clip(s.Secrets.Mask(result.Diff), maxDiff),
+		Diff: s.withSandboxTmp(job, text.Clip(s.Secrets.Mask(result.Diff), maxDiff)),
 	}
 	if result.Failed || failure != nil {
 		finished.Status = events.StatusError
@@ -33,7 +33,6 @@ func (s *service) finish(ctx context.Context, job protocol.Job, result tool.Resu
 	if failure != nil {
 		result.Output = strings.TrimLeft(strings.TrimRight(result.Output, "\n")+"\nError: "+failure.Error(), "\n")
 	}
-	finished.Title, finished.Diff, result.Output = s.asCommandsSeeIt(job, finished.Title), s.asCommandsSeeIt(job, finished.Diff), s.asCommandsSeeIt(job, result.Output)
 	var err error
 	if result.Metadata != nil {
 		if finished.Metadata, err = json.Marshal(result.Metadata); err != nil {
@@ -41,13 +40,14 @@ func (s *service) finish(ctx context.Context, job protocol.Job, result tool.Resu
 		}
 	}
 	// Masking comes first, because clipping could cut a key in two.
-	finished.Output = s.Secrets.Mask(strings.ToValidUTF8(result.Output, "\uFFFD"))
+	finished.Output = s.Secrets.Mask(strings.ToValidUTF8(s.withSandboxTmp(job, result.Output), "\uFFFD"))
 	if len(finished.Output) > job.OutputLimit {
 		if finished.Full, err = s.Ledger.PutBlob(ctx, []byte(finished.Output)); err != nil {
 			return finished, err
 		}
 		finished.Output = fmt.Sprintf("%s\n[Clipped. %s {\"id\":%q} pages through all %d bytes.]",
-			strings.TrimSuffix(text.Clip(finished.Output, job.OutputLimit), "\n"), self.OutputName, finished.Full.Hash[:outputIDLength], finished.Full.Size)
+			strings.TrimSuffix(text.Clip(finished.Output, job.OutputLimit), "\n"), self.OutputName,
+			finished.Full.Hash[:outputIDLength], finished.Full.Size)
 	}
 	for _, image := range result.Images {
 		blob, err := s.Ledger.PutBlob(ctx, image.Data)

@@ -9,18 +9,22 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/toolworkers/self"
+	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace/copypath"
 )
+
+var errNotApproved = errors.New("the ledger shows no approval of this call with these arguments")
 
 // approval is what the ledger shows of a call.
 type approval struct {
 	decided events.PermissionDecided
 	started events.ToolStarted
 	at      time.Time
-	refusal error // by the ceiling, or by a rule that came later
+	denial  error // by the ceiling, or by a rule added since
 }
 
-// approvalIn finds a call's approval, for its very arguments, and its start.
+// approvalIn finds a call's start, and its approval for exactly these arguments.
 func approvalIn(batch []events.Event, job protocol.Job) (found approval, ok bool) {
 	for _, event := range batch {
 		if event.Session != job.Session {
@@ -33,7 +37,8 @@ func approvalIn(batch []events.Event, job protocol.Job) (found approval, ok bool
 			}
 		case events.ToolStarted:
 			if data.Call == job.Call.ID {
-				found.started, found.at = data, event.Time
+				found.started = data
+				found.at = event.Time
 			}
 		}
 	}
@@ -42,19 +47,19 @@ func approvalIn(batch []events.Event, job protocol.Job) (found approval, ok bool
 }
 
 func (s *service) run(ctx context.Context, request protocol.RunRequest) (events.ToolFinished, error) {
-	steady := context.WithoutCancel(ctx)
-	commit, err := s.Ledger.At(steady, request.Started)
+	uncancelled := context.WithoutCancel(ctx)
+	commit, err := s.Ledger.At(uncancelled, request.Started)
 	if err != nil {
 		return events.ToolFinished{}, err
 	}
 	approved, ok := approvalIn(commit.Events, request.Job)
 	if !ok {
-		return events.ToolFinished{Status: events.StatusDenied, Output: "Not run: the ledger shows no approval of this call with these arguments."}, nil
+		return events.ToolFinished{Status: events.StatusDenied, Output: "Not run: " + errNotApproved.Error() + "."}, nil
 	}
 	// A second request for one call comes from a run that gave up on the first.
-	// The entry goes only once the ledger has the result, so one of them tells.
+	// The entry is removed only once the ledger has the result, so either the map or the ledger shows the repeat.
 	_, again := s.running.Swap(refOf(request.Job), true)
-	later, err := s.sinceStart(steady, request, approved.started)
+	later, err := s.sinceStart(uncancelled, request, approved.started)
 	if err != nil {
 		return events.ToolFinished{}, err
 	}
@@ -63,7 +68,7 @@ func (s *service) run(ctx context.Context, request protocol.RunRequest) (events.
 		return *later.result, nil
 	}
 	repeat := again || request.Resumed || later.resumed
-	if err := s.bound(steady, request.Job, &approved, repeat); err != nil {
+	if err := s.rejudge(uncancelled, request.Job, &approved, repeat); err != nil {
 		return events.ToolFinished{}, err
 	}
 	if s.claimable(approved, repeat) {
@@ -73,27 +78,24 @@ func (s *service) run(ctx context.Context, request protocol.RunRequest) (events.
 		repeat = true
 	}
 	if repeat {
-		switch result, decided := s.settle(request, approved); decided {
+		result, decided := s.recoverCall(request, approved)
+		switch decided {
 		case partlyDone:
 			return s.finishPartial(ctx, request, approved)
 		case alreadyDone, unknown:
-			result.FileHistory = s.History.Recover(steady, request.Standing.Workspace, refOf(request.Job))
+			result.FileHistory = s.History.Recover(uncancelled, request.Standing.Workspace, refOf(request.Job))
 			return result, nil
 		}
 	}
 	return s.report(ctx, request, approved, s.perform(ctx, request, approved, unclaimed()))
 }
 
-// bound holds an approval to the process's ceiling and, after a crash, to today's rules.
-func (s *service) bound(ctx context.Context, job protocol.Job, approved *approval, repeat bool) error {
+// rejudge checks an approval against the process's ceiling and, after a crash, against the current rules.
+func (s *service) rejudge(ctx context.Context, job protocol.Job, approved *approval, repeat bool) error {
 	if !s.Bounded && !repeat {
 		return nil
 	}
-	c := protocol.Case{Standing: job.Standing, Tool: approved.started.Tool, Effects: approved.decided.Effects}
-	if t, err := s.registry.find(c.Tool); err == nil {
-		c.Aliases = t.Aliases
-	}
-	now, err := protocol.Explain.Call(ctx, s.Bus, c)
+	now, err := protocol.Explain.Call(ctx, s.Bus, s.caseOf(job, approved.started.Tool, approved.decided.Effects))
 	// Whoever wrote the ledger must not choose the variables, or turn off the recording of writes.
 	confinement := &approved.decided.Confinement
 	confinement.Env = now.Confinement.Env
@@ -102,20 +104,30 @@ func (s *service) bound(ctx context.Context, job protocol.Job, approved *approva
 	case err != nil:
 		return err
 	case now.Ruling == protocol.RulingDeny, now.Ruling == protocol.RulingAsk && approved.decided.By == events.ByProfile:
-		approved.refusal = errors.New("not run: " + now.Reason)
+		approved.denial = errors.New("not run: " + now.Reason)
 	case !confinement.Sandbox:
 		*confinement = protocol.Tighter(*confinement, now.Confinement)
 	}
 	return nil
 }
 
-func (s *service) report(ctx context.Context, request protocol.RunRequest, approved approval, done performance) (events.ToolFinished, error) {
-	if copied := copypath.Of(request.Standing.Workspace, request.Standing.Origin); copied.Mounts() && approved.decided.Confinement.Sandbox {
-		// The copy's scripts name its own path, and the model is to know only one.
+func (s *service) caseOf(job protocol.Job, name string, effects events.Effects) protocol.Case {
+	c := protocol.Case{Standing: job.Standing, Tool: name, Effects: effects}
+	if t, err := s.registry.find(name); err == nil {
+		c.Aliases = t.Aliases
+	}
+	return c
+}
+
+func (s *service) report(ctx context.Context, request protocol.RunRequest, approved approval, done runOutcome) (events.ToolFinished, error) {
+	copied := copypath.Of(request.Standing.Workspace, request.Standing.Origin)
+	if copied.Mounts() && approved.decided.Confinement.Sandbox {
+		// The copy's scripts name its own path, but the model should see only the original's.
 		done.result.Output = strings.ReplaceAll(done.result.Output, copied.Copy, copied.Original)
 	}
 	finished, err := s.finish(context.WithoutCancel(ctx), request.Job, done.result, done.failure)
-	finished.DurationMS, finished.FileHistory = done.took.Milliseconds(), done.files
+	finished.DurationMS = done.took.Milliseconds()
+	finished.FileHistory = done.files
 	if err == nil {
 		s.Metrics.ToolCalled(approved.started.Tool, string(finished.Status), done.took)
 	}
@@ -126,15 +138,14 @@ func refOf(job protocol.Job) protocol.CallRef {
 	return protocol.CallRef{Session: job.Session, Call: job.Call.ID}
 }
 
-// sequel is what the ledger shows after a call's start.
-type sequel struct {
+type afterStart struct {
 	result  *events.ToolFinished
 	resumed bool
 }
 
 // sinceStart reads what the ledger shows after a call's start, unless the call can safely run twice.
-func (s *service) sinceStart(ctx context.Context, request protocol.RunRequest, start events.ToolStarted) (later sequel, _ error) {
-	if harmless(s.kindOf(start.Tool), start) {
+func (s *service) sinceStart(ctx context.Context, request protocol.RunRequest, start events.ToolStarted) (later afterStart, _ error) {
+	if repeatable(s.kindOf(start.Tool), start) {
 		return later, nil
 	}
 	err := s.Ledger.Read(ctx, ledger.Session(request.Session).After(request.Started), func(commit ledger.Commit) error {
@@ -152,4 +163,31 @@ func (s *service) sinceStart(ctx context.Context, request protocol.RunRequest, s
 		return nil
 	})
 	return later, err
+}
+
+// Approved lets a worker in another program check a request itself. It binds the request
+// only if the ledger shows that exact call of t as approved, started and not yet finished.
+func Approved(ctx context.Context, from *ledger.Ledger, t *tool.Tool, setting *tool.Call) (*tool.Invocation, error) {
+	request := setting.Request
+	commit, err := from.At(ctx, request.Started)
+	if err != nil {
+		return nil, err
+	}
+	approved, ok := approvalIn(commit.Events, request.Job)
+	if !ok || approved.started.Tool != t.Name {
+		return nil, errNotApproved
+	}
+	s := &service{Options: Options{Ledger: from}}
+	if s.registry, err = newRegistry(append(self.Tools(), t), nil, nil); err != nil {
+		return nil, err
+	}
+	later, err := s.sinceStart(ctx, request, approved.started)
+	if err != nil {
+		return nil, err
+	}
+	if later.result != nil || later.resumed {
+		return nil, errors.New("the ledger shows this call settled already")
+	}
+	_, bound, err := s.registry.bind(setting, request.Call)
+	return bound, err
 }

@@ -26,7 +26,7 @@ type Options struct {
 	Bus    *bus.Bus
 	Ledger *ledger.Ledger
 	Tools  []*tool.Tool
-	// Sources supply more tools. A name is the first's that has it, after Tools.
+	// Sources supply more tools. If names collide, Tools wins, and then the earlier source.
 	Sources []tool.Source
 	// Disabled names tools or families that are neither listed nor run.
 	Disabled []string
@@ -40,11 +40,11 @@ type Options struct {
 	// Pools may be nil, for the usual sizes.
 	Pools   PoolSizes
 	Metrics *metrics.Metrics
-	// Claims are set where another process could get the same call. Address is where other workers reach this one, if they can.
+	// Claims are set where another process could get the same call.
 	Claims  *Claims
-	Address string
-	// Bounded has each call judged again before it runs, for the sake of the
-	// process's ceiling: others write the ledger.
+	Address string // where other workers reach this one, if they can
+	// Bounded has each call judged again before it runs, because others write the ledger
+	// and the process's ceiling must hold anyway.
 	Bounded bool
 }
 
@@ -57,7 +57,7 @@ type service struct {
 	running  sync.Map // of protocol.CallRef, from a call's run until its result is recorded
 }
 
-// Serve answers for the tools until ctx ends.
+// Serve handles tool requests until ctx ends.
 func Serve(ctx context.Context, options Options) error {
 	s := &service{Options: options, spools: spool.Folder(filepath.Join(options.StateDir, "spool")), pools: map[tool.Kind]*pool{}}
 	var err error
@@ -88,31 +88,4 @@ func (s *service) forget(call protocol.CallRef) {
 		s.spools.Remove(call.Session, call.Call)
 	}
 	s.History.Recorded(call)
-}
-
-func (s *service) list(ctx context.Context, query protocol.ToolQuery) ([]protocol.ToolInfo, error) {
-	if query.Discover || len(query.Names) > 0 {
-		s.discover(ctx, query)
-	}
-	picked := s.registry.pick(query.Names)
-	infos := make([]protocol.ToolInfo, len(picked))
-	for i, t := range picked {
-		infos[i] = protocol.ToolInfo{Aliases: append([]string{}, t.Aliases...), Family: t.Family, Kind: t.Kind}
-		infos[i].Name = t.Name
-	}
-	var usable []bool
-	if query.Standing != nil {
-		var err error
-		if usable, err = protocol.Usable.Call(ctx, s.Bus, protocol.UsableRequest{Standing: *query.Standing, Tools: infos}); err != nil {
-			return nil, err
-		}
-	}
-	var listed []protocol.ToolInfo
-	for i, t := range picked {
-		if query.Standing == nil || usable[i] {
-			infos[i].Description, infos[i].Schema = t.Description, t.Schema()
-			listed = append(listed, infos[i])
-		}
-	}
-	return listed, nil
 }

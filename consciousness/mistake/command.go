@@ -13,41 +13,42 @@ import (
 
 // Lists of words, each between spaces.
 const (
-	// preparers only set the scene for another command.
-	preparers = " cd pushd export unset set source . "
+	// setupCommands only prepare for another command.
+	setupCommands = " cd pushd export unset set source . "
 	// wrappers run the rest of their words.
 	wrappers = " env time timeout nice sudo command exec npx uvx "
 	// dispatchers do what their first operand says.
-	dispatchers = " sh bash zsh dash python python3 node deno bun ruby perl php java go git gh npm pnpm yarn cargo make just uv pip pip3" +
-		" poetry bundle rake mvn gradle gradlew dotnet swift mix docker podman kubectl apt apt-get brew "
-	// askers exit with 1 to say no.
-	askers = " grep egrep fgrep rg diff cmp test [ which type pgrep false "
-	// lookers change nothing.
-	lookers = " cat ls head tail wc find tree pwd stat file sort uniq cut nl sleep true ps du df "
-	// gitLookers are the same among git's subcommands.
-	gitLookers = " status diff log show blame grep "
-	checkers   = " test tests check lint vet build pytest unittest jest vitest mocha rspec phpunit ctest tox tsc mypy ruff eslint clippy golangci-lint "
-	// idlers make a program succeed by doing nothing.
-	idlers = " -h --help help -V --version version --dry-run --list --collect-only "
+	dispatchers = " sh bash zsh dash python python3 node deno bun ruby perl php java go git gh npm pnpm yarn cargo make just" +
+		" uv pip pip3 poetry bundle rake mvn gradle gradlew dotnet swift mix docker podman kubectl apt apt-get brew "
+	// predicates exit with 1 to say no.
+	predicates = " grep egrep fgrep rg diff cmp test [ which type pgrep false "
+	// readOnlyCommands change nothing.
+	readOnlyCommands = " cat ls head tail wc find tree pwd stat file sort uniq cut nl sleep true ps du df "
+	// readOnlyGit are the same among git's subcommands.
+	readOnlyGit = " status diff log show blame grep "
+	checkers    = " test tests check lint vet build pytest unittest jest vitest mocha rspec phpunit" +
+		" ctest tox tsc mypy ruff eslint clippy golangci-lint "
+	// noOpFlags make a program succeed by doing nothing.
+	noOpFlags = " -h --help help -V --version version --dry-run --list --collect-only "
 	// verbosity changes what a program says, and not whether it succeeds.
 	verbosity = " -v -vv -vvv --verbose -q --quiet --silent --no-color --color=never --tb=short "
 	// selectors make a check cover less.
 	selectors = " -run -skip -short -k -m -t -g -p --skip --ignore --deselect --filter --grep --exclude --lib --testNamePattern "
 )
 
-func among(list, word string) bool { return word != "" && strings.Contains(list, " "+word+" ") }
+func inList(list, word string) bool { return word != "" && strings.Contains(list, " "+word+" ") }
 
 // command is a shell command, as far as comparing two of them needs.
 type command struct {
 	// program is what runs, without arguments: "go test", "sh verify.sh". It has the
 	// operators too, so that a failure hidden by a pipe or `|| true` is not a fix.
-	program   string
-	arguments []string
-	setup     []string // the folders, variables and wrappers that it runs with
-	cutShort  bool     // it is piped into head, which may end it before it can fail
-	names     []string // the words of program
-	looks     bool     // nothing that it runs changes anything
-	asks      bool     // its last program exits with 1 to say no
+	program     string
+	arguments   []string
+	setup       []string // the folders, variables and wrappers that it runs with
+	pipedToHead bool     // it is piped into head, which may end it before it can fail
+	names       []string // the words of program
+	readOnly    bool     // nothing that it runs changes anything
+	isPredicate bool     // its last program exits with 1 to say no
 }
 
 func parse(script string) command {
@@ -55,7 +56,7 @@ func parse(script string) command {
 	if err != nil {
 		return command{program: script}
 	}
-	c := command{looks: true}
+	c := command{readOnly: true}
 	printer := syntax.NewPrinter()
 	filters := map[syntax.Command]bool{}
 	source := func(node syntax.Node) string {
@@ -73,13 +74,15 @@ func parse(script string) command {
 				if node.Negated || node.Background {
 					c.program += " !"
 				}
-				c.looks = c.looks && !slices.ContainsFunc(node.Redirs, writesFile)
+				c.readOnly = c.readOnly && !slices.ContainsFunc(node.Redirs, writesFile)
 			case *syntax.BinaryCmd:
 				if node.Op != syntax.AndStmt {
 					c.program += " " + node.Op.String()
 				}
-				if words := shellsyntax.Words(node.Y.Cmd); shellsyntax.IsPipe(node) && len(words) > 0 && among(lookers, words[0]) {
-					filters[node.Y.Cmd], c.cutShort = true, c.cutShort || words[0] == "head"
+				words := shellsyntax.Words(node.Y.Cmd)
+				if shellsyntax.IsPipe(node) && len(words) > 0 && inList(readOnlyCommands, words[0]) {
+					filters[node.Y.Cmd] = true
+					c.pipedToHead = c.pipedToHead || words[0] == "head"
 				}
 			case *syntax.DeclClause:
 				c.setup = append(c.setup, source(node))
@@ -105,13 +108,15 @@ func parse(script string) command {
 }
 
 func writesFile(redirect *syntax.Redirect) bool {
-	return slices.Contains([]syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll}, redirect.Op) && redirect.Word.Lit() != "/dev/null"
+	writing := []syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll}
+	return slices.Contains(writing, redirect.Op) && redirect.Word.Lit() != "/dev/null"
 }
 
 func (c *command) add(words []string) {
 	all := words
-	for len(words) > 1 && among(wrappers, words[0]) && words[1] != "-v" {
-		for words = words[1:]; len(words) > 1 && (strings.IndexAny(words[0], "-0123456789") == 0 || strings.Contains(words[0], "=")); {
+	for len(words) > 1 && inList(wrappers, words[0]) && words[1] != "-v" {
+		words = words[1:]
+		for len(words) > 1 && (strings.IndexAny(words[0], "-0123456789") == 0 || strings.Contains(words[0], "=")) {
 			words = words[1:]
 		}
 	}
@@ -119,27 +124,29 @@ func (c *command) add(words []string) {
 		return
 	}
 	for _, word := range all[:len(all)-len(words)] {
-		if among(" sudo npx uvx ", word) || strings.Contains(word, "=") {
+		if inList(" sudo npx uvx ", word) || strings.Contains(word, "=") {
 			c.setup = append(c.setup, word)
 		}
 	}
-	if among(preparers, words[0]) {
+	if inList(setupCommands, words[0]) {
 		c.setup = append(c.setup, words...)
 		return
 	}
 	names, rest := []string{path.Base(words[0])}, words[1:]
-	for more := among(dispatchers, names[0]); more; {
+	for more := inList(dispatchers, names[0]); more; {
 		at := slices.IndexFunc(rest, func(word string) bool { return !strings.HasPrefix(word, "-") })
 		if at < 0 {
 			break
 		}
-		names, more = append(names, path.Base(rest[at])), rest[at] == "run" || rest[at] == "exec"
+		names = append(names, path.Base(rest[at]))
+		more = rest[at] == "run" || rest[at] == "exec"
 		rest = slices.Concat(slices.DeleteFunc(slices.Clone(rest[:at]), func(flag string) bool { return flag == "-m" }), rest[at+1:])
 	}
-	c.asks = among(askers, names[0]) || names[0] == "command"
-	c.looks = c.looks && (c.asks || among(lookers, names[0]) || names[0] == "git" && among(gitLookers, names[len(names)-1]))
+	c.isPredicate = inList(predicates, names[0]) || names[0] == "command"
+	gitReads := names[0] == "git" && inList(readOnlyGit, names[len(names)-1])
+	c.readOnly = c.readOnly && (c.isPredicate || inList(readOnlyCommands, names[0]) || gitReads)
 	c.program += " " + strings.Join(names, " ")
-	if !c.asks {
+	if !c.isPredicate {
 		c.names = append(c.names, names...)
 	}
 	c.arguments = append(c.arguments, rest...)
@@ -148,11 +155,9 @@ func (c *command) add(words []string) {
 // checks reports whether the command builds, lints or tests.
 func (c command) checks() bool {
 	return slices.ContainsFunc(c.names, func(name string) bool {
-		return among(checkers, strings.TrimSuffix(name, path.Ext(name))) || strings.Contains(name, "test_") || strings.Contains(name, "_test")
+		return inList(checkers, strings.TrimSuffix(name, path.Ext(name))) || strings.Contains(name, "test_") || strings.Contains(name, "_test")
 	})
 }
-
-func (c command) builds() bool { return slices.Contains(c.names, "build") }
 
 // IsCheck reports whether a call builds, lints or tests.
 func IsCheck(tool, script string) bool { return isCheckTool(tool) || parse(script).checks() }
@@ -166,25 +171,26 @@ func (c command) corrects(failed command) bool {
 		return false
 	}
 	added, dropped := without(c.arguments, failed.arguments), without(failed.arguments, c.arguments)
-	if slices.ContainsFunc(added, func(word string) bool { return among(idlers, word) }) {
+	if slices.ContainsFunc(added, func(word string) bool { return inList(noOpFlags, word) }) {
 		return false
 	}
 	if c.checks() && c.narrows(added) {
 		return false
 	}
 	before, after := strings.Join(failed.arguments, " "), strings.Join(c.arguments, " ")
-	return len(added) == 0 || len(dropped) == 0 || len(added) < len(c.arguments) || text.Distance(before, after) <= max(len(before), len(after))/2
+	return len(added) == 0 || len(dropped) == 0 || len(added) < len(c.arguments) ||
+		text.Distance(before, after) <= max(len(before), len(after))/2
 }
 
 // sameAs reports whether two commands differ only in what cannot make one fail.
 func (c command) sameAs(other command) bool {
 	effective := func(arguments []string) []string {
-		return slices.DeleteFunc(slices.Clone(arguments), func(word string) bool { return among(verbosity, word) })
+		return slices.DeleteFunc(slices.Clone(arguments), func(word string) bool { return inList(verbosity, word) })
 	}
 	return c.program == other.program && slices.Equal(c.setup, other.setup) && slices.Equal(effective(c.arguments), effective(other.arguments))
 }
 
-// isOneOff reports whether a command worked only because a word was typed again, or it
+// isOneOff reports whether a command worked only because a typo was corrected, or it
 // was given something else to work on. Neither tells a later session anything.
 func isOneOff(failedLine, workedLine string) bool {
 	if failedLine == workedLine {
@@ -194,20 +200,21 @@ func isOneOff(failedLine, workedLine string) bool {
 	before, after := slices.Concat(failed.setup, failed.arguments), slices.Concat(worked.setup, worked.arguments)
 	dropped, added := without(before, after), without(after, before)
 	retyped := func(old string) bool {
-		return slices.ContainsFunc(added, func(word string) bool { return len(old) > 3 && text.Distance(old, word) <= min(2, len(old)/2) })
+		return len(old) > 3 && slices.ContainsFunc(added, func(word string) bool { return text.Distance(old, word) <= min(2, len(old)/2) })
 	}
 	replaced := func(old string) bool {
 		at := slices.Index(failed.arguments, old)
-		return at >= 0 && !strings.HasPrefix(old, "-") && (at == 0 || !strings.HasPrefix(failed.arguments[at-1], "-") || strings.ContainsAny(old, "/."))
+		return at >= 0 && !strings.HasPrefix(old, "-") &&
+			(at == 0 || !strings.HasPrefix(failed.arguments[at-1], "-") || strings.ContainsAny(old, "/."))
 	}
-	return worked.looks || slices.ContainsFunc(dropped, retyped) || slices.ContainsFunc(dropped, replaced)
+	return worked.readOnly || slices.ContainsFunc(dropped, retyped) || slices.ContainsFunc(dropped, replaced)
 }
 
 // narrows reports whether some added arguments pick among a check's tests.
 func (c command) narrows(added []string) bool {
 	return slices.ContainsFunc(added, func(word string) bool {
 		if flag, _, _ := strings.Cut(word, "="); strings.HasPrefix(word, "-") {
-			return among(selectors, flag)
+			return inList(selectors, flag)
 		}
 		at := slices.Index(c.arguments, word)
 		return at == 0 || !slices.Contains(added, c.arguments[at-1]) || strings.ContainsAny(word, "/.:") // not an option's value

@@ -1,6 +1,7 @@
 package mistake
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -14,8 +15,11 @@ import (
 // model wrote stays in quotes. With no known cause there is no lesson.
 func (w *Watch) lesson(m Mistake, why cause, worked string, seq uint64) *events.LessonLearned {
 	last := m.Last
-	lesson := &events.LessonLearned{Lesson: last.ID, Failed: m.Command, Symptom: last.Symptom, Worked: worked, FailedAt: last.Seq, WorkedAt: seq, Task: w.Task}
-	failure, outcome := Mistake{Command: m.Command, Symptom: last.Symptom}.String(), "It passed"
+	lesson := &events.LessonLearned{
+		Lesson: last.ID, Failed: m.Command, Symptom: last.Symptom, Worked: worked, FailedAt: last.Seq, WorkedAt: seq, Task: w.Task,
+	}
+	failure := Mistake{Command: m.Command, Symptom: last.Symptom}.String()
+	outcome := "It passed"
 	if worked != m.Command {
 		outcome = "`" + worked + "` worked"
 	}
@@ -25,7 +29,8 @@ func (w *Watch) lesson(m Mistake, why cause, worked string, seq uint64) *events.
 	case leftSandbox:
 		lesson.Text = failure + " in the sandbox. " + outcome + " outside it."
 	case moreTime:
-		lesson.Text = fmt.Sprintf("`%s` timed out after %g s. %s when given more time.", m.Command, math.Round(float64(last.TimeoutMS)/100)/10, outcome)
+		seconds := math.Round(float64(last.TimeoutMS)/100) / 10
+		lesson.Text = fmt.Sprintf("`%s` timed out after %g s. %s when given more time.", m.Command, seconds, outcome)
 	case otherCommand:
 		lesson.Text = failure + ". " + outcome + "."
 	case steps:
@@ -43,27 +48,27 @@ func (a Attempt) steps() string {
 	if len(a.Ran) > 0 {
 		steps = append(steps, "running `"+strings.Join(a.Ran, "`, `")+"`")
 	}
-	if a.Said == "" {
+	if a.Remark == "" {
 		return strings.Join(steps, " and ") + "."
 	}
-	return fmt.Sprintf("%s. The agent had said: %q", strings.Join(steps, " and "), a.Said)
+	return fmt.Sprintf("%s. The agent had said: %q", strings.Join(steps, " and "), a.Remark)
 }
 
-// Flaw says why a recorded lesson should not be given, or returns "". Earlier versions
+// Defect says why a recorded lesson should not be given, or returns "". Earlier versions
 // recorded lessons on less evidence.
-func Flaw(lesson events.LessonLearned) string {
-	clues := cluesOf(lesson.Failed, lesson.Symptom)
-	unrelated := func(file string) bool { return isDocument(file) && !clues.pointTo(file) }
+func Defect(lesson events.LessonLearned) string {
+	keywords := keywordsOf(lesson.Failed, lesson.Symptom)
+	related := func(file string) bool { return !isDocument(file) || keywords.mentionFile(file) }
 	switch {
 	case isOneOff(lesson.Failed, lesson.Worked):
 		return "its mistake was a slip that is unlikely to recur"
-	case lesson.Failed == lesson.Worked && len(lesson.Ran) == 0 && len(lesson.Changed) > 0 && !slices.ContainsFunc(lesson.Changed, func(file string) bool { return !unrelated(file) }):
+	case lesson.Failed == lesson.Worked && len(lesson.Ran) == 0 && len(lesson.Changed) > 0 && !slices.ContainsFunc(lesson.Changed, related):
 		return "it credits a change to documents that the failure does not name"
 	}
 	return ""
 }
 
-// String words the failure.
+// String describes the failure.
 func (m Mistake) String() string {
 	if m.Symptom == "" {
 		return "`" + m.Command + "` failed"
@@ -71,9 +76,9 @@ func (m Mistake) String() string {
 	return fmt.Sprintf("`%s` failed with %q", m.Command, m.Symptom)
 }
 
-// symptom picks the line of a failed command's output that best says why: the
+// symptomOf picks the line of a failed command's output that best says why: the
 // first that names a fault, or else the last.
-func symptom(output string) string {
+func symptomOf(output string) string {
 	var vague, last string
 	for line := range strings.Lines(withoutNotes(output)) {
 		line = strings.TrimSpace(line)
@@ -81,17 +86,15 @@ func symptom(output string) string {
 		switch {
 		case line == "", strings.HasPrefix(line, "$ "):
 			continue
-		case mentions(lower, "error:", "error[", "fatal:", "panic:", "fail:", "failed ", "undefined", "not found", "no such", "cannot ", "denied"):
+		case mentions(lower, "error:", "error[", "fatal:", "panic:", "fail:", "failed ", "undefined", "not found", "no such"),
+			mentions(lower, "cannot ", "denied"):
 			return brief(line)
 		case vague == "" && mentions(lower, "error", "fail", "invalid", "unknown", "usage:"):
 			vague = line
 		}
 		last = line
 	}
-	if vague != "" {
-		return brief(vague)
-	}
-	return brief(last)
+	return brief(cmp.Or(vague, last))
 }
 
 // withoutNotes drops the lines that Kamaji adds to a command's output.
@@ -106,10 +109,5 @@ func withoutNotes(output string) string {
 }
 
 func mentions(line string, words ...string) bool {
-	for _, word := range words {
-		if strings.Contains(line, word) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(line, word) })
 }

@@ -1,6 +1,6 @@
 // Package mistake finds, in a session's events, the commands that failed and
 // what was seen to fix them. It is pure. The agents record the lessons that it
-// draws, and the tracker counts by it.
+// finds, and the tracker counts its mistakes.
 package mistake
 
 import (
@@ -20,11 +20,11 @@ const CheckTool = "run_check"
 
 const (
 	commandLength = 240 // a longer command is a script for one occasion, and teaches nothing
-	wordsLength   = 160
-	mostOpen      = 16
-	mostNamed     = 4 // files or commands in a fix
-	// nearby is how many commands after a failure one with other arguments can still be its fix.
-	nearby = 8
+	briefLength   = 160
+	maxOpen       = 16
+	maxNamed      = 4 // files or commands in a fix
+	// maxCommandsBetween is how many commands after a failure one with other arguments can still be its fix.
+	maxCommandsBetween = 8
 )
 
 // Watch is a fold of one session. The zero Watch has seen nothing. Its fields
@@ -33,8 +33,8 @@ type Watch struct {
 	Project string // the workspace that the session's work ends up in
 	Copy    string // the private copy that it works in, if any
 	Task    string
-	Said    string // with the latest calls
-	Active  bool   // an agent is at work, and has not been interrupted
+	Remark  string // what the model said with its latest calls
+	Active  bool   // an agent is working, and has not been interrupted
 	Running []Run
 	Open    []Mistake
 }
@@ -54,7 +54,7 @@ type Mistake struct {
 	ID      string // of the lesson that it would yield
 	Seq     uint64
 	Command string // on one line, and perhaps cut
-	Sum     string // of the whole command
+	Hash    string // of the whole command
 	Symptom string
 	Check   bool
 
@@ -84,16 +84,17 @@ func (w *Watch) Apply(event events.Event) Finding {
 	case events.TurnInterrupted:
 		w.Active = false
 	case events.TurnFinished:
-		w.Active, w.Task, w.Said, w.Running = false, "", "", nil
+		*w = Watch{Project: w.Project, Copy: w.Copy, Open: w.Open}
 		for i := range w.Open {
-			w.Open[i].Commands, w.Open[i].Last = nearby+1, Attempt{}
+			w.Open[i].Commands = maxCommandsBetween + 1
+			w.Open[i].Last = Attempt{}
 		}
 	case events.UserMessage:
 		w.Task = cmp.Or(w.Task, brief(data.Text))
 	case events.ModelReplied:
-		w.Said = ""
+		w.Remark = ""
 		if len(w.Open) > 0 {
-			w.Said = brief(data.Text)
+			w.Remark = brief(data.Text)
 		}
 	case events.ToolStarted:
 		run := Run{Call: data.Call, Seq: event.Seq, Command: w.inProject(data.Effects.Command)}
@@ -134,14 +135,13 @@ func (w *Watch) endRun(result events.ToolFinished) (Run, bool) {
 	return run, !result.Job.Running
 }
 
-// circumstances are what a command's metadata says of how it ran.
-type circumstances struct {
+type runMetadata struct {
 	Sandboxed        bool `json:"sandboxed"`
 	SandboxSuspected bool `json:"sandbox_suspected"`
 	TimedOut         bool `json:"timed_out"`
 }
 
-func circumstancesOf(result events.ToolFinished) (c circumstances) {
+func metadataOf(result events.ToolFinished) (c runMetadata) {
 	_ = json.Unmarshal(result.Metadata, &c) // another tool's may have any shape
 	return c
 }
@@ -156,70 +156,70 @@ func (w *Watch) finish(run Run, result events.ToolFinished, seq uint64) (found F
 		}
 	}
 	if len(w.Open) > 0 {
-		w.remember(run, result, seq)
+		w.recordStep(run, result, seq)
 	}
 	return found
 }
 
 func (w *Watch) fail(run Run, result events.ToolFinished, seq uint64) *Mistake {
-	sum, parsed := sumOf(run.Command), parse(run.Command)
-	if parsed.asks && *result.ExitCode == 1 && len(result.PipeFailures) == 0 {
+	hash, parsed := hashOf(run.Command), parse(run.Command)
+	if parsed.isPredicate && *result.ExitCode == 1 && len(result.PipeFailures) == 0 {
 		return nil
 	}
 	attempt := w.attempt(run, result, seq)
 	for i := range w.Open {
-		if m := &w.Open[i]; m.Sum != sum && parsed.sameAs(parse(m.Command)) {
+		if m := &w.Open[i]; m.Hash != hash && parsed.sameAs(parse(m.Command)) {
 			m.Last = Attempt{} // this failure is the later evidence
 		}
 	}
-	if at := slices.IndexFunc(w.Open, func(m Mistake) bool { return m.Sum == sum }); at >= 0 {
-		w.Open[at].Commands, w.Open[at].Last = 0, attempt
+	if at := slices.IndexFunc(w.Open, func(m Mistake) bool { return m.Hash == hash }); at >= 0 {
+		w.Open[at].Commands = 0
+		w.Open[at].Last = attempt
 		return nil
 	}
 	made := Mistake{
-		ID: attempt.ID, Seq: seq, Command: shown(run.Command), Sum: sum, Symptom: attempt.Symptom,
+		ID: attempt.ID, Seq: seq, Command: shortCommand(run.Command), Hash: hash, Symptom: attempt.Symptom,
 		Check: isCheckTool(result.Tool) || parsed.checks(), Last: attempt,
 	}
-	w.Open = append(w.Open[max(0, len(w.Open)+1-mostOpen):], made)
+	w.Open = append(w.Open[max(0, len(w.Open)+1-maxOpen):], made)
 	return &made
 }
 
 func (w *Watch) attempt(run Run, result events.ToolFinished, seq uint64) Attempt {
-	output, ran := w.inProject(result.Output), circumstancesOf(result)
+	output := w.inProject(result.Output)
+	ran := metadataOf(result)
 	attempt := Attempt{
-		Seq: seq, Symptom: symptom(output), Clues: cluesOf(run.Command, withoutNotes(output)),
-		Sandboxed: ran.Sandboxed, Blocked: ran.SandboxSuspected,
+		Seq: seq, Symptom: symptomOf(output), Keywords: keywordsOf(run.Command, withoutNotes(output)),
+		Sandboxed: ran.Sandboxed, SandboxSuspected: ran.SandboxSuspected,
 	}
 	if ran.TimedOut {
 		attempt.TimeoutMS = max(result.DurationMS, 1)
 	}
-	// Line numbers, counts and durations differ between two showings of one fault.
-	steady := strings.Map(func(r rune) rune {
-		if r >= '0' && r <= '9' {
-			return -1
-		}
-		return r
-	}, attempt.Symptom)
-	attempt.ID = sumOf(w.Project + "\x00" + sumOf(run.Command) + "\x00" + steady)
+	// Line numbers, counts and durations differ between two occurrences of one fault.
+	withoutDigits := strings.Join(strings.FieldsFunc(attempt.Symptom, func(r rune) bool { return r >= '0' && r <= '9' }), "")
+	attempt.ID = hashOf(w.Project + "\x00" + hashOf(run.Command) + "\x00" + withoutDigits)
 	return attempt
 }
 
 func (w *Watch) succeed(run Run, result events.ToolFinished, seq uint64) Finding {
-	found := Finding{Worked: shown(run.Command)}
+	found := Finding{Worked: shortCommand(run.Command)}
 	if len(w.Open) == 0 {
 		return found
 	}
-	sum, parsed := sumOf(run.Command), parse(run.Command)
-	parsed.names = append(parsed.names, checkName(result.Tool)...)
-	passed := success{sandboxed: circumstancesOf(result).Sandboxed, durationMS: result.DurationMS}
+	hash, parsed := hashOf(run.Command), parse(run.Command)
+	if isCheckTool(result.Tool) {
+		parsed.names = append(parsed.names, "check")
+	}
+	passed := success{sandboxed: metadataOf(result).Sandboxed, durationMS: result.DurationMS}
 	if run.Job != "" {
 		passed.durationMS = math.MaxInt64 // the result has only the last wait's
 	}
-	teaches := teachable(found.Worked) && !strings.Contains(run.Command, "\n") && !parsed.cutShort
+	teaches := teachable(found.Worked) && !strings.Contains(run.Command, "\n") && !parsed.pipedToHead
 	var open []Mistake
 	for _, m := range w.Open {
-		same, failed := m.Sum == sum, parse(m.Command)
-		corrected := !same && m.Commands <= nearby && teachable(m.Command) && parsed.corrects(failed)
+		same := m.Hash == hash
+		failed := parse(m.Command)
+		corrected := !same && m.Commands <= maxCommandsBetween && teachable(m.Command) && parsed.corrects(failed)
 		if run.Seq < max(m.Seq, m.Last.Seq) || !same && !corrected && (!m.Check || result.Tool != CheckTool) {
 			m.Commands++
 			open = append(open, m)
@@ -235,25 +235,17 @@ func (w *Watch) succeed(run Run, result events.ToolFinished, seq uint64) Finding
 	return found
 }
 
-// checkName marks a command as a check if its tool says that it is one.
-func checkName(tool string) []string {
-	if isCheckTool(tool) {
-		return []string{"check"}
-	}
-	return nil
-}
-
-// remember adds a call to what may turn out to be the fix of the failures before it.
-func (w *Watch) remember(run Run, result events.ToolFinished, seq uint64) {
-	done := step{label: run.Task, changes: result.Changes, said: w.Said}
+// recordStep adds a call to what may turn out to be the fix of the failures before it.
+func (w *Watch) recordStep(run Run, result events.ToolFinished, seq uint64) {
+	done := step{label: run.Task, changes: result.Changes, remark: w.Remark}
 	if run.Command != "" {
 		done.command = parse(run.Command)
 		done.failed = result.Status != events.StatusOK || len(result.PipeFailures) > 0
 		checks := isCheckTool(result.Tool) || done.command.checks()
-		if checks && !done.command.builds() {
+		if checks && !slices.Contains(done.command.names, "build") {
 			return // what it leaves behind is caches and reports
 		}
-		if !done.command.looks && !done.failed {
+		if !done.command.readOnly && !done.failed {
 			done.label = brief(run.Command)
 		}
 	}
@@ -272,12 +264,12 @@ func (w *Watch) inProject(words string) string {
 	return strings.ReplaceAll(words, w.Copy, w.Project)
 }
 
-func sumOf(words string) string { return events.ContentHash([]byte(strings.TrimSpace(words)))[:12] }
+func hashOf(words string) string { return events.ContentHash([]byte(strings.TrimSpace(words)))[:12] }
 
-func brief(words string) string { return text.OneLine(text.Head(words, 8*wordsLength), wordsLength) }
+func brief(words string) string { return text.OneLine(text.Head(words, 8*briefLength), briefLength) }
 
-func shown(command string) string {
+func shortCommand(command string) string {
 	return text.OneLine(text.Head(command, 8*commandLength), commandLength)
 }
 
-func teachable(shown string) bool { return len(shown) < commandLength }
+func teachable(shortened string) bool { return len(shortened) < commandLength }

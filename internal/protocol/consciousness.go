@@ -21,36 +21,40 @@ var (
 	// DeleteLesson takes a lesson's id, or a unique prefix of it.
 	DeleteLesson = bus.Endpoint[string, Lesson]{Subject: "mind.delete", Once: true}
 
-	// RecallLessons picks the few that bear on an agent's work.
+	// RecallLessons picks the few that are relevant to an agent's work.
 	RecallLessons = bus.Endpoint[Cue, []Lesson]{Subject: "mind.recall"}
 	// ExpectLesson takes a workspace, and must precede the commit of a lesson for it.
 	ExpectLesson = bus.Endpoint[string, struct{}]{Subject: "mind.expect"}
 )
 
-var stirred = bus.Topic[struct{}]{Subject: "mind"}
+var ledgerChanged = bus.Topic[struct{}]{Subject: "mind"}
 
 // Stir tells those who follow the tracker, in any process, that the ledger has changed.
-func Stir(b *bus.Bus) { stirred.Publish(b, "changed", struct{}{}) }
+func Stir(b *bus.Bus) { ledgerChanged.Publish(b, "changed", struct{}{}) }
 
-// FollowMind hands over the tracker's figures, now and when they may have changed,
+// FollowMind calls show with the tracker's figures, now and when they may have changed,
 // until ctx ends. It does nothing while nothing is recorded.
 func FollowMind(ctx context.Context, b *bus.Bus, query MindQuery, show func(Mind, error)) error {
 	const pause = 500 * time.Millisecond // a burst of steps is read once
 	changed := make(chan struct{}, 1)
 	changed <- struct{}{}
-	err := stirred.Subscribe(ctx, b, "*", func(struct{}) {
+	err := ledgerChanged.Subscribe(ctx, b, "*", func(struct{}) {
 		select {
 		case changed <- struct{}{}:
 		default:
 		}
 	})
-	for err == nil {
+	if err != nil {
+		return err
+	}
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-changed:
 		}
-		if mind, err := ReadMind.Call(ctx, b, query); ctx.Err() == nil {
+		mind, err := ReadMind.Call(ctx, b, query)
+		if ctx.Err() == nil {
 			show(mind, err)
 		}
 		select {
@@ -58,7 +62,6 @@ func FollowMind(ctx context.Context, b *bus.Bus, query MindQuery, show func(Mind
 		case <-time.After(pause):
 		}
 	}
-	return err
 }
 
 // MindQuery picks what the tracker reports on.
@@ -69,7 +72,7 @@ type MindQuery struct {
 
 // Mind is the tracker's figures. Each is a count or a rate of recorded events.
 type Mind struct {
-	// SelfAwareness is 1 less the Brier score of the confidence stated for checks.
+	// SelfAwareness is 1 minus the Brier score of the confidence stated for checks.
 	// It is null below [MinForecasts].
 	SelfAwareness *float64  `json:"self_awareness"`
 	Forecasts     Forecasts `json:"forecasts"`
@@ -87,13 +90,13 @@ type Mind struct {
 	Recurrences    int `json:"recurrences"`
 }
 
-// The least evidence for a figure.
+// The minimum sample sizes for a figure.
 const (
 	MinForecasts = 20
 	MinChances   = 5
 )
 
-// Awareness words the self-awareness and its sample.
+// Awareness formats the self-awareness and its sample.
 func (m Mind) Awareness() string {
 	if m.SelfAwareness == nil {
 		return fmt.Sprintf("%d of %d checks", m.Forecasts.Count, MinForecasts)
@@ -107,7 +110,7 @@ type Forecasts struct {
 	Count      int      `json:"count"`
 	Confidence *float64 `json:"mean_confidence"`
 	PassRate   *float64 `json:"pass_rate"`
-	// Baseline is the self-awareness of one who always stated PassRate.
+	// Baseline is the self-awareness of an agent that always stated PassRate.
 	Baseline *float64 `json:"baseline"`
 }
 
@@ -120,7 +123,7 @@ type Trait struct {
 	Rate     *float64 `json:"rate"` // null below [MinChances]
 }
 
-// Figure words the rate and its sample.
+// Figure formats the rate and its sample.
 func (t Trait) Figure() string {
 	if t.Rate == nil {
 		return fmt.Sprintf("%d of %d", t.Times, t.Chances)
@@ -173,7 +176,7 @@ type Inquiry struct {
 	Answer string `json:"answer,omitempty"`
 }
 
-// Lesson is a lesson and what became of it. Its trace is of when it was last learned.
+// Lesson is a lesson with its statistics. Its trace is the event at which it was last learned.
 type Lesson struct {
 	Trace
 	ID        string `json:"id"`
@@ -182,15 +185,15 @@ type Lesson struct {
 	Worked    string `json:"worked"` // the command that succeeded
 	// Recurrences counts the times that its mistake was made after it was first learned.
 	Recurrences int `json:"recurrences"`
-	// Given counts the sessions that got it as a note. In those that it Helped the
-	// command worked, and the mistake was not made; in those that it Failed it was.
+	// Given counts the sessions that got it as a note. Helped counts those in which its command
+	// worked without the mistake, and Failed those in which the mistake was made anyway.
 	Given   int    `json:"given"`
 	Helped  int    `json:"helped"`
 	Failed  int    `json:"failed"`
 	Retired string `json:"retired,omitempty"` // why it is no longer given
 }
 
-// Cue is what an agent has in hand: a prompt, or the mistakes that it has just made.
+// Cue is what lessons are matched against: a prompt, or the mistakes that an agent has just made.
 type Cue struct {
 	Workspace string   `json:"workspace"`
 	Prompt    string   `json:"prompt,omitempty"`

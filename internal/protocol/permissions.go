@@ -2,10 +2,12 @@ package protocol
 
 import (
 	"cmp"
+	"path/filepath"
 	"strings"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
 // The permission service.
@@ -13,7 +15,7 @@ var (
 	// CheckRights fails if a profile is unknown or a rule is malformed.
 	CheckRights = bus.Endpoint[Standing, struct{}]{Subject: "permissions.check"}
 	Judge       = bus.Endpoint[Case, Verdict]{Subject: "permissions.judge"}
-	// Explain is Judge with its working, as if a person were attached.
+	// Explain is Judge with its findings, decided as if a person were attached.
 	Explain = bus.Endpoint[Case, Explanation]{Subject: "permissions.explain"}
 	// Usable tells, for each tool, whether any call of it could be allowed.
 	Usable = bus.Endpoint[UsableRequest, []bool]{Subject: "permissions.usable"}
@@ -30,10 +32,10 @@ type Standing struct {
 	Grants      []string      `json:"grants,omitempty"` // rules allowed for the session
 	ReadOnly    bool          `json:"read_only,omitempty"`
 	PersonaDeny []string      `json:"persona_deny,omitempty"`
-	// Origin is set when Workspace is a child agent's private copy. Lasting rules
+	// Origin is set when Workspace is a child agent's private copy. Stored rules
 	// and trust are those of the origin.
 	Origin string `json:"origin,omitempty"`
-	// Root is the top-level session, whose temporary folder is the agent's to use in dev.
+	// Root is the top-level session, whose temporary folder the agent may use in dev.
 	Root string `json:"root,omitempty"`
 	// Ceilings are added by the processes that a call passes through.
 	Ceilings   []Ceiling `json:"ceilings,omitempty"`
@@ -46,8 +48,8 @@ type Ceiling struct {
 	Rights events.Rights `json:"rights"`
 }
 
-// Tighter picks between a call's own confinement and a ceiling's. They cannot be
-// added up, since one's exceptions would lift the other's patterns.
+// Tighter picks the stricter of a call's own confinement and a ceiling's. They cannot be
+// merged, since one's exceptions would cancel the other's patterns.
 func Tighter(own, ceiling events.Confinement) events.Confinement {
 	if len(ceiling.Env) > 0 {
 		own.Env = ceiling.Env
@@ -61,11 +63,11 @@ func Tighter(own, ceiling events.Confinement) events.Confinement {
 	return own
 }
 
-// Project is the workspace whose lasting rules and trust hold.
+// Project is the workspace whose stored rules and trust apply.
 func (s Standing) Project() string { return cmp.Or(s.Origin, s.Workspace) }
 
 // ExternalPrefix starts the name of a tool that an MCP server runs. Its effects
-// are unknown, so a call of it needs leave whatever its plan says.
+// are unknown, so a call of it needs permission whatever its plan says.
 const ExternalPrefix = "mcp__"
 
 // WorkerPrefix is the same for a tool that a worker built with the SDK runs.
@@ -92,7 +94,7 @@ type Case struct {
 	ContentFree bool `json:"content_free,omitempty"`
 }
 
-// Ruling is what the policy makes of a call.
+// Ruling is the policy's decision on a call.
 type Ruling string
 
 // The rulings.
@@ -100,12 +102,12 @@ const (
 	RulingAllow Ruling = "allow"
 	RulingAsk   Ruling = "ask"
 	RulingDeny  Ruling = "deny"
-	// RulingMoot spares a person a question about a doomed call. The agent may
-	// hear why it would fail, and it does not run.
+	// RulingMoot skips the question for a call that would fail anyway. The call does not
+	// run, and the agent is told why it would fail.
 	RulingMoot Ruling = "moot"
 )
 
-// Verdict is a ruling and its grounds.
+// Verdict is a ruling with its reasons.
 type Verdict struct {
 	Ruling      Ruling             `json:"ruling"`
 	By          events.Decider     `json:"by"`
@@ -125,13 +127,13 @@ type Finding struct {
 	Reason string         `json:"reason,omitempty"`
 }
 
-// Explanation is a verdict, and the findings of which the strictest made it.
+// Explanation is a verdict, and the findings behind it. The strictest finding decides.
 type Explanation struct {
 	Verdict
 	Findings []Finding `json:"findings"`
 }
 
-// UsableRequest lists tools, of which the names and kinds count.
+// UsableRequest lists tools. Only their names and kinds are used.
 type UsableRequest struct {
 	Standing Standing   `json:"standing"`
 	Tools    []ToolInfo `json:"tools"`
@@ -151,7 +153,7 @@ type AskRequest struct {
 // Lasting tells where an answer's rules are to be stored.
 type Lasting string
 
-// The places for lasting rules.
+// The places for stored rules.
 const (
 	ForWorkspace Lasting = "workspace"
 	ForUser      Lasting = "user"
@@ -175,4 +177,51 @@ type Resolution struct {
 	Rule     string          `json:"rule,omitempty"`
 	Text     string          `json:"text,omitempty"`
 	Grants   []string        `json:"grants,omitempty"`
+}
+
+// ListHidden tells which files' content must be kept from an agent and its record.
+var ListHidden = bus.Endpoint[Standing, Hidden]{Subject: "permissions.hidden"}
+
+// Hidden is the files that are protected or denied, except those that a rule allows.
+type Hidden struct {
+	// Inside and Outside are the patterns for the workspace, and for paths beyond it.
+	Inside  []string `json:"inside,omitempty"`
+	Outside []string `json:"outside,omitempty"`
+	// Denied holds just the patterns of the deny rules.
+	Denied []string `json:"denied,omitempty"`
+}
+
+// Matcher returns a test for paths as effects name them.
+func (h Hidden) Matcher(workspace string) func(path string) bool {
+	inside, outside := pathglob.New(workspace, h.Inside...), pathglob.New(workspace, h.Outside...)
+	return func(path string) bool {
+		if filepath.IsLocal(path) {
+			return inside.Covers(path)
+		}
+		return outside.Covers(path)
+	}
+}
+
+// ReachHost asks a session, at its [HostsAddress], about a host that one of its running
+// commands wants. It replies once the decision is in the ledger.
+var ReachHost = bus.Endpoint[HostRequest, events.PermissionDecided]{Subject: "agents.reach", Once: true}
+
+// HostsAddress is separate from the session's own address, so that a worker needs no access to that.
+func HostsAddress(session string) string { return "hosts." + bus.Token(session) }
+
+// HostRequest is a sandboxed command's attempt to connect.
+type HostRequest struct {
+	Call  string `json:"call"`
+	Tool  string `json:"tool"`
+	Title string `json:"title"`
+	Host  string `json:"host"`
+	Connection
+}
+
+// Connection describes a host that a sandboxed command wants.
+type Connection struct {
+	// Private is set if the host is this machine or on a private network.
+	Private bool `json:"private,omitempty"`
+	// Name is the allowed host that leads to this private address, if one does.
+	Name string `json:"name,omitempty"`
 }

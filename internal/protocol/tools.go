@@ -74,7 +74,7 @@ type SkillLoaded struct {
 	File   string `json:"file,omitempty"` // empty for the instructions
 }
 
-// The families of users' own tools, which may have no member just now.
+// The families of users' own tools, which may be empty.
 const (
 	FamilyScripts = "scripts"
 	FamilyWorkers = "workers"
@@ -135,7 +135,7 @@ type Planned struct {
 	// Problem is why the call would fail as the files are now. It may quote
 	// them, so it is shown only to an agent that may read them.
 	Problem string `json:"problem,omitempty"`
-	// ContentFree is set if Problem tells nothing of what the files hold, so that any agent may hear it.
+	// ContentFree is set if Problem reveals no file content, so that any agent may see it.
 	ContentFree bool `json:"content_free,omitempty"`
 	// MountsCopy is set if the workspace is a private copy that the sandbox shows at its origin's path.
 	MountsCopy bool `json:"mounts_copy,omitempty"`
@@ -147,7 +147,7 @@ type RunRequest struct {
 	Started ledger.Position `json:"started"` // the commit that shows it
 	// Resumed is set when an earlier process may have begun the call.
 	Resumed bool `json:"resumed,omitempty"`
-	// Lost is the address of a worker that was given the call and found gone. The next
-	// does not wait out its silence a second time.
+	// Lost is the address of a worker that was given the call and has since gone. The next
+	// worker does not wait for it to time out again.
 	Lost string `json:"lost,omitempty"`
 }

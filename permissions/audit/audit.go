@@ -4,11 +4,14 @@ package audit
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/permissions/rule"
 )
@@ -36,7 +39,7 @@ type Decision struct {
 	standing protocol.Standing
 }
 
-// What spells the effects as rules are.
+// What formats the effects in the syntax of rules.
 func (d Decision) What() string {
 	var named []string
 	name := func(kind rule.Kind, subjects ...string) {
@@ -53,11 +56,11 @@ func (d Decision) What() string {
 	return strings.Join(named, " ")
 }
 
-// session is what the events so far say of one.
+// session is the fold of one session's events so far.
 type session struct {
 	parent   *session
 	agent    string
-	standing protocol.Standing   // of the top-level session, it has the tree's grants
+	standing protocol.Standing   // the top-level session's has the tree's grants
 	offered  map[string][]string // the scope of each open question
 }
 
@@ -68,7 +71,7 @@ func (s *session) top() *session {
 	return s
 }
 
-// Read hands over each decision that a filter picks, oldest first.
+// Read calls each for every decision that a filter selects, oldest first.
 func Read(ctx context.Context, from *ledger.Ledger, filter ledger.Filter, each func(Decision) error) error {
 	sessions := map[string]*session{}
 	return from.Read(ctx, filter, func(commit ledger.Commit) error {
@@ -124,4 +127,36 @@ func (s *session) decide(event events.Event, decided events.PermissionDecided) D
 	d.standing.Grants = slices.Clip(tree.Grants)
 	tree.Grants = append(tree.Grants, decided.Grants...)
 	return d
+}
+
+// Columns names the cells of [Decision.Cells].
+func Columns() []string {
+	return strings.Fields("time session seq workspace agent for tool effects decision by rule scope sandbox reason")
+}
+
+// Cells returns a row of a CSV file.
+func (d Decision) Cells() []string {
+	cells := []string{
+		d.Time.UTC().Format(time.RFC3339), d.Session, strconv.FormatUint(d.Seq, 10), d.Workspace, d.Agent, strings.Join(d.For, " "),
+		d.Tool, d.What(), string(d.Decision), string(d.By), d.Rule, strings.Join(d.Scope, " "), strconv.FormatBool(d.Sandbox), d.Reason,
+	}
+	for i, cell := range cells {
+		cells[i] = escapeFormulas(text.Visible(cell))
+	}
+	return cells
+}
+
+// escapeFormulas puts a quote before whatever a spreadsheet could take for a formula. A spreadsheet
+// that splits at semicolons starts a cell after each of them, and at each line.
+func escapeFormulas(cell string) string {
+	var out strings.Builder
+	starts := true
+	for _, c := range cell {
+		if starts && strings.ContainsRune("=+-@＝＋－＠", c) {
+			out.WriteByte('\'')
+		}
+		out.WriteRune(c)
+		starts = c == ';' || c == '\n' || c == '\t' || starts && (unicode.IsSpace(c) || c == '"')
+	}
+	return out.String()
 }

@@ -29,7 +29,7 @@ func NewTrial(ctx context.Context, b *bus.Bus, action rule.Action, tried rule.Ru
 	return trial, err
 }
 
-// Change is a decision that the rule would have made otherwise.
+// Change is a decision that the rule would have changed.
 type Change struct {
 	Decision
 	Was   protocol.Ruling `json:"was"`

@@ -32,7 +32,7 @@ func Line(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-// Quote spells a word so that a shell, or a shell rule, takes it as it is.
+// Quote quotes a word so that a shell, or a shell rule, takes it as it is.
 func Quote(word string) string {
 	if word != "" && word[0] != '=' && !strings.ContainsFunc(word, func(c rune) bool { return !isPlain(c, "_-+./:=@%,") }) {
 		return word
@@ -40,11 +40,11 @@ func Quote(word string) string {
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
-func (r *Rule) prepareWords() *flaw {
+func (r *Rule) prepareWords() *patternError {
 	if line, exact := strings.CutPrefix(r.Pattern, exactMark); exact {
 		*r = ForCommand(line)
 		if r.Pattern == exactMark {
-			return &flaw{1, "a command line must follow ="}
+			return &patternError{1, "a command line must follow ="}
 		}
 		return nil
 	}
@@ -59,7 +59,7 @@ func (r *Rule) prepareWords() *flaw {
 }
 
 // splitWords knows the shell's quotes, and refuses the rest of its syntax.
-func splitWords(text string) (words []string, _ *flaw) {
+func splitWords(text string) (words []string, _ *patternError) {
 	var word strings.Builder
 	begun := false
 	for i := 0; i < len(text); i++ {
@@ -68,14 +68,15 @@ func splitWords(text string) (words []string, _ *flaw) {
 		case c == '\t' || unicode.Is(unicode.Zs, r): // a pasted rule may have no-break spaces
 			i += size - 1
 			if begun {
-				words, begun = append(words, word.String()), false
+				words = append(words, word.String())
+				begun = false
 				word.Reset()
 			}
 			continue
 		case c == '\'' || c == '"':
 			length := strings.IndexByte(text[i+1:], c)
 			if length < 0 {
-				return nil, &flaw{i, "this quote is not closed"}
+				return nil, &patternError{i, "this quote is not closed"}
 			}
 			word.WriteString(text[i+1 : i+1+length])
 			i += length + 1
@@ -83,11 +84,12 @@ func splitWords(text string) (words []string, _ *flaw) {
 			i++
 			word.WriteByte(text[i])
 		case strings.ContainsRune(curlyQuotes, r):
-			return nil, &flaw{i, `write a straight quotation mark, ' or "`}
+			return nil, &patternError{i, `write a straight quotation mark, ' or "`}
 		case c == '*':
-			return nil, &flaw{i, "a shell rule has no wildcards: it covers every command that starts with its words, as shell(git push) does"}
+			return nil, &patternError{i, "a shell rule has no wildcards: " +
+				"it covers every command that starts with its words, as shell(git push) does"}
 		case strings.IndexByte("|&;<>()$`\n", c) >= 0:
-			return nil, &flaw{i, "each part of a command is judged by itself, so write a rule for each, or shell(=LINE) for one whole line"}
+			return nil, &patternError{i, "each part of a command is judged by itself, so write a rule for each, or shell(=LINE) for one whole line"}
 		default:
 			word.WriteByte(c)
 		}
@@ -104,20 +106,21 @@ func (r Rule) CoversLine(line string) bool {
 	return r.Pattern == "*" || r.Pattern == ForCommand(line).Pattern
 }
 
-// Leads reports whether a command starts with a shell rule's words, and the rule
+// MatchesPrefix reports whether a command starts with a shell rule's words, and the rule
 // has more than skip of them. It is the strict test, for allowing.
-func (r Rule) Leads(words []string, skip int) bool {
+func (r Rule) MatchesPrefix(words []string, skip int) bool {
 	return len(r.words) > skip && len(r.words) <= len(words) && slices.Equal(r.words, words[:len(r.words)])
 }
 
-// Resembles is the loose test, for denying. The program may be named by any path,
+// MatchesLoosely is the loose test, for denying. The program may be named by any path,
 // and flags may come in any order, so that shell(git push -f) also stops
 // /usr/bin/git -C sub push origin -vf.
-func (r Rule) Resembles(words []string) bool {
+func (r Rule) MatchesLoosely(words []string) bool {
 	if len(r.words) == 0 || len(words) == 0 || !strings.EqualFold(path.Base(r.words[0]), path.Base(words[0])) {
 		return false
 	}
-	arguments, next := words[1:], 0
+	arguments := words[1:]
+	next := 0
 	for at, wanted := range r.words[1:] {
 		// What follows a flag in the rule may be its value, which goes where it does.
 		if isFlag(wanted) || isFlag(r.words[at]) {

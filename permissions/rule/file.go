@@ -25,7 +25,7 @@ const (
 	maxFileSize   = 1 << 20
 )
 
-// File holds lasting rules, one a line, among comments that a change leaves alone:
+// File holds stored rules, one a line, among comments that a change leaves alone:
 //
 //	version 1
 //	allow shell(go test)
@@ -49,7 +49,7 @@ func WorkspaceFile(configDir, workspace string) File {
 }
 
 // Lasting returns the stored rules that hold in a workspace. It fails if either
-// file is broken, for the line that cannot be read may be a denial.
+// file is broken, because the line that cannot be read may be a deny rule.
 func Lasting(configDir, workspace string) ([]Entry, error) {
 	own, ownErr := WorkspaceFile(configDir, workspace).Entries()
 	shared, sharedErr := UserFile(configDir).Entries()
@@ -121,11 +121,13 @@ func (l *line) parse() (column int, problem string) {
 		return indent(l.text) + 1, "a line is allow RULE, deny RULE or a # comment"
 	}
 	if unquoted, err := strconv.Unquote(rest); err == nil {
-		rest, column = unquoted, column+1
+		rest = unquoted
+		column++
 	}
 	var err error
 	var malformed SyntaxError
-	if l.Rule, err = Parse(rest); errors.As(err, &malformed) {
+	l.Rule, err = Parse(rest)
+	if errors.As(err, &malformed) {
 		return column + malformed.Column - 1, malformed.Problem
 	}
 	return 0, ""
@@ -135,7 +137,8 @@ func (l *line) parse() (column int, problem string) {
 func (f File) Add(action Action, rules ...Rule) error {
 	return f.change(func(lines []line) []line {
 		if len(lines) == 0 {
-			lines = []line{{text: "# Kamaji's rules for " + f.about + ". A line is allow RULE or deny RULE."}, {text: "version " + formatVersion}}
+			header := "# Kamaji's rules for " + f.about + ". A line is allow RULE or deny RULE."
+			lines = []line{{text: header}, {text: "version " + formatVersion}}
 		}
 		for _, r := range rules {
 			written := r.String()

@@ -49,7 +49,7 @@ func Reopen(had, asked events.Rights, profileChosen bool) events.Rights {
 	}
 	asked.Deny = slices.Clip(asked.Deny)
 	for _, denied := range had.Deny {
-		same := func(text string) bool { return usualSpelling(text) == usualSpelling(denied) }
+		same := func(text string) bool { return canonical(text) == canonical(denied) }
 		if !slices.ContainsFunc(asked.Deny, same) && !slices.ContainsFunc(asked.Allow, same) {
 			asked.Deny = append(asked.Deny, denied)
 		}
@@ -57,7 +57,7 @@ func Reopen(had, asked events.Rights, profileChosen bool) events.Rights {
 	return asked
 }
 
-func usualSpelling(text string) string {
+func canonical(text string) string {
 	if r, err := Parse(text); err == nil {
 		return r.String()
 	}

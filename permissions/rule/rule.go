@@ -29,7 +29,7 @@ const (
 // Rule covers some effects of one kind.
 type Rule struct {
 	Kind Kind
-	// Pattern is what stands between the parentheses, in its usual spelling.
+	// Pattern is what stands between the parentheses, in canonical form.
 	Pattern string
 
 	words []string // of a shell rule that is not exact
@@ -50,7 +50,7 @@ const (
 type Entry struct {
 	Action Action
 	Rule   Rule
-	Source string // where it was set, in words for a person
+	Source string // where it was set, as shown to the user
 }
 
 // SyntaxError tells where a rule is malformed.
@@ -64,8 +64,8 @@ func (e SyntaxError) Error() string {
 	return fmt.Sprintf("malformed rule %q, at column %d: %s", e.Text, e.Column, e.Problem)
 }
 
-// flaw is a problem at a byte offset in a pattern.
-type flaw struct {
+// patternError is a problem at a byte offset in a pattern.
+type patternError struct {
 	offset  int
 	problem string
 }
@@ -100,7 +100,7 @@ func Parse(text string) (Rule, error) {
 
 func indent(text string) int { return len(text) - len(strings.TrimLeftFunc(text, unicode.IsSpace)) }
 
-func (r *Rule) prepare() *flaw {
+func (r *Rule) prepare() *patternError {
 	switch r.Kind {
 	case Shell:
 		return r.prepareWords()
@@ -108,7 +108,7 @@ func (r *Rule) prepare() *flaw {
 		return r.prepareHost()
 	case Tool:
 		if at := strings.IndexFunc(r.Pattern, func(c rune) bool { return !isPlain(c, "_-.*") }); at >= 0 {
-			return &flaw{at, "a tool's name has letters, digits, _ and -, and * stands for any run of them; write one rule for each tool"}
+			return &patternError{at, "a tool's name has letters, digits, _ and -, and * stands for any run of them; write one rule for each tool"}
 		}
 		r.Pattern = strings.ToLower(r.Pattern)
 		return nil
@@ -121,42 +121,44 @@ func isPlain(c rune, marks string) bool {
 	return unicode.IsLetter(c) || unicode.IsDigit(c) || strings.ContainsRune(marks, c)
 }
 
-func checkGlob(pattern string) *flaw {
-	switch first, _ := utf8.DecodeRuneInString(pattern); {
+func checkGlob(pattern string) *patternError {
+	first, _ := utf8.DecodeRuneInString(pattern)
+	switch {
 	case pattern[0] == '!':
-		return &flaw{0, `a rule has no exceptions; write a deny rule, or \! for a name that starts with it`}
+		return &patternError{0, `a rule has no exceptions; write a deny rule, or \! for a name that starts with it`}
 	case strings.ContainsRune("\"'`"+curlyQuotes, first):
-		return &flaw{0, "a glob takes no quotes, even if it has spaces"}
+		return &patternError{0, "a glob takes no quotes, even if it has spaces"}
 	case strings.HasPrefix(pattern, "$HOME"), pattern[0] == '~' && pattern != "~" && pattern[1] != '/':
-		return &flaw{0, "write ~/ for your home folder, or an absolute path"}
+		return &patternError{0, "write ~/ for your home folder, or an absolute path"}
 	case strings.Contains(pattern, "), "):
-		return &flaw{strings.Index(pattern, "), "), "give each rule by itself"}
+		return &patternError{strings.Index(pattern, "), "), "give each rule by itself"}
 	}
 	for at := 0; at < len(pattern)-1; at++ {
 		if pattern[at] != '\\' {
 			continue
 		}
 		// As an escape it would do nothing, and the rule would match another name.
-		if next, _ := utf8.DecodeRuneInString(pattern[at+1:]); unicode.IsLetter(next) || unicode.IsDigit(next) || next == '.' || next == '_' {
-			return &flaw{at, `put / between folders; \\ stands for a backslash in a name`}
+		if next, _ := utf8.DecodeRuneInString(pattern[at+1:]); isPlain(next, "._") {
+			return &patternError{at, `put / between folders; \\ stands for a backslash in a name`}
 		}
 		at++
 	}
 	offset := 0
 	for name := range strings.SplitSeq(pattern, "/") {
 		if err := pathglob.Check(name); err != nil {
-			return &flaw{offset + max(strings.IndexAny(name, `[{`), 0), err.Error()}
+			return &patternError{offset + max(strings.IndexAny(name, `[{`), 0), err.Error()}
 		}
 		offset += len(name) + 1
 	}
 	return nil
 }
 
-// ParseEach returns the rules that are well formed, and tells of the others.
+// ParseEach returns the rules that are well formed, and an error for the others.
 func ParseEach(texts []string) (rules []Rule, err error) {
 	for _, text := range texts {
 		r, malformed := Parse(text)
-		if err = errors.Join(err, malformed); malformed == nil {
+		err = errors.Join(err, malformed)
+		if malformed == nil {
 			rules = append(rules, r)
 		}
 	}
@@ -199,4 +201,37 @@ func (r Rule) CoversTool(names ...string) bool {
 		matched, _ := path.Match(r.Pattern, strings.ToLower(name)) // Parse let no malformed pattern through
 		return matched
 	})
+}
+
+// Describe says in plain English what some allow rules cover.
+func Describe(texts []string) string {
+	phrases := make([]string, len(texts))
+	for i, text := range texts {
+		phrases[i] = text
+		if r, err := Parse(text); err == nil {
+			phrases[i] = r.describe()
+		}
+	}
+	if last := len(phrases) - 1; last > 0 {
+		return strings.Join(phrases[:last], "; ") + "; and " + phrases[last]
+	}
+	return strings.Join(phrases, "")
+}
+
+func (r Rule) describe() string {
+	switch {
+	case r.Kind == Shell && strings.HasPrefix(r.Pattern, exactMark):
+		return "this exact command line"
+	case r.Kind == Shell:
+		return "any `" + r.Pattern + "` command, except destructive forms"
+	case r.Kind == Write && r.Pattern == "**":
+		return "every file change in this workspace, except to protected files"
+	case r.Kind == Write:
+		return "changing " + r.Pattern
+	case r.Kind == Read:
+		return "reading " + r.Pattern
+	case r.Kind == Net:
+		return "any request to " + r.Pattern
+	}
+	return "every call of " + r.Pattern
 }

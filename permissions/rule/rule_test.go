@@ -77,8 +77,8 @@ func TestCommandsAreAllowedStrictlyAndDeniedLoosely(t *testing.T) {
 		{"rm -rf /", "rm -rf build", false, false},
 	} {
 		r, words := parse(t, "shell("+c.rule+")"), strings.Fields(c.command)
-		if r.Leads(words, 0) != c.leads || r.Resembles(words) != c.resembles {
-			t.Errorf("%s on %s: leads %v, resembles %v", r, c.command, r.Leads(words, 0), r.Resembles(words))
+		if r.MatchesPrefix(words, 0) != c.leads || r.MatchesLoosely(words) != c.resembles {
+			t.Errorf("%s on %s: leads %v, resembles %v", r, c.command, r.MatchesPrefix(words, 0), r.MatchesLoosely(words))
 		}
 	}
 }

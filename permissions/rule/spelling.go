@@ -5,13 +5,13 @@ import (
 	"unicode"
 )
 
-// AlsoPlainlySpelled adds, for each deny rule with characters that a web page or a word
+// WithASCIIVariants adds, for each deny rule with characters that a web page or a word
 // processor may have put in, the rule as it would be typed. Both hold, since a file's
 // name can have such characters too.
-func AlsoPlainlySpelled(entries []Entry) []Entry {
+func WithASCIIVariants(entries []Entry) []Entry {
 	for _, entry := range entries {
 		written := entry.Rule.String()
-		if plain := plainSpelling(written); entry.Action == Deny && plain != written {
+		if plain := toASCII(written); entry.Action == Deny && plain != written {
 			if r, err := Parse(plain); err == nil {
 				entries = append(entries, Entry{Deny, r, entry.Source})
 			}
@@ -20,7 +20,7 @@ func AlsoPlainlySpelled(entries []Entry) []Entry {
 	return entries
 }
 
-func plainSpelling(text string) string {
+func toASCII(text string) string {
 	var out strings.Builder
 	for at, c := range text {
 		switch {

@@ -1,5 +1,5 @@
-// Package trust keeps a workspace's own files from doing anything but restrict until
-// the user has accepted their very content.
+// Package trust lets a workspace's own files only add restrictions, until
+// the user has accepted their exact content.
 package trust
 
 import (
@@ -54,7 +54,7 @@ func (s Store) path() string {
 	return filepath.Join(s.StateDir, "trust", fmt.Sprintf("%x.json", sha256.Sum256([]byte(s.Workspace))))
 }
 
-// trusted takes a record that cannot be read, or is a later release's, to trust nothing.
+// trusted returns the record. One that cannot be read, or is from a later release, trusts nothing.
 func (s Store) trusted() record {
 	var stored record
 	content, err := os.ReadFile(s.path())
@@ -104,7 +104,7 @@ func (f File) Effect() string {
 // returned, so use these bytes and do not open the file again: to run a script,
 // run a private copy of them. The error is [fs.ErrNotExist] or [ErrUntrusted].
 func (s Store) Read(name string) ([]byte, error) {
-	file, found := s.look(name)
+	file, found := s.inspect(name)
 	switch {
 	case !found:
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
@@ -114,7 +114,7 @@ func (s Store) Read(name string) ([]byte, error) {
 	return file.Content, nil
 }
 
-func (s Store) look(name string) (_ File, found bool) {
+func (s Store) inspect(name string) (_ File, found bool) {
 	content, err := userfile.ReadBytes(filepath.Join(s.Workspace, name), MaxFileSize)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return File{}, false
@@ -140,7 +140,7 @@ func (s Store) Files() []File {
 	for _, folder := range []string{PersonasFolder, WorkflowsFolder} {
 		entries, _ := os.ReadDir(filepath.Join(s.Workspace, folder)) // what cannot be listed is never trusted
 		for _, entry := range entries {
-			if file, found := s.look(folder + "/" + entry.Name()); found && file.Status != Unreadable && entry.Name()[0] != '.' {
+			if file, found := s.inspect(folder + "/" + entry.Name()); found && file.Status != Unreadable && entry.Name()[0] != '.' {
 				files = append(files, file)
 			}
 		}
@@ -148,7 +148,7 @@ func (s Store) Files() []File {
 	return files
 }
 
-// Trusts reports whether a file is trusted with this very content.
+// Trusts reports whether a file is trusted with exactly this content.
 func (s Store) Trusts(name string, content []byte) bool {
 	return s.trusted().Files[name] == events.ContentHash(content)
 }
@@ -170,7 +170,7 @@ func (s Store) Settings() []File {
 	})
 	var files []File
 	for _, name := range names {
-		if file, found := s.look(name); found {
+		if file, found := s.inspect(name); found {
 			files = append(files, file)
 		}
 	}

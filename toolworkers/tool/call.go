@@ -5,13 +5,14 @@ import (
 	"io"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/workspace/sandbox"
 	"github.com/kamaji/kamaji/workspace/sandbox/proxy"
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
-// Call is the setting in which a tool is used.
+// Call is the context in which a tool is used.
 type Call struct {
 	Workspace string // absolute, with links resolved
 	Origin    string // the workspace that this one is a copy of, if any
@@ -54,7 +55,7 @@ type Call struct {
 	Host   Host
 	// Gate decides the hosts that its sandboxed commands want to reach.
 	Gate proxy.Gate
-	// Recorder hears of those commands' writes, if the call may change files.
+	// Recorder is notified of those commands' writes, if the call may change files.
 	Recorder sandbox.Recorder
 }
 
@@ -72,17 +73,24 @@ type Host interface {
 	// redirect's host. It asks nobody: a question counts as no. The grants are
 	// allow rules that hold for this judgement alone.
 	Permits(ctx context.Context, effects events.Effects, grants ...string) bool
-	// Hidden returns the files that the calling agent may not read unasked.
+	// Hidden returns the files that the calling agent may not read without asking.
 	Hidden(ctx context.Context) protocol.Hidden
-	// Denies reports whether a deny rule of today's is against a past call, or could be
-	// against what that call read.
+	// Denies reports whether a current deny rule covers a past call, or could cover
+	// what that call read.
 	Denies(ctx context.Context, past events.PermissionDecided) bool
 	// Tools lists the tools that the calling agent could use.
 	Tools(ctx context.Context) ([]protocol.ToolInfo, error)
 	// Discover has each [Source] learn what Tools cannot list yet, which may start
-	// programs. It words what had to be passed over.
+	// programs. It describes what had to be skipped.
 	Discover(ctx context.Context) (problems []string)
 	// FullOutput returns the whole output of an earlier call in the agent's tree,
 	// by the id that its clipped output gave.
 	FullOutput(ctx context.Context, id string) (string, error)
+}
+
+// Scope holds the limits for the commands that a running call starts.
+func (c *Call) Scope() process.Scope {
+	return process.Scope{
+		Workspace: c.Workspace, Session: c.Root, Origin: c.Origin, Confinement: c.Confinement, Gate: c.Gate, Recorder: c.Recorder,
+	}
 }

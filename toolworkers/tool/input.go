@@ -16,7 +16,8 @@ var errNoObject = errors.New("it is not a JSON object")
 
 // decode returns the input, and the same as a JSON object.
 func (d Definition[Input]) decode(s *schema, raw json.RawMessage) (input Input, canonical json.RawMessage, err error) {
-	if raw, err = d.asObject(raw); err == nil {
+	raw, err = d.asObject(raw)
+	if err == nil {
 		canonical, err = d.validate(s, raw)
 	}
 	if err == nil {
@@ -60,7 +61,7 @@ func (d Definition[Input]) validate(s *schema, raw json.RawMessage) (json.RawMes
 	if json.Unmarshal(raw, &given) != nil || given == nil {
 		return nil, errNoObject
 	}
-	c := conformer{synonyms: d.Synonyms, values: d.Values, dropsDescription: d.Kind != Command}
+	c := normalizer{synonyms: d.Synonyms, values: d.Values, dropsDescription: d.Kind != Command}
 	arguments, err := c.rename(c.unwrap(given, s.tree), s.tree)
 	if err == nil && d.Adapt != nil {
 		err = d.Adapt(arguments)
@@ -80,4 +81,46 @@ func (d Definition[Input]) validate(s *schema, raw json.RawMessage) (json.RawMes
 		return nil, err
 	}
 	return json.Marshal(value)
+}
+
+// Arguments are a call's arguments before they are checked, each as it was written.
+type Arguments map[string]json.RawMessage
+
+// Has reports whether an argument is given.
+func (a Arguments) Has(name string) bool { return a[name] != nil && string(a[name]) != "null" }
+
+// Text returns an argument if it is a string, and otherwise "".
+func (a Arguments) Text(name string) (text string) {
+	_ = json.Unmarshal(a[name], &text)
+	return text
+}
+
+// Set gives an argument a value.
+func (a Arguments) Set(name string, value any) { a[name] = encode(value) }
+
+// SetDefault is Set for an argument that is not given.
+func (a Arguments) SetDefault(name string, value any) {
+	if !a.Has(name) {
+		a.Set(name, value)
+	}
+}
+
+// Rename gives an argument another name, and reports whether it did. It leaves
+// both alone if that name is taken.
+func (a Arguments) Rename(from, to string) bool {
+	if !a.Has(from) || a.Has(to) {
+		return false
+	}
+	a[to] = a[from]
+	delete(a, from)
+	return true
+}
+
+// JSON returns the arguments as an object.
+func (a Arguments) JSON() json.RawMessage { return encode(a) }
+
+// encode is for values that always have a JSON form.
+func encode(value any) json.RawMessage {
+	encoded, _ := json.Marshal(value)
+	return encoded
 }

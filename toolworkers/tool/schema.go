@@ -40,7 +40,8 @@ func schemaFor[Input any](refine func(*jsonschema.Schema), unlisted []string) *s
 	if err != nil {
 		panic(err)
 	}
-	return &schema{tree: tree, shown: &shown, encoded: encoded, resolved: sync.OnceValues(func() (*jsonschema.Resolved, error) { return tree.Resolve(nil) })}
+	resolved := sync.OnceValues(func() (*jsonschema.Resolved, error) { return tree.Resolve(nil) })
+	return &schema{tree: tree, shown: &shown, encoded: encoded, resolved: resolved}
 }
 
 // simplify leaves one type to each value, which is all that some providers
@@ -64,7 +65,7 @@ func simplify(tree *jsonschema.Schema) {
 	}
 }
 
-// maxAdvice bounds each half of a refusal: the cause, and what to send.
+// maxAdvice bounds each half of an inputError: the cause, and what to send.
 const maxAdvice = 400
 
 // inputError says in one line why an input is invalid, and what to send instead.
@@ -82,11 +83,12 @@ func (e inputError) Error() string {
 	if optional := slices.DeleteFunc(slices.Sorted(maps.Keys(e.tree.Properties)), required); len(optional) > 0 {
 		advice += "; optional: " + strings.Join(optional, ", ")
 	}
-	cause := text.OneLine(tidy.Replace(e.cause.Error()), maxAdvice)
+	cause := text.OneLine(validatorNoise.Replace(e.cause.Error()), maxAdvice)
 	return fmt.Sprintf("invalid input for %s: %s. %s", e.tool, cause, text.OneLine(advice, maxAdvice))
 }
 
-var tidy = strings.NewReplacer("validating root: ", "", "validating /properties/", "", "validating ", "", "/1 is ", " is ", ".000000", "")
+var validatorNoise = strings.NewReplacer(
+	"validating root: ", "", "validating /properties/", "", "validating ", "", "/1 is ", " is ", ".000000", "")
 
 // example is the outline of a value, with only what is required.
 func example(tree *jsonschema.Schema) string {

@@ -53,7 +53,7 @@ type Definition[Input any] struct {
 	Adapt func(Arguments) error
 	// FromText reads an input that is not a JSON object. It may be nil.
 	FromText func(string) (Input, error)
-	// IgnoresInput, for a tool with no arguments, has it take any input for none.
+	// IgnoresInput, for a tool with no arguments, makes it accept and discard any input.
 	IgnoresInput bool
 
 	// Subject is what the call is about, for its title. It may be nil.
@@ -75,8 +75,8 @@ type Preview struct {
 	Edits []events.Edit
 }
 
-// ContentFreeError is a preview's failure that tells nothing of what a file holds. Nobody
-// is asked to approve a call that would fail so.
+// ContentFreeError is a preview's failure that reveals nothing of a file's content. A call
+// that would fail with one is refused without asking the user.
 type ContentFreeError struct{ Err error }
 
 func (e ContentFreeError) Error() string { return e.Err.Error() }
@@ -86,7 +86,7 @@ func (e ContentFreeError) Unwrap() error { return e.Err }
 type Result struct {
 	Title    string // replaces the call's title if set
 	Metadata any    // a struct, encoded as JSON
-	Output   string // clipped for the reader if need be; the ledger keeps all of it
+	Output   string // clipped for the reader if necessary; the ledger keeps all of it
 	Failed   bool   // the tool ran and the work failed, as with a non-zero exit
 	Unknown  bool   // it was cut off, and may have taken effect
 	Diff     string
@@ -183,4 +183,19 @@ func (t *Tool) Schema() json.RawMessage { return t.schema().encoded }
 // text forms. It changes nothing.
 func (t *Tool) Bind(call *Call, input json.RawMessage) (*Invocation, error) {
 	return t.bind(call, input)
+}
+
+// Source supplies tools that are known only at run time. Nothing is asked of it
+// at start-up, nor for a name that a built-in tool has. It must be safe for
+// concurrent use.
+type Source interface {
+	// Find returns nil for a name that is not the source's. A call is planned from
+	// what it returns before any approval, so it starts nothing and never waits.
+	Find(name string) *Tool
+	// Tools lists what is known without starting anything.
+	Tools() []*Tool
+	// Discover learns what Tools cannot know yet, in a bounded time, and describes what
+	// it had to skip. Before it starts a program, it asks wanted about the
+	// prefix that all of that program's tools have.
+	Discover(ctx context.Context, wanted func(prefix string) bool) (problems []string)
 }

@@ -15,22 +15,22 @@ import (
 const (
 	// A lesson is retired when its mistake was made in spite of it this often, and
 	// more often than it helped,
-	mostFailures = 3
+	maxFailures = 3
 	// or when it was given this often and never helped.
-	mostUnused = 10
+	maxUnused = 10
 
 	lessonLength = 1000 // more than this build writes; an import may hold anything
 )
 
-// Learned is one learning of a lesson.
+// Learned is one occasion on which a lesson was learned.
 type Learned struct {
 	protocol.Trace
 	Lesson string
 	Text   string
 	Worked string
-	Fix    uint32 // a sum of what was done
+	Fix    uint32 // a checksum of what was done
 	Topic
-	Flaw string // why it is not to be given, if it is not
+	Defect string // why it is not to be given, if it is not
 }
 
 // Given is a lesson that a session got as a note, and what followed.
@@ -41,13 +41,13 @@ type Given struct {
 	Recurred bool
 }
 
-func (s *Session) learn(event events.Event, found mistake.Finding) {
+func (s *Session) trackLessons(event events.Event, found mistake.Finding) {
 	switch data := event.Data.(type) {
 	case events.LessonLearned:
 		fix := strings.Join(slices.Concat([]string{data.Worked}, data.Changed, data.Ran), " ")
 		s.Learned = append(s.Learned, Learned{
 			Trace: protocol.TraceOf(event), Lesson: data.Lesson, Text: text.OneLine(data.Text, lessonLength), Worked: data.Worked,
-			Fix: checksum(fix), Topic: topicOf(data), Flaw: mistake.Flaw(data),
+			Fix: checksum(fix), Topic: topicOf(data), Defect: mistake.Defect(data),
 		})
 	case events.LessonsRecalled:
 		for _, lesson := range data.Lessons {
@@ -70,10 +70,11 @@ type entry struct {
 	protocol.Lesson
 	topic Topic
 	first time.Time // when it was first learned
-	since time.Time // when its present fix was
+	fix   uint32
+	since time.Time // when its current fix was first learned
 }
 
-// Lessons lists those of some workspaces, or of all for "", but for the deleted.
+// Lessons lists those of some workspaces, or of all for "", except the deleted ones.
 func (s *State) Lessons(workspaces ...string) []protocol.Lesson {
 	var lessons []protocol.Lesson
 	for _, e := range s.entries(workspaces...) {
@@ -83,11 +84,11 @@ func (s *State) Lessons(workspaces ...string) []protocol.Lesson {
 }
 
 func (s *State) entries(workspaces ...string) []*entry {
-	sessions := s.in(workspaces...)
-	byID := s.gather(sessions)
+	sessions := s.sessionsIn(workspaces...)
+	byID := s.latestVersions(sessions)
 	for _, session := range sessions {
-		for _, slip := range session.Slips {
-			if e := byID[slip.Lesson]; e != nil && slip.Time.After(e.first) {
+		for _, m := range session.Mistakes {
+			if e := byID[m.Lesson]; e != nil && m.Time.After(e.first) {
 				e.Recurrences++
 			}
 		}
@@ -100,9 +101,9 @@ func (s *State) entries(workspaces ...string) []*entry {
 	var entries []*entry
 	for _, e := range byID {
 		switch {
-		case e.Failed >= mostFailures && e.Failed > e.Helped:
+		case e.Failed >= maxFailures && e.Failed > e.Helped:
 			e.Retired = fmt.Sprintf("the mistake was made in %d sessions that had the note", e.Failed)
-		case e.Given >= mostUnused && e.Helped == 0:
+		case e.Given >= maxUnused && e.Helped == 0:
 			e.Retired = fmt.Sprintf("it helped in none of %d sessions", e.Given)
 		}
 		entries = append(entries, e)
@@ -111,28 +112,29 @@ func (s *State) entries(workspaces ...string) []*entry {
 	return entries
 }
 
-// gather keeps the latest wording of each lesson. A new fix starts its trial afresh.
-func (s *State) gather(sessions []*Session) map[string]*entry {
-	var learnings []*Learned
+// latestVersions keeps the latest wording of each lesson. A new fix resets its statistics.
+func (s *State) latestVersions(sessions []*Session) map[string]*entry {
+	var versions []*Learned
 	for _, session := range sessions {
 		for i := range session.Learned {
-			learnings = append(learnings, &session.Learned[i])
+			versions = append(versions, &session.Learned[i])
 		}
 	}
-	slices.SortFunc(learnings, func(a, b *Learned) int { return newestFirst(b.Trace, a.Trace) })
-	byID, fixes := map[string]*entry{}, map[string]uint32{}
-	for _, learned := range learnings {
+	slices.SortFunc(versions, func(a, b *Learned) int { return newestFirst(b.Trace, a.Trace) })
+	byID := map[string]*entry{}
+	for _, learned := range versions {
 		e := byID[learned.Lesson]
 		if e == nil {
 			e = &entry{first: learned.Time}
 			byID[learned.Lesson] = e
 		}
-		if e.since.IsZero() || fixes[learned.Lesson] != learned.Fix {
-			e.since, fixes[learned.Lesson] = learned.Time, learned.Fix
+		if e.since.IsZero() || e.fix != learned.Fix {
+			e.since, e.fix = learned.Time, learned.Fix
 		}
-		e.topic, e.Lesson = learned.Topic, protocol.Lesson{
-			Trace: learned.Trace, ID: learned.Lesson, Workspace: s.Sessions[learned.Session].Watch.Project, Text: learned.Text, Worked: learned.Worked,
-			Retired: learned.Flaw,
+		e.topic = learned.Topic
+		e.Lesson = protocol.Lesson{
+			Trace: learned.Trace, ID: learned.Lesson, Workspace: s.Sessions[learned.Session].Watch.Project,
+			Text: learned.Text, Worked: learned.Worked, Retired: learned.Defect,
 		}
 	}
 	for _, session := range sessions {
@@ -153,8 +155,8 @@ func (e *entry) count(given Given) {
 	}
 }
 
-// Taught returns the workspace of each session that has had a lesson.
-func (s *State) Taught() map[string]string {
+// SessionsWithLessons returns the workspace of each session that has had a lesson.
+func (s *State) SessionsWithLessons() map[string]string {
 	workspaces := map[string]string{}
 	for _, session := range s.Sessions {
 		if len(session.Learned) > 0 {

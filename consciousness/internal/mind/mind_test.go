@@ -91,7 +91,7 @@ func TestAUsersAnswerClosesAQuestion(t *testing.T) {
 func TestANewFixRevivesARetiredLesson(t *testing.T) {
 	r := newRecord(t)
 	r.session(events.LessonLearned{Lesson: "a", Worked: "gen -a"})
-	for range mostUnused {
+	for range maxUnused {
 		r.session(events.LessonsRecalled{Lessons: []events.RecalledLesson{{Lesson: "a", Worked: "gen -a"}}})
 	}
 	for _, worked := range []string{"gen -a", "gen -b"} {

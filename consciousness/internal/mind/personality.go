@@ -13,7 +13,7 @@ import (
 func (c Counts) traits() []protocol.Trait {
 	traits := make([]protocol.Trait, len(c))
 	for i, ratio := range c {
-		traits[i] = protocol.Trait{Name: traitWords[i].name, Measures: traitWords[i].measures, Times: ratio.Times, Chances: ratio.Chances}
+		traits[i] = protocol.Trait{Name: traitLabels[i].name, Measures: traitLabels[i].measures, Times: ratio.Times, Chances: ratio.Chances}
 		if ratio.Chances >= protocol.MinChances {
 			traits[i].Rate = new(float64(ratio.Times) / float64(ratio.Chances))
 		}
@@ -24,7 +24,7 @@ func (c Counts) traits() []protocol.Trait {
 // Personalities describes each persona that has worked in some workspaces, or in any for "".
 func (s *State) Personalities(workspaces ...string) []protocol.Personality {
 	tallies := map[string][]Tally{}
-	for _, session := range s.in(workspaces...) {
+	for _, session := range s.sessionsIn(workspaces...) {
 		for _, tally := range session.Tallies {
 			tallies[tally.Agent] = append(tallies[tally.Agent], tally)
 		}
@@ -47,7 +47,8 @@ func personality(agent string, tallies []Tally) protocol.Personality {
 		week := weeks[tally.Week]
 		week.merge(tally.Counts)
 		all.merge(tally.Counts)
-		weeks[tally.Week], p.Turns = week, p.Turns+tally.Turns
+		weeks[tally.Week] = week
+		p.Turns += tally.Turns
 	}
 	for _, start := range slices.Sorted(maps.Keys(weeks)) {
 		p.Weeks = append(p.Weeks, protocol.Week{Start: start, Traits: weeks[start].traits()})
@@ -66,22 +67,22 @@ func describe(traits []protocol.Trait) string {
 	var sentences []string
 	above := 2.0
 	for _, band := range bands {
-		var deeds []string
+		var behaviours []string
 		for _, t := range traits {
 			if t.Rate != nil && *t.Rate >= band.least && *t.Rate < above {
-				deeds = append(deeds, t.Measures)
+				behaviours = append(behaviours, t.Measures)
 			}
 		}
 		above = band.least
-		if len(deeds) > 0 {
-			sentences = append(sentences, band.adverb+" "+strings.Join(deeds, "; ")+".")
+		if len(behaviours) > 0 {
+			sentences = append(sentences, band.adverb+" "+strings.Join(behaviours, "; ")+".")
 		}
 	}
 	return cmp.Or(strings.Join(sentences, " "), "Too little has been recorded to tell.")
 }
 
-// changes words the rates that moved far between the last two weeks of work.
-func changes(weeks []protocol.Week) (words string) {
+// changes describes the rates that moved far between the last two weeks of work.
+func changes(weeks []protocol.Week) (description string) {
 	const far = 0.25
 	if len(weeks) < 2 {
 		return ""
@@ -89,8 +90,8 @@ func changes(weeks []protocol.Week) (words string) {
 	before, last := weeks[len(weeks)-2], weeks[len(weeks)-1]
 	for i, now := range last.Traits {
 		if then := before.Traits[i]; now.Rate != nil && then.Rate != nil && max(*now.Rate-*then.Rate, *then.Rate-*now.Rate) >= far {
-			words += fmt.Sprintf(" In the week of %s, %s went from %s to %s.", last.Start, now.Name, then.Figure(), now.Figure())
+			description += fmt.Sprintf(" In the week of %s, %s went from %s to %s.", last.Start, now.Name, then.Figure(), now.Figure())
 		}
 	}
-	return words
+	return description
 }

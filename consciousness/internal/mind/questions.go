@@ -19,19 +19,19 @@ type Asked struct {
 	Call string
 }
 
-// Slip is a mistake, and what fixed it in its session.
-type Slip struct {
+// MistakeRecord is a mistake, and what fixed it in its session.
+type MistakeRecord struct {
 	protocol.Trace
 	Lesson  string
 	Command string
 	Symptom string
 	Fixed   time.Time
 	Worked  string
-	// Lingered is set if its turn ended with it unfixed, which makes it a question.
-	Lingered bool
+	// OutlastedTurn is set if its turn ended with it unfixed, which makes it a question.
+	OutlastedTurn bool
 }
 
-func (s *Session) inquire(event events.Event, found mistake.Finding) {
+func (s *Session) trackQuestions(event events.Event, found mistake.Finding) {
 	switch data := event.Data.(type) {
 	case events.ToolStarted:
 		if input, asks := protocol.QuestionIn(data); asks {
@@ -42,23 +42,25 @@ func (s *Session) inquire(event events.Event, found mistake.Finding) {
 	case events.ToolFinished:
 		at := slices.IndexFunc(s.Asked, func(asked Asked) bool { return asked.Call == data.Call })
 		if at >= 0 && data.Status == events.StatusOK {
-			s.Asked[at].Open, s.Asked[at].Answer = false, text.OneLine(strings.TrimPrefix(data.Output, protocol.AnswerPrefix), questionLength)
+			s.Asked[at].Open = false
+			s.Asked[at].Answer = text.OneLine(strings.TrimPrefix(data.Output, protocol.AnswerPrefix), questionLength)
 		}
 	case events.TurnFinished:
-		for i, slip := range s.Slips {
-			s.Slips[i].Lingered = slip.Lingered || slip.Fixed.IsZero()
+		for i, m := range s.Mistakes {
+			s.Mistakes[i].OutlastedTurn = m.OutlastedTurn || m.Fixed.IsZero()
 		}
 	}
 	if made := found.Made; made != nil {
-		s.Slips = append(s.Slips, Slip{Trace: protocol.TraceOf(event), Lesson: made.ID, Command: made.Command, Symptom: made.Symptom})
+		record := MistakeRecord{Trace: protocol.TraceOf(event), Lesson: made.ID, Command: made.Command, Symptom: made.Symptom}
+		s.Mistakes = append(s.Mistakes, record)
 		s.tally(event.Agent, event.Time).Counts[resilient].Chances++
 	}
 	for _, fixed := range found.Fixed {
-		// A fork may mend what its source got wrong, which is not its own slip.
-		if at := slices.IndexFunc(s.Slips, func(slip Slip) bool { return slip.Seq == fixed.Seq }); at >= 0 {
-			slip := &s.Slips[at]
-			slip.Fixed, slip.Worked = event.Time, found.Worked
-			s.tally(slip.Agent, slip.Time).Counts[resilient].Times++
+		// A fork may fix a mistake of its source session, which is not among its own.
+		if at := slices.IndexFunc(s.Mistakes, func(m MistakeRecord) bool { return m.Seq == fixed.Seq }); at >= 0 {
+			m := &s.Mistakes[at]
+			m.Fixed, m.Worked = event.Time, found.Worked
+			s.tally(m.Agent, m.Time).Counts[resilient].Times++
 		}
 	}
 	if found.Worked != "" {
@@ -66,20 +68,20 @@ func (s *Session) inquire(event events.Event, found mistake.Finding) {
 	}
 }
 
-// Success is when a command last succeeded in a session. Only a command's sum is
+// Success is when a command last succeeded in a session. Only a command's checksum is
 // kept, because there are many.
 type Success struct {
-	Sum uint32
-	At  int64 // in Unix nanoseconds
+	Checksum uint32
+	At       int64 // in Unix nanoseconds
 }
 
-// mostSuccesses bounds a session's, of which the latest are kept.
-const mostSuccesses = 64
+// maxSuccesses is how many of a session's latest successes are kept.
+const maxSuccesses = 64
 
 func (s *Session) noteSuccess(command string, at time.Time) {
 	sum := checksum(command)
-	s.Successes = slices.DeleteFunc(s.Successes, func(success Success) bool { return success.Sum == sum })
-	s.Successes = append(s.Successes[max(0, len(s.Successes)+1-mostSuccesses):], Success{sum, at.UnixNano()})
+	s.Successes = slices.DeleteFunc(s.Successes, func(success Success) bool { return success.Checksum == sum })
+	s.Successes = append(s.Successes[max(0, len(s.Successes)+1-maxSuccesses):], Success{sum, at.UnixNano()})
 }
 
 // Inquiries lists the questions of some workspaces, or of all for "". A failure is one
@@ -91,40 +93,42 @@ func (s *State) Inquiries(workspaces ...string) []protocol.Inquiry {
 		sum       uint32
 	}
 	var inquiries []protocol.Inquiry
-	sessions, unresolved := s.in(workspaces...), map[string]Slip{}
+	sessions := s.sessionsIn(workspaces...)
+	unresolved := map[string]MistakeRecord{}
 	succeeded := map[command]int64{}
 	for _, session := range sessions {
 		for _, asked := range session.Asked {
 			inquiries = append(inquiries, asked.Inquiry)
 		}
-		for _, slip := range session.Slips {
-			if (slip.Lingered || slip.Fixed.IsZero()) && !slip.Time.Before(unresolved[slip.Lesson].Time) {
-				unresolved[slip.Lesson] = slip
-				succeeded[command{session.Watch.Project, checksum(slip.Command)}] = 0
+		for _, m := range session.Mistakes {
+			if (m.OutlastedTurn || m.Fixed.IsZero()) && !m.Time.Before(unresolved[m.Lesson].Time) {
+				unresolved[m.Lesson] = m
+				succeeded[command{session.Watch.Project, checksum(m.Command)}] = 0
 			}
 		}
 	}
-	fixes := map[string]Slip{}
+	fixes := map[string]MistakeRecord{}
 	for _, session := range sessions {
 		for _, success := range session.Successes {
-			key := command{session.Watch.Project, success.Sum}
+			key := command{session.Watch.Project, success.Checksum}
 			if at, wanted := succeeded[key]; wanted {
 				succeeded[key] = max(at, success.At)
 			}
 		}
-		for _, slip := range session.Slips {
-			if slip.Fixed.After(fixes[slip.Lesson].Fixed) {
-				fixes[slip.Lesson] = slip
+		for _, m := range session.Mistakes {
+			if m.Fixed.After(fixes[m.Lesson].Fixed) {
+				fixes[m.Lesson] = m
 			}
 		}
 	}
-	for id, slip := range unresolved {
-		inquiry := protocol.Inquiry{Trace: slip.Trace, Kind: "failure", Text: slip.question()}
+	for id, m := range unresolved {
+		question := mistake.Mistake{Command: m.Command, Symptom: m.Symptom}.String() + ". Why?"
+		inquiry := protocol.Inquiry{Trace: m.Trace, Kind: "failure", Text: question}
 		switch {
-		case fixes[id].Fixed.After(slip.Time):
+		case fixes[id].Fixed.After(m.Time):
 			inquiry.Answer = "`" + fixes[id].Worked + "` succeeded later."
-		case succeeded[command{s.Sessions[slip.Session].Watch.Project, checksum(slip.Command)}] > slip.Time.UnixNano():
-			inquiry.Answer = "`" + slip.Command + "` succeeded later."
+		case succeeded[command{s.Sessions[m.Session].Watch.Project, checksum(m.Command)}] > m.Time.UnixNano():
+			inquiry.Answer = "`" + m.Command + "` succeeded later."
 		default:
 			inquiry.Open = true
 		}
@@ -132,8 +136,4 @@ func (s *State) Inquiries(workspaces ...string) []protocol.Inquiry {
 	}
 	slices.SortFunc(inquiries, func(a, b protocol.Inquiry) int { return newestFirst(a.Trace, b.Trace) })
 	return inquiries
-}
-
-func (s Slip) question() string {
-	return mistake.Mistake{Command: s.Command, Symptom: s.Symptom}.String() + ". Why?"
 }

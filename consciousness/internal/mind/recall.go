@@ -12,12 +12,12 @@ import (
 )
 
 const (
-	mostRecalled = 3
+	maxRecalled  = 3
 	promptLength = 8 << 10 // how much of a prompt is matched
 
-	commonWords = " the and for with that this from into then than are was were has have had not but all any can you your its our out off" +
-		" use run make add fix get set new now again also just please should would could need want what when where which why how does" +
-		" code file change work there them they some more only other about after before "
+	commonWords = " the and for with that this from into then than are was were has have had not but all any can you your its" +
+		" our out off use run make add fix get set new now again also just please should would could need want what when where" +
+		" which why how does code file change work there them they some more only other about after before "
 )
 
 // Topic holds the keywords that a prompt is matched against, between spaces.
@@ -34,10 +34,9 @@ func topicOf(lesson events.LessonLearned) Topic {
 	if len(lesson.Changed) > 0 && len(lesson.Ran) == 0 {
 		subject = lesson.Changed // an edit is made once: running the command again needs no note of it
 	}
-	return Topic{
-		Subject: strings.Join(slices.DeleteFunc(keywords(strings.Join(subject, " ")), func(word string) bool { return slices.Contains(commonInCommands, word) }), " "),
-		Task:    strings.Join(keywords(lesson.Task), " "),
-	}
+	common := func(word string) bool { return slices.Contains(commonInCommands, word) }
+	subject = slices.DeleteFunc(keywords(strings.Join(subject, " ")), common)
+	return Topic{Subject: strings.Join(subject, " "), Task: strings.Join(keywords(lesson.Task), " ")}
 }
 
 // match counts the keywords that a prompt shares with a topic. A lesson is relevant to
@@ -63,9 +62,8 @@ func (t Topic) match(prompt []string) (shared int, relevant bool) {
 	return shared, namesSubject || sameTask
 }
 
-// Recall picks the lessons that bear on a cue: those of its mistakes, and of those
-// relevant to its prompt, the ones that have the most words in common with it.
-// others are the workspaces whose lessons hold in the cue's too.
+// Recall picks the lessons for a cue: those of its mistakes, and those that share the most
+// words with its prompt. others are further workspaces whose lessons apply.
 func (s *State) Recall(cue protocol.Cue, others ...string) []protocol.Lesson {
 	type match struct {
 		protocol.Lesson
@@ -86,16 +84,17 @@ func (s *State) Recall(cue protocol.Cue, others ...string) []protocol.Lesson {
 		return cmp.Or(cmp.Compare(b.shared, a.shared), cmp.Compare(b.Recurrences, a.Recurrences))
 	})
 	var lessons []protocol.Lesson
-	for _, m := range matches[:min(len(matches), mostRecalled)] {
+	for _, m := range matches[:min(len(matches), maxRecalled)] {
 		lessons = append(lessons, m.Lesson)
 	}
 	return lessons
 }
 
-// keywords returns the telling words of a text, sorted, and each once.
+// keywords returns the distinctive words of a text, sorted and without duplicates.
 func keywords(words string) []string {
 	var found []string
-	for word := range strings.FieldsFuncSeq(strings.ToLower(words), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	separates := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	for word := range strings.FieldsFuncSeq(strings.ToLower(words), separates) {
 		stem := word
 		if len(word) > 3 {
 			stem = strings.TrimSuffix(word, "s")

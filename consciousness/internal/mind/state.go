@@ -1,5 +1,5 @@
 // Package mind is the tracker's pure core: a fold of events, and the figures
-// that are drawn from it. It has no clock, randomness, disk or network.
+// that are computed from it. It has no clock, randomness, disk or network.
 //
 // Each session is folded by itself and the figures are sums over sessions, so
 // they do not depend on the order in which sessions reached the ledger.
@@ -15,7 +15,7 @@ import (
 )
 
 // Format names the cached form of a [State]. Change it with the fold.
-const Format = "mind-2"
+const Format = "mind-3"
 
 // State is a fold of the whole ledger. The zero State has seen nothing. Fields
 // are exported throughout so that it can be cached.
@@ -29,17 +29,17 @@ type Session struct {
 	Seq   uint64
 	Watch mistake.Watch
 	Turn  *Turn // while an agent works
-	Deeds
+	Activity
 }
 
-// Deeds are what a session did itself. A fork starts with none.
-type Deeds struct {
+// Activity is what a session did itself. A fork starts with none.
+type Activity struct {
 	Inherited   uint64 // the last event that a fork took over
 	Tallies     []Tally
 	Forecasts   Forecasts
 	Thoughts    int
 	LastThought int64 // in Unix nanoseconds
-	Slips       []Slip
+	Mistakes    []MistakeRecord
 	Successes   []Success
 	Asked       []Asked
 	Learned     []Learned
@@ -66,19 +66,20 @@ func (s *State) Apply(event events.Event) {
 func (s *Session) apply(event events.Event) {
 	s.Seq = event.Seq
 	if _, forked := event.Data.(events.SessionForked); forked {
-		s.Deeds = Deeds{Inherited: event.Seq}
+		s.Activity = Activity{Inherited: event.Seq}
 	}
-	if _, thinks := thinking(event.Data); thinks != "" {
-		s.Thoughts, s.LastThought = s.Thoughts+1, max(s.LastThought, event.Time.UnixNano())
+	if _, thought := thoughtIn(event.Data); thought != "" {
+		s.Thoughts++
+		s.LastThought = max(s.LastThought, event.Time.UnixNano())
 	}
 	found := s.Watch.Apply(event)
-	s.measure(event)
-	s.inquire(event, found)
-	s.learn(event, found)
+	s.trackTraits(event)
+	s.trackQuestions(event, found)
+	s.trackLessons(event, found)
 }
 
-// in returns the sessions of some workspaces, or all for "", in a fixed order.
-func (s *State) in(workspaces ...string) []*Session {
+// sessionsIn returns the sessions of some workspaces, or all for "", in a fixed order.
+func (s *State) sessionsIn(workspaces ...string) []*Session {
 	var sessions []*Session
 	for _, session := range s.Sessions {
 		if slices.Contains(workspaces, "") || slices.Contains(workspaces, session.Watch.Project) {
@@ -94,7 +95,7 @@ func (s *State) Status(workspaces ...string) protocol.Mind {
 	var status protocol.Mind
 	var counts Counts
 	var forecasts Forecasts
-	for _, session := range s.in(workspaces...) {
+	for _, session := range s.sessionsIn(workspaces...) {
 		if len(session.Tallies) > 0 {
 			status.Sessions++
 		}

@@ -12,16 +12,16 @@ import (
 
 const thoughtLength = 2000
 
-// thinking returns the thought in a payload, or no words. What a model says as it
-// calls tools is reasoning too; its answer is not.
-func thinking(data events.Payload) (kind, words string) {
+// thoughtIn returns the thought in a payload; its content is empty if there is none.
+// What a model says as it calls tools is reasoning too; its answer is not.
+func thoughtIn(data events.Payload) (kind, content string) {
 	switch data := data.(type) {
 	case events.ModelReplied:
-		words = strings.TrimSpace(data.Reasoning)
-		if words == "" && len(data.Calls) > 0 {
-			words = strings.TrimSpace(data.Text)
+		content = strings.TrimSpace(data.Reasoning)
+		if content == "" && len(data.Calls) > 0 {
+			content = strings.TrimSpace(data.Text)
 		}
-		return "reasoning", words
+		return "reasoning", content
 	case events.PlanSet:
 		return "plan", strings.TrimSpace(events.WordPlan(data.Steps))
 	case events.LessonLearned:
@@ -30,33 +30,33 @@ func thinking(data events.Payload) (kind, words string) {
 	return "", ""
 }
 
-// Thinker is a session that has thoughts. The state holds none of their text,
+// ThoughtSource is a session that has thoughts. The state holds none of their text,
 // which would make it as large as the ledger.
-type Thinker struct {
+type ThoughtSource struct {
 	Session   string
 	Inherited uint64
 	Last      time.Time
 }
 
-// Thinkers lists those of some workspaces, the one with the newest thought first.
-func (s *State) Thinkers(workspaces ...string) []Thinker {
-	var thinkers []Thinker
-	for _, session := range s.in(workspaces...) {
+// ThoughtSources lists those of some workspaces, the one with the newest thought first.
+func (s *State) ThoughtSources(workspaces ...string) []ThoughtSource {
+	var sources []ThoughtSource
+	for _, session := range s.sessionsIn(workspaces...) {
 		if session.Thoughts > 0 {
-			thinkers = append(thinkers, Thinker{session.ID, session.Inherited, time.Unix(0, session.LastThought)})
+			sources = append(sources, ThoughtSource{session.ID, session.Inherited, time.Unix(0, session.LastThought)})
 		}
 	}
-	slices.SortStableFunc(thinkers, func(a, b Thinker) int { return b.Last.Compare(a.Last) })
-	return thinkers
+	slices.SortStableFunc(sources, func(a, b ThoughtSource) int { return b.Last.Compare(a.Last) })
+	return sources
 }
 
 // Thought returns the thought in one of the session's events, if it has one.
-func (t Thinker) Thought(event events.Event) (protocol.Thought, bool) {
-	kind, words := thinking(event.Data)
-	if words == "" || event.Seq <= t.Inherited {
+func (t ThoughtSource) Thought(event events.Event) (protocol.Thought, bool) {
+	kind, content := thoughtIn(event.Data)
+	if content == "" || event.Seq <= t.Inherited {
 		return protocol.Thought{}, false
 	}
-	return protocol.Thought{Trace: protocol.TraceOf(event), Kind: kind, Text: text.Clean(text.Clip(words, thoughtLength))}, true
+	return protocol.Thought{Trace: protocol.TraceOf(event), Kind: kind, Text: text.Clean(text.Clip(content, thoughtLength))}, true
 }
 
 // NewestFirst sorts thoughts in place.

@@ -1,6 +1,7 @@
 package mind
 
 import (
+	"encoding/json"
 	"hash/crc32"
 	"slices"
 	"time"
@@ -23,7 +24,7 @@ const (
 	traitCount
 )
 
-var traitWords = [traitCount]struct{ name, measures string }{
+var traitLabels = [traitCount]struct{ name, measures string }{
 	careful:       {"careful", "reads a file before editing it"},
 	thorough:      {"thorough", "runs a check after editing"},
 	resilient:     {"resilient", "fixes a command that failed"},
@@ -68,7 +69,8 @@ func (s *Session) tally(agent string, at time.Time) *Tally {
 	week := at.UTC().Truncate(7 * 24 * time.Hour).Format(time.DateOnly) // the zero time is a Monday
 	index := slices.IndexFunc(s.Tallies, func(t Tally) bool { return t.Agent == agent && t.Week == week })
 	if index < 0 {
-		index, s.Tallies = len(s.Tallies), append(s.Tallies, Tally{Agent: agent, Week: week})
+		index = len(s.Tallies)
+		s.Tallies = append(s.Tallies, Tally{Agent: agent, Week: week})
 	}
 	return &s.Tallies[index]
 }
@@ -76,20 +78,20 @@ func (s *Session) tally(agent string, at time.Time) *Tally {
 // Turn is what an agent has done so far in its turn.
 type Turn struct {
 	Calls     int
-	Seen      []uint32 // sums of paths, sorted
+	Seen      []uint32 // checksums of paths, sorted
 	Editing   []string // calls that edit files and have no result yet
 	Edited    bool
 	Unchecked bool // since its last edit
 	Planned   bool
 	Delegated bool
 	Asked     bool
-	// Orchestrated is set while the calls in hand are Kamaji's own, such as a team's check.
-	Orchestrated bool
+	// OwnCalls is set while the current calls are Kamaji's own, such as a team's check.
+	OwnCalls bool
 }
 
 func checksum(words string) uint32 { return crc32.ChecksumIEEE([]byte(words)) }
 
-func (s *Session) measure(event events.Event) {
+func (s *Session) trackTraits(event events.Event) {
 	if start, ok := event.Data.(events.TurnStarted); ok && start.Goal == events.GoalAnswer {
 		s.Turn = &Turn{}
 		s.tally(event.Agent, event.Time).Turns++
@@ -108,9 +110,9 @@ func (s *Session) measure(event events.Event) {
 			s.Forecasts.count(data)
 		}
 	case events.ToolRequested:
-		s.Turn.Orchestrated = true
+		s.Turn.OwnCalls = true
 	case events.ModelReplied:
-		s.Turn.Orchestrated = false
+		s.Turn.OwnCalls = false
 	case events.TurnFinished:
 		// A turn that was cut short shows nothing of how the agent would have ended it.
 		if data.Reason == events.ReasonDone {
@@ -121,7 +123,7 @@ func (s *Session) measure(event events.Event) {
 }
 
 func (t *Turn) start(call events.ToolStarted, counts *Counts) {
-	if t.Orchestrated {
+	if t.OwnCalls {
 		return
 	}
 	for _, edit := range call.Edits {
@@ -140,7 +142,7 @@ func (t *Turn) start(call events.ToolStarted, counts *Counts) {
 }
 
 func (t *Turn) finish(result events.ToolFinished, counts *Counts) {
-	if t.Orchestrated {
+	if t.OwnCalls {
 		return
 	}
 	t.Calls++
@@ -173,5 +175,44 @@ func (t *Turn) end(counts *Counts) {
 	if t.Calls > 0 {
 		counts[collaborative].count(t.Delegated)
 		counts[curious].count(t.Asked)
+	}
+}
+
+// Forecasts sums the checks that were run with a stated confidence.
+type Forecasts struct {
+	Count, Passed             int
+	Confidence, SquaredErrors float64
+}
+
+func (f *Forecasts) count(result events.ToolFinished) {
+	var check struct {
+		Passed     bool     `json:"passed"`
+		Confidence *float64 `json:"confidence"`
+	}
+	if result.Tool != mistake.CheckTool || json.Unmarshal(result.Metadata, &check) != nil ||
+		check.Confidence == nil || *check.Confidence < 0 || *check.Confidence > 1 {
+		return
+	}
+	one := Forecasts{Count: 1, Confidence: *check.Confidence}
+	if check.Passed {
+		one.Passed = 1
+	}
+	miss := one.Confidence - float64(one.Passed)
+	one.SquaredErrors = miss * miss
+	f.merge(one)
+}
+
+func (f *Forecasts) merge(other Forecasts) {
+	*f = Forecasts{f.Count + other.Count, f.Passed + other.Passed, f.Confidence + other.Confidence, f.SquaredErrors + other.SquaredErrors}
+}
+
+func (f Forecasts) figures() (awareness *float64, _ protocol.Forecasts) {
+	if f.Count < protocol.MinForecasts {
+		return nil, protocol.Forecasts{Count: f.Count}
+	}
+	count := float64(f.Count)
+	rate := float64(f.Passed) / count
+	return new(1 - f.SquaredErrors/count), protocol.Forecasts{
+		Count: f.Count, Confidence: new(f.Confidence / count), PassRate: &rate, Baseline: new(1 - rate*(1-rate)),
 	}
 }

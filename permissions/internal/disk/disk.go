@@ -57,7 +57,8 @@ func (v View) Resolve(folder, name string) (string, error) {
 		if err != nil || links > maxLinks {
 			return "", errors.New("it cannot be followed")
 		}
-		current, name = parent, target+"/"+name
+		current = parent
+		name = target + "/" + name
 	}
 	return v.Rel(current), nil
 }
@@ -78,8 +79,8 @@ func (v View) IsFolder(file string) bool {
 	return err == nil && info.IsDir() && info.Mode()&0o100 != 0
 }
 
-// List returns a folder's entries. One that is absent or closed to us has none,
-// for a command too.
+// List returns a folder's entries. A folder that is absent or unreadable has none,
+// as a command would find too.
 func (v View) List(folder string) ([]fs.DirEntry, error) {
 	if !v.IsFolder(folder) && fs.ValidPath(v.inRoot(folder)) { // opening a FIFO would block
 		return nil, nil
@@ -102,7 +103,8 @@ func (v View) Walk(folder string, visit func(file string, entry fs.DirEntry) boo
 			return errors.New("it is too large or too odd to look through")
 		}
 		for _, entry := range entries {
-			if file := path.Join(queue[0], entry.Name()); visit(file, entry) && entry.IsDir() {
+			file := path.Join(queue[0], entry.Name())
+			if visit(file, entry) && entry.IsDir() {
 				queue = append(queue, file)
 			}
 		}

@@ -21,7 +21,7 @@ import (
 // Git runs git in a folder, and returns its output.
 type Git func(folder string, args ...string) (string, error)
 
-// ErrSlow reports a question that git did not answer in time.
+// ErrSlow reports a query that git did not answer in time.
 var ErrSlow = errors.New("its history is too long to check for protected files; name fewer commits, as with -n")
 
 const gitTimeout = 10 * time.Second
@@ -33,8 +33,8 @@ func RunGit(ctx context.Context) Git {
 	return func(folder string, args ...string) (string, error) {
 		ctx, stop := context.WithTimeout(ctx, gitTimeout)
 		defer stop()
-		harmless := []string{"-C", folder, "-c", "core.fsmonitor=", "-c", "log.showSignature=false", "-c", "safe.bareRepository=explicit"}
-		command := exec.CommandContext(ctx, "git", append(harmless, args...)...)
+		safe := []string{"-C", folder, "-c", "core.fsmonitor=", "-c", "log.showSignature=false", "-c", "safe.bareRepository=explicit"}
+		command := exec.CommandContext(ctx, "git", append(safe, args...)...)
 		command.Env = slices.Concat(os.Environ(), gitconfig.NoFetch(), []string{"GIT_OPTIONAL_LOCKS=0"})
 		output, err := command.Output()
 		if ctx.Err() != nil {
@@ -81,7 +81,8 @@ func (v View) Indexed(folder string, pathspecs ...string) (files []GitFile) {
 	for entry := range strings.SplitSeq(listed, "\x00") {
 		facts, file, _ := strings.Cut(entry, "\t")
 		if fields := strings.Fields(facts); len(fields) == 4 {
-			files = append(files, GitFile{Path: v.Rel(path.Join(root, file)), Objects: fields[2:3], Assumed: fields[0] != "H" && fields[0] != "M"})
+			assumed := fields[0] != "H" && fields[0] != "M"
+			files = append(files, GitFile{Path: v.Rel(path.Join(root, file)), Objects: fields[2:3], Assumed: assumed})
 		}
 	}
 	return files
@@ -94,7 +95,7 @@ func (v View) Differing(folder string, subcommand []string, args ...string) (fil
 	if root == "" {
 		return nil, nil
 	}
-	format := []string{"--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--no-textconv", "--no-ext-diff", "--no-color", "--format="}
+	format := strings.Fields("--raw -z --no-abbrev --no-renames --no-relative --no-textconv --no-ext-diff --no-color --format=")
 	listed, err := v.Git(v.Abs(folder), slices.Concat(subcommand, format, args)...)
 	places := map[string]int{}
 	for records := strings.Split(listed, "\x00"); len(records) > 1; records = records[1:] {
@@ -110,7 +111,8 @@ func (v View) Differing(folder string, subcommand []string, args ...string) (fil
 		for range names {
 			records = records[1:]
 			if _, known := places[records[0]]; !known {
-				places[records[0]], files = len(files), append(files, GitFile{Path: v.Rel(path.Join(root, records[0]))})
+				places[records[0]] = len(files)
+				files = append(files, GitFile{Path: v.Rel(path.Join(root, records[0]))})
 			}
 			file := &files[places[records[0]]]
 			for _, object := range facts[len(facts)/2 : len(facts)-1] {
@@ -156,5 +158,6 @@ func (v View) Unchanged(file GitFile) bool {
 		content, err = []byte(target), nil
 	}
 	blob := fmt.Appendf(nil, "blob %d\x00%s", len(content), content)
-	return err == nil && (file.Objects[0] == fmt.Sprintf("%x", sha1.Sum(blob)) || file.Objects[0] == fmt.Sprintf("%x", sha256.Sum256(blob)))
+	name := file.Objects[0]
+	return err == nil && (name == fmt.Sprintf("%x", sha1.Sum(blob)) || name == fmt.Sprintf("%x", sha256.Sum256(blob)))
 }

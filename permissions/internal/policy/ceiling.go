@@ -11,7 +11,7 @@ import (
 // JudgeWithin is [Judge], made no more lenient than any of the standing's ceilings.
 func JudgeWithin(c protocol.Case, w World) protocol.Explanation {
 	ceilings := c.Standing.Ceilings
-	// With every denial in every judgement, any one's confinement hides all that is denied.
+	// Every judgement gets every deny rule, so that whichever confinement is chosen hides all that is denied.
 	for _, ceiling := range ceilings {
 		c.Standing.Rights.Deny = slices.Concat(c.Standing.Rights.Deny, ceiling.Rights.Deny)
 	}
@@ -22,7 +22,7 @@ func JudgeWithin(c protocol.Case, w World) protocol.Explanation {
 	return explanation
 }
 
-// judgeBy lets a person's grants answer a ceiling's questions, and never lift its denials.
+// judgeBy lets a person's grants answer a ceiling's questions, but never override its denials.
 func judgeBy(ceiling protocol.Ceiling, c protocol.Case, w World) protocol.Explanation {
 	grants := c.Standing.Grants
 	c.Standing.Rights = events.Rights{Profile: ceiling.Rights.Profile, Allow: ceiling.Rights.Allow, Deny: c.Standing.Rights.Deny}
@@ -62,7 +62,8 @@ func UsableWithin(request protocol.UsableRequest, w World) ([]bool, error) {
 			break
 		}
 		var within []bool
-		request.Standing.Rights, request.Standing.Grants = ceiling.Rights, nil
+		request.Standing.Rights = ceiling.Rights
+		request.Standing.Grants = nil
 		within, err = Usable(request, w)
 		for i := range within {
 			usable[i] = usable[i] && within[i]

@@ -17,21 +17,27 @@ const (
 	publishing = "git push,git send-pack,gh pr create,gh pr merge,glab mr create"
 )
 
-func resemblesAny(c shell.Command, list string) bool {
-	if c.Role != shell.Acts && c.Role != shell.Lurks {
+func matchesAny(c shell.Command, list string) bool {
+	if c.Role != shell.Arbitrary && c.Role != shell.Indirect {
 		return false
 	}
 	for listed := range strings.SplitSeq(list, ",") {
-		if strings.HasPrefix(listed, strings.ToLower(path.Base(c.Words[0]))) && rule.ForWords(strings.Fields(listed)...).Resembles(c.Words) {
+		if strings.HasPrefix(listed, strings.ToLower(path.Base(c.Words[0]))) && rule.ForWords(strings.Fields(listed)...).MatchesLoosely(c.Words) {
 			return true
 		}
 	}
 	return false
 }
 
-// abandons reports whether a command only gives up a merge or the like.
-func abandons(c shell.Command) bool {
-	return len(c.Words) == 3 && c.Words[2] == "--abort" && resemblesAny(c, committing)
+func (j *judge) runs(matches func(shell.Command) bool) bool {
+	return slices.ContainsFunc(j.script.Commands, matches)
+}
+
+func publishes(c shell.Command) bool { return matchesAny(c, publishing) }
+
+// aborts reports whether a command only aborts a merge or the like.
+func aborts(c shell.Command) bool {
+	return len(c.Words) == 3 && c.Words[2] == "--abort" && matchesAny(c, committing)
 }
 
 // command judges every part of the command line. Whether it is sandboxed depends
@@ -42,7 +48,7 @@ func (j *judge) command() {
 	if j.profile == Dev {
 		j.script.Writes = append(j.script.Writes, j.checkedOutControls()...)
 	}
-	j.sandboxed = j.profile == Dev && !j.mustLeave() && j.CanSandbox()
+	j.sandboxed = j.profile == Dev && !j.needsUnsandboxed() && j.CanSandbox()
 	whole := rule.Rule{Kind: rule.Shell, Pattern: text.OneLine(line, 200)}
 	if j.denied(whole, noOtherWay, func(r rule.Rule) bool { return r.CoversLine(line) }) {
 		return
@@ -50,15 +56,15 @@ func (j *judge) command() {
 	for _, c := range j.script.Commands {
 		j.part(c)
 	}
-	if j.script.Doubt != "" {
-		j.weigh(need{effect: whole, changes: true, free: j.sandboxed, why: j.script.Doubt, allows: never, ordinary: true, inLine: true})
+	if j.script.Uncertainty != "" {
+		j.decide(need{effect: whole, changes: true, free: j.sandboxed, why: j.script.Uncertainty, ordinary: true, inLine: true})
 	}
-	// With no part that needs leave, leaving the sandbox would go unnoticed.
+	// If no part needed permission, leaving the sandbox would go unnoticed.
 	if j.profile == Dev && j.Effects.Unsandboxed && j.onlyReads() && j.CanSandbox() {
-		j.weigh(need{effect: whole, why: "the agent asked for no sandbox", allows: j.leadsAll, ordinary: true, inLine: true})
+		j.decide(need{effect: whole, why: "the agent asked for no sandbox", allows: j.allowsAllReaders, ordinary: true, inLine: true})
 	}
 	if j.takesProgramOutside() {
-		j.weigh(need{effect: whole, why: "it may run what the agent has written", allows: never, ordinary: true, inLine: true})
+		j.decide(need{effect: whole, why: "it may run what the agent has written", ordinary: true, inLine: true})
 	}
 	for _, r := range j.script.Reads {
 		j.read(r, true)
@@ -67,18 +73,19 @@ func (j *judge) command() {
 	for _, w := range j.script.Writes {
 		j.write(w, true)
 		if j.profile == Dev && holdsHistory(w.Path) {
-			j.weigh(need{effect: whole, changes: true, destructive: true, why: w.Path + " holds git's history", allows: never, ordinary: true, inLine: true})
+			why := w.Path + " holds git's history"
+			j.decide(need{effect: whole, changes: true, destructive: true, why: why, ordinary: true, inLine: true})
 		}
 	}
 	for _, host := range j.script.Hosts {
 		j.host(host, true)
 	}
-	// Last, since only in dev does the sandbox spare a question.
-	if !j.sandboxed && j.confines() && !j.onlyReads() && !j.mustLeave() {
+	// This comes last, since only in dev does the sandbox replace a question.
+	if !j.sandboxed && j.wantsSandbox() && !j.onlyReads() && !j.needsUnsandboxed() {
 		j.sandboxed = j.CanSandbox()
 	}
 	if j.sandboxed {
-		j.weighCheckout(whole)
+		j.decideCheckout(whole)
 	}
 }
 
@@ -90,13 +97,13 @@ func (j *judge) takesProgramOutside() bool {
 		agentsLines = "shell_execute test_runner " + protocol.ToolCheck
 		outsideOnly = "docker docker-compose podman kubectl helm gh glab ssh scp aws gcloud az systemctl"
 	)
-	publishes := slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return resemblesAny(c, publishing) })
-	if !j.confines() || !j.Effects.Unsandboxed && !publishes || !slices.Contains(strings.Fields(agentsLines), j.Tool) {
+	pushes := j.runs(publishes)
+	if !j.wantsSandbox() || !j.Effects.Unsandboxed && !pushes || !slices.Contains(strings.Fields(agentsLines), j.Tool) {
 		return false
 	}
-	return slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool {
+	return j.runs(func(c shell.Command) bool {
 		name := c.Words[0]
-		return c.Role == shell.Acts && !slices.Contains(strings.Fields(outsideOnly), name) && (name != "git" || !publishes)
+		return c.Role == shell.Arbitrary && !slices.Contains(strings.Fields(outsideOnly), name) && (name != "git" || !pushes)
 	}) && j.CanSandbox()
 }
 
@@ -110,40 +117,42 @@ func (j *judge) part(c shell.Command) {
 	}
 	effect := rule.Rule{Kind: rule.Shell, Pattern: strings.Join(shown, " ")}
 	// An exact rule that denies also stops its command as a part of a longer line.
-	stopped := j.denied(effect, noOtherWay, func(r rule.Rule) bool { return r.Resembles(c.Words) || r.CoversLine(rule.ForWords(c.Words...).Pattern) })
-	n := need{effect: effect, allows: func(r rule.Rule) bool { return leads(r, c) }, ordinary: true, inLine: true}
+	if j.denied(effect, noOtherWay, func(r rule.Rule) bool { return r.MatchesLoosely(c.Words) || r.CoversLine(rule.Line(c.Words...)) }) {
+		return
+	}
+	n := need{effect: effect, changes: true, allows: func(r rule.Rule) bool { return allowsCommand(r, c) }, ordinary: true, inLine: true}
 	if words := c.Scope(); words != nil {
 		n.scope = rule.ForWords(words...)
 	}
 	n.destructive = c.Loss.Certain()
 	switch {
-	case stopped:
-		return
 	case c.Loss.History:
-		n.changes, n.why = true, "`"+effect.Pattern+"` can drop a stash, a branch or other history for good"
-	case n.destructive && c.Role == shell.Acts:
-		n.changes, n.why = true, "`"+effect.Pattern+"` can delete or overwrite something for good"
-		n.free = j.sandboxed && !resemblesAny(c, committing+","+publishing)
-	case resemblesAny(c, committing+","+publishing) && !abandons(c):
-		n.changes, n.why = true, "`"+effect.Pattern+"` commits or publishes"
-	case c.Role == shell.Acts:
-		n.changes, n.free, n.why = true, j.sandboxed, "`"+effect.Pattern+"` "+c.Why
-	case c.Role == shell.Looks:
-		starts := j.mayStart(c)
-		n.free = j.profile != Production && starts == ""
-		if starts != "" {
-			n.changes, n.why = true, "`"+effect.Pattern+"` "+starts
-		}
+		n.why = "can drop a stash, a branch or other history for good"
+	case n.destructive && c.Role == shell.Arbitrary:
+		n.why = "can delete or overwrite something for good"
+		n.free = j.sandboxed && !matchesAny(c, committing+","+publishing)
+	case matchesAny(c, committing+","+publishing) && !aborts(c):
+		n.why = "commits or publishes"
+	case c.Role == shell.Arbitrary:
+		n.why = c.Why
+		n.free = j.sandboxed
+	case c.Role == shell.ReadOnly:
+		n.why = j.mayStart(c)
+		n.changes = n.why != ""
+		n.free = j.profile != Production && !n.changes
 	default:
 		return
 	}
-	j.weigh(n)
+	if n.changes {
+		n.why = "`" + effect.Pattern + "` " + n.why
+	}
+	j.decide(n)
 }
 
-// leads reports whether a rule allows a command. It must include whatever word makes
+// allowsCommand reports whether a rule allows a command. It must include whatever word makes
 // the command destructive.
-func leads(r rule.Rule, c shell.Command) bool {
-	return !c.Altered && r.Leads(c.Words, c.Loss.Word) || r.Leads(slices.Concat(c.Prefix, c.Words), len(c.Prefix)+c.Loss.Word)
+func allowsCommand(r rule.Rule, c shell.Command) bool {
+	return !c.Altered && r.MatchesPrefix(c.Words, c.Loss.Word) || r.MatchesPrefix(slices.Concat(c.Prefix, c.Words), len(c.Prefix)+c.Loss.Word)
 }
 
 // holdsHistory reports whether a path is where git keeps its refs or objects.
@@ -153,12 +162,12 @@ func holdsHistory(file string) bool {
 	return slices.Contains([]string{"refs", "packed-refs", "reftable", "logs", "objects"}, top) && !strings.HasSuffix(file, ".lock")
 }
 
-func (j *judge) leadsAll(r rule.Rule) bool {
-	return !slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return c.Role == shell.Looks && !leads(r, c) })
+func (j *judge) allowsAllReaders(r rule.Rule) bool {
+	return !j.runs(func(c shell.Command) bool { return c.Role == shell.ReadOnly && !allowsCommand(r, c) })
 }
 
 func (j *judge) onlyReads() bool {
-	return j.script.Doubt == "" && !slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return c.Role == shell.Acts })
+	return j.script.Uncertainty == "" && !j.runs(func(c shell.Command) bool { return c.Role == shell.Arbitrary })
 }
 
 // changesNothing reports whether the call is a command that is known to write no file.
@@ -170,5 +179,5 @@ func (j *judge) changesNothing() bool {
 // mayConfine reports whether a sandbox would cost the command nothing but the
 // files that it hides.
 func (j *judge) mayConfine() bool {
-	return j.onlyReads() && len(j.script.Writes) == 0 && !j.mustLeave()
+	return j.onlyReads() && len(j.script.Writes) == 0 && !j.needsUnsandboxed()
 }

@@ -14,9 +14,10 @@ import (
 // confinement is recorded with every decision, so it has only what the call can use.
 func (j *judge) confinement() events.Confinement {
 	if j.sandboxed {
-		j.unveilCommitted()
+		j.exposeCommitted()
 		return events.Confinement{
-			Sandbox: true, Unreadable: j.hidden(), Unwritable: slices.Concat(j.controlPatterns(), j.denyPatterns(rule.Write)), Readable: j.readable(),
+			Sandbox: true, Unreadable: j.hidden(),
+			Unwritable: slices.Concat(j.controlPatterns(), j.denyPatterns(rule.Write)), Readable: j.readable(),
 			OutputOnly: j.mayNotEdit(), Git: j.gitUse(), Loopback: j.loopback(),
 		}
 	}
@@ -34,15 +35,15 @@ func (j *judge) confinement() events.Confinement {
 	})}
 }
 
-// confines reports whether the commands that may do anything are meant to run in the sandbox.
-func (j *judge) confines() bool {
+// wantsSandbox reports whether the commands that may do anything are meant to run in the sandbox.
+func (j *judge) wantsSandbox() bool {
 	return j.profile == Dev || j.profile != Unrestricted && j.mayNotEdit()
 }
 
 // mayNotEdit reports whether the persona is denied every write. Its commands can still build.
-func (j *judge) mayNotEdit() bool { return slices.ContainsFunc(j.rules, barsEdits) }
+func (j *judge) mayNotEdit() bool { return slices.ContainsFunc(j.rules, deniesAllEdits) }
 
-func barsEdits(entry rule.Entry) bool {
+func deniesAllEdits(entry rule.Entry) bool {
 	return denies(entry) && entry.Source == fromPersona && entry.Rule.Kind == rule.Write && coversAll(entry.Rule)
 }
 
@@ -64,11 +65,10 @@ func (j *judge) isTemporary(file string) bool {
 	return j.profile == Dev && j.Temporary != "" && strings.HasPrefix(file+"/", j.Temporary+"/")
 }
 
-// mustLeave reports whether a command names something that the sandbox would stop
+// needsUnsandboxed reports whether a command names something that the sandbox would stop
 // whatever a person answered.
-func (j *judge) mustLeave() bool {
-	return j.Effects.Unsandboxed || len(j.Effects.Hosts) > 0 ||
-		slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return resemblesAny(c, publishing) }) ||
+func (j *judge) needsUnsandboxed() bool {
+	return j.Effects.Unsandboxed || len(j.Effects.Hosts) > 0 || j.runs(publishes) ||
 		slices.ContainsFunc(j.script.Writes, func(w shell.Write) bool { return j.protects(w.Path) || holdsHistory(w.Path) }) ||
 		slices.ContainsFunc(j.script.Reads, func(r shell.Read) bool {
 			return r.Depth != shell.Names && path.IsAbs(r.Path) && j.isSecret(j.fromOrigin(r.Path))

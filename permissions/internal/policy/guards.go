@@ -21,7 +21,7 @@ const (
 	startupFiles = `.{bashrc,bash_profile,profile,zshrc,zprofile,zshenv,gitconfig} .config/{git,fish}`
 )
 
-// guard is a list of patterns that withhold something. Unlike an allowance, one
+// guard is a list of patterns that withhold something. Unlike in an allow rule, a pattern
 // that starts with **/ holds outside the workspace too.
 type guard struct {
 	patterns []string
@@ -82,7 +82,8 @@ func (j *judge) makeGuards() guards {
 // controlPatterns adds the same names at the repository's root and in its git folder,
 // where those are elsewhere.
 func (j *judge) controlPatterns() []string {
-	patterns, repository := strings.Fields(controlFiles), j.Repository()
+	patterns := strings.Fields(controlFiles)
+	repository := j.Repository()
 	for name := range strings.FieldsSeq(controlFiles) {
 		inGit, ofGit := strings.CutPrefix(name, ".git/")
 		switch {
@@ -125,8 +126,9 @@ func (j *judge) withPrivate(patterns []string) []string {
 // folder, as in a .gitignore.
 func (j *judge) forbidden(r rule.Rule) []string {
 	pattern := r.Glob(j.Disk.Home)
-	patterns := j.spellings(pattern)
-	if name := strings.TrimSuffix(pattern, "/"); !strings.Contains(name, "/") && !slices.Contains([]string{"", ".", "..", "**"}, name) {
+	patterns := j.withLinkTarget(pattern)
+	name := strings.TrimSuffix(pattern, "/")
+	if !strings.Contains(name, "/") && !slices.Contains([]string{"", ".", "..", "**"}, name) {
 		patterns[0] = "**/" + name
 	}
 	return patterns
@@ -137,16 +139,16 @@ func (j *judge) forbids(r rule.Rule) guard { return j.guard(j.forbidden(r)...) }
 // denyPatterns leaves out a persona's rule against every write, which [judge.mayNotEdit] stands for.
 func (j *judge) denyPatterns(kind rule.Kind) (patterns []string) {
 	for _, entry := range j.rules {
-		if denies(entry) && entry.Rule.Kind == kind && !barsEdits(entry) {
+		if denies(entry) && entry.Rule.Kind == kind && !deniesAllEdits(entry) {
 			patterns = append(patterns, j.forbidden(entry.Rule)...)
 		}
 	}
 	return patterns
 }
 
-// spellings returns a pattern and, if it leads through a link, where it leads.
+// withLinkTarget returns a pattern and, if it leads through a link, where it leads.
 // Paths are judged with their links resolved, so only that would match.
-func (j *judge) spellings(pattern string) []string {
+func (j *judge) withLinkTarget(pattern string) []string {
 	base, rest := pathglob.Split(pattern)
 	resolved, err := j.Disk.Resolve(".", base)
 	resolved = j.fromOrigin(resolved)
@@ -156,16 +158,16 @@ func (j *judge) spellings(pattern string) []string {
 	return []string{pattern, path.Join(pathglob.Quote(resolved), rest)}
 }
 
-// fromOrigin names a file of the workspace that this one is a copy of as its own. One that
-// was copied from above that workspace goes by its original's path.
+// fromOrigin maps a file of the original workspace to its name in this copy. A file that
+// was copied from above that workspace keeps its original's path.
 func (j *judge) fromOrigin(file string) string {
 	file = copypath.Of(j.Disk.Workspace, j.Standing.Origin).InOriginal(file)
-	switch origin := j.Standing.Origin; {
+	origin := j.Standing.Origin
+	switch {
 	case origin == "":
 		return file
 	case file == origin:
 		return "."
-	default:
-		return strings.TrimPrefix(file, origin+"/")
 	}
+	return strings.TrimPrefix(file, origin+"/")
 }

@@ -34,7 +34,7 @@ func (j *judge) readHistory() {
 			files, err = j.printedBy(shell.GitRead{Folder: read.Folder})
 		}
 		if errors.Is(err, disk.ErrSlow) {
-			j.weigh(need{effect: rule.ForPath(rule.Read, "."), why: "git would print files, and " + err.Error(), allows: never, inLine: true})
+			j.decide(need{effect: rule.ForPath(rule.Read, "."), why: "git would print files, and " + err.Error(), inLine: true})
 		}
 		for _, file := range files {
 			j.readThroughGit(read.Folder, file)
@@ -44,8 +44,8 @@ func (j *judge) readHistory() {
 
 // movesRefs reports whether the line may change what its revisions stand for before it prints them.
 func (j *judge) movesRefs() bool {
-	return slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool {
-		return c.Role == shell.Acts && isGit(c) && (len(c.Words) < 2 || c.Words[1] != "add" || !j.sandboxed)
+	return j.runs(func(c shell.Command) bool {
+		return c.Role == shell.Arbitrary && isGit(c) && (len(c.Words) < 2 || c.Words[1] != "add" || !j.sandboxed)
 	})
 }
 
@@ -101,7 +101,8 @@ func (j *judge) printedBy(read shell.GitRead) ([]disk.GitFile, error) {
 // mayBeObject reports whether a revision could name a file or a folder, as a hash can.
 func mayBeObject(revision string) bool {
 	const shortestHash = 4
-	return len(revision) >= shortestHash && strings.Trim(strings.ToLower(revision), "0123456789abcdef") == "" || strings.Contains(revision, "^{")
+	isHex := strings.Trim(strings.ToLower(revision), "0123456789abcdef") == ""
+	return len(revision) >= shortestHash && isHex || strings.Contains(revision, "^{")
 }
 
 // pathInRepository places the PATH of REVISION:PATH.
@@ -124,7 +125,8 @@ func (j *judge) allOf(read shell.GitRead, revisions []string) ([]disk.GitFile, e
 	if len(revisions) == 0 {
 		return files, nil
 	}
-	past, err := j.Disk.Differing(read.Folder, []string{"log", "-m", "--root", "--full-history"}, slices.Concat(revisions, []string{"--"}, read.Pathspecs)...)
+	args := slices.Concat(revisions, []string{"--"}, read.Pathspecs)
+	past, err := j.Disk.Differing(read.Folder, []string{"log", "-m", "--root", "--full-history"}, args...)
 	return append(files, past...), err
 }
 
@@ -148,7 +150,7 @@ func (j *judge) changedGuarded(read shell.GitRead) (changed []disk.GitFile) {
 }
 
 // searchedGuarded lists the guarded files that git grep would search. It prefers the
-// sandbox, which hides them and spares a question.
+// sandbox, which hides them and avoids a question.
 func (j *judge) searchedGuarded(read shell.GitRead) []disk.GitFile {
 	files := j.indexedGuarded(read.Folder, read.Pathspecs...)
 	if len(files) > 0 && !j.sandboxed && j.profile != Unrestricted && j.mayConfine() {
@@ -168,7 +170,8 @@ func (j *judge) readThroughGit(folder string, file disk.GitFile) {
 		return
 	}
 	name := j.protectedName(file.Path)
-	exclude := "-- " + wholeTree + " " + rule.Quote(":(top,exclude)"+strings.TrimPrefix(j.Disk.Abs(file.Path), j.Disk.Repository(folder)+"/"))
+	inRepository := strings.TrimPrefix(j.Disk.Abs(file.Path), j.Disk.Repository(folder)+"/")
+	exclude := "-- " + wholeTree + " " + rule.Quote(":(top,exclude)"+inRepository)
 	if j.deniedRead(name, "git could show it: name the paths that you want after --, or use the git_diff tool, which leaves it out.") {
 		return
 	}
@@ -180,19 +183,20 @@ func (j *judge) readThroughGit(folder string, file disk.GitFile) {
 		return err != nil || secrets.HoldsCredential(content)
 	}
 	if !secrets.IsSettingsFile(name) || slices.ContainsFunc(slices.Compact(slices.Sorted(slices.Values(file.Objects))), holdsCredential) {
-		j.weigh(j.secretNeed(file.Path, name, "git would print "+file.Path+", which may hold secrets (end the command with `"+exclude+"` to leave it out)"))
+		why := "git would print " + file.Path + ", which may hold secrets (end the command with `" + exclude + "` to leave it out)"
+		j.decide(j.secretRead(file.Path, name, why))
 	}
 }
 
-// unveilCommitted lets git see the protected files whose content it has anyway.
-// Were they hidden, it would take them for changed, and fail to add or diff.
-func (j *judge) unveilCommitted() {
+// exposeCommitted lets git see the protected files whose content it has anyway.
+// If they were hidden, it would take them for changed, and fail to add or diff.
+func (j *judge) exposeCommitted() {
 	if j.Trial || !j.onlyGitReadsFiles() {
 		return
 	}
 	for _, file := range j.indexedGuarded(".", wholeTree) {
 		if !j.unreadable.covers(j.protectedName(file.Path)) && j.Disk.Unchanged(file) {
-			j.unveiled = append(j.unveiled, "!"+pathglob.Quote(file.Path))
+			j.exposed = append(j.exposed, "!"+pathglob.Quote(file.Path))
 		}
 	}
 }
@@ -202,11 +206,11 @@ func (j *judge) unveilCommitted() {
 func (j *judge) onlyGitReadsFiles() bool {
 	s := j.script
 	runsOthers := func(c shell.Command) bool {
-		return c.Role == shell.Acts && (!isGit(c) || slices.ContainsFunc(c.Words, func(word string) bool {
+		return c.Role == shell.Arbitrary && (!isGit(c) || slices.ContainsFunc(c.Words, func(word string) bool {
 			return slices.Contains([]string{"bisect", "foreach", "--exec", "-x", "--no-index", "grep"}, word)
 		}))
 	}
-	return s.Doubt == "" && slices.ContainsFunc(s.Commands, isGit) && !slices.ContainsFunc(s.Commands, runsOthers) &&
+	return s.Uncertainty == "" && j.runs(isGit) && !j.runs(runsOthers) &&
 		!slices.ContainsFunc(s.Reads, func(r shell.Read) bool { return r.Depth == shell.Tree }) &&
 		!slices.ContainsFunc(s.GitReads, func(r shell.GitRead) bool { return r.Source == shell.WorkingFiles })
 }

@@ -13,7 +13,7 @@ import (
 // that only reads, variables turn that off. In any other line they would also change
 // what the other commands do, so there such a reader needs permission.
 
-// runsAnything reports whether the profile lets any program of this line run unasked.
+// runsAnything reports whether the profile lets any program of this line run without asking.
 func (j *judge) runsAnything() bool {
 	return !j.Standing.ReadOnly && (j.profile == Unrestricted || j.profile == Dev && j.sandboxed)
 }
@@ -21,9 +21,7 @@ func (j *judge) runsAnything() bool {
 func (j *judge) gitOverrides() (overrides []gitconfig.Override) {
 	for _, folder := range slices.Compact(slices.Sorted(slices.Values(j.script.Repositories))) {
 		for _, override := range j.GitOverrides(j.Disk.Abs(folder)) {
-			if !slices.Contains(overrides, override) {
-				overrides = append(overrides, override)
-			}
+			overrides = addNew(overrides, override)
 		}
 	}
 	return overrides
@@ -31,11 +29,12 @@ func (j *judge) gitOverrides() (overrides []gitconfig.Override) {
 
 // installsPackages is false for a line that commits too, whose hooks must run.
 func (j *judge) installsPackages() bool {
+	const installers = "npm install,npm i,npm ci,pnpm install,pnpm i,pnpm add,yarn install,yarn add,bun install,bun add"
 	runs := func(list string) bool {
-		return slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return c.Role == shell.Acts && resemblesAny(c, list) })
+		return j.runs(func(c shell.Command) bool { return c.Role == shell.Arbitrary && matchesAny(c, list) })
 	}
-	bareYarn := slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return slices.Equal(c.Words, []string{"yarn"}) })
-	return (bareYarn || runs("npm install,npm i,npm ci,pnpm install,pnpm i,pnpm add,yarn install,yarn add,bun install,bun add")) && !runs(committing)
+	bareYarn := j.runs(func(c shell.Command) bool { return slices.Equal(c.Words, []string{"yarn"}) })
+	return (bareYarn || runs(installers)) && !runs(committing)
 }
 
 // readerEnv returns the variables that keep a line from starting what it need not.
@@ -52,7 +51,7 @@ func (j *judge) readerEnv() (env []string) {
 			env = append(env, gitconfig.Variable(overrides))
 		}
 	}
-	if slices.ContainsFunc(j.script.Commands, func(c shell.Command) bool { return c.Toolchain }) {
+	if j.runs(func(c shell.Command) bool { return c.Toolchain }) {
 		env = append(env, "GOTOOLCHAIN=local", "COREPACK_ENABLE_NETWORK=0", "MISE_AUTO_INSTALL=false")
 	}
 	return env
@@ -62,9 +61,11 @@ func (j *judge) readerEnv() (env []string) {
 // empty if nothing, or if the same program is being judged for more than reading anyway.
 func (j *judge) mayStart(c shell.Command) string {
 	name := path.Base(c.Words[0])
-	acts := func(other shell.Command) bool { return other.Role == shell.Acts && path.Base(other.Words[0]) == name }
+	acts := func(other shell.Command) bool {
+		return other.Role == shell.Arbitrary && path.Base(other.Words[0]) == name
+	}
 	switch {
-	case name != "git" && name != "go", j.runsAnything(), j.onlyReads(), slices.ContainsFunc(j.script.Commands, acts):
+	case name != "git" && name != "go", j.runsAnything(), j.onlyReads(), j.runs(acts):
 		return ""
 	case name == "go":
 		return "may download and run the toolchain that go.mod names, unless it is run by itself"

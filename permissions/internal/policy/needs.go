@@ -2,6 +2,8 @@ package policy
 
 import (
 	"fmt"
+	"net"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -10,14 +12,14 @@ import (
 	"github.com/kamaji/kamaji/permissions/rule"
 )
 
-// need is one effect of a call, and what it takes to be allowed.
+// need is one effect of a call, and what it takes to allow it.
 type need struct {
 	effect rule.Rule
-	// changes is set unless the effect only takes information in.
+	// changes is set unless the effect only reads.
 	changes bool
 	free    bool   // the profile allows it without a rule
 	why     string // why it is not free
-	// allows tells whether an allow rule of the effect's kind covers it.
+	// allows tells whether an allow rule of the effect's kind covers it. If it is nil, none does.
 	allows func(rule.Rule) bool
 	// ordinary effects are also covered by a rule that allows the tool.
 	ordinary bool
@@ -30,12 +32,13 @@ type need struct {
 	scope rule.Rule
 }
 
-// weigh rules on an effect that no deny rule covers.
-func (j *judge) weigh(n need) {
+// decide judges an effect that no deny rule covers.
+func (j *judge) decide(n need) {
 	finding := protocol.Finding{Effect: n.effect.String(), Ruling: protocol.RulingDeny, By: events.ByProfile, Rule: j.profile}
 	switch {
 	case n.changes && j.Standing.ReadOnly:
-		finding.Rule, finding.Reason = ReadOnly, n.why+", and this agent may only read"
+		finding.Rule = ReadOnly
+		finding.Reason = n.why + ", and this agent may only read"
 	case n.changes && j.profile == ReadOnly:
 		finding.Reason = n.why + ", and the profile is read-only"
 	case n.free || j.profile == Unrestricted:
@@ -43,7 +46,7 @@ func (j *judge) weigh(n need) {
 	default:
 		j.byRule(n, &finding)
 	}
-	j.note(finding)
+	j.addFinding(finding)
 }
 
 func (j *judge) byRule(n need, finding *protocol.Finding) {
@@ -52,7 +55,7 @@ func (j *judge) byRule(n need, finding *protocol.Finding) {
 		rules = slices.DeleteFunc(slices.Clone(rules), func(entry rule.Entry) bool { return entry.Source == fromSession })
 	}
 	entry, allowed := firstOf(rules, rule.Allow, func(r rule.Rule) bool {
-		return r.Kind == n.effect.Kind && n.allows(r) ||
+		return r.Kind == n.effect.Kind && n.allows != nil && n.allows(r) ||
 			r.Kind == rule.Tool && n.ordinary && j.isTool(r) ||
 			r.Kind == rule.Shell && n.inLine && r.CoversLine(j.Effects.Command) && (r.Pattern != "*" || n.effect.Kind == rule.Shell)
 	})
@@ -62,7 +65,9 @@ func (j *judge) byRule(n need, finding *protocol.Finding) {
 	}
 	switch {
 	case allowed:
-		finding.Ruling, finding.By, finding.Rule, finding.Source = protocol.RulingAllow, events.ByRule, entry.Rule.String(), entry.Source
+		finding.Ruling = protocol.RulingAllow
+		finding.By = events.ByRule
+		finding.Rule, finding.Source = entry.Rule.String(), entry.Source
 	case j.profile == Production || j.profile == ReadOnly:
 		finding.Reason = fmt.Sprintf("the profile is %s, and no rule allows %s. %s", j.profile, n.effect, Remedy([]string{scope.String()}))
 	default:
@@ -71,7 +76,7 @@ func (j *judge) byRule(n need, finding *protocol.Finding) {
 	}
 }
 
-// maxScope bounds the rules that a person is asked to take in at once.
+// maxScope bounds the rules that a person is asked to approve at once.
 const maxScope = 8
 
 func (j *judge) widenScope(n need) {
@@ -105,10 +110,6 @@ func Remedy(scope []string, profiles ...string) string {
 	return "The user can allow it with " + strings.Join(ways, ", or with ") + "."
 }
 
-func (j *judge) first(action rule.Action, covers func(rule.Rule) bool) (rule.Entry, bool) {
-	return firstOf(j.rules, action, covers)
-}
-
 func firstOf(rules []rule.Entry, action rule.Action, covers func(rule.Rule) bool) (rule.Entry, bool) {
 	at := slices.IndexFunc(rules, func(entry rule.Entry) bool { return entry.Action == action && covers(entry.Rule) })
 	if at < 0 {
@@ -117,11 +118,11 @@ func firstOf(rules []rule.Entry, action rule.Action, covers func(rule.Rule) bool
 	return rules[at], true
 }
 
-// denied notes the first deny rule that covers an effect, and reports whether there is one.
+// denied records the first deny rule that covers an effect, and reports whether there is one.
 func (j *judge) denied(effect rule.Rule, advice string, covers func(rule.Rule) bool) bool {
-	entry, found := j.first(rule.Deny, func(r rule.Rule) bool { return r.Kind == effect.Kind && covers(r) })
+	entry, found := firstOf(j.rules, rule.Deny, func(r rule.Rule) bool { return r.Kind == effect.Kind && covers(r) })
 	if found {
-		j.note(protocol.Finding{
+		j.addFinding(protocol.Finding{
 			Effect: effect.String(), Ruling: protocol.RulingDeny, By: events.ByRule, Rule: entry.Rule.String(), Source: entry.Source,
 			Reason: fmt.Sprintf("the deny rule %s covers %s. %s", entry.Rule, effect, advice),
 		})
@@ -131,7 +132,7 @@ func (j *judge) denied(effect rule.Rule, advice string, covers func(rule.Rule) b
 
 const noOtherWay = "Do not try it another way."
 
-func (j *judge) note(finding protocol.Finding) {
+func (j *judge) addFinding(finding protocol.Finding) {
 	if !j.found[finding] {
 		j.found[finding] = true
 		j.findings = append(j.findings, finding)
@@ -143,15 +144,52 @@ func (j *judge) isTool(r rule.Rule) bool { return r.CoversTool(j.Tool) || r.Cove
 func (j *judge) tool() {
 	effect := rule.Rule{Kind: rule.Tool, Pattern: j.Tool}
 	if !j.denied(effect, noOtherWay, j.isTool) && protocol.IsExternal(j.Tool) {
-		j.weigh(need{effect: effect, changes: true, why: j.Tool + " is another program's tool, and may do anything", allows: j.isTool, scope: effect})
+		why := j.Tool + " is another program's tool, and may do anything"
+		j.decide(need{effect: effect, changes: true, why: why, allows: j.isTool, scope: effect})
 	}
 }
 
-// host is only held to deny rules if a command that acts merely names it.
+// host judges a host. If an arbitrary command merely mentions it, only deny rules apply.
 func (j *judge) host(host string, mention bool) {
 	effect := rule.Rule{Kind: rule.Net, Pattern: host}
 	covers := func(r rule.Rule) bool { return r.CoversHost(host) }
 	if !j.denied(effect, noOtherWay, covers) && !mention {
-		j.weigh(need{effect: effect, why: "it reaches " + host, allows: covers, ordinary: true, scope: effect})
+		j.decide(need{effect: effect, why: "it reaches " + host, allows: covers, ordinary: true, scope: effect})
 	}
+}
+
+// connection judges a host that a sandboxed command wants. No rule for a tool covers it,
+// and only a rule that names a private address covers that.
+func (j *judge) connection(host string) {
+	private := j.Connection.Private
+	effect := rule.Rule{Kind: rule.Net, Pattern: host}
+	if j.denied(effect, noOtherWay, func(r rule.Rule) bool { return r.CoversHost(host) }) {
+		return
+	}
+	n := need{effect: effect, scope: effect, why: "the command wants to reach " + host}
+	n.allows = func(r rule.Rule) bool { return r.CoversHost(host) && (!private || !strings.Contains(r.Pattern, "*")) }
+	switch {
+	case j.Connection.Name != "":
+		n.why = j.Connection.Name + " leads to " + host + ", which is this machine or on a private network"
+	case private:
+		n.why += ", which is this machine or on a private network"
+	}
+	j.decide(n)
+}
+
+// loopback lists the hosts of the allow rules that name this machine.
+func (j *judge) loopback() (hosts []string) {
+	for _, entry := range j.rules {
+		if denies(entry) || entry.Rule.Kind != rule.Net {
+			continue
+		}
+		name, _, err := net.SplitHostPort(entry.Rule.Pattern)
+		if err != nil {
+			name = strings.Trim(entry.Rule.Pattern, "[]")
+		}
+		if address, _ := netip.ParseAddr(name); name == "localhost" || address.IsLoopback() {
+			hosts = addNew(hosts, entry.Rule.Pattern)
+		}
+	}
+	return hosts
 }

@@ -14,7 +14,8 @@ import (
 // read judges a path that a tool or, if inLine is set, the command line reads. A
 // tool leaves out what it may not read under a folder; a command does not.
 func (j *judge) read(r shell.Read, inLine bool) {
-	file, name := j.fromOrigin(r.Path), j.fromOrigin(r.Path)
+	file := j.fromOrigin(r.Path)
+	name := file
 	if r.Depth != shell.Names && !j.Disk.IsFolder(r.Path) {
 		name = j.protectedName(r.Path)
 	}
@@ -25,24 +26,26 @@ func (j *judge) read(r shell.Read, inLine bool) {
 	n := need{effect: effect, inLine: inLine, scope: effect, allows: func(a rule.Rule) bool { return j.grants(a, file) }}
 	switch {
 	case r.Depth != shell.Names && j.isSecret(name):
-		n = j.secretNeed(r.Path, name, "")
+		n = j.secretRead(r.Path, name, "")
 	case r.Depth == shell.Mention:
 		return
 	case path.IsAbs(file):
-		n.why, n.free = file+" is outside the workspace", inLine && j.sandboxed || j.isTemporary(file)
+		n.why = file + " is outside the workspace"
+		n.free = inLine && j.sandboxed || j.isTemporary(file)
 	default:
 		// In production, the rule that allows a command covers its reading too.
-		n.free, n.ordinary = j.profile != Production || inLine, true
+		n.free = j.profile != Production || inLine
+		n.ordinary = true
 	}
-	j.weigh(n)
+	j.decide(n)
 	if r.Depth == shell.Tree {
 		j.readTree(r)
 	}
 }
 
-// secretNeed is what it takes to read a file that is protected under some name. Once
-// the call is allowed, the file is in sight.
-func (j *judge) secretNeed(file, name, why string) need {
+// secretRead is what it takes to read a file that is protected under some name. Once
+// the call is allowed, the file is visible.
+func (j *judge) secretRead(file, name, why string) need {
 	switch {
 	case why != "":
 	case name == j.fromOrigin(file):
@@ -50,12 +53,16 @@ func (j *judge) secretNeed(file, name, why string) need {
 	default:
 		why = file + " is the same file as " + name + ", which may hold secrets"
 	}
-	j.unveiled = addNew(j.unveiled, "!"+pathglob.Quote(file))
+	j.exposed = addNew(j.exposed, "!"+pathglob.Quote(file))
 	if name != j.fromOrigin(file) {
-		j.unveiled = addNew(j.unveiled, "!"+pathglob.Quote(name))
+		j.exposed = addNew(j.exposed, "!"+pathglob.Quote(name))
 	}
 	effect := rule.ForPath(rule.Read, name)
-	return need{effect: effect, scope: effect, why: why, allows: func(a rule.Rule) bool { return j.grants(a, name) && j.names(a, j.secret) }}
+	return need{effect: effect, scope: effect, why: why, allows: j.allowsSecret(name)}
+}
+
+func (j *judge) allowsSecret(name string) func(rule.Rule) bool {
+	return func(r rule.Rule) bool { return j.grants(r, name) && j.names(r, j.secret) }
 }
 
 // readTree judges what a command such as grep -r would find under a folder.
@@ -63,20 +70,16 @@ func (j *judge) readTree(tree shell.Read) {
 	if j.sandboxed {
 		return
 	}
-	var found []string
-	for _, g := range []guard{j.unreadable, j.secret} {
-		files, err := j.under(tree, g)
-		if err != nil {
-			j.weigh(need{effect: rule.ForPath(rule.Read, tree.Path), why: "it reads all of " + tree.Path + ", and " + err.Error(), allows: never, inLine: true})
-		}
-		found = append(found, files...)
+	found, errs := j.guardedUnder(tree)
+	for _, err := range errs {
+		why := "it reads all of " + tree.Path + ", and " + err.Error()
+		j.decide(need{effect: rule.ForPath(rule.Read, tree.Path), why: why, inLine: true})
 	}
 	skipped := slices.DeleteFunc(j.hiddenUnder(tree), func(file string) bool { return slices.Contains(found, file) })
-	found = slices.DeleteFunc(slices.Concat(found, j.aliasesUnder(tree), slices.DeleteFunc(slices.Clone(skipped), j.staysSkipped)), func(file string) bool {
-		return !j.unreadable.covers(file) && j.onlySettings(file)
-	})
+	found = slices.Concat(found, j.aliasesUnder(tree), slices.DeleteFunc(slices.Clone(skipped), j.staysSkipped))
+	found = slices.DeleteFunc(found, func(file string) bool { return !j.unreadable.covers(file) && j.onlySettings(file) })
 	if j.profile != Unrestricted && j.mayConfine() && len(found)+len(skipped) > 0 && j.CanSandbox() {
-		j.sandboxed = true // which hides them, and spares a question
+		j.sandboxed = true // which hides them, and avoids a question
 		return
 	}
 	for _, file := range found {
@@ -94,11 +97,19 @@ func (j *judge) hiddenUnder(tree shell.Read) (files []string) {
 		return nil
 	}
 	tree.SkipHidden = false
-	for _, g := range []guard{j.unreadable, j.secret} {
-		covered, _ := j.under(tree, g) // readTree judges a walk that fails
-		files = append(files, covered...)
-	}
+	files, _ = j.guardedUnder(tree) // readTree judges a walk that fails
 	return files
+}
+
+func (j *judge) guardedUnder(tree shell.Read) (files []string, errs []error) {
+	for _, g := range []guard{j.unreadable, j.secret} {
+		covered, err := j.under(tree, g)
+		files = append(files, covered...)
+		if err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return files, errs
 }
 
 // staysSkipped reports whether no "!" line in an ignore file could make rg take a hidden file.
@@ -157,7 +168,7 @@ func (j *judge) deniedRead(file, advice string) bool {
 func (j *judge) write(w shell.Write, inLine bool) {
 	file := w.Path
 	effect := rule.ForPath(rule.Write, file)
-	if j.denied(effect, noOtherWay, func(d rule.Rule) bool { return j.takesIn(w, j.forbids(d)) }) {
+	if j.denied(effect, noOtherWay, func(d rule.Rule) bool { return j.touches(w, j.forbids(d)) }) {
 		return
 	}
 	n := need{effect: effect, changes: true, inLine: inLine, scope: effect, allows: func(a rule.Rule) bool { return j.grants(a, file) }}
@@ -165,26 +176,32 @@ func (j *judge) write(w shell.Write, inLine bool) {
 	case j.Standing.ReadOnly && !w.Mention: // whatever kind of file it is
 		n.why = "it writes " + file
 	case j.protects(file):
-		n.why, n.inLine = file+" is protected, for it controls what may run or holds credentials", false
+		n.why = file + " is protected, for it controls what may run or holds credentials"
+		n.inLine = false
 		n.allows = func(a rule.Rule) bool {
 			return j.grants(a, file) && (j.names(a, j.control) || a.Pattern == effect.Pattern)
 		}
 	case w.Mention:
 		return
 	case path.IsAbs(file):
-		n.why, n.free = "it writes "+file+", outside the workspace", inLine && j.sandboxed || j.isTemporary(file)
+		n.why = "it writes " + file + ", outside the workspace"
+		n.free = inLine && j.sandboxed || j.isTemporary(file)
 	case j.Disk.Exists(file) && j.isSecret(j.protectedName(file)):
 		name := j.protectedName(file)
-		n.why, n.scope = "it writes "+name+", which may hold secrets", rule.ForPath(rule.Write, name)
-		n.allows = func(a rule.Rule) bool { return j.grants(a, name) && j.names(a, j.secret) }
-		j.unveiled = append(j.unveiled, "!"+pathglob.Quote(file))
+		n.why = "it writes " + name + ", which may hold secrets"
+		n.scope = rule.ForPath(rule.Write, name)
+		n.allows = j.allowsSecret(name)
+		j.exposed = append(j.exposed, "!"+pathglob.Quote(file))
 	default:
-		n.why, n.free, n.ordinary, n.scope = "it writes "+file, j.profile == Dev, true, rule.Rule{Kind: rule.Write, Pattern: "**"}
+		n.why = "it writes " + file
+		n.free = j.profile == Dev
+		n.ordinary = true
+		n.scope = rule.Rule{Kind: rule.Write, Pattern: "**"}
 	}
-	j.weigh(n)
+	j.decide(n)
 }
 
-func (j *judge) takesIn(w shell.Write, g guard) bool {
+func (j *judge) touches(w shell.Write, g guard) bool {
 	if g.covers(w.Path) {
 		return true
 	}
@@ -195,9 +212,10 @@ func (j *judge) takesIn(w shell.Write, g guard) bool {
 	return err != nil || len(files) > 0
 }
 
-// protects counts .git itself, for a file of that name says where the repository is.
+// protects counts .git itself, because a file of that name says where the repository is.
 func (j *judge) protects(file string) bool {
-	return j.control.covers(file) || j.profile != Unrestricted && (j.guard(path.Join(path.Dir(pathglob.Quote(file)), ".git")).covers(file) || j.gitRuns(file))
+	return j.control.covers(file) ||
+		j.profile != Unrestricted && (j.guard(path.Join(path.Dir(pathglob.Quote(file)), ".git")).covers(file) || j.gitRuns(file))
 }
 
 // gitRuns reports whether a file decides what git runs, in the workspace's repository or in one that holds the file.
@@ -210,7 +228,7 @@ func (j *judge) gitRuns(file string) bool {
 		if _, known := j.gitControls[top]; !known {
 			var patterns []string
 			for _, control := range j.GitControls(top) {
-				patterns = append(patterns, j.spellings(pathglob.Quote(control))...)
+				patterns = append(patterns, j.withLinkTarget(pathglob.Quote(control))...)
 			}
 			j.gitControls[top] = j.guard(patterns...)
 		}
@@ -223,7 +241,7 @@ func (j *judge) grants(r rule.Rule, file string) bool {
 	pattern := r.Glob(j.Disk.Home)
 	patterns := []string{pattern}
 	if path.IsAbs(pattern) { // a link in the workspace must not lead a relative rule out of it
-		patterns = j.spellings(pattern)
+		patterns = j.withLinkTarget(pattern)
 	}
 	return pathglob.New(j.Disk.Workspace, patterns...).Covers(file)
 }
@@ -240,5 +258,3 @@ func (j *judge) names(r rule.Rule, protected guard) bool {
 	}
 	return protected.covers(path.Join(base, rest))
 }
-
-func never(rule.Rule) bool { return false }

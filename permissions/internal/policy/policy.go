@@ -31,7 +31,7 @@ const (
 // World is what a call is judged against.
 type World struct {
 	Disk    disk.View
-	Lasting []rule.Entry
+	Stored  []rule.Entry
 	Private []string // Kamaji's own folders and the [Credentials], with links resolved
 	// CanSandbox may be slow, and is asked only when the answer matters.
 	CanSandbox func() bool
@@ -46,13 +46,14 @@ type World struct {
 	GitOverrides func(folder string) []gitconfig.Override
 }
 
+// The sources of rules that are not stored in a file.
 const (
-	fromSettings = "a flag or the config"
+	FromSettings = "a flag or the config"
 	fromPersona  = "the persona"
 	fromSession  = "an answer in this session"
 )
 
-// Check fails if a standing cannot be judged by.
+// Check fails if the profile is unknown or a rule is malformed.
 func Check(standing protocol.Standing) error {
 	_, err := rulesOf(standing)
 	return err
@@ -62,15 +63,15 @@ func rulesOf(s protocol.Standing) ([]rule.Entry, error) {
 	if !slices.Contains([]string{ReadOnly, Ask, Dev, Production, Unrestricted}, s.Rights.Profile) {
 		return nil, fmt.Errorf("there is no profile %q; choose read-only, ask, dev, production or unrestricted", s.Rights.Profile)
 	}
-	allowed, allowErr := rule.ParseAll(rule.Allow, fromSettings, s.Rights.Allow)
-	denied, denyErr := rule.ParseAll(rule.Deny, fromSettings, s.Rights.Deny)
-	barred, personaErr := rule.ParseAll(rule.Deny, fromPersona, s.PersonaDeny)
+	allowed, allowErr := rule.ParseAll(rule.Allow, FromSettings, s.Rights.Allow)
+	denied, denyErr := rule.ParseAll(rule.Deny, FromSettings, s.Rights.Deny)
+	personaDenied, personaErr := rule.ParseAll(rule.Deny, fromPersona, s.PersonaDeny)
 	if personaErr != nil {
 		personaErr = fmt.Errorf("in the persona's deny list: %w", personaErr)
 	}
 	// A grant that cannot be read grants nothing, and must not end its session.
 	granted, _ := rule.ParseAll(rule.Allow, fromSession, s.Grants)
-	return slices.Concat(allowed, denied, barred, granted), errors.Join(allowErr, denyErr, personaErr)
+	return slices.Concat(allowed, denied, personaDenied, granted), errors.Join(allowErr, denyErr, personaErr)
 }
 
 // judge works out one call's verdict.
@@ -88,25 +89,27 @@ type judge struct {
 	scope       []string
 	onceOnly    bool             // there is no scope
 	byLine      bool             // the scope is the exact command line
-	lineScope   []string         // what that makes needless
+	lineScope   []string         // the rules for parts of the line, unused if byLine is set
 	linked      *filelinks.Found // nil until it is needed
 	gitControls map[string]guard // by the top of a work tree
-	unveiled    []string         // protected paths that the call names
+	exposed     []string         // protected paths that the call names
 }
 
 func newJudge(c protocol.Case, w World) (*judge, error) {
 	rules, err := rulesOf(c.Standing)
-	j := &judge{Case: c, World: w, profile: c.Standing.Rights.Profile, rules: rule.AlsoPlainlySpelled(append(rules, w.Lasting...)), found: map[protocol.Finding]bool{}}
-	j.gitControls = map[string]guard{}
-	return j, err
+	return &judge{
+		Case: c, World: w, profile: c.Standing.Rights.Profile, rules: rule.WithASCIIVariants(append(rules, w.Stored...)),
+		found: map[protocol.Finding]bool{}, gitControls: map[string]guard{},
+	}, err
 }
 
 // Refusal is the verdict when the rules cannot be known: one of them might deny.
 func Refusal(err error) protocol.Explanation {
-	return protocol.Explanation{Verdict: protocol.Verdict{Ruling: protocol.RulingDeny, By: events.ByRule, Rule: "unreadable rules", Reason: err.Error()}}
+	verdict := protocol.Verdict{Ruling: protocol.RulingDeny, By: events.ByRule, Rule: "unreadable rules", Reason: err.Error()}
+	return protocol.Explanation{Verdict: verdict}
 }
 
-// Judge rules on a call.
+// Judge decides whether a call may run.
 func Judge(c protocol.Case, w World) protocol.Explanation {
 	j, err := newJudge(c, w)
 	if err != nil {
@@ -145,8 +148,9 @@ func (j *judge) verdict() protocol.Verdict {
 	verdict := protocol.Verdict{Ruling: protocol.RulingAllow, By: events.ByProfile, Rule: j.profile}
 	var reasons, rules []string
 	for _, finding := range j.findings {
+		outranks := verdict.Ruling != protocol.RulingDeny || verdict.By != events.ByRule && finding.By == events.ByRule
 		switch {
-		case finding.Ruling == protocol.RulingDeny && (verdict.Ruling != protocol.RulingDeny || verdict.By != events.ByRule && finding.By == events.ByRule):
+		case finding.Ruling == protocol.RulingDeny && outranks:
 			verdict = protocol.Verdict{Ruling: protocol.RulingDeny, By: finding.By, Rule: finding.Rule, Reason: finding.Reason}
 		case finding.Ruling == protocol.RulingAsk:
 			reasons = addNew(reasons, finding.Reason)
@@ -158,8 +162,10 @@ func (j *judge) verdict() protocol.Verdict {
 	case verdict.Ruling == protocol.RulingDeny:
 		return verdict
 	case len(reasons) > 0:
-		verdict.Ruling, verdict.Reason, verdict.Scope = protocol.RulingAsk, j.question(reasons), j.fullScope()
-		if j.Doomed && (j.ContentFree || j.mayHearWhy()) {
+		verdict.Ruling = protocol.RulingAsk
+		verdict.Reason = j.question(reasons)
+		verdict.Scope = j.fullScope()
+		if j.Doomed && (j.ContentFree || j.maySeeFailure()) {
 			return protocol.Verdict{Ruling: protocol.RulingMoot, By: verdict.By, Rule: verdict.Rule}
 		}
 	case len(rules) > 0:
@@ -178,7 +184,7 @@ func (j *judge) question(reasons []string) string {
 		reasons = append(reasons[:maxReasons], fmt.Sprintf("and %d more", more))
 	}
 	switch {
-	case !j.confines() || j.Effects.Command == "" || j.sandboxed:
+	case !j.wantsSandbox() || j.Effects.Command == "" || j.sandboxed:
 	case !j.CanSandbox():
 		reasons = append(reasons, "this system has no sandbox")
 	default:
@@ -197,15 +203,16 @@ func (j *judge) fullScope() []string {
 	return append(j.scope, j.lineScope...)
 }
 
-// mayHearWhy reports whether the agent could read, without asking, every file
-// that a doomed call's failure might quote.
-func (j *judge) mayHearWhy() bool {
+// maySeeFailure reports whether the agent could read, without asking, every file
+// that the error of a call that is bound to fail might quote.
+func (j *judge) maySeeFailure() bool {
 	reading := j.Case
-	reading.Doomed, reading.Effects = false, events.Effects{Reads: slices.Concat(j.Effects.Reads, j.Effects.Writes)}
+	reading.Doomed = false
+	reading.Effects = events.Effects{Reads: slices.Concat(j.Effects.Reads, j.Effects.Writes)}
 	return Judge(reading, j.World).Ruling == protocol.RulingAllow
 }
 
-func addNew(list []string, item string) []string {
+func addNew[T comparable](list []T, item T) []T {
 	if slices.Contains(list, item) {
 		return list
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
-// Hidden returns what an agent may not read unasked, under all of its ceilings.
+// Hidden returns what an agent may not read without asking, under all of its ceilings.
 func Hidden(standing protocol.Standing, w World) (protocol.Hidden, error) {
 	for _, ceiling := range standing.Ceilings {
 		standing.Rights.Deny = slices.Concat(standing.Rights.Deny, ceiling.Rights.Deny)
@@ -31,16 +31,16 @@ func Hidden(standing protocol.Standing, w World) (protocol.Hidden, error) {
 	return protocol.Hidden{Inside: inside, Outside: anywhere(inside), Denied: j.unreadable.patterns}, nil
 }
 
-// hidden lists the protected files, then those of them that a rule or this very
-// call's approval names, then what is denied, which nothing lifts.
+// hidden lists the protected files, then those of them that a rule or this
+// call's approval names, then what is denied, which nothing overrides.
 func (j *judge) hidden() []string {
-	var lifted []string
+	var excepted []string
 	for _, entry := range j.rules {
 		if !denies(entry) && entry.Rule.Kind == rule.Read && j.names(entry.Rule, j.secret) {
-			lifted = append(lifted, "!"+entry.Rule.Glob(j.Disk.Home))
+			excepted = append(excepted, "!"+entry.Rule.Glob(j.Disk.Home))
 		}
 	}
-	patterns := slices.Concat(j.secret.patterns, lifted, j.settingsInSight())
+	patterns := slices.Concat(j.secret.patterns, excepted, j.visibleSettings())
 	if j.sandboxed && j.Disk.Home != "" { // the sandbox shows it without its tokens
 		patterns = append(patterns, "!"+path.Join(pathglob.Quote(j.Disk.Home), ".npmrc"))
 	}
@@ -51,11 +51,11 @@ func (j *judge) hidden() []string {
 		case j.protectedName(file) != name:
 		case j.unreadable.covers(name):
 			denied = append(denied, pathglob.Quote(file))
-		case j.guard(slices.Concat(patterns, j.unveiled)...).covers(name):
+		case j.guard(slices.Concat(patterns, j.exposed)...).covers(name):
 			patterns = append(patterns, pathglob.Quote(file))
 		}
 	}
-	return slices.Concat(patterns, j.unveiled, j.unreadable.patterns, denied)
+	return slices.Concat(patterns, j.exposed, j.unreadable.patterns, denied)
 }
 
 // outerRepository returns the repository's root, if that is above the workspace.
@@ -82,7 +82,8 @@ func (j *judge) links() filelinks.Found {
 	}
 	*j.linked = j.FindLinks(search)
 	// In a copy of a workspace, what was a hard link is a file of its own.
-	search.Workspace, search.Repository = j.Standing.Origin, ""
+	search.Workspace = j.Standing.Origin
+	search.Repository = ""
 	if search.Workspace != "" {
 		inCopy := func(file string) string { return j.Disk.Abs(j.fromOrigin(file)) }
 		for _, alias := range j.FindLinks(search).Aliases {
@@ -102,7 +103,7 @@ func (j *judge) protectedName(file string) string {
 			continue
 		}
 		of := j.Disk.Rel(alias.Of)
-		if j.unreadable.covers(of) && !j.unreadable.covers(name) || !j.unreadable.covers(name) && !j.secret.covers(name) && !j.isTemplate(name) {
+		if !j.unreadable.covers(name) && (j.unreadable.covers(of) || !j.secret.covers(name) && !j.isTemplate(name)) {
 			name = of
 		}
 	}
@@ -140,8 +141,8 @@ func (j *judge) onlySettings(file string) bool {
 	return errors.Is(err, fs.ErrNotExist) || err == nil && !secrets.HoldsCredential(string(content))
 }
 
-// settingsInSight returns exceptions for the files that are only settings.
-func (j *judge) settingsInSight() (exceptions []string) {
+// visibleSettings returns exceptions for the files that are only settings.
+func (j *judge) visibleSettings() (exceptions []string) {
 	if len(j.secret.patterns) == 0 {
 		return nil
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Usable tells, for each tool, whether any call of it could be allowed. A tool
-// that would be a question is usable even with nobody to ask: its denial tells
+// that would need approval is usable even with nobody to ask: its denial tells
 // the model what the user would have to allow.
 func Usable(request protocol.UsableRequest, w World) ([]bool, error) {
 	j, err := newJudge(protocol.Case{Standing: request.Standing}, w)
@@ -31,17 +31,15 @@ func (j *judge) usable(toolKind protocol.ToolKind) bool {
 		kind = rule.Tool
 	}
 	byName := func(r rule.Rule) bool { return r.Kind == rule.Tool && j.isTool(r) }
-	_, barred := j.first(rule.Deny, func(r rule.Rule) bool { return byName(r) || r.Kind == kind && coversAll(r) })
-	_, allowed := j.first(rule.Allow, func(r rule.Rule) bool { return byName(r) || r.Kind == kind && kind != rule.Tool })
+	_, denied := firstOf(j.rules, rule.Deny, func(r rule.Rule) bool { return byName(r) || r.Kind == kind && coversAll(r) })
+	_, allowed := firstOf(j.rules, rule.Allow, func(r rule.Rule) bool { return byName(r) || r.Kind == kind && kind != rule.Tool })
 	switch {
-	case barred:
+	case denied:
 		return false
 	case kind == "":
 		return true
-	case kind == rule.Write || kind == rule.Tool:
-		if j.Standing.ReadOnly || j.profile == ReadOnly {
-			return false
-		}
+	case (kind == rule.Write || kind == rule.Tool) && (j.Standing.ReadOnly || j.profile == ReadOnly):
+		return false
 	}
 	return allowed || j.profile != Production && (j.profile != ReadOnly || kind != rule.Net)
 }

@@ -13,7 +13,7 @@ import (
 // maxSequence bounds the words of {1..n} that are followed one by one.
 const maxSequence = 1000
 
-// mayHaveBraces errs towards yes, so that no reading of odd braces is relied on.
+// mayHaveBraces errs towards yes, so that nothing depends on how unusual braces are parsed.
 func mayHaveBraces(w *syntax.Word) bool {
 	bare := shellsyntax.Unquoted(w.Parts)
 	open, end := strings.Index(bare, "{"), strings.LastIndex(bare, "}")
@@ -21,14 +21,14 @@ func mayHaveBraces(w *syntax.Word) bool {
 }
 
 // braces returns the words that a{b,c} or {1..3} becomes.
-func (a *analysis) braces(w *syntax.Word, here spot) (words []word) {
+func (a *analysis) braces(w *syntax.Word, here dirState) (words []word) {
 	split := &syntax.Word{Parts: slices.Clone(w.Parts)}
 	syntax.SplitBraces(split)
 	variants, sure := a.alternatives(split.Parts)
 	odd := func(parts []syntax.WordPart) bool { return strings.ContainsAny(shellsyntax.Unquoted(parts), `{}\$`) }
 	if !sure || !keepsItsVariables(w.Parts) || slices.ContainsFunc(variants, odd) {
 		a.expand(w.Parts, here) // for the commands in it
-		return []word{{kind: loose}}
+		return []word{{kind: unknownWords}}
 	}
 	for _, parts := range variants {
 		words = append(words, a.expand(joinLiterals(parts), here)...)
@@ -57,7 +57,7 @@ func keepsItsVariables(parts []syntax.WordPart) bool {
 	return true
 }
 
-// joinLiterals makes one piece of plain text that braces had split, as a tilde needs.
+// joinLiterals rejoins plain text that braces had split, which tilde expansion needs.
 func joinLiterals(parts []syntax.WordPart) (joined []syntax.WordPart) {
 	for _, part := range parts {
 		if lit, ok := part.(*syntax.Lit); ok && len(joined) > 0 {
@@ -102,7 +102,7 @@ func (a *analysis) alternatives(parts []syntax.WordPart) (variants [][]syntax.Wo
 		}
 		all, sure := elements(brace)
 		for _, element := range all {
-			if !a.spend() {
+			if !a.countStep() {
 				return nil, false
 			}
 			more, sure := a.alternatives(slices.Concat(parts[:i], element.Parts, parts[i+1:]))

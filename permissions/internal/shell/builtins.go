@@ -11,10 +11,11 @@ func (c *call) builtin(name string) bool {
 	switch name {
 	case "echo", "true", "false", ":", "pwd":
 	case "exit", "wait":
-		c.role = Plumbs
+		c.role = Setup
 		c.only(isNumber)
 	case "break", "continue":
-		c.role, c.jumped = Plumbs, c.jumped.join(c.place())
+		c.role = Setup
+		c.jumped = c.jumped.join(c.state())
 	case "printf":
 		c.printf()
 	case "test", "[":
@@ -22,7 +23,7 @@ func (c *call) builtin(name string) bool {
 	case "cd":
 		c.cd()
 	case "set":
-		c.role = Plumbs
+		c.role = Setup
 		c.only(func(w word) bool { return w.is("pipefail") || w.isFlag() && strings.Trim(w.text[1:], "euxo") == "" })
 		if len(c.args) == 0 {
 			c.refuse("prints the environment, which may hold secrets")
@@ -33,16 +34,16 @@ func (c *call) builtin(name string) bool {
 		c.readInto("-t", "-d -n -s")
 	case "pushd", "popd", "source", ".", "eval", "unset", "trap", "alias", "shopt", "getopts", "hash", "enable", "compgen", "fc":
 		c.refuse("changes the shell itself")
-		c.evaluates = c.evaluates || among(name, "unset compgen")
+		c.evaluates = c.evaluates || oneOf(name, "unset compgen")
 		if name == "shopt" {
-			c.doubt("it sets options that change how the rest is read")
+			c.uncertain("it sets options that change how the rest is read")
 		}
-		if among(name, "eval trap") && !slices.Contains(texts(c.args), Unknown) {
-			c.script(strings.TrimPrefix(strings.Join(texts(c.args), " "), "-- "), c.place())
+		if oneOf(name, "eval trap") && !slices.Contains(texts(c.args), Unknown) {
+			c.script(strings.TrimPrefix(strings.Join(texts(c.args), " "), "-- "), c.state())
 		}
-		c.result = stays(c.place().join(place{folders: []string{c.folder}}))
-		if among(name, "pushd popd eval") {
-			c.result = stays(place{folders: []string{anywhere}})
+		c.result = outcomeAt(c.state().join(c.withoutVariables()))
+		if oneOf(name, "pushd popd eval") {
+			c.result = outcomeAt(state{folders: []string{unknownFolder}})
 		}
 	default:
 		return false
@@ -51,10 +52,8 @@ func (c *call) builtin(name string) bool {
 }
 
 func (c *call) only(allowed func(word) bool) {
-	for _, w := range c.args {
-		if !allowed(w) {
-			c.refuse("has an argument that is not known to be harmless")
-		}
+	if slices.ContainsFunc(c.args, func(w word) bool { return !allowed(w) }) {
+		c.refuse("has an argument that is not known to be harmless")
 	}
 }
 
@@ -77,47 +76,46 @@ func (c *call) printf() {
 
 // readInto follows a builtin that puts its input in the variables that it names.
 func (c *call) readInto(plainFlags, valuedFlags string) {
-	c.role = Plumbs
+	c.role = Setup
 	c.only(func(w word) bool { return w.kind == literal })
 	flags := c.skipFlags(plainFlags, valuedFlags)
 	for i, w := range c.args {
-		if i >= flags || i > 0 && among(c.args[i-1].text, "-a -ra") {
+		if i >= flags || i > 0 && oneOf(c.args[i-1].text, "-a -ra") {
 			c.assigns(w)
 		} else if strings.HasPrefix(w.text, "-a") && len(w.text) > 2 {
 			c.assigns(word{text: w.text[2:]})
 		}
 	}
 	if c.why != "" {
-		c.evaluates, c.result = true, stays(place{folders: []string{c.folder}})
+		c.evaluates = true
+		c.result = outcomeAt(c.withoutVariables())
 	}
 }
 
 // assigns notes that the command sets a variable, whose name bash evaluates.
 func (c *call) assigns(name word) {
 	if name.kind != literal || !ownVariable(name.text) {
-		c.evaluates, c.result = true, stays(place{folders: []string{c.folder}})
+		c.evaluates = true
+		c.result = outcomeAt(c.withoutVariables())
 		c.refuse("assigns to a variable that may change what commands do")
 		return
 	}
-	c.result = stays(c.result.ok.with(name.text, word{kind: opaque}))
+	c.result = outcomeAt(c.result.ok.with(name.text, word{kind: opaque}))
 }
 
 func assigningFormat(format string) bool {
-	for _, directive := range strings.Split(format, "%")[1:] {
-		if strings.HasPrefix(strings.TrimLeft(directive, "#'-+ 0123456789.*hjlLtz"), "n") {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(strings.Split(format, "%")[1:], func(directive string) bool {
+		return strings.HasPrefix(strings.TrimLeft(directive, "#'-+ 0123456789.*hjlLtz"), "n")
+	})
 }
 
 func (c *call) cd() {
-	c.role = Plumbs
+	c.role = Setup
 	target := word{text: c.disk.Home}
 	if len(c.args) > 0 {
 		target = c.args[len(c.args)-1]
 	}
-	lost := stays(place{folders: []string{anywhere}, variables: c.variables})
+	lost := outcomeAt(state{folders: []string{unknownFolder}, variables: c.variables})
 	if len(c.args) > 1 && !c.args[0].is("--") || len(c.args) > 2 || c.altered || c.wrapped || c.name.text != "cd" ||
 		target.kind != literal || target.text == "" || target.text[0] == '-' {
 		c.refuse("goes to a folder that is not known in advance")
@@ -128,7 +126,7 @@ func (c *call) cd() {
 	if !path.IsAbs(logical) {
 		logical = path.Join(c.folder, logical)
 	}
-	// Bash takes .. off the name, and asks the kernel only if that fails.
+	// Bash resolves .. by editing the path, and asks the kernel only if that fails.
 	physical, ok := c.locate(target)
 	if byName, err := c.resolve(logical); !ok || err != nil || byName != physical {
 		c.refuse("goes up from a link")
@@ -136,8 +134,8 @@ func (c *call) cd() {
 		return
 	}
 	c.Reads = append(c.Reads, Read{Path: physical})
-	c.result.ok = place{folders: []string{logical}, variables: c.variables}
+	c.result.ok = state{folders: []string{logical}, variables: c.variables}
 	if c.disk.IsFolder(physical) && !slices.Contains(strings.Split(strings.TrimLeft(target.text, "./"), "/"), "..") {
-		c.result.failed = place{}
+		c.result.failed = state{}
 	}
 }

@@ -13,7 +13,7 @@ import (
 // call is one command being judged, in one working folder.
 type call struct {
 	*analysis
-	spot
+	dirState
 	name    word
 	args    []word
 	prefix  []string
@@ -26,50 +26,51 @@ type call struct {
 	result outcome
 }
 
-// The commonest reasons why a command is not a reader.
+// The most common reasons why a command is not a reader.
 const (
 	unlisted        = "is not known to only read"
 	unknownArgument = "takes an argument that is not known in advance"
 )
 
+// refuse records why the command may do more than read. The first reason is kept.
 func (c *call) refuse(format string, values ...any) {
 	c.why = cmp.Or(c.why, fmt.Sprintf(format, values...))
 }
 
-func (a *analysis) simple(s *syntax.CallExpr, at place, input *listing) (result outcome) {
-	spots := at.spots()
-	for _, here := range spots {
+func (a *analysis) simple(s *syntax.CallExpr, at state, input *listing) (result outcome) {
+	dirStates := at.dirStates()
+	for _, here := range dirStates {
 		one := a.simpleAt(s, here, input)
 		result = outcome{ok: result.ok.join(one.ok), failed: result.failed.join(one.failed), prints: one.prints}
 	}
 	if !at.reached() {
 		return outcome{}
 	}
-	if len(spots) > 1 {
+	if len(dirStates) > 1 {
 		result.prints = nil
 	}
 	return result
 }
 
-func (a *analysis) simpleAt(s *syntax.CallExpr, here spot, input *listing) outcome {
-	c := &call{analysis: a, spot: here, input: input}
+func (a *analysis) simpleAt(s *syntax.CallExpr, here dirState, input *listing) outcome {
+	c := &call{analysis: a, dirState: here, input: input}
 	words := a.words(s.Args, here)
 	for _, assignment := range s.Assigns {
 		if !plainAssignment(assignment) {
-			c.variables = a.extendedAssignment(assignment, c.spot).variables
+			c.variables = a.extendedAssignment(assignment, c.dirState).variables
 			c.altered = true
 			continue
 		}
-		name, value := assignment.Name.Value, a.single(assignment.Value, c.spot)
+		name, value := assignment.Name.Value, a.single(assignment.Value, c.dirState)
 		if len(words) > 0 {
 			c.setting(name, value, words)
 			continue
 		}
 		a.checkVariable(name)
-		c.variables = c.place().with(name, value).variables
+		c.variables = c.state().with(name, value).variables
 	}
 	if len(words) == 0 {
-		return stays(c.place())
+		return outcomeAt(c.state())
 	}
 	return c.run(words)
 }
@@ -77,25 +78,28 @@ func (a *analysis) simpleAt(s *syntax.CallExpr, here spot, input *listing) outco
 // setting puts a variable in the environment of the command that words spell.
 func (c *call) setting(name string, value word, words []word) {
 	c.prefix = append(c.prefix, name+"="+texts([]word{value})[0])
-	c.altered = c.altered || !inertSetting(name, value) && (name != "IFS" || !words[0].is("read"))
+	c.altered = c.altered || !harmlessSetting(name, value) && (name != "IFS" || !words[0].is("read"))
 }
 
 // run judges a command and records it.
 func (c *call) run(words []word) outcome {
-	c.name, c.args, c.role, c.result = words[0], words[1:], Looks, stays(c.place())
+	c.name, c.args = words[0], words[1:]
+	c.role = ReadOnly
+	c.result = outcomeAt(c.state())
 	at := len(c.Commands)
 	c.Commands = append(c.Commands, Command{Words: texts(words), Prefix: c.prefix, Altered: c.altered})
 	if c.name.kind != literal {
 		c.Commands[at].Words[0] = Unknown
 		c.refuse("is a program whose name is not known in advance")
-	} else if c.spend() {
+	} else if c.countStep() {
 		c.dispatch(program(c.name.text))
 	}
-	if c.altered && c.role == Looks {
+	if c.altered && c.role == ReadOnly {
 		c.refuse("runs with a variable that may change what it does")
 	}
 	if c.why != "" {
-		c.role, c.result.prints = Acts, nil
+		c.role = Arbitrary
+		c.result.prints = nil
 		c.Commands[at].Loss = c.loss(c.Commands[at].Words)
 		c.mentions()
 	}
@@ -105,13 +109,11 @@ func (c *call) run(words []word) outcome {
 }
 
 func (c *call) dispatch(name string) {
-	if c.builtin(name) || c.wrapper(name) {
-		return
-	}
-	switch name {
-	case "git":
+	switch {
+	case c.builtin(name), c.wrapper(name):
+	case name == "git":
 		c.git()
-	case "find":
+	case name == "find":
 		c.find()
 	default:
 		c.reader(name)
@@ -121,7 +123,7 @@ func (c *call) dispatch(name string) {
 // inner judges a command that this one runs. own counts the arguments before it.
 func (c *call) inner(own int, words []word) outcome {
 	prefix := slices.Concat(c.prefix, []string{c.name.text}, texts(c.args[:own]))
-	next := &call{analysis: c.analysis, spot: c.spot, prefix: prefix, altered: c.altered, wrapped: true}
+	next := &call{analysis: c.analysis, dirState: c.dirState, prefix: prefix, altered: c.altered, wrapped: true}
 	if len(prefix) > 64*maxNested || c.nested >= maxNested {
 		c.refuse("is too long to check")
 		return c.result
@@ -136,9 +138,9 @@ func (c *call) locate(w word) (file string, ok bool) {
 	switch {
 	case !w.known():
 		c.refuse(unknownArgument)
-	case c.folder == anywhere && !path.IsAbs(w.text):
+	case c.folder == unknownFolder && !path.IsAbs(w.text):
 		c.refuse("runs in a folder that is not known in advance")
-	case !c.spend():
+	case !c.countStep():
 		c.refuse("names too many files")
 	default:
 		file, err := c.resolve(w.text)
@@ -162,7 +164,7 @@ func (c *call) resolve(name string) (string, error) {
 
 // existing resolves a word that may or may not be meant as a path.
 func (c *call) existing(w word) (file string, ok bool) {
-	if !w.known() || w.text == "" || c.folder == anywhere && !path.IsAbs(w.text) || !c.spend() {
+	if !w.known() || w.text == "" || c.folder == unknownFolder && !path.IsAbs(w.text) || !c.countStep() {
 		return "", false
 	}
 	file, err := c.resolve(w.text)
@@ -171,7 +173,7 @@ func (c *call) existing(w word) (file string, ok bool) {
 
 // mayBeFile is for a word that is read if it is a path, and may be something else.
 func (c *call) mayBeFile(w word) bool {
-	if !w.known() || c.folder == anywhere || !c.spend() {
+	if !w.known() || c.folder == unknownFolder || !c.countStep() {
 		return true
 	}
 	file, err := c.resolve(w.text)
@@ -185,12 +187,13 @@ func (c *call) readTree(w word, depth Depth, filter Filter, follow bool) {
 	switch {
 	case w.kind == listed:
 		c.readListed(w.names, depth)
-	case w.known() && among(w.text, "/dev/null /dev/stdin /dev/zero /dev/urandom"):
+	case w.known() && oneOf(w.text, "/dev/null /dev/stdin /dev/zero /dev/urandom"):
 	default:
 		if file, ok := c.locate(w); ok {
-			c.Reads = append(c.Reads, Read{Path: file, Depth: depth, Filter: filter})
+			read := Read{Path: file, Depth: depth, Filter: filter}
+			c.Reads = append(c.Reads, read)
 			if follow {
-				c.followLinks(Read{Path: file, Depth: depth, Filter: filter}, false, map[string]bool{})
+				c.followLinks(read, false, map[string]bool{})
 			}
 		}
 	}

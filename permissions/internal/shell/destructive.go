@@ -89,7 +89,8 @@ var otherForms = []form{
 // What marks a destructive form in a program that has no entry above.
 const (
 	destructiveFlags = "--force --hard --delete --prune --purge --destroy --overwrite --wipe --drop --reset"
-	destructiveVerbs = "delete destroy drop erase flush flushall flushdb prune purge rb remove reset rm rmi terminate truncate uninstall unpublish wipe yank"
+	destructiveVerbs = `delete destroy drop erase flush flushall flushdb prune purge rb remove reset rm rmi terminate truncate
+		uninstall unpublish wipe yank`
 	// A package that is removed from a project can be installed again.
 	packageManagers = "npm pnpm yarn bun deno pip pip3 uv poetry cargo bundle composer"
 	// verbDepth is how many operands may be subcommands, as in gcloud compute instances delete.
@@ -109,16 +110,17 @@ func (c *call) loss(words []string) (loss Loss) {
 			unknown = lastIndex(words, last, func(w string) bool { return strings.Contains(w, Unknown) })
 			last = lastIndex(words, last, f.takes)
 		}
-		loss.Word, loss.History = max(loss.Word, last), loss.History || last > 0 && i < len(historyForms)
+		loss.Word = max(loss.Word, last)
+		loss.History = loss.History || last > 0 && i < len(historyForms)
 	}
 	switch {
 	case loss.Word > 0:
 	case name == "git":
 		loss.Word = c.gitLoss(words)
-		if unknown == 0 && len(words) > 2 && among(words[1], "stash reflog") && words[2] == Unknown {
+		if unknown == 0 && len(words) > 2 && oneOf(words[1], "stash reflog") && words[2] == Unknown {
 			unknown = 2
 		}
-	case !isUnbounded(name) && !among(name, "touch mkdir"):
+	case !isUnbounded(name) && !oneOf(name, "touch mkdir"):
 		loss.Word = c.genericLoss(name, words)
 	}
 	if loss.Word == 0 && unknown > 0 {
@@ -157,17 +159,18 @@ func lastIndex(words []string, after int, test func(string) bool) int {
 // takes reports whether a word is one of the form's arguments. Long flags may be
 // abbreviated, and short ones bundled.
 func (f form) takes(written string) bool {
-	flag, _, _ := strings.Cut(written, "=")
+	flag := flagName(written)
 	long := strings.HasPrefix(flag, "--")
+	short := !long && strings.HasPrefix(flag, "-")
 	for listed := range strings.FieldsSeq(f.arguments) {
 		start, open := strings.CutSuffix(listed, "*")
 		switch {
 		case flag == listed, open && strings.HasPrefix(written, start):
 			return true
-		// These are flags of their own, and no abbreviations of --force-create and --prune-tags.
-		case long && len(flag) > 2 && strings.HasPrefix(listed, flag) && !among(flag, "--force --prune"):
+		// These are flags of their own, and not abbreviations of --force-create and --prune-tags.
+		case long && len(flag) > 2 && strings.HasPrefix(listed, flag) && !oneOf(flag, "--force --prune"):
 			return true
-		case !long && strings.HasPrefix(flag, "-") && len(listed) == 2 && listed[0] == '-' && listed != "--" && strings.Contains(flag, listed[1:]):
+		case short && len(listed) == 2 && listed[0] == '-' && listed != "--" && strings.Contains(flag, listed[1:]):
 			return true
 		}
 	}
@@ -177,15 +180,16 @@ func (f form) takes(written string) bool {
 // safeForms are the only forms of their commands that destroy nothing.
 var safeForms = []form{{"git clean", "-n --dry-run"}, {"git restore", "-S --staged"}}
 
-// holdsIn reports whether one of the form's flags is given before the paths, and not taken back.
+// holdsIn reports whether one of the form's flags is given before the paths, and not negated.
 func (f form) holdsIn(arguments []string) bool {
 	if end := slices.Index(arguments, "--"); end >= 0 {
 		arguments = arguments[:end]
 	}
-	return slices.ContainsFunc(arguments, f.takes) && !slices.ContainsFunc(arguments, func(w string) bool { return strings.HasPrefix(w, "--no-") })
+	negates := func(w string) bool { return strings.HasPrefix(w, "--no-") }
+	return slices.ContainsFunc(arguments, f.takes) && !slices.ContainsFunc(arguments, negates)
 }
 
-// gitLoss finds what no one flag marks, such as a checkout of paths, and the flags that
+// gitLoss finds what no single flag marks, such as a checkout of paths, and the flags that
 // are destructive in whatever an alias stands for.
 func (c *call) gitLoss(words []string) int {
 	for _, safe := range safeForms {
@@ -195,7 +199,7 @@ func (c *call) gitLoss(words []string) int {
 	}
 	at, checkout := subcommandEnd(words, "git checkout")
 	if !checkout {
-		return lastIndex(words, 1, func(w string) bool { return among(w, "--force --hard") && words[1] != "add" })
+		return lastIndex(words, 1, func(w string) bool { return oneOf(w, "--force --hard") && words[1] != "add" })
 	}
 	if lastIndex(words, at, form{arguments: "-b --orphan"}.takes) > 0 {
 		return 0
@@ -223,23 +227,23 @@ func (c *call) genericLoss(name string, words []string) (last int) {
 	operands := 0
 	for at := 1; at < len(words); at++ {
 		w := words[at]
-		if flag, _, _ := strings.Cut(w, "="); strings.HasPrefix(w, "-") {
-			if among(flag, destructiveFlags) {
+		if strings.HasPrefix(w, "-") {
+			if oneOf(flagName(w), destructiveFlags) {
 				last = at
 			}
 			continue
 		}
 		operands++
-		if operands > verbDepth || among(w, "test install add search help") && operands == 1 {
+		if operands > verbDepth || oneOf(w, "test install add search help") && operands == 1 {
 			operands = verbDepth // what follows is a name
 			continue
 		}
 		flagValue := strings.HasPrefix(words[at-1], "-") && len(words[at-1]) == len("-k")
-		if flagValue || strings.ContainsAny(w, "./= ") || among(name, packageManagers) && among(w, "remove rm uninstall prune") {
+		if flagValue || strings.ContainsAny(w, "./= ") || oneOf(name, packageManagers) && oneOf(w, "remove rm uninstall prune") {
 			continue
 		}
 		parts := strings.FieldsFunc(w, func(r rune) bool { return r == '-' || r == ':' }) // delete-bucket, db:drop
-		if slices.ContainsFunc(parts, func(part string) bool { return among(part, destructiveVerbs) }) && (operands == 1 || !c.isPath(w)) {
+		if slices.ContainsFunc(parts, func(part string) bool { return oneOf(part, destructiveVerbs) }) && (operands == 1 || !c.isPath(w)) {
 			last = at
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-func (a *analysis) statements(list []*syntax.Stmt, at place) outcome {
-	result := stays(at)
+func (a *analysis) statements(list []*syntax.Stmt, at state) outcome {
+	result := outcomeAt(at)
 	for _, statement := range list {
 		result = a.statement(statement, result.either(), nil)
 	}
@@ -19,25 +19,25 @@ func (a *analysis) statements(list []*syntax.Stmt, at place) outcome {
 }
 
 // statement is given what is piped into it, or nil if nothing is.
-func (a *analysis) statement(s *syntax.Stmt, at place, input *listing) outcome {
-	if !a.spend() {
-		return stays(at)
+func (a *analysis) statement(s *syntax.Stmt, at state, input *listing) outcome {
+	if !a.countStep() {
+		return outcomeAt(at)
 	}
 	quiet := true // it prints nothing but its own output
 	fed := false
 	for _, redirect := range s.Redirs {
-		for _, here := range at.spots() {
+		for _, here := range at.dirStates() {
 			a.redirect(redirect, here)
 		}
 		if namesDescriptor(s.Cmd, redirect) {
-			a.doubtEvaluation("it keeps a descriptor in a variable")
+			a.mayEvaluate("it keeps a descriptor in a variable")
 		}
 		fed = fed || strings.HasPrefix(redirect.Op.String(), "<")
 		quiet = quiet && redirect.N != nil && redirect.N.Value == "2" && redirect.Op == syntax.RdrOut && redirect.Word.Lit() == "/dev/null"
 	}
 	if fed {
 		input = nil
-		a.fedScript(s, at)
+		a.stdinScript(s, at)
 	}
 	result := a.command(s.Cmd, at, input)
 	if !quiet {
@@ -48,14 +48,14 @@ func (a *analysis) statement(s *syntax.Stmt, at place, input *listing) outcome {
 	}
 	switch {
 	case s.Background:
-		return stays(at)
+		return outcomeAt(at)
 	case s.Negated:
 		return outcome{ok: result.failed, failed: result.ok}
 	}
 	return result
 }
 
-func (a *analysis) command(command syntax.Command, at place, input *listing) outcome {
+func (a *analysis) command(command syntax.Command, at state, input *listing) outcome {
 	switch c := command.(type) {
 	case nil:
 	case *syntax.CallExpr:
@@ -67,40 +67,40 @@ func (a *analysis) command(command syntax.Command, at place, input *listing) out
 	case *syntax.Subshell:
 		a.statements(c.Stmts, at)
 	case *syntax.IfClause:
-		return stays(a.branches(c, at))
+		return outcomeAt(a.branches(c, at))
 	case *syntax.WhileClause:
-		return a.repeat(at, func(at place) place {
+		return a.repeat(at, func(at state) state {
 			tested := a.statements(c.Cond, at).either()
 			return tested.join(a.statements(c.Do, tested).either())
 		})
 	case *syntax.ForClause:
 		return a.forLoop(c, at)
 	case *syntax.CaseClause:
-		return stays(a.cases(c, at))
+		return outcomeAt(a.cases(c, at))
 	case *syntax.TimeClause:
 		if c.Stmt != nil {
-			return stays(at.join(a.statement(c.Stmt, at, nil).either())) // to sh, time is a program
+			return outcomeAt(at.join(a.statement(c.Stmt, at, nil).either())) // to sh, time is a program
 		}
 	case *syntax.TestClause:
-		for _, here := range at.spots() {
+		for _, here := range at.dirStates() {
 			a.condition(c.X, here)
 		}
 	case *syntax.DeclClause:
-		return stays(a.declaration(c, at))
+		return outcomeAt(a.declaration(c, at))
 	case *syntax.ArithmCmd:
-		return stays(a.calculate(c.X, at))
+		return outcomeAt(a.calculate(c.X, at))
 	case *syntax.LetClause:
-		a.doubtEvaluation("it uses let")
-		a.within(c, at)
+		a.mayEvaluate("it uses let")
+		a.findCommands(c, at)
 	default:
-		a.doubt("it defines a function, or starts a coprocess")
-		a.within(c, at)
+		a.uncertain("it defines a function, or starts a coprocess")
+		a.findCommands(c, at)
 	}
-	return stays(at)
+	return outcomeAt(at)
 }
 
-// within finds the commands in syntax that is otherwise not understood.
-func (a *analysis) within(node syntax.Node, at place) {
+// findCommands finds the commands in syntax that is otherwise not understood.
+func (a *analysis) findCommands(node syntax.Node, at state) {
 	syntax.Walk(node, func(node syntax.Node) bool {
 		statement, found := node.(*syntax.Stmt)
 		if found {
@@ -110,7 +110,7 @@ func (a *analysis) within(node syntax.Node, at place) {
 	})
 }
 
-func (a *analysis) binary(c *syntax.BinaryCmd, at place, input *listing) outcome {
+func (a *analysis) binary(c *syntax.BinaryCmd, at state, input *listing) outcome {
 	left := a.statement(c.X, at, input)
 	switch c.Op {
 	case syntax.AndStmt:
@@ -125,7 +125,7 @@ func (a *analysis) binary(c *syntax.BinaryCmd, at place, input *listing) outcome
 	return outcome{ok: at, failed: at, prints: a.statement(c.Y, at, cmp.Or(left.prints, &listing{})).prints}
 }
 
-func (a *analysis) branches(c *syntax.IfClause, at place) place {
+func (a *analysis) branches(c *syntax.IfClause, at state) state {
 	tested := a.statements(c.Cond, at)
 	after := a.statements(c.Then, tested.ok).either()
 	if c.Else == nil {
@@ -134,7 +134,7 @@ func (a *analysis) branches(c *syntax.IfClause, at place) place {
 	return after.join(a.branches(c.Else, tested.failed))
 }
 
-func (a *analysis) cases(c *syntax.CaseClause, at place) place {
+func (a *analysis) cases(c *syntax.CaseClause, at state) state {
 	a.evaluate(at, c.Word)
 	for _, item := range c.Items {
 		a.evaluate(at, item.Patterns...)
@@ -144,8 +144,8 @@ func (a *analysis) cases(c *syntax.CaseClause, at place) place {
 }
 
 // evaluate is for words whose values do not matter, though what they run does.
-func (a *analysis) evaluate(at place, words ...*syntax.Word) {
-	for _, here := range at.spots() {
+func (a *analysis) evaluate(at state, words ...*syntax.Word) {
+	for _, here := range at.dirStates() {
 		for _, w := range words {
 			a.single(w, here)
 		}
@@ -153,39 +153,39 @@ func (a *analysis) evaluate(at place, words ...*syntax.Word) {
 }
 
 // repeat runs a loop's body until nothing new can come of it.
-func (a *analysis) repeat(at place, body func(place) place) outcome {
+func (a *analysis) repeat(at state, body func(state) state) outcome {
 	for {
 		next := at.join(body(at)).join(a.jumped)
-		if next.equal(at) || !a.spend() {
-			return stays(next)
+		if next.equal(at) || !a.countStep() {
+			return outcomeAt(next)
 		}
 		at = next
 	}
 }
 
-func (a *analysis) forLoop(c *syntax.ForClause, at place) outcome {
+func (a *analysis) forLoop(c *syntax.ForClause, at state) outcome {
 	if counting, ok := c.Loop.(*syntax.CStyleLoop); ok {
-		return a.repeat(a.calculate(counting.Init, at), func(at place) place {
+		return a.repeat(a.calculate(counting.Init, at), func(at state) state {
 			after := a.statements(c.Do, a.calculate(counting.Cond, at)).either()
 			return a.calculate(counting.Post, after.join(a.jumped))
 		})
 	}
 	loop, plain := c.Loop.(*syntax.WordIter)
 	if !plain || c.Select {
-		a.doubt("it has a loop that cannot be followed")
-		a.within(c, at)
-		return stays(at)
+		a.uncertain("it has a loop that cannot be followed")
+		a.findCommands(c, at)
+		return outcomeAt(at)
 	}
 	name := loop.Name.Value
 	a.checkVariable(name)
 	var items []word
-	for _, here := range at.spots() {
+	for _, here := range at.dirStates() {
 		items = append(items, a.words(loop.Items, here)...)
 	}
 	if len(items) == 0 {
 		items = []word{{kind: opaque}}
 	}
-	return a.repeat(at.with(name, word{kind: opaque}), func(at place) place {
+	return a.repeat(at.with(name, word{kind: opaque}), func(at state) state {
 		after := at
 		for _, item := range items {
 			after = after.join(a.statements(c.Do, at.with(name, item)).either())
@@ -194,22 +194,22 @@ func (a *analysis) forLoop(c *syntax.ForClause, at place) outcome {
 	})
 }
 
-func (a *analysis) declaration(c *syntax.DeclClause, at place) place {
+func (a *analysis) declaration(c *syntax.DeclClause, at state) state {
 	for _, assignment := range c.Args {
 		if c.Variant.Value != "export" || !plainAssignment(assignment) {
-			a.doubtEvaluation("it uses %s", c.Variant.Value)
-			a.within(c, at)
-			return place{folders: at.folders}
+			a.mayEvaluate("it uses %s", c.Variant.Value)
+			a.findCommands(c, at)
+			return state{folders: at.folders}
 		}
-		for _, here := range at.spots() {
-			if name := assignment.Name.Value; !inertSetting(name, a.single(assignment.Value, here)) {
-				a.doubt("it exports %s, which may change what commands do", name)
+		for _, here := range at.dirStates() {
+			if name := assignment.Name.Value; !harmlessSetting(name, a.single(assignment.Value, here)) {
+				a.uncertain("it exports %s, which may change what commands do", name)
 			}
 		}
 		at = at.with(assignment.Name.Value, word{kind: opaque})
 	}
 	if len(c.Args) == 0 {
-		a.doubt("it prints the environment, which may hold secrets")
+		a.uncertain("it prints the environment, which may hold secrets")
 	}
 	return at
 }

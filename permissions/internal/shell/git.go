@@ -14,20 +14,21 @@ const gitRefused = `--output --ext-diff --textconv --filters --open-files-in-pag
 
 func (c *call) git() {
 	in := *c // -C moves only this command
-	args, unsure := c.args, false
+	args := c.args
+	unsure := false
 	for len(args) > 0 && args[0].isFlag() && !args[0].is("--version") {
 		switch {
 		case args[0].is("-C") && len(args) > 1 && args[1].kind == literal:
 			folder, ok := in.locate(args[1])
-			in.folder = anywhere
+			in.folder = unknownFolder
 			if ok {
 				in.folder = c.disk.Abs(folder)
 			}
 			args = args[1:]
-		case !among(args[0].text, "--no-pager -P --no-optional-locks"):
+		case !oneOf(args[0].text, "--no-pager -P --no-optional-locks"):
 			in.refuse("has the flag %s", args[0].text)
 			unsure = true
-			if among(args[0].text, "-c --git-dir --work-tree --namespace") && len(args) > 1 {
+			if oneOf(args[0].text, "-c --git-dir --work-tree --namespace") && len(args) > 1 {
 				args = args[1:]
 			}
 		}
@@ -38,7 +39,7 @@ func (c *call) git() {
 		return
 	}
 	in.args = args[1:]
-	in.noteGitReads(args[0].text, unsure)
+	in.recordGitReads(args[0].text, unsure)
 	if in.why == "" {
 		in.subcommand(args[0].text)
 	}
@@ -74,7 +75,8 @@ func (c *call) subcommand(name string) {
 		}
 		c.only(func(w word) bool { return w.kind == literal })
 	case "stash", "worktree", "reflog":
-		if first != "list" && first != "show" && (name != "reflog" || slices.ContainsFunc(c.args, func(w word) bool { return !w.isFlag() && !isNumber(w) })) {
+		hasOperand := slices.ContainsFunc(c.args, func(w word) bool { return !w.isFlag() && !isNumber(w) })
+		if first != "list" && first != "show" && (name != "reflog" || hasOperand) {
 			c.refuse("may change the repository")
 		}
 		c.gitPaths(name)
@@ -87,8 +89,10 @@ func (c *call) subcommand(name string) {
 		c.refuse(unlisted)
 	}
 	// A linked work tree and a submodule have a configuration of their own.
-	changes := map[string]string{"worktree": "add move remove repair", "remote": "add remove rm rename set-url", "submodule": "add init deinit update sync"}
-	if changes[name] != "" && among(first, changes[name]) {
+	changes := map[string]string{
+		"worktree": "add move remove repair", "remote": "add remove rm rename set-url", "submodule": "add init deinit update sync",
+	}
+	if oneOf(first, changes[name]) {
 		c.configuresGit()
 	}
 }
@@ -138,49 +142,50 @@ func (c *call) gitList() *listing {
 }
 
 func (c *call) gitFlag(name, written string) {
-	flag, _, _ := strings.Cut(written, "=")
-	letters := "O" // an order file, or a pager for grep
-	switch name {
-	case "grep":
-		letters = "Of"
-	case "blame":
-		letters = "OS"
-	case "ls-files":
+	flag := flagName(written)
+	letters := "O" + map[string]string{"grep": "f", "blame": "S"}[name] // -O is an order file, or a pager for grep
+	if name == "ls-files" {
 		letters = "X"
 	}
 	long := strings.HasPrefix(flag, "--")
-	searches := !long && among(flag[:2], "-S -G -L") && name != "grep" && (name != "blame" || flag[:2] == "-L")
-	if long && !among(flag, "-- --exclude --text") && strings.Contains(gitRefused, flag) || !long && !searches && strings.ContainsAny(flag, letters) {
+	searches := !long && oneOf(flag[:2], "-S -G -L") && name != "grep" && (name != "blame" || flag[:2] == "-L")
+	refusedLong := long && !oneOf(flag, "-- --exclude --text") && strings.Contains(gitRefused, flag)
+	if refusedLong || !long && !searches && strings.ContainsAny(flag, letters) {
 		c.refuse("has the flag %s", flag)
 	}
 }
 
-// gitRefs takes the forms of git branch and git tag that list.
+// gitRefs accepts the forms of git branch and git tag that list.
 func (c *call) gitRefs(name string) {
 	listing := false
 	for _, w := range c.args {
-		flag, _, _ := strings.Cut(w.text, "=")
+		flag := flagName(w.text)
 		switch {
 		case w.kind != literal:
 			c.refuse(unknownArgument)
-		case among(flag, "-l --list --contains --no-contains --merged --no-merged --points-at"):
+		case oneOf(flag, "-l --list --contains --no-contains --merged --no-merged --points-at"):
 			listing = true
-		case w.isFlag() && flag != w.text && among(flag, "--sort --format --color"), flag == "--no-color":
-		case name == "branch" && among(flag, "-a -r -v -vv -av -avv --all --remotes --verbose --show-current"), name == "tag" && flag == "-n":
+		case w.isFlag() && flag != w.text && oneOf(flag, "--sort --format --color"), flag == "--no-color":
+		case name == "branch" && oneOf(flag, "-a -r -v -vv -av -avv --all --remotes --verbose --show-current"):
+		case name == "tag" && flag == "-n":
 		case w.isFlag() || !listing:
 			c.refuse("may change a %s", name)
 		}
 	}
 }
 
-// gitConfig takes the reading of one key. A list of them all may show credentials.
+// gitConfig accepts reading one key. Listing all of them may show credentials.
 func (c *call) gitConfig() {
-	keys := slices.DeleteFunc(slices.Clone(c.args), func(w word) bool { return w.is("--get") || w.is("--get-all") || w.is("--local") || w.is("--global") })
-	if len(keys) == 1 && keys[0].kind == literal && !keys[0].isFlag() && strings.Contains(keys[0].text, ".") && !strings.HasPrefix(strings.ToLower(keys[0].text), "http.") {
+	keys := slices.DeleteFunc(slices.Clone(c.args), func(w word) bool {
+		return w.kind == literal && oneOf(w.text, "--get --get-all --local --global")
+	})
+	if len(keys) == 1 && keys[0].kind == literal && !keys[0].isFlag() && strings.Contains(keys[0].text, ".") &&
+		!strings.HasPrefix(strings.ToLower(keys[0].text), "http.") {
 		return
 	}
 	c.refuse("may change or show git's configuration")
-	if len(keys) > 1 && !slices.ContainsFunc(keys, func(w word) bool { return strings.HasPrefix(w.text, "--get") || among(w.text, "-l --list get list") }) {
+	reads := func(w word) bool { return strings.HasPrefix(w.text, "--get") || oneOf(w.text, "-l --list get list") }
+	if len(keys) > 1 && !slices.ContainsFunc(keys, reads) {
 		c.configuresGit()
 	}
 }

@@ -59,19 +59,19 @@ func flagName(written string) string {
 // showsContent reports whether a reading subcommand prints more of files than their names.
 func showsContent(name string, args []string) bool {
 	has := func(flags string) bool {
-		return slices.ContainsFunc(args, func(w string) bool { return among(flagName(w), flags) })
+		return slices.ContainsFunc(args, func(w string) bool { return oneOf(flagName(w), flags) })
 	}
 	patch := slices.ContainsFunc(args, func(w string) bool {
 		if strings.HasPrefix(w, "--") {
-			return !among(flagName(w), "-- --cached --staged --diff-filter "+gitLayout+" "+gitFilters)
+			return !oneOf(flagName(w), "-- --cached --staged --diff-filter "+gitLayout+" "+gitFilters)
 		}
-		return w == Unknown || strings.HasPrefix(w, "-") && !among(w[:min(len(w), 2)], "-S -G") && strings.ContainsAny(w, "puUcLW")
+		return w == Unknown || strings.HasPrefix(w, "-") && !oneOf(w[:min(len(w), 2)], "-S -G") && strings.ContainsAny(w, "puUcLW")
 	})
 	switch name {
 	case "log", "reflog", "whatchanged", "diff-tree":
 		return patch
 	case "stash":
-		return patch && among(args[0], "show list "+Unknown)
+		return patch && oneOf(args[0], "show list "+Unknown)
 	case "diff", "show":
 		return patch || !has(gitSummaries+" -s")
 	case "cat-file":
@@ -83,7 +83,7 @@ func showsContent(name string, args []string) bool {
 	case "add", "checkout", "restore", "reset":
 		return has("-p --patch -i --interactive -e --edit")
 	}
-	return among(name, "grep blame "+gitPrinters)
+	return oneOf(name, "grep blame "+gitPrinters)
 }
 
 // gitArguments is the arguments of a subcommand, by kind.
@@ -94,20 +94,21 @@ type gitArguments struct {
 	unsure bool
 }
 
-// noteGitReads records what a subcommand may print, whether or not it only reads.
-func (c *call) noteGitReads(name string, unsure bool) {
+// recordGitReads records what a subcommand may print, whether or not it only reads.
+func (c *call) recordGitReads(name string, unsure bool) {
 	namesObject := slices.ContainsFunc(c.args, func(w word) bool { return !w.isFlag() && strings.Contains(w.text, ":") })
 	if !showsContent(name, texts(c.args)) && (name != "show" || len(c.gitArguments(name).Revisions) == 0 && !namesObject) {
 		return
 	}
 	given := c.gitArguments(name)
 	given.Folder = "."
-	if c.folder != anywhere {
+	if c.folder != unknownFolder {
 		given.Folder = c.folder
 	}
 	sources := given.sources(name)
-	if unsure || given.unsure || c.folder == anywhere || sources == nil {
-		given.GitRead, sources = GitRead{Folder: given.Folder}, []GitSource{AnyObject}
+	if unsure || given.unsure || c.folder == unknownFolder || sources == nil {
+		given.GitRead = GitRead{Folder: given.Folder}
+		sources = []GitSource{AnyObject}
 	}
 	if sources[0] == CommitDiffs && !showsContent(name, texts(c.args)) {
 		sources = sources[1:] // git show --stat still prints a file that it is given
@@ -185,30 +186,34 @@ func (c *call) gitArguments(name string) (given gitArguments) {
 }
 
 func (c *call) isPathspec(w word) bool {
-	isMagic := among(w.text[:min(len(w.text), 2)], ":! :^ :(")
+	isMagic := oneOf(w.text[:min(len(w.text), 2)], ":! :^ :(")
 	return isMagic || !strings.HasPrefix(w.text, ":") && (strings.Contains(w.text, "*") || c.mayBeFile(w))
 }
 
 // addFlag takes the flag that args start with, and returns how many more words belong to it.
 func (a *gitArguments) addFlag(name string, args []word) (values int) {
 	written := args[0].text
-	flag, letters := flagName(written), strings.TrimRight(written[1:], "0123456789")
+	flag := flagName(written)
+	letters := strings.TrimRight(written[1:], "0123456789")
 	hasValue := len(args) > 1 && args[1].known()
-	switch walks := name == "log" || name == "show"; {
-	case among(flag, "--cached --staged"):
+	walks := name == "log" || name == "show"
+	switch {
+	case oneOf(flag, "--cached --staged"):
 		a.cached = true
-	case among(flag, gitLayout+" "+gitPatchLayout), flag == "--diff-filter" && !walks, name == "status":
-	case name == "grep" && among(written, "-e -A -B -C -m"), name == "blame" && written == "-L":
+	case oneOf(flag, gitLayout+" "+gitPatchLayout), flag == "--diff-filter" && !walks, name == "status":
+	case name == "grep" && oneOf(written, "-e -A -B -C -m"), name == "blame" && written == "-L":
 		a.unsure = a.unsure || !hasValue
 		return 1
 	case name == "grep":
-		a.unsure = a.unsure || !among(flag, gitGrepLayout) && strings.Trim(letters, "niIwvlLchHEFPGopWazqABC") != ""
+		a.unsure = a.unsure || !oneOf(flag, gitGrepLayout) && strings.Trim(letters, "niIwvlLchHEFPGopWazqABC") != ""
 	case name == "blame":
-		a.unsure = a.unsure || !strings.HasPrefix(written, "-L") && !among(flag, "--porcelain --line-porcelain") && strings.Trim(letters, "wselnfpctM") != ""
-	case walks && among(written, gitValueFilters) && hasValue:
+		a.unsure = a.unsure || !strings.HasPrefix(written, "-L") && !oneOf(flag, "--porcelain --line-porcelain") &&
+			strings.Trim(letters, "wselnfpctM") != ""
+	case walks && oneOf(written, gitValueFilters) && hasValue:
 		a.Flags = append(a.Flags, written, args[1].text)
 		return 1
-	case walks && !among(written, gitValueFilters) && (among(flag, gitFilters) || letters == "" || letters == "n" || among(written[:min(len(written), 2)], "-S -G")):
+	case walks && !oneOf(written, gitValueFilters) &&
+		(oneOf(flag, gitFilters) || letters == "" || letters == "n" || oneOf(written[:min(len(written), 2)], "-S -G")):
 		a.Flags = append(a.Flags, written)
 	default:
 		a.unsure = a.unsure || strings.Trim(letters, "puUwbWMRsaz") != ""

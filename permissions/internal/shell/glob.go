@@ -6,20 +6,15 @@ import (
 )
 
 // Globs are matched generously, for what a bracket or a ? matches depends on the
-// locale. To judge a file that bash would pass over is safe; the reverse is not.
+// locale. To judge a file that bash would skip is safe; the reverse is not.
 
-// The markers of unquoted wildcards. A script that has them itself is a doubt.
+// The markers of unquoted wildcards. A script that contains these bytes itself is uncertain.
 const (
 	anyRun      = "\x01"
 	openBracket = "\x02"
 )
 
-func markWildcards(text string) string {
-	if !strings.ContainsAny(text, "*?[") {
-		return text
-	}
-	return strings.NewReplacer("*", anyRun, "?", anyRun, "[", openBracket).Replace(text)
-}
+var wildcardMarker = strings.NewReplacer("*", anyRun, "?", anyRun, "[", openBracket)
 
 // widenBrackets leaves anyRun as the only wildcard of one name.
 func widenBrackets(name string) string {
@@ -29,12 +24,12 @@ func widenBrackets(name string) string {
 	return strings.ReplaceAll(name, openBracket, "[")
 }
 
-// loosen prepares a pattern that a program matches names with, such as find's.
-func loosen(pattern string) string {
+// widenPattern prepares a pattern that a program matches names with, such as find's.
+func widenPattern(pattern string) string {
 	if strings.ContainsAny(pattern, `\`) {
 		return anyRun
 	}
-	return widenBrackets(markWildcards(pattern))
+	return widenBrackets(wildcardMarker.Replace(pattern))
 }
 
 func mayMatch(pattern, name string) bool {
@@ -52,9 +47,10 @@ func mayMatch(pattern, name string) bool {
 }
 
 // glob returns the words that a pattern may become.
-func (a *analysis) glob(f field, here spot) []word {
-	c := &call{analysis: a, spot: here}
-	spellings, wild := []string{""}, false
+func (a *analysis) glob(f field, here dirState) []word {
+	c := &call{analysis: a, dirState: here}
+	spellings := []string{""}
+	wild := false
 	for name := range strings.SplitAfterSeq(f.pattern, "/") {
 		name = widenBrackets(name)
 		wild = wild || strings.Contains(name, anyRun)
@@ -79,7 +75,7 @@ func (a *analysis) glob(f field, here spot) []word {
 	}
 	switch {
 	case c.why != "":
-		return []word{{kind: loose}}
+		return []word{{kind: unknownWords}}
 	case len(words) == 0:
 		return []word{{text: f.text}}
 	}

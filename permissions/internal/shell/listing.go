@@ -9,7 +9,7 @@ import (
 // followLinks records what the links under a folder lead to: all of them, or just
 // those whose own names the filter takes.
 func (c *call) followLinks(tree Read, byName bool, seen map[string]bool) {
-	if seen[tree.Path] || path.IsAbs(tree.Path) && len(seen) > 0 { // a link that leads out is a question already
+	if seen[tree.Path] || path.IsAbs(tree.Path) && len(seen) > 0 { // a link that leads outside already needs approval
 		return
 	}
 	seen[tree.Path] = true
@@ -56,7 +56,7 @@ func (c *call) lists(roots []word, filter Filter) *listing {
 	names := &listing{Filter: filter}
 	for _, root := range roots {
 		file, ok := c.existing(root)
-		if !ok || oddName(root.text) {
+		if !ok || unsafeName(root.text) {
 			return nil
 		}
 		names.roots = append(names.roots, file)
@@ -64,8 +64,8 @@ func (c *call) lists(roots []word, filter Filter) *listing {
 	return names
 }
 
-// oddName reports whether a path could be taken for a flag, or for other paths.
-func oddName(file string) bool {
+// unsafeName reports whether a path could be taken for a flag, or for other paths.
+func unsafeName(file string) bool {
 	return strings.ContainsAny(file, " \t\n'\"\\*?[") || strings.Contains("/"+file, "/-")
 }
 
@@ -83,8 +83,8 @@ func (c *call) readListed(names *listing, depth Depth) {
 		if names.unsplit {
 			continue
 		}
-		_ = c.disk.Walk(root, func(file string, entry fs.DirEntry) bool { // followLinks has told of a failure
-			if names.Takes(entry.Name(), false) && oddName(strings.TrimPrefix(file, root)) {
+		_ = c.disk.Walk(root, func(file string, entry fs.DirEntry) bool { // followLinks has reported any failure
+			if names.Takes(entry.Name(), false) && unsafeName(strings.TrimPrefix(file, root)) {
 				c.refuse("may be given %q, which would not reach it as one name", file)
 			}
 			return c.why == ""

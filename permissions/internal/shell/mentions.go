@@ -7,19 +7,22 @@ import (
 	"strings"
 )
 
-// Nothing is proved of a command that acts. What it names is still noted, so that
-// deny rules and protected files stop the plain attempts.
+// Nothing can be proved about an arbitrary command. The paths and hosts that it names are
+// still recorded, so that deny rules and protected files stop the obvious attempts.
 
 func (c *call) mentions() {
 	name := path.Base(c.name.text)
 	operands := slices.DeleteFunc(slices.Clone(c.args), word.isFlag)
-	written := c.written(name, operands)
-	for _, w := range written {
-		if w.known() && c.folder != anywhere && c.spend() {
-			c.mentionWrite(name, w, !w.is(operands[len(operands)-1].text))
+	for _, w := range c.written(name, operands) {
+		if !w.known() || c.folder == unknownFolder || !c.countStep() {
+			continue
+		}
+		if file, err := c.resolve(w.text); err == nil {
+			deep := name == "rm" || name == "mv" && !w.is(operands[len(operands)-1].text)
+			c.Writes = append(c.Writes, Write{Path: file, Mention: true, Deep: deep})
 		}
 	}
-	if among(name, "rm rmdir unlink touch mkdir chmod chown chgrp tee truncate shred") {
+	if oneOf(name, "rm rmdir unlink touch mkdir chmod chown chgrp tee truncate shred") {
 		return
 	}
 	for _, w := range c.args {
@@ -33,15 +36,15 @@ func (c *call) mentions() {
 			c.Hosts = append(c.Hosts, host)
 		}
 	}
-	if among(name, "sudo doas env xargs timeout nice ionice setsid watch flock chroot unshare strace busybox time exec npx") {
-		c.lurkers()
+	if oneOf(name, "sudo doas env xargs timeout nice ionice setsid watch flock chroot unshare strace busybox time exec npx") {
+		c.indirectCommands()
 	}
 }
 
 // hostIn returns the host of a URL. Some programs take one with no scheme.
 func hostIn(program string, w word) string {
 	written := w.text
-	if among(program, "curl wget http https") && !w.isFlag() && !strings.Contains(written, "://") && strings.ContainsAny(written, ".:") {
+	if oneOf(program, "curl wget http https") && !w.isFlag() && !strings.Contains(written, "://") && strings.ContainsAny(written, ".:") {
 		written = "http://" + written
 	}
 	if address, err := url.Parse(written); err == nil && w.known() && address.Scheme != "" {
@@ -51,12 +54,14 @@ func hostIn(program string, w word) string {
 }
 
 func (c *call) written(name string, operands []word) []word {
-	inPlace := slices.ContainsFunc(c.args, func(w word) bool { return strings.HasPrefix(w.text, "-i") || strings.HasPrefix(w.text, "--in-place") })
+	inPlace := slices.ContainsFunc(c.args, func(w word) bool {
+		return strings.HasPrefix(w.text, "-i") || strings.HasPrefix(w.text, "--in-place")
+	})
 	switch {
 	case len(operands) == 0:
-	case among(name, "rm rmdir unlink touch mkdir chmod chown chgrp tee truncate shred mv"):
+	case oneOf(name, "rm rmdir unlink touch mkdir chmod chown chgrp tee truncate shred mv"):
 		return operands
-	case among(name, "cp ln install rsync"):
+	case oneOf(name, "cp ln install rsync"):
 		return operands[len(operands)-1:]
 	case name == "sed" && inPlace:
 		return operands[1:]
@@ -64,17 +69,11 @@ func (c *call) written(name string, operands []word) []word {
 	return nil
 }
 
-func (c *call) mentionWrite(name string, w word, notLast bool) {
-	if file, err := c.resolve(w.text); err == nil {
-		c.Writes = append(c.Writes, Write{Path: file, Mention: true, Deep: name == "rm" || name == "mv" && notLast})
-	}
-}
-
-// lurkers takes each argument for the start of a command, since it is not known
+// indirectCommands takes each argument for the start of a command, since it is not known
 // which of them are the wrapper's own.
-func (c *call) lurkers() {
+func (c *call) indirectCommands() {
 	words := texts(c.args)
 	for at := range min(len(words), maxNested) {
-		c.Commands = append(c.Commands, Command{Role: Lurks, Words: words[at:], Loss: c.loss(words[at:])})
+		c.Commands = append(c.Commands, Command{Role: Indirect, Words: words[at:], Loss: c.loss(words[at:])})
 	}
 }

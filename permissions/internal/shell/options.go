@@ -29,7 +29,8 @@ func (a arguments) values(flags string) (values []string) {
 // parse sorts the arguments as getopt would, and refuses what it cannot be sure of.
 func (c *call) parse(u usage) arguments {
 	parsed := arguments{flags: map[string][]string{}}
-	ended, unlisted := false, -2
+	ended := false
+	unlisted := -2
 	for at := 0; at < len(c.args); at++ {
 		w := c.args[at]
 		if w.kind >= opaque {
@@ -59,20 +60,20 @@ func (c *call) parse(u usage) arguments {
 			value = c.separateValue(at, len(parsed.operands) > 0)
 		}
 		parsed.flags[flag][len(parsed.flags[flag])-1] = value
-		if among(flag, u.files) {
+		if oneOf(flag, u.files) {
 			c.read(word{text: value}, Content)
 		}
 	}
 	return parsed
 }
 
-func (u usage) takesValue(flag string) bool { return among(flag, u.valued) || among(flag, u.files) }
+func (u usage) takesValue(flag string) bool { return oneOf(flag, u.valued) || oneOf(flag, u.files) }
 
 // splitFlag notes each flag of a group, and returns the last.
 func (c *call) splitFlag(u usage, written string, seen map[string][]string) (flag, value string, attached bool) {
 	note := func() {
 		seen[flag] = append(seen[flag], "")
-		if among(flag, u.refused) {
+		if oneOf(flag, u.refused) {
 			c.refuse("has the flag %s", flag)
 		}
 	}
@@ -96,7 +97,7 @@ func (c *call) splitFlag(u usage, written string, seen map[string][]string) (fla
 
 // abbreviates reports whether a long flag is short for a listed one.
 func abbreviates(flag, list string) bool {
-	return strings.Contains(list, flag) && !among(flag, list)
+	return strings.Contains(list, flag) && !oneOf(flag, list)
 }
 
 func (c *call) separateValue(at int, afterOperand bool) string {

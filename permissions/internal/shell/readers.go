@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// reader judges a program by what is known of it. One that is not known acts.
+// reader judges a program by what is known of it. An unknown one is arbitrary.
 func (c *call) reader(name string) {
 	if u, depth, ok := fileReader(name); ok {
 		c.readAll(c.parse(u), name, depth)
@@ -17,7 +17,7 @@ func (c *call) reader(name string) {
 		c.only(func(w word) bool { return w.is("-s") })
 	case "date":
 		c.only(func(w word) bool {
-			return w.kind == literal && (strings.HasPrefix(w.text, "+") || among(w.text, "-u -R -I -Iseconds --utc --iso-8601"))
+			return w.kind == literal && (strings.HasPrefix(w.text, "+") || oneOf(w.text, "-u -R -I -Iseconds --utc --iso-8601"))
 		})
 	case "grep", "egrep", "fgrep":
 		c.grep()
@@ -47,7 +47,7 @@ func asksVersion(name string, args []word) bool {
 		})
 	}
 	return len(args) == 1 && (name == "go" && args[0].is("version") || name == "node" && args[0].is("-v") ||
-		args[0].is("--version") && among(name, "node npm python python3 ruby perl java gcc g++ cc clang make cmake docker"))
+		args[0].is("--version") && oneOf(name, "node npm python python3 ruby perl java gcc g++ cc clang make cmake docker"))
 }
 
 // fileReader knows the programs whose operands are all files.
@@ -75,20 +75,22 @@ func fileReader(name string) (u usage, depth Depth, ok bool) {
 	case "base64":
 		u.refused = "-o -i --output --input"
 	case "sort":
-		u = usage{valued: "-k -t -S --key --field-separator", refused: "-o -T --output --temporary-directory --compress-program --files0-from --random-source"}
+		u.valued = "-k -t -S --key --field-separator"
+		u.refused = "-o -T --output --temporary-directory --compress-program --files0-from --random-source"
 	case "uniq":
 		u.valued = "-f -s -w"
 	case "xxd":
 		u.refused = "-r"
 	case "file":
-		u = usage{valued: "-e -F -P", refused: "-C -f -m -M -z -Z -p --compile --files-from --magic-file --uncompress --uncompress-noreport --preserve-date"}
+		u.valued = "-e -F -P"
+		u.refused = "-C -f -m -M -z -Z -p --compile --files-from --magic-file --uncompress --uncompress-noreport --preserve-date"
 	default:
 		return nameReader(name)
 	}
 	return u, Content, true
 }
 
-// nameReader knows the programs that tell of files without showing their content.
+// nameReader knows the programs that describe files without showing their content.
 func nameReader(name string) (u usage, depth Depth, ok bool) {
 	switch name {
 	case "ls":
@@ -111,10 +113,11 @@ func nameReader(name string) (u usage, depth Depth, ok bool) {
 func (c *call) readAll(parsed arguments, name string, depth Depth) {
 	operands := parsed.operands
 	// Their second operand is a file to write, and so is all that follows it on macOS.
-	if among(name, "uniq xxd") && len(operands) > 0 && (len(operands) > 1 || operands[0].kind != literal || c.args[len(c.args)-1] != operands[0]) {
+	if oneOf(name, "uniq xxd") && len(operands) > 0 &&
+		(len(operands) > 1 || operands[0].kind != literal || c.args[len(c.args)-1] != operands[0]) {
 		c.refuse("may write its second operand")
 	}
-	if len(operands) == 0 && among(name, "ls du tree") {
+	if len(operands) == 0 && oneOf(name, "ls du tree") {
 		operands = []word{{text: "."}}
 	}
 	for _, w := range operands {
@@ -123,7 +126,7 @@ func (c *call) readAll(parsed arguments, name string, depth Depth) {
 		}
 		c.read(w, depth)
 	}
-	if len(operands) == 0 && among(name, "sort head tail") && keepsLines(c.args) {
+	if len(operands) == 0 && oneOf(name, "sort head tail") && keepsLines(c.args) {
 		c.result.prints = c.input.split()
 	}
 }
@@ -159,7 +162,7 @@ func (c *call) jq() {
 // hasName reports whether a program uses one of some names, other than as a field.
 func hasName(source, names string) bool {
 	for token := range strings.FieldsFuncSeq(source, func(c rune) bool { return c != '_' && c != '.' && !isLetter(c) }) {
-		if name, _, _ := strings.Cut(strings.TrimPrefix(token, ".."), "."); among(name, names) {
+		if name, _, _ := strings.Cut(strings.TrimPrefix(token, ".."), "."); oneOf(name, names) {
 			return true
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/kamaji/kamaji/internal/shellsyntax"
 )
 
-func (a *analysis) redirect(r *syntax.Redirect, here spot) {
+func (a *analysis) redirect(r *syntax.Redirect, here dirState) {
 	from := ""
 	if r.N != nil {
 		from = r.N.Value
@@ -18,21 +18,21 @@ func (a *analysis) redirect(r *syntax.Redirect, here spot) {
 	case r.Op == syntax.Hdoc, r.Op == syntax.DashHdoc, r.Op == syntax.WordHdoc:
 		a.single(r.Word, here)
 		a.single(r.Hdoc, here)
-	case r.Op == syntax.DplOut && among(r.Word.Lit(), "1 2 -"):
+	case r.Op == syntax.DplOut && oneOf(r.Word.Lit(), "1 2 -"):
 	case r.Op == syntax.DplIn, r.Op == syntax.DplOut && isNumber(word{text: r.Word.Lit()}):
 		a.single(r.Word, here)
-		a.doubt("it redirects with %s", r.Op)
+		a.uncertain("it redirects with %s", r.Op)
 	default:
 		if r.Op == syntax.DplOut { // to a file, whose name bash expands twice
-			a.doubtEvaluation("it redirects with %s", r.Op)
+			a.mayEvaluate("it redirects with %s", r.Op)
 		}
 		for _, target := range a.words([]*syntax.Word{r.Word}, here) {
 			a.redirectFile(r.Op == syntax.RdrIn, target, here)
 		}
 	}
 	// With a file open for reading as 1, a write to /dev/stdout would truncate it.
-	if from != "" && (r.Op == syntax.RdrIn || !among(from, "1 2")) {
-		a.doubt("it redirects descriptor %s", from)
+	if from != "" && (r.Op == syntax.RdrIn || !oneOf(from, "1 2")) {
+		a.uncertain("it redirects descriptor %s", from)
 	}
 }
 
@@ -44,8 +44,8 @@ func namesDescriptor(command syntax.Command, r *syntax.Redirect) bool {
 	})
 }
 
-func (a *analysis) redirectFile(reads bool, target word, here spot) {
-	c := &call{analysis: a, spot: here}
+func (a *analysis) redirectFile(reads bool, target word, here dirState) {
+	c := &call{analysis: a, dirState: here}
 	switch {
 	case strings.HasPrefix(target.text, "/dev/tcp/"), strings.HasPrefix(target.text, "/dev/udp/"):
 		if target.known() {
@@ -55,7 +55,7 @@ func (a *analysis) redirectFile(reads bool, target word, here spot) {
 		c.refuse("opens a network connection")
 	case reads:
 		c.read(target, Content)
-	case target.known() && among(target.text, "/dev/null /dev/stdout /dev/stderr"):
+	case target.known() && oneOf(target.text, "/dev/null /dev/stdout /dev/stderr"):
 	default:
 		if file, ok := c.locate(target); ok {
 			a.Writes = append(a.Writes, Write{Path: file})
@@ -65,6 +65,6 @@ func (a *analysis) redirectFile(reads bool, target word, here spot) {
 		}
 	}
 	if c.why != "" {
-		a.doubt("a redirection %s", c.why)
+		a.uncertain("a redirection %s", c.why)
 	}
 }

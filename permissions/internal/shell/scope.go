@@ -27,10 +27,10 @@ func (c Command) Scope() []string {
 	switch {
 	case c.Loss.Word > 0:
 		return nil
-	case among(name, withSubcommands):
+	case oneOf(name, withSubcommands):
 		words = subcommandOf(name, words)
 	case isUnbounded(name), c.Why != unlisted:
-		return nil // a reader that is in doubt could be given anything next time
+		return nil // a reader with uncertain arguments could be given anything next time
 	default:
 		words = words[:1]
 	}
@@ -45,16 +45,17 @@ func (c Command) Scope() []string {
 
 func isUnbounded(name string) bool {
 	stem, _, _ := strings.Cut(name, ".") // python3.12, mkfs.ext4
-	return among(name, unbounded) || among(strings.TrimRight(stem, "0123456789"), unbounded)
+	return oneOf(name, unbounded) || oneOf(strings.TrimRight(stem, "0123456789"), unbounded)
 }
 
 func subcommandOf(name string, words []string) []string {
 	length := 2
-	if len(words) > 1 && (among(name, "gh glab aws gcloud az") || words[1] == "run" && among(name, "npm pnpm yarn bun") || among(words[1], "compose mod")) {
+	if len(words) > 1 && (oneOf(name, "gh glab aws gcloud az") ||
+		words[1] == "run" && oneOf(name, "npm pnpm yarn bun") || oneOf(words[1], "compose mod")) {
 		length = 3
 	}
 	if len(words) < length || slices.ContainsFunc(words[1:length], func(w string) bool { return strings.HasPrefix(w, "-") }) ||
-		among(words[length-1], "run exec eval x dlx shell tool api config") {
+		oneOf(words[length-1], "run exec eval x dlx shell tool api config") {
 		return nil
 	}
 	return words[:length]

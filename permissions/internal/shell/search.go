@@ -16,9 +16,9 @@ func searched(parsed arguments, patternFlags string) []word {
 	return parsed.operands
 }
 
-// orHere adds the working folder, which a search takes if it is given no path. What
+// orWorkingFolder adds the working folder, which a search takes if it is given no path. What
 // seems to be one may be the pattern.
-func (c *call) orHere(files []word, parsed arguments) []word {
+func (c *call) orWorkingFolder(files []word, parsed arguments) []word {
 	if !slices.ContainsFunc(files, c.mayBeFile) || len(files) == len(parsed.operands) && files[0].kind != literal {
 		return append(files, word{text: "."})
 	}
@@ -33,9 +33,12 @@ func (c *call) grep() {
 		refused: "-d -S -X --directories",
 		noted:   "--recursive --dereference-recursive",
 	})
-	files, depth, follow := searched(parsed, "-e -f --regexp --file"), Content, parsed.has("-R --dereference-recursive")
+	files := searched(parsed, "-e -f --regexp --file")
+	follow := parsed.has("-R --dereference-recursive")
+	depth := Content
 	if follow || parsed.has("-r --recursive") {
-		depth, files = Tree, c.orHere(files, parsed)
+		depth = Tree
+		files = c.orWorkingFolder(files, parsed)
 	}
 	var filter Filter
 	if !parsed.has("--exclude --exclude-from") { // after one, a file that matches nothing is searched
@@ -54,7 +57,7 @@ func (c *call) grep() {
 
 func onlyFlags(parsed arguments, allowed string) bool {
 	for flag := range parsed.flags {
-		if !among(flag, allowed) {
+		if !oneOf(flag, allowed) {
 			return false
 		}
 	}
@@ -71,12 +74,13 @@ func (c *call) ripgrep() {
 		refused: "-z --pre --hostname-bin --search-zip",
 		noted:   "--files --hidden --unrestricted --follow",
 	})
-	files, depth := searched(parsed, "-e -f --regexp --file --files"), Tree
+	files := searched(parsed, "-e -f --regexp --file --files")
+	depth := Tree
 	if parsed.has("--files") {
 		depth = Names
 	}
 	if c.input == nil || parsed.has("--files") {
-		files = c.orHere(files, parsed)
+		files = c.orWorkingFolder(files, parsed)
 	}
 	filter := ripgrepFilter(parsed)
 	for _, w := range files {
@@ -87,7 +91,7 @@ func (c *call) ripgrep() {
 	}
 }
 
-// ripgrepFilter takes in hidden files where a glob or a type matches them, as rg does.
+// ripgrepFilter includes hidden files where a glob or a type matches them, as rg does.
 func ripgrepFilter(parsed arguments) Filter {
 	if parsed.has("--iglob --type-add --glob-case-insensitive") {
 		return Filter{}
@@ -97,7 +101,8 @@ func ripgrepFilter(parsed arguments) Filter {
 		before, rest, _ := strings.Cut(glob, "{")
 		choices, after, _ := strings.Cut(rest, "}")
 		for choice := range strings.SplitSeq(choices, ",") {
-			if name := path.Base(before + choice + after); strings.ContainsAny(name, "{}") || strings.ContainsAny(glob, `[\`) {
+			name := path.Base(before + choice + after)
+			if strings.ContainsAny(name, "{}") || strings.ContainsAny(glob, `[\`) {
 				return Filter{}
 			} else if !strings.HasPrefix(glob, "!") {
 				filter.Only = append(filter.Only, name)
@@ -109,4 +114,86 @@ func ripgrepFilter(parsed arguments) Filter {
 		filter.Only = append(filter.Only, strings.Fields(cmp.Or(globs, "*"))...)
 	}
 	return filter
+}
+
+const (
+	findPlain = `-print -print0 -ls -prune -quit -empty -true -false -depth -xdev -mount -readable -writable -executable
+		-nouser -nogroup -daystart -a -and -o -or -not ! ( )`
+	findValued = `-name -iname -path -ipath -wholename -regex -iregex -regextype -type -maxdepth -mindepth -size -perm
+		-mtime -mmin -atime -amin -ctime -cmin -user -group -links -inum -printf -newer -newermt`
+)
+
+func (c *call) find() {
+	count := slices.IndexFunc(c.args, func(w word) bool { return w.isFlag() || w.is("!") || w.is("(") })
+	if count < 0 {
+		count = len(c.args)
+	}
+	roots := c.args[:count]
+	if count == 0 {
+		roots = []word{{text: "."}}
+	}
+	for _, root := range roots {
+		c.read(root, Names)
+	}
+	c.findExpression(count, roots)
+}
+
+func (c *call) findExpression(start int, roots []word) {
+	words := texts(c.args)
+	var filter Filter
+	// A -name narrows the files only if nothing gets round it, or acts before it.
+	narrows := !slices.ContainsFunc(words, func(w string) bool { return oneOf(w, "-o -or (") })
+	var actions []string
+	for at := start; at < len(c.args); at++ {
+		primary := words[at]
+		if strings.HasPrefix(primary, "-print") || strings.HasPrefix(primary, "-exec") || primary == "-ls" {
+			actions = append(actions, primary)
+			narrows = false
+		}
+		switch {
+		case c.args[at].kind != literal:
+			c.refuse(unknownArgument)
+		case oneOf(primary, findValued) && at+1 < len(c.args):
+			negated := at > 0 && oneOf(words[at-1], "! -not")
+			at++
+			if c.args[at].kind == listed || c.args[at].kind == unknownWords {
+				c.refuse(unknownArgument)
+			}
+			if primary == "-name" && c.args[at].kind == literal && narrows && !negated {
+				filter.Only = []string{words[at]}
+			}
+		case oneOf(primary, "-exec -execdir -ok -okdir"):
+			at = c.findExec(at, c.lists(roots, filter))
+		case !oneOf(primary, findPlain):
+			c.refuse("has %s", primary)
+		}
+	}
+	if printing := strings.Join(actions, " "); printing == "" || oneOf(printing, "-print -print0") {
+		c.result.prints = c.lists(roots, filter)
+		if c.result.prints != nil {
+			c.result.prints.unsplit = printing == "-print0"
+		}
+	}
+}
+
+// findExec judges the command after -exec, and returns where it ends.
+func (c *call) findExec(at int, names *listing) int {
+	end := at + 1
+	for ; end < len(c.args) && !c.args[end].is(";") && (!c.args[end].is("+") || !c.args[end-1].is("{}")); end++ {
+		if c.args[end].kind != literal { // it might be the ; after which find reads on
+			c.refuse(unknownArgument)
+		}
+	}
+	if !c.args[at].is("-exec") || end == at+1 {
+		c.refuse("has %s", c.args[at].text)
+	}
+	found := word{kind: unknownWords}
+	if names != nil {
+		names.unsplit = true
+		found = word{kind: listed, names: names}
+	}
+	if end > at+1 {
+		c.inner(at+1, substitute(c.args[at+1:end], "{}", found))
+	}
+	return end
 }

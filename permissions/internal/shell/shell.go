@@ -1,5 +1,5 @@
 // Package shell works out what a command line would do, without running it.
-// Whatever it cannot prove is a doubt. It reads a line as bash 3.2 and later do:
+// Whatever it cannot prove, it reports as uncertain. It reads a line as bash 3.2 and later do:
 // where there is no bash, a line that sh would read otherwise is not run.
 package shell
 
@@ -27,8 +27,8 @@ type Script struct {
 	Hosts    []string // of the URLs that it names; it may reach others
 	// Repositories are the folders in which git is run only to read.
 	Repositories []string
-	// Doubt tells of syntax whose effect is unknown, and that belongs to no one command.
-	Doubt string
+	// Uncertainty describes syntax whose effect is unknown, and that belongs to no single command.
+	Uncertainty string
 }
 
 // Role tells what is known of a command.
@@ -36,10 +36,10 @@ type Role int
 
 // The roles.
 const (
-	Acts   Role = iota // it may do anything
-	Looks              // it does nothing but the script's reads
-	Plumbs             // it only sets another command up, as cd and env do
-	Lurks              // a command that acts may run it; only a deny rule cares
+	Arbitrary Role = iota // it may do anything
+	ReadOnly              // it does nothing but the script's reads
+	Setup                 // it only sets another command up, as cd and env do
+	Indirect              // an arbitrary command may run it; only deny rules apply
 )
 
 // Unknown stands for a word whose value is not known. No rule can spell it.
@@ -67,7 +67,7 @@ const (
 	Names   Depth = iota // names, sizes and times
 	Content              // one file
 	Tree                 // every file under it
-	Mention              // it exists, and is named to a command that acts
+	Mention              // it exists, and is an argument of an arbitrary command
 )
 
 // Read is a path that is read, with its links resolved.
@@ -86,7 +86,7 @@ type Filter struct {
 // Takes reports whether a reader would open a file, or enter a folder, of this name.
 func (f Filter) Takes(name string, folder bool) bool {
 	if len(f.Only) > 0 && !folder {
-		return slices.ContainsFunc(f.Only, func(pattern string) bool { return mayMatch(loosen(pattern), name) })
+		return slices.ContainsFunc(f.Only, func(pattern string) bool { return mayMatch(widenPattern(pattern), name) })
 	}
 	return len(f.Only) > 0 || !f.SkipHidden || name[0] != '.'
 }
@@ -94,8 +94,8 @@ func (f Filter) Takes(name string, folder bool) bool {
 // Write is a path that is written, with its links resolved.
 type Write struct {
 	Path string
-	// Mention is set if it is only named to a command such as rm, which needs
-	// leave of its own. Otherwise the shell writes it, for a redirection.
+	// Mention is set if it is only an argument of a command such as rm, which needs
+	// its own permission. Otherwise the shell writes it, for a redirection.
 	Mention bool
 	Deep    bool // what is under it goes too
 }
@@ -113,10 +113,10 @@ type analysis struct {
 	disk   disk.View
 	steps  int
 	nested int   // scripts within the script, such as bash -c has
-	jumped place // wherever a break or continue left from
+	jumped state // wherever a break or continue left from
 	// aborted is wherever an expansion may fail. Bash then drops the rest of the line,
 	// and goes on with the next.
-	aborted place
+	aborted state
 	// evaluates is set once bash may take some text for an expression or a variable's
 	// name, and so run the substitutions in it.
 	evaluates bool
@@ -125,34 +125,37 @@ type analysis struct {
 // Analyse tells what a command line would do if run from the workspace.
 func Analyse(line string, view disk.View) Script {
 	a := &analysis{disk: view}
-	a.script(line, place{folders: []string{view.Workspace}})
+	a.script(line, state{folders: []string{view.Workspace}})
 	return a.Script
 }
 
-func (a *analysis) doubt(format string, values ...any) {
-	a.Doubt = cmp.Or(a.Doubt, fmt.Sprintf(format, values...))
+func (a *analysis) uncertain(format string, values ...any) {
+	a.Uncertainty = cmp.Or(a.Uncertainty, fmt.Sprintf(format, values...))
 }
 
-// spend reports whether there is time for one more step.
-func (a *analysis) spend() bool {
+// countStep reports whether the analysis is still within its limit after one more step.
+func (a *analysis) countStep() bool {
 	a.steps++
 	if a.steps > maxSteps {
-		a.doubt("it is too long to check")
+		a.uncertain("it is too long to check")
 	}
 	return a.steps <= maxSteps
 }
 
 // script goes on as far as bash would: it runs the lines before a syntax error.
-func (a *analysis) script(line string, at place) {
+func (a *analysis) script(line string, at state) {
 	if len(line) > maxLength || a.nested >= maxNested || strings.Count(line, "(")+strings.Count(line, "{") > maxSteps {
-		a.doubt("it is too long to check")
+		a.uncertain("it is too long to check")
 		return
 	}
 	a.nested++
-	defer func(outer place) { a.nested, a.aborted = a.nested-1, outer }(a.aborted)
-	a.aborted = place{}
+	defer func(outer state) {
+		a.nested--
+		a.aborted = outer
+	}(a.aborted)
+	a.aborted = state{}
 	if ambiguous(line) {
-		a.doubt("it has characters that shells read in different ways")
+		a.uncertain("it has characters that shells read in different ways")
 	}
 	statements, err := shellsyntax.Parse(line)
 	for i, statement := range statements {
@@ -162,21 +165,21 @@ func (a *analysis) script(line string, at place) {
 		at = a.statement(statement, at, nil).either()
 	}
 	if err != nil {
-		a.doubt("its syntax is not understood (%v)", err)
+		a.uncertain("its syntax is not understood (%v)", err)
 	}
 	if a.evaluates {
 		a.quotedCode(statements, at)
 	}
 }
 
-// doubtEvaluation is a doubt about text that bash may evaluate.
-func (a *analysis) doubtEvaluation(format string, values ...any) {
+// mayEvaluate records an uncertainty about text that bash may evaluate.
+func (a *analysis) mayEvaluate(format string, values ...any) {
 	a.evaluates = true
-	a.doubt(format, values...)
+	a.uncertain(format, values...)
 }
 
 // quotedCode finds the commands in text such as 'a[$(rm f)]', for deny rules to see.
-func (a *analysis) quotedCode(statements []*syntax.Stmt, at place) {
+func (a *analysis) quotedCode(statements []*syntax.Stmt, at state) {
 	shellsyntax.Walk(statements, func(node syntax.Node) bool {
 		text := ""
 		switch node := node.(type) {
@@ -189,7 +192,7 @@ func (a *analysis) quotedCode(statements []*syntax.Stmt, at place) {
 		}
 		if strings.ContainsAny(text, "$`") {
 			if document, err := syntax.NewParser().Document(strings.NewReader(text)); err == nil && document != nil {
-				a.within(document, at)
+				a.findCommands(document, at)
 			}
 		}
 		return true
@@ -204,7 +207,7 @@ func ambiguous(line string) bool {
 		joins > 0 && (joins != strings.Count(line, " \\\n") || strings.Contains(line, "#") || strings.Contains(line, "<<"))
 }
 
-// program returns the name that a command is known by, which is none if it is
+// program returns the name that a command is known by. It is empty if the command is
 // run from anywhere but the PATH or the system's own folders.
 func program(word string) string {
 	if folder, name := path.Split(word); folder == "" || folder == "/bin/" || folder == "/usr/bin/" {
@@ -213,8 +216,8 @@ func program(word string) string {
 	return ""
 }
 
-// among reports whether a word is in a list of them that spaces separate.
-func among(word, list string) bool {
+// oneOf reports whether a word is in a space-separated list.
+func oneOf(word, list string) bool {
 	for listed := range strings.FieldsSeq(list) {
 		if listed == word {
 			return true

@@ -21,11 +21,11 @@ type word struct {
 type wordKind int
 
 const (
-	literal wordKind = iota
-	globbed          // a file that a glob may match, in no certain position
-	listed           // any number of files that another command named
-	opaque           // one word of unknown value
-	loose            // any number of words of unknown value
+	literal      wordKind = iota
+	globbed               // a file that a glob may match, in no certain position
+	listed                // any number of files that another command named
+	opaque                // one word of unknown value
+	unknownWords          // any number of words of unknown value
 )
 
 func (w word) known() bool { return w.kind <= globbed }
@@ -54,23 +54,25 @@ type field struct {
 }
 
 func (f *field) add(text string, quoted bool) {
-	f.text, f.quoted, f.integer = f.text+text, f.quoted || quoted, f.integer && text == ""
+	f.text += text
+	f.quoted = f.quoted || quoted
+	f.integer = f.integer && text == ""
 	if !quoted {
-		text = markWildcards(text)
+		text = wildcardMarker.Replace(text)
 	}
 	f.pattern += text
 }
 
-func (f *field) blur(quoted bool) {
+func (f *field) markUnknown(quoted bool) {
 	f.integer = false
 	f.kind = max(f.kind, opaque)
 	if !quoted {
-		f.kind = loose
+		f.kind = unknownWords
 	}
 }
 
 // words expands braces, tildes, variables, substitutions and globs.
-func (a *analysis) words(written []*syntax.Word, here spot) []word {
+func (a *analysis) words(written []*syntax.Word, here dirState) []word {
 	var expanded []word
 	for _, w := range written {
 		if mayHaveBraces(w) {
@@ -82,13 +84,13 @@ func (a *analysis) words(written []*syntax.Word, here spot) []word {
 	return expanded
 }
 
-func (a *analysis) expand(parts []syntax.WordPart, here spot) []word {
+func (a *analysis) expand(parts []syntax.WordPart, here dirState) []word {
 	f := a.field(parts, here)
 	switch {
-	case f.kind == loose && f.names.known() && len(parts) == 1:
+	case f.kind == unknownWords && f.names.known() && len(parts) == 1:
 		return []word{{kind: listed, names: f.names.split()}}
 	case f.kind == opaque && f.pattern != f.text:
-		return []word{{kind: loose}}
+		return []word{{kind: unknownWords}}
 	case f.kind == literal && f.pattern != f.text:
 		return a.glob(f, here)
 	case f.kind == literal && f.text == "" && !f.quoted:
@@ -98,7 +100,7 @@ func (a *analysis) expand(parts []syntax.WordPart, here spot) []word {
 }
 
 // single expands a word that is neither split nor globbed. It may be nil.
-func (a *analysis) single(w *syntax.Word, here spot) word {
+func (a *analysis) single(w *syntax.Word, here dirState) word {
 	if w == nil {
 		return word{}
 	}
@@ -109,12 +111,12 @@ func (a *analysis) single(w *syntax.Word, here spot) word {
 	return word{text: f.text}
 }
 
-func (a *analysis) field(parts []syntax.WordPart, here spot) field {
+func (a *analysis) field(parts []syntax.WordPart, here dirState) field {
 	var f field
 	for i, part := range parts {
 		if lit, ok := part.(*syntax.Lit); ok && i == 0 && strings.HasPrefix(lit.Value, "~") {
 			if a.disk.Home == "" || !strings.HasPrefix(lit.Value, "~/") && (lit.Value != "~" || len(parts) > 1) {
-				f.blur(true)
+				f.markUnknown(true)
 			}
 			f.add(a.disk.Home, true)
 			part = &syntax.Lit{Value: lit.Value[1:]}
@@ -124,7 +126,7 @@ func (a *analysis) field(parts []syntax.WordPart, here spot) field {
 	return f
 }
 
-func (a *analysis) part(f *field, part syntax.WordPart, here spot, quoted bool) {
+func (a *analysis) part(f *field, part syntax.WordPart, here dirState, quoted bool) {
 	switch p := part.(type) {
 	case *syntax.Lit:
 		addLiteral(f, p.Value, quoted)
@@ -133,7 +135,7 @@ func (a *analysis) part(f *field, part syntax.WordPart, here spot, quoted bool) 
 	case *syntax.DblQuoted:
 		f.quoted = true
 		if p.Dollar {
-			a.doubt(`it has $"...", whose text depends on the locale`)
+			a.uncertain(`it has $"...", whose text depends on the locale`)
 		}
 		for _, inner := range p.Parts {
 			a.part(f, inner, here, true)
@@ -143,17 +145,17 @@ func (a *analysis) part(f *field, part syntax.WordPart, here spot, quoted bool) 
 	case *syntax.CmdSubst:
 		addValue(f, a.substitution(p, f, here), quoted)
 	case *syntax.ProcSubst:
-		a.statements(p.Stmts, here.place())
+		a.statements(p.Stmts, here.state())
 		f.add("/dev/stdin", true)
 		if p.Op != syntax.CmdIn || f.text != "/dev/stdin" {
-			f.blur(true)
+			f.markUnknown(true)
 		}
 	case *syntax.ArithmExp:
 		a.arithmetic(p.X, here, false)
 		addValue(f, someInteger, quoted)
 	default:
-		a.doubtEvaluation("it has an extended glob")
-		f.blur(false)
+		a.mayEvaluate("it has an extended glob")
+		f.markUnknown(false)
 	}
 }
 
@@ -163,7 +165,7 @@ func (a *analysis) singleQuoted(p *syntax.SglQuoted) string {
 		return p.Value
 	}
 	if !plainEscapes().MatchString(p.Value) {
-		a.doubt("it has an escape in $'...' that cannot be followed")
+		a.uncertain("it has an escape in $'...' that cannot be followed")
 	}
 	text, _, _ := expand.Format(nil, p.Value, nil) // only arguments can make it fail
 	text, _, _ = strings.Cut(text, "\x00")
@@ -196,23 +198,23 @@ func addLiteral(f *field, text string, quoted bool) {
 func addValue(f *field, value word, quoted bool) {
 	if value.integer { // which is never split
 		alone := f.kind == literal && f.text == ""
-		f.blur(true)
+		f.markUnknown(true)
 		f.integer = alone
 		return
 	}
 	if !value.known() || !quoted && strings.ContainsAny(value.text, " \t\n*?[\\") {
-		f.blur(quoted && value.kind != loose)
+		f.markUnknown(quoted && value.kind != unknownWords)
 		return
 	}
 	f.add(value.text, quoted)
 }
 
-func (a *analysis) substitution(p *syntax.CmdSubst, f *field, here spot) word {
+func (a *analysis) substitution(p *syntax.CmdSubst, f *field, here dirState) word {
 	if p.Backquotes && !plainBackquotes(p) || p.TempFile || p.ReplyVar {
-		a.doubt("it has a substitution that shells read in different ways")
+		a.uncertain("it has a substitution that shells read in different ways")
 	}
-	f.names = a.statements(p.Stmts, here.place()).prints
-	if len(p.Stmts) == 1 && len(p.Stmts[0].Redirs) == 0 && here.folder != anywhere {
+	f.names = a.statements(p.Stmts, here.state()).prints
+	if len(p.Stmts) == 1 && len(p.Stmts[0].Redirs) == 0 && here.folder != unknownFolder {
 		if c, ok := p.Stmts[0].Cmd.(*syntax.CallExpr); ok && len(c.Args) == 1 && len(c.Assigns) == 0 && c.Args[0].Lit() == "pwd" {
 			return word{text: here.folder}
 		}

@@ -43,12 +43,13 @@ func (c *call) wrapper(name string) bool {
 func (c *call) skipFlags(plain, valued string) int {
 	at := 0
 	for ; at < len(c.args) && c.args[at].isFlag(); at++ {
-		switch flag := c.args[at].text; {
+		flag := c.args[at].text
+		switch {
 		case flag == "--":
 			return at + 1
-		case among(flag, valued):
+		case oneOf(flag, valued):
 			at++
-		case !among(flag, plain) && !among(flag[:2], valued):
+		case !oneOf(flag, plain) && !oneOf(flag[:2], valued):
 			c.refuse("has the flag %s", flag)
 		}
 	}
@@ -56,17 +57,17 @@ func (c *call) skipFlags(plain, valued string) int {
 }
 
 func (c *call) wrap(own int) {
-	c.passOn(own, c.args[own:])
-	if among(c.name.text, "command builtin") { // what they run may be the shell's own
-		c.result = stays(place{folders: []string{c.folder}})
-		if own < len(c.args) && among(c.args[own].text, "cd pushd popd eval command builtin") {
-			c.result = stays(place{folders: []string{anywhere}})
+	c.runWrapped(own, c.args[own:])
+	if oneOf(c.name.text, "command builtin") { // what they run may be the shell's own
+		c.result = outcomeAt(c.withoutVariables())
+		if own < len(c.args) && oneOf(c.args[own].text, "cd pushd popd eval command builtin") {
+			c.result = outcomeAt(state{folders: []string{unknownFolder}})
 		}
 	}
 }
 
-func (c *call) passOn(own int, command []word) {
-	c.role = Plumbs
+func (c *call) runWrapped(own int, command []word) {
+	c.role = Setup
 	if slices.ContainsFunc(c.args[:own], func(w word) bool { return w.kind != literal }) {
 		c.refuse(unknownArgument)
 	}
@@ -82,19 +83,19 @@ func (c *call) env() {
 	own := c.skipFlags("", "")
 	for ; own < len(c.args) && c.args[own].known() && strings.Contains(c.args[own].text, "="); own++ {
 		name, value, _ := strings.Cut(c.args[own].text, "=")
-		c.altered = c.altered || !inertSetting(name, word{text: value})
+		c.altered = c.altered || !harmlessSetting(name, word{text: value})
 	}
 	if own == len(c.args) {
 		c.refuse("prints the environment, which may hold secrets")
 	}
-	c.passOn(own, c.args[own:])
+	c.runWrapped(own, c.args[own:])
 }
 
 func (c *call) xargs() {
 	own := c.skipFlags("-0 -r -t --null --no-run-if-empty", "-n -P -L -I")
-	fed := word{kind: loose}
+	fed := word{kind: unknownWords}
 	if c.input.known() {
-		fed = (word{kind: listed, names: c.input})
+		fed = word{kind: listed, names: c.input}
 		if own == 0 || !c.args[0].is("-0") {
 			fed.names = c.input.split()
 		}
@@ -113,7 +114,7 @@ func (c *call) xargs() {
 		command = []word{{text: "echo"}}
 	}
 	// A later -L or -n cancels -I, so the names are judged in both positions.
-	c.passOn(own, append(substitute(command, marker, fed), fed))
+	c.runWrapped(own, append(substitute(command, marker, fed), fed))
 }
 
 // substitute puts names where a marker such as {} stands.
@@ -133,8 +134,9 @@ func substitute(command []word, marker string, names word) []word {
 
 // shell looks into the script of sh -c.
 func (c *call) shell(name string) {
-	c.role = Plumbs
-	if !among(name, "bash sh dash") || c.altered || len(c.args) != 2 || !c.args[0].is("-c") && !c.args[0].is("-lc") || c.args[1].kind != literal || c.args[1].isFlag() {
+	c.role = Setup
+	inline := len(c.args) == 2 && (c.args[0].is("-c") || c.args[0].is("-lc")) && c.args[1].kind == literal && !c.args[1].isFlag()
+	if !oneOf(name, "bash sh dash") || c.altered || !inline {
 		c.refuse("runs a script")
 	}
 	words := append([]string{name}, texts(c.args)...)
@@ -142,17 +144,17 @@ func (c *call) shell(name string) {
 	if at < 0 || words[at] == Unknown {
 		return
 	}
-	c.script(words[at], place{folders: []string{c.folder}})
-	if name != "bash" && c.Doubt == "" {
-		statements, _ := shellsyntax.Parse(words[at]) // an error would be a doubt by now
+	c.script(words[at], c.withoutVariables())
+	if name != "bash" && c.Uncertainty == "" {
+		statements, _ := shellsyntax.Parse(words[at]) // an error would have made it uncertain
 		if found := shellsyntax.BashOnly(statements); found != "" {
-			c.doubt("it gives %s to %s, which may not read it as bash does", found, name)
+			c.uncertain("it gives %s to %s, which may not read it as bash does", found, name)
 		}
 	}
 }
 
-// fedScript looks into a script that a shell is given as a here-document or here-string.
-func (a *analysis) fedScript(s *syntax.Stmt, at place) {
+// stdinScript looks into a script that a shell is given as a here-document or here-string.
+func (a *analysis) stdinScript(s *syntax.Stmt, at state) {
 	if words := shellsyntax.Words(s.Cmd); len(words) == 0 || !shellsyntax.IsShell(words[0]) {
 		return
 	}
@@ -163,6 +165,6 @@ func (a *analysis) fedScript(s *syntax.Stmt, at place) {
 		} else if redirect.Op == syntax.WordHdoc {
 			script, _ = shellsyntax.Literal(redirect.Word)
 		}
-		a.script(script, place{folders: at.folders})
+		a.script(script, state{folders: at.folders})
 	}
 }

@@ -58,7 +58,8 @@ func (o Outcome) Result(metadata any) tool.Result {
 	if o.WayOut != "" {
 		notes = strings.ReplaceAll(notes, askOutside, o.WayOut)
 	}
-	return tool.Result{Output: Append(o.Output, notes), Metadata: metadata, ExitCode: &o.Code, Failed: o.Failed(), PipeFailures: o.PipeFailures}
+	output := Append(o.Output, notes)
+	return tool.Result{Output: output, Metadata: metadata, ExitCode: &o.Code, Failed: o.Failed(), PipeFailures: o.PipeFailures}
 }
 
 func (o Outcome) status() string {

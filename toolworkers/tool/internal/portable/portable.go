@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -19,7 +20,7 @@ const maxSize = 256 << 10
 type node = map[string]any
 
 // Rewrite returns the schema to show, and the one to check inputs with. Neither
-// has references: a validator would follow a circle of them for ever.
+// has references: a validator would follow a cycle of them for ever.
 func Rewrite(given json.RawMessage) (shown, exact json.RawMessage, err error) {
 	if len(given) > maxSize {
 		return nil, nil, fmt.Errorf("has more than %d KB", maxSize>>10)
@@ -38,7 +39,7 @@ func Rewrite(given json.RawMessage) (shown, exact json.RawMessage, err error) {
 		return nil, nil, err
 	}
 	flattenTop(flat)
-	shown, err = json.Marshal(mend(flat))
+	shown, err = json.Marshal(repair(flat))
 	return shown, exact, err
 }
 
@@ -113,7 +114,7 @@ func typesOf(schema node) []any {
 		return []any{one}
 	}
 	kinds, _ := schema["type"].([]any)
-	return slices.DeleteFunc(slices.Clone(kinds), func(kind any) bool { _, named := kind.(string); return !named })
+	return slices.DeleteFunc(slices.Clone(kinds), func(kind any) bool { return reflect.TypeOf(kind) != reflect.TypeFor[string]() })
 }
 
 // flattenTop leaves a plain object with the properties of all its alternatives.
@@ -143,7 +144,8 @@ func flattenTop(top node) {
 	for _, keyword := range []string{"allOf", "anyOf", "oneOf", "not", "enum", "const"} {
 		delete(top, keyword)
 	}
-	top["type"], top["properties"] = "object", properties
+	top["type"] = "object"
+	top["properties"] = properties
 }
 
 func either(a, b any) any {
@@ -155,8 +157,8 @@ func either(a, b any) any {
 	return node{"anyOf": []any{a, b}}
 }
 
-// mend drops or completes what is malformed, at every depth.
-func mend(schema node) node {
+// repair drops or completes what is malformed, at every depth.
+func repair(schema node) node {
 	kinds := slices.DeleteFunc(typesOf(schema), func(kind any) bool {
 		return !slices.Contains([]any{"object", "array", "string", "number", "integer", "boolean", "null"}, kind)
 	})
@@ -182,12 +184,12 @@ func mend(schema node) node {
 			delete(schema, bound)
 		}
 	}
-	mendProperties(schema)
-	eachChild(schema, mend)
+	repairProperties(schema)
+	eachChild(schema, repair)
 	return schema
 }
 
-func mendProperties(schema node) {
+func repairProperties(schema node) {
 	properties, ok := schema["properties"].(node)
 	if !ok {
 		delete(schema, "properties")

@@ -32,7 +32,7 @@ func FromSchema(definition Definition[json.RawMessage], given json.RawMessage) (
 	t.bind = func(call *Call, raw json.RawMessage) (*Invocation, error) {
 		input, err := definition.asObject(raw)
 		if err == nil {
-			input, err = checkForeign(checker(), input)
+			input, err = checkExternal(checker(), input)
 		}
 		if err != nil {
 			var tree jsonschema.Schema
@@ -44,7 +44,7 @@ func FromSchema(definition Definition[json.RawMessage], given json.RawMessage) (
 	return t, nil
 }
 
-// showInput puts all of the input before whoever is asked, since the effects do
+// showInput shows the whole input in the approval prompt, since the effects do
 // not tell what the call would do.
 func showInput(_ context.Context, _ *Call, input json.RawMessage) (Preview, error) {
 	var shown bytes.Buffer
@@ -66,17 +66,17 @@ func resolve(exact json.RawMessage) *jsonschema.Resolved {
 	return resolved
 }
 
-// checkForeign leaves a valid input as it was written, so that no long number
+// checkExternal leaves a valid input as it was written, so that no long number
 // loses digits.
-func checkForeign(checker *jsonschema.Resolved, raw json.RawMessage) (json.RawMessage, error) {
+func checkExternal(checker *jsonschema.Resolved, raw json.RawMessage) (json.RawMessage, error) {
 	var arguments map[string]json.RawMessage
 	if json.Unmarshal(raw, &arguments) != nil || arguments == nil {
 		return nil, errNoObject
 	}
-	if checker != nil && violation(checker, raw) != nil {
-		forgive(arguments, checker.Schema())
+	if checker != nil && validateJSON(checker, raw) != nil {
+		coerce(arguments, checker.Schema())
 		raw, _ = json.Marshal(arguments) // every value is valid JSON
-		if err := violation(checker, raw); err != nil {
+		if err := validateJSON(checker, raw); err != nil {
 			return nil, err
 		}
 	}
@@ -85,7 +85,7 @@ func checkForeign(checker *jsonschema.Resolved, raw json.RawMessage) (json.RawMe
 	return compact.Bytes(), err
 }
 
-func violation(checker *jsonschema.Resolved, raw json.RawMessage) error {
+func validateJSON(checker *jsonschema.Resolved, raw json.RawMessage) error {
 	var value any
 	if err := json.Unmarshal(raw, &value); err != nil {
 		return err
@@ -93,16 +93,17 @@ func violation(checker *jsonschema.Resolved, raw json.RawMessage) error {
 	return checker.Validate(value)
 }
 
-// forgive reads null as an argument that is left out, and converts a value of another
+// coerce reads null as an argument that is left out, and converts a value of another
 // type where the schema has one type for it.
-func forgive(arguments map[string]json.RawMessage, tree *jsonschema.Schema) {
+func coerce(arguments map[string]json.RawMessage, tree *jsonschema.Schema) {
 	for name, value := range arguments {
-		switch property := tree.Properties[name]; {
+		property := tree.Properties[name]
+		switch {
 		case property == nil || property.Type == "" || property.Type == "null":
 		case string(value) == "null":
 			delete(arguments, name)
 		default:
-			arguments[name] = retype(value, property.Type)
+			arguments[name] = convertType(value, property.Type)
 		}
 	}
 }

@@ -40,7 +40,8 @@ func printsOnly(script string) bool {
 			script = strings.TrimPrefix(script, "I")
 		case len(script) > 1 && (script[0] == 's' || script[0] == 'y') && strings.IndexByte("/|#,:@_!", script[1]) >= 0:
 			delimiter := script[1]
-			if script, ok = skipDelimited(script[2:], delimiter, true); ok {
+			script, ok = skipDelimited(script[2:], delimiter, true)
+			if ok {
 				script, ok = skipDelimited(script, delimiter, false)
 			}
 			script = strings.TrimLeft(script, "gpiImM0123456789")
@@ -62,7 +63,8 @@ func skipDelimited(script string, delimiter byte, regexp bool) (rest string, ok 
 			at++
 		case script[at] == '[' && regexp:
 			length := bracketLength(script[at:])
-			if inside := script[at : at+length]; length == 0 || strings.IndexByte(inside, delimiter) >= 0 || strings.HasSuffix(inside, `\]`) {
+			inside := script[at : at+length]
+			if length == 0 || strings.IndexByte(inside, delimiter) >= 0 || strings.HasSuffix(inside, `\]`) {
 				return "", false
 			}
 			at += length - 1
@@ -71,7 +73,7 @@ func skipDelimited(script string, delimiter byte, regexp bool) (rest string, ok 
 	return "", false
 }
 
-// bracketLength measures a bracket expression, and is 0 for an odd one.
+// bracketLength measures a bracket expression, and is 0 for an unusual one.
 func bracketLength(text string) int {
 	at := len(text) - len(strings.TrimPrefix(strings.TrimPrefix(text[1:], "^"), "]"))
 	for ; at < len(text) && text[at] != '\n'; at++ {
@@ -115,11 +117,7 @@ func (c *call) awk() {
 
 // awkPrintsOnly takes > and | before the first print, where they cannot redirect.
 func awkPrintsOnly(source string) bool {
-	for name := range strings.FieldsSeq("system getline extension ARGV ARGC ENVIRON SYMTAB @") {
-		if strings.Contains(source, name) {
-			return false
-		}
-	}
 	_, printing, _ := strings.Cut(source, "print")
-	return !strings.ContainsAny(printing, ">|") && !strings.Contains(source, "\\\n")
+	return !containsAny(source, "system getline extension ARGV ARGC ENVIRON SYMTAB @") &&
+		!strings.ContainsAny(printing, ">|") && !strings.Contains(source, "\\\n")
 }

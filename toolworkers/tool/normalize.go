@@ -12,27 +12,24 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// conformer converts what has only one reading into what a schema asks for. It
-// refuses an unknown argument, since ignoring one such as "append" does harm.
-type conformer struct {
+// normalizer converts an input to the form that a schema asks for, where that is unambiguous.
+// It refuses an unknown argument, since ignoring one such as "append" does harm.
+type normalizer struct {
 	synonyms, values map[string]string
-	// dropsDescription is unset for commands: a commit's description is no remark.
+	// dropsDescription is unset for commands: a commit's description is a real argument.
 	dropsDescription bool
 }
 
-// Fold makes one word of the spellings of a name: filePath, file_path, File-Path.
+// Fold gives one form to the spellings of a name: filePath, file_path, File-Path.
 // A flag such as -A is left alone, since its case has a meaning.
 func Fold(name string) string {
 	if strings.HasPrefix(name, "-") {
 		return name
 	}
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == ' ' {
-			return -1
-		}
-		return r
-	}, strings.ToLower(name))
+	return separators.Replace(strings.ToLower(name))
 }
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
 // lookUp finds a key as it was written, or else in another spelling.
 func lookUp[Value any](table map[string]Value, written string) (key string, found bool) {
@@ -49,7 +46,7 @@ func lookUp[Value any](table map[string]Value, written string) (key string, foun
 }
 
 // nameOf returns the schema's name for an argument, or "" for one that is dropped.
-func (c conformer) nameOf(written string, tree *jsonschema.Schema) string {
+func (c normalizer) nameOf(written string, tree *jsonschema.Schema) string {
 	if name, exact := c.synonyms[written]; exact && tree.Properties[written] == nil {
 		return name
 	}
@@ -68,10 +65,11 @@ func (c conformer) nameOf(written string, tree *jsonschema.Schema) string {
 }
 
 // unwrap takes the arguments out of a needless {"arguments": {...}}.
-func (c conformer) unwrap(given Arguments, tree *jsonschema.Schema) Arguments {
+func (c normalizer) unwrap(given Arguments, tree *jsonschema.Schema) Arguments {
 	for _, wrapper := range []string{"arguments", "args", "parameters", "params", "properties", "input"} {
 		var inner Arguments
-		if len(given) == 1 && given[wrapper] != nil && tree.Properties[c.nameOf(wrapper, tree)] == nil && json.Unmarshal(given[wrapper], &inner) == nil && inner != nil {
+		isWrapper := len(given) == 1 && given[wrapper] != nil && tree.Properties[c.nameOf(wrapper, tree)] == nil
+		if isWrapper && json.Unmarshal(given[wrapper], &inner) == nil && inner != nil {
 			return inner
 		}
 	}
@@ -79,7 +77,7 @@ func (c conformer) unwrap(given Arguments, tree *jsonschema.Schema) Arguments {
 }
 
 // rename resolves synonyms and drops nulls. An unknown name is kept.
-func (c conformer) rename(given Arguments, tree *jsonschema.Schema) (Arguments, error) {
+func (c normalizer) rename(given Arguments, tree *jsonschema.Schema) (Arguments, error) {
 	renamed := make(Arguments, len(given))
 	for _, written := range slices.Sorted(maps.Keys(given)) {
 		name := c.nameOf(written, tree)
@@ -94,42 +92,42 @@ func (c conformer) rename(given Arguments, tree *jsonschema.Schema) (Arguments, 
 	return renamed, nil
 }
 
-// object conforms renamed arguments. prefix places them in the whole input.
-func (c conformer) object(arguments Arguments, tree *jsonschema.Schema, prefix string) (any, error) {
-	conformed := make(map[string]any, len(arguments)) // the form that the validator takes
+// object normalizes renamed arguments. prefix is their path in the whole input.
+func (c normalizer) object(arguments Arguments, tree *jsonschema.Schema, prefix string) (any, error) {
+	normalized := make(map[string]any, len(arguments)) // the form that the validator takes
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
 		property := tree.Properties[name]
 		if property == nil {
 			return nil, fmt.Errorf("%w %q", ErrUnknownArgument, prefix+name)
 		}
-		if meansNothing(arguments[name], property) && !slices.Contains(tree.Required, name) {
+		if isPlaceholder(arguments[name], property) && !slices.Contains(tree.Required, name) {
 			continue
 		}
 		var err error
-		if conformed[name], err = c.value(arguments[name], property, prefix+name); err != nil {
+		if normalized[name], err = c.value(arguments[name], property, prefix+name); err != nil {
 			return nil, err
 		}
 	}
 	for _, name := range tree.Required {
-		if conformed[name] == nil {
+		if normalized[name] == nil {
 			return nil, fmt.Errorf("%q is missing", prefix+name)
 		}
 	}
-	return conformed, nil
+	return normalized, nil
 }
 
-// meansNothing reports whether a value is the filler that a model sends for an
+// isPlaceholder reports whether a value is the filler that a model sends for an
 // argument that it has no use for.
-func meansNothing(raw json.RawMessage, tree *jsonschema.Schema) bool {
+func isPlaceholder(raw json.RawMessage, tree *jsonschema.Schema) bool {
 	freeText := tree.Type == "" || tree.Type == "string" && len(tree.Enum) == 0
 	return !freeText && slices.Contains([]string{`""`, `"null"`, `"None"`}, string(raw))
 }
 
-func (c conformer) value(raw json.RawMessage, tree *jsonschema.Schema, name string) (any, error) {
+func (c normalizer) value(raw json.RawMessage, tree *jsonschema.Schema, name string) (any, error) {
 	if tree == nil {
 		tree = &jsonschema.Schema{}
 	}
-	raw = retype(raw, tree.Type)
+	raw = convertType(raw, tree.Type)
 	var value any
 	if err := json.Unmarshal(raw, &value); err != nil {
 		return nil, fmt.Errorf("%q: %w", name, err)
@@ -156,23 +154,23 @@ func (c conformer) value(raw json.RawMessage, tree *jsonschema.Schema, name stri
 	return value, nil
 }
 
-// list takes one item for a list of one.
-func (c conformer) list(raw json.RawMessage, each *jsonschema.Schema, name string) (any, error) {
+// list accepts a single item in place of a list.
+func (c normalizer) list(raw json.RawMessage, each *jsonschema.Schema, name string) (any, error) {
 	var items []json.RawMessage
 	if json.Unmarshal(raw, &items) != nil {
 		items = []json.RawMessage{raw}
 	}
-	conformed := make([]any, len(items))
+	normalized := make([]any, len(items))
 	for i, item := range items {
 		var err error
-		if conformed[i], err = c.value(item, each, fmt.Sprintf("%s[%d]", name, i)); err != nil {
+		if normalized[i], err = c.value(item, each, fmt.Sprintf("%s[%d]", name, i)); err != nil {
 			return nil, err
 		}
 	}
-	return conformed, nil
+	return normalized, nil
 }
 
-func (c conformer) choice(word string, tree *jsonschema.Schema, name string) (any, error) {
+func (c normalizer) choice(word string, tree *jsonschema.Schema, name string) (any, error) {
 	if other, found := lookUp(c.values, word); found {
 		word = c.values[other]
 	}
@@ -198,10 +196,10 @@ func hasType(value any, kind string) bool {
 	return kind == ""
 }
 
-// retype rewrites a value that was sent as another type than kind: a number, flag,
+// convertType rewrites a value that was sent as another type than kind: a number, flag,
 // list or object inside a string, Python's True and False, 1 and 0 for a flag, a
 // number or flag for its text, and a list of one string for that string.
-func retype(raw json.RawMessage, kind string) json.RawMessage {
+func convertType(raw json.RawMessage, kind string) json.RawMessage {
 	if kind == "" {
 		return raw
 	}
@@ -216,9 +214,10 @@ func retype(raw json.RawMessage, kind string) json.RawMessage {
 		return raw
 	}
 	inner := string(raw)
-	_ = json.Unmarshal(raw, &inner) // what is no string stays as it is
+	_ = json.Unmarshal(raw, &inner) // a value that is not a string stays as it is
 	inner = strings.TrimSpace(inner)
-	switch word := strings.ToLower(inner); {
+	word := strings.ToLower(inner)
+	switch {
 	case kind == "boolean" && (word == "true" || word == "yes" || word == "1"):
 		return json.RawMessage("true")
 	case kind == "boolean" && (word == "false" || word == "no" || word == "0"):
