@@ -15,7 +15,6 @@ import (
 	"github.com/kamaji/kamaji/ledger"
 )
 
-// turnStart holds a turn while it is being prepared.
 type turnStart struct {
 	protocol.TurnRequest
 	team     persona.Set
@@ -115,7 +114,6 @@ func (d *driver) asideInstructions(ctx context.Context, about string) (events.Pa
 	return instructions, err
 }
 
-// trialPlan plans a call without making it.
 func (d *driver) trialPlan(ctx context.Context, start *turnStart, call events.Call) (protocol.Planned, error) {
 	const errorLength = 2000
 	return protocol.PlanCall.Call(ctx, d.Bus, protocol.Job{

@@ -21,7 +21,6 @@ import (
 	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
-// Options configure the service.
 type Options struct {
 	Bus    *bus.Bus
 	Ledger *ledger.Ledger
@@ -32,7 +31,6 @@ type tracker struct {
 	state *ledger.Projection[mind.State]
 }
 
-// Serve answers the tracker's requests until ctx ends.
 func Serve(ctx context.Context, options Options) error {
 	t := &tracker{Options: options, state: ledger.Project(options.Ledger, mind.Format, func(state *mind.State, commit ledger.Commit) {
 		for _, event := range commit.Events {

@@ -27,13 +27,11 @@ type PermissionRequested struct {
 // command wants to reach. No call's own id has a slash.
 func HostCall(call, host string) string { return call + "/" + host }
 
-// IsHostCall reports whether an id is one of [HostCall].
 func IsHostCall(id string) bool { return strings.Contains(id, "/") }
 
 // Decision is the answer to whether a call may run.
 type Decision string
 
-// The answers.
 const (
 	Allow        Decision = "allow"
 	AllowSession Decision = "allow_session"
@@ -43,7 +41,6 @@ const (
 // Decider tells who or what made a decision.
 type Decider string
 
-// The deciders.
 const (
 	ByUser    Decider = "user"
 	ByRule    Decider = "rule"
@@ -73,13 +70,11 @@ type Confinement struct {
 // GitUse is what a sandboxed line may do because it runs git.
 type GitUse string
 
-// The uses.
 const (
 	GitBranches GitUse = "branches" // set branches' upstreams
 	GitCheckout GitUse = "checkout" // that, and change the work tree above the workspace
 )
 
-// PermissionDecided is the decision on one call.
 type PermissionDecided struct {
 	Call     string   `json:"call"`
 	Decision Decision `json:"decision"`

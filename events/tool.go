@@ -44,7 +44,6 @@ type Plan struct {
 // Purpose tells why Kamaji made calls of its own.
 type Purpose string
 
-// The purposes.
 const (
 	ForCheck    Purpose = "check"    // see [TurnStarted]
 	ForChildren Purpose = "children" // collects background children before a turn ends
@@ -82,7 +81,6 @@ type ToolStarted struct {
 // Status tells how a call ended.
 type Status string
 
-// The statuses.
 const (
 	StatusOK      Status = "ok"
 	StatusError   Status = "error"

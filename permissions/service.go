@@ -6,24 +6,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/permissions/internal/disk"
 	"github.com/kamaji/kamaji/permissions/internal/policy"
 	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace/filelinks"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
+	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
-// Options configure the service.
 type Options struct {
 	Bus *bus.Bus
 	// Attended is set when a person can answer. Without one, a question is a denial.
 	Attended bool
 	// ConfigDir holds the stored rules. It and StateDir are closed to agents.
 	ConfigDir, StateDir string
-	// Home is the user's home folder.
-	Home string
+	Home                string
 	// Credentials are more files that are closed to agents.
 	Credentials []string
 	// CanSandbox tells whether commands can be sandboxed. If it is nil, they cannot.
@@ -42,7 +48,6 @@ type service struct {
 	listeners   sync.Map // protocol.CallRef to the *context.CancelFunc that stops its question's listener
 }
 
-// Serve judges and asks until ctx ends.
 func Serve(ctx context.Context, options Options) error {
 	s := &service{Options: options, folders: resolveOnce(options), grants: grants{trees: map[string]*treeGrants{}}}
 	if s.Ceiling != nil {
@@ -140,7 +145,8 @@ func (s *service) usable(ctx context.Context, request protocol.UsableRequest) ([
 // deny would be allowed.
 func (s *service) checkToolRules(ctx context.Context, standing protocol.Standing, stored []rule.Entry) error {
 	entries, _ := rule.ParseAll(rule.Deny, policy.FromSettings, standing.Rights.Deny) // the policy reports those that are malformed
-	entries = slices.DeleteFunc(append(entries, stored...), func(e rule.Entry) bool { return e.Action != rule.Deny || e.Rule.Kind != rule.Tool })
+	irrelevant := func(entry rule.Entry) bool { return entry.Action != rule.Deny || entry.Rule.Kind != rule.Tool }
+	entries = slices.DeleteFunc(append(entries, stored...), irrelevant)
 	if len(entries) == 0 {
 		return nil
 	}
@@ -158,4 +164,90 @@ func (s *service) checkToolRules(ctx context.Context, standing protocol.Standing
 		}
 	}
 	return err
+}
+
+// folders have their links resolved, as the paths that are judged do.
+type folders struct {
+	home    string
+	private []string
+}
+
+func resolveOnce(options Options) func() folders {
+	resolve := func(folder string) string {
+		if resolved, err := (disk.View{Root: os.DirFS("/"), Workspace: "/"}).Resolve("/", folder); err == nil && folder != "" {
+			return "/" + resolved
+		}
+		return folder
+	}
+	return sync.OnceValue(func() folders {
+		found := folders{home: resolve(options.Home)}
+		private := []string{options.ConfigDir, options.StateDir}
+		for _, file := range options.Credentials {
+			if whole, err := filepath.Abs(file); err == nil {
+				private = append(private, whole)
+			}
+		}
+		if found.home != "" {
+			private = append(private, policy.Credentials(found.home)...)
+		}
+		for _, file := range private {
+			file = resolve(file)
+			if file != "" && !slices.Contains(found.private, file) {
+				found.private = append(found.private, file)
+			}
+		}
+		return found
+	})
+}
+
+// world reads the stored rules again for each call, so that one added or revoked
+// in any process applies at once.
+func (s *service) world(ctx context.Context, standing protocol.Standing) (policy.World, error) {
+	stored, err := rule.Lasting(s.ConfigDir, standing.Project())
+	overrides := map[string][]gitconfig.Override{}
+	return policy.World{
+		Repository:  sync.OnceValue(func() gitrepo.Repository { return gitrepo.Find(standing.Workspace, s.folders().home) }),
+		GitControls: func(top string) []string { return gitrepo.ControlsOf(top, s.getenv).All() },
+		Temporary:   sandbox.TemporaryFolder(s.StateDir, standing.Root),
+		GitOverrides: func(folder string) []gitconfig.Override {
+			if _, known := overrides[folder]; !known {
+				overrides[folder] = gitconfig.Find(ctx, folder)
+			}
+			return overrides[folder]
+		},
+		Disk:      disk.View{Root: os.DirFS("/"), Workspace: standing.Workspace, Home: s.folders().home, Git: disk.RunGit(ctx)},
+		FindLinks: s.linkFinders.find,
+		Stored:    stored, Private: s.folders().private, CanSandbox: func() bool { return s.CanSandbox != nil && s.CanSandbox() },
+	}, err
+}
+
+func (s *service) getenv(name string) string {
+	if name == "HOME" {
+		return s.Home
+	}
+	return os.Getenv(name)
+}
+
+// maxLinkFinders bounds the searches that are remembered, since each copy of a workspace has its own.
+const maxLinkFinders = 32
+
+// linkFinders caches each workspace's search for links from one call to the next.
+type linkFinders struct {
+	mu       sync.Mutex
+	bySearch map[string]*filelinks.Finder
+}
+
+func (f *linkFinders) find(search filelinks.Search) filelinks.Found {
+	key := strings.Join(append([]string{search.Workspace, search.Repository}, search.Inside...), "\x00")
+	f.mu.Lock()
+	finder := f.bySearch[key]
+	if finder == nil {
+		if f.bySearch == nil || len(f.bySearch) == maxLinkFinders {
+			f.bySearch = map[string]*filelinks.Finder{}
+		}
+		finder = filelinks.NewFinder(search)
+		f.bySearch[key] = finder
+	}
+	f.mu.Unlock()
+	return finder.Find()
 }

@@ -24,7 +24,6 @@ type Claims struct {
 	table *bus.Table
 }
 
-// OpenClaims opens a cluster's claims.
 func OpenClaims(ctx context.Context, b *bus.Bus) (*Claims, error) {
 	table, err := b.Table(ctx, "claims", claimTTL)
 	return &Claims{table}, err

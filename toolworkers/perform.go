@@ -2,14 +2,18 @@ package toolworkers
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/toolworkers/self"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace/history"
 	"github.com/kamaji/kamaji/workspace/sandbox"
@@ -21,14 +25,14 @@ var (
 	errPathChanged = errors.New("not run: a path in this call leads somewhere else than when it was approved; make the call again")
 )
 
-type runOutcome struct {
+type execution struct {
 	result  tool.Result
 	failure error
 	files   events.FileHistory
 	took    time.Duration
 }
 
-func (s *service) perform(ctx context.Context, request protocol.RunRequest, approved approval, claim *claimAttempt) (done runOutcome) {
+func (s *service) perform(ctx context.Context, request protocol.RunRequest, approved approval, claim *claimAttempt) (done execution) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			done.failure = panicError(request.Call.Name, fault)
@@ -38,22 +42,22 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 	t, bound, err := s.registry.bind(setting, request.Call)
 	switch {
 	case err != nil:
-		return runOutcome{failure: err}
+		return execution{failure: err}
 	case approved.denial != nil:
-		return runOutcome{failure: approved.denial}
+		return execution{failure: approved.denial}
 	case bound.Run == nil:
-		return runOutcome{failure: errors.New("not run: this tool is the agent's own")}
+		return execution{failure: errors.New("not run: this tool is the agent's own")}
 	case !sameEffects(bound.Plan.Effects, approved.decided.Effects):
-		return runOutcome{failure: errPathChanged}
+		return execution{failure: errPathChanged}
 	}
 	pool := s.poolFor(t, bound.Plan.Effects)
 	if !pool.acquire(ctx) {
-		return runOutcome{failure: errNotRun}
+		return execution{failure: errNotRun}
 	}
 	defer pool.release()
 	// Claim as late as possible, so that a call that is only queued here can still run elsewhere.
 	if err := claim.win(); err != nil {
-		return runOutcome{failure: err}
+		return execution{failure: err}
 	}
 	uncancelled := context.WithoutCancel(ctx)
 	call, changes := s.historyCall(request.Job, t, approved.decided)
@@ -75,7 +79,7 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 		}()
 	}
 	if ctx.Err() != nil {
-		return runOutcome{failure: errNotRun}
+		return execution{failure: errNotRun}
 	}
 	publish := protocol.Deltas(s.Bus, request.Root, protocol.Delta{Session: request.Session, Call: request.Call.ID})
 	stream := s.spools.Open(request.Session, request.Call.ID, s.Secrets, func(text string) { publish(protocol.DeltaOutput, text) })
@@ -123,4 +127,49 @@ func sameEffects(a, b events.Effects) bool {
 		}
 	}
 	return reflect.DeepEqual(a, b)
+}
+
+const outputIDLength = 12
+
+// finish turns what a tool returned into its event, and stores the bodies that
+// the event refers to.
+func (s *service) finish(ctx context.Context, job protocol.Job, result tool.Result, failure error) (events.ToolFinished, error) {
+	finished := events.ToolFinished{
+		Status: events.StatusOK, Title: s.withSandboxTmp(job, result.Title), ExitCode: result.ExitCode, Seen: result.Seen,
+		PipeFailures: result.PipeFailures, Job: result.Job,
+		Diff: s.withSandboxTmp(job, text.Clip(s.Secrets.Mask(result.Diff), maxDiff)),
+	}
+	if result.Failed || failure != nil {
+		finished.Status = events.StatusError
+	}
+	if result.Unknown {
+		finished.Status = events.StatusUnknown
+	}
+	if failure != nil {
+		result.Output = strings.TrimLeft(strings.TrimRight(result.Output, "\n")+"\nError: "+failure.Error(), "\n")
+	}
+	var err error
+	if result.Metadata != nil {
+		if finished.Metadata, err = json.Marshal(result.Metadata); err != nil {
+			return finished, fmt.Errorf("encode the metadata of %s: %w", job.Call.Name, err)
+		}
+	}
+	// Masking comes first, because clipping could cut a key in two.
+	finished.Output = s.Secrets.Mask(strings.ToValidUTF8(s.withSandboxTmp(job, result.Output), "\uFFFD"))
+	if len(finished.Output) > job.OutputLimit {
+		if finished.Full, err = s.Ledger.PutBlob(ctx, []byte(finished.Output)); err != nil {
+			return finished, err
+		}
+		finished.Output = fmt.Sprintf("%s\n[Clipped. %s {\"id\":%q} pages through all %d bytes.]",
+			strings.TrimSuffix(text.Clip(finished.Output, job.OutputLimit), "\n"), self.OutputName,
+			finished.Full.Hash[:outputIDLength], finished.Full.Size)
+	}
+	for _, image := range result.Images {
+		blob, err := s.Ledger.PutBlob(ctx, image.Data)
+		if err != nil {
+			return finished, err
+		}
+		finished.Images = append(finished.Images, events.Image{Name: image.Name, MediaType: image.MediaType, Blob: blob})
+	}
+	return finished, nil
 }

@@ -15,14 +15,12 @@ import (
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
-// PoolSizes tell how many calls of each kind may run at once.
 type PoolSizes map[tool.Kind]int
 
 func defaultPoolSizes() PoolSizes {
 	return PoolSizes{tool.Read: 16, tool.Write: 4, tool.Command: 8, tool.Network: 8, tool.Self: 16}
 }
 
-// ParsePoolSizes reads sizes such as "command=4".
 func ParsePoolSizes(given []string) (PoolSizes, error) {
 	const most = 4096
 	sizes := defaultPoolSizes()

@@ -16,7 +16,6 @@ import (
 
 var errNotApproved = errors.New("the ledger shows no approval of this call with these arguments")
 
-// approval is what the ledger shows of a call.
 type approval struct {
 	decided events.PermissionDecided
 	started events.ToolStarted
@@ -119,7 +118,7 @@ func (s *service) caseOf(job protocol.Job, name string, effects events.Effects) 
 	return c
 }
 
-func (s *service) report(ctx context.Context, request protocol.RunRequest, approved approval, done runOutcome) (events.ToolFinished, error) {
+func (s *service) report(ctx context.Context, request protocol.RunRequest, approved approval, done execution) (events.ToolFinished, error) {
 	copied := copypath.Of(request.Standing.Workspace, request.Standing.Origin)
 	if copied.Mounts() && approved.decided.Confinement.Sandbox {
 		// The copy's scripts name its own path, but the model should see only the original's.

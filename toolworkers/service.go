@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/kamaji/kamaji/bus"
@@ -21,7 +23,6 @@ import (
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
-// Options configure the workers.
 type Options struct {
 	Bus    *bus.Bus
 	Ledger *ledger.Ledger
@@ -57,7 +58,6 @@ type service struct {
 	running  sync.Map // of protocol.CallRef, from a call's run until its result is recorded
 }
 
-// Serve handles tool requests until ctx ends.
 func Serve(ctx context.Context, options Options) error {
 	s := &service{Options: options, spools: spool.Folder(filepath.Join(options.StateDir, "spool")), pools: map[tool.Kind]*pool{}}
 	var err error
@@ -88,4 +88,59 @@ func (s *service) forget(call protocol.CallRef) {
 		s.spools.Remove(call.Session, call.Call)
 	}
 	s.History.Recorded(call)
+}
+
+func (s *service) list(ctx context.Context, query protocol.ToolQuery) (listed []protocol.ToolInfo, err error) {
+	if query.Discover || len(query.Names) > 0 {
+		s.discover(ctx, query)
+	}
+	picked := s.registry.pick(query.Names)
+	infos := make([]protocol.ToolInfo, len(picked))
+	for i, t := range picked {
+		infos[i] = protocol.ToolInfo{Aliases: append([]string{}, t.Aliases...), Family: t.Family, Kind: t.Kind}
+		infos[i].Name = t.Name
+	}
+	var usable []bool
+	if query.Standing != nil {
+		if usable, err = protocol.Usable.Call(ctx, s.Bus, protocol.UsableRequest{Standing: *query.Standing, Tools: infos}); err != nil {
+			return nil, err
+		}
+	}
+	for i, t := range picked {
+		if query.Standing == nil || usable[i] {
+			infos[i].Description, infos[i].Schema = t.Description, t.Schema()
+			listed = append(listed, infos[i])
+		}
+	}
+	return listed, nil
+}
+
+func (s *service) discover(ctx context.Context, query protocol.ToolQuery) []string {
+	unknown := slices.DeleteFunc(slices.Clone(query.Names), func(name string) bool { return s.registry.builtIn(name) != nil })
+	if len(query.Names) > 0 && len(unknown) == 0 {
+		return nil
+	}
+	wanted := func(prefix string) bool {
+		named := len(unknown) == 0 || slices.ContainsFunc(unknown, func(name string) bool { return strings.HasPrefix(name, prefix) })
+		return named && !s.registry.isDisabledName(strings.TrimRight(prefix, "_")) && s.mayBeAllowed(ctx, query.Standing, prefix)
+	}
+	problems := make([][]string, len(s.Sources))
+	var all sync.WaitGroup
+	for i, source := range s.Sources {
+		all.Go(func() { problems[i] = source.Discover(ctx, wanted) })
+	}
+	all.Wait()
+	return slices.Concat(problems...)
+}
+
+// mayBeAllowed is false if no rule could allow any tool whose name has a prefix.
+func (s *service) mayBeAllowed(ctx context.Context, standing *protocol.Standing, prefix string) bool {
+	if standing == nil {
+		return true
+	}
+	request := protocol.UsableRequest{Standing: *standing, Tools: make([]protocol.ToolInfo, 1)}
+	request.Tools[0].Name = prefix
+	request.Standing.Rights.Allow = []string{"tool(" + prefix + "*)"}
+	usable, err := protocol.Usable.Call(ctx, s.Bus, request)
+	return err == nil && usable[0]
 }

@@ -152,14 +152,13 @@ func (c *command) add(words []string) {
 	c.arguments = append(c.arguments, rest...)
 }
 
-// checks reports whether the command builds, lints or tests.
 func (c command) checks() bool {
 	return slices.ContainsFunc(c.names, func(name string) bool {
-		return inList(checkers, strings.TrimSuffix(name, path.Ext(name))) || strings.Contains(name, "test_") || strings.Contains(name, "_test")
+		return inList(checkers, strings.TrimSuffix(name, path.Ext(name))) ||
+			strings.Contains(name, "test_") || strings.Contains(name, "_test")
 	})
 }
 
-// IsCheck reports whether a call builds, lints or tests.
 func IsCheck(tool, script string) bool { return isCheckTool(tool) || parse(script).checks() }
 
 func isCheckTool(tool string) bool { return tool == CheckTool || tool == "test_runner" }
@@ -187,7 +186,8 @@ func (c command) sameAs(other command) bool {
 	effective := func(arguments []string) []string {
 		return slices.DeleteFunc(slices.Clone(arguments), func(word string) bool { return inList(verbosity, word) })
 	}
-	return c.program == other.program && slices.Equal(c.setup, other.setup) && slices.Equal(effective(c.arguments), effective(other.arguments))
+	return c.program == other.program && slices.Equal(c.setup, other.setup) &&
+		slices.Equal(effective(c.arguments), effective(other.arguments))
 }
 
 // isOneOff reports whether a command worked only because a typo was corrected, or it

@@ -39,7 +39,6 @@ type Watch struct {
 	Open    []Mistake
 }
 
-// Run is a call that has started.
 type Run struct {
 	Call    string
 	Seq     uint64
@@ -63,7 +62,6 @@ type Mistake struct {
 	Last Attempt
 }
 
-// Finding is what one event shows.
 type Finding struct {
 	Made   *Mistake
 	Worked string    // a command that succeeded
@@ -71,7 +69,6 @@ type Finding struct {
 	Lesson *events.LessonLearned
 }
 
-// Apply folds in the session's next event.
 func (w *Watch) Apply(event events.Event) Finding {
 	switch data := event.Data.(type) {
 	case events.SessionStarted:

@@ -64,7 +64,6 @@ func FollowMind(ctx context.Context, b *bus.Bus, query MindQuery, show func(Mind
 	}
 }
 
-// MindQuery picks what the tracker reports on.
 type MindQuery struct {
 	Workspace string `json:"workspace,omitempty"` // empty for all
 	Limit     int    `json:"limit,omitempty"`     // of a list; zero for none
@@ -96,7 +95,6 @@ const (
 	MinChances   = 5
 )
 
-// Awareness formats the self-awareness and its sample.
 func (m Mind) Awareness() string {
 	if m.SelfAwareness == nil {
 		return fmt.Sprintf("%d of %d checks", m.Forecasts.Count, MinForecasts)
@@ -123,7 +121,6 @@ type Trait struct {
 	Rate     *float64 `json:"rate"` // null below [MinChances]
 }
 
-// Figure formats the rate and its sample.
 func (t Trait) Figure() string {
 	if t.Rate == nil {
 		return fmt.Sprintf("%d of %d", t.Times, t.Chances)
@@ -131,7 +128,6 @@ func (t Trait) Figure() string {
 	return fmt.Sprintf("%.0f%% of %d", 100**t.Rate, t.Chances)
 }
 
-// Personality is one persona's measured behaviour.
 type Personality struct {
 	Agent       string  `json:"agent"`
 	Turns       int     `json:"turns"`
@@ -154,7 +150,6 @@ type Trace struct {
 	Agent   string    `json:"agent"`
 }
 
-// TraceOf returns an event's trace.
 func TraceOf(event events.Event) Trace {
 	return Trace{Session: event.Session, Seq: event.Seq, Time: event.Time, Agent: event.Agent}
 }

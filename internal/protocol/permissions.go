@@ -10,7 +10,6 @@ import (
 	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
-// The permission service.
 var (
 	// CheckRights fails if a profile is unknown or a rule is malformed.
 	CheckRights = bus.Endpoint[Standing, struct{}]{Subject: "permissions.check"}
@@ -97,7 +96,6 @@ type Case struct {
 // Ruling is the policy's decision on a call.
 type Ruling string
 
-// The rulings.
 const (
 	RulingAllow Ruling = "allow"
 	RulingAsk   Ruling = "ask"
@@ -107,7 +105,6 @@ const (
 	RulingMoot Ruling = "moot"
 )
 
-// Verdict is a ruling with its reasons.
 type Verdict struct {
 	Ruling      Ruling             `json:"ruling"`
 	By          events.Decider     `json:"by"`
@@ -139,7 +136,6 @@ type UsableRequest struct {
 	Tools    []ToolInfo `json:"tools"`
 }
 
-// AskRequest is a question for a person.
 type AskRequest struct {
 	CallRef
 	Root       string `json:"root"`
@@ -153,13 +149,11 @@ type AskRequest struct {
 // Lasting tells where an answer's rules are to be stored.
 type Lasting string
 
-// The places for stored rules.
 const (
 	ForWorkspace Lasting = "workspace"
 	ForUser      Lasting = "user"
 )
 
-// Answer is what a person said.
 type Answer struct {
 	CallRef
 	Decision events.Decision `json:"decision"`
@@ -169,7 +163,6 @@ type Answer struct {
 	Always Lasting `json:"always,omitempty"`
 }
 
-// Resolution is how a question ended.
 type Resolution struct {
 	Decision events.Decision `json:"decision"` // empty if the asker withdrew it
 	By       events.Decider  `json:"by"`
@@ -209,7 +202,6 @@ var ReachHost = bus.Endpoint[HostRequest, events.PermissionDecided]{Subject: "ag
 // HostsAddress is separate from the session's own address, so that a worker needs no access to that.
 func HostsAddress(session string) string { return "hosts." + bus.Token(session) }
 
-// HostRequest is a sandboxed command's attempt to connect.
 type HostRequest struct {
 	Call  string `json:"call"`
 	Tool  string `json:"tool"`
@@ -218,7 +210,6 @@ type HostRequest struct {
 	Connection
 }
 
-// Connection describes a host that a sandboxed command wants.
 type Connection struct {
 	// Private is set if the host is this machine or on a private network.
 	Private bool `json:"private,omitempty"`

@@ -10,7 +10,6 @@ import (
 	"github.com/kamaji/kamaji/ledger"
 )
 
-// The tool workers.
 var (
 	ListTools = bus.Endpoint[ToolQuery, []ToolInfo]{Subject: "tools.list"}
 	// CheckToolNames tells, for each of the query's names or tool rules, why it matches no
@@ -33,7 +32,6 @@ var ListProblems = bus.Endpoint[struct{}, []string]{Subject: "problems"}
 // can drop what they kept for a resume. It is keyed by session.
 var Recorded = bus.Topic[CallRef]{Subject: "recorded"}
 
-// CallRef names a call.
 type CallRef struct {
 	Session string `json:"session"`
 	Call    string `json:"call"`
@@ -42,7 +40,6 @@ type CallRef struct {
 // ToolKind is the most that a tool can do. Each kind has a worker pool.
 type ToolKind string
 
-// The kinds of tool.
 const (
 	KindRead    ToolKind = "read"
 	KindWrite   ToolKind = "write"
@@ -91,7 +88,6 @@ type ToolQuery struct {
 	Workspace string `json:"workspace,omitempty"`
 }
 
-// ToolInfo describes a tool.
 type ToolInfo struct {
 	events.ToolSchema
 	Aliases []string `json:"aliases"`

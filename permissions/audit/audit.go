@@ -56,7 +56,6 @@ func (d Decision) What() string {
 	return strings.Join(named, " ")
 }
 
-// session is the fold of one session's events so far.
 type session struct {
 	parent   *session
 	agent    string
@@ -129,12 +128,10 @@ func (s *session) decide(event events.Event, decided events.PermissionDecided) D
 	return d
 }
 
-// Columns names the cells of [Decision.Cells].
 func Columns() []string {
 	return strings.Fields("time session seq workspace agent for tool effects decision by rule scope sandbox reason")
 }
 
-// Cells returns a row of a CSV file.
 func (d Decision) Cells() []string {
 	cells := []string{
 		d.Time.UTC().Format(time.RFC3339), d.Session, strconv.FormatUint(d.Seq, 10), d.Workspace, d.Agent, strings.Join(d.For, " "),

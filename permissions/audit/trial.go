@@ -19,7 +19,6 @@ type Trial struct {
 	aliases map[string][]string
 }
 
-// NewTrial prepares a trial of a rule.
 func NewTrial(ctx context.Context, b *bus.Bus, action rule.Action, tried rule.Rule) (*Trial, error) {
 	tools, err := protocol.ListTools.Call(ctx, b, protocol.ToolQuery{})
 	trial := &Trial{bus: b, action: action, rule: tried.String(), aliases: map[string][]string{}}
@@ -29,7 +28,6 @@ func NewTrial(ctx context.Context, b *bus.Bus, action rule.Action, tried rule.Ru
 	return trial, err
 }
 
-// Change is a decision that the rule would have changed.
 type Change struct {
 	Decision
 	Was   protocol.Ruling `json:"was"`

@@ -13,7 +13,6 @@ const exactMark = "="
 
 const curlyQuotes = "“”‘’„"
 
-// ForCommand returns the rule that covers just this command line.
 func ForCommand(line string) Rule {
 	return Rule{Kind: Shell, Pattern: exactMark + strings.TrimSpace(line)}
 }
@@ -89,7 +88,8 @@ func splitWords(text string) (words []string, _ *patternError) {
 			return nil, &patternError{i, "a shell rule has no wildcards: " +
 				"it covers every command that starts with its words, as shell(git push) does"}
 		case strings.IndexByte("|&;<>()$`\n", c) >= 0:
-			return nil, &patternError{i, "each part of a command is judged by itself, so write a rule for each, or shell(=LINE) for one whole line"}
+			return nil, &patternError{i, "each part of a command is judged by itself, " +
+				"so write a rule for each, or shell(=LINE) for one whole line"}
 		default:
 			word.WriteByte(c)
 		}

@@ -35,7 +35,6 @@ type File struct {
 	about string // whose rules they are
 }
 
-// UserFile returns the file whose rules hold in every workspace.
 func UserFile(configDir string) File {
 	return File{Path: filepath.Join(configDir, "rules", "user.rules"), about: "every workspace"}
 }

@@ -5,8 +5,11 @@ package rule
 import (
 	"errors"
 	"fmt"
+	"net"
+	"net/netip"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -17,7 +20,6 @@ import (
 // Kind is the effect that a rule names.
 type Kind string
 
-// The kinds of rule.
 const (
 	Read  Kind = "read"
 	Write Kind = "write"
@@ -37,10 +39,8 @@ type Rule struct {
 
 func (r Rule) String() string { return string(r.Kind) + "(" + r.Pattern + ")" }
 
-// Action is what is done with the effects that a rule covers.
 type Action string
 
-// The actions.
 const (
 	Allow Action = "allow"
 	Deny  Action = "deny"
@@ -53,7 +53,6 @@ type Entry struct {
 	Source string // where it was set, as shown to the user
 }
 
-// SyntaxError tells where a rule is malformed.
 type SyntaxError struct {
 	Text    string
 	Column  int // in characters, from 1
@@ -64,7 +63,6 @@ func (e SyntaxError) Error() string {
 	return fmt.Sprintf("malformed rule %q, at column %d: %s", e.Text, e.Column, e.Problem)
 }
 
-// patternError is a problem at a byte offset in a pattern.
 type patternError struct {
 	offset  int
 	problem string
@@ -108,7 +106,8 @@ func (r *Rule) prepare() *patternError {
 		return r.prepareHost()
 	case Tool:
 		if at := strings.IndexFunc(r.Pattern, func(c rune) bool { return !isPlain(c, "_-.*") }); at >= 0 {
-			return &patternError{at, "a tool's name has letters, digits, _ and -, and * stands for any run of them; write one rule for each tool"}
+			return &patternError{at, "a tool's name has letters, digits, _ and -, and * stands for any run of them; " +
+				"write one rule for each tool"}
 		}
 		r.Pattern = strings.ToLower(r.Pattern)
 		return nil
@@ -234,4 +233,88 @@ func (r Rule) describe() string {
 		return "any request to " + r.Pattern
 	}
 	return "every call of " + r.Pattern
+}
+
+// WithASCIIVariants adds, for each deny rule with characters that a web page or a word
+// processor may have put in, the rule as it would be typed. Both hold, since a file's
+// name can have such characters too.
+func WithASCIIVariants(entries []Entry) []Entry {
+	for _, entry := range entries {
+		written := entry.Rule.String()
+		if plain := toASCII(written); entry.Action == Deny && plain != written {
+			if r, err := Parse(plain); err == nil {
+				entries = append(entries, Entry{Deny, r, entry.Source})
+			}
+		}
+	}
+	return entries
+}
+
+func toASCII(text string) string {
+	var out strings.Builder
+	for at, c := range text {
+		switch {
+		case c <= unicode.MaxASCII:
+			out.WriteRune(c)
+		case unicode.IsSpace(c):
+			out.WriteByte(' ')
+		case unicode.Is(unicode.Cf, c): // it has no width
+		case c == '–' || c == '—':
+			out.WriteString(dashesFor(text[:at], text[at+len("–"):]))
+		case unicode.Is(unicode.Dash, c):
+			out.WriteByte('-')
+		default:
+			out.WriteRune(c)
+		}
+	}
+	return out.String()
+}
+
+// dashesFor tells whether a long dash stands for the -- of a long flag.
+func dashesFor(before, after string) string {
+	const longestBundle = 2 // as in -rf
+	name := len(after) - len(strings.TrimLeftFunc(after, unicode.IsLetter))
+	if strings.HasSuffix(strings.TrimSuffix(before, "'"), " ") && name > longestBundle {
+		return "--"
+	}
+	return "-"
+}
+
+func (r *Rule) prepareHost() *patternError {
+	if at := strings.IndexFunc(r.Pattern, func(c rune) bool { return !isPlain(c, "_-.:*[]%") }); at >= 0 {
+		return &patternError{at, "name one host, with no scheme or path, as in net(example.com), net(*.example.com) or net(localhost:8080)"}
+	}
+	name, port := splitHost(r.Pattern)
+	_, notAddress := netip.ParseAddr(name)
+	_, err := strconv.ParseUint(port, 10, 16)
+	if port != "" && err != nil || name == "" || notAddress != nil && strings.ContainsAny(name, ":[]") {
+		return &patternError{max(strings.LastIndex(r.Pattern, ":"), 0), "write HOST, or HOST:PORT with a number for the port"}
+	}
+	if name != "*" && strings.Contains(strings.TrimPrefix(name, "*."), "*") {
+		return &patternError{strings.LastIndex(r.Pattern, "*"), "* may only stand first, as in net(*.example.com)"}
+	}
+	r.Pattern = strings.ToLower(r.Pattern)
+	return nil
+}
+
+func splitHost(host string) (name, port string) {
+	name, port, err := net.SplitHostPort(host)
+	if err != nil {
+		name = strings.Trim(host, "[]")
+	}
+	if address, err := netip.ParseAddr(name); err == nil {
+		name = address.Unmap().String()
+	}
+	return strings.TrimRight(strings.ToLower(name), "."), port
+}
+
+// CoversHost reports whether a net rule covers a host, which may have a port.
+func (r Rule) CoversHost(host string) bool {
+	name, port := splitHost(host)
+	ruled, ruledPort := splitHost(r.Pattern)
+	if suffix, wild := strings.CutPrefix(ruled, "*"); wild && strings.HasSuffix(name, suffix) {
+		name = ruled
+	}
+	// A host with no port is reached at its scheme's default port.
+	return name == ruled && (ruledPort == "" || ruledPort == port || port == "" && (ruledPort == "80" || ruledPort == "443"))
 }

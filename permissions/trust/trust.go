@@ -28,7 +28,6 @@ const (
 	WorkflowsFolder = ".kamaji/workflows"
 )
 
-// MaxFileSize bounds a file that can be trusted.
 const MaxFileSize = 1 << 20
 
 const formatVersion = 1
@@ -67,10 +66,8 @@ func (s Store) trusted() record {
 // LastConfig returns the workspace's config as it was when it was last trusted, or nil.
 func (s Store) LastConfig() []byte { return s.trusted().Config }
 
-// Status tells whether a file is in force.
 type Status string
 
-// The states of a file.
 const (
 	Trusted    Status = "trusted"
 	New        Status = "new"
@@ -134,7 +131,6 @@ func (s Store) inspect(name string) (_ File, found bool) {
 // maxTools bounds what a clone can make every start read.
 const maxTools = 256
 
-// Files returns every file of the workspace that can be trusted.
 func (s Store) Files() []File {
 	files := s.Settings()
 	for _, folder := range []string{PersonasFolder, WorkflowsFolder} {
@@ -148,7 +144,6 @@ func (s Store) Files() []File {
 	return files
 }
 
-// Trusts reports whether a file is trusted with exactly this content.
 func (s Store) Trusts(name string, content []byte) bool {
 	return s.trusted().Files[name] == events.ContentHash(content)
 }

@@ -13,7 +13,6 @@ import (
 
 const questionLength = 300
 
-// Asked is a question that was put to the user.
 type Asked struct {
 	protocol.Inquiry
 	Call string

@@ -1,9 +1,13 @@
 package mind
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"hash/crc32"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kamaji/kamaji/consciousness/mistake"
@@ -47,7 +51,6 @@ func (r *Ratio) count(done bool) {
 	}
 }
 
-// Counts has a ratio for each trait.
 type Counts [traitCount]Ratio
 
 func (c *Counts) merge(other Counts) {
@@ -75,11 +78,10 @@ func (s *Session) tally(agent string, at time.Time) *Tally {
 	return &s.Tallies[index]
 }
 
-// Turn is what an agent has done so far in its turn.
 type Turn struct {
 	Calls     int
-	Seen      []uint32 // checksums of paths, sorted
-	Editing   []string // calls that edit files and have no result yet
+	Seen      map[string]string // as in [events.ToolFinished]
+	Editing   []string          // calls that edit files and have no result yet
 	Edited    bool
 	Unchecked bool // since its last edit
 	Planned   bool
@@ -93,7 +95,7 @@ func checksum(words string) uint32 { return crc32.ChecksumIEEE([]byte(words)) }
 
 func (s *Session) trackTraits(event events.Event) {
 	if start, ok := event.Data.(events.TurnStarted); ok && start.Goal == events.GoalAnswer {
-		s.Turn = &Turn{}
+		s.Turn = &Turn{Seen: map[string]string{}}
 		s.tally(event.Agent, event.Time).Turns++
 	}
 	if s.Turn == nil {
@@ -127,7 +129,7 @@ func (t *Turn) start(call events.ToolStarted, counts *Counts) {
 		return
 	}
 	for _, edit := range call.Edits {
-		if _, seen := slices.BinarySearch(t.Seen, checksum(edit.Path)); edit.Before != "" {
+		if _, seen := t.Seen[edit.Path]; edit.Before != "" {
 			counts[careful].count(seen)
 		}
 	}
@@ -157,12 +159,7 @@ func (t *Turn) finish(result events.ToolFinished, counts *Counts) {
 			t.Edited, t.Unchecked = true, true
 		}
 	}
-	for path := range result.Seen {
-		sum := checksum(path)
-		if at, seen := slices.BinarySearch(t.Seen, sum); !seen {
-			t.Seen = slices.Insert(t.Seen, at, sum)
-		}
-	}
+	maps.Copy(t.Seen, result.Seen)
 }
 
 func (t *Turn) end(counts *Counts) {
@@ -215,4 +212,90 @@ func (f Forecasts) figures() (awareness *float64, _ protocol.Forecasts) {
 	return new(1 - f.SquaredErrors/count), protocol.Forecasts{
 		Count: f.Count, Confidence: new(f.Confidence / count), PassRate: &rate, Baseline: new(1 - rate*(1-rate)),
 	}
+}
+
+func (c Counts) traits() []protocol.Trait {
+	traits := make([]protocol.Trait, len(c))
+	for i, ratio := range c {
+		traits[i] = protocol.Trait{Name: traitLabels[i].name, Measures: traitLabels[i].measures, Times: ratio.Times, Chances: ratio.Chances}
+		if ratio.Chances >= protocol.MinChances {
+			traits[i].Rate = new(float64(ratio.Times) / float64(ratio.Chances))
+		}
+	}
+	return traits
+}
+
+// Personalities describes each persona that has worked in some workspaces, or in any for "".
+func (s *State) Personalities(workspaces ...string) []protocol.Personality {
+	tallies := map[string][]Tally{}
+	for _, session := range s.sessionsIn(workspaces...) {
+		for _, tally := range session.Tallies {
+			tallies[tally.Agent] = append(tallies[tally.Agent], tally)
+		}
+	}
+	var list []protocol.Personality
+	for agent, own := range tallies {
+		list = append(list, personality(agent, own))
+	}
+	slices.SortFunc(list, func(a, b protocol.Personality) int {
+		return cmp.Or(cmp.Compare(b.Turns, a.Turns), cmp.Compare(a.Agent, b.Agent))
+	})
+	return list
+}
+
+func personality(agent string, tallies []Tally) protocol.Personality {
+	p := protocol.Personality{Agent: agent}
+	var all Counts
+	weeks := map[string]Counts{}
+	for _, tally := range tallies {
+		week := weeks[tally.Week]
+		week.merge(tally.Counts)
+		all.merge(tally.Counts)
+		weeks[tally.Week] = week
+		p.Turns += tally.Turns
+	}
+	for _, start := range slices.Sorted(maps.Keys(weeks)) {
+		p.Weeks = append(p.Weeks, protocol.Week{Start: start, Traits: weeks[start].traits()})
+	}
+	p.Traits = all.traits()
+	p.Description = describe(p.Traits) + changes(p.Weeks)
+	return p
+}
+
+// describe groups the traits that have a rate by how high it is.
+func describe(traits []protocol.Trait) string {
+	bands := []struct {
+		least  float64
+		adverb string
+	}{{0.9, "Nearly always"}, {0.6, "Usually"}, {0.25, "Sometimes"}, {0, "Seldom or never"}}
+	var sentences []string
+	above := 2.0
+	for _, band := range bands {
+		var behaviours []string
+		for _, t := range traits {
+			if t.Rate != nil && *t.Rate >= band.least && *t.Rate < above {
+				behaviours = append(behaviours, t.Measures)
+			}
+		}
+		above = band.least
+		if len(behaviours) > 0 {
+			sentences = append(sentences, band.adverb+" "+strings.Join(behaviours, "; ")+".")
+		}
+	}
+	return cmp.Or(strings.Join(sentences, " "), "Too little has been recorded to tell.")
+}
+
+// changes describes the rates that moved far between the last two weeks of work.
+func changes(weeks []protocol.Week) (description string) {
+	const far = 0.25
+	if len(weeks) < 2 {
+		return ""
+	}
+	before, last := weeks[len(weeks)-2], weeks[len(weeks)-1]
+	for i, now := range last.Traits {
+		if then := before.Traits[i]; now.Rate != nil && then.Rate != nil && max(*now.Rate-*then.Rate, *then.Rate-*now.Rate) >= far {
+			description += fmt.Sprintf(" In the week of %s, %s went from %s to %s.", last.Start, now.Name, then.Figure(), now.Figure())
+		}
+	}
+	return description
 }

@@ -22,7 +22,6 @@ const (
 	maxEntries = 500_000
 )
 
-// Abs returns a path's absolute form.
 func (v View) Abs(file string) string {
 	if path.IsAbs(file) {
 		return file
@@ -67,13 +66,11 @@ func absent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
 }
 
-// Exists reports whether there is anything at a resolved path.
 func (v View) Exists(file string) bool {
 	_, err := fs.Lstat(v.Root, v.inRoot(file))
 	return err == nil
 }
 
-// IsFolder reports whether a resolved path is a folder that can be entered.
 func (v View) IsFolder(file string) bool {
 	info, err := fs.Stat(v.Root, v.inRoot(file))
 	return err == nil && info.IsDir() && info.Mode()&0o100 != 0

@@ -21,7 +21,6 @@ import (
 // Git runs git in a folder, and returns its output.
 type Git func(folder string, args ...string) (string, error)
 
-// ErrSlow reports a query that git did not answer in time.
 var ErrSlow = errors.New("its history is too long to check for protected files; name fewer commits, as with -n")
 
 const gitTimeout = 10 * time.Second
@@ -131,14 +130,12 @@ func (v View) IsCommit(folder, revision string) bool {
 	return err == nil
 }
 
-// Object returns the content of a file that git has.
 func (v View) Object(folder, name string) (string, error) {
 	return v.Git(v.Abs(folder), "cat-file", "blob", name)
 }
 
 const maxRead = 1 << 20
 
-// ReadSmall returns the content of a regular file, unless it is large.
 func (v View) ReadSmall(file string) ([]byte, error) {
 	info, err := fs.Lstat(v.Root, v.inRoot(file))
 	if err != nil {

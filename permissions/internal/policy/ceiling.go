@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -54,18 +55,14 @@ func stricter(own, bound protocol.Explanation) protocol.Explanation {
 	return chosen
 }
 
-// UsableWithin is [Usable] under the standing's ceilings.
 func UsableWithin(request protocol.UsableRequest, w World) ([]bool, error) {
 	usable, err := Usable(request, w)
+	request.Standing.Grants = nil
 	for _, ceiling := range request.Standing.Ceilings {
-		if err != nil {
-			break
-		}
-		var within []bool
 		request.Standing.Rights = ceiling.Rights
-		request.Standing.Grants = nil
-		within, err = Usable(request, w)
-		for i := range within {
+		within, ceilingErr := Usable(request, w)
+		err = cmp.Or(err, ceilingErr)
+		for i := range min(len(usable), len(within)) {
 			usable[i] = usable[i] && within[i]
 		}
 	}

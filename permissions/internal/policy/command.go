@@ -21,8 +21,9 @@ func matchesAny(c shell.Command, list string) bool {
 	if c.Role != shell.Arbitrary && c.Role != shell.Indirect {
 		return false
 	}
+	program := strings.ToLower(path.Base(c.Words[0]))
 	for listed := range strings.SplitSeq(list, ",") {
-		if strings.HasPrefix(listed, strings.ToLower(path.Base(c.Words[0]))) && rule.ForWords(strings.Fields(listed)...).MatchesLoosely(c.Words) {
+		if strings.HasPrefix(listed, program) && rule.ForWords(strings.Fields(listed)...).MatchesLoosely(c.Words) {
 			return true
 		}
 	}
@@ -35,7 +36,6 @@ func (j *judge) runs(matches func(shell.Command) bool) bool {
 
 func publishes(c shell.Command) bool { return matchesAny(c, publishing) }
 
-// aborts reports whether a command only aborts a merge or the like.
 func aborts(c shell.Command) bool {
 	return len(c.Words) == 3 && c.Words[2] == "--abort" && matchesAny(c, committing)
 }
@@ -152,7 +152,8 @@ func (j *judge) part(c shell.Command) {
 // allowsCommand reports whether a rule allows a command. It must include whatever word makes
 // the command destructive.
 func allowsCommand(r rule.Rule, c shell.Command) bool {
-	return !c.Altered && r.MatchesPrefix(c.Words, c.Loss.Word) || r.MatchesPrefix(slices.Concat(c.Prefix, c.Words), len(c.Prefix)+c.Loss.Word)
+	return !c.Altered && r.MatchesPrefix(c.Words, c.Loss.Word) ||
+		r.MatchesPrefix(slices.Concat(c.Prefix, c.Words), len(c.Prefix)+c.Loss.Word)
 }
 
 // holdsHistory reports whether a path is where git keeps its refs or objects.

@@ -177,7 +177,6 @@ func (j *judge) connection(host string) {
 	j.decide(n)
 }
 
-// loopback lists the hosts of the allow rules that name this machine.
 func (j *judge) loopback() (hosts []string) {
 	for _, entry := range j.rules {
 		if denies(entry) || entry.Rule.Kind != rule.Net {

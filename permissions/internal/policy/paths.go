@@ -131,7 +131,6 @@ func (j *judge) staysSkipped(file string) bool {
 	return true
 }
 
-// under returns what a guard covers under a folder.
 func (j *judge) under(tree shell.Read, g guard) (files []string, err error) {
 	set := g.at(tree.Path)
 	if !set.Reaches(tree.Path) || set.Covers(tree.Path) {
@@ -202,11 +201,8 @@ func (j *judge) write(w shell.Write, inLine bool) {
 }
 
 func (j *judge) touches(w shell.Write, g guard) bool {
-	if g.covers(w.Path) {
-		return true
-	}
-	if !w.Deep {
-		return false
+	if covered := g.covers(w.Path); covered || !w.Deep {
+		return covered
 	}
 	files, err := j.under(shell.Read{Path: w.Path}, g)
 	return err != nil || len(files) > 0

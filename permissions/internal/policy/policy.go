@@ -19,7 +19,6 @@ import (
 	"github.com/kamaji/kamaji/workspace/gitrepo"
 )
 
-// The profiles.
 const (
 	ReadOnly     = "read-only"
 	Ask          = "ask"
@@ -28,7 +27,6 @@ const (
 	Unrestricted = "unrestricted"
 )
 
-// World is what a call is judged against.
 type World struct {
 	Disk    disk.View
 	Stored  []rule.Entry
@@ -74,7 +72,6 @@ func rulesOf(s protocol.Standing) ([]rule.Entry, error) {
 	return slices.Concat(allowed, denied, personaDenied, granted), errors.Join(allowErr, denyErr, personaErr)
 }
 
-// judge works out one call's verdict.
 type judge struct {
 	protocol.Case
 	World
@@ -109,7 +106,6 @@ func Refusal(err error) protocol.Explanation {
 	return protocol.Explanation{Verdict: verdict}
 }
 
-// Judge decides whether a call may run.
 func Judge(c protocol.Case, w World) protocol.Explanation {
 	j, err := newJudge(c, w)
 	if err != nil {
@@ -217,4 +213,45 @@ func addNew[T comparable](list []T, item T) []T {
 		return list
 	}
 	return append(list, item)
+}
+
+// Usable tells, for each tool, whether any call of it could be allowed. A tool
+// that would need approval is usable even with nobody to ask: its denial tells
+// the model what the user would have to allow.
+func Usable(request protocol.UsableRequest, w World) ([]bool, error) {
+	j, err := newJudge(protocol.Case{Standing: request.Standing}, w)
+	if err != nil {
+		return nil, err
+	}
+	usable := make([]bool, len(request.Tools))
+	for i, tool := range request.Tools {
+		j.Tool, j.Aliases = tool.Name, tool.Aliases
+		usable[i] = j.usable(tool.Kind)
+	}
+	return usable, nil
+}
+
+func (j *judge) usable(toolKind protocol.ToolKind) bool {
+	kind := map[protocol.ToolKind]rule.Kind{
+		protocol.KindRead: rule.Read, protocol.KindWrite: rule.Write, protocol.KindCommand: rule.Shell, protocol.KindNetwork: rule.Net,
+	}[toolKind]
+	if protocol.IsExternal(j.Tool) {
+		kind = rule.Tool
+	}
+	byName := func(r rule.Rule) bool { return r.Kind == rule.Tool && j.isTool(r) }
+	_, denied := firstOf(j.rules, rule.Deny, func(r rule.Rule) bool { return byName(r) || r.Kind == kind && coversAll(r) })
+	_, allowed := firstOf(j.rules, rule.Allow, func(r rule.Rule) bool { return byName(r) || r.Kind == kind && kind != rule.Tool })
+	switch {
+	case denied:
+		return false
+	case kind == "":
+		return true
+	case (kind == rule.Write || kind == rule.Tool) && (j.Standing.ReadOnly || j.profile == ReadOnly):
+		return false
+	}
+	return allowed || j.profile != Production && (j.profile != ReadOnly || kind != rule.Net)
+}
+
+func coversAll(r rule.Rule) bool {
+	return slices.Contains([]string{"*", "**", ".", "./**", "/**"}, r.Pattern)
 }

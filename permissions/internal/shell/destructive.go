@@ -18,7 +18,6 @@ type Loss struct {
 	History bool
 }
 
-// Certain reports whether the command is known to be destructive.
 func (l Loss) Certain() bool { return l.Word > 0 && !l.Possible }
 
 // form is a command that is destructive with any of some arguments, or always if none
@@ -97,7 +96,6 @@ const (
 	verbDepth = 4
 )
 
-// loss finds out whether a command is destructive.
 func (c *call) loss(words []string) (loss Loss) {
 	name := path.Base(words[0])
 	unknown := 0

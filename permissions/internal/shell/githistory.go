@@ -15,10 +15,8 @@ type GitRead struct {
 	Flags, Revisions, Pathspecs []string
 }
 
-// GitSource tells where a git command takes content from.
 type GitSource int
 
-// The sources.
 const (
 	AnyObject   GitSource = iota // the command could not be followed
 	LogDiffs                     // the diffs of commits and their ancestors
@@ -86,7 +84,6 @@ func showsContent(name string, args []string) bool {
 	return oneOf(name, "grep blame "+gitPrinters)
 }
 
-// gitArguments is the arguments of a subcommand, by kind.
 type gitArguments struct {
 	GitRead
 	cached bool

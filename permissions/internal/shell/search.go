@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -56,12 +57,7 @@ func (c *call) grep() {
 }
 
 func onlyFlags(parsed arguments, allowed string) bool {
-	for flag := range parsed.flags {
-		if !oneOf(flag, allowed) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(slices.Collect(maps.Keys(parsed.flags)), func(flag string) bool { return !oneOf(flag, allowed) })
 }
 
 func (c *call) ripgrep() {

@@ -31,10 +31,8 @@ type Script struct {
 	Uncertainty string
 }
 
-// Role tells what is known of a command.
 type Role int
 
-// The roles.
 const (
 	Arbitrary Role = iota // it may do anything
 	ReadOnly              // it does nothing but the script's reads
@@ -45,7 +43,6 @@ const (
 // Unknown stands for a word whose value is not known. No rule can spell it.
 const Unknown = "\x00"
 
-// Command is one program with its arguments.
 type Command struct {
 	Role  Role
 	Words []string
@@ -62,7 +59,6 @@ type Command struct {
 // Depth tells how much of a path is read.
 type Depth int
 
-// The depths.
 const (
 	Names   Depth = iota // names, sizes and times
 	Content              // one file
@@ -100,7 +96,6 @@ type Write struct {
 	Deep    bool // what is under it goes too
 }
 
-// The limits bound the work for any input.
 const (
 	maxLength = 256 << 10
 	maxSteps  = 20_000
@@ -216,7 +211,6 @@ func program(word string) string {
 	return ""
 }
 
-// oneOf reports whether a word is in a space-separated list.
 func oneOf(word, list string) bool {
 	for listed := range strings.FieldsSeq(list) {
 		if listed == word {

@@ -65,7 +65,6 @@ func (p state) with(name string, value word) state {
 	return state{folders: p.folders, variables: variables}
 }
 
-// valueOf returns what a state holds for a variable, as a word.
 func valueOf(held string) word {
 	if held == anyInteger {
 		return someInteger

@@ -110,10 +110,10 @@ func (in *inliner) at(pointer string) node {
 }
 
 func typesOf(schema node) []any {
-	if one, ok := schema["type"].(string); ok {
-		return []any{one}
+	kinds, isList := schema["type"].([]any)
+	if !isList {
+		kinds = []any{schema["type"]}
 	}
-	kinds, _ := schema["type"].([]any)
 	return slices.DeleteFunc(slices.Clone(kinds), func(kind any) bool { return reflect.TypeOf(kind) != reflect.TypeFor[string]() })
 }
 
