@@ -42,17 +42,18 @@ func shell(command string) events.ModelReplied {
 
 // scripts are chosen by the first word of a session's prompt.
 var scripts = map[string][]events.ModelReplied{
-	"IDLE":    {done},
-	"FIX":     {wrong, right, done},
-	"HEED":    {right, done},
-	"FAIL":    {wrong, done},
-	"BREAK":   {shell("sh gate.sh"), done},
-	"OPEN":    {shell("touch open"), shell("sh gate.sh"), done},
-	"ASK":     {use("question", `{"question":"Tabs?"}`), done},
-	"PLAN":    {use("plan", `{"steps":[{"text":"look"}]}`), {Reasoning: "It is simple.", Text: "done"}},
-	"SPLIT":   {use("task", `{"agent":"kamaji","prompt":"FIX"}`, "task", `{"agent":"wayne","prompt":"IDLE"}`), done},
-	"CAREFUL": {use("view", `{"file_path":"f"}`), use("file_append", `{"file_path":"f","content":"x"}`), use("run_check", `{"confidence":0.8}`), done},
-	"HASTY":   {use("file_append", `{"file_path":"f","content":"x"}`), use("view", `{"file_path":"missing"}`), done},
+	"IDLE":  {done},
+	"FIX":   {wrong, right, done},
+	"HEED":  {right, done},
+	"FAIL":  {wrong, done},
+	"BREAK": {shell("sh gate.sh"), done},
+	"OPEN":  {shell("touch open"), shell("sh gate.sh"), done},
+	"ASK":   {use("question", `{"question":"Tabs?"}`), done},
+	"PLAN":  {use("plan", `{"steps":[{"text":"look"}]}`), {Reasoning: "It is simple.", Text: "done"}},
+	"SPLIT": {use("task", `{"agent":"kamaji","prompt":"FIX"}`, "task", `{"agent":"wayne","prompt":"IDLE"}`), done},
+	"CAREFUL": {use("view", `{"file_path":"f"}`), use("file_append", `{"file_path":"f","content":"x"}`),
+		use("run_check", `{"confidence":0.8}`), done},
+	"HASTY": {use("file_append", `{"file_path":"f","content":"x"}`), use("view", `{"file_path":"missing"}`), done},
 }
 
 func services() app.Services {
@@ -106,7 +107,7 @@ func forget(k *kamajitest.Kamaji, session string) {
 	must(k.T, k.Forget(context.Background(), []ledger.Family{{Root: session}}))
 }
 
-func TestALessonReachesTheSessionsThatItBearsOn(t *testing.T) {
+func TestALessonReachesTheSessionsThatItIsRelevantTo(t *testing.T) {
 	k := start(t)
 	run(k, "FAIL verify")
 	equal(t, "lessons of an unfixed failure", len(ask(k, protocol.ListLessons)), 0)
@@ -116,7 +117,8 @@ func TestALessonReachesTheSessionsThatItBearsOn(t *testing.T) {
 		equal(t, "given to "+prompt, strings.Contains(notes, "`sh verify.sh --strict` worked"), given)
 	}
 	lesson := ask(k, protocol.ListLessons)[0]
-	equal(t, "recurrences, given, helped, failed", [4]int{lesson.Recurrences, lesson.Given, lesson.Helped, lesson.Failed}, [4]int{1, 2, 1, 0})
+	equal(t, "recurrences, given, helped, failed", [4]int{lesson.Recurrences, lesson.Given, lesson.Helped, lesson.Failed},
+		[4]int{1, 2, 1, 0})
 
 	elsewhere := *k.Site
 	elsewhere.Workspace = t.TempDir()
@@ -195,7 +197,8 @@ func TestALessonSurvivesACrashAtEveryCommit(t *testing.T) {
 		recorded := k.Events(request.Session)
 		must(t, agents.Rederive(recorded))
 		seen := 0
-		if results := kamajitest.Of[events.ToolFinished](recorded); len(results) == 2 && results[0].Status == events.StatusError && results[1].Status == events.StatusOK {
+		if results := kamajitest.Of[events.ToolFinished](recorded); len(results) == 2 &&
+			results[0].Status == events.StatusError && results[1].Status == events.StatusOK {
 			seen = 1
 		}
 		equal(t, fmt.Sprint("lessons after crash ", boundary), len(kamajitest.Of[events.LessonLearned](recorded)), seen)
@@ -246,7 +249,8 @@ func TestFiguresNeedEvidence(t *testing.T) {
 		figures = append(figures, trait.Name+" "+trait.Figure())
 	}
 	equal(t, "traits", strings.Join(figures, ", "),
-		"careful 95% of 20, thorough 95% of 20, resilient 0 of 0, precise 98% of 59, methodical 0 of 0, collaborative 0% of 20, curious 0% of 20")
+		"careful 95% of 20, thorough 95% of 20, resilient 0 of 0, precise 98% of 59, methodical 0 of 0, "+
+			"collaborative 0% of 20, curious 0% of 20")
 	request := k.Request("CAREFUL")
 	request.Agent = "wayne"
 	k.Do(request)
@@ -279,7 +283,8 @@ func TestTheRebuiltTrackerEqualsTheLiveOne(t *testing.T) {
 	live := start(t)
 	other := live.Start(services())
 	var roots []string
-	for i, prompt := range []string{"PLAN", "FAIL", "SPLIT", "HEED verify", "FIX verify", "ASK", "BREAK", "CAREFUL", "HASTY", "OPEN", "PLAN"} {
+	for i, prompt := range []string{"PLAN", "FAIL", "SPLIT", "HEED verify", "FIX verify", "ASK", "BREAK", "CAREFUL", "HASTY",
+		"OPEN", "PLAN"} {
 		session, _ := run([]*kamajitest.Kamaji{live, other}[i%2], prompt)
 		roots = append(roots, session)
 		everything(live)
@@ -329,12 +334,14 @@ func TestAForgottenSessionLeavesNothing(t *testing.T) {
 	equal(t, "its text is cached", strings.Contains(k.Get(files[0]), "wrong mode"), false)
 }
 
-func TestAFollowerHearsOfAnotherProcess(t *testing.T) {
+func TestAFollowerIsNotifiedByAnotherProcess(t *testing.T) {
 	k := start(t)
 	var lessons atomic.Int64
 	lessons.Store(-1)
 	go func() {
-		_ = protocol.FollowMind(t.Context(), k.Bus, protocol.MindQuery{}, func(mind protocol.Mind, _ error) { lessons.Store(int64(mind.Lessons)) })
+		_ = protocol.FollowMind(t.Context(), k.Bus, protocol.MindQuery{}, func(mind protocol.Mind, _ error) {
+			lessons.Store(int64(mind.Lessons))
+		})
 	}()
 	kamajitest.Eventually(t, "the first figures", func() bool { return lessons.Load() == 0 })
 	run(k.Start(services()), "FIX")

@@ -114,7 +114,7 @@ func (p *person) expect(want string) (decisions []audit.Decision) {
 	return decisions
 }
 
-func TestAGrantCoversItsProgramAndADenialCarriesTheUsersWords(t *testing.T) {
+func TestAGrantCoversItsProgramAndADenialCarriesTheUsersReason(t *testing.T) {
 	p := attend(newSite(t, "ask"), play{"top": {shell("touch a"), shell("ls && touch b"), shell("rm a")}})
 	first := p.asked(1)[0]
 	p.answer(first, events.AllowSession)
@@ -134,9 +134,10 @@ func TestAGrantCoversItsProgramAndADenialCarriesTheUsersWords(t *testing.T) {
 	}
 }
 
-func TestAGrantSettlesTheOpenQuestionsThatItCovers(t *testing.T) {
+func TestAGrantAnswersTheOpenQuestionsThatItCovers(t *testing.T) {
 	p := attend(newSite(t, "ask"), play{"top": {scripted.Use(
-		"file_write", `{"file_path":"a","content":"x"}`, "file_write", `{"file_path":"b","content":"x"}`, "file_write", `{"file_path":".mcp.json","content":"x"}`,
+		"file_write", `{"file_path":"a","content":"x"}`, "file_write", `{"file_path":"b","content":"x"}`, "file_write",
+		`{"file_path":".mcp.json","content":"x"}`,
 	)}})
 	open := p.asked(3)
 	p.answer(open[0], events.AllowSession)
@@ -145,7 +146,7 @@ func TestAGrantSettlesTheOpenQuestionsThatItCovers(t *testing.T) {
 	p.expect("allow by rule, allow_session by user, deny by user")
 }
 
-func TestARuleStoredElsewhereSettlesAnOpenQuestion(t *testing.T) {
+func TestARuleStoredElsewhereAnswersAnOpenQuestion(t *testing.T) {
 	p := attend(newSite(t, "ask"), play{"top": {shell("touch a"), shell("mkdir b")}})
 	p.asked(1)
 	must(t, rule.UserFile(p.Home).Add(rule.Allow, rule.ForWords("touch")))
@@ -186,7 +187,7 @@ func TestRulesThatBreakDuringATurnAllowNothing(t *testing.T) {
 	}
 }
 
-func TestAnAnswerMustBeOne(t *testing.T) {
+func TestAnInvalidAnswerIsRefused(t *testing.T) {
 	p := attend(newSite(t, "ask"), play{"top": {shell("touch a")}})
 	question := p.asked(1)[0]
 	for _, answer := range []protocol.Answer{{}, {Decision: "no"}, {Decision: events.Deny, Always: protocol.ForUser}} {
@@ -233,7 +234,7 @@ func TestARestartAsksAgainAndKeepsGrants(t *testing.T) {
 	p.expect("allow by rule, allow by user, allow_session by user")
 }
 
-func TestADoomedEditIsNotWorthAQuestion(t *testing.T) {
+func TestNobodyIsAskedAboutAnEditThatWouldFail(t *testing.T) {
 	site := newSite(t, "ask")
 	site.Put("a", "one\n")
 	p := attend(site, play{"top": {scripted.Use("replace_in_file", `{"file_path":"a","old_string":"two","new_string":"three"}`)}})
@@ -243,7 +244,7 @@ func TestADoomedEditIsNotWorthAQuestion(t *testing.T) {
 	}
 }
 
-func TestWithNobodyToAskTheModelHearsWhichFlagWouldDo(t *testing.T) {
+func TestWithNobodyToAskTheModelIsToldWhichFlagAllowsTheCall(t *testing.T) {
 	result := newSite(t, "ask").Play().Tool("file_write", "a|||x")
 	for _, part := range []string{"no person is attached", "--allow 'write(**)'", "--profile dev"} {
 		if result.Status != events.StatusDenied || !strings.Contains(result.Output, part) {
@@ -264,7 +265,8 @@ func TestTheSandboxHoldsAScriptToThePolicy(t *testing.T) {
 	site.Put(".env.example", "sample\n")
 	site.Put("try.sh", `cat .env sub/a.key private/a ~/.ssh/config `+site.Home+`/marker .env.example; echo x >docs/a; echo x >made`)
 	output := site.Play().Tool("shell_execute", "sh try.sh").Output
-	if strings.Contains(output, "hunter2") || !strings.Contains(output, "sample") || site.Get("docs/a") != "hunter2\n" || !site.Has("made") {
+	if strings.Contains(output, "hunter2") || !strings.Contains(output, "sample") || site.Get("docs/a") != "hunter2\n" ||
+		!site.Has("made") {
 		t.Error(output)
 	}
 }

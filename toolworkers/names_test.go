@@ -30,13 +30,15 @@ func TestCallsAsOtherAgentsMakeThem(t *testing.T) {
 		{"Glob", `{"pattern":"**/F","case_sensitive":false,"respect_git_ignore":true}`, "d/f", original},
 		{"MultiEdit", `{"file_path":"d/f","edits":[{"old_string":"two","new_string":2}]}`, "", edited},
 		{"edit", `{"path":"d/f","edits":[{"oldText":"two","newText":"2"}]}`, "", edited},
-		{"replace", `{"file_path":"d/f","instruction":"use a digit","old_string":"two","new_string":"2","expected_replacements":1}`, "", edited},
+		{"replace", `{"file_path":"d/f","instruction":"use a digit","old_string":"two","new_string":"2",` +
+			`"expected_replacements":1}`, "", edited},
 		{"str_replace_editor", `{"command":"view","path":"d/f","view_range":"[1, 2]"}`, "lines 1-2", original},
 		{"str_replace_editor", `{"command":"view","path":"d"}`, "📄 f", original},
 		{"str_replace_editor", `{"command":"create","path":"d/f","file_text":"x"}`, "", "x"},
 		{"str_replace_editor", `{"command":"str_replace","path":"d/f","old_str":"two\n"}`, "", "one\nthree\n"},
 		{"str_replace_editor", `{"command":"insert","path":"d/f","insert_line":0,"new_str":"zero"}`, "", "zero\n" + original},
-		{"str_replace_based_edit_tool", `{"command":"insert","path":"d/f","insert_line":3,"insert_text":"four\n"}`, "", original + "four\n"},
+		{"str_replace_based_edit_tool", `{"command":"insert","path":"d/f","insert_line":3,"insert_text":"four\n"}`, "",
+			original + "four\n"},
 		{"patch", `{"patchText":"` + patch + `","workdir":"d"}`, "Updated d/f", edited},
 		{"shell", `{"command":["apply_patch","` + patch + `"],"workdir":"d"}`, "Updated d/f", edited},
 		{"shell", `{"command":["bash","-lc","cd d && apply_patch <<'EOF'\n` + patch + `\nEOF\n"]}`, "Updated d/f", edited},
@@ -53,7 +55,8 @@ func TestCallsAsOtherAgentsMakeThem(t *testing.T) {
 }
 
 func TestAnObjectIsTheContentOfAJSONFileOnly(t *testing.T) {
-	k := kt.NewSite(t).Play(scripted.Use("Write", `{"file_path":"p.json","content":{"z":"a<b","a":[12345678901234567890]}}`), scripted.Say("done"))
+	k := kt.NewSite(t).Play(scripted.Use("Write", `{"file_path":"p.json","content":{"z":"a<b","a":[12345678901234567890]}}`),
+		scripted.Say("done"))
 	k.Run("go")
 	if got := k.Get("p.json"); got != "{\n  \"z\": \"a<b\",\n  \"a\": [\n    12345678901234567890\n  ]\n}\n" {
 		t.Errorf("got %s", got)
@@ -66,15 +69,18 @@ func TestPlansTasksAndQuestionsAsOtherAgentsSendThem(t *testing.T) {
 	const plan = `{"steps":[{"state":"doing","text":"a"}]}`
 	for _, c := range [][3]string{
 		{"TodoWrite", `{"todos":[{"content":"a","status":"in_progress","activeForm":"b"}]}`, plan},
-		{"todowrite", `{"todos":[{"id":"1","content":"a","status":"in_progress","priority":"high"},{"content":"b","status":"cancelled"}]}`, plan},
+		{"todowrite",
+			`{"todos":[{"id":"1","content":"a","status":"in_progress","priority":"high"},{"content":"b","status":"cancelled"}]}`, plan},
 		{"update_plan", `{"explanation":"why","plan":[{"step":"a","status":"In Progress"}]}`, plan},
 		{"write_todos", `{"todos":[{"description":"a","status":"in_progress"}]}`, plan},
 		{"plan", `{"steps":["a"]}`, `{"steps":[{"text":"a"}]}`},
 		{"Task", `{"description":"d","prompt":"p","subagent_type":"general-purpose"}`, `{"agent":"kamaji","prompt":"p"}`},
 		{"Task", `{"prompt":"p","subagent_type":"moe","run_in_background":true}`, `{"agent":"moe","background":true,"prompt":"p"}`},
-		{"AskUserQuestion", `{"questions":[{"question":"q","header":"h","options":[{"label":"a","description":"d"}]}]}`, `{"options":["a"],"question":"q"}`},
+		{"AskUserQuestion", `{"questions":[{"question":"q","header":"h","options":[{"label":"a","description":"d"}]}]}`,
+			`{"options":["a"],"question":"q"}`},
 	} {
-		planned, err := protocol.PlanCall.Call(t.Context(), k.Bus, protocol.Job{Call: events.Call{Name: c[0], Input: json.RawMessage(c[1])}, OutputLimit: 1000})
+		planned, err := protocol.PlanCall.Call(t.Context(), k.Bus,
+			protocol.Job{Call: events.Call{Name: c[0], Input: json.RawMessage(c[1])}, OutputLimit: 1000})
 		if err != nil || string(planned.Hosted) != c[2] {
 			t.Errorf("%s %s gave %s, %s, %v", c[0], c[1], planned.Hosted, planned.Invalid, err)
 		}

@@ -54,7 +54,8 @@ func shownTo(site *kt.Site, agent string) (request events.ContextSet, reachable 
 	k := site.Play(scripted.Use(self.SearchName, "{}"))
 	session, _ := k.Run("@" + agent + " go")
 	recorded := k.Events(session)
-	return kt.Of[events.ContextSet](recorded)[0], regexp.MustCompile(`\w+`).FindAllString(kt.Of[events.ToolFinished](recorded)[0].Output, -1)
+	return kt.Of[events.ContextSet](recorded)[0],
+		regexp.MustCompile(`\w+`).FindAllString(kt.Of[events.ToolFinished](recorded)[0].Output, -1)
 }
 
 func listsTool(request events.ContextSet, name string) bool {
@@ -85,7 +86,8 @@ func TestToolsThatTheConfigTurnsOff(t *testing.T) {
 	site := kt.NewSite(t)
 	site.Put(filepath.Join(site.Home, "config.toml"), `disabled-tools = ["Web", "BASH"]`)
 	request, reachable := shownTo(site, "kamaji")
-	if listsTool(request, "shell_execute") || slices.Contains(reachable, "shell_execute") || slices.Contains(reachable, "download") || !slices.Contains(reachable, "git_add") {
+	if listsTool(request, "shell_execute") || slices.Contains(reachable, "shell_execute") ||
+		slices.Contains(reachable, "download") || !slices.Contains(reachable, "git_add") {
 		t.Errorf("shown %v; reachable %v", request.Tools, reachable)
 	}
 	k := site.Start(app.Services{})
@@ -103,7 +105,8 @@ func TestToolsThatCouldNeverBeAllowedAreHidden(t *testing.T) {
 		flags        map[string][]string
 		hidden, kept string
 	}{
-		{"kamaji", map[string][]string{"profile": {"read-only"}}, "file_write replace_in_file git_resolve_conflicts fetch", "view git_diff"},
+		{"kamaji", map[string][]string{"profile": {"read-only"}}, "file_write replace_in_file git_resolve_conflicts fetch",
+			"view git_diff"},
 		{"kamaji", map[string][]string{"profile": {"production"}, "allow": {"read(**)"}}, "shell_execute container download", "grep task"},
 		{"kamaji", map[string][]string{"deny": {"tool(bash)", "net(*)"}}, "shell_execute sourcegraph", "git_add file_write"},
 		{"moe", map[string][]string{"profile": {"unrestricted"}}, "file_write multiedit task", "git_diff fetch"},
@@ -124,7 +127,7 @@ func TestToolsThatCouldNeverBeAllowedAreHidden(t *testing.T) {
 	}
 }
 
-func TestThePairGetsPastNoRule(t *testing.T) {
+func TestToolRunBypassesNoRule(t *testing.T) {
 	site := kt.NewSite(t)
 	site.Flags["deny"] = []string{"tool(bash)", "write(f)"}
 	k := site.Start(app.Services{})

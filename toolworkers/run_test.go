@@ -77,7 +77,8 @@ func (b *bench) tools() []*tool.Tool {
 			},
 			Preview: func(_ context.Context, call *tool.Call, in order) (tool.Preview, error) {
 				before, err := workspace.Hash(call.Workspace, in.Path)
-				return tool.Preview{Diff: "+" + in.Say, Edits: []events.Edit{{Path: in.Path, Before: before, After: events.ContentHash([]byte(in.Say))}}}, err
+				return tool.Preview{Diff: "+" + in.Say,
+					Edits: []events.Edit{{Path: in.Path, Before: before, After: events.ContentHash([]byte(in.Say))}}}, err
 			},
 		}),
 	}
@@ -204,7 +205,7 @@ func TestACallWithEffectsRunsAtMostOnce(t *testing.T) {
 	b.ran(0)
 }
 
-func TestAResumeSettlesByKindAndContent(t *testing.T) {
+func TestAResumeRecoversByKindAndContent(t *testing.T) {
 	b := newBench(t)
 	resume := func(request protocol.RunRequest) events.ToolFinished {
 		request.Resumed = true
@@ -267,7 +268,8 @@ func TestAToolsBugEndsOnlyItsCall(t *testing.T) {
 
 func TestAPlanChangesNothingAndShowsNoKey(t *testing.T) {
 	b := newBench(t)
-	if _, planned := b.plan("put", order{Path: "f", Say: providerKey}); len(planned.Edits) != 1 || !strings.HasPrefix(planned.Diff, "+[masked") || b.Has("f") {
+	if _, planned := b.plan("put", order{Path: "f", Say: providerKey}); len(planned.Edits) != 1 ||
+		!strings.HasPrefix(planned.Diff, "+[masked") || b.Has("f") {
 		t.Errorf("%+v", planned)
 	}
 	for name, input := range map[string]any{"absent": order{}, "put": map[string]any{"path": []int{1, 2}}} {

@@ -64,7 +64,7 @@ func Defect(lesson events.LessonLearned) string {
 	related := func(file string) bool { return !isDocument(file) || keywords.mentionFile(file) }
 	switch {
 	case isOneOff(lesson.Failed, lesson.Worked):
-		return "its mistake was a slip that is unlikely to recur"
+		return "its mistake was a one-off that is unlikely to recur"
 	case lesson.Failed == lesson.Worked && len(lesson.Ran) == 0 && len(lesson.Changed) > 0 && !slices.ContainsFunc(lesson.Changed, related):
 		return "it credits a change to documents that the failure does not name"
 	}

@@ -64,7 +64,8 @@ func mark(command string, result events.ToolFinished) (string, events.ToolFinish
 		case "+slow":
 			result.DurationMS = 9000
 		case "+pipe":
-			result.PipeFailures, result.Output = []events.PipeFailure{{ExitCode: 1}}, "oops\n[`make` failed with exit code 1, before a pipe.]"
+			result.PipeFailures, result.Output = []events.PipeFailure{{ExitCode: 1}},
+				"oops\n[`make` failed with exit code 1, before a pipe.]"
 		default:
 			result.Output = strings.ReplaceAll(name[1:], "~", " ")
 		}
@@ -106,10 +107,13 @@ func TestOnlyAFixThatWasSeenToWorkTeaches(t *testing.T) {
 		"two attempts":    {[]string{"2 gen --a", "2 gen --b", "0 gen --c"}, 2, 2, "`gen --a` failed with \"oops\". `gen --c` worked."},
 		"an edit": {[]string{"1 +a_test.go:7:~off go test ./...", "say Off by one.", "edit a.go", "say Again.", "0 go test ./..."}, 1, 1,
 			"`go test ./...` failed with \"a_test.go:7: off\". It passed after changing a.go. The agent had said: \"Off by one.\""},
-		"another command":  {[]string{"1 npm test", "0 npm ci", "0 npm test"}, 1, 1, "`npm test` failed with \"oops\". It passed after running `npm ci`."},
-		"in a later turn":  {[]string{"2 +a.c make", "turn", "edit a.c", "0 make"}, 1, 1, ""},
-		"its environment":  {[]string{"1 pytest", "0 cd api && TZ=UTC pytest"}, 1, 1, "`pytest` failed with \"oops\". `cd api && TZ=UTC pytest` worked."},
-		"a check's option": {[]string{"1 go test ./...", "0 go test -tags db ./..."}, 1, 1, "`go test ./...` failed with \"oops\". `go test -tags db ./...` worked."},
+		"another command": {[]string{"1 npm test", "0 npm ci", "0 npm test"}, 1, 1,
+			"`npm test` failed with \"oops\". It passed after running `npm ci`."},
+		"in a later turn": {[]string{"2 +a.c make", "turn", "edit a.c", "0 make"}, 1, 1, ""},
+		"its environment": {[]string{"1 pytest", "0 cd api && TZ=UTC pytest"}, 1, 1,
+			"`pytest` failed with \"oops\". `cd api && TZ=UTC pytest` worked."},
+		"a check's option": {[]string{"1 go test ./...", "0 go test -tags db ./..."}, 1, 1,
+			"`go test ./...` failed with \"oops\". `go test -tags db ./...` worked."},
 		"the whole check":  {[]string{"1 go test ./a", "edit a.go", "0 CHECK"}, 1, 1, ""},
 		"a script":         {[]string{"1 python3 <<E\na\nE", "edit a.py", "0 python3 <<E\na\nE"}, 1, 1, ""},
 		"another script":   {[]string{"2 sh a.sh", "0 sh b.sh"}, 1, 0, ""},
@@ -126,7 +130,8 @@ func TestOnlyAFixThatWasSeenToWorkTeaches(t *testing.T) {
 			"`go get x.org/y` failed with \"dial tcp: no such host\" in the sandbox. It passed outside it."},
 		"the sandbox, unproven": {[]string{"1 +sandbox make", "edit Makefile", "0 make"}, 1, 1, ""},
 		"the sandbox or a step": {[]string{"1 +blocked make", "edit Makefile", "0 make"}, 1, 1, ""},
-		"more time":             {[]string{"1 +timeout make", "edit README.md", "0 +slow make"}, 1, 1, "`make` timed out after 5 s. It passed when given more time."},
+		"more time": {[]string{"1 +timeout make", "edit README.md", "0 +slow make"}, 1, 1,
+			"`make` timed out after 5 s. It passed when given more time."},
 		"more time or a step":   {[]string{"1 +timeout make", "edit Makefile", "0 +slow make"}, 1, 1, ""},
 		"a flag or a step":      {[]string{"2 +a.c make", "edit a.c", "0 make -j1"}, 1, 1, ""},
 		"a flag and a document": {[]string{"2 gen", "edit docs/gen.md", "0 gen -f"}, 1, 1, "`gen` failed with \"oops\". `gen -f` worked."},
@@ -135,12 +140,14 @@ func TestOnlyAFixThatWasSeenToWorkTeaches(t *testing.T) {
 		"two possible fixes":    {[]string{"2 +a.c make", "edit a.c", "0 ./start-db", "0 make"}, 1, 1, ""},
 		"a fix and a document": {[]string{"2 +a.c make", "say Docs.", "edit README.md", "say Fix.", "edit a.c", "0 make"}, 1, 1,
 			"`make` failed with \"a.c\". It passed after changing a.c. The agent had said: \"Fix.\""},
-		"a step that did not help": {[]string{"2 +a.c~b.c make", "edit a.c", "2 +b.c make", "edit b.c", "0 make"}, 1, 1, "`make` failed with \"b.c\". It passed after changing b.c."},
-		"flaky after a step":       {[]string{"2 +a.c make", "edit a.c", "2 +a.c make", "0 make"}, 1, 1, ""},
-		"flaky and louder":         {[]string{"1 pytest", "0 time pytest -v 2>&1"}, 1, 1, ""},
-		"a typo":                   {[]string{"2 gen --stirct", "0 gen --strict", "1 cd apii && make", "0 cd api && make", "1 cat a/READM", "0 cat a/README"}, 3, 3, ""},
-		"another operand":          {[]string{"1 gen old.json", "0 gen new.json"}, 1, 1, ""},
-		"a failure before a pipe":  {[]string{"0 +pipe make | tail -5", "edit Makefile", "0 +pipe make | tail -5"}, 1, 0, ""},
+		"a step that did not help": {[]string{"2 +a.c~b.c make", "edit a.c", "2 +b.c make", "edit b.c", "0 make"}, 1, 1,
+			"`make` failed with \"b.c\". It passed after changing b.c."},
+		"flaky after a step": {[]string{"2 +a.c make", "edit a.c", "2 +a.c make", "0 make"}, 1, 1, ""},
+		"flaky and louder":   {[]string{"1 pytest", "0 time pytest -v 2>&1"}, 1, 1, ""},
+		"a typo": {[]string{"2 gen --stirct", "0 gen --strict", "1 cd apii && make", "0 cd api && make",
+			"1 cat a/READM", "0 cat a/README"}, 3, 3, ""},
+		"another operand":         {[]string{"1 gen old.json", "0 gen new.json"}, 1, 1, ""},
+		"a failure before a pipe": {[]string{"0 +pipe make | tail -5", "edit Makefile", "0 +pipe make | tail -5"}, 1, 0, ""},
 		"a fix before a pipe": {[]string{"0 +pipe make | tail -5", "edit Makefile", "0 make | tail -9"}, 1, 1,
 			"`make | tail -5` failed with \"oops\". `make | tail -9` worked after changing Makefile."},
 		"cut short":         {[]string{"0 +pipe make | head", "edit Makefile", "0 make | head"}, 1, 1, ""},
@@ -184,7 +191,8 @@ func TestASlowCommandEndsWithItsJob(t *testing.T) {
 func TestOneFaultHasOneIDInItsWorkspace(t *testing.T) {
 	id := func(start events.SessionStarted, line int) string {
 		s := begin(start)
-		s.add(call("c", "cc "+start.Workspace+"/a.c", 1, fmt.Sprintf("compiling\n%s/a.c:%d: error: no type\n1 error", start.Workspace, line)))
+		s.add(call("c", "cc "+start.Workspace+"/a.c", 1,
+			fmt.Sprintf("compiling\n%s/a.c:%d: error: no type\n1 error", start.Workspace, line)))
 		return s.Open[0].ID
 	}
 	own := id(events.SessionStarted{Workspace: "/w"}, 3)
@@ -197,7 +205,8 @@ func TestOneFaultHasOneIDInItsWorkspace(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"", "env -i", "a=b", "npm run", "f() { x; }", "cat <<E | sh\nx\nE", "if a; then b; fi > $x", "a \\\r\n b"} {
+	for _, seed := range []string{"", "env -i", "a=b", "npm run", "f() { x; }", "cat <<E | sh\nx\nE", "if a; then b; fi > $x",
+		"a \\\r\n b"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, script string) {

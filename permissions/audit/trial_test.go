@@ -20,7 +20,8 @@ func TestATrialUsesTheRightsThatHeldAtEachDecision(t *testing.T) {
 	kamajitest.Must(t, err)
 	defer writer.Close()
 	answered := func(call string) events.Payload {
-		return events.PermissionDecided{Call: call, Decision: events.Allow, By: events.ByUser, Effects: events.Effects{Writes: []string{"f"}}}
+		return events.PermissionDecided{Call: call, Decision: events.Allow, By: events.ByUser,
+			Effects: events.Effects{Writes: []string{"f"}}}
 	}
 	for _, data := range []events.Payload{
 		events.SessionStarted{Workspace: site.Workspace},

@@ -82,7 +82,7 @@ func (f File) read() ([]line, error) {
 	}
 	content, err := userfile.Read(f.Path, maxFileSize)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the lasting rules: %w", err)
+		return nil, fmt.Errorf("cannot read the stored rules: %w", err)
 	}
 	var lines []line
 	for written := range strings.Lines(content) {
@@ -176,7 +176,7 @@ func (f File) change(edit func([]line) []line) error {
 		err = lock.Lock()
 	}
 	if err != nil {
-		return fmt.Errorf("cannot change the lasting rules (%w); make that folder writable, or set KAMAJI_HOME to one that is", err)
+		return fmt.Errorf("cannot change the stored rules (%w); make that folder writable, or set KAMAJI_HOME to one that is", err)
 	}
 	defer lock.Close()
 	before, err := f.read()

@@ -51,14 +51,16 @@ func TestAChangeKeepsCommentsAndLinks(t *testing.T) {
 	must(t, err)
 	content, err := os.ReadFile(dotfile.Path)
 	must(t, err)
-	if got := listed(t, dotfile); len(removed) != 1 || got != "allow "+twoLines.String() || !strings.HasPrefix(string(content), "# mine\n") {
+	if got := listed(t, dotfile); len(removed) != 1 || got != "allow "+twoLines.String() ||
+		!strings.HasPrefix(string(content), "# mine\n") {
 		t.Errorf("removed %v, and left:\n%s", removed, content)
 	}
 }
 
 func TestABrokenFileGivesNoRulesAndIsLeftAlone(t *testing.T) {
 	for content, position := range map[string]string{
-		"allow shell(*)\n deny read(a\n": ":2:13: ", "allow shell(*)\nforbid read(a)": ":2:1: ", "version 2\nallow shell(*)": ":1:9: ", "deny": ":1:5: ",
+		"allow shell(*)\n deny read(a\n": ":2:13: ", "allow shell(*)\nforbid read(a)": ":2:1: ",
+		"version 2\nallow shell(*)": ":1:9: ", "deny": ":1:5: ",
 	} {
 		file := saved(t, content)
 		entries, err := Lasting(filepath.Dir(filepath.Dir(file.Path)), "/w")
@@ -120,7 +122,8 @@ func TestAnInvalidByteMattersOnlyInARule(t *testing.T) {
 	if entries, err := saved(t, "# caf\xe9\ndeny read(a)\n").Entries(); err != nil || len(entries) != 1 {
 		t.Errorf("got %v, %v", entries, err)
 	}
-	if _, err := saved(t, "\ndeny read(caf\xe9)\n").Entries(); err == nil || !strings.Contains(err.Error(), ":2:1: it has a byte that is not UTF-8") {
+	if _, err := saved(t, "\ndeny read(caf\xe9)\n").Entries(); err == nil ||
+		!strings.Contains(err.Error(), ":2:1: it has a byte that is not UTF-8") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -84,7 +84,8 @@ func TestCommandsAreAllowedStrictlyAndDeniedLoosely(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"read(a/**)", `shell(a 'b c' \* "'")`, "shell(=a|b)", "net([::1]:80)", "tool(a*)", "write(~/{a,b})", "shell('=')"} {
+	for _, seed := range []string{"read(a/**)", `shell(a 'b c' \* "'")`, "shell(=a|b)", "net([::1]:80)", "tool(a*)",
+		"write(~/{a,b})", "shell('=')"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -92,7 +92,7 @@ func (f File) Effect() string {
 		return "replaces no workflow"
 	}
 	if f.Name == ConfigFile {
-		return "ignored but for its restrictions"
+		return "ignored except for its restrictions"
 	}
 	return "ignored"
 }

@@ -27,7 +27,8 @@ func (s Store) expect(t *testing.T, want string) {
 	var states []string
 	for _, file := range s.Files() {
 		states = append(states, filepath.Base(file.Name)+" "+string(file.Status))
-		if content, err := s.Read(file.Name); file.Status != Trusted && (content != nil || !errors.Is(err, ErrUntrusted)) || file.Status == Trusted && err != nil {
+		if content, err := s.Read(file.Name); file.Status != Trusted && (content != nil || !errors.Is(err, ErrUntrusted)) ||
+			file.Status == Trusted && err != nil {
 			t.Errorf("reading %s, which is %s: %q, %v", file.Name, file.Status, content, err)
 		}
 	}

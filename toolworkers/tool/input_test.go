@@ -21,14 +21,18 @@ import (
 // whether that comes as JSON or as text. Nothing is run.
 func FuzzEveryFormOfAnInputPlansTheSameCall(f *testing.F) {
 	for _, seed := range []string{
-		"", "a b", "a:1:2", "a|||b", "http://h.test/a|||b", "\ufeff{\"path\": \"a\", \"limit\": \"5\"}", `{"paths": "a"}`, `{"command": "ls", "timeout": 1e300}`,
-		`{"file": "a", "edits": "[{\"old\": \"a\", \"new\": \"b\"}]"}`, `{"operation": "create", "image": "i", "volumes": ["./a:/b:ro"], "env": "A=b"}`,
-		`{"url": "HTTP://u:p@[::1]:80/", "format": "html"}`, `{"name": "view", "input": {"a": 1}}`, `{"steps": {"text": "a"}}`, `{"title": "-a", "draft": "true"}`,
+		"", "a b", "a:1:2", "a|||b", "http://h.test/a|||b", "\ufeff{\"path\": \"a\", \"limit\": \"5\"}", `{"paths": "a"}`,
+		`{"command": "ls", "timeout": 1e300}`,
+		`{"file": "a", "edits": "[{\"old\": \"a\", \"new\": \"b\"}]"}`,
+		`{"operation": "create", "image": "i", "volumes": ["./a:/b:ro"], "env": "A=b"}`,
+		`{"url": "HTTP://u:p@[::1]:80/", "format": "html"}`, `{"name": "view", "input": {"a": 1}}`, `{"steps": {"text": "a"}}`,
+		`{"title": "-a", "draft": "true"}`,
 	} {
 		f.Add(seed)
 	}
 	unset := func(string) string { return "" }
-	tools := slices.Concat(files.Tools(), search.Tools(unset), shell.Tools(nil), git.Tools(nil), web.Tools(unset), container.Tools(nil), self.Tools())
+	tools := slices.Concat(files.Tools(), search.Tools(unset), shell.Tools(nil), git.Tools(nil), web.Tools(unset),
+		container.Tools(nil), self.Tools())
 	// These ask git which files are in conflict.
 	tools = slices.DeleteFunc(tools, func(t *tool.Tool) bool { return strings.Contains(t.Name, "resolve") })
 	workspace := f.TempDir()

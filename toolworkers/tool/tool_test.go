@@ -36,12 +36,13 @@ func probe() *tool.Tool {
 
 func TestTheSchemaIsPlain(t *testing.T) {
 	got := string(probe().Schema())
-	if strings.Contains(got, "null") || strings.Contains(got, "additionalProperties") || !strings.Contains(got, `"description":"where"`) || !strings.Contains(got, `"required":["path"]`) {
+	if strings.Contains(got, "null") || strings.Contains(got, "additionalProperties") ||
+		!strings.Contains(got, `"description":"where"`) || !strings.Contains(got, `"required":["path"]`) {
 		t.Errorf("got %s", got)
 	}
 }
 
-func TestWhatHasOneReadingIsTaken(t *testing.T) {
+func TestUnambiguousInputIsAccepted(t *testing.T) {
 	for given, want := range map[string]string{
 		`{"file":"a","count":null}`:                                   `{"path":"a"}`,
 		`{"path":"7","count":"7"}`:                                    `{"count":7,"path":"7"}`,
@@ -61,14 +62,16 @@ func TestWhatHasOneReadingIsTaken(t *testing.T) {
 
 func TestBadInputIsRefusedInOneLine(t *testing.T) {
 	for given, why := range map[string]string{
-		`{}`: "path", `{"path":["a","b"]}`: "string", `{"path":"a","count":1.5}`: "integer", `{"path":"a","append":true}`: `no argument "append"`,
-		`{"path":"a","file":"b"}`: "twice", `"{\"path\":\"a"`: "not valid", `[1]`: "JSON object", `""`: "name a path",
+		`{}`: "path", `{"path":["a","b"]}`: "string", `{"path":"a","count":1.5}`: "integer",
+		`{"path":"a","append":true}`: `no argument "append"`,
+		`{"path":"a","file":"b"}`:    "twice", `"{\"path\":\"a"`: "not valid", `[1]`: "JSON object", `""`: "name a path",
 	} {
 		_, err := probe().Bind(&tool.Call{}, json.RawMessage(given))
 		if err == nil {
 			t.Fatalf("%s was taken", given)
 		}
-		if cause, advice, _ := strings.Cut(err.Error(), ". Send "); !strings.Contains(cause, why) || advice != `{"path": "..."}; optional: count, parts` {
+		if cause, advice, _ := strings.Cut(err.Error(), ". Send "); !strings.Contains(cause, why) ||
+			advice != `{"path": "..."}; optional: count, parts` {
 			t.Errorf("%s gave %v", given, err)
 		}
 	}

@@ -70,7 +70,8 @@ func TestOverconfidenceScoresBelowTheBaseline(t *testing.T) {
 	r := newRecord(t)
 	checks := []events.Payload{events.ToolFinished{Tool: "run_check", Metadata: json.RawMessage(`{"passed":true}`)}}
 	for i := range protocol.MinForecasts {
-		checks = append(checks, events.ToolFinished{Tool: "run_check", Metadata: fmt.Appendf(nil, `{"passed":%t,"confidence":1}`, i%2 == 0)})
+		checks = append(checks, events.ToolFinished{Tool: "run_check",
+			Metadata: fmt.Appendf(nil, `{"passed":%t,"confidence":1}`, i%2 == 0)})
 	}
 	r.session(checks...)
 	status := r.Status(workspace)
@@ -106,7 +107,8 @@ func TestOnlyTheMostRelevantFewAreRecalled(t *testing.T) {
 		r.session(events.LessonLearned{Lesson: task, Task: "Fix the " + task})
 	}
 	var recalled []string
-	for _, lesson := range r.Recall(protocol.Cue{Workspace: workspace, Prompt: "Fix the Parser's test of dates in other zones", Known: []string{"zones dates"}}) {
+	for _, lesson := range r.Recall(protocol.Cue{Workspace: workspace, Prompt: "Fix the Parser's test of dates in other zones",
+		Known: []string{"zones dates"}}) {
 		recalled = append(recalled, lesson.ID)
 	}
 	r.expect(strings.Join(recalled, ", "), "parser tests dates zones, parser tests dates, parser tests")
@@ -117,7 +119,8 @@ func TestALessonIsNotGivenWithAnUnrelatedPrompt(t *testing.T) {
 	const task = "Add a retry to the billing client and update its documentation"
 	r.session(
 		events.LessonLearned{Lesson: "flag", Failed: "cd src && ./migrate", Worked: "cd src && ./migrate --local", Task: task},
-		events.LessonLearned{Lesson: "edit", Failed: "go test ./...", Worked: "go test ./...", Changed: []string{"src/invoice.go"}, Task: task},
+		events.LessonLearned{Lesson: "edit", Failed: "go test ./...", Worked: "go test ./...",
+			Changed: []string{"src/invoice.go"}, Task: task},
 	)
 	for prompt, want := range map[string]string{
 		"Migrate the database":               "flag",
@@ -141,7 +144,8 @@ func TestAnEarlierVersionsWeakLessonsAreListedAndNotGiven(t *testing.T) {
 	r := newRecord(t)
 	r.session(
 		events.LessonLearned{Lesson: "typo", Failed: "pytest tests/tset_dates.py", Worked: "pytest tests/test_dates.py"},
-		events.LessonLearned{Lesson: "readme", Failed: "go get example.com/dates", Worked: "go get example.com/dates", Changed: []string{"README.md"}},
+		events.LessonLearned{Lesson: "readme", Failed: "go get example.com/dates", Worked: "go get example.com/dates",
+			Changed: []string{"README.md"}},
 	)
 	r.expect(r.Status(workspace).RetiredLessons, 2)
 	r.expect(len(r.Recall(protocol.Cue{Workspace: workspace, Prompt: "pytest dates readme", Mistakes: []string{"typo", "readme"}})), 0)

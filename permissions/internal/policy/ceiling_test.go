@@ -38,7 +38,8 @@ func TestACeilingOnlyEverTightens(t *testing.T) {
 }
 
 func TestARefusalNamesTheCeiling(t *testing.T) {
-	if reason := newSite(t).judgeWithin("unrestricted", "read-only", "write a").Reason; !strings.Contains(reason, "the ceiling of `kamaji worker`") {
+	if reason := newSite(t).judgeWithin("unrestricted", "read-only", "write a").Reason; !strings.Contains(reason,
+		"the ceiling of `kamaji worker`") {
 		t.Errorf("the reason is %q", reason)
 	}
 }

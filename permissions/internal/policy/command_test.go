@@ -37,7 +37,9 @@ func TestReadersPassAndNothingElseDoes(t *testing.T) {
 		if got := s.judge("ask", "shell "+r.command); got.Ruling != r.ruling {
 			t.Errorf("%s: %s (%s), want %s", r.command, got.Ruling, got.Reason, r.ruling)
 		}
-		if got := s.judge("read-only", "shell "+r.command); (got.Ruling == protocol.RulingAllow) != (r.ruling == protocol.RulingAllow) || got.Ruling == protocol.RulingAsk {
+		if got := s.judge("read-only",
+			"shell "+r.command); (got.Ruling == protocol.RulingAllow) != (r.ruling == protocol.RulingAllow) ||
+			got.Ruling == protocol.RulingAsk {
 			t.Errorf("%s: %s when read-only", r.command, got.Ruling)
 		}
 	}
@@ -78,18 +80,24 @@ func (g generator) pick(choices string) string {
 
 func (g generator) file() string {
 	if g.IntN(5) == 0 {
-		return g.pick(`.env ¦ alias ¦ .e* ¦ door/note ¦ d*/* ¦ ~/note ¦ dangling ¦ odd/* ¦ * ¦ . ¦ keys ¦ {README.md,alias} ¦ $v ¦ "$v" ¦ $(echo alias) ¦ ` +
-			`$'\x2eenv' ¦ .{e,x}nv ¦ {,-o}new ¦ {~,src}/note ¦ {$v,a}lias ¦ ${v[0]} ¦ ${v:0:5} ¦ 'a[$(touch new)]' ¦ $((v)) ¦ ${PWD:v} ¦ {1..2} ¦ 1`)
+		return g.pick(`.env ¦ alias ¦ .e* ¦ door/note ¦ d*/* ¦ ~/note ¦ dangling ¦ odd/* ¦ * ¦ . ¦ keys ¦ ` +
+			`{README.md,alias} ¦ $v ¦ "$v" ¦ $(echo alias) ¦ ` +
+			`$'\x2eenv' ¦ .{e,x}nv ¦ {,-o}new ¦ {~,src}/note ¦ {$v,a}lias ¦ ${v[0]} ¦ ${v:0:5} ¦ 'a[$(touch new)]' ¦ ` +
+			`$((v)) ¦ ${PWD:v} ¦ {1..2} ¦ 1`)
 	}
-	return g.pick(`README.md ¦ src/main.go ¦ src/*.go ¦ src ¦ inner ¦ new ¦ main.go ¦ 'docs/two words.md' ¦ docs/* ¦ "RE"ADME.md ¦ src/{main,util}.go`)
+	return g.pick(`README.md ¦ src/main.go ¦ src/*.go ¦ src ¦ inner ¦ new ¦ main.go ¦ 'docs/two words.md' ¦ docs/* ¦ ` +
+		`"RE"ADME.md ¦ src/{main,util}.go`)
 }
 
 func (g generator) simple() string {
-	program, flags, _ := strings.Cut(g.pick(`cat:-n|-v|-- ¦ ls:-l|-R|-a ¦ head:-n 1|-c9|-q ¦ wc:-l|-c ¦ sort:-u|-k 1|-o|-onew|--outp=new|-k|-t|-- ¦ `+
+	program, flags, _ := strings.Cut(g.pick(`cat:-n|-v|-- ¦ ls:-l|-R|-a ¦ head:-n 1|-c9|-q ¦ wc:-l|-c ¦ `+
+		`sort:-u|-k 1|-o|-onew|--outp=new|-k|-t|-- ¦ `+
 		`uniq:-c|-f 1|-f|- ¦ grep:a|-r .|-R .|-e|-e .|-f|-l .|-v x|--include=*.go -r .|-h ¦ diff:-r|-u|-N ¦ cut:-c1-|-d|-f1 ¦ `+
 		`sed:p|-n|-i|s/a/b/|'s/a/b/w new'|'1w new'|-e|'r alias'|'s/[/]/b/'|'y/a/b/;p' ¦ awk:1|'{print}'|'NR>0'|'{print>"new"}'|-F|-v ¦ `+
-		`find .:-name '*.go'|-name '.e*'|-type f|-exec cat {} +|-fprint|-o|!|-print|-exec sort -o {} ';' ¦ echo:a|-n|$v ¦ touch:-c ¦ tee:-a ¦ `+
-		`git:status|diff|log -p|branch|tag|grep a|show|stash|add|diff --output=new|config a.b|ls-files ¦ test:-f|-n|-v ¦ printf:%s|-v v`), ":")
+		`find .:-name '*.go'|-name '.e*'|-type f|-exec cat {} +|-fprint|-o|!|-print|-exec sort -o {} ';' ¦ `+
+		`echo:a|-n|$v ¦ touch:-c ¦ tee:-a ¦ `+
+		`git:status|diff|log -p|branch|tag|grep a|show|stash|add|diff --output=new|config a.b|ls-files ¦ `+
+		`test:-f|-n|-v ¦ printf:%s|-v v`), ":")
 	words, choices := []string{g.pick(" ¦  ¦  ¦  ¦  ¦  ¦ env ¦ command ¦ nice ¦ LC_ALL=C"), program}, strings.Split(flags, "|")
 	for range 1 + g.IntN(2) {
 		words = append(words, choices[g.IntN(len(choices))])
@@ -108,9 +116,11 @@ func (g generator) command(depth int) string {
 		return g.simple()
 	}
 	return strings.NewReplacer("@1", g.command(depth-1), "@2", g.command(g.IntN(depth)), "@f", g.file()).Replace(g.pick(
-		"@1 ¦ @1 | @2 ¦ @1 && @2 ¦ @1 || @2 ¦ @1\n@2 ¦ ( @1 ) ¦ echo \"$( @1 )\" ¦ cat $( @1 ) ¦ @1 | xargs cat ¦ @1 | xargs -0 sort ¦ " +
+		"@1 ¦ @1 | @2 ¦ @1 && @2 ¦ @1 || @2 ¦ @1\n@2 ¦ ( @1 ) ¦ echo \"$( @1 )\" ¦ cat $( @1 ) ¦ " +
+			"@1 | xargs cat ¦ @1 | xargs -0 sort ¦ " +
 			"v=@f; @1 ¦ for v in @f; do @1\ndone ¦ if @1\nthen v=@f; fi; @2 ¦ cd src; @1 ¦ cd odd && @1 ¦ @1 || cd keys; @2 ¦ " +
-			"@1 |& @2 ¦ cat <( @1 ) ¦ [[ -f @f || v -gt 0 ]] && @1 ¦ v=1; @1; ((v++)); @2 ¦ v=(@f); @1 ¦ v=@f\nv=$((1/0)); cd src\n@1 ¦ " +
+			"@1 |& @2 ¦ cat <( @1 ) ¦ [[ -f @f || v -gt 0 ]] && @1 ¦ v=1; @1; ((v++)); @2 ¦ " +
+			"v=(@f); @1 ¦ v=@f\nv=$((1/0)); cd src\n@1 ¦ " +
 			"for ((v=0; v<2; v++)); do @1\ndone ¦ v=1; read v <<< @f; @1"))
 }
 
@@ -137,7 +147,9 @@ func TestWhatIsCalledReadOnlyChangesNothingAndShowsNoSecret(t *testing.T) {
 		wanted *= 10
 	}
 	s, g := newSite(t), generator{rand.New(rand.NewPCG(seed, 0))}
-	if output := s.run(t, "sh", "git init -q && git add README.md src && git -c user.name=a -c user.email=a@example.com commit -qm a && echo c >>README.md"); output != "" {
+	if output := s.run(t, "sh",
+		"git init -q && git add README.md src && git -c user.name=a -c user.email=a@example.com commit -qm a && echo c "+
+			">>README.md"); output != "" {
 		t.Fatal(output)
 	}
 	shells := []string{"sh"}

@@ -23,11 +23,14 @@ func TestAPersonaThatMayNotEditIsConfinedInAskToo(t *testing.T) {
 	s.sandbox = true
 	const reviewer = "; persona write(**); allow shell(make)"
 	s.expectOutcomes(t, [][3]string{
-		{"ask" + reviewer, "shell make fmt", "sandbox"}, {"ask" + reviewer, "shell python3 fix.py", "ask"}, {"ask" + reviewer, "shell ls", "allow"},
+		{"ask" + reviewer, "shell make fmt", "sandbox"}, {"ask" + reviewer, "shell python3 fix.py", "ask"},
+		{"ask" + reviewer, "shell ls", "allow"},
 		{"ask" + reviewer, "tool shell_execute; unsandboxed make fmt", "ask"}, {"ask; allow shell(make)", "shell make fmt", "allow"},
-		{"dev" + reviewer, "shell git stash", "deny"}, {"dev" + reviewer, "shell git checkout other", "deny"}, {"dev" + reviewer, "shell git stash list", "sandbox"},
+		{"dev" + reviewer, "shell git stash", "deny"}, {"dev" + reviewer, "shell git checkout other", "deny"},
+		{"dev" + reviewer, "shell git stash list", "sandbox"},
 	})
-	for settings, want := range map[string]bool{"ask" + reviewer: true, "dev" + reviewer: true, "dev": false, "dev; persona write(src)": false} {
+	for settings, want := range map[string]bool{"ask" + reviewer: true, "dev" + reviewer: true, "dev": false,
+		"dev; persona write(src)": false} {
 		if got := s.judge(settings, "shell python3 fix.py").Confinement; got.OutputOnly != want || !got.Sandbox {
 			t.Errorf("%s: %+v", settings, got)
 		}
@@ -43,7 +46,8 @@ func TestOnlyGitChangesTheWorkTreeAboveTheWorkspace(t *testing.T) {
 	s.sandbox, s.Disk.Workspace = true, top+"/src"
 	s.expectOutcomes(t, [][3]string{
 		{"dev", "shell git checkout other && git status", "sandbox"}, {"dev", "shell git checkout -b new && make", "sandbox"},
-		{"dev", "shell git checkout other && make", "ask"}, {"dev", "shell git switch -f other", "ask"}, {"dev", "shell git stash; echo x >../README.md", "ask"},
+		{"dev", "shell git checkout other && make", "ask"}, {"dev", "shell git switch -f other", "ask"},
+		{"dev", "shell git stash; echo x >../README.md", "ask"},
 		{"dev", "shell git checkout -- main.go", "sandbox"}, {"dev", "write ../.git/hooks/pre-push", "ask"},
 	})
 	for line, want := range map[string]events.GitUse{
@@ -55,7 +59,8 @@ func TestOnlyGitChangesTheWorkTreeAboveTheWorkspace(t *testing.T) {
 		}
 	}
 	unwritable := pathglob.New(s.Disk.Workspace, s.judge("dev", "shell git stash").Confinement.Unwritable...)
-	for _, file := range []string{".mcp.json", ".husky/pre-commit", ".git/config", ".git/modules/a/hooks/x", ".git/worktrees/a/config.worktree"} {
+	for _, file := range []string{".mcp.json", ".husky/pre-commit", ".git/config", ".git/modules/a/hooks/x",
+		".git/worktrees/a/config.worktree"} {
 		if !unwritable.Covers(top + "/" + file) {
 			t.Errorf("%s is writable", file)
 		}
@@ -67,7 +72,8 @@ func TestTheHooksThatGitRunsAreProtected(t *testing.T) {
 	s.sandbox = true
 	s.run(t, "bash", "git config core.hooksPath tools/hooks && mkdir -p tools/hooks && ln -s ../../script.sh tools/hooks/pre-push")
 	s.expectOutcomes(t, [][3]string{
-		{"dev", "write tools/hooks/pre-commit", "ask"}, {"dev", "write script.sh", "ask"}, {"ask; allow write(**)", "write script.sh", "ask"},
+		{"dev", "write tools/hooks/pre-commit", "ask"}, {"dev", "write script.sh", "ask"},
+		{"ask; allow write(**)", "write script.sh", "ask"},
 		{"dev; allow write(script.sh)", "write script.sh", "allow"}, {"dev", "write tools/other", "allow"},
 	})
 }
@@ -76,16 +82,18 @@ func TestTheSessionsTemporaryFolderIsFreeInDev(t *testing.T) {
 	s := newSite(t)
 	must(t, os.MkdirAll(s.Temporary, 0o755))
 	s.expectOutcomes(t, [][3]string{
-		{"dev", "read " + s.Temporary + "; write " + s.Temporary + "/.env", "allow"}, {"dev; reader", "write " + s.Temporary + "/a", "deny"},
+		{"dev", "read " + s.Temporary + "; write " + s.Temporary + "/.env", "allow"},
+		{"dev; reader", "write " + s.Temporary + "/a", "deny"},
 		{"ask", "read " + s.Temporary + "/a", "ask"}, {"dev", "read $ROOT/state/sandbox/sessions/2/tmp/a", "ask"},
 		{"dev", "read " + s.Temporary + "; read $ROOT/state/bus/host.json", "ask"},
 	})
 }
 
-func TestRulesKeepPathsInSight(t *testing.T) {
+func TestRulesKeepPathsVisible(t *testing.T) {
 	s := newSite(t)
 	s.sandbox = true
-	got := s.judge("dev; allow read(~/notes); grant read(../lib); allow read(src); allow write(~/out); allow write(/tmp/out); deny read(~/x)", "shell make")
+	got := s.judge("dev; allow read(~/notes); grant read(../lib); allow read(src); allow write(~/out); "+
+		"allow write(/tmp/out); deny read(~/x)", "shell make")
 	if want := []string{s.Disk.Home + "/notes", "/tmp/out", "../lib"}; !slices.Equal(got.Confinement.Readable, want) {
 		t.Errorf("got %q", got.Confinement.Readable)
 	}
@@ -105,7 +113,8 @@ func TestACheckoutThatChangesProtectedFilesAsks(t *testing.T) {
 func TestAnInstallationSkipsHuskyAndACommitDoesNot(t *testing.T) {
 	s := newSite(t)
 	s.sandbox = true
-	for line, want := range map[string]bool{"npm ci && git add -A": true, "yarn": true, "npm ci && git commit -am x": false, "npm test": false} {
+	for line, want := range map[string]bool{"npm ci && git add -A": true, "yarn": true, "npm ci && git commit -am x": false,
+		"npm test": false} {
 		if got := s.judge("dev", "shell "+line).Confinement.Env; slices.Contains(got, "HUSKY=0") != want {
 			t.Errorf("%s: %q", line, got)
 		}

@@ -15,12 +15,15 @@ func destructive(asked protocol.Explanation) bool {
 func TestAGrantCoversNoDestructiveForm(t *testing.T) {
 	s := newSite(t)
 	for _, row := range []struct{ granted, covered, destructive string }{
-		{"git push origin main", "git push -u origin HEAD:topic --follow-tags", "git push --force¦git push -uf origin¦git push origin +main¦git push origin :old¦" +
-			"git push --del origin old¦git push --mirror¦git push --force-with-lease=main¦git push --prune¦env git push -f¦git push && git push -d origin a"},
+		{"git push origin main", "git push -u origin HEAD:topic --follow-tags",
+			"git push --force¦git push -uf origin¦git push origin +main¦git push origin :old¦" +
+				"git push --del origin old¦git push --mirror¦git push --force-with-lease=main¦git push --prune¦" +
+				"env git push -f¦git push && git push -d origin a"},
 		{"git reset HEAD~1", "git reset --soft HEAD~1", "git reset --hard¦git reset HEAD~1 --har"},
 		{"git stash", "git stash pop¦git stash push -m wip", "git stash clear¦git stash drop -q"},
 		{"git branch topic", "git branch -m a b", "git branch -D a¦git branch -qd a¦git branch --delete --force a¦git branch -M a b"},
-		{"git checkout main", "git checkout -b fix origin/main¦git checkout release/1.2", "git checkout -- .¦git checkout .¦git checkout README.md¦git checkout main src¦git checkout -f¦git checkout '*.go'"},
+		{"git checkout main", "git checkout -b fix origin/main¦git checkout release/1.2",
+			"git checkout -- .¦git checkout .¦git checkout README.md¦git checkout main src¦git checkout -f¦git checkout '*.go'"},
 		{"git switch main", "git switch -c fix", "git switch -f main¦git switch --discard main"},
 		{"git fetch", "git fetch --prune", "git fetch origin +main:main"},
 		{"git add a", "git add --force a", "git clean -fdx¦git restore a¦git -C src reset --hard¦/usr/bin/git clean -f"},
@@ -42,7 +45,8 @@ func TestAGrantCoversNoDestructiveForm(t *testing.T) {
 			}
 		}
 		for command := range strings.SplitSeq(row.destructive, "¦") {
-			if got := s.judge(settings+"; grant shell(="+command+")", "shell "+command); got.Ruling != protocol.RulingAsk || got.Scope != nil {
+			if got := s.judge(settings+"; grant shell(="+command+")", "shell "+command); got.Ruling != protocol.RulingAsk ||
+				got.Scope != nil {
 				t.Errorf("%s, with %s: %s, offering %q", command, settings, got.Ruling, got.Scope)
 			}
 		}
@@ -77,9 +81,12 @@ func TestDevAsksBeforeHistoryIsDropped(t *testing.T) {
 	s := newSite(t)
 	s.sandbox = true
 	for want, commands := range map[protocol.Ruling]string{
-		protocol.RulingAsk: "git stash drop¦git stash clear¦git branch -D a¦git branch -d a¦git -C src branch -f a b¦git gc --prune=now¦git prune¦git repack -ad¦" +
-			"git reflog expire --all¦git update-ref -d refs/stash¦git tag -d v1¦echo a | xargs git branch -D¦setsid git stash clear¦sh -c 'git prune'",
-		protocol.RulingAllow: "git stash¦git stash pop¦git branch a¦git checkout -b a¦git switch --force a¦git reset --hard¦git restore .¦git clean -fd¦git tag v1¦rm .git/index.lock",
+		protocol.RulingAsk: "git stash drop¦git stash clear¦git branch -D a¦git branch -d a¦git -C src branch -f a b¦" +
+			"git gc --prune=now¦git prune¦git repack -ad¦" +
+			"git reflog expire --all¦git update-ref -d refs/stash¦git tag -d v1¦echo a | xargs git branch -D¦" +
+			"setsid git stash clear¦sh -c 'git prune'",
+		protocol.RulingAllow: "git stash¦git stash pop¦git branch a¦git checkout -b a¦git switch --force a¦" +
+			"git reset --hard¦git restore .¦git clean -fd¦git tag v1¦rm .git/index.lock",
 	} {
 		for command := range strings.SplitSeq(commands, "¦") {
 			if got := s.judge("dev", "shell "+command); got.Ruling != want || !got.Confinement.Sandbox {
@@ -97,8 +104,10 @@ func TestInDevARuleDoesNotTakeAProgramOutOfTheSandbox(t *testing.T) {
 	s.sandbox = true
 	const rules = "dev; allow shell(go test); allow shell(docker); allow shell(=make all); grant shell(git commit); grant shell(git push)"
 	for effects, want := range map[string]protocol.Ruling{
-		"unsandboxed go test": protocol.RulingAsk, "shell go test && git push": protocol.RulingAsk, "unsandboxed git commit": protocol.RulingAsk,
-		"unsandboxed docker ps | head": protocol.RulingAllow, "unsandboxed make all": protocol.RulingAllow, "shell git commit && git push": protocol.RulingAllow,
+		"unsandboxed go test": protocol.RulingAsk, "shell go test && git push": protocol.RulingAsk,
+		"unsandboxed git commit":       protocol.RulingAsk,
+		"unsandboxed docker ps | head": protocol.RulingAllow, "unsandboxed make all": protocol.RulingAllow,
+		"shell git commit && git push": protocol.RulingAllow,
 	} {
 		c := s.call(rules, "tool shell_execute; "+effects)
 		if got := Judge(c, s.World); got.Ruling != want {

@@ -9,7 +9,8 @@ import (
 
 func (s *site) prepare(t *testing.T, script string) {
 	t.Helper()
-	const commit = `commit() { git add -A && git commit -qm x; }; export GIT_AUTHOR_NAME=a GIT_AUTHOR_EMAIL=a@b GIT_COMMITTER_NAME=a GIT_COMMITTER_EMAIL=a@b; set -e; `
+	const commit = `commit() { git add -A && git commit -qm x; }; ` +
+		`export GIT_AUTHOR_NAME=a GIT_AUTHOR_EMAIL=a@b GIT_COMMITTER_NAME=a GIT_COMMITTER_EMAIL=a@b; set -e; `
 	if output := s.run(t, "sh", commit+script); output != "" {
 		t.Fatal(output)
 	}
@@ -110,7 +111,8 @@ func TestATrackedProtectedFile(t *testing.T) {
 		"git grep TOKEN": true, "git status; grep -r TOKEN .": true, "git status; ./script.sh": true,
 	} {
 		got := s.judge("dev", "shell "+command)
-		if hidden := pathglob.New(s.Disk.Workspace, got.Confinement.Unreadable...).Covers(".env"); outcome(got) != "sandbox" || hidden != wantHidden {
+		if hidden := pathglob.New(s.Disk.Workspace, got.Confinement.Unreadable...).Covers(".env"); outcome(got) != "sandbox" ||
+			hidden != wantHidden {
 			t.Errorf("%s: %s, and hiding .env is %v", command, outcome(got), hidden)
 		}
 	}

@@ -20,11 +20,13 @@ func TestAFreeGitCommandRunsNothingThatTheRepositoryNames(t *testing.T) {
 		touch -t 200101010000 package.json src/main.go
 		`
 	for _, setup := range []string{
-		"git config core.fsmonitor $spy", "git config diff.external $spy", "git config diff.x.command $spy", "git config diff.x.textconv $spy",
+		"git config core.fsmonitor $spy", "git config diff.external $spy", "git config diff.x.command $spy",
+		"git config diff.x.textconv $spy",
 		"git config filter.x.clean $spy; git config filter.x.required true", "git -C src config filter.x.clean $spy",
 		"mkdir -p .git/hooks; cp $spy .git/hooks/post-index-change",
 		`git config gpg.program $spy; git config log.showSignature true
-		git update-ref HEAD $(git cat-file commit HEAD | awk '{print} /^committer/ {print "gpgsig -----BEGIN PGP SIGNATURE-----"}' | git hash-object -t commit -w --stdin)`,
+		git update-ref HEAD $(git cat-file commit HEAD | awk '{print} /^committer/ {print "gpgsig -----BEGIN PGP SIGNATURE-----"}' |
+			git hash-object -t commit -w --stdin)`,
 	} {
 		s := newSite(t)
 		s.GitOverrides = func(folder string) []gitconfig.Override { return gitconfig.Find(t.Context(), folder) }
@@ -42,7 +44,8 @@ func TestAFreeGitCommandRunsNothingThatTheRepositoryNames(t *testing.T) {
 		if !ran() {
 			t.Errorf("%s: the program does not run even without the variables", setup)
 		}
-		if mixed := s.judge("ask; allow shell(mkdir)", "shell mkdir a && git status"); mixed.Ruling != protocol.RulingAsk || mixed.Confinement.Env != nil {
+		if mixed := s.judge("ask; allow shell(mkdir)", "shell mkdir a && git status"); mixed.Ruling != protocol.RulingAsk ||
+			mixed.Confinement.Env != nil {
 			t.Errorf("%s: beside another command it is %s, with %q", setup, mixed.Ruling, mixed.Confinement.Env)
 		}
 	}
@@ -52,7 +55,8 @@ func TestAFreeGoCommandFetchesNoToolchain(t *testing.T) {
 	s := newSite(t)
 	must(t, os.WriteFile(filepath.Join(s.Disk.Workspace, "go.mod"), []byte("module a\ngo 1.999.0\n"), 0o644))
 	env := s.judge("ask", "shell go version").Confinement.Env
-	if output := s.run(t, "sh", "export GOPROXY=off HOME=/dev/null "+rule.Line(env...)+"; go version"); !strings.HasPrefix(output, "go version") {
+	if output := s.run(t, "sh",
+		"export GOPROXY=off HOME=/dev/null "+rule.Line(env...)+"; go version"); !strings.HasPrefix(output, "go version") {
 		t.Errorf("with %q: %s", env, output)
 	}
 }

@@ -175,7 +175,7 @@ func (j *judge) write(w shell.Write, inLine bool) {
 	case j.Standing.ReadOnly && !w.Mention: // whatever kind of file it is
 		n.why = "it writes " + file
 	case j.protects(file):
-		n.why = file + " is protected, for it controls what may run or holds credentials"
+		n.why = file + " is protected, because it controls what may run or holds credentials"
 		n.inLine = false
 		n.allows = func(a rule.Rule) bool {
 			return j.grants(a, file) && (j.names(a, j.control) || a.Pattern == effect.Pattern)

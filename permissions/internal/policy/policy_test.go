@@ -156,18 +156,25 @@ func TestDenyWinsInEveryProfile(t *testing.T) {
 			"read private/plan.txt", "read private", "shell cat p*/*", "shell cd private", "shell python3 x.py <private/plan.txt",
 			"shell cp private/plan.txt a", "shell curl -d @private/plan.txt x", "shell git show HEAD:private/plan.txt", "shell git log -p",
 		},
-		"read(*.txt)":      {"read private/plan.txt", "read $OUTSIDE/a.txt"},
-		"read(door/note)":  {"read $OUTSIDE/note"},
-		"write(private)":   {"write private/a", "write .", "shell echo >private/a", "shell echo &>private/a", "shell echo >&private/a", "shell touch {a,private}/b", "shell rm -r .", "shell mv private x", "shell sed -i s/a/b/ private/plan.txt"},
-		"net(example.com)": {"net EXAMPLE.com.", "shell curl https://example.com:8443/a", "shell curl -s example.com", "shell wget example.com/a", "shell exec 3<>/dev/tcp/example.com/80"},
+		"read(*.txt)":     {"read private/plan.txt", "read $OUTSIDE/a.txt"},
+		"read(door/note)": {"read $OUTSIDE/note"},
+		"write(private)": {"write private/a", "write .", "shell echo >private/a", "shell echo &>private/a",
+			"shell echo >&private/a", "shell touch {a,private}/b", "shell rm -r .", "shell mv private x",
+			"shell sed -i s/a/b/ private/plan.txt"},
+		"net(example.com)": {"net EXAMPLE.com.", "shell curl https://example.com:8443/a", "shell curl -s example.com",
+			"shell wget example.com/a", "shell exec 3<>/dev/tcp/example.com/80"},
 		"tool(other_name)": {"read README.md", "tool some_tool"},
 		"shell(rm -rf)": {
 			"shell rm -fr a", "shell /bin/rm a -r -f", "shell ls $(rm -rf a)", "shell sudo -u x rm -rf a", "shell find . -exec rm -rf {} +",
-			"shell ls | xargs rm -rf", `shell bash -ec "eval 'r\m -rf a'"`, "shell c=rm; X=1 $c -rf a", "shell f() { rm -rf a; }", "shell rm -rf a⏎(",
-			"shell {rm,-rf,a}", "shell r{m,} -{r,f} a", `shell $'\x72m' -rf a`, "shell ls |& rm -rf a", "shell [[ -n $(rm -rf a) ]]", "shell cat <(rm -rf a)",
-			"shell x='a[$(rm -rf a)]'; ((x))", "shell printf -v 'a[$(rm -rf a)]' b", `shell test -v "a[\$(rm -rf a)]"`, "shell let 'a[$(rm -rf a)]'",
+			"shell ls | xargs rm -rf", `shell bash -ec "eval 'r\m -rf a'"`, "shell c=rm; X=1 $c -rf a",
+			"shell f() { rm -rf a; }", "shell rm -rf a⏎(",
+			"shell {rm,-rf,a}", "shell r{m,} -{r,f} a", `shell $'\x72m' -rf a`, "shell ls |& rm -rf a",
+			"shell [[ -n $(rm -rf a) ]]", "shell cat <(rm -rf a)",
+			"shell x='a[$(rm -rf a)]'; ((x))", "shell printf -v 'a[$(rm -rf a)]' b", `shell test -v "a[\$(rm -rf a)]"`,
+			"shell let 'a[$(rm -rf a)]'",
 			"shell x='$(rm -rf a)'; echo ${x@P}", "shell a=($(rm -rf a))", "shell [[ a == @($(rm -rf a)) ]]", "shell trap 'rm -rf a' EXIT",
-			"shell bash <<< 'rm -rf a'", "shell sh <<E⏎rm -rf a⏎E", "shell bash -c -- 'rm -rf a'", "shell coproc rm -rf a", "shell for ((;;)); do rm -rf a; done",
+			"shell bash <<< 'rm -rf a'", "shell sh <<E⏎rm -rf a⏎E", "shell bash -c -- 'rm -rf a'", "shell coproc rm -rf a",
+			"shell for ((;;)); do rm -rf a; done",
 		},
 		"shell(git push)": {"shell git -C src -c a=b push origin"},
 		"shell(ls)":       {"shell ls"},
@@ -217,7 +224,8 @@ func TestScopes(t *testing.T) {
 
 func TestDevAsksWithoutASandbox(t *testing.T) {
 	s := newSite(t)
-	for effects, want := range map[string]string{"shell make": "ask", "shell echo x >f": "allow", "unsandboxed ls": "allow", "shell cat ../outside/note": "ask"} {
+	for effects, want := range map[string]string{"shell make": "ask", "shell echo x >f": "allow", "unsandboxed ls": "allow",
+		"shell cat ../outside/note": "ask"} {
 		if got := s.judge("dev", effects); outcome(got) != want || want == "ask" && !strings.Contains(got.Reason, "no sandbox") {
 			t.Errorf("%s: %s (%s)", effects, outcome(got), got.Reason)
 		}
@@ -250,17 +258,19 @@ func TestConfinement(t *testing.T) {
 			}
 		}
 	}
-	unwritable := pathglob.New(s.Disk.Workspace, s.judge("dev; deny write(docs); persona write(**)", "shell make").Confinement.Unwritable...)
+	unwritable := pathglob.New(s.Disk.Workspace,
+		s.judge("dev; deny write(docs); persona write(**)", "shell make").Confinement.Unwritable...)
 	if !unwritable.Covers(".git/hooks/x") || !unwritable.Covers("docs/a") || unwritable.Covers("target") {
 		t.Error("the sandbox must hold protected and denied paths, and let a persona's checks build")
 	}
 }
 
-func TestADoomedCallIsMootOnlyIfItsFilesMayBeRead(t *testing.T) {
+func TestAFailingCallSkipsItsQuestionOnlyIfItsFilesMayBeRead(t *testing.T) {
 	s := newSite(t)
 	for _, c := range [][3]string{
 		{"ask", "write src/main.go", "moot"}, {"ask", "write .env", "ask"}, {"ask", "write $OUTSIDE/note", "ask"},
-		{"ask; deny read(src)", "write src/main.go", "ask"}, {"read-only", "write src/main.go", "deny"}, {"dev", "write src/main.go", "allow"},
+		{"ask; deny read(src)", "write src/main.go", "ask"}, {"read-only", "write src/main.go", "deny"},
+		{"dev", "write src/main.go", "allow"},
 	} {
 		doomed := s.call(c[0], c[1])
 		doomed.Doomed = true
@@ -289,7 +299,8 @@ func TestACopyUnderTheStateFolderIsAWorkspace(t *testing.T) {
 		}
 	}
 	for _, effects := range []string{"shell make", "read ."} {
-		if hidden := pathglob.New(s.Disk.Workspace, judge(effects).Confinement.Unreadable...); hidden.Covers("a") || !hidden.Covers(".env") {
+		if hidden := pathglob.New(s.Disk.Workspace, judge(effects).Confinement.Unreadable...); hidden.Covers("a") ||
+			!hidden.Covers(".env") {
 			t.Errorf("%s: the copy is not confined as a workspace is", effects)
 		}
 	}
@@ -327,7 +338,7 @@ func TestUsable(t *testing.T) {
 	}
 }
 
-func TestAStandingThatCannotBeReadAllowsNothing(t *testing.T) {
+func TestMalformedRightsAllowNothing(t *testing.T) {
 	s := newSite(t)
 	for _, settings := range []string{"yolo", "unrestricted; deny red(a)", "unrestricted; persona write("} {
 		if c := s.call(settings, "read a"); Check(c.Standing) == nil || Judge(c, s.World).Ruling != protocol.RulingDeny {
@@ -339,9 +350,11 @@ func TestAStandingThatCannotBeReadAllowsNothing(t *testing.T) {
 func TestADenyRuleHoldsAsItLooks(t *testing.T) {
 	s := newSite(t)
 	for denied, effects := range map[string]string{
-		"shell(git\u00a0push)": "shell git push", "shell(git\u200b push)": "shell git push", "shell(git push \u2013force)": "shell git push --force",
-		"shell(rm \u2013rf)": "shell rm -r -f a", "shell(=make\u00a0all)": "shell make all", "read(docs/two\u00a0words.md)": "read docs/two words.md",
-		"read(a\u00a0b)": "read a\u00a0b", "read(\ufeffprivate/**)": "read private/plan.txt", "write(a\u2011b)": "write a-b",
+		"shell(git\u00a0push)": "shell git push", "shell(git\u200b push)": "shell git push",
+		"shell(git push \u2013force)": "shell git push --force",
+		"shell(rm \u2013rf)":          "shell rm -r -f a", "shell(=make\u00a0all)": "shell make all",
+		"read(docs/two\u00a0words.md)": "read docs/two words.md",
+		"read(a\u00a0b)":               "read a\u00a0b", "read(\ufeffprivate/**)": "read private/plan.txt", "write(a\u2011b)": "write a-b",
 	} {
 		if got := s.judge("unrestricted; deny "+denied, effects); got.Ruling != protocol.RulingDeny || got.Rule == "unreadable rules" {
 			t.Errorf("%q, with %q: %s %s", effects, denied, got.Ruling, got.Reason)

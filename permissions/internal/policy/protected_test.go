@@ -16,7 +16,8 @@ func (s *site) expectHidden(t *testing.T, rules, files string, want bool) {
 			t.Errorf("reading %s under %q: %s", file, rules, got)
 		}
 		for _, effects := range []string{"read .", "shell make"} {
-			if hidden := s.judge("dev"+rules, effects).Confinement.Unreadable; pathglob.New(s.Disk.Workspace, hidden...).Covers(file) != want {
+			if hidden := s.judge("dev"+rules, effects).Confinement.Unreadable; pathglob.New(s.Disk.Workspace,
+				hidden...).Covers(file) != want {
 				t.Errorf("%s under %q: hiding %s should be %v", effects, rules, file, want)
 			}
 		}
@@ -27,7 +28,8 @@ func TestTheUsualNamesAreProtected(t *testing.T) {
 	s := newSite(t)
 	s.expectHidden(t, "", `.envrc prod.env a/.dev.vars .dev.vars.staging .pgpass terraform.tfstate a/x.tfstate.backup credentials.json
 		.env-local secrets.toml client_secret_1.json site.example/.env mongo.env`, true)
-	s.expectHidden(t, "", "example.env a/prod.sample.env .env.local.example .envrc.example .dev.vars.example go.env env.go templates/secrets.yaml", false)
+	s.expectHidden(t, "",
+		"example.env a/prod.sample.env .env.local.example .envrc.example .dev.vars.example go.env env.go templates/secrets.yaml", false)
 }
 
 func TestASettingsFileIsProtectedOnlyWithACredential(t *testing.T) {
@@ -35,7 +37,8 @@ func TestASettingsFileIsProtectedOnlyWithACredential(t *testing.T) {
 	for content, secret := range map[string]bool{
 		"registry=https://r.example/@a/\nalways-auth=true\nauth-type=legacy": false, "//r.example/:_authToken=${NPM_TOKEN}": false,
 		"registry=https://me:${PASS}@r.example/": false, "npmAuthToken: \"${TOKEN}\"": false,
-		"//r.example/:_authToken=abc": true, "; _auth = YTpi": true, "registry=https://me:pw@r.example/": true, "  npmAuthToken: YTpi==": true,
+		"//r.example/:_authToken=abc": true, "; _auth = YTpi": true, "registry=https://me:pw@r.example/": true,
+		"  npmAuthToken: YTpi==": true,
 	} {
 		s.prepare(t, "printf '%s\n' '"+content+"' | tee .npmrc >src/.npmrc")
 		t.Log(content)

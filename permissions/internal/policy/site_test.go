@@ -47,7 +47,8 @@ func newSite(t testing.TB) *site {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o755))
 		must(t, os.WriteFile(filepath.Join(root, name), []byte(content), 0o644))
 	}
-	for name, target := range map[string]string{"door": "../outside", "alias": ".env", "inner": "src/main.go", "dangling": "../outside/new"} {
+	for name, target := range map[string]string{"door": "../outside", "alias": ".env", "inner": "src/main.go",
+		"dangling": "../outside/new"} {
 		must(t, os.Symlink(target, filepath.Join(root, "work", name)))
 	}
 	s := &site{root: root}
@@ -74,7 +75,8 @@ func (s *site) call(settings, effects string) protocol.Case {
 	standing := &c.Standing
 	for setting := range strings.SplitSeq(s.spell(settings), "; ") {
 		word, rest, _ := strings.Cut(setting, " ")
-		lists := map[string]*[]string{"allow": &standing.Rights.Allow, "deny": &standing.Rights.Deny, "grant": &standing.Grants, "persona": &standing.PersonaDeny}
+		lists := map[string]*[]string{"allow": &standing.Rights.Allow, "deny": &standing.Rights.Deny,
+			"grant": &standing.Grants, "persona": &standing.PersonaDeny}
 		switch {
 		case lists[word] != nil:
 			*lists[word] = append(*lists[word], rest)

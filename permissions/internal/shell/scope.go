@@ -23,7 +23,8 @@ const (
 // Scope returns the leading words that allowing a command for the session covers.
 // It returns none if only the exact command line should be.
 func (c Command) Scope() []string {
-	words, name := c.Words, path.Base(c.Words[0])
+	words := c.Words
+	name := path.Base(words[0])
 	switch {
 	case c.Loss.Word > 0:
 		return nil

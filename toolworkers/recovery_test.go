@@ -24,7 +24,8 @@ func crashDuringPatch(t *testing.T, writes int) (*bench, protocol.RunRequest) {
 		"*** Update File: moved\n*** Move to: target\n-old\n+new\n*** Add File: added\n+added\n*** End Patch")
 	request := protocol.RunRequest{Job: job, Started: b.record(approvalOf(job, planned)), Resumed: true}
 	watch := b.History.Begin(t.Context(), history.Call{
-		CallRef: protocol.CallRef{Session: job.Session, Call: job.Call.ID}, Workspace: b.Workspace, Writes: planned.Effects.Writes, Exact: true,
+		CallRef: protocol.CallRef{Session: job.Session, Call: job.Call.ID}, Workspace: b.Workspace,
+		Writes: planned.Effects.Writes, Exact: true,
 	})
 	t.Cleanup(func() { watch.End(context.Background()) })
 	for _, write := range []func(){
@@ -44,10 +45,12 @@ func TestAResumeFinishesAPatchThatACrashCutOff(t *testing.T) {
 			b, request := crashDuringPatch(t, writes)
 			result := b.run(request)
 			kt.Expect(t, result, events.StatusOK)
-			if got := b.Get("edited") + b.Get("target") + b.Get("added"); got != "old\nmore\nnew\nadded\n" || b.Has("moved") || b.Has("deleted") {
+			if got := b.Get("edited") + b.Get("target") + b.Get("added"); got != "old\nmore\nnew\nadded\n" || b.Has("moved") ||
+				b.Has("deleted") {
 				t.Errorf("the files hold %q", got)
 			}
-			if len(result.Changes) != 5 || slices.ContainsFunc(result.Changes, func(change events.FileChange) bool { return change.Inferred }) {
+			if len(result.Changes) != 5 || slices.ContainsFunc(result.Changes,
+				func(change events.FileChange) bool { return change.Inferred }) {
 				t.Errorf("an undo would not take back all of it: %+v", result.Changes)
 			}
 		})
