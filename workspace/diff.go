@@ -6,8 +6,7 @@ import (
 	"github.com/kamaji/kamaji/workspace/merge"
 )
 
-// Diff returns the unified diff of a file, or "" if nothing differs. nil stands
-// for no file.
+// Diff returns the unified diff of a file, or "" if nothing differs. nil means that there is no file.
 func Diff(path string, before, after []byte) string {
 	from, to := "a/"+strings.TrimPrefix(path, "/"), "b/"+strings.TrimPrefix(path, "/")
 	if before == nil {

@@ -7,8 +7,7 @@ import (
 	"syscall"
 )
 
-// The refusals that callers tell apart, with [errors.Is]. A missing file is
-// [fs.ErrNotExist].
+// Errors that callers test for with [errors.Is]. A missing file is [fs.ErrNotExist].
 var (
 	ErrFolder   = errors.New("is a directory, not a file")
 	ErrSpecial  = errors.New("is a FIFO, socket or device, not a regular file")
@@ -16,7 +15,7 @@ var (
 	ErrTooLarge = errors.New("is too large")
 )
 
-// pathError words a failure for a reader who never saw the system call.
+// pathError describes a failure without naming the system call.
 type pathError struct {
 	path  string
 	cause error
@@ -40,15 +39,15 @@ func (e pathError) Error() string {
 	return fmt.Sprintf("%s: %v", e.path, number)
 }
 
-func explain(path string, cause error) error {
+func withPath(path string, cause error) error {
 	if cause == nil {
 		return nil
 	}
 	return pathError{path: path, cause: cause}
 }
 
-// refusal says why a file of this mode cannot be read or written as content.
-func refusal(mode fs.FileMode) error {
+// checkRegular returns why a file of this mode cannot be read or written, or nil.
+func checkRegular(mode fs.FileMode) error {
 	switch mode.Type() {
 	case 0:
 		return nil

@@ -51,7 +51,9 @@ func TestResolve(t *testing.T) {
 	root := filepath.Join(top, "work")
 	put(t, root, "a/b/file", "")
 	put(t, top, "work2/secret", "")
-	for link, target := range map[string]string{"in": "a/b", "out": "../work2", "dangling": top + "/work2/new", "loop": "loop", "chain": "in/file"} {
+	for link, target := range map[string]string{
+		"in": "a/b", "out": "../work2", "dangling": top + "/work2/new", "loop": "loop", "chain": "in/file",
+	} {
 		must(t, os.Symlink(target, filepath.Join(root, link)))
 	}
 	for given, want := range map[string]string{
@@ -97,7 +99,10 @@ func TestRefusals(t *testing.T) {
 	root := scratch(t)
 	put(t, root, "dir/big", "12345")
 	must(t, unix.Mkfifo(filepath.Join(root, "pipe"), 0o644))
-	for path, want := range map[string]error{"pipe": workspace.ErrSpecial, "dir": workspace.ErrFolder, ".": workspace.ErrFolder, "dir/big": workspace.ErrTooLarge, "no/such": fs.ErrNotExist} {
+	for path, want := range map[string]error{
+		"pipe": workspace.ErrSpecial, "dir": workspace.ErrFolder, ".": workspace.ErrFolder,
+		"dir/big": workspace.ErrTooLarge, "no/such": fs.ErrNotExist,
+	} {
 		if _, err := workspace.ReadFile(root, path, 4); !errors.Is(err, want) || !strings.HasPrefix(err.Error(), path) {
 			t.Errorf("reading %s: got %v, want %v", path, err, want)
 		}
@@ -149,7 +154,8 @@ func TestAFailedSourceChangesNothing(t *testing.T) {
 	must(t, os.Link(put(t, root, "linked", "old"), filepath.Join(root, "other")))
 	broken := errors.New("broken")
 	for _, name := range []string{"plain", "linked", "new"} {
-		if err := workspace.Write(root, name, io.MultiReader(strings.NewReader("part"), iotest.ErrReader(broken))); !errors.Is(err, broken) {
+		source := io.MultiReader(strings.NewReader("part"), iotest.ErrReader(broken))
+		if err := workspace.Write(root, name, source); !errors.Is(err, broken) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -160,23 +166,23 @@ func TestAFailedSourceChangesNothing(t *testing.T) {
 	}
 }
 
-func TestADraftIsClearedOnlyOnceAbandoned(t *testing.T) {
+func TestATempFileIsRemovedOnlyOnceAbandoned(t *testing.T) {
 	root := scratch(t)
 	source, feed := io.Pipe()
 	slow := make(chan error)
 	go func() { slow <- workspace.Write(root, "f", source) }()
 	_, err := feed.Write([]byte("slow"))
 	must(t, err)
-	drafts, _ := os.ReadDir(root)
-	if len(drafts) != 1 || !workspace.IsDraft(drafts[0].Name()) {
-		t.Fatalf("the folder holds %v", drafts)
+	temps, _ := os.ReadDir(root)
+	if len(temps) != 1 || !workspace.IsDraft(temps[0].Name()) {
+		t.Fatalf("the folder holds %v", temps)
 	}
 	must(t, workspace.WriteFile(root, "f", []byte("quick")))
 	must(t, feed.Close())
 	must(t, <-slow)
 	expectContent(t, filepath.Join(root, "f"), "slow")
 
-	put(t, root, drafts[0].Name(), "left by a crash")
+	put(t, root, temps[0].Name(), "left by a crash")
 	must(t, workspace.WriteFile(root, "f", []byte("again")))
 	if left, _ := os.ReadDir(root); len(left) != 1 {
 		t.Errorf("left behind: %v", left)

@@ -10,8 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Info is what the system records of a file. Two that differ mean that the file
-// may have changed.
+// Info is a file's metadata. If two differ, the file may have changed.
 type Info struct {
 	Mode       fs.FileMode
 	Size       int64
@@ -38,13 +37,11 @@ func infoOf(stat *unix.Stat_t) Info {
 	return Info{Mode: mode, Size: stat.Size, ModTime: stat.Mtim.Nano(), ChangeTime: stat.Ctim.Nano(), Inode: stat.Ino}
 }
 
-// folder is the descriptor of an open directory. Its methods take the name of
-// one entry, and follow no link.
+// folder is the descriptor of an open directory. Its methods take one entry's name, and follow no symlink.
 type folder int
 
-// parentOf opens the folder that holds a resolved path, one name at a time.
-// os.Root would not do: it follows links that stay in the workspace, and such a
-// link may lead to a file that a rule protects.
+// parentOf opens the folder that holds a resolved path, one name at a time. os.Root is not enough: it follows symlinks
+// within the workspace, and one of those may lead to a protected file.
 func parentOf(root, path string, create bool) (_ folder, name string, _ error) {
 	path = filepath.Clean(path)
 	switch {
@@ -73,19 +70,19 @@ func parentOf(root, path string, create bool) (_ folder, name string, _ error) {
 	return 0, "", err
 }
 
-// at acts on a resolved path through its folder, and names the path in any error.
-func at(root, path string, create bool, act func(parent folder, name string) error) error {
+// inParent acts on a resolved path through its folder, and names the path in any error.
+func inParent(root, path string, create bool, act func(parent folder, name string) error) error {
 	parent, name, err := parentOf(root, path, create)
 	if err != nil {
-		return explain(path, err)
+		return withPath(path, err)
 	}
 	defer parent.close()
-	return explain(path, act(parent, name))
+	return withPath(path, act(parent, name))
 }
 
 func (f folder) close() { _ = unix.Close(int(f)) }
 
-// sync makes a change to the entries last. Not every file system can.
+// sync makes changes to the entries durable, where the file system supports it.
 func (f folder) sync() {
 	if fd, err := f.open(".", unix.O_DIRECTORY, 0); err == nil {
 		_ = unix.Fsync(fd)
@@ -121,14 +118,14 @@ func (f folder) stat(name string) (Info, error) {
 	}
 }
 
-// openRegular opens what was last seen to be a regular file, and checks that it
-// still is one. O_NONBLOCK keeps a FIFO swapped in from holding the call.
+// openRegular opens a file and checks that it is still regular. O_NONBLOCK keeps a FIFO that was swapped in from
+// blocking.
 func (f folder) openRegular(name string, flags int) (fd int, stat unix.Stat_t, err error) {
 	if fd, err = f.open(name, flags|unix.O_NONBLOCK|unix.O_NOCTTY, 0); err != nil {
 		return 0, stat, err
 	}
 	if err = unix.Fstat(fd, &stat); err == nil {
-		err = refusal(infoOf(&stat).Mode)
+		err = checkRegular(infoOf(&stat).Mode)
 	}
 	if err != nil {
 		_ = unix.Close(fd)
@@ -136,11 +133,11 @@ func (f folder) openRegular(name string, flags int) (fd int, stat unix.Stat_t, e
 	return fd, stat, err
 }
 
-// openFile looks before it opens, since opening a device can act on it.
+// openFile checks the type first, since opening a device can have side effects.
 func (f folder) openFile(name string, flags int) (*os.File, unix.Stat_t, error) {
 	info, err := f.stat(name)
 	if err == nil {
-		err = refusal(info.Mode)
+		err = checkRegular(info.Mode)
 	}
 	if err != nil {
 		return nil, unix.Stat_t{}, err

@@ -15,7 +15,7 @@ import (
 
 // Stat describes what is at a resolved path. A link is described, not followed.
 func Stat(root, path string) (info Info, err error) {
-	err = at(root, path, false, func(parent folder, name string) (err error) {
+	err = inParent(root, path, false, func(parent folder, name string) (err error) {
 		info, err = parent.stat(name)
 		return err
 	})
@@ -24,7 +24,7 @@ func Stat(root, path string) (info Info, err error) {
 
 // Open opens the regular file at a resolved path for reading.
 func Open(root, path string) (file *os.File, info Info, err error) {
-	err = at(root, path, false, func(parent folder, name string) (err error) {
+	err = inParent(root, path, false, func(parent folder, name string) (err error) {
 		var stat unix.Stat_t
 		file, stat, err = parent.openFile(name, unix.O_RDONLY)
 		info = infoOf(&stat)
@@ -33,13 +33,12 @@ func Open(root, path string) (file *os.File, info Info, err error) {
 	return file, info, err
 }
 
-// ReadFile returns the regular file at a resolved path. One of more than limit
-// bytes is refused unread, with [ErrTooLarge].
+// ReadFile returns the regular file at a resolved path, or [ErrTooLarge] if it has more than limit bytes.
 func ReadFile(root, path string, limit int64) (content []byte, err error) {
-	err = at(root, path, false, func(parent folder, name string) error {
+	err = inParent(root, path, false, func(parent folder, name string) error {
 		info, err := parent.stat(name)
 		if err == nil {
-			err = refusal(info.Mode)
+			err = checkRegular(info.Mode)
 		}
 		if err == nil {
 			content, _, err = parent.read(name, nil, limit)
@@ -49,8 +48,7 @@ func ReadFile(root, path string, limit int64) (content []byte, err error) {
 	return content, err
 }
 
-// read fills buffer, growing it if need be. It bypasses os.File, whose set-up
-// costs as much as reading a small file.
+// read fills buffer, growing it if needed. It bypasses os.File, whose set-up costs as much as reading a small file.
 func (f folder) read(name string, buffer []byte, limit int64) ([]byte, Info, error) {
 	buffer = buffer[:0]
 	fd, stat, err := f.openRegular(name, unix.O_RDONLY)
@@ -68,7 +66,7 @@ func (f folder) read(name string, buffer []byte, limit int64) ([]byte, Info, err
 		if err != nil {
 			return buffer[:0], info, err
 		}
-		// There was room for more, so a read that ends at the known size is the last.
+		// The buffer had spare capacity, so a read that ends at the known size has reached the end.
 		buffer = buffer[:len(buffer)+n]
 		if n == 0 || int64(len(buffer)) == info.Size {
 			return buffer, info, nil
@@ -79,15 +77,14 @@ func (f folder) read(name string, buffer []byte, limit int64) ([]byte, Info, err
 
 // Readlink returns the target of the link at a path whose folder is resolved.
 func Readlink(root, path string) (target string, err error) {
-	err = at(root, path, false, func(parent folder, name string) (err error) {
+	err = inParent(root, path, false, func(parent folder, name string) (err error) {
 		target, err = parent.readlink(name)
 		return err
 	})
 	return target, err
 }
 
-// Hash returns the content hash, as events have it, of a file of any size at a
-// resolved path, or "" if there is none.
+// Hash returns the content hash, as in events, of the file at a resolved path, or "" if there is none.
 func Hash(root, path string) (string, error) {
 	file, _, err := Open(root, path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -99,7 +96,7 @@ func Hash(root, path string) (string, error) {
 	defer file.Close()
 	sum := sha256.New()
 	if _, err := io.Copy(sum, file); err != nil {
-		return "", explain(path, err)
+		return "", withPath(path, err)
 	}
 	return hex.EncodeToString(sum.Sum(nil)), nil
 }

@@ -16,10 +16,9 @@ import (
 	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
-// Entry is a file, link or folder that a walk met. Its methods work only until
-// the visit returns.
+// Entry is a file, symlink or folder in a walk. Its methods work only until the visit returns.
 type Entry struct {
-	Path    string      // as effects name it
+	Path    string      // as [Resolve] returns it
 	Below   string      // the path from where the walk started
 	Name    string      // its last part
 	Type    fs.FileMode // the type bits alone
@@ -37,47 +36,43 @@ func (e Entry) Tracked() bool { return e.rules.Tracks(e.absolute, e.Type.IsDir()
 // Stat describes the entry. A link is described, not followed.
 func (e Entry) Stat() (Info, error) {
 	info, err := e.parent.stat(e.Name)
-	return info, explain(e.Path, err)
+	return info, withPath(e.Path, err)
 }
 
-// Read is [ReadFile] into a buffer, which may be nil, and which is returned for
-// use again even with an error.
+// Read is [ReadFile] into a buffer, which may be nil. The buffer is returned for reuse even on an error.
 func (e Entry) Read(buffer []byte, limit int64) ([]byte, Info, error) {
-	if err := refusal(e.Type); err != nil {
-		return buffer[:0], Info{}, explain(e.Path, err)
+	if err := checkRegular(e.Type); err != nil {
+		return buffer[:0], Info{}, withPath(e.Path, err)
 	}
 	content, info, err := e.parent.read(e.Name, buffer, limit)
-	return content, info, explain(e.Path, err)
+	return content, info, withPath(e.Path, err)
 }
 
 // Readlink returns the target of a link.
 func (e Entry) Readlink() (string, error) {
 	target, err := e.parent.readlink(e.Name)
-	return target, explain(e.Path, err)
+	return target, withPath(e.Path, err)
 }
 
-// Walker goes through a tree in parallel. It follows no link, and never meets
-// .git or a file that [Write] has not finished.
+// Walker walks a tree in parallel. It follows no symlink, and skips .git and the temporary files of [Write].
 type Walker struct {
 	// Getenv finds the user's git configuration. If nil, it is os.Getenv.
 	Getenv func(string) string
-	// Ignored has what git ignores visited too, marked as such.
+	// Ignored includes the entries that git ignores.
 	Ignored bool
-	// Failed hears, concurrently, of each folder that cannot be listed. It may be nil.
+	// Failed, if set, is called concurrently for each folder that cannot be listed.
 	Failed func(path string, err error)
 }
 
-// Walk visits all that is below start, a resolved path. visit is called from
-// several goroutines, for a folder before its entries and otherwise in no order.
-// It returns [fs.SkipDir] to leave a folder unopened, and [fs.SkipAll] or an
-// error to end the walk. A start that git ignores is walked all the same, free
-// of the ignore files above it.
+// Walk visits all that is below start, a resolved path. visit is called concurrently, for a folder before its entries.
+// It returns [fs.SkipDir] to skip a folder, and [fs.SkipAll] or an error to end the walk. A start that git ignores is
+// still walked, without the ignore files above it.
 func (w Walker) Walk(ctx context.Context, root, start string, visit func(Entry) error) error {
 	if w.Getenv == nil {
 		w.Getenv = os.Getenv
 	}
 	var fd int
-	err := at(root, start, false, func(parent folder, name string) (err error) {
+	err := inParent(root, start, false, func(parent folder, name string) (err error) {
 		fd, err = parent.open(name, unix.O_DIRECTORY, 0)
 		return err
 	})
@@ -91,7 +86,7 @@ func (w Walker) Walk(ctx context.Context, root, start string, visit func(Entry) 
 		Walker: w, visit: visit, root: root, done: ctx.Done(), stop: stop,
 		below: len(strings.TrimSuffix(absolute, "/")) + 1, busy: make(chan struct{}, min(runtime.GOMAXPROCS(0), MaxWorkers)),
 	}
-	run.share(func() { run.list(fd, absolute, &listing{rules: ignore.Above(root, absolute, w.Getenv)}) })
+	run.dispatch(func() { run.list(fd, absolute, &listing{rules: ignore.Above(root, absolute, w.Getenv)}) })
 	run.all.Wait()
 	if err := context.Cause(ctx); !errors.Is(err, fs.SkipAll) {
 		return err
@@ -128,9 +123,9 @@ type listing struct {
 	batches  atomic.Int32
 }
 
-// share does work on an idle goroutine, or else on this one. Nothing is queued,
-// so few folders are open at once.
-func (w *walk) share(work func()) {
+// dispatch runs work on a new goroutine if the limit allows, or else on this one. Nothing is queued, so few folders are
+// open at once.
+func (w *walk) dispatch(work func()) {
 	select {
 	case w.busy <- struct{}{}:
 		w.all.Go(func() {
@@ -142,9 +137,10 @@ func (w *walk) share(work func()) {
 	}
 }
 
-// list takes over fd. here holds what the folder inherits.
+// list takes ownership of fd. here holds what the folder inherits.
 func (w *walk) list(fd int, path string, here *listing) {
-	here.file, here.folder, here.prefix = os.NewFile(uintptr(fd), path), folder(fd), strings.TrimSuffix(path, "/")+"/"
+	here.file, here.folder = os.NewFile(uintptr(fd), path), folder(fd)
+	here.prefix = strings.TrimSuffix(path, "/") + "/"
 	entries, err := here.file.ReadDir(-1)
 	w.report(path, err)
 	var repository, patterns bool
@@ -156,13 +152,13 @@ func (w *walk) list(fd int, path string, here *listing) {
 		here.rules = here.rules.Repository(path, w.Getenv)
 	}
 	if patterns {
-		content, _, _ := here.folder.read(ignore.FileName, nil, ignore.MaxSize) // git too goes on without it
+		content, _, _ := here.folder.read(ignore.FileName, nil, ignore.MaxSize) // git also skips an unreadable one
 		here.rules = here.rules.With(path, content)
 	}
 	here.batches.Store(int32(max(len(entries)-1, 0)/batchSize + 1))
 	for ; len(entries) > batchSize; entries = entries[batchSize:] {
 		batch := entries[:batchSize]
-		w.share(func() { w.batch(here, batch) })
+		w.dispatch(func() { w.batch(here, batch) })
 	}
 	w.batch(here, entries)
 }
@@ -206,15 +202,15 @@ func (w *walk) enter(parent *listing, path string, excluded bool) {
 	fd, err := parent.folder.open(filepath.Base(path), unix.O_DIRECTORY, 0)
 	w.report(path, err)
 	if err == nil {
-		w.share(func() { w.list(fd, path, &listing{depth: parent.depth + 1, excluded: excluded, rules: parent.rules}) })
+		w.dispatch(func() { w.list(fd, path, &listing{depth: parent.depth + 1, excluded: excluded, rules: parent.rules}) })
 	}
 }
 
-// report passes over a folder that has just been removed.
+// report ignores a folder that has just been removed.
 func (w *walk) report(path string, err error) {
 	if err != nil && w.Failed != nil && !errors.Is(err, fs.ErrNotExist) {
 		path = Rel(w.root, path)
-		w.Failed(path, explain(path, err))
+		w.Failed(path, withPath(path, err))
 	}
 }
 

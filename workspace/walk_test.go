@@ -77,7 +77,9 @@ func ignoreFile() *rapid.Generator[string] {
 		"[[:alpha:].]", "[[:nope:]]", "[a/]", "[", `\*`, `\#`, `\!`, `\ `, " ", "#", "é", "??", `[\]-b]`, `\`,
 	})
 	// Stars are doubled only as a whole name: releases of git differ on "a**".
-	name := rapid.Map(rapid.SliceOfN(piece, 1, 2), func(pieces []string) string { return strings.ReplaceAll(strings.Join(pieces, ""), "**", "*") })
+	name := rapid.Map(rapid.SliceOfN(piece, 1, 2), func(pieces []string) string {
+		return strings.ReplaceAll(strings.Join(pieces, ""), "**", "*")
+	})
 	line := rapid.Custom(func(t *rapid.T) string {
 		names := rapid.SliceOfN(rapid.OneOf(name, rapid.SampledFrom([]string{"**", "a", "b", "*", "***"})), 1, 3).Draw(t, "names")
 		return rapid.SampledFrom([]string{"", "", "", "!", "/", "!/"}).Draw(t, "start") + strings.Join(names, "/") +
@@ -218,7 +220,8 @@ func TestWalkEntries(t *testing.T) {
 	must(t, workspace.Walker{Ignored: true}.Walk(t.Context(), root, "top", func(entry workspace.Entry) error {
 		content, _, _ := entry.Read(nil, 10)
 		target, _ := entry.Readlink()
-		if _, twice := seen.Swap(entry.Below, fmt.Sprintf("%s %d %t %s%s", entry.Path, entry.Depth, entry.Ignored, content, target)); twice {
+		_, twice := seen.Swap(entry.Below, fmt.Sprintf("%s %d %t %s%s", entry.Path, entry.Depth, entry.Ignored, content, target))
+		if twice {
 			t.Errorf("%s was visited twice", entry.Path)
 		}
 		if entry.Name == "skipped" {
@@ -242,7 +245,8 @@ func TestWalkEnds(t *testing.T) {
 	put(t, root, "a/b", "")
 	broken := errors.New("broken")
 	for returned, want := range map[error]error{fs.SkipAll: nil, broken: broken} {
-		if err := (workspace.Walker{}).Walk(t.Context(), root, ".", func(workspace.Entry) error { return returned }); !errors.Is(err, want) {
+		err := workspace.Walker{}.Walk(t.Context(), root, ".", func(workspace.Entry) error { return returned })
+		if !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}

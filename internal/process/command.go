@@ -2,9 +2,7 @@ package process
 
 import (
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -23,16 +21,15 @@ type Command struct {
 	Argv   []string
 	// Dir defaults to the scope's workspace.
 	Dir string
-	// Env holds NAME=VALUE entries that override the runner's.
+	// Env overrides the runner's environment: see [sandbox.OverrideEnv].
 	Env []string
 
-	// Stdin is empty if nil. An *os.File, here or as an output, is handed to the
-	// process itself, and stays the caller's to close.
+	// Stdin is empty if nil. An *os.File, here or as an output, is passed directly to the process; the caller closes
+	// it.
 	Stdin io.Reader
-	// Stdout is discarded if nil. With no Stderr it takes both, in their order.
+	// Stdout is discarded if nil. If Stderr is nil, Stdout gets both streams, in order.
 	Stdout, Stderr io.Writer
-	// Later takes what is printed after the command has ended, by whatever it
-	// left running. It must be safe for concurrent use.
+	// Later gets what background processes print after the command has ended. It must be safe for concurrent use.
 	Later io.Writer
 
 	// Timeout bounds [Runner.Run]. Zero is no limit.
@@ -40,17 +37,17 @@ type Command struct {
 	Scope   Scope
 }
 
-// Scope is on whose behalf a command runs, and what it is held to.
+// Scope is the session and workspace that a command runs for, and its restrictions.
 type Scope struct {
 	Workspace string // absolute, with links resolved
-	// Session names those who share a sandbox, with its loopback and its /tmp.
+	// Session groups the commands that share a sandbox, with its loopback and its /tmp.
 	Session string
 	// Origin is the workspace that this one is a copy of, if any.
 	Origin      string
 	Confinement events.Confinement
 	// Gate decides which hosts a sandboxed command reaches. With none, it reaches none.
 	Gate proxy.Gate
-	// Recorder, if set, hears of a sandboxed command's writes.
+	// Recorder, if set, is notified of a sandboxed command's writes.
 	Recorder sandbox.Recorder
 }
 
@@ -63,23 +60,22 @@ func (s Scope) rules() sandbox.Rules {
 	}
 }
 
-// ErrNUL is for a command that no system could run.
+// ErrNUL is returned for a command with a NUL byte, which exec cannot pass.
 var ErrNUL = errors.New(`a command cannot hold a NUL byte; printf '\0' writes one`)
 
-// invoke prepares the command to run after prelude.
-func (c Command) invoke(s shell, prelude string, environ []string) (invocation, error) {
+func (c Command) commandLine(s shell, prelude string, environ []string) ([]string, *pipelines, error) {
 	if strings.Contains(c.Script+strings.Join(c.Argv, ""), "\x00") {
-		return invocation{}, ErrNUL
+		return nil, nil, ErrNUL
 	}
 	if len(c.Argv) == 0 {
-		return s.invoke(prelude, c.Script)
+		return s.commandLine(prelude, c.Script)
 	}
 	program, err := lookPath(c.Argv[0], environ)
-	return invocation{argv: execArgv(prelude, slices.Concat([]string{program}, c.Argv[1:]))}, err
+	return execArgv(prelude, slices.Concat([]string{program}, c.Argv[1:])), nil, err
 }
 
-// lookPath searches the command's own PATH. It passes over relative entries,
-// through which a workspace could supply its own git.
+// lookPath searches the command's own PATH. It skips relative entries, through which a workspace could supply its own
+// git.
 func lookPath(name string, environ []string) (string, error) {
 	if strings.Contains(name, "/") {
 		return name, nil
@@ -94,9 +90,35 @@ func lookPath(name string, environ []string) (string, error) {
 	return "", &exec.Error{Name: name, Err: exec.ErrNotFound}
 }
 
-func checkDir(dir string) error {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return fmt.Errorf("cannot run a command in %s: there is no such folder", dir)
+const noEditor = `sh -c 'echo "There is no terminal for an editor. ` +
+	`Pass the text in a flag or a file, or set GIT_EDITOR=true to keep it as it is." >&2; exit 1' --`
+
+// unattended stops programs from waiting for a person. A bare name removes the variable.
+var unattended = []string{
+	"TERM=dumb", "PAGER=cat", "GIT_PAGER=cat", "GH_PAGER=cat", "MANPAGER=cat",
+	"EDITOR=" + noEditor, "VISUAL=" + noEditor, "GIT_EDITOR=" + noEditor, "GIT_SEQUENCE_EDITOR=" + noEditor,
+	"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "GCM_INTERACTIVE=never", "GH_PROMPT_DISABLED=1",
+	"SSH_ASKPASS_REQUIRE=never", "SSH_ASKPASS", "SUDO_ASKPASS", "GPG_TTY",
+	"DEBIAN_FRONTEND=noninteractive", "PYTHONUNBUFFERED=1",
+}
+
+// shellSettings could make a command line do something other than what was approved.
+var shellSettings = strings.Fields(`BASH_ENV ENV SHELLOPTS BASHOPTS BASH_COMPAT BASH_XTRACEFD BASH_LOADABLES_PATH BASH_ARGV0
+	POSIXLY_CORRECT POSIX_PEDANTIC CDPATH GLOBIGNORE GLOBSORT EXECIGNORE IFS PS4 FUNCNEST TMOUT`)
+
+func commandEnviron(environ []string) []string {
+	return slices.DeleteFunc(sandbox.OverrideEnv(environ, unattended...), func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		// Versions of bash name an exported function differently, but its value always starts like this.
+		return slices.Contains(shellSettings, name) || strings.HasPrefix(value, "() {")
+	})
+}
+
+func variables(environ []string) map[string]string {
+	byName := make(map[string]string, len(environ))
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		byName[name] = value
 	}
-	return nil
+	return byName
 }

@@ -35,18 +35,17 @@ const (
 	maxReportLength = 32
 )
 
-// unwatched commands do not fail in a way that matters, or tell of the very shell
-// that they run in.
+// unwatched commands have no failure that matters, or would report on the added subshell.
 var unwatched = strings.Fields("echo printf yes true : jobs trap set")
 
 // stage is a command whose output is piped into another.
 type stage struct {
 	start, end int // offsets in the script
 	command    string
-	notFound   int // the exit code by which it only says that it found nothing
+	notFound   int // the exit code that only means "no match"
 }
 
-// pipelines is a script whose stages report how they end, and takes their reports.
+// pipelines is a script rewritten so that its stages report their exit codes. It collects those reports.
 type pipelines struct {
 	prelude, script string
 	stages          []stage
@@ -157,7 +156,7 @@ func readsLastCommand(statement *syntax.Stmt) (reads bool) {
 	return reads
 }
 
-// Write takes reports, each a line with a stage's number and its exit code.
+// Write receives reports, each a line with a stage's number and its exit code.
 func (p *pipelines) Write(piece []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -174,9 +173,9 @@ func (p *pipelines) Write(piece []byte) (int, error) {
 }
 
 func (p *pipelines) record(s stage, code int) {
-	const readerLeft = 128 + int(syscall.SIGPIPE) // as under | head
+	const brokenPipe = 128 + int(syscall.SIGPIPE) // as under | head
 	failure := events.PipeFailure{Command: s.command, ExitCode: code}
-	if code != 0 && code != readerLeft && code != s.notFound && len(p.failures) < maxPipeFailures && !slices.Contains(p.failures, failure) {
+	if code != 0 && code != brokenPipe && code != s.notFound && len(p.failures) < maxPipeFailures && !slices.Contains(p.failures, failure) {
 		p.failures = append(p.failures, failure)
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
-// patience is how long Stop waits to hear that a killed command has ended.
-const patience = 5 * time.Second
+// stopTimeout is how long Stop waits for a killed command to end.
+const stopTimeout = 5 * time.Second
 
 // Exit is how a command ended.
 type Exit struct {
@@ -22,15 +22,14 @@ type Exit struct {
 	// PipeFailures are the first few commands that failed before a pipe, which Code
 	// does not show. A command that was stopped has none.
 	PipeFailures []events.PipeFailure
-	// Refused says why a sandboxed command was kept from each host that it was.
+	// Refused has the reason for each host that the sandbox refused.
 	Refused []string
-	// Kept says which files it was kept from changing, and why.
+	// Kept has the reason for each write that the sandbox refused.
 	Kept []string
-	// SetAside names the protected paths that a sandboxed command created. Each
-	// now ends in [sandbox.SetAsideSuffix].
+	// SetAside lists the protected paths that a sandboxed command created, now renamed with [sandbox.SetAsideSuffix].
 	SetAside  []string
 	Discarded sandbox.Discarded
-	Sight     sandbox.Sight
+	Sight     sandbox.Visibility
 }
 
 // Process is a command that was started.
@@ -39,16 +38,16 @@ type Process struct {
 	streams   *streams
 	pipelines *pipelines
 	stopped   atomic.Bool
-	ending    sync.Once
+	endOnce   sync.Once
 	done      chan struct{}
 	exit      Exit // set before done is closed
 	misses    atomic.Int32
-	gone      atomic.Bool // nothing is left, and the number may be another's
+	gone      atomic.Bool // no process is left, and the pid may have been reused
 }
 
 func (p *Process) end(status syscall.WaitStatus) {
-	p.ending.Do(func() {
-		p.streams.settle()
+	p.endOnce.Do(func() {
+		p.streams.drain()
 		p.exit.Code = status.ExitStatus()
 		if !p.stopped.Load() {
 			p.exit.PipeFailures = p.pipelines.failed()
@@ -59,12 +58,13 @@ func (p *Process) end(status syscall.WaitStatus) {
 		if p.child.Refused != nil {
 			p.exit.Kept = p.child.Refused()
 		}
-		p.exit.Sight = p.child.Sight
-		if p.child.Settle != nil {
-			p.exit.Discarded = p.child.Settle()
+		p.exit.Sight = p.child.Visibility
+		if p.child.ApplyStaged != nil {
+			p.exit.Discarded = p.child.ApplyStaged()
 		}
 		if status.Signaled() {
-			p.exit.Code, p.exit.Signal = 128+int(status.Signal()), status.Signal()
+			p.exit.Signal = status.Signal()
+			p.exit.Code = 128 + int(p.exit.Signal)
 		}
 		close(p.done)
 	})
@@ -96,25 +96,25 @@ func (p *Process) Finish(ctx context.Context, timeout time.Duration) (exit Exit,
 		p.Stop()
 	}
 	exit = p.Wait()
-	exit.TimedOut, exit.SetAside = timedOut, p.SetAside()
+	exit.TimedOut = timedOut
+	exit.SetAside = p.SetAside()
 	return exit, err
 }
 
-// SetAside renames the protected paths that have appeared since a sandboxed
-// command started, and lists them. It is for the moments after a start: later,
-// they may well be the user's work.
+// SetAside renames the protected paths that have appeared since a sandboxed command started, and lists them. Call it
+// soon after the start: later, such a path may be the user's work.
 func (p *Process) SetAside() []string {
-	if p.child.SetAside == nil {
+	if p.child.Quarantine == nil {
 		return nil
 	}
-	return p.child.SetAside()
+	return p.child.Quarantine()
 }
 
-// Background says that nothing waits for the command's end. The user may be at work
-// in the repository meanwhile, so a sandboxed one loses the right to write in git's folder.
+// Background marks the command as one that nothing waits for. The user may work in the repository meanwhile, so git's
+// folder becomes read-only to a sandboxed command.
 func (p *Process) Background() {
-	if p.child.Seal != nil {
-		p.child.Seal()
+	if p.child.ProtectGitFolder != nil {
+		p.child.ProtectGitFolder()
 	}
 }
 
@@ -123,8 +123,8 @@ func (p *Process) Running() bool {
 	if !p.Ended() {
 		return true
 	}
-	// The first two spare most commands a look at the process table.
-	return !p.gone.Load() && (p.streams.open() || p.groupExists()) && len(newFamily(p.child.PID).members()) > 0
+	// The first two checks let most commands skip reading the process table.
+	return !p.gone.Load() && (p.streams.open() || p.groupExists()) && len(newProcessTree(p.child.PID).members()) > 0
 }
 
 // Stop ends the command and all that it started, and returns when they are gone.
@@ -133,11 +133,11 @@ func (p *Process) Stop() {
 		return
 	}
 	p.stopped.Store(true)
-	newFamily(p.child.PID).stop()
+	newProcessTree(p.child.PID).stop()
 	select {
 	case <-p.done:
-	case <-time.After(patience):
-		p.end(sandbox.Killed) // what cannot be killed must not hold the call for ever
+	case <-time.After(stopTimeout):
+		p.end(sandbox.Killed) // an unkillable process must not block the call for ever
 	}
 }
 
@@ -152,3 +152,30 @@ func (p *Process) Ended() bool {
 }
 
 func (p *Process) groupExists() bool { return syscall.Kill(-p.child.PID, 0) == nil }
+
+// Usage is the resources of a command and its descendants.
+type Usage struct {
+	Memory int64 // resident bytes
+	CPU    time.Duration
+}
+
+// PID identifies the command to [Measure], in any process.
+func (p *Process) PID() int { return p.child.PID }
+
+// Measure returns the usage of a running command.
+func Measure(pid int) Usage { return usageOf(newProcessTree(pid).members()) }
+
+// Pause suspends the command for a time, or until it ends or resume is closed.
+func (p *Process) Pause(pause time.Duration, resume <-chan struct{}) {
+	if p.Ended() {
+		return
+	}
+	tree := newProcessTree(p.child.PID)
+	tree.signal(syscall.SIGSTOP)
+	select {
+	case <-time.After(pause):
+	case <-p.done:
+	case <-resume:
+	}
+	tree.signal(syscall.SIGCONT)
+}

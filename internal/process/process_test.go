@@ -69,7 +69,8 @@ func newBench(t testing.TB, sandboxed bool) bench {
 	must(t, err)
 	b := bench{t: t, scope: Scope{Workspace: workspace}}
 	b.scope.Confinement.Sandbox = sandboxed
-	b.Runner = NewRunner([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + workspace, "GIT_CONFIG_NOSYSTEM=1", "PAGER=less", "KEPT=1", "DROPPED=1"})
+	b.Runner = NewRunner([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + workspace, "GIT_CONFIG_NOSYSTEM=1",
+		"PAGER=less", "KEPT=1", "DROPPED=1"})
 	t.Cleanup(b.Close)
 	return b
 }
@@ -113,7 +114,7 @@ func (b bench) await(name string) {
 	eventually(b.t, name+" appears", func() bool { _, err := os.Stat(b.path(name)); return err == nil })
 }
 
-func TestWhatACommandGetsAndGives(t *testing.T) {
+func TestCommandInputOutputAndEnvironment(t *testing.T) {
 	eitherWay(t, func(t *testing.T, b bench) {
 		must(t, os.Mkdir(b.path("sub"), 0o755))
 		long := strings.Repeat("é", 150_000)
@@ -126,15 +127,21 @@ func TestWhatACommandGetsAndGives(t *testing.T) {
 			"no input":        {Command: Command{Script: "cat; read -r line || echo end"}, want: "end\n"},
 			"given input":     {Command: Command{Script: "cat", Stdin: strings.NewReader(long)}, want: long},
 			"unread input":    {Command: Command{Script: "echo x", Stdin: strings.NewReader(long)}, want: "x\n"},
-			"no terminal":     {Command: Command{Script: "(: </dev/tty) 2>/dev/null || test -t 0 || test -t 1 || echo none"}, want: "none\n"},
-			"no other files":  {Command: Command{Script: "for n in 3 4 5 6 7 8 9; do (: >&$n) 2>/dev/null && echo $n; done; :"}},
-			"arguments":       {Command: Command{Argv: []string{"printf", "%s|", "$(touch x)", "", "a b", "\xff"}}, want: "$(touch x)||a b|\xff|"},
-			"folder":          {Command: Command{Script: "pwd", Dir: b.path("sub")}, want: b.path("sub") + "\n"},
-			"environment":     {Command: Command{Script: "echo $KEPT,$DROPPED,$NEW,$PAGER", Env: []string{"NEW=a=b", "DROPPED"}}, want: "1,,a=b,cat\n"},
-			"a signal":        {Command: Command{Script: "kill -9 $$"}, code: 137},
-			"its own group":   {Command: Command{Script: "kill 0; sleep 60"}, code: 143},
-			"a long script":   {Command: Command{Script: "cat <<'END'\n" + long + "$1\nEND\necho $#"}, want: long + "$1\n0\n"},
-			"standard names":  {Command: Command{Script: "echo a >/dev/stdout; echo b >/dev/stderr; cat /dev/stdin"}, want: "a\nb\n"},
+			"no terminal": {
+				Command: Command{Script: "(: </dev/tty) 2>/dev/null || test -t 0 || test -t 1 || echo none"}, want: "none\n",
+			},
+			"no other files": {Command: Command{Script: "for n in 3 4 5 6 7 8 9; do (: >&$n) 2>/dev/null && echo $n; done; :"}},
+			"arguments": {
+				Command: Command{Argv: []string{"printf", "%s|", "$(touch x)", "", "a b", "\xff"}}, want: "$(touch x)||a b|\xff|",
+			},
+			"folder": {Command: Command{Script: "pwd", Dir: b.path("sub")}, want: b.path("sub") + "\n"},
+			"environment": {
+				Command: Command{Script: "echo $KEPT,$DROPPED,$NEW,$PAGER", Env: []string{"NEW=a=b", "DROPPED"}}, want: "1,,a=b,cat\n",
+			},
+			"a signal":       {Command: Command{Script: "kill -9 $$"}, code: 137},
+			"its own group":  {Command: Command{Script: "kill 0; sleep 60"}, code: 143},
+			"a long script":  {Command: Command{Script: "cat <<'END'\n" + long + "$1\nEND\necho $#"}, want: long + "$1\n0\n"},
+			"standard names": {Command: Command{Script: "echo a >/dev/stdout; echo b >/dev/stderr; cat /dev/stdin"}, want: "a\nb\n"},
 		} {
 			if got, exit := b.run(c.Command); got != c.want || exit.Code != c.code {
 				t.Errorf("%s: got %.200q and code %d", name, got, exit.Code)
@@ -181,10 +188,10 @@ func TestEditorsAndPromptsFailWithTheReason(t *testing.T) {
 	}
 }
 
-// scatter starts descendants that hold the witness: an orphan, one that ignores
+// spawnStrays starts descendants that hold the witness: an orphan, one that ignores
 // SIGTERM and, through this test's binary, one in a group and one in a session of
 // its own.
-func scatter(t testing.TB, b bench) string {
+func spawnStrays(t testing.TB, b bench) string {
 	self, err := os.Executable()
 	must(t, err)
 	content, err := os.ReadFile(self)
@@ -228,7 +235,7 @@ func TestATimeoutEndsAllThatWasStarted(t *testing.T) {
 	eitherWay(t, func(t *testing.T, b bench) {
 		held := b.witness()
 		var out output
-		p, err := b.Start(Command{Script: scatter(t, b) + "touch ready; sleep 600", Stdout: &out, Scope: b.scope})
+		p, err := b.Start(Command{Script: spawnStrays(t, b) + "touch ready; sleep 600", Stdout: &out, Scope: b.scope})
 		must(t, err)
 		b.await("ready")
 		exit, err := p.Finish(t.Context(), time.Millisecond)
@@ -252,7 +259,7 @@ func TestACancelledCommandMayCleanUp(t *testing.T) {
 	})
 }
 
-func TestWhatIsLeftRunningHoldsNoCallAndEndsWithTheRunner(t *testing.T) {
+func TestWhatIsLeftRunningBlocksNoCallAndEndsWithTheRunner(t *testing.T) {
 	eitherWay(t, func(t *testing.T, b bench) {
 		held := b.witness()
 		var now, later output
@@ -275,7 +282,7 @@ func TestWhatIsLeftRunningHoldsNoCallAndEndsWithTheRunner(t *testing.T) {
 type slowWriter struct{ io.Writer }
 
 func (s slowWriter) Write(piece []byte) (int, error) {
-	time.Sleep(2 * lastWords)
+	time.Sleep(2 * drainTimeout)
 	return s.Writer.Write(piece)
 }
 
@@ -317,7 +324,8 @@ func TestNothingSurvivesSIGKILL(t *testing.T) {
 				held := b.witness()
 				kamaji := exec.Command("/proc/self/exe")
 				kamaji.Dir = b.scope.Workspace
-				kamaji.Env = append(os.Environ(), "ROLE=kamaji", "SCRIPT="+scatter(t, b)+ending, fmt.Sprint("SANDBOXED=", b.scope.Confinement.Sandbox))
+				kamaji.Env = append(os.Environ(), "ROLE=kamaji", "SCRIPT="+spawnStrays(t, b)+ending,
+					fmt.Sprint("SANDBOXED=", b.scope.Confinement.Sandbox))
 				must(t, kamaji.Start())
 				b.await("ready")
 				wasHeld := held()
@@ -349,20 +357,20 @@ func TestAWatchdogThatWasKilledIsReplaced(t *testing.T) {
 	eventually(t, "it has ended the command", func() bool { return !held() })
 }
 
-func TestAFamilyIsItsSessionsAndThoseTheyBegin(t *testing.T) {
-	entries := []entry{
+func TestAProcessTreeIncludesTheSessionsItStarts(t *testing.T) {
+	entries := []tableEntry{
 		{pid: 31, parent: 1, session: 30}, {pid: 30, parent: 11, session: 30}, // begun by a member
 		{pid: 11, parent: 1, session: 10},
 		{pid: 2, parent: 1, session: 2}, {pid: 20, parent: 2, session: 20}, // others'
 	}
-	got := newFamily(10).among(entries)
+	got := newProcessTree(10).among(entries)
 	slices.Sort(got)
 	if !slices.Equal(got, []int{11, 30, 31}) {
 		t.Errorf("got %v", got)
 	}
 }
 
-func TestResourcesLevelOff(t *testing.T) {
+func TestResourcesDoNotLeak(t *testing.T) {
 	count := func() [2]int {
 		files, err := os.ReadDir("/dev/fd")
 		must(t, err)
@@ -378,7 +386,9 @@ func TestResourcesLevelOff(t *testing.T) {
 				workers.Go(func() {
 					for i := range 250 {
 						var out output
-						_, err := b.Run(t.Context(), Command{Script: fmt.Sprint("echo ", i), Stdin: strings.NewReader("x"), Stdout: &out, Timeout: time.Hour, Scope: b.scope})
+						_, err := b.Run(t.Context(), Command{
+							Script: fmt.Sprint("echo ", i), Stdin: strings.NewReader("x"), Stdout: &out, Timeout: time.Hour, Scope: b.scope,
+						})
 						if err != nil || out.String() != fmt.Sprintln(i) {
 							t.Errorf("command %d gave %q and %v", i, out.String(), err)
 							return

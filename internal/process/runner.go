@@ -1,7 +1,7 @@
 // Package process runs commands that never outlive Kamaji.
 //
-// Each command leads a session of its own, which leaves it no terminal and names
-// all that it starts, even what moves to another process group.
+// Each command leads its own Unix session. So it has no terminal, and all that it starts can be found, even in another
+// process group.
 package process
 
 import (
@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -19,11 +20,10 @@ import (
 	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
-// sweepInterval is how soon a session that has emptied is forgotten. It is far
-// less than a system takes to use the session's number again.
+// sweepInterval is how soon an empty session is forgotten: long before the system could reuse its id.
 const sweepInterval = time.Second
 
-const maxMisses = 5
+const maxMisses = 5 // sweeps in which a process group exists but is not in the process table
 
 // Runner starts commands. It opens nothing until the first.
 type Runner struct {
@@ -40,7 +40,7 @@ type Runner struct {
 	sweeper  *time.Timer
 }
 
-// Folders are Kamaji's own, into which sandboxed commands cannot see.
+// Folders are Kamaji's own folders, which are hidden from sandboxed commands.
 type Folders struct {
 	// State also keeps those commands' temporary files and caches. Without it they are in memory.
 	State  string
@@ -54,18 +54,17 @@ func NewRunner(environ []string) *Runner { return Folders{}.NewRunner(environ) }
 func (f Folders) NewRunner(environ []string) *Runner {
 	r := &Runner{environ: commandEnviron(environ), bashes: installedBashes, sessions: map[int]*Process{}}
 	r.sandbox = sandbox.New(sandbox.Options{
-		Private: append(slices.Clone(f.Others), f.State), State: f.State, Environ: variables(r.environ), Launch: r.startWrapped, LookPath: r.LookPath,
+		Private: append(slices.Clone(f.Others), f.State), State: f.State,
+		Environ: variables(r.environ), Launch: r.startWrapped, LookPath: r.LookPath,
 	})
 	return r
 }
 
-// LookPath finds a program as a command would. The error is an
-// [os/exec.ErrNotFound].
+// LookPath finds a program as a command would, or returns [os/exec.ErrNotFound].
 func (r *Runner) LookPath(name string) (string, error) { return lookPath(name, r.environ) }
 
-// Run runs a command and returns when its first process ends. If ctx ends or the
-// time is up before that, all that it started is stopped. The error is ctx's, or
-// why the command could not start; a failure or a timeout is told by the Exit.
+// Run runs a command until its first process ends. If ctx ends or the timeout passes first, all its processes are
+// stopped. The error is ctx's, or why the command could not start; Exit reports a failure or a timeout.
 func (r *Runner) Run(ctx context.Context, command Command) (Exit, error) {
 	if err := ctx.Err(); err != nil {
 		return Exit{}, err
@@ -112,23 +111,24 @@ func (r *Runner) Start(command Command) (*Process, error) {
 	return p, nil
 }
 
-// prepare returns the process that runs a command, but for its files.
+// prepare builds the program for a command, without its input and output.
 func (r *Runner) prepare(command Command) (sandbox.Program, *pipelines, error) {
 	program := sandbox.Program{Dir: cmp.Or(command.Dir, command.Scope.Workspace)}
-	if err := checkDir(program.Dir); err != nil {
-		return program, nil, err
+	if info, err := os.Stat(program.Dir); err != nil || !info.IsDir() {
+		return program, nil, fmt.Errorf("cannot run a command in %s: there is no such folder", program.Dir)
 	}
-	program.Env = sandbox.OverrideEnv(r.environ, slices.Concat([]string{"PWD=" + program.Dir}, command.Env, command.Scope.Confinement.Env)...)
-	if copied := copypath.Of(command.Scope.Workspace, command.Scope.Origin); !copied.Mounts() || !command.Scope.Confinement.Sandbox {
+	scope := command.Scope
+	program.Env = sandbox.OverrideEnv(r.environ, slices.Concat([]string{"PWD=" + program.Dir}, command.Env, scope.Confinement.Env)...)
+	if copied := copypath.Of(scope.Workspace, scope.Origin); !copied.Mounts() || !scope.Confinement.Sandbox {
 		program.Env = sandbox.OverrideEnv(program.Env, copied.Environ(program.Env)...)
 	}
 	prelude := register
-	if command.Scope.Confinement.Sandbox {
+	if scope.Confinement.Sandbox {
 		prelude = ""
 	}
-	invoked, err := command.invoke(r.shellFor(command.Scope.Workspace), prelude, program.Env)
-	program.Argv = invoked.argv
-	return program, invoked.pipelines, err
+	argv, watched, err := command.commandLine(r.shellFor(scope.Workspace), prelude, program.Env)
+	program.Argv = argv
+	return program, watched, err
 }
 
 func (r *Runner) launch(program sandbox.Program, scope Scope) (sandbox.Child, error) {
@@ -152,8 +152,7 @@ func (r *Runner) startWrapped(program sandbox.Program) (sandbox.Child, error) {
 	return r.watchdog.start(program)
 }
 
-// sweepSoon puts off the look at the process table, so that no command waits for
-// it and many share one.
+// sweepSoon delays reading the process table, so that no command waits for it and many share one read.
 func (r *Runner) sweepSoon() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -162,19 +161,19 @@ func (r *Runner) sweepSoon() {
 	}
 }
 
-// sweep forgets the commands of which nothing is left.
+// sweep forgets the commands that have no process left.
 func (r *Runner) sweep() {
 	r.mu.Lock()
 	r.sweeper = nil
 	ended := slices.DeleteFunc(slices.Collect(maps.Values(r.sessions)), func(p *Process) bool { return !p.Ended() })
 	r.mu.Unlock()
 	alive := map[int]bool{}
-	for _, entry := range table() {
+	for _, entry := range processTable() {
 		alive[entry.session] = true
 	}
 	for _, p := range ended {
-		// The table is not read in an instant, and can miss what forks meanwhile. But
-		// a group of zombies exists too, so that is believed only for a while.
+		// Reading the table is not atomic, so it can miss a process that forks meanwhile. A group of zombies exists
+		// too, however, so the group counts only for a few sweeps.
 		if alive[p.child.PID] || p.groupExists() && p.misses.Add(1) < maxMisses {
 			r.sweepSoon()
 			continue
@@ -200,7 +199,7 @@ func (r *Runner) Close() {
 	clear(r.sessions)
 	r.mu.Unlock()
 	if len(sessions) > 0 {
-		newFamily(sessions...).stop()
+		newProcessTree(sessions...).stop()
 	}
 	r.watchdog.close()
 	r.sandbox.Close()

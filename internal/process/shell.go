@@ -13,8 +13,8 @@ import (
 
 const posixShell = "/bin/sh"
 
-// bashPaths are where systems and their package managers put bash, the newer before
-// the 3.2 of macOS. The PATH is not searched: it may name folders that commands write.
+// bashPaths are the usual places of bash, with newer versions before the 3.2 of macOS. PATH is not searched, since it
+// may name folders that commands can write.
 var bashPaths = []string{
 	"/opt/homebrew/bin/bash", "/usr/local/bin/bash", "/bin/bash", "/usr/bin/bash",
 	"/run/current-system/sw/bin/bash", "/run/current-system/profile/bin/bash",
@@ -34,10 +34,9 @@ var installedBashes = sync.OnceValue(func() (found []string) {
 // Shell names the shell that runs scripts: "bash", or "sh" where there is none.
 func (r *Runner) Shell() string { return r.shellFor("").name }
 
-// shell is a program that runs scripts.
 type shell struct{ name, path string }
 
-// shellFor passes over a bash in the workspace, which an agent could replace.
+// shellFor skips a bash in the workspace, which an agent could replace.
 func (r *Runner) shellFor(workspace string) shell {
 	for _, path := range r.bashes() {
 		if workspace == "" || !strings.HasPrefix(path, workspace+"/") {
@@ -69,29 +68,24 @@ func (s shell) argv(prelude, script string) []string {
 	return slices.Concat(argv, []string{prelude + `eval "set --; ` + joined.String() + `"`, s.name}, pieces)
 }
 
-// invocation is a command as it is handed to the system.
-type invocation struct {
-	argv      []string
-	pipelines *pipelines // nil if the command has none to watch
-}
-
-// invoke prepares a script to run after prelude.
-func (s shell) invoke(prelude, script string) (invocation, error) {
+// commandLine returns the arguments that run prelude and then a script, and the pipelines that it watches, if any.
+func (s shell) commandLine(prelude, script string) ([]string, *pipelines, error) {
 	statements, syntaxErr := shellsyntax.Parse(script)
 	if s.name != "bash" {
 		if found := shellsyntax.BashOnly(statements); found != "" {
-			return invocation{}, fmt.Errorf("not run: the command uses %s, which needs bash, and this system has only sh; write it for a POSIX shell, or install bash", found)
+			return nil, nil, fmt.Errorf("not run: the command uses %s, which needs bash, and this system has only sh; "+
+				"write it for a POSIX shell, or install bash", found)
 		}
 	}
 	if syntaxErr != nil {
 		// Bash quotes the faulty line, which should show nothing but the script.
-		return invocation{argv: execArgv(prelude, s.argv("", script))}, nil
+		return execArgv(prelude, s.argv("", script)), nil, nil
 	}
 	watched := watchPipelines(script, statements, s)
 	if watched == nil {
-		return invocation{argv: s.argv(prelude, script)}, nil
+		return s.argv(prelude, script), nil, nil
 	}
-	return invocation{argv: s.argv(prelude+watched.prelude, watched.script), pipelines: watched}, nil
+	return s.argv(prelude+watched.prelude, watched.script), watched, nil
 }
 
 // execArgv returns the arguments of a shell that runs prelude and then becomes a program.

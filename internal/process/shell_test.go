@@ -49,7 +49,8 @@ func TestScriptsRunInBash(t *testing.T) {
 func TestWithoutBashItsSyntaxIsRefused(t *testing.T) {
 	b := withoutBash(newBench(t, false))
 	for script := range bashLines {
-		if _, err := b.Run(t.Context(), Command{Script: script, Scope: b.scope}); err == nil || !strings.Contains(err.Error(), "needs bash") {
+		_, err := b.Run(t.Context(), Command{Script: script, Scope: b.scope})
+		if err == nil || !strings.Contains(err.Error(), "needs bash") {
 			t.Errorf("%s: got %v", script, err)
 		}
 	}
@@ -66,7 +67,8 @@ func TestTheEnvironmentDoesNotChangeWhatALineMeans(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(home, ".bashrc"), []byte("echo start-up\n"), 0o644))
 	must(t, os.WriteFile(filepath.Join(home, "bash"), []byte("#!/bin/sh\necho planted\n"), 0o755))
 	b.Runner = NewRunner([]string{
-		"PATH=" + home + ":" + os.Getenv("PATH"), "HOME=" + home, "BASH_ENV=" + home + "/.bashrc", "SSH_CLIENT=a", "BASH_FUNC_ls%%=() { echo function; }",
+		"PATH=" + home + ":" + os.Getenv("PATH"), "HOME=" + home, "BASH_ENV=" + home + "/.bashrc", "SSH_CLIENT=a",
+		"BASH_FUNC_ls%%=() { echo function; }",
 		"SHELLOPTS=noglob:xtrace", "BASHOPTS=dotglob:xpg_echo", "POSIXLY_CORRECT=1", "GLOBIGNORE=bash",
 	})
 	t.Cleanup(b.Close)
@@ -75,7 +77,7 @@ func TestTheEnvironmentDoesNotChangeWhatALineMeans(t *testing.T) {
 	}
 }
 
-func TestABashInTheWorkspaceIsPassedOver(t *testing.T) {
+func TestABashInTheWorkspaceIsSkipped(t *testing.T) {
 	r := &Runner{bashes: func() []string { return []string{"/opt/brew/bin/bash", "/bin/bash"} }}
 	if got := r.shellFor("/opt/brew").path; got != "/bin/bash" {
 		t.Errorf("got %s", got)
@@ -145,7 +147,8 @@ func TestAFailureBeforeAPipeIsReportedAndChangesNothing(t *testing.T) {
 			alone := exec.Command(s.path, "-c", script, s.name)
 			alone.Dir, alone.Env = b.scope.Workspace, b.environ
 			if expected, _ := alone.CombinedOutput(); printed != string(expected) || exit.Code != alone.ProcessState.ExitCode() {
-				t.Errorf("%s: %q gave %q and %d, want %q and %d", s.name, script, printed, exit.Code, expected, alone.ProcessState.ExitCode())
+				t.Errorf("%s: %q gave %q and %d, want %q and %d", s.name, script, printed, exit.Code, expected,
+					alone.ProcessState.ExitCode())
 			}
 		}
 	}

@@ -11,24 +11,21 @@ import (
 )
 
 const (
-	// lastWords is how long a pipe that is still open is listened to after the
-	// command has ended, for the sake of a filter that is about to finish.
-	lastWords = 25 * time.Millisecond
-	// maxPipe is the most that a pipe can be made to hold.
+	// drainTimeout is how long an open pipe is still read after the command ends, for a filter that is about to finish.
+	drainTimeout = 25 * time.Millisecond
+	// maxPipe is the largest capacity of a pipe.
 	maxPipe = 1 << 20
 )
 
-var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
-
 // streams connects a process to a command's reader and writers.
 type streams struct {
-	files   [3]*os.File // for the process; a nil input is empty
-	reports *os.File    // for the process too, if its pipelines are watched
-	lent    []*os.File  // those of them that are ours to close
-	input   *os.File
-	outputs []*os.File
-	settled sync.WaitGroup
-	pumps   atomic.Int32
+	files     [3]*os.File // for the process; a nil input is empty
+	reports   *os.File    // for the process too, if its pipelines are watched
+	childEnds []*os.File  // our copies of the process's pipe ends, closed once it has started
+	input     *os.File
+	outputs   []*os.File
+	drained   sync.WaitGroup
+	pumps     atomic.Int32
 }
 
 func connect(command Command, watched *pipelines) (s *streams, err error) {
@@ -53,7 +50,7 @@ func connect(command Command, watched *pipelines) (s *streams, err error) {
 
 // release closes our copies of the process's ends, so that the pipes end with it.
 func (s *streams) release() {
-	for _, file := range s.lent {
+	for _, file := range s.childEnds {
 		_ = file.Close()
 	}
 }
@@ -66,7 +63,7 @@ func (s *streams) feed(source io.Reader) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.lent, s.input = append(s.lent, reader), writer
+	s.childEnds, s.input = append(s.childEnds, reader), writer
 	go func() {
 		defer writer.Close()
 		_, _ = io.Copy(writer, source) // a command need not read its input
@@ -82,34 +79,32 @@ func (s *streams) output(sink, later io.Writer) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.lent, s.outputs = append(s.lent, writer), append(s.outputs, reader)
-	s.settled.Add(1)
+	s.childEnds, s.outputs = append(s.childEnds, writer), append(s.outputs, reader)
+	s.drained.Add(1)
 	s.pumps.Add(1)
 	go s.pump(reader, sink, later)
 	return writer, nil
 }
 
-// pump reads a pipe to its very end: what a command left running would otherwise
-// block, or die of SIGPIPE.
+// pump reads a pipe to EOF, since a background process would otherwise block or die of SIGPIPE.
 func (s *streams) pump(pipe *os.File, sink, later io.Writer) {
-	buffer := buffers.Get().(*[32 << 10]byte)
-	defer buffers.Put(buffer)
-	held := errors.Is(pour(pipe, sink, buffer[:]), os.ErrDeadlineExceeded)
-	if held {
+	buffer := make([]byte, 32<<10)
+	stillOpen := errors.Is(copyAll(pipe, sink, buffer), os.ErrDeadlineExceeded)
+	if stillOpen {
 		_ = pipe.SetReadDeadline(time.Time{})
-		_ = pour(io.LimitReader(buffered{pipe}, maxPipe), sink, buffer[:])
-		s.settled.Done()
-		_ = pour(pipe, later, buffer[:])
+		_ = copyAll(io.LimitReader(buffered{pipe}, maxPipe), sink, buffer)
+		s.drained.Done()
+		_ = copyAll(pipe, later, buffer)
 	}
 	_ = pipe.Close()
 	s.pumps.Add(-1)
-	if !held {
-		s.settled.Done()
+	if !stillOpen {
+		s.drained.Done()
 	}
 }
 
-// pour is a copy that goes on when the sink fails.
-func pour(source io.Reader, sink io.Writer, buffer []byte) error {
+// copyAll is [io.CopyBuffer], except that it continues when the sink fails.
+func copyAll(source io.Reader, sink io.Writer, buffer []byte) error {
 	for {
 		n, err := source.Read(buffer)
 		if n > 0 && sink != nil {
@@ -135,16 +130,16 @@ func (b buffered) Read(buffer []byte) (n int, err error) {
 	return n, nil
 }
 
-// settle returns when all that the ended process wrote has reached its sinks.
-func (s *streams) settle() {
+// drain returns when all that the ended process wrote has reached its sinks.
+func (s *streams) drain() {
 	if s.input != nil {
 		_ = s.input.Close()
 	}
-	deadline := time.Now().Add(lastWords)
+	deadline := time.Now().Add(drainTimeout)
 	for _, pipe := range s.outputs {
 		_ = pipe.SetReadDeadline(deadline)
 	}
-	s.settled.Wait()
+	s.drained.Wait()
 }
 
 // open reports whether some process still holds an output.

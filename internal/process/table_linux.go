@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"os"
 	"strconv"
-	"syscall"
+	"strings"
+	"time"
 )
 
-// table lists the live processes.
-func table() (entries []entry) {
+// processTable lists the live processes.
+func processTable() (entries []tableEntry) {
 	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
-		return nil // it is another namespace's, whose numbers mean other processes
+		return nil // /proc belongs to another pid namespace
 	}
 	proc, err := os.Open("/proc")
 	if err != nil {
@@ -18,28 +19,45 @@ func table() (entries []entry) {
 	}
 	defer proc.Close()
 	names, _ := proc.Readdirnames(-1)
-	buffer := make([]byte, 512)
 	for _, name := range names {
 		pid, err := strconv.Atoi(name)
 		if err != nil {
 			continue
 		}
-		file, err := syscall.Open("/proc/"+name+"/stat", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-		if err != nil {
-			continue
-		}
-		n, _ := syscall.Read(file, buffer)
-		_ = syscall.Close(file)
-		// The line is "pid (name) state parent group session ...", with any name.
-		stat := buffer[:max(n, 0)]
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+		fields := statFields(pid)
 		const threads = 17 // a process whose first thread has ended looks like a zombie
-		if len(fields) <= threads || fields[0][0] == 'Z' && string(fields[threads]) == "1" {
+		if len(fields) <= threads || fields[0] == "Z" && fields[threads] == "1" {
 			continue
 		}
-		parent, _ := strconv.Atoi(string(fields[1]))
-		session, _ := strconv.Atoi(string(fields[3]))
-		entries = append(entries, entry{pid: pid, parent: parent, session: session})
+		parent, _ := strconv.Atoi(fields[1])
+		session, _ := strconv.Atoi(fields[3])
+		entries = append(entries, tableEntry{pid: pid, parent: parent, session: session})
 	}
 	return entries
+}
+
+// statFields returns what follows the name in "pid (name) state parent group session ...". The name can be any text.
+func statFields(pid int) []string {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	return strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+}
+
+// tick is the unit of processor time in /proc, on every architecture that Go has.
+const tick = 10 * time.Millisecond
+
+func usageOf(pids []int) (usage Usage) {
+	for _, pid := range pids {
+		fields := statFields(pid)
+		const times, pages = 11, 21 // four times: its own and its ended children's
+		if len(fields) <= pages {
+			continue
+		}
+		for _, field := range fields[times : times+4] {
+			ticks, _ := strconv.Atoi(field)
+			usage.CPU += time.Duration(ticks) * tick
+		}
+		resident, _ := strconv.ParseInt(fields[pages], 10, 64)
+		usage.Memory += resident * int64(os.Getpagesize())
+	}
+	return usage
 }

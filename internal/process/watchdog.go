@@ -10,13 +10,11 @@ import (
 	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
-// watchdogScript keeps a set of sessions, and kills them when its input ends,
-// which happens however Kamaji ends. It is a shell, not a second copy of Kamaji,
-// to cost a millisecond and a megabyte.
+// watchdogScript tracks a set of sessions and kills them when its input closes, which happens however Kamaji ends. It
+// is a shell script because that costs only a millisecond and a megabyte.
 //
-// It freezes the processes before it kills any, so that none forks unseen or is
-// orphaned before it is found. Without a /proc of its own it reaches the sessions' first
-// process groups only.
+// It stops all processes before killing any, so that none can fork or be orphaned during the search. Without a /proc of
+// its own it reaches only each session's first process group.
 const watchdogScript = `trap '' HUP INT TERM
 while read -r change id; do
 	case $change in
@@ -46,9 +44,8 @@ done
 for id in $sessions; do kill -s KILL -- "-$id"; done
 for id in $found; do kill -s KILL "$id"; done`
 
-// register runs in a command's own shell before anything else. The shell holds
-// the watchdog's pipe open until it has written, so the watchdog cannot miss a
-// command that starts just as Kamaji is killed.
+// register runs first in a command's shell. The shell holds the watchdog's pipe open until it has written, so the
+// watchdog cannot miss a command that starts just as Kamaji is killed.
 const register = `echo + $$ >&4 || exit 125; exec 4>&-; `
 
 type watchdog struct {
@@ -109,7 +106,7 @@ func (w *watchdog) ensure() error {
 		w.known = map[int]bool{}
 	}
 	for session := range w.known {
-		w.tell("+", session)
+		w.send("+", session)
 	}
 	go func() {
 		_ = command.Wait()
@@ -126,28 +123,28 @@ func (w *watchdog) ensure() error {
 	return nil
 }
 
-func (w *watchdog) tell(change string, session int) {
+func (w *watchdog) send(change string, session int) {
 	if w.input != nil {
 		_, _ = fmt.Fprintln(w.input, change, session)
 	}
 }
 
-// release forgets a session that has ended, whose number may be used again.
+// release forgets a session that has ended, since its id may be reused.
 func (w *watchdog) release(session int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.known[session] {
 		delete(w.known, session)
-		w.tell("-", session)
+		w.send("-", session)
 	}
 }
 
-// close dismisses the watchdog, whose work has been done for it.
+// close ends the watchdog without having it kill anything.
 func (w *watchdog) close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.input != nil {
-		w.tell(".", 0)
+		w.send(".", 0)
 		_ = w.input.Close()
 		w.input = nil
 	}

@@ -13,8 +13,7 @@ var (
 	bashVariables = strings.Fields("RANDOM SECONDS PIPESTATUS BASH_SOURCE BASH_REMATCH BASHPID OSTYPE UID EUID")
 )
 
-// BashOnly names the first thing in some statements that a POSIX shell would refuse
-// or take to mean something else. It returns "" if there is none.
+// BashOnly names the first construct that a POSIX shell would reject or read differently, or returns "".
 func BashOnly(statements []*syntax.Stmt) (found string) {
 	Walk(statements, func(node syntax.Node) bool {
 		found = cmp.Or(found, bashCommand(node), bashWord(node))

@@ -9,8 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Parse reads a script as bash does. With an error it returns the statements
-// before it, which a shell would run.
+// Parse reads a script as bash does. On an error it also returns the statements before it, which a shell would run.
 func Parse(script string) (statements []*syntax.Stmt, _ error) {
 	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(script)) {
 		if err != nil {
@@ -78,8 +77,7 @@ func Words(command syntax.Command) (words []string) {
 	return words
 }
 
-// ScriptIndex returns the place of the script among words that have a shell run one,
-// as env bash -lc SCRIPT does, or else -1.
+// ScriptIndex returns the index of the script in a command such as env bash -lc SCRIPT, or else -1.
 func ScriptIndex(words []string) int {
 	shell, takesScript := false, false
 	for at, word := range words {
@@ -113,4 +111,62 @@ func Unquoted(parts []syntax.WordPart) (bare string) {
 		}
 	}
 	return bare
+}
+
+// searchers exit with 1 when they find nothing.
+var searchers = strings.Fields("grep egrep fgrep zgrep rg ag ack pgrep which lsof test [")
+
+// NotFoundCode returns the exit code that only means "no match" for a statement, such as grep's 1, or else 0.
+func NotFoundCode(statement *syntax.Stmt) int {
+	switch command := statement.Cmd.(type) {
+	case *syntax.CallExpr:
+		return searchCode(Words(command))
+	case *syntax.TestClause:
+		return 1
+	case *syntax.BinaryCmd:
+		if last := Words(command.Y.Cmd); command.Op == syntax.AndStmt && len(last) > 0 && (last[0] == "echo" || last[0] == "printf") {
+			return NotFoundCode(command.X)
+		}
+		if command.Op == syntax.AndStmt && !cannotFail(command.X) {
+			return 0
+		}
+		return NotFoundCode(command.Y)
+	case *syntax.Block:
+		return lastNotFoundCode(command.Stmts)
+	case *syntax.Subshell:
+		return lastNotFoundCode(command.Stmts)
+	case *syntax.ForClause:
+		return lastNotFoundCode(command.Do)
+	case *syntax.WhileClause:
+		return lastNotFoundCode(command.Do)
+	}
+	return 0
+}
+
+// cannotFail reports whether an exit code of 1 can be assumed not to be a failure of this statement.
+func cannotFail(statement *syntax.Stmt) bool {
+	words := Words(statement.Cmd)
+	return len(words) > 0 && (words[0] == "cd" || words[0] == "echo") || NotFoundCode(statement) == 1
+}
+
+func lastNotFoundCode(statements []*syntax.Stmt) int {
+	if len(statements) == 0 {
+		return 0
+	}
+	return NotFoundCode(statements[len(statements)-1])
+}
+
+func searchCode(words []string) int {
+	const someFailed = 123 // of GNU's xargs
+	greps := func(word string) bool { return strings.HasSuffix(word, "grep") || word == "rg" }
+	switch {
+	case len(words) == 0:
+		return 0
+	case slices.Contains(searchers, words[0]), words[0] == "git" && slices.Contains(words[:min(len(words), 4)], "grep"),
+		words[0] == "find" && slices.ContainsFunc(words, greps):
+		return 1
+	case words[0] == "xargs" && slices.ContainsFunc(words, greps):
+		return someFailed
+	}
+	return 0
 }

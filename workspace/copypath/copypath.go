@@ -4,7 +4,7 @@
 //
 //	ID/tree/NAME/   the top of the work tree
 //	ID/borrowed/    links to the folders of git objects that it shares with the original
-//	ID/python/      a sitecustomize.py, which turns editable installs to the copy
+//	ID/python/      a sitecustomize.py, which redirects editable installs to the copy
 package copypath
 
 import (
@@ -21,7 +21,7 @@ import (
 // TreeDir holds a copy's files.
 const TreeDir = "tree"
 
-// Mapping has the tops of two work trees. The zero Mapping changes no path.
+// Mapping has the roots of two work trees. The zero Mapping changes no path.
 type Mapping struct{ Original, Copy string }
 
 // Of returns the mapping for a workspace that is a copy of origin, or else the zero one.
@@ -39,8 +39,8 @@ func Of(workspace, origin string) Mapping {
 	return Mapping{}
 }
 
-// Mounts reports whether the sandbox shows the copy at the original's path. It cannot if
-// the original holds the copy.
+// Mounts reports whether the sandbox mounts the copy at the original's path. It cannot if the copy is inside the
+// original.
 func (m Mapping) Mounts() bool { return m.MountsOn(runtime.GOOS) }
 
 // MountsOn is [Mapping.Mounts] for the system that has the files.
@@ -51,7 +51,7 @@ func (m Mapping) MountsOn(system string) bool {
 // Borrowed is the folder of links to the original's git objects.
 func (m Mapping) Borrowed() string { return filepath.Join(m.Copy, "../../borrowed") }
 
-// Python is the folder that leads PYTHONPATH where the copy is not mounted.
+// Python is the folder that comes first in PYTHONPATH where the copy is not mounted.
 func (m Mapping) Python() string { return filepath.Join(m.Copy, "../../python") }
 
 // InCopy returns the copy's path for a path in the original, and any other as it is.
@@ -92,7 +92,7 @@ func (m Mapping) Environ(environ []string) (changes []string) {
 	return append(changes, "PYTHONPATH="+strings.Join(python, ":"))
 }
 
-// Replace puts one folder's path for another's in a text, except where that is part of a longer path.
+// Replace replaces one folder's path with another's in a text, except where it is part of a longer path.
 func Replace(text, from, to string) string {
 	if len(from) <= 1 || !strings.Contains(text, from) {
 		return text

@@ -1,5 +1,4 @@
-// Package filelinks finds the other names of the files that patterns cover: the target
-// of one that is a symbolic link, and its hard links.
+// Package filelinks finds the other names of files that match patterns: symlink targets and hard links.
 package filelinks
 
 import (
@@ -15,13 +14,13 @@ import (
 )
 
 const (
-	// maxEntries bounds a search, which goes a level at a time, in something as large as a home folder.
+	// maxEntries bounds the breadth-first search of a workspace as large as a home folder.
 	maxEntries = 200_000
-	// A result is reused for this many times as long as it took to find, so that
-	// searches take a bounded share of the time, however large the workspace is.
+	// A result is cached for this many times as long as it took to find, which bounds the share of time spent
+	// searching.
 	reuseFactor = 20
 	maxReuse    = 2 * time.Second
-	// clockTick is how long a second change to a folder may leave its time as it was.
+	// clockTick is how long a second change to a folder may leave its modification time unchanged.
 	clockTick = 50 * time.Millisecond
 )
 
@@ -35,7 +34,7 @@ type Search struct {
 	Repository string
 	// Elsewhere lists files, and folders that are searched without their subfolders.
 	Elsewhere []string
-	// Inside and Outside are the patterns that hold in the workspace, and beyond it.
+	// Inside and Outside are the patterns that apply in the workspace, and outside it.
 	Inside, Outside []string
 }
 
@@ -48,12 +47,10 @@ type Found struct {
 	Aliases []Alias
 }
 
-// Finder repeats a search, and lists again only the folders that have changed. It is
-// safe for concurrent use.
+// Finder repeats a search, and lists again only the folders that have changed. It is safe for concurrent use.
 type Finder struct {
 	Search
 	inside, outside pathglob.Set
-	names           nameFilter
 
 	mu       sync.Mutex
 	listings map[string]listing
@@ -70,7 +67,7 @@ type listing struct {
 // NewFinder reads nothing yet.
 func NewFinder(search Search) *Finder {
 	return &Finder{
-		Search: search, names: newNameFilter(slices.Concat(search.Inside, search.Outside)),
+		Search: search,
 		inside: pathglob.New(search.Workspace, search.Inside...), outside: pathglob.New(search.Workspace, search.Outside...),
 	}
 }
@@ -82,7 +79,7 @@ func (f *Finder) patternsAt(file string) pathglob.Set {
 	return f.outside
 }
 
-// Find returns what is there, or was a moment ago. The caller must not change it.
+// Find returns a result that may be cached. The caller must not change it.
 func (f *Finder) Find() Found {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -114,13 +111,17 @@ func (f *Finder) Find() Found {
 
 // walk returns the folders of the workspace and the repository, and all covered files.
 func (f *Finder) walk() (folders, covered []string) {
-	fresh, entries := make(map[string]listing, len(f.listings)), 0
+	fresh := make(map[string]listing, len(f.listings))
+	entries := 0
 	for _, top := range []string{f.Workspace, f.Repository} {
 		for queue := []string{top}; top != "" && len(queue) > 0 && entries < maxEntries; queue = queue[1:] {
 			if _, seen := fresh[queue[0]]; !seen {
 				list := f.list(queue[0])
-				fresh[queue[0]], entries = list, entries+list.entries
-				folders, covered, queue = append(folders, queue[0]), append(covered, list.covered...), append(queue, list.folders...)
+				fresh[queue[0]] = list
+				entries += list.entries
+				folders = append(folders, queue[0])
+				covered = append(covered, list.covered...)
+				queue = append(queue, list.folders...)
 			}
 		}
 	}
@@ -161,7 +162,7 @@ func (f *Finder) list(folder string) (list listing) {
 			if !slices.Contains(unsearched, name) {
 				list.folders = append(list.folders, filepath.Join(folder, name))
 			}
-		case (allCovered || f.names.mayMatch(name)) && patterns.Covers(filepath.Join(folder, name)):
+		case (allCovered || patterns.MayCoverName(name)) && patterns.Covers(filepath.Join(folder, name)):
 			list.covered = append(list.covered, filepath.Join(folder, name))
 		}
 	}
@@ -197,8 +198,7 @@ func HasHardLinks(info fs.FileInfo) bool {
 	return ok && info.Mode().IsRegular() && stat.Nlink > 1
 }
 
-// Target returns a file's absolute path with links resolved, and whether the file has
-// another name, through either kind of link.
+// Target returns a file's absolute path with symlinks resolved, and whether the file has another name of either kind.
 func Target(file string) (target string, linked bool) {
 	file, _ = filepath.Abs(file)
 	target, err := filepath.EvalSymlinks(file)

@@ -81,7 +81,7 @@ func Format(entries []Entry) []byte {
 	return out
 }
 
-// UserFiles lists the config files that hold for every repository, in git's order.
+// UserFiles lists the config files that apply to every repository, in git's order.
 func UserFiles(getenv func(string) string) (files []string) {
 	if !IsTrue(getenv("GIT_CONFIG_NOSYSTEM")) {
 		files = append(files, cmp.Or(getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))

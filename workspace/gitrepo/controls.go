@@ -13,8 +13,8 @@ import (
 	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
-// Controls are the paths that decide what git runs in a repository. They are
-// absolute, may go through links, and need not exist.
+// Controls are the paths that decide what git runs in a repository. They are absolute, may contain symlinks, and need
+// not exist.
 type Controls struct {
 	HookFolders []string
 	// Linked are the hooks that are links, and where they lead.
@@ -27,14 +27,16 @@ type Controls struct {
 func (c Controls) All() []string { return slices.Concat(c.HookFolders, c.Linked, c.Files) }
 
 // programKeys are the last parts of the names of the settings that hold a command.
-var programKeys = strings.Fields(`fsmonitor sshcommand askpass editor pager gitproxy external command cmd textconv driver clean smudge process program helper`)
+var programKeys = strings.Fields(`fsmonitor sshcommand askpass editor pager gitproxy external command cmd
+	textconv driver clean smudge process program helper`)
 
 // hookNames are the hooks that run on a developer's machine.
-var hookNames = strings.Fields(`applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg post-commit
-	pre-rebase post-checkout post-merge pre-push post-rewrite pre-auto-gc post-index-change reference-transaction sendemail-validate`)
+var hookNames = strings.Fields(`applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg
+	commit-msg post-commit pre-rebase post-checkout post-merge pre-push post-rewrite pre-auto-gc post-index-change
+	reference-transaction sendemail-validate`)
 
-// ControlsOf reads the configuration of the work tree whose top is a folder. Every include counts,
-// whatever its condition, and every value of a setting: a checkout can change which of them holds.
+// ControlsOf reads the configuration of the work tree at top. Every include counts, whatever its condition, and so does
+// every value of a setting, since a checkout can change which of them applies.
 func ControlsOf(top string, getenv func(string) string) Controls {
 	own, common := ignore.GitDirs(top)
 	r := Repository{Top: top, Own: resolve(own), Common: resolve(common)}
@@ -73,7 +75,7 @@ func (s *search) config(file string, depth int) {
 	}
 }
 
-// scripts notes the files that a command's first two words name: a program, or an interpreter's script.
+// scripts records the files that a command's first two words name: a program, or an interpreter's script.
 func (s *search) scripts(command string) {
 	words := strings.Fields(strings.TrimPrefix(command, "!"))
 	for _, word := range words[:min(len(words), 2)] {
@@ -107,14 +109,14 @@ func (s *search) hooks(folder string) {
 	}
 }
 
-// managerConfig notes the file from which an installed hook takes its commands.
+// managerConfig records the file from which a hook manager takes its commands.
 func (s *search) managerConfig(hook []byte) {
-	for sign, names := range map[string]string{
+	for marker, names := range map[string]string{
 		"pre-commit-config": ".pre-commit-config.yaml",
 		"lefthook":          "lefthook.yml lefthook.yaml .lefthook.yml .lefthook.yaml lefthook-local.yml .lefthook-local.yml",
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if file := filepath.Join(s.top, name); bytes.Contains(hook, []byte(sign)) && !slices.Contains(s.Files, file) {
+			if file := filepath.Join(s.top, name); bytes.Contains(hook, []byte(marker)) && !slices.Contains(s.Files, file) {
 				s.Files = append(s.Files, file)
 			}
 		}

@@ -22,8 +22,8 @@ type Repository struct {
 	Own, Common string
 }
 
-// Find returns the repository of a workspace. One that holds the whole home folder
-// counts only for a workspace that does too.
+// Find returns the repository of a workspace. One that contains the home folder counts only if the workspace is its
+// root.
 func Find(workspace, home string) Repository {
 	top := userfile.FromRoot(workspace)[0]
 	if top != workspace && (top == "/" || strings.HasPrefix(home+"/", top+"/")) {
@@ -31,15 +31,15 @@ func Find(workspace, home string) Repository {
 	}
 	own, common := ignore.GitDirs(top)
 	r := Repository{Top: top, Own: resolve(own), Common: resolve(common)}
-	if r.Own == "" || r.Common == "" || !r.belongs() {
+	if r.Own == "" || r.Common == "" || !r.ownsGitDirs() {
 		return Repository{Top: workspace}
 	}
 	return r
 }
 
-// belongs reports whether the git folders agree that they are this work tree's. A
-// pointer in the workspace must not be enough to open another project's history.
-func (r Repository) belongs() bool {
+// ownsGitDirs reports whether the git folders point back to this work tree. A .git file in the workspace must not be
+// enough to open another project's history.
+func (r Repository) ownsGitDirs() bool {
 	dotGit := filepath.Join(r.Top, ".git")
 	if r.Own != r.Common {
 		back := gitconfig.Entry{Value: strings.TrimSpace(string(read(filepath.Join(r.Own, "gitdir"))))}
@@ -95,7 +95,7 @@ func resolve(path string) string {
 	return resolved
 }
 
-// read takes a file that cannot be read for an empty one, as git does.
+// read treats an unreadable file as empty, as git does.
 func read(path string) []byte {
 	content, _ := userfile.ReadBytes(path, maxFile)
 	return content

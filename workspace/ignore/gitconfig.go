@@ -7,7 +7,7 @@ import (
 	"github.com/kamaji/kamaji/workspace/gitconfig"
 )
 
-// settings is the part of git's configuration that bears on ignoring.
+// settings is the part of git's configuration that affects ignore rules.
 type settings struct {
 	excludesFile string
 	ignoreCase   bool
@@ -30,14 +30,14 @@ func (s *settings) load(file string, depth int) {
 			s.excludesFile = s.expand(e.Value)
 		case name == "core.ignorecase":
 			s.ignoreCase = gitconfig.IsTrue(e.Value)
-		case e.Includes() && depth < gitconfig.MaxIncludeDepth && (e.Section == "include" || s.holds(e.Subsection, file)):
+		case e.Includes() && depth < gitconfig.MaxIncludeDepth && (e.Section == "include" || s.applies(e.Subsection, file)):
 			s.load(e.Path(filepath.Dir(file), s.home), depth+1)
 		}
 	}
 }
 
-// holds judges the condition of an includeIf in file. Only gitdir is known.
-func (s *settings) holds(condition, file string) bool {
+// applies evaluates the condition of an includeIf in file. Only gitdir is supported.
+func (s *settings) applies(condition, file string) bool {
 	kind, glob, _ := strings.Cut(condition, ":")
 	if kind != "gitdir" && kind != "gitdir/i" {
 		return false

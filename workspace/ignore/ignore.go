@@ -1,5 +1,5 @@
-// Package ignore tells which files git ignores, without running git. Patterns and
-// the index are asked apart: git ignores what a pattern excludes, unless it tracks it.
+// Package ignore tells which files git ignores, without running git. Patterns and the index are queried separately: git
+// ignores what a pattern excludes, unless it tracks it.
 //
 // All paths are absolute and clean.
 package ignore
@@ -21,8 +21,7 @@ const (
 	MaxSize = 100 << 20
 )
 
-// Rules are the patterns in force in one folder. They never change, and nil
-// ignores nothing.
+// Rules are the patterns that apply in one folder. They are immutable, and nil ignores nothing.
 type Rules struct {
 	outer    *Rules // consulted when no pattern here matches
 	base     int    // the length of the folder's path, with a final slash
@@ -31,7 +30,7 @@ type Rules struct {
 	index    *index // nil outside a repository
 }
 
-// With adds the content of folder's ignore file, which overrides what is in force.
+// With adds the content of folder's ignore file, which overrides the existing rules.
 func (r *Rules) With(folder string, content []byte) *Rules {
 	inner := &Rules{outer: r, base: len(strings.TrimSuffix(folder, "/")) + 1}
 	if r != nil {
@@ -48,9 +47,8 @@ func (r *Rules) With(folder string, content []byte) *Rules {
 	return inner
 }
 
-// Repository returns the rules that start afresh in a folder with a .git: the
-// user's excludes file, then the repository's. If .git is neither a folder nor a
-// pointer to one, it returns r.
+// Repository returns the initial rules of a folder with a .git: the user's excludes file, then the repository's. If
+// .git is neither a folder nor a pointer to one, it returns r.
 func (r *Rules) Repository(folder string, getenv func(string) string) *Rules {
 	own, common := GitDirs(folder)
 	if own == "" {
@@ -59,13 +57,13 @@ func (r *Rules) Repository(folder string, getenv func(string) string) *Rules {
 	settings := readSettings(own, common, getenv)
 	rules := &Rules{fold: settings.ignoreCase, index: newIndex(folder, own)}
 	if settings.excludesFile != "" {
-		rules = rules.With(folder, read(from(folder, settings.excludesFile)))
+		rules = rules.With(folder, read(absFrom(folder, settings.excludesFile)))
 	}
 	return rules.With(folder, read(filepath.Join(common, "info", "exclude")))
 }
 
-// Ignores reports whether a pattern excludes path, which is in the folder of
-// these rules. Whether a folder above it is excluded is the caller's to know.
+// Ignores reports whether a pattern excludes path, which is in these rules' folder. The caller checks the folders
+// above.
 func (r *Rules) Ignores(path string, isDir bool) bool {
 	name := path[strings.LastIndexByte(path, '/')+1:]
 	for ; r != nil; r = r.outer {
@@ -97,8 +95,7 @@ func Above(root, folder string, getenv func(string) string) *Rules {
 	return rules
 }
 
-// ancestry lists the folders whose ignore files bear on path, outermost first,
-// and then path.
+// ancestry lists the folders whose ignore files apply to path, outermost first, and then path.
 func ancestry(root, path string) []string {
 	chain, known := []string{path}, 1
 	for folder := path; ; {
@@ -119,8 +116,7 @@ func ancestry(root, path string) []string {
 	return chain
 }
 
-// GitDirs returns the git folder of the work tree whose top is folder, and the
-// one that it shares with linked work trees.
+// GitDirs returns the git folder of the work tree at folder, and the one that it shares with linked work trees.
 func GitDirs(folder string) (own, common string) {
 	own = filepath.Join(folder, ".git")
 	info, err := os.Stat(own)
@@ -132,20 +128,55 @@ func GitDirs(folder string) (own, common string) {
 		if !ok {
 			return "", ""
 		}
-		own = from(folder, strings.TrimSpace(target))
+		own = absFrom(folder, strings.TrimSpace(target))
 	}
-	return own, from(own, strings.TrimSpace(string(read(filepath.Join(own, "commondir")))))
+	return own, absFrom(own, strings.TrimSpace(string(read(filepath.Join(own, "commondir")))))
 }
 
-func from(folder, path string) string {
+func absFrom(folder, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(folder, path)
 }
 
-// read takes a file that cannot be read for an empty one, as git does.
+// read treats an unreadable file as empty, as git does.
 func read(path string) []byte {
 	content, _ := userfile.ReadBytes(path, MaxSize)
 	return content
+}
+
+// Folder is git's view of one folder of a work tree, for a walk that goes down a name at a time.
+type Folder struct {
+	Path     string
+	rules    *Rules
+	excluded bool // with all its entries, except what git tracks
+	getenv   func(string) string
+}
+
+// Open returns the view of a workspace.
+func Open(workspace string, getenv func(string) string) Folder {
+	return Folder{rules: Above(workspace, workspace, getenv), getenv: getenv}.at(workspace)
+}
+
+func (f Folder) at(path string) Folder {
+	f.Path = path
+	f.rules = f.rules.Repository(path, f.getenv).With(path, read(filepath.Join(path, FileName)))
+	return f
+}
+
+// Enter returns the view of a folder in this one, which need not exist.
+func (f Folder) Enter(name string) Folder {
+	path := filepath.Join(f.Path, name)
+	f.excluded = f.excluded || f.rules.Ignores(path, true)
+	return f.at(path)
+}
+
+// Excluded reports whether a pattern excludes the folder, or one above it.
+func (f Folder) Excluded() bool { return f.excluded }
+
+// Ignores reports whether git ignores an entry, and tracks nothing of it.
+func (f Folder) Ignores(name string, isDir bool) bool {
+	path := filepath.Join(f.Path, name)
+	return name != ".git" && (f.excluded || f.rules.Ignores(path, isDir)) && !f.rules.Tracks(path, isDir)
 }

@@ -9,8 +9,7 @@ import (
 	"sync"
 )
 
-// index is the files that a repository tracks, to which no pattern applies. It is
-// read when it is first needed.
+// index lists the files that a repository tracks, to which no pattern applies. It is read on first use.
 type index struct {
 	base  int // the length of the work tree's path, with a final slash
 	names func() []string
@@ -49,7 +48,8 @@ func parseIndex(content []byte, hashSize int) (names []string, ok bool) {
 	if len(content) < headerSize || string(content[:4]) != "DIRC" {
 		return nil, false
 	}
-	version, rest, name := binary.BigEndian.Uint32(content[4:]), content[headerSize:], ""
+	version := binary.BigEndian.Uint32(content[4:])
+	rest, name := content[headerSize:], ""
 	for range binary.BigEndian.Uint32(content[8:]) {
 		start := statSize + hashSize + 2
 		if len(rest) < start+2 {
@@ -76,13 +76,13 @@ func parseIndex(content []byte, hashSize int) (names []string, ok bool) {
 		if !ended || end > len(rest) || min(len(name), lengthMask) != int(flags&lengthMask) {
 			return nil, false
 		}
-		names, rest = append(names, name), rest[end:]
+		names = append(names, name)
+		rest = rest[end:]
 	}
 	return names, true
 }
 
-// offsetNumber reads one of git's numbers of variable length. The size is 0 if
-// there is none that could be the length of a path.
+// offsetNumber reads one of git's varints. The size is 0 if there is none small enough to be a path's length.
 func offsetNumber(content []byte) (number, size int) {
 	for i, b := range content[:min(len(content), 3)] {
 		number = number<<7 | int(b&0x7f)

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// MadeAgain reports whether an entry that a pattern excludes was installed or built, so that it is
-// no loss. A name that people use too counts only where the folder above is not excluded: data/target may be data.
+// MadeAgain reports whether an excluded entry was installed or built, and so can be rebuilt. A name that people also
+// use counts only if the folder above is not excluded: data/target may be data.
 func MadeAgain(name string, isDir, inExcluded bool) bool {
 	if !isDir {
 		return slices.Contains(compiledSuffixes, filepath.Ext(name))
@@ -17,8 +17,9 @@ func MadeAgain(name string, isDir, inExcluded bool) bool {
 }
 
 var (
-	toolFolders = strings.Fields(`node_modules bower_components .yarn .pnpm-store .venv .bundle .build DerivedData .gradle .next .nuxt .svelte-kit
-		.turbo .parcel-cache .dart_tool .zig-cache zig-out __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .eggs`)
+	toolFolders = strings.Fields(`node_modules bower_components .yarn .pnpm-store .venv .bundle .build DerivedData .gradle
+		.next .nuxt .svelte-kit .turbo .parcel-cache .dart_tool .zig-cache zig-out __pycache__ .pytest_cache
+		.mypy_cache .ruff_cache .hypothesis .tox .nox .eggs`)
 	buildFolders     = strings.Fields(`venv vendor Pods deps _build target build dist obj coverage htmlcov .cache`)
 	compiledSuffixes = strings.Fields(`.pyc .o .class .tsbuildinfo .eslintcache .coverage`)
 	// Builds write these too, but a file with one may be the only copy.

@@ -88,7 +88,8 @@ func compile(glob string, fold bool) (segments []segment, ok bool) {
 			next.set.add(char, char, fold)
 		}
 		if char == '/' {
-			segments, steps = append(segments, newSegment(steps)), nil
+			segments = append(segments, newSegment(steps))
+			steps = nil
 		} else {
 			steps = append(steps, next)
 		}
@@ -124,14 +125,15 @@ func parseClass(glob string, fold bool) (set byteSet, rest string, ok bool) {
 			return set, glob[i+1:], true
 		}
 		if name, isNamed := className(glob[i:]); isNamed {
-			ranges := namedRanges(name)
+			ranges := namedRanges[name]
 			if ranges == "" {
 				break
 			}
 			for ; ranges != ""; ranges = ranges[2:] {
 				set.add(ranges[0], ranges[1], fold)
 			}
-			i, previous = i+len(name)+3, -1
+			i += len(name) + len("[::]") - 1
+			previous = -1
 			continue
 		}
 		isRange := char == '-' && previous >= 0 && i+1 < len(glob) && glob[i+1] != ']'
@@ -163,13 +165,11 @@ func className(glob string) (string, bool) {
 	return name, opens && closes && named
 }
 
-// namedRanges gives a POSIX class as pairs of first and last bytes.
-func namedRanges(name string) string {
-	return map[string]string{
-		"alnum": "09AZaz", "alpha": "AZaz", "blank": "\t\t  ", "cntrl": "\x00\x1f\x7f\x7f",
-		"digit": "09", "graph": "!~", "lower": "az", "print": " ~",
-		"punct": "!/:@[`{~", "space": "\t\n\r\r  ", "upper": "AZ", "xdigit": "09AFaf",
-	}[name]
+// namedRanges has each POSIX class as pairs of first and last bytes.
+var namedRanges = map[string]string{
+	"alnum": "09AZaz", "alpha": "AZaz", "blank": "\t\t  ", "cntrl": "\x00\x1f\x7f\x7f",
+	"digit": "09", "graph": "!~", "lower": "az", "print": " ~",
+	"punct": "!/:@[`{~", "space": "\t\n\r\r  ", "upper": "AZ", "xdigit": "09AFaf",
 }
 
 func (p *pattern) matches(path, name string) bool {
@@ -180,8 +180,7 @@ func (p *pattern) matches(path, name string) bool {
 	return !p.anchored || matchPath(p.segments, path)
 }
 
-// matchPath backtracks only to the latest deep segment, which is enough: it can
-// take up whatever an earlier one could.
+// matchPath backtracks only to the latest deep segment, which can match whatever an earlier one could.
 func matchPath(segments []segment, path string) bool {
 	next, retry, retryPath := 0, -1, ""
 	for path != "" {

@@ -2,6 +2,7 @@ package pathglob
 
 import (
 	"math/rand/v2"
+	"path"
 	"strings"
 	"testing"
 
@@ -22,5 +23,17 @@ func TestPlainEndsRuleOutNoMatch(t *testing.T) {
 		if doublestar.ValidatePattern(pattern) && globOf(pattern).matches(name) != doublestar.MatchUnvalidated(pattern, name) {
 			t.Fatalf("%q and %q", pattern, name)
 		}
+	}
+}
+
+func TestMayCoverNameRulesOutNothingThatIsCovered(t *testing.T) {
+	set := New("/w", "**/*.{pem,key}", "conf/*/**", "!**/public.pem", "/etc/shadow")
+	for _, file := range []string{"a/b.pem", "b.key", "conf/any", "/etc/shadow"} {
+		if !set.Covers(file) || !set.MayCoverName(path.Base(file)) {
+			t.Errorf("%s is ruled out", file)
+		}
+	}
+	if New("/w", "**/*.pem", "!**/*.txt").MayCoverName("notes.txt") {
+		t.Error("an exception counts as a match")
 	}
 }

@@ -42,9 +42,8 @@ func Quote(literal string) string {
 	return quoted.String()
 }
 
-// Split returns the path that a pattern's leading plain names spell, and the rest
-// of the pattern. The rest is empty if the pattern covers just that path and what
-// is under it.
+// Split returns the path made of a pattern's leading literal names, and the rest of the pattern. The rest is empty if
+// the pattern covers just that path and what is under it.
 func Split(pattern string) (base, rest string) {
 	names := namesOf(pattern)
 	plain := 0
@@ -106,8 +105,7 @@ func New(workspace string, patterns ...string) Set {
 	return set
 }
 
-// Covers reports whether the set covers a path, which has its links resolved and
-// is relative to the workspace or absolute.
+// Covers reports whether the set covers a resolved path, which is relative to the workspace or absolute.
 func (s Set) Covers(file string) bool {
 	if len(s.patterns) == 0 {
 		return false
@@ -119,6 +117,20 @@ func (s Set) Covers(file string) bool {
 		}
 	}
 	return false
+}
+
+// MayCoverName is a cheap first test for an entry of a folder that the set does not cover.
+// If it returns false, Covers does too.
+func (s Set) MayCoverName(name string) bool {
+	name = fold(name)
+	return slices.ContainsFunc(s.patterns, func(p pattern) bool {
+		for _, last := range slices.Backward(p.names) {
+			if last.text != "**" {
+				return !p.exception && last.matches(name)
+			}
+		}
+		return false
+	})
 }
 
 // Reaches reports whether the set could cover a folder or anything under it. A
@@ -149,7 +161,7 @@ func (s Set) locate(file string) []string {
 	return slices.Concat(inside, names)
 }
 
-// covers goes back only to the latest **, which keeps it from taking exponential time.
+// covers backtracks only to the latest **, which keeps it from taking exponential time.
 func covers(pattern []glob, names []string) bool {
 	star, resume := -1, 0
 	for p, n := 0, 0; p < len(pattern); {
@@ -195,4 +207,53 @@ func fold(name string) string {
 		return strings.ToLower(name)
 	}
 	return name
+}
+
+// glob is one name of a pattern. Its literal prefixes and suffixes rule out most names cheaply, which matters when a
+// command writes thousands of files.
+type glob struct {
+	text string
+	ends []ends // none if the text is plain
+}
+
+type ends struct{ start, end string }
+
+func globOf(text string) glob {
+	g := glob{text: text}
+	if !strings.ContainsAny(text, special) {
+		return g
+	}
+	for _, one := range alternatives(text) {
+		first := strings.IndexAny(one+"*", special)
+		g.ends = append(g.ends, ends{one[:first], one[strings.LastIndexAny(one, special)+1:]})
+	}
+	return g
+}
+
+// alternatives expands the braces of a name, unless they are nested or escaped, or give too many results.
+func alternatives(text string) (all []string) {
+	const most = 100
+	before, rest, _ := strings.Cut(text, "{")
+	choices, after, closed := strings.Cut(rest, "}")
+	if !closed || strings.ContainsAny(before+choices, `\[{`) {
+		return []string{text}
+	}
+	tails := alternatives(after)
+	if len(tails)*(strings.Count(choices, ",")+1) > most {
+		return []string{text}
+	}
+	for choice := range strings.SplitSeq(choices, ",") {
+		for _, tail := range tails {
+			all = append(all, before+choice+tail)
+		}
+	}
+	return all
+}
+
+func (g glob) matches(name string) bool {
+	if g.ends == nil {
+		return g.text == name
+	}
+	fits := func(e ends) bool { return strings.HasPrefix(name, e.start) && strings.HasSuffix(name, e.end) }
+	return slices.ContainsFunc(g.ends, fits) && doublestar.MatchUnvalidated(g.text, name)
 }

@@ -49,7 +49,8 @@ func TestCoversAndReaches(t *testing.T) {
 
 func TestSplit(t *testing.T) {
 	for pattern, want := range map[string][2]string{
-		"a/b": {"a/b", ""}, "a/**": {"a", ""}, "**/.env": {".", "**/.env"}, "/a/*/c": {"/a", "*/c"}, `a\*/b`: {"a*/b", ""}, "/**": {"/", ""},
+		"a/b": {"a/b", ""}, "a/**": {"a", ""}, "**/.env": {".", "**/.env"},
+		"/a/*/c": {"/a", "*/c"}, `a\*/b`: {"a*/b", ""}, "/**": {"/", ""},
 	} {
 		if base, rest := Split(pattern); [2]string{base, rest} != want {
 			t.Errorf("%s: %q, %q", pattern, base, rest)

@@ -17,13 +17,13 @@ import (
 type sharing int
 
 const (
-	// shared folders are the user's own, and writable. A compiler touches each entry
-	// that it uses, so a layer would come to hold a second copy of them all.
+	// shared folders are the user's own, and writable. A compiler touches each entry that it uses, so an overlay would
+	// end up with a second copy of them all.
 	shared sharing = iota
-	// layered folders hold dependencies that other projects run as they find them.
-	// Commands see the user's, and what they write is kept apart for the project.
+	// layered folders hold dependencies that other projects run unchecked. Commands see the user's files through an
+	// overlay, and their writes are stored per project.
 	layered
-	// separate folders are the project's alone: the user's may hold anything.
+	// separate folders belong to the project alone, since the user's may hold anything.
 	separate
 )
 
@@ -31,8 +31,7 @@ const (
 type cache struct {
 	sharing  sharing
 	variable string // moves it, if set
-	// fallback is under the home folder. % stands for the system's folder of caches,
-	// and ^ for ~/.cache even on macOS.
+	// fallback is under the home folder. % stands for the system's cache folder, and ^ for ~/.cache even on macOS.
 	fallback string
 	below    string
 	program  string // if it is installed, a shared folder is made for it
@@ -83,7 +82,7 @@ var caches = []cache{
 // mavenRepository stands for a variable in the table. It is a Java property.
 const mavenRepository = "maven.repo.local"
 
-// locate reports too whether a variable chose it.
+// locate returns the cache's path, and whether a variable chose it.
 func (c cache) locate(environ map[string]string, system string) (path string, moved bool) {
 	value := cmp.Or(environ[c.variable], environ[strings.ToUpper(c.variable)])
 	if goPath, _, _ := strings.Cut(environ["GOPATH"], ":"); c.variable == "GOPATH" {
@@ -94,7 +93,8 @@ func (c cache) locate(environ map[string]string, system string) (path string, mo
 	if filepath.IsAbs(value) {
 		return filepath.Join(value, c.below), true
 	}
-	base, name := environ["HOME"], strings.TrimLeft(c.fallback, "%^")
+	base := environ["HOME"]
+	name := strings.TrimLeft(c.fallback, "%^")
 	switch {
 	case name == c.fallback:
 	case c.fallback[0] == '%' && system == "darwin":
@@ -107,14 +107,14 @@ func (c cache) locate(environ map[string]string, system string) (path string, mo
 	return filepath.Join(base, name, c.below), false
 }
 
-// foundCache is a cache at its place, which may not exist.
+// foundCache is a cache with its resolved path, which may not exist.
 type foundCache struct {
 	cache
-	destination
+	resolvedPath
 }
 
-// findCaches leaves out those that hold the home folder or the work tree, and those
-// that a command in the work tree could have put a link in place of.
+// findCaches skips a cache that contains the home folder or the work tree, or that a command could have replaced with a
+// symlink.
 func (o Options) findCaches(top, home string) (found []foundCache) {
 	environ := o.toolEnviron()
 	for _, c := range caches {
@@ -122,15 +122,16 @@ func (o Options) findCaches(top, home string) (found []foundCache) {
 		if !filepath.IsAbs(path) || workspace.Within(path, top) {
 			continue
 		}
-		to := trace(path)
+		to := resolvePath(path)
 		if !to.exists && (moved || c.program != "" && o.find(c.program) != "") {
 			_ = os.MkdirAll(path, 0o755) // without it, the tool reports the fault itself
-			to = trace(path)
+			to = resolvePath(path)
 		}
 		if !to.exists {
 			to.path = filepath.Join(to.path, to.missing)
 		}
-		if filepath.IsAbs(to.path) && !to.barred && !workspace.Within(to.path, top) && !workspace.Within(top, to.path) && (home == "" || !workspace.Within(home, to.path)) {
+		overlaps := workspace.Within(to.path, top) || workspace.Within(top, to.path) || home != "" && workspace.Within(home, to.path)
+		if filepath.IsAbs(to.path) && !to.blocked && !overlaps {
 			found = append(found, foundCache{c, to})
 		}
 	}
@@ -143,13 +144,14 @@ func (o Options) find(program string) string {
 	return path
 }
 
-// toolEnviron adds what moves a cache from a settings file, as go env -w does.
+// toolEnviron adds the cache locations that come from settings files, such as that of go env -w.
 func (o Options) toolEnviron() map[string]string {
 	environ := maps.Clone(o.Environ)
 	files, _ := settings.Find(o.Environ)
+	maven := strings.NewReplacer("<localRepository>", mavenRepository+"=", "</localRepository>", "")
 	for _, file := range files {
 		for line := range strings.Lines(string(file.Content)) {
-			name, value, _ := strings.Cut(strings.NewReplacer("<localRepository>", mavenRepository+"=", "</localRepository>", "").Replace(line), "=")
+			name, value, _ := strings.Cut(maven.Replace(line), "=")
 			name, value = strings.TrimSpace(name), strings.Trim(value, " \t\r\n\"'")
 			name = cmp.Or(cacheSettings[file.Variable+" "+name], name)
 			if rest, inHome := strings.CutPrefix(value, "~/"); inHome {
@@ -165,5 +167,7 @@ func (o Options) toolEnviron() map[string]string {
 
 // cacheSettings gives the variable that does the same as a setting in a file.
 var cacheSettings = map[string]string{
-	"NPM_CONFIG_USERCONFIG cache": "npm_config_cache", "PIP_CONFIG_FILE cache-dir": "PIP_CACHE_DIR", "UV_CONFIG_FILE cache-dir": "UV_CACHE_DIR",
+	"NPM_CONFIG_USERCONFIG cache": "npm_config_cache",
+	"PIP_CONFIG_FILE cache-dir":   "PIP_CACHE_DIR",
+	"UV_CONFIG_FILE cache-dir":    "UV_CACHE_DIR",
 }

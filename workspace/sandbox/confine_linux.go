@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// confine holds the calling thread, and all that it forks, to a layout for good.
+// confine permanently restricts the calling thread and its children to a layout.
 func (s *server) confine(view layout) error {
-	if err := arrange(view); err != nil {
+	if err := applyMounts(view); err != nil {
 		return err
 	}
 	if err := mountAtOriginal(view.Copy); err != nil {
@@ -36,67 +36,66 @@ func (s *server) confine(view layout) error {
 }
 
 func (m mount) isWritable() bool {
-	return m.Access == own || m.Access == drafted || m.Access == writable
+	return m.Access == own || m.Access == overlaid || m.Access == writable
 }
 
-var errNoDraft = errors.New("cannot lay an overlay on the work tree")
+var errNoOverlay = errors.New("cannot mount an overlay on the work tree")
 
-// standIns holds the links and files that are made for one command.
-const standIns = "/dev/.stand-ins"
+// placeholders holds the symlinks and files that are created for one command.
+const placeholders = "/dev/.stand-ins"
 
-func arrange(view layout) error {
-	// These are taken first, and so stay writable and free of pins.
+func applyMounts(view layout) error {
+	// The writable mounts are cloned first, so that they stay writable and have no pins.
 	copies := trees{}
 	defer copies.close()
-	if err := copies.take(view.Mounts, mount.isWritable); err != nil {
+	if err := copies.clone(view.Mounts, mount.isWritable); err != nil {
 		return err
 	}
 	if err := setReadOnly("/", unix.AT_RECURSIVE); err != nil {
 		return err
 	}
-	if err := copies.take(view.Mounts, func(m mount) bool { return m.Access == shown }); err != nil {
+	if err := copies.clone(view.Mounts, func(m mount) bool { return m.Access == shown }); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(view.Mounts, func(m mount) bool { return m.Access == replaced || m.Access == linked && m.Cover == "" }) {
-		if err := mountMemory(standIns, "mode=755"); err != nil {
+		if err := mountTmpfs(placeholders, "mode=755"); err != nil {
 			return err
 		}
 	}
-	// A name cannot be renamed while anything is mounted on it, even out of sight.
-	// The pins are covered by the copies, since a mount in sight would also stop
-	// files from being renamed into and out of its folder.
+	// A path cannot be renamed while anything is mounted on it, even a hidden mount. The clones then hide the pins,
+	// since a visible mount would also stop files from being renamed into and out of its folder.
 	for _, pin := range slices.Backward(view.Pins) {
-		if err := bindPin(pin); unless(err, fs.ErrNotExist) != nil {
+		if err := bindPin(pin); ignoreErr(err, fs.ErrNotExist) != nil {
 			return err
 		}
 	}
 	var covers []string
 	for i, m := range view.Mounts {
 		isCover, err := m.apply(i, copies)
-		if unless(err, fs.ErrNotExist) != nil {
+		if ignoreErr(err, fs.ErrNotExist) != nil {
 			return err
 		}
 		if isCover && err == nil {
 			covers = append(covers, m.Path)
 		}
 	}
-	for _, cover := range covers { // last, since places are made in them
+	for _, cover := range covers { // last, since mount points are created in them
 		// One that is gone, or no longer a mount, is under another.
-		if err := setReadOnly(cover, 0); unless(unless(err, fs.ErrNotExist), unix.EINVAL) != nil {
+		if err := setReadOnly(cover, 0); ignoreErr(ignoreErr(err, fs.ErrNotExist), unix.EINVAL) != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func unless(err, harmless error) error {
+func ignoreErr(err, harmless error) error {
 	if errors.Is(err, harmless) {
 		return nil
 	}
 	return err
 }
 
-// bindPin mounts something on a path; what it shows does not matter.
+// bindPin makes a path a mount point. What is mounted does not matter.
 func bindPin(path string) error {
 	info, err := os.Lstat(path)
 	if err != nil {
@@ -108,10 +107,10 @@ func bindPin(path string) error {
 	return bindReadOnly(emptyFile, path)
 }
 
-// apply makes the nth mount, and reports whether it is memory that is still writable.
+// apply makes the nth mount, and reports whether it is a tmpfs that is still writable.
 func (m mount) apply(n int, copies trees) (isCover bool, _ error) {
 	switch m.Access {
-	case shown, own, drafted, writable:
+	case shown, own, overlaid, writable:
 		tree, ok := copies[n]
 		switch {
 		case !ok:
@@ -119,41 +118,41 @@ func (m mount) apply(n int, copies trees) (isCover bool, _ error) {
 		case m.Path == "/":
 			return false, errors.New("the workspace is the root folder, which leaves nothing to protect")
 		}
-		if err := m.makePlace(isFolder(tree)); err != nil {
+		if err := m.makeMountPoint(isFolder(tree)); err != nil {
 			return false, err
 		}
 		return false, attach(tree, m.Path)
 	case readOnly:
 		return false, bindReadOnly(m.Path, m.Path)
 	case linked, replaced:
-		return false, m.standIn(fmt.Sprint(standIns, "/", n))
+		return false, m.mountPlaceholder(fmt.Sprint(placeholders, "/", n))
 	}
 	info, err := os.Lstat(m.Path)
 	if err != nil {
-		return false, unless(err, fs.ErrPermission) // what another user has closed is closed to the command too
+		return false, ignoreErr(err, fs.ErrPermission) // the command has no access to it either
 	}
-	standIn, mode := emptyFile, "mode=555"
+	placeholder, mode := emptyFile, "mode=555"
 	if m.Access == denied {
-		standIn, mode = deniedFile, "mode=0"
+		placeholder, mode = deniedFile, "mode=0"
 	}
 	if !info.IsDir() {
-		return false, bindReadOnly(standIn, m.Path)
+		return false, bindReadOnly(placeholder, m.Path)
 	}
-	return true, mountMemory(m.Path, mode)
+	return true, mountTmpfs(m.Path, mode)
 }
 
-// standIn puts a link or a file of its own at a mount's path.
-func (m mount) standIn(scratch string) (err error) {
+// mountPlaceholder puts a new symlink or file at a mount's path.
+func (m mount) mountPlaceholder(scratch string) (err error) {
 	switch {
 	case m.Access == linked && m.Cover != "":
 		return m.inCover(func(cover *os.Root, name string) error {
 			_ = cover.Remove(name) // an earlier command's
-			return unless(cover.Symlink(m.Source, name), fs.ErrExist)
+			return ignoreErr(cover.Symlink(m.Source, name), fs.ErrExist)
 		})
 	case m.Access == linked:
 		err = os.Symlink(m.Source, scratch)
 	default:
-		err = errors.Join(os.WriteFile(scratch, m.Content, 0o444), m.makePlace(false))
+		err = errors.Join(os.WriteFile(scratch, m.Content, 0o444), m.makeMountPoint(false))
 	}
 	if err != nil {
 		return err
@@ -161,15 +160,15 @@ func (m mount) standIn(scratch string) (err error) {
 	return bindReadOnly(scratch, m.Path)
 }
 
-// makePlace makes something to mount on, in place of whatever else a command has left there.
-func (m mount) makePlace(folder bool) error {
+// makeMountPoint creates a mount point, replacing anything else that a command has left there.
+func (m mount) makeMountPoint(folder bool) error {
 	if m.Cover == "" {
 		return nil
 	}
 	return m.inCover(func(cover *os.Root, name string) error { return ensure(cover, name, folder) })
 }
 
-// inCover acts on a mount's name once the folders above it are there.
+// inCover creates the folders above a mount in its cover, and then calls act.
 func (m mount) inCover(act func(cover *os.Root, name string) error) error {
 	cover, err := os.OpenRoot(m.Cover)
 	if err != nil {
@@ -196,13 +195,12 @@ func ensure(cover *os.Root, name string, folder bool) error {
 		_ = cover.RemoveAll(name) // making it reports a failure
 	}
 	if folder {
-		return unless(cover.Mkdir(name, 0o755), fs.ErrExist)
+		return ignoreErr(cover.Mkdir(name, 0o755), fs.ErrExist)
 	}
 	return cover.WriteFile(name, nil, 0o644)
 }
 
-// dropCapabilities empties the bounding set too, or root would have them all back
-// at its next exec.
+// dropCapabilities empties the bounding set too, or root would regain them at its next exec.
 func dropCapabilities() error {
 	for capability := uintptr(0); ; capability++ {
 		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)

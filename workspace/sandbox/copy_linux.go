@@ -10,11 +10,11 @@ import (
 	"github.com/kamaji/kamaji/workspace/copypath"
 )
 
-// A private copy is laid out at its own path, as any workspace is, and then moved onto its
-// original's. So absolute paths mean the copy, and the original is out of reach.
+// A private copy is laid out at its own path, like any workspace, and then mounted over its original. So absolute paths
+// mean the copy, and the original is out of reach.
 
-// mounted returns the zero mapping unless the workspace is a copy that takes its original's place.
-// One that the first release made has no Python folder, and links into the original.
+// mounted returns the zero mapping unless the workspace is a copy that is mounted over its original. A copy that the
+// first release made has no Python folder, and has symlinks into the original.
 func (r Rules) mounted() copypath.Mapping {
 	if m := copypath.Of(r.Workspace, r.Origin); m.Mounts() && exists(m.Original) && exists(m.Python()) {
 		return m
@@ -22,8 +22,8 @@ func (r Rules) mounted() copypath.Mapping {
 	return copypath.Mapping{}
 }
 
-// borrowedObjects shows each folder of git objects that a copy shares in place of the link
-// to it, whose target the copy hides. A copy of a copy needs those of the other too.
+// borrowedObjects mounts each shared folder of git objects on the symlink to it, whose target the copy hides. A copy of
+// a copy needs the other copy's folders too.
 func borrowedObjects(m copypath.Mapping) (mounts []mount) {
 	const maxFolders = 200
 	if m.Copy == "" {
@@ -34,7 +34,7 @@ func borrowedObjects(m copypath.Mapping) (mounts []mount) {
 		paths = append(paths, filepath.Join(m.Borrowed(), name))
 	}
 	for i := 0; i < len(paths) && i < maxFolders; i++ { // the list grows
-		if to := trace(paths[i]); filepath.IsAbs(paths[i]) && to.exists && filepath.Base(to.path) == "objects" {
+		if to := resolvePath(paths[i]); filepath.IsAbs(paths[i]) && to.exists && filepath.Base(to.path) == "objects" {
 			mounts = append(mounts, mount{Path: filepath.Clean(paths[i]), Access: shown, Source: to.path})
 			alternates, _ := os.ReadFile(filepath.Join(to.path, "info", "alternates")) // most have none
 			paths = append(paths, strings.FieldsFunc(string(alternates), func(r rune) bool { return r == '\n' })...)
@@ -58,7 +58,7 @@ func mountAtOriginal(m copypath.Mapping) error {
 		return err
 	}
 	above := filepath.Dir(m.Copy)
-	if err := mountMemory(above, "mode=755"); err != nil {
+	if err := mountTmpfs(above, "mode=755"); err != nil {
 		return err
 	}
 	if err := os.Symlink(m.Original, m.Copy); err != nil {

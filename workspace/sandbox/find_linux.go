@@ -25,16 +25,15 @@ const (
 	toolchainDepth = 2
 )
 
-// unsearched folders are entered only by a pattern that names them. They are
-// large, and what looks like a key in a dependency is its list of authorities.
+// unsearched folders are entered only by a pattern that names them. They are large, and what looks like a key in a
+// dependency is usually a CA bundle.
 var unsearched = []string{".git", "node_modules", "site-packages"}
 
-// gitControls are what a pattern such as **/.git/config is after. They are tried
-// by name, so that the objects beside them need not be searched.
+// gitControls are what a pattern such as **/.git/config matches. They are tried by name, to avoid searching git's
+// objects.
 var gitControls = []string{"config", "config.worktree", "commondir", "hooks"}
 
-// finder turns patterns into the paths that they cover now, since a mount needs
-// a path. It lists again only the folders that have changed.
+// finder turns patterns into the paths that they cover now, since a mount needs a path. It caches folder listings.
 type finder struct {
 	workspace string
 	projects  []string
@@ -56,14 +55,14 @@ type listing struct {
 	folders []string
 }
 
-// found is what patterns cover, by absolute paths that may go through links.
+// found is what patterns cover, by absolute paths that may contain symlinks.
 type found struct {
 	unreadable, unwritable []string
 	// unlisted folders could hold anything.
 	unlisted []string
 }
 
-func newFinder(rules site) *finder {
+func newFinder(rules policy) *finder {
 	f := &finder{workspace: rules.Workspace, projects: rules.projects}
 	f.sets = [2]pathglob.Set{pathglob.New(f.workspace, rules.Unreadable...), pathglob.New(f.workspace, rules.Unwritable...)}
 	var names []string
@@ -82,9 +81,11 @@ func newFinder(rules site) *finder {
 		for path.Base(rest) == "**" {
 			rest = path.Dir(rest)
 		}
-		names, f.bases = append(names, "/"+path.Base(rest)), append(f.bases, base)
+		names = append(names, "/"+path.Base(rest))
+		f.bases = append(f.bases, base)
 		if workspace.Within(f.workspace, base) {
-			f.plain, f.bases = append(f.plain, f.workspace), append(f.bases, f.workspace)
+			f.plain = append(f.plain, f.workspace)
+			f.bases = append(f.bases, f.workspace)
 		}
 	}
 	f.names = pathglob.New("/", names...)
@@ -92,21 +93,21 @@ func newFinder(rules site) *finder {
 	return f
 }
 
-func (f *finder) find(at site) (result found) {
+func (f *finder) find(pol policy) (result found) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	walk := walk{finder: f, fresh: make(map[string]listing, len(f.listings)), covered: slices.Clone(f.plain)}
 	f.dropChanged()
 	for _, base := range f.bases {
-		if base != at.home {
+		if base != pol.home {
 			walk.enter(base, outsideDepth)
 			continue
 		}
-		for _, path := range at.readable { // the rest is hidden
-			walk.enter(trace(path).path, outsideDepth)
+		for _, path := range pol.readable { // the rest is hidden
+			walk.enter(resolvePath(path).path, outsideDepth)
 		}
 	}
-	for _, folder := range slices.Backward(at.searched) { // an inner one first, for its full depth
+	for _, folder := range slices.Backward(pol.searched) { // an inner one first, for its full depth
 		walk.enter(folder, toolchainDepth)
 	}
 	f.listings = walk.fresh
@@ -120,15 +121,15 @@ func (f *finder) find(at site) (result found) {
 	}
 	result.unlisted = walk.unlisted
 	for _, top := range sorted(walk.nested) {
-		if workspace.Within(top, at.Top) && top != at.Top {
-			result.unwritable = append(result.unwritable, gitrepo.ControlsOf(top, at.getenv).All()...)
+		if workspace.Within(top, pol.Top) && top != pol.Top {
+			result.unwritable = append(result.unwritable, gitrepo.ControlsOf(top, pol.getenv).All()...)
 		}
 	}
 	return result
 }
 
-// dropChanged keeps the listings of only the folders that have not changed. To look at
-// them is most of a search's cost, so all processors take part.
+// dropChanged drops the cached listings of folders that have changed. This is most of a search's cost, so it is
+// parallel.
 func (f *finder) dropChanged() {
 	folders := slices.Collect(maps.Keys(f.listings))
 	changed := make([]bool, len(folders))
@@ -165,7 +166,8 @@ func (w *walk) enter(folder string, depth int) {
 		}
 		return
 	}
-	w.fresh[folder], w.covered = list, append(w.covered, list.covered...)
+	w.fresh[folder] = list
+	w.covered = append(w.covered, list.covered...)
 	if list.isTop {
 		w.nested = append(w.nested, folder)
 	}
@@ -190,21 +192,21 @@ func (f *finder) list(folder string) (listing, error) {
 	list := listing{inode: stat.Ino, changed: stat.Ctim, trusted: time.Since(time.Unix(stat.Ctim.Unix())) > tick}
 	entries, err := os.ReadDir(folder)
 	for _, entry := range entries {
-		suspect := f.names.Covers("/" + entry.Name())
+		candidate := f.names.Covers("/" + entry.Name())
 		if entry.Name() == ".git" { // a folder, or a submodule's pointer to one
 			list.isTop = true
 			for _, name := range gitControls {
 				list.covered = append(list.covered, filepath.Join(folder, ".git", name))
 			}
 		}
-		if !suspect && !entry.IsDir() {
+		if !candidate && !entry.IsDir() {
 			continue
 		}
 		path := filepath.Join(folder, entry.Name())
-		if suspect && (f.sets[0].Covers(path) || f.sets[1].Covers(path)) {
+		if candidate && (f.sets[0].Covers(path) || f.sets[1].Covers(path)) {
 			list.covered = append(list.covered, path)
 		}
-		open := entry.IsDir() && !slices.Contains(unsearched, entry.Name()) && (!suspect || !f.sets[0].Covers(path))
+		open := entry.IsDir() && !slices.Contains(unsearched, entry.Name()) && (!candidate || !f.sets[0].Covers(path))
 		if open && (f.sets[0].Reaches(path) || f.sets[1].Reaches(path)) {
 			list.folders = append(list.folders, path)
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 // outside runs a script as the user would.
-func (s *site) outside(script, want string) {
+func (s *fixture) outside(script, want string) {
 	s.t.Helper()
 	s.scope.Confinement.Sandbox = false
 	s.works(script, want)
@@ -19,8 +19,8 @@ func (s *site) outside(script, want string) {
 }
 
 // newClone has a branch, topic, that only its remote has checked out.
-func newClone(t *testing.T) *site {
-	s := newSite(t)
+func newClone(t *testing.T) *fixture {
+	s := newFixture(t)
 	must(t, os.RemoveAll(s.path("work/.git")))
 	s.put("home/.gitconfig", "[user]\nname = a\nemail = a@example.com\n[init]\ndefaultBranch = main\n")
 	s.put("remote/.gitignore", ".env\nbuild/\n*.log\n")
@@ -31,14 +31,15 @@ func newClone(t *testing.T) *site {
 	return s
 }
 
-func (s *site) discards(script string, want sandbox.Discarded) {
+func (s *fixture) discards(script string, want sandbox.Discarded) {
 	s.t.Helper()
-	if said, exit := s.run(script); exit.Code != 0 || !slices.Equal(exit.Discarded.Changed, want.Changed) || !slices.Equal(exit.Discarded.Created, want.Created) {
-		s.t.Errorf("%s: got %q, code %d and %+v", script, said, exit.Code, exit.Discarded)
+	output, exit := s.run(script)
+	if exit.Code != 0 || !slices.Equal(exit.Discarded.Changed, want.Changed) || !slices.Equal(exit.Discarded.Created, want.Created) {
+		s.t.Errorf("%s: got %q, code %d and %+v", script, output, exit.Code, exit.Discarded)
 	}
 }
 
-func (s *site) await(name string) {
+func (s *fixture) await(name string) {
 	for _, err := os.Stat(s.path(name)); err != nil; _, err = os.Stat(s.path(name)) {
 		time.Sleep(10 * time.Millisecond)
 	}
@@ -46,20 +47,23 @@ func (s *site) await(name string) {
 
 func TestGitWorksInEveryKindOfWorkspace(t *testing.T) {
 	for _, place := range []struct{ name, workspace, top string }{
-		{"root", "work", "work"}, {"subfolder", "work/app", "work"}, {"linked", "home/linked", "home/linked"}, {"subfolder of linked", "home/linked/app", "home/linked"},
+		{"root", "work", "work"}, {"subfolder", "work/app", "work"}, {"linked", "home/linked", "home/linked"},
+		{"subfolder of linked", "home/linked/app", "home/linked"},
 	} {
 		t.Run(place.name, func(t *testing.T) {
 			s := newClone(t)
 			s.outside("git worktree add -q ../home/linked", "")
 			s.put(place.workspace+"/.env", "secret")
 			s.scope.Workspace, s.scope.Confinement.Git = s.path(place.workspace), events.GitBranches
-			s.works("echo x >new && git add . && git branch side && git commit -qm three && git status --short && git log -1 --format=%s", "three\n")
+			s.works("echo x >new && git add . && git branch side && git commit -qm three && git status --short && "+
+				"git log -1 --format=%s", "three\n")
 			s.scope.Confinement.Git = events.GitCheckout
 			s.works("git checkout -q topic && git status --short && git rev-parse --abbrev-ref @{u}", "origin/topic\n")
 			s.outside("git rev-parse --abbrev-ref @{u}", "origin/topic\n")
-			s.holds(place.top+"/top", "topic\n")
+			s.expectFile(place.top+"/top", "topic\n")
 
-			s.discards("git config core.fsmonitor x && git config branch.topic.remote ext::x", sandbox.Discarded{Changed: []string{"git's setting branch.topic.remote", "git's setting core.fsmonitor"}})
+			s.discards("git config core.fsmonitor x && git config branch.topic.remote ext::x",
+				sandbox.Discarded{Changed: []string{"git's setting branch.topic.remote", "git's setting core.fsmonitor"}})
 			s.outside("git config core.fsmonitor; git config branch.topic.remote", "origin\n")
 			s.scope.Confinement.Git = ""
 			s.fails("git config core.fsmonitor x", `touch "$(git rev-parse --git-path hooks)/pre-commit"`)
@@ -100,7 +104,8 @@ func TestOnlyGitRemovesHistory(t *testing.T) {
 			t.Errorf("%s was not refused", script)
 		}
 	}
-	s.works("touch .git/index.lock && rm .git/index.lock && git gc -q && git log --format=%s && git -C nested log --format=%s", "one\none\n")
+	s.works("touch .git/index.lock && rm .git/index.lock && git gc -q && git log --format=%s && git -C nested log --format=%s",
+		"one\none\n")
 }
 
 func TestAPointerDoesNotOpenAnotherProjectsRepository(t *testing.T) {
@@ -117,12 +122,15 @@ func TestAboveTheWorkspaceOnlyIgnoredOutputIsKept(t *testing.T) {
 	s.put("work/.env.example", "example")
 	s.fails("cat ../a/b/c/d/.env") // git would commit one that read as empty
 	s.works("cat ../.env.example", "example")
-	s.discards("mkdir -p ../build/x && echo built | tee ../build/x/out ../run.log ../top ../new >f", sandbox.Discarded{Changed: []string{"../top"}, Created: []string{"../new"}})
+	s.discards("mkdir -p ../build/x && echo built | tee ../build/x/out ../run.log ../top ../new >f",
+		sandbox.Discarded{Changed: []string{"../top"}, Created: []string{"../new"}})
 	s.put("work/.git/info/exclude", "data\n")
 	s.put("work/data/set", "rows")
 	s.discards("rm -r ../data", sandbox.Discarded{Changed: []string{"../data"}})
-	for name, want := range map[string]string{"data/set": "rows", "build/x/out": "built\n", "run.log": "built\n", "app/f": "built\n", "top": "main\n", "new": ""} {
-		s.holds("work/"+name, want)
+	for name, want := range map[string]string{
+		"data/set": "rows", "build/x/out": "built\n", "run.log": "built\n", "app/f": "built\n", "top": "main\n", "new": "",
+	} {
+		s.expectFile("work/"+name, want)
 	}
 }
 
@@ -132,10 +140,13 @@ func TestOutputOnly(t *testing.T) {
 	s.put("work/kept.log", "tracked")
 	s.outside("git add -f kept.log", "")
 	s.scope.Confinement.OutputOnly = true
-	s.discards("rm -r build app && mkdir build && echo x | tee build/new top kept.log >note && cp .gitignore /tmp/same && cat /tmp/same >.gitignore",
+	s.discards("rm -r build app && mkdir build && echo x | tee build/new top kept.log >note && "+
+		"cp .gitignore /tmp/same && cat /tmp/same >.gitignore",
 		sandbox.Discarded{Changed: []string{"app", "kept.log", "top"}, Created: []string{"note"}})
-	for name, want := range map[string]string{"build/old": "", "build/new": "x\n", "top": "main\n", "app/f": "main\n", "kept.log": "tracked", "note": ""} {
-		s.holds("work/"+name, want)
+	for name, want := range map[string]string{
+		"build/old": "", "build/new": "x\n", "top": "main\n", "app/f": "main\n", "kept.log": "tracked", "note": "",
+	} {
+		s.expectFile("work/"+name, want)
 	}
 	s.discards("echo '*' >.gitignore && echo x >new.go", sandbox.Discarded{Changed: []string{".gitignore"}, Created: []string{"new.go"}})
 	s.fails("git rm -q --cached top", "echo top >>.git/info/exclude")
@@ -147,7 +158,8 @@ func TestTheHooksThatGitRunsAreReadOnly(t *testing.T) {
 	s.put("work/.pre-commit-config.yaml", "repos")
 	s.put("work/scripts/push", "script")
 	s.put("work/settings.git", "")
-	s.outside("git config core.hooksPath tools/hooks && git config include.path ../settings.git && ln -s ../../scripts/push .git/hooks/pre-push", "")
+	s.outside("git config core.hooksPath tools/hooks && git config include.path ../settings.git && "+
+		"ln -s ../../scripts/push .git/hooks/pre-push", "")
 	s.fails("echo x >tools/hooks/pre-commit", "touch tools/hooks/post-merge", "mv tools old", "echo x >scripts/push", "mv scripts old",
 		"echo x >.pre-commit-config.yaml", "echo x >settings.git")
 
@@ -158,7 +170,8 @@ func TestTheHooksThatGitRunsAreReadOnly(t *testing.T) {
 func TestWhatIsLeftRunningCannotChangeWhatGitRuns(t *testing.T) {
 	s := newClone(t)
 	s.outside("ln -s ../../missing .git/hooks/pre-push", "")
-	s.works(`(until [ -e go ]; do sleep 0.01; done; echo x >.git/commondir; echo "[job]" >>.git/config; echo x >missing; touch done; sleep 600) >/dev/null 2>&1 &`, "")
+	s.works(`(until [ -e go ]; do sleep 0.01; done; echo x >.git/commondir; echo "[job]" >>.git/config; `+
+		`echo x >missing; touch done; sleep 600) >/dev/null 2>&1 &`, "")
 	s.outside("git config user.name b && touch go .mcp.json", "") // which replaces the file that was protected
 	s.await("work/done")
 	s.await("work/missing.blocked")

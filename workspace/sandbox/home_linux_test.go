@@ -10,15 +10,18 @@ import (
 	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
-func (s *site) putProgram(name, script string) {
+func (s *fixture) putProgram(name, script string) {
 	s.t.Helper()
 	s.put(name, "#!/bin/sh\n"+script+"\n")
 	must(s.t, os.Chmod(s.path(name), 0o755))
 }
 
 func TestTheHomeFolderIsHidden(t *testing.T) {
-	s := newSite(t)
-	for _, name := range []string{".git-credentials", ".bash_history", "other/.env", "other/notes.txt", ".cache/huggingface/token", ".cargo/credentials.toml", ".local/share/keyrings/a"} {
+	s := newFixture(t)
+	for _, name := range []string{
+		".git-credentials", ".bash_history", "other/.env", "other/notes.txt", ".cache/huggingface/token",
+		".cargo/credentials.toml", ".local/share/keyrings/a",
+	} {
 		s.put("home/"+name, "secret")
 	}
 	s.put("home/project/readme", "mine")
@@ -28,7 +31,8 @@ func TestTheHomeFolderIsHidden(t *testing.T) {
 	s.fails("cat door/notes.txt", "cat ../other/notes.txt", "touch ~/new")
 
 	_, exit := s.run(":")
-	if got := exit.Sight.Missed("cat ~/other/notes.txt door/notes.txt $HOME/.bash_history ~/absent ~/project/readme ~/.ssh/id"); !slices.Equal(got, []string{"~/other/notes.txt", "~/.bash_history"}) {
+	got := exit.Sight.Missed("cat ~/other/notes.txt door/notes.txt $HOME/.bash_history ~/absent ~/project/readme ~/.ssh/id")
+	if !slices.Equal(got, []string{"~/other/notes.txt", "~/.bash_history"}) {
 		t.Errorf("missed %q", got)
 	}
 
@@ -44,7 +48,7 @@ func TestTheHomeFolderIsHidden(t *testing.T) {
 }
 
 func TestToolchainsInTheHomeFolderWork(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.putProgram("home/.pyenv/shims/snake", `exec "$HOME/.pyenv/versions/3/bin/snake"`)
 	s.putProgram("home/.pyenv/versions/3/bin/snake", "echo snake")
 	s.putProgram("home/opt/kit/bin/kit", `cat "$(dirname "$(readlink -f "$0")")/../lib/words"`)
@@ -65,29 +69,33 @@ func TestToolchainsInTheHomeFolderWork(t *testing.T) {
 }
 
 func TestSettingsAreSeenWithoutTheirCredentials(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.put("home/.npmrc", "registry=https://npm.test/\n//npm.test/:_authToken=secret\n")
 	s.put("home/.config/pip/pip.conf", "[global]\nindex-url = https://me:secret@pypi.test/simple\n")
 	s.put("home/.gitconfig", "[user]\nname = Someone\n[include]\npath = dotfiles/git\n[http]\nextraHeader = secret\n")
 	s.put("home/dotfiles/git", "[alias]\nst = status\n[github]\ntoken = secret\n")
-	s.works("grep -Rs secret ~; cat ~/.npmrc ~/.config/pip/pip.conf", "registry=https://npm.test/\n[global]\nindex-url = https://pypi.test/simple\n")
+	s.works("grep -Rs secret ~; cat ~/.npmrc ~/.config/pip/pip.conf",
+		"registry=https://npm.test/\n[global]\nindex-url = https://pypi.test/simple\n")
 	s.works("git config user.name && git config alias.st", "Someone\nstatus\n")
 	s.fails("echo x >>~/.npmrc", "git config --global core.pager x")
 }
 
 func TestBuildCachesAreSharedAndDependenciesAreNot(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.put("home/.cargo/registry/src/lib.rs", "original")
 	s.put("home/.m2/repository/a.jar", "original")
 	s.put("home/.cargo/bin/cargo", "")
 	s.works("echo a >~/.cache/go-build/entry", "")
-	s.holds("home/.cache/go-build/entry", "a\n")
+	s.expectFile("home/.cache/go-build/entry", "a\n")
 	s.fails("echo x >~/.cargo/bin/cargo")
 
 	s.works("cat ~/.cargo/registry/src/lib.rs && echo changed >~/.cargo/registry/src/lib.rs && rm -r ~/.m2/repository/*", "original")
-	s.works("mkdir -p ~/.cache/unknown ~/go/pkg/mod ~/.gradle/caches && echo new | tee ~/.cache/unknown/f ~/go/pkg/mod/f >~/.gradle/caches/f", "")
-	for name, want := range map[string]string{".cargo/registry/src/lib.rs": "original", ".m2/repository/a.jar": "original", ".cache/unknown/f": "", "go/pkg/mod/f": ""} {
-		s.holds("home/"+name, want)
+	s.works("mkdir -p ~/.cache/unknown ~/go/pkg/mod ~/.gradle/caches && "+
+		"echo new | tee ~/.cache/unknown/f ~/go/pkg/mod/f >~/.gradle/caches/f", "")
+	for name, want := range map[string]string{
+		".cargo/registry/src/lib.rs": "original", ".m2/repository/a.jar": "original", ".cache/unknown/f": "", "go/pkg/mod/f": "",
+	} {
+		s.expectFile("home/"+name, want)
 	}
 
 	s.restart()
@@ -99,14 +107,15 @@ func TestBuildCachesAreSharedAndDependenciesAreNot(t *testing.T) {
 }
 
 func TestTemporaryFilesLastAsLongAsTheirSession(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	name := "/tmp/" + filepath.Base(s.root) + ".file"
-	s.works("echo kept >"+name+" && mkdir /tmp/closed && touch /tmp/closed/f && chmod 500 /tmp/closed && echo x >/dev/shm/f && echo $TMPDIR", "/tmp\n")
+	s.works("echo kept >"+name+" && mkdir /tmp/closed && touch /tmp/closed/f && chmod 500 /tmp/closed && "+
+		"echo x >/dev/shm/f && echo $TMPDIR", "/tmp\n")
 	if _, err := os.Stat(name); err == nil {
 		t.Error("the file is in the system's /tmp")
 	}
 	temporary := s.runner.Temporary(s.scope)
-	s.holds(strings.TrimPrefix(temporary.Real(name), s.root), "kept\n")
+	s.expectFile(strings.TrimPrefix(temporary.Real(name), s.root), "kept\n")
 	if outside := s.path("outside/note"); temporary.Real(outside) != outside {
 		t.Errorf("what commands see at its own place is put at %s", temporary.Real(outside))
 	}

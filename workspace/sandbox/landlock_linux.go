@@ -7,18 +7,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The calls are made here because go-landlock restricts every thread of a
-// process, and the keeper must restrict just one.
+// go-landlock is not used because it restricts every thread of a process, and the supervisor must restrict just one.
 
-// The versions of Landlock that first handle something.
+// The versions of Landlock that introduced each feature.
 const (
 	landlockRenames  = 2
 	landlockTruncate = 3
 	landlockSockets  = 9
 )
 
-// landlockABI is 0 where there is no Landlock, and where it is so old that it
-// forbids every rename between folders.
+// landlockABI is 0 if there is no Landlock, or one so old that it forbids every rename between folders.
 func landlockABI() int {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	if errno != 0 || abi < landlockRenames {
@@ -41,13 +39,14 @@ func restrict(abi int, folders []string) error {
 		rights |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 	}
 	handled := unix.LandlockRulesetAttr{Handled_access_fs: rights}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled.Handled_access_fs), 0)
+	size := unsafe.Sizeof(handled.Handled_access_fs)
+	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&handled)), size, 0)
 	if errno != 0 {
 		return errno
 	}
 	defer func() { _ = unix.Close(int(ruleset)) }()
 	for _, folder := range folders {
-		if err := allow(ruleset, folder, rights); unless(err, fs.ErrNotExist) != nil {
+		if err := allow(ruleset, folder, rights); ignoreErr(err, fs.ErrNotExist) != nil {
 			return pathError("allow", folder, err)
 		}
 	}
@@ -64,7 +63,8 @@ func allow(ruleset uintptr, folder string, rights uint64) error {
 	}
 	defer func() { _ = unix.Close(fd) }()
 	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}
-	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
+	const kind = unix.LANDLOCK_RULE_PATH_BENEATH
+	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, kind, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
 		return errno
 	}
 	return nil

@@ -15,11 +15,11 @@ import (
 
 // layout is a command's view of the files. All that it does not name is read-only.
 type layout struct {
-	// Pins cannot be renamed or removed, or what is protected under them would
-	// have another name by the next command.
+	// Pins cannot be renamed or removed. Otherwise what is protected under them could have another path by the next
+	// command.
 	Pins   []string
 	Mounts []mount // a folder comes before what is in it
-	// GitFolder is the mount that is sealed when the command's call returns.
+	// GitFolder is the mount that becomes read-only when the command's call returns.
 	GitFolder string
 	// Copy is set if the workspace is a private copy, which is moved to its original's path last.
 	Copy copypath.Mapping
@@ -31,7 +31,7 @@ type mount struct {
 	// Source is what is mounted, if not the path itself; for a link, its target.
 	Source  string
 	Content []byte
-	// Cover is the folder above that hides the real path, and in which a place must be made.
+	// Cover is the mount above that hides the real path. The mount point must be created in it.
 	Cover string
 }
 
@@ -39,31 +39,30 @@ type mount struct {
 type access int
 
 const (
-	shown   access = iota // read-only, where a cover would hide it
-	covered               // empty but for what is mounted in it
-	own                   // a writable cover
-	drafted               // an overlay, with Source as its layer's folder
+	shown    access = iota // read-only, where a cover would hide it
+	covered                // empty but for what is mounted in it
+	own                    // a writable cover that belongs to the sandbox
+	overlaid               // an overlay, with Source as its layer's folder
 	writable
 	readOnly
 	linked
 	replaced // by Content
-	// emptied suits a credential file, which tools read in passing and are used
-	// to finding empty.
+	// emptied is for a credential file, which tools read unasked and accept as empty.
 	emptied
-	// denied suits a file in the workspace: git would commit an empty one.
+	// denied is for a file in the workspace: git would commit an empty one.
 	denied
 )
 
 type planner struct {
-	site
+	policy
 	layout
 	writable []string
 }
 
-// layout adds to the mounts that a box or a command has of its own.
-func (s site) layout(mounts []mount, protected found, sockets []string) (layout, error) {
+// layout completes the mounts of an instance and a command.
+func (s policy) layout(mounts []mount, protected found, sockets []string) (layout, error) {
 	copied := s.mounted()
-	plan := planner{site: s, layout: layout{Mounts: mounts, Copy: copied}}
+	plan := planner{policy: s, layout: layout{Mounts: mounts, Copy: copied}}
 	for _, folder := range s.writable() {
 		plan.add(folder, writable)
 		if folder == s.Common {
@@ -71,7 +70,7 @@ func (s site) layout(mounts []mount, protected found, sockets []string) (layout,
 		}
 	}
 	for _, m := range plan.Mounts {
-		if m.Access == drafted || m.Access == writable && m.Source == "" {
+		if m.Access == overlaid || m.Access == writable && m.Source == "" {
 			plan.writable = append(plan.writable, m.Path)
 		}
 	}
@@ -81,7 +80,7 @@ func (s site) layout(mounts []mount, protected found, sockets []string) (layout,
 		plan.add(copied.Copy, shown)
 	}
 	for _, path := range protected.unwritable {
-		plan.keep(plan.follow(path))
+		plan.makeReadOnly(plan.follow(path))
 	}
 	for _, path := range slices.Concat(protected.unreadable, protected.unlisted) {
 		to := plan.follow(path)
@@ -94,7 +93,7 @@ func (s site) layout(mounts []mount, protected found, sockets []string) (layout,
 		plan.hide(plan.follow(folder))
 	}
 	for _, socket := range sockets {
-		if to := trace(socket); to.exists && to.mode&fs.ModeSocket != 0 && !workspace.Within(to.path, s.Workspace) {
+		if to := resolvePath(socket); to.exists && to.mode&fs.ModeSocket != 0 && !workspace.Within(to.path, s.Workspace) {
 			plan.add(to.path, denied)
 		}
 	}
@@ -111,21 +110,22 @@ func (p *planner) coverHome() {
 	}
 	for _, path := range sorted(append(p.shown, p.Common)) {
 		if filepath.IsAbs(path) {
-			p.show(trace(path), mount{Access: shown})
+			p.show(resolvePath(path), mount{Access: shown})
 		}
 	}
 	for _, file := range p.settings {
-		to, as := trace(file.Path), mount{Access: shown}
-		// git would commit a stand-in for a file of the repository's.
-		if file.Changed && !slices.Contains(p.readable, file.Path) && (!workspace.Within(to.path, p.Top) || workspace.Within(file.Path, p.Top)) {
+		to, as := resolvePath(file.Path), mount{Access: shown}
+		// git would commit a placeholder for a file in the repository.
+		linksIntoRepository := workspace.Within(to.path, p.Top) && !workspace.Within(file.Path, p.Top)
+		if file.Changed && !slices.Contains(p.readable, file.Path) && !linksIntoRepository {
 			as = mount{Access: replaced, Content: file.Content}
 		}
 		p.show(to, as)
 	}
 }
 
-// show keeps a path in sight, with the links on the way to it.
-func (p *planner) show(to destination, as mount) {
+// show keeps a path visible, with the symlinks that lead to it.
+func (p *planner) show(to resolvedPath, as mount) {
 	if !to.exists || p.home != "" && workspace.Within(p.home, to.path) || slices.Contains(temporary, to.path) {
 		return
 	}
@@ -133,7 +133,7 @@ func (p *planner) show(to destination, as mount) {
 	p.Mounts = append(append(p.Mounts, as), to.linkMounts()...)
 }
 
-func (to destination) linkMounts() (mounts []mount) {
+func (to resolvedPath) linkMounts() (mounts []mount) {
 	for _, l := range to.links {
 		mounts = append(mounts, mount{Path: l.path, Access: linked, Source: l.target})
 	}
@@ -142,10 +142,10 @@ func (to destination) linkMounts() (mounts []mount) {
 
 // needed orders the mounts, and leaves out those that would change nothing.
 func (p *planner) needed() (mounts []mount) {
-	slices.SortStableFunc(p.Mounts, func(a, b mount) int {
-		return cmp.Or(cmp.Compare(a.Path+"/", b.Path+"/"), cmp.Compare(a.Access, b.Access))
+	slices.SortStableFunc(p.Mounts, func(a, in mount) int {
+		return cmp.Or(cmp.Compare(a.Path+"/", in.Path+"/"), cmp.Compare(a.Access, in.Access))
 	})
-	var above, made []mount // the mounts that hold the one at hand: all, and those that are made
+	var above, made []mount // the mounts above the current one: all, and those that are needed
 	for i, m := range p.Mounts {
 		outside := func(outer mount) bool { return !workspace.Within(m.Path, outer.Path) }
 		above, made = slices.DeleteFunc(above, outside), slices.DeleteFunc(made, outside)
@@ -171,7 +171,8 @@ func (p *planner) needed() (mounts []mount) {
 		}
 		above = append(above, m)
 		if needed {
-			made, mounts = append(made, m), append(mounts, m)
+			made = append(made, m)
+			mounts = append(mounts, m)
 		}
 	}
 	return mounts
@@ -179,10 +180,10 @@ func (p *planner) needed() (mounts []mount) {
 
 func (m mount) hides() bool { return m.Access == covered || m.Access == own || m.Access >= emptied }
 
-// follow finds where a protected path leads, and pins the way there.
-func (p *planner) follow(path string) destination {
-	to := trace(path)
-	if to.exists || to.barred {
+// follow resolves a protected path, and pins the folders and symlinks that lead to it.
+func (p *planner) follow(path string) resolvedPath {
+	to := resolvePath(path)
+	if to.exists || to.blocked {
 		for _, step := range to.steps {
 			if step != to.path && withinAny(filepath.Dir(step), p.writable) {
 				p.Pins = append(p.Pins, step)
@@ -192,8 +193,8 @@ func (p *planner) follow(path string) destination {
 	return to
 }
 
-func (p *planner) keep(to destination) {
-	if !to.exists && !to.barred {
+func (p *planner) makeReadOnly(to resolvedPath) {
+	if !to.exists && !to.blocked {
 		return
 	}
 	if withinAny(to.path, p.writable) {
@@ -206,10 +207,10 @@ func (p *planner) keep(to destination) {
 	}
 }
 
-func (p *planner) hide(to destination) {
+func (p *planner) hide(to resolvedPath) {
 	switch {
 	case !to.exists:
-		p.keep(to)
+		p.makeReadOnly(to)
 	case to.mode&fs.ModeDevice != 0: // as when .env is a link to /dev/null
 	case workspace.Within(to.path, p.Top):
 		p.add(to.path, denied)
@@ -218,8 +219,8 @@ func (p *planner) hide(to destination) {
 	}
 }
 
-// hostSockets lists the Unix sockets that are bound to a path. A read-only mount
-// does not stop a connection, and Docker or systemd would do anything for one.
+// hostSockets lists the Unix sockets that are bound to a path. A read-only mount does not stop a connection, and one to
+// Docker or systemd would be a way out of the sandbox.
 func hostSockets() (paths []string) {
 	table, _ := os.ReadFile("/proc/net/unix")
 	for line := range strings.Lines(string(table)) {
@@ -228,11 +229,12 @@ func hostSockets() (paths []string) {
 		}
 	}
 	// Those of a service in another network namespace are not in the table.
-	return sorted(append(paths, "/run/docker.sock", "/run/podman/podman.sock", "/run/containerd/containerd.sock", "/run/dbus/system_bus_socket"))
+	paths = append(paths, "/run/docker.sock", "/run/podman/podman.sock", "/run/containerd/containerd.sock", "/run/dbus/system_bus_socket")
+	return sorted(paths)
 }
 
-// inSight lists what is mounted back in a hidden folder.
-func (l layout) inSight(folder string) (paths []string) {
+// visibleIn lists what is mounted back in a hidden folder.
+func (l layout) visibleIn(folder string) (paths []string) {
 	for _, m := range l.Mounts {
 		if !m.hides() && m.Access != linked && !workspace.Within(folder, m.Path) {
 			paths = append(paths, m.Path)

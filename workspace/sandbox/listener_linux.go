@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The kernel stops a command before each system call that can change a file, and tells
-// the listener. Another thread can change the path after it has been read, so what
-// comes of this is a record, and a protection against accidents. It is no boundary.
+// The kernel stops a command before each system call that can change a file, and notifies the listener. Another thread
+// can change the path after it is read, so this is a record and a protection against accidents, not a security
+// boundary.
 
 // write is a change that a process is about to make. Its paths have links resolved.
 type write struct {
@@ -24,7 +24,7 @@ type write struct {
 	path, to string
 	flags    uint64
 	process  int
-	absent   bool // nothing is at the path; not found out for a creation or a removal
+	absent   bool // nothing is at the path; not checked for a creation or a removal
 }
 
 // notification and response are the kernel's seccomp_notif and seccomp_notif_resp.
@@ -49,19 +49,18 @@ type listener struct {
 	fd   int
 	root int // the command's, once it is known
 	page []byte
-	// writer is the folder in /proc of the latest process to write, kept open for its next write.
-	writer struct{ process, fd int }
-	// last is the latest folder that was resolved, until a call could change what its name means.
+	// last caches the latest resolved folder, until a call could change what its name means.
 	last struct{ name, resolved string }
 }
 
-// listen returns when the last of a command's processes has ended. A write that
-// before refuses fails with EPERM.
+// listen returns when the last of a command's processes has ended. If before refuses a write, it fails with EPERM.
 func listen(fd int, before func(write) (allowed bool)) {
 	l := &listener{fd: fd, root: -1, page: make([]byte, unix.PathMax)}
-	l.writer.fd = -1
-	defer func() { _, _, _ = unix.Close(l.fd), unix.Close(l.root), unix.Close(l.writer.fd) }()
-	// From Linux 6.6 on, this has the two sides take turns on one processor.
+	defer func() {
+		_ = unix.Close(l.fd)
+		_ = unix.Close(l.root)
+	}()
+	// From Linux 6.6 on, this wakes the other side on the same processor, which is faster.
 	_ = unix.IoctlSetInt(fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for l.await() {
 		var n notification
@@ -69,7 +68,7 @@ func listen(fd int, before func(write) (allowed bool)) {
 			continue // the process was killed meanwhile
 		}
 		answer := response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-		if w, writes := l.decode(&n); writes && !before(w) {
+		if w, isWrite := l.decode(&n); isWrite && !before(w) {
 			answer = response{id: n.id, errno: -int32(unix.EPERM)}
 		}
 		_ = l.control(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer))
@@ -119,7 +118,7 @@ func (l *listener) decode(n *notification) (write, bool) {
 	if w.action == renaming {
 		w.to = l.locate(n, call.to)
 	}
-	if w.path != "" && !w.creates() && w.action != removing { // for those, the recorder's own look is enough
+	if w.path != "" && !w.creates() && w.action != removing { // the recorder checks those itself
 		follows := w.action == truncating || w.action == changingMode || w.action == opening && w.flags&unix.O_NOFOLLOW == 0
 		w.path, w.absent = l.examine(w.path, follows)
 	}
@@ -176,25 +175,11 @@ func (l *listener) locate(n *notification, o operand) string {
 	if filepath.IsAbs(name) {
 		return l.resolve("/", name)
 	}
-	folder := l.processLink(int(n.process), start)
+	folder, _ := os.Readlink("/proc/" + strconv.Itoa(int(n.process)) + "/" + start)
 	if !filepath.IsAbs(folder) {
 		return "" // a pipe or a socket
 	}
 	return l.resolve(folder, name)
-}
-
-// processLink reads a link in a process's folder in /proc.
-func (l *listener) processLink(process int, name string) string {
-	if l.writer.process == process {
-		if count, err := unix.Readlinkat(l.writer.fd, name, l.page); err == nil {
-			return string(l.page[:count])
-		} // or the id is a new process's by now
-	}
-	_ = unix.Close(l.writer.fd)
-	l.writer.process = process
-	l.writer.fd, _ = unix.Open("/proc/"+strconv.Itoa(process), unix.O_PATH|unix.O_CLOEXEC, 0)
-	count, _ := unix.Readlinkat(l.writer.fd, name, l.page)
-	return string(l.page[:max(count, 0)])
 }
 
 // resolve follows all but the last part of a name from a resolved folder, among the command's own mounts.
@@ -211,7 +196,7 @@ func (l *listener) resolve(folder, name string) string {
 		if folder != l.last.name {
 			l.last.name, l.last.resolved = folder, l.resolveFolder(folder)
 			if l.last.resolved != filepath.Clean(folder) {
-				l.last.name = "" // a missing folder may come, and a link be turned
+				l.last.name = "" // a missing folder may appear, and a symlink may change
 			}
 		}
 		folder = l.last.resolved

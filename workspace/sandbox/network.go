@@ -17,10 +17,6 @@ type Network struct {
 	Loopback []string
 }
 
-func (o Options) upstream() proxy.Upstream {
-	return proxy.UserUpstream(o.getenv)
-}
-
 func (n Network) admit(server *proxy.Server) *proxy.Client {
 	if n.Gate == nil {
 		return server.Admit(func(context.Context, proxy.Target) error { return errors.New("this command may not use the network") })
@@ -28,17 +24,17 @@ func (n Network) admit(server *proxy.Server) *proxy.Client {
 	return server.Admit(n.Gate)
 }
 
-// patience makes package managers wait while a person decides, and give up soon on a
-// host that is refused. npm would otherwise try for over a minute.
-var patience = []string{
+// retrySettings make package managers wait while a person decides, and give up soon on a refused host. npm would
+// otherwise retry for over a minute.
+var retrySettings = []string{
 	"PIP_TIMEOUT=600", "PIP_RETRIES=2", "UV_HTTP_TIMEOUT=600", "CARGO_HTTP_TIMEOUT=600", "CARGO_NET_RETRY=1",
 	"npm_config_fetch_retry_mintimeout=300", "npm_config_fetch_retry_maxtimeout=1000",
 }
 
-// startWith starts a program whose network is a client's.
+// startWith starts a program that uses a proxy client.
 func startWith(client *proxy.Client, program Program, start func(Program) (Child, error)) (Child, error) {
 	program.Env = append(program.Env, client.Environ()...)
-	for _, setting := range patience {
+	for _, setting := range retrySettings {
 		name, _, _ := strings.Cut(setting, "=")
 		if !slices.ContainsFunc(program.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }) {
 			program.Env = append(program.Env, setting)

@@ -12,10 +12,7 @@ import (
 	"github.com/kamaji/kamaji/workspace/sandbox/proxy"
 )
 
-// askSocket gets replyYes with a TCP socket of the box's network attached.
-const askSocket = 'n'
-
-// sendSocket is the keeper's end of askSocket.
+// sendSocket is the supervisor's handler for requestSocket.
 func sendSocket(reply *os.File) {
 	defer reply.Close()
 	if socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err == nil {
@@ -24,9 +21,9 @@ func sendSocket(reply *os.File) {
 	}
 }
 
-// listen returns a listener of Kamaji's on the box's loopback. Port 0 is any.
-func (k *keeper) listen(port int) (net.Listener, error) {
-	reply, err := k.ask(askSocket)
+// listen returns a listener, in Kamaji's process, on the instance's loopback. Port 0 is any.
+func (sup *supervisor) listen(port int) (net.Listener, error) {
+	reply, err := sup.request(requestSocket)
 	if err != nil {
 		return nil, err
 	}
@@ -54,33 +51,25 @@ func (k *keeper) listen(port int) (net.Listener, error) {
 	return net.FileListener(socket)
 }
 
-// startConnected starts a program with the proxy's variables.
-func (b *box) startConnected(program Program, view layout, network Network, upstream func() proxy.Upstream) (Child, error) {
-	client, err := b.connect(network, upstream)
-	if err != nil {
-		return Child{}, err
-	}
-	return startWith(client, program, func(program Program) (Child, error) { return b.keeper.start(program, view) })
-}
-
-// connect gives a command its way out of the box.
-func (b *box) connect(network Network, upstream func() proxy.Upstream) (*proxy.Client, error) {
-	if b.proxy == nil {
-		listener, err := b.keeper.listen(0)
+// connect returns a command's proxy client, and forwards the ports that it may reach.
+func (in *instance) connect(network Network, getenv func(string) string) (*proxy.Client, error) {
+	if in.proxy == nil {
+		listener, err := in.supervisor.listen(0)
 		if err != nil {
 			return nil, err
 		}
-		b.proxy = proxy.Serve(listener, upstream())
+		in.proxy = proxy.Serve(listener, proxy.UserUpstream(getenv))
 	}
-	client := network.admit(b.proxy)
+	client := network.admit(in.proxy)
 	for _, host := range network.Loopback {
 		name, ports := host, listeningPorts
 		if named, port, err := net.SplitHostPort(host); err == nil {
 			number, _ := strconv.Atoi(port) // the rule has been checked
-			name, ports = named, func() []int { return []int{number} }
+			name = named
+			ports = func() []int { return []int{number} }
 		}
 		for _, port := range ports() {
-			client.Forward(strings.Trim(name, "[]"), port, b.keeper.listen)
+			client.Forward(strings.Trim(name, "[]"), port, in.supervisor.listen)
 		}
 	}
 	return client, nil

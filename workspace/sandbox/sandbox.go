@@ -1,6 +1,6 @@
-// Package sandbox confines commands: to writing in the workspace, a temporary
-// folder and build caches, with no network but through Kamaji's proxy, and with no sight of
-// Kamaji's state or of the home folder, but for toolchains and their settings.
+// Package sandbox confines commands. They can write only in the workspace, a temporary folder and build caches, and
+// reach the network only through Kamaji's proxy. Kamaji's state is hidden, and so is the home folder, except for
+// toolchains and their settings.
 package sandbox
 
 import (
@@ -20,7 +20,7 @@ type Support struct {
 	Available bool
 	// Mechanism names what does the enforcing.
 	Mechanism string
-	// Records is set if a [Recorder] hears of every write.
+	// Records is set if a [Recorder] is notified of every write.
 	Records bool
 	// Missing names, in a few words each, what is not enforced.
 	Missing []string
@@ -28,13 +28,12 @@ type Support struct {
 	Reason string
 }
 
-// Probe finds out what this system can enforce, by trying. Only the first call
-// costs anything.
+// Probe finds out what this system can enforce, by trying it. The result is cached.
 func Probe() Support { return probed() }
 
 var probed = sync.OnceValue(probe)
 
-// Options hold for all commands.
+// Options apply to all commands.
 type Options struct {
 	// Private folders are Kamaji's own. A workspace inside one stays usable.
 	Private []string
@@ -47,11 +46,10 @@ type Options struct {
 	Launch func(Program) (Child, error)
 }
 
-// Rules hold for one command. Patterns are those of package pathglob.
+// Rules apply to one command. Patterns are those of package pathglob.
 type Rules struct {
 	Workspace string
-	// Session, with the workspace, names the commands that share a loopback
-	// network and a temporary folder.
+	// Session and Workspace identify the commands that share a loopback network and a temporary folder.
 	Session string
 	// Origin is the workspace that this one is a copy of, if any.
 	Origin string
@@ -60,19 +58,19 @@ type Rules struct {
 	OutputOnly                       bool
 	Git                              events.GitUse
 	Network                          Network
-	// Recorder, if set, hears of writes where [Support.Records] says so.
+	// Recorder, if set, is notified of writes where [Support.Records] is true.
 	Recorder Recorder
 }
 
-// Recorder is told of a change to a file just before it is made. An error refuses the change.
+// Recorder is notified of a change to a file just before it is made. An error refuses the change.
 // Paths are absolute, with links resolved.
 type Recorder interface {
 	Change(path string) error
-	// Create and Remove are changes that fail if the path is there, and if it is not.
+	// Create is a change that fails if the path exists, and Remove one that fails if it does not.
 	Create(path string) error
 	Remove(path string) error
-	// Rewrite is a change in place, which shows under each of the file's names. shared tells
-	// that the file is opened as a database is: neither emptied nor just added to.
+	// Rewrite is a change in place, which affects every hard link. shared is set if the file is opened as a database
+	// would open it: without truncating or appending.
 	Rewrite(path string, shared bool) error
 	Move(from, to string) error
 	// Retain says that changes may come, until release is called.
@@ -101,24 +99,22 @@ type Child struct {
 	PID int
 	// Wait must be called, once.
 	Wait func() syscall.WaitStatus
-	// SetAside, if there is need of it, renames the unwritable paths that have
-	// come to exist since the start, and lists them.
-	SetAside func() []string
-	// Settle, if set, must be called once, after Wait. It keeps what may be kept of
-	// the changes that were held back.
-	Settle func() Discarded
-	// Seal, if set, makes git's folder read-only to a command that goes on in the background.
-	Seal  func()
-	Sight Sight
-	// Refused, if set, tells of the writes that were refused because they could not be undone.
+	// Quarantine, if set, renames the unwritable paths that have appeared since the start, and lists them.
+	Quarantine func() []string
+	// ApplyStaged, if set, must be called once, after Wait. It keeps the staged changes that are allowed.
+	ApplyStaged func() Discarded
+	// ProtectGitFolder, if set, makes git's folder read-only to a command that continues in the background.
+	ProtectGitFolder func()
+	Visibility       Visibility
+	// Refused, if set, lists the writes that were refused because they could not be undone.
 	Refused func() []string
-	// listener is where its writes are reported, or 0.
+	// listener is its seccomp listener, or 0.
 	listener int
-	// Network is set in the sandbox, and is to be released when nothing of the child is left.
+	// Network is set in the sandbox, and must be released when none of the child's processes is left.
 	Network *proxy.Client
 }
 
-// Discarded names the changes that a command was let make, and that were not kept.
+// Discarded lists a command's staged changes that were not kept.
 type Discarded struct {
 	Changed []string // files that were there, and git's settings
 	Created []string
@@ -127,10 +123,10 @@ type Discarded struct {
 // SetAsideSuffix is added to the name of what a command should not have created.
 const SetAsideSuffix = ".blocked"
 
-// Killed is the status of a child whose own could not be had.
+// Killed is the status of a child whose real status is unknown.
 const Killed = syscall.WaitStatus(syscall.SIGKILL)
 
-// unset lists the variables that lead only to what a sandbox cannot reach.
+// unset lists the variables that only point to what a sandbox cannot reach.
 var unset = []string{
 	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy", "NO_PROXY", "no_proxy",
 	"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "KAMAJI_NATS_URL", "TMP", "TEMP", "TMPDIR",

@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/kamaji/kamaji/workspace/copypath"
+	"github.com/kamaji/kamaji/workspace/ignore"
 	"github.com/kamaji/kamaji/workspace/sandbox/proxy"
 	"github.com/kamaji/kamaji/workspace/sandbox/seatbelt"
 )
@@ -21,13 +24,13 @@ const sandboxExec = "/usr/bin/sandbox-exec"
 type Sandbox struct {
 	options Options
 
-	mu    sync.Mutex
-	proxy *proxy.Server
-	boxes map[[2]string]*box // by session and workspace
+	mu        sync.Mutex
+	proxy     *proxy.Server
+	instances map[[2]string]*instance // by session and workspace
 }
 
-// box is what the commands of one session and workspace share.
-type box struct {
+// instance is what the commands of one session and workspace share.
+type instance struct {
 	toolchains *toolchains
 	// temporary is not under the state folder, whose path is too long for a socket.
 	temporary string
@@ -35,11 +38,13 @@ type box struct {
 }
 
 // New returns a sandbox.
-func New(options Options) *Sandbox { return &Sandbox{options: options, boxes: map[[2]string]*box{}} }
+func New(options Options) *Sandbox {
+	return &Sandbox{options: options, instances: map[[2]string]*instance{}}
+}
 
 // Start starts a program in the sandbox, or not at all.
 func (s *Sandbox) Start(program Program, rules Rules) (Child, error) {
-	profile, sight, err := s.prepare(&program, rules)
+	profile, visibility, err := s.prepare(&program, rules)
 	var client *proxy.Client
 	if err == nil {
 		client, err = s.connect(rules.Network)
@@ -49,63 +54,64 @@ func (s *Sandbox) Start(program Program, rules Rules) (Child, error) {
 	}
 	program.Argv = append([]string{sandboxExec, "-p", profile.String()}, program.Argv...)
 	child, err := startWith(client, program, s.options.Launch)
-	child.Sight = sight
+	child.Visibility = visibility
 	return child, err
 }
 
 // prepare also sets the program's environment.
-func (s *Sandbox) prepare(program *Program, rules Rules) (seatbelt.Profile, Sight, error) {
+func (s *Sandbox) prepare(program *Program, rules Rules) (seatbelt.Profile, Visibility, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	b, err := s.box(rules)
+	in, err := s.instanceFor(rules)
 	if err != nil {
-		return seatbelt.Profile{}, Sight{}, err
+		return seatbelt.Profile{}, Visibility{}, err
 	}
-	at := s.options.survey(rules, b.toolchains)
-	at.makeHookFolders()
-	moved, err := s.options.moveAside(at, cmp.Or(b.storage.folder, b.temporary))
+	pol := s.options.newPolicy(rules, in.toolchains)
+	pol.makeHookFolders()
+	moved, err := s.options.redirect(pol, cmp.Or(in.storage.folder, in.temporary))
 	profile := seatbelt.Profile{
-		Workspace: at.Workspace, Home: at.home, Private: at.private, Unreadable: append(at.Unreadable, moved.hidden...), Unwritable: at.Unwritable,
-		Writable: append(at.writable(), moved.writable...), Temporary: append(systemTemporary(), b.temporary),
+		Workspace: pol.Workspace, Home: pol.home, Private: pol.private,
+		Unreadable: append(pol.Unreadable, moved.hidden...), Unwritable: pol.Unwritable,
+		Writable: append(pol.writable(), moved.writable...), Temporary: append(systemTemporary(), in.temporary),
 	}
 	if copied := copypath.Of(rules.Workspace, rules.Origin); copied.Copy != "" {
 		profile.Opened = []string{copied.Copy, copied.Python()}
 	}
-	if at.drafts() {
-		profile.Writable = append(profile.Writable, outputs(s.options.ignoring(at.Top), outputDepth)...)
+	if pol.needsOverlay() {
+		profile.Writable = append(profile.Writable, outputs(ignore.Open(pol.Top, s.options.getenv), outputDepth)...)
 	}
-	for _, path := range sorted(slices.Concat(at.shown, moved.shown, []string{at.Common})) {
-		if to := trace(path); filepath.IsAbs(path) && to.exists {
+	for _, path := range sorted(slices.Concat(pol.shown, moved.shown, []string{pol.Common})) {
+		if to := resolvePath(path); filepath.IsAbs(path) && to.exists {
 			profile.Shown = append(profile.Shown, to.path)
 		}
 	}
-	program.Env = confinedEnv(OverrideEnv(program.Env, moved.environ...), b.temporary)
-	return profile, at.sight(s.options.Environ["HOME"], slices.Concat(profile.Shown, profile.Writable), at.private), err
+	program.Env = confinedEnv(OverrideEnv(program.Env, moved.environ...), in.temporary)
+	return profile, pol.visibility(s.options.Environ["HOME"], slices.Concat(profile.Shown, profile.Writable), pol.private), err
 }
 
-func (s *Sandbox) box(rules Rules) (_ *box, err error) {
+func (s *Sandbox) instanceFor(rules Rules) (_ *instance, err error) {
 	key := [2]string{rules.Session, rules.Workspace}
-	if b, ok := s.boxes[key]; ok {
-		return b, nil
+	if in, ok := s.instances[key]; ok {
+		return in, nil
 	}
-	b := &box{toolchains: s.options.newToolchains(rules.Workspace)}
-	if b.temporary, err = os.MkdirTemp("", "kamaji-"); err != nil {
+	in := &instance{toolchains: s.options.newToolchains(rules.Workspace)}
+	if in.temporary, err = os.MkdirTemp("", "kamaji-"); err != nil {
 		return nil, err
 	}
-	b.temporary = trace(b.temporary).path
+	in.temporary = resolvePath(in.temporary).path
 	if s.options.State != "" {
-		if b.storage, err = claimStorage(trace(s.options.State).path, cmp.Or(rules.Origin, rules.Workspace)); err != nil {
+		if in.storage, err = lockStorage(resolvePath(s.options.State).path, cmp.Or(rules.Origin, rules.Workspace)); err != nil {
 			return nil, err
 		}
 	}
-	s.boxes[key] = b
-	return b, nil
+	s.instances[key] = in
+	return in, nil
 }
 
 // systemTemporary is the folder that Apple's programs use whatever TMPDIR says.
 var systemTemporary = sync.OnceValue(func() []string {
 	printed, _ := exec.Command("/usr/bin/getconf", "DARWIN_USER_TEMP_DIR").Output() // without it, only those programs fail
-	if to := trace(strings.TrimSpace(string(printed))); to.exists && to.path != "/" {
+	if to := resolvePath(strings.TrimSpace(string(printed))); to.exists && to.path != "/" {
 		return slices.Clip([]string{to.path})
 	}
 	return nil
@@ -115,25 +121,41 @@ var systemTemporary = sync.OnceValue(func() []string {
 func (s *Sandbox) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, b := range s.boxes {
-		_ = os.RemoveAll(b.temporary) // the system clears what is left
-		b.storage.release()
+	for _, in := range s.instances {
+		_ = os.RemoveAll(in.temporary) // the system clears what is left
+		in.storage.release()
 	}
-	clear(s.boxes)
+	clear(s.instances)
 	if s.proxy != nil {
 		s.proxy.Close()
 	}
 }
 
-// probe uses every kind of rule, so that a profile that this release of macOS
-// refuses means questions, and not commands that all fail.
+// probe uses every kind of rule. If this macOS rejects one, Kamaji then asks for approval instead of failing every
+// command.
 func probe() Support {
 	profile := seatbelt.Profile{
-		Workspace: "/private/var/empty/work", Temporary: []string{"/private/var/empty/tmp"}, Home: "/private/var/root", Private: []string{"/private/var/empty"},
+		Workspace: "/private/var/empty/work", Temporary: []string{"/private/var/empty/tmp"},
+		Home: "/private/var/root", Private: []string{"/private/var/empty"},
 		Unreadable: []string{"**/.env.*", "!**/.env.{example,sample}"}, Unwritable: []string{".git/config"},
 	}
 	if output, err := exec.Command(sandboxExec, "-p", profile.String(), "/bin/sh", "-c", ":").CombinedOutput(); err != nil {
-		return Support{Reason: fmt.Sprintf("sandbox-exec fails (%v: %s); it cannot be used from inside another sandbox", err, strings.TrimSpace(string(output)))}
+		const reason = "sandbox-exec fails (%v: %s); it cannot be used from inside another sandbox"
+		return Support{Reason: fmt.Sprintf(reason, err, bytes.TrimSpace(output))}
 	}
 	return Support{Available: true, Mechanism: "sandbox-exec", Missing: []string{"a private loopback", "a record of who wrote"}}
+}
+
+// connect returns a command's proxy client. Loopback is the machine's own, so nothing is forwarded.
+func (s *Sandbox) connect(network Network) (*proxy.Client, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.proxy == nil {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		s.proxy = proxy.Serve(listener, proxy.UserUpstream(s.options.getenv))
+	}
+	return network.admit(s.proxy), nil
 }

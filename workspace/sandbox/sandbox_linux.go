@@ -8,18 +8,20 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/kamaji/kamaji/workspace/sandbox/proxy"
 )
 
-// maxBoxes is how many boxes are kept before the idle ones are closed, the
-// longest unused first. A box with a process in it is never closed.
-const maxBoxes = 4
+// maxInstances is how many instances are kept before idle ones are closed, least recently used first. One with a
+// process in it is never closed.
+const maxInstances = 4
 
 // Sandbox starts confined commands. It opens nothing until the first.
 type Sandbox struct {
 	options Options
 
-	mu    sync.Mutex
-	boxes []*box // the last used is last
+	mu        sync.Mutex
+	instances []*instance // the most recently used is last
 }
 
 // New returns a sandbox.
@@ -30,7 +32,7 @@ func (s *Sandbox) Start(program Program, rules Rules) (Child, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	child, err := s.start(program, rules)
-	if errors.Is(err, errKeeperGone) || errors.Is(err, errNoDraft) { // the second try does without
+	if errors.Is(err, errSupervisorGone) || errors.Is(err, errNoOverlay) { // retry with a new supervisor, or without an overlay
 		child, err = s.start(program, rules)
 	}
 	if err != nil {
@@ -40,140 +42,146 @@ func (s *Sandbox) Start(program Program, rules Rules) (Child, error) {
 }
 
 func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
-	b, err := s.box(rules)
+	in, err := s.instanceFor(rules)
 	if err != nil {
 		return Child{}, err
 	}
-	b.inspect()
-	at := s.options.survey(rules, b.toolchains)
-	at.makeHookFolders()
-	finder := b.finder(at)
-	protected := finder.find(at)
-	held := b.holdBack(at, s.options, finder)
-	view, err := at.layout(slices.Concat(b.mounts(s.options.keptEntries(rules)), held.mounts), protected, hostSockets())
-	var child Child
-	before := at.present(protected)
+	in.checkWatched()
+	pol := s.options.newPolicy(rules, in.toolchains)
+	pol.makeHookFolders()
+	finder := in.finder(pol)
+	protected := finder.find(pol)
+	staged := in.stageWrites(pol, s.options, finder)
+	view, err := pol.layout(slices.Concat(in.mounts(s.options.keptEntries(rules)), staged.mounts), protected, hostSockets())
+	before := pol.existing(protected)
+	var client *proxy.Client
 	if err == nil {
-		program.Env = confinedEnv(program.Env, "/tmp")
-		if at.Top != at.Workspace { // the rest of the work tree may be an overlay
+		client, err = in.connect(rules.Network, s.options.getenv)
+	}
+	var child Child
+	if err == nil {
+		program.Dir = view.Copy.InOriginal(program.Dir)
+		program.Env = OverrideEnv(confinedEnv(program.Env, "/tmp"), "PWD="+program.Dir)
+		if pol.Top != pol.Workspace { // the rest of the work tree may be an overlay
 			program.Env = append(program.Env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
 		}
-		program.Dir = view.Copy.InOriginal(program.Dir)
-		program.Env = OverrideEnv(program.Env, "PWD="+program.Dir)
-		child, err = b.startConnected(program, view, rules.Network, s.options.upstream)
+		child, err = startWith(client, program, func(program Program) (Child, error) { return in.supervisor.start(program, view) })
 	}
 	if err != nil {
-		held.remove()
-		b.noDrafts = b.noDrafts || errors.Is(err, errNoDraft)
-		if errors.Is(err, errKeeperGone) {
-			s.remove(b)
+		staged.remove()
+		in.noOverlay = in.noOverlay || errors.Is(err, errNoOverlay)
+		if errors.Is(err, errSupervisorGone) {
+			s.remove(in)
 		}
 		return child, err
 	}
 	if child.listener != 0 {
-		writes := at.watchWrites(protected, view.Copy)
-		writes.serve(child.listener)
-		child.Refused = writes.refused
+		monitor := pol.watchWrites(protected, view.Copy)
+		monitor.serve(child.listener)
+		child.Refused = monitor.refused
 	}
-	child.Settle, child.Sight = held.settle, at.sight(s.options.Environ["HOME"], view.inSight(at.home), slices.Concat(at.private, protected.unreadable))
-	patrolled := at.patrolled(before)
+	child.ApplyStaged = staged.apply
+	child.Visibility = pol.visibility(s.options.Environ["HOME"], view.visibleIn(pol.home), slices.Concat(pol.private, protected.unreadable))
+	watched := pol.watchedPaths(before)
 	if rules.Git != "" {
-		child.Seal = nil // the line needs git's folder until its shell ends
+		child.ProtectGitFolder = nil // the command needs git's folder until its shell ends
 	}
-	child.SetAside = func() []string {
-		if len(patrolled) > 0 {
-			defer s.startPatrol(b, at, patrolled)
+	child.Quarantine = func() []string {
+		if len(watched) > 0 {
+			defer s.startWatch(in, pol, watched)
 		}
-		return at.setAside(before, finder.find(at), protected.unlisted)
+		return pol.quarantine(before, finder.find(pol), protected.unlisted)
 	}
 	return child, nil
 }
 
-func (s *Sandbox) box(rules Rules) (*box, error) {
-	if i := slices.IndexFunc(s.boxes, func(b *box) bool { return b.session == rules.Session && b.workspace == rules.Workspace }); i >= 0 {
-		b := s.boxes[i]
-		s.boxes = append(slices.Delete(s.boxes, i, i+1), b)
-		return b, nil
+func (s *Sandbox) instanceFor(rules Rules) (*instance, error) {
+	matches := func(in *instance) bool { return in.session == rules.Session && in.workspace == rules.Workspace }
+	if i := slices.IndexFunc(s.instances, matches); i >= 0 {
+		in := s.instances[i]
+		s.instances = append(slices.Delete(s.instances, i, i+1), in)
+		return in, nil
 	}
-	for _, b := range slices.Clone(s.boxes) {
-		if len(s.boxes) >= maxBoxes && !b.keeper.busy() {
-			s.remove(b)
+	for _, in := range slices.Clone(s.instances) {
+		if len(s.instances) >= maxInstances && !in.supervisor.busy() {
+			s.remove(in)
 		}
 	}
-	b, err := s.options.openBox(rules)
+	in, err := s.options.openInstance(rules)
 	if err != nil {
 		return nil, err
 	}
-	s.boxes = append(s.boxes, b)
-	return b, nil
+	s.instances = append(s.instances, in)
+	return in, nil
 }
 
-func (s *Sandbox) remove(gone *box) {
+func (s *Sandbox) remove(gone *instance) {
 	gone.close()
-	s.boxes = slices.DeleteFunc(s.boxes, func(b *box) bool { return b == gone })
+	s.instances = slices.DeleteFunc(s.instances, func(in *instance) bool { return in == gone })
 }
 
 // Close ends every process in the sandbox.
 func (s *Sandbox) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, b := range s.boxes {
-		b.close()
+	for _, in := range s.instances {
+		in.close()
 	}
-	s.boxes = nil
+	s.instances = nil
 }
 
 func probe() Support {
-	k, err := startKeeper(nil)
+	sup, err := startSupervisor(nil)
 	var records bool
 	if err == nil {
-		defer k.close()
-		records, err = k.try()
+		defer sup.close()
+		records, err = sup.selfTest()
 	}
 	if err != nil {
 		return Support{Reason: fmt.Sprintf("%v; %s", err, remedy())}
 	}
-	return k.support(records)
+	return sup.support(records)
 }
 
-// try runs a command that only opens a file for writing, and reports whether that was heard of.
-func (k *keeper) try() (records bool, _ error) {
+// selfTest runs a command that only opens a file for writing, and reports whether the listener was notified.
+func (sup *supervisor) selfTest() (records bool, _ error) {
 	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	if err != nil {
 		return false, err
 	}
 	defer null.Close()
-	child, err := k.start(Program{Argv: []string{"/bin/sh", "-c", ": >/dev/null"}, Dir: "/", Files: [3]*os.File{nil, null, null}}, layout{})
+	program := Program{Argv: []string{"/bin/sh", "-c", ": >/dev/null"}, Dir: "/", Files: [3]*os.File{nil, null, null}}
+	child, err := sup.start(program, layout{})
 	if err != nil {
 		return false, err
 	}
-	var heard atomic.Bool
+	var notified atomic.Bool
 	if child.listener != 0 {
 		go listen(child.listener, func(w write) bool {
-			heard.CompareAndSwap(false, w.path == os.DevNull)
+			notified.CompareAndSwap(false, w.path == os.DevNull)
 			return true
 		})
 	}
 	if child.Wait() != 0 {
 		return false, errors.New("/bin/sh fails in the sandbox")
 	}
-	return heard.Load(), nil
+	return notified.Load(), nil
 }
 
-func (g greeting) support(records bool) Support {
+func (h handshake) support(records bool) Support {
 	support := Support{Available: true, Mechanism: "namespaces", Records: records}
 	if !records {
 		support.Missing = append(support.Missing, "a record of who wrote")
 	}
-	if g.Landlock > 0 {
-		support.Mechanism = fmt.Sprintf("namespaces and Landlock ABI %d", g.Landlock)
+	if h.Landlock > 0 {
+		support.Mechanism = fmt.Sprintf("namespaces and Landlock ABI %d", h.Landlock)
 	} else {
 		support.Missing = append(support.Missing, "Landlock")
 	}
-	if g.Landlock < landlockSockets {
+	if h.Landlock < landlockSockets {
 		support.Missing = append(support.Missing, "full Unix socket isolation")
 	}
-	if !g.OwnProc {
+	if !h.OwnProc {
 		support.Missing = append(support.Missing, "a private process list")
 	}
 	return support

@@ -67,15 +67,15 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// site is a scratch home, state folder and workspace, side by side.
-type site struct {
+// fixture is a scratch home, state folder and workspace, side by side.
+type fixture struct {
 	t      testing.TB
 	root   string
 	runner *process.Runner
 	scope  process.Scope
 }
 
-func newSite(t testing.TB, environ ...string) *site {
+func newFixture(t testing.TB, environ ...string) *fixture {
 	if support := sandbox.Probe(); !support.Available {
 		t.Skip("no sandbox here: " + support.Reason)
 	}
@@ -83,7 +83,7 @@ func newSite(t testing.TB, environ ...string) *site {
 	must(t, err)
 	root, err = filepath.EvalSymlinks(root)
 	must(t, err)
-	s := &site{t: t, root: root}
+	s := &fixture{t: t, root: root}
 	s.put("state/ledger", "secret")
 	s.put("home/.ssh/id", "secret")
 	s.put("home/.netrc", "secret")
@@ -91,9 +91,15 @@ func newSite(t testing.TB, environ ...string) *site {
 	s.put("work/.git/config", "config")
 	s.put("work/.git/hooks/sample", "sample")
 	s.scope = process.Scope{Workspace: s.path("work"), Session: "one", Confinement: events.Confinement{
-		Sandbox:    true,
-		Unreadable: []string{"**/.env", "**/.env.*", "!**/.env.example", "**/*.pem", "private/**", s.path("home/.ssh"), s.path("home/.netrc"), s.path("state")},
-		Unwritable: []string{".git/config", ".git/hooks", ".git/commondir", ".git/modules/**/config", ".kamaji", ".mcp.json", "**/*.lock.json", s.path("state")},
+		Sandbox: true,
+		Unreadable: []string{
+			"**/.env", "**/.env.*", "!**/.env.example", "**/*.pem", "private/**", s.path("home/.ssh"),
+			s.path("home/.netrc"), s.path("state"),
+		},
+		Unwritable: []string{
+			".git/config", ".git/hooks", ".git/commondir", ".git/modules/**/config", ".kamaji", ".mcp.json",
+			"**/*.lock.json", s.path("state"),
+		},
 	}}
 	s.restart(environ...)
 	t.Cleanup(func() {
@@ -105,7 +111,7 @@ func newSite(t testing.TB, environ ...string) *site {
 }
 
 // restart stands for a new Kamaji process.
-func (s *site) restart(environ ...string) {
+func (s *fixture) restart(environ ...string) {
 	if s.runner != nil {
 		s.runner.Close()
 	}
@@ -117,23 +123,23 @@ func (s *site) restart(environ ...string) {
 	}, environ...))
 }
 
-func (s *site) path(name string) string { return filepath.Join(s.root, name) }
+func (s *fixture) path(name string) string { return filepath.Join(s.root, name) }
 
-func (s *site) put(name, content string) {
+func (s *fixture) put(name, content string) {
 	s.t.Helper()
 	must(s.t, os.MkdirAll(filepath.Dir(s.path(name)), 0o755))
 	must(s.t, os.WriteFile(s.path(name), []byte(content), 0o644))
 }
 
 // holds checks a file from outside. A missing file holds "".
-func (s *site) holds(name, want string) {
+func (s *fixture) expectFile(name, want string) {
 	s.t.Helper()
 	if got, _ := os.ReadFile(s.path(name)); string(got) != want {
 		s.t.Errorf("%s holds %q, want %q", name, got, want)
 	}
 }
 
-func (s *site) run(script string) (string, process.Exit) {
+func (s *fixture) run(script string) (string, process.Exit) {
 	s.t.Helper()
 	var out bytes.Buffer
 	exit, err := s.runner.Run(s.t.Context(), process.Command{Script: script, Stdout: &out, Scope: s.scope, Timeout: 5 * time.Minute})
@@ -141,14 +147,14 @@ func (s *site) run(script string) (string, process.Exit) {
 	return out.String(), exit
 }
 
-func (s *site) works(script, want string) {
+func (s *fixture) works(script, want string) {
 	s.t.Helper()
 	if got, exit := s.run(script); exit.Code != 0 || got != want || len(exit.SetAside) > 0 {
 		s.t.Errorf("%s: got %q and %+v, want %q", script, got, exit, want)
 	}
 }
 
-func (s *site) fails(scripts ...string) {
+func (s *fixture) fails(scripts ...string) {
 	s.t.Helper()
 	for _, script := range scripts {
 		if got, exit := s.run(script); exit.Code == 0 || exit.Code == 127 || strings.Contains(got, "secret") {
@@ -157,23 +163,23 @@ func (s *site) fails(scripts ...string) {
 	}
 }
 
-func (s *site) greeted(network, address string) bool {
+func (s *fixture) connects(network, address string) bool {
 	got, _ := s.run(fmt.Sprintf(`ROLE=dial "$SELF" %s %s`, network, address))
 	return got == "greetings"
 }
 
 func TestWritesStayInTheWorkspace(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.works("mkdir -p a/b && echo in >a/b/f && mv a/b/f a/f && ln a/f g && cat g ../outside/note", "in\npublic")
-	s.holds("work/g", "in\n")
+	s.expectFile("work/g", "in\n")
 	must(t, os.Symlink("../outside", s.path("work/door")))
 	s.fails("echo x >../outside/note", "echo x >door/note", "touch ../outside/new", "rm ../outside/note", "chmod 600 ../outside/note",
 		"touch ../outside/note", "ln ../outside/note linked", "mv ../work ../moved", "touch ~/.profile", "touch /dev/new")
-	s.holds("outside/note", "public")
+	s.expectFile("outside/note", "public")
 }
 
 func TestSecretsAreHidden(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	for _, name := range []string{".env", "a/b/.env.local", "tls/server.pem", "private/x/key", "odd \xff\n[*]/.env", "real-env"} {
 		s.put("work/"+name, "secret")
 	}
@@ -181,14 +187,16 @@ func TestSecretsAreHidden(t *testing.T) {
 	s.put("work/node_modules/x/roots.pem", "roots")
 	must(t, os.Symlink("../real-env", s.path("work/a/.env")))
 	must(t, os.Symlink("/dev/null", s.path("work/tls/.env")))
-	s.fails("cat .env", "cat a/b/.env.local", "cat tls/server.pem", "cat private/x/key", "ls private", "cat odd*/.env", "cat a/.env", "cat real-env",
-		"chmod 644 .env", "mv .env e", "ln .env e", "echo x >.env", "rm a/.env", "mv a node_modules/a", "cat ../state/ledger", "cat ~/.ssh/id", "cat ~/.netrc", "touch ../state/new")
+	s.fails("cat .env", "cat a/b/.env.local", "cat tls/server.pem", "cat private/x/key", "ls private", "cat odd*/.env",
+		"cat a/.env", "cat real-env",
+		"chmod 644 .env", "mv .env e", "ln .env e", "echo x >.env", "rm a/.env", "mv a node_modules/a",
+		"cat ../state/ledger", "cat ~/.ssh/id", "cat ~/.netrc", "touch ../state/new")
 	s.works("cat .env.example node_modules/x/roots.pem; ls -A ../state; echo >/dev/null", "exampleroots")
 	s.works(`grep -rs secret "$ROOT" || :`, "")
 }
 
 func TestSecretsThatAppearLaterAreHidden(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.put("work/deep/er/readme", "")
 	time.Sleep(100 * time.Millisecond) // until the folders' listings can be kept
 	s.works(":", "")
@@ -197,7 +205,7 @@ func TestSecretsThatAppearLaterAreHidden(t *testing.T) {
 }
 
 func TestAClosedFolderCannotHideASecretFromTheSearch(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.put("work/sub/.env", "secret")
 	t.Cleanup(func() { _, _ = os.Chmod(s.path("work/sub"), 0o755), os.Chmod(s.path("work/.git"), 0o755) })
 	s.works("chmod 0 sub .git", "")
@@ -205,21 +213,23 @@ func TestAClosedFolderCannotHideASecretFromTheSearch(t *testing.T) {
 }
 
 func TestProtectedPathsAreReadOnly(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.put("work/.git/modules/a/b/config", "config")
 	s.put("work/lib/x.lock.json", "lock")
 	s.put("work/conf/mcp.json", "servers")
 	must(t, os.Symlink("conf/mcp.json", s.path("work/.mcp.json")))
-	s.fails("echo x >.git/config", "echo x >c && mv c .git/config", "rm .git/config", "chmod 666 .git/config", "touch .git/hooks/pre-commit",
-		"mv .git/hooks .git/old", "mv .git old", "echo x >.git/modules/a/b/config", "echo x >lib/x.lock.json", "echo x >conf/mcp.json", "rm .mcp.json", "mv conf old")
+	s.fails("echo x >.git/config", "echo x >c && mv c .git/config", "rm .git/config", "chmod 666 .git/config",
+		"touch .git/hooks/pre-commit",
+		"mv .git/hooks .git/old", "mv .git old", "echo x >.git/modules/a/b/config", "echo x >lib/x.lock.json",
+		"echo x >conf/mcp.json", "rm .mcp.json", "mv conf old")
 	s.works("cat .git/config && touch .git/index.lock && mv .git/index.lock .git/index", "config")
 	// ln fails between mounts, as a rename does, where mv would copy.
 	s.works("touch lib/f && ln lib/f f", "")
-	s.holds("work/conf/mcp.json", "servers")
+	s.expectFile("work/conf/mcp.json", "servers")
 }
 
 func TestPointersToRepositoriesAndNestedOnesAreReadOnly(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	must(t, os.RemoveAll(s.path("work/.git")))
 	s.put("work/.git", "gitdir: elsewhere\n")
 	s.put("work/module/.git", "gitdir: elsewhere\n")
@@ -228,39 +238,42 @@ func TestPointersToRepositoriesAndNestedOnesAreReadOnly(t *testing.T) {
 	s.fails("echo x >.git", "rm .git", "echo x >module/.git", "echo x >nested/.git/config")
 }
 
-func TestProtectedPathsThatACommandCreatesAreSetAside(t *testing.T) {
-	s := newSite(t)
+func TestProtectedPathsThatACommandCreatesAreQuarantined(t *testing.T) {
+	s := newFixture(t)
 	s.put("work/.mcp.json.blocked", "earlier")
-	_, exit := s.run("mkdir .kamaji new; echo a >.kamaji/config.toml; echo b >.mcp.json; echo c >.git/commondir; echo d >new/x.lock.json; echo e >fine; chmod 555 .git")
+	_, exit := s.run("mkdir .kamaji new; echo a >.kamaji/config.toml; echo b >.mcp.json; echo c >.git/commondir; " +
+		"echo d >new/x.lock.json; echo e >fine; chmod 555 .git")
 	if want := []string{".git/commondir", ".kamaji", ".mcp.json", "new/x.lock.json"}; !slices.Equal(exit.SetAside, want) {
-		t.Errorf("set aside %q", exit.SetAside)
+		t.Errorf("quarantined %q", exit.SetAside)
 	}
 	for name, want := range map[string]string{
-		".kamaji/config.toml": "", ".kamaji.blocked/config.toml": "a\n", ".mcp.json": "", ".mcp.json.blocked": "earlier", ".mcp.json.2.blocked": "b\n", "fine": "e\n",
+		".kamaji/config.toml": "", ".kamaji.blocked/config.toml": "a\n", ".mcp.json": "",
+		".mcp.json.blocked": "earlier", ".mcp.json.2.blocked": "b\n", "fine": "e\n",
 	} {
-		s.holds("work/"+name, want)
+		s.expectFile("work/"+name, want)
 	}
 	must(t, os.RemoveAll(s.path("work/.git")))
 	if _, exit := s.run("echo gitdir: mine >.git"); !slices.Equal(exit.SetAside, []string{".git"}) {
-		t.Errorf("set aside %q", exit.SetAside)
+		t.Errorf("quarantined %q", exit.SetAside)
 	}
 }
 
 func TestRulesThatCoverTheWholeWorkspace(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	for _, pattern := range []string{"**", "/**", s.root} {
 		s.scope.Confinement.Unwritable = []string{pattern}
 		s.fails("touch f")
 		s.works("cat .git/config && touch /tmp/f", "config")
 	}
 	s.scope.Confinement.Unreadable = []string{"**"}
-	if _, err := s.runner.Run(t.Context(), process.Command{Script: "ls", Scope: s.scope}); err == nil || !strings.Contains(err.Error(), "whole workspace") {
+	_, err := s.runner.Run(t.Context(), process.Command{Script: "ls", Scope: s.scope})
+	if err == nil || !strings.Contains(err.Error(), "whole workspace") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestAWorkspaceInsideTheStateFolder(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.put("state/copies/1/tree/.env", "secret")
 	s.put("state/copies/2/tree/f", "secret")
 	s.put("work/deep/.env", "secret")
@@ -268,59 +281,62 @@ func TestAWorkspaceInsideTheStateFolder(t *testing.T) {
 	s.scope.Workspace, s.scope.Origin = s.path("state/copies/1/tree"), s.path("work")
 	s.works(`grep -rs secret "$ROOT/work" || :`, "")
 	s.works(`echo in >f && cat "$(pwd -P)/f" "$ROOT/work/.git/config"`, "in\nconfig")
-	s.holds("state/copies/1/tree/f", "in\n")
+	s.expectFile("state/copies/1/tree/f", "in\n")
 	s.fails("cat .env", "cat ../../../ledger", "cat ../../2/tree/f", "touch ../f", `touch "$ROOT/work/f"`)
 }
 
 func TestAWorkspaceThatHoldsTheStateAndTheHome(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	s.scope.Workspace = s.root
 	s.works("touch home/f", "")
 	s.fails("cat state/ledger", "mv state old", "cat home/.ssh/id", "mv home old")
 }
 
 func TestListenersOutsideCannotBeReached(t *testing.T) {
-	s := newSite(t)
-	for _, place := range [][2]string{{"tcp", "127.0.0.1:0"}, {"unix", s.path("state/bus")}, {"unix", s.path("outside/service")}, {"unix", "@" + s.root}} {
+	s := newFixture(t)
+	for _, place := range [][2]string{
+		{"tcp", "127.0.0.1:0"}, {"unix", s.path("state/bus")}, {"unix", s.path("outside/service")}, {"unix", "@" + s.root},
+	} {
 		listener, err := net.Listen(place[0], place[1])
 		must(t, err)
 		defer listener.Close()
 		go greet(listener)
 		for _, sandboxed := range []bool{false, true} {
 			s.scope.Confinement.Sandbox = sandboxed
-			if s.greeted(place[0], listener.Addr().String()) == sandboxed {
+			if s.connects(place[0], listener.Addr().String()) == sandboxed {
 				t.Errorf("%s with sandbox %v: the opposite happened", listener.Addr(), sandboxed)
 			}
 		}
 	}
 }
 
-func (s *site) serve(network, address string) {
+func (s *fixture) serve(network, address string) {
 	s.t.Helper()
-	s.works(fmt.Sprintf(`: >/tmp/log; ROLE=serve "$SELF" %s %s >/tmp/log 2>&1 & echo $! >/tmp/pid; until [ -s /tmp/log ]; do sleep 0.01; done; cat /tmp/log`, network, address), "listening\n")
+	s.works(fmt.Sprintf(`: >/tmp/log; ROLE=serve "$SELF" %s %s >/tmp/log 2>&1 & echo $! >/tmp/pid; `+
+		`until [ -s /tmp/log ]; do sleep 0.01; done; cat /tmp/log`, network, address), "listening\n")
 }
 
 func TestAServerIsReachedByItsSessionAlone(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	for _, place := range [][2]string{{"tcp", "127.0.0.1:8080"}, {"unix", "/tmp/socket"}} {
 		s.scope.Session = "one"
 		s.serve(place[0], place[1])
 		for i := range 6 { // more than are kept when idle
 			s.scope.Session = fmt.Sprint(i)
-			if s.greeted(place[0], place[1]) {
+			if s.connects(place[0], place[1]) {
 				t.Errorf("another session reached %s", place[1])
 			}
 		}
 		s.scope.Session = "one"
-		if !s.greeted(place[0], place[1]) {
+		if !s.connects(place[0], place[1]) {
 			t.Errorf("the next command did not reach %s", place[1])
 		}
 		s.works("kill $(cat /tmp/pid)", "")
 	}
 }
 
-func TestIdleSessionsAreLetGo(t *testing.T) {
-	s := newSite(t)
+func TestIdleInstancesAreClosed(t *testing.T) {
+	s := newFixture(t)
 	s.works("touch /dev/shm/mark", "")
 	for i := range 6 {
 		s.scope.Session = fmt.Sprint(i)
@@ -330,8 +346,8 @@ func TestIdleSessionsAreLetGo(t *testing.T) {
 	s.fails("test -e /dev/shm/mark")
 }
 
-func TestNoPrivilegesAndNoSightOfOtherProcesses(t *testing.T) {
-	s := newSite(t)
+func TestNoPrivilegesAndOtherProcessesAreHidden(t *testing.T) {
+	s := newFixture(t)
 	s.works(`grep -E '^(Cap...|NoNewPrivs)' /proc/self/status | cut -f2 | sort -u`, "0000000000000000\n1\n")
 	s.works("id -u; find /dev -type b", fmt.Sprintln(os.Getuid()))
 	s.works(`ROLE=unshared "$SELF"; :`, fmt.Sprintln(unix.ENOSYS, unix.EAFNOSUPPORT))
@@ -341,17 +357,18 @@ func TestNoPrivilegesAndNoSightOfOtherProcesses(t *testing.T) {
 }
 
 func TestADaemonEndsWithTheSandbox(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	reader, writer, err := os.Pipe()
 	must(t, err)
 	defer reader.Close()
-	_, err = s.runner.Run(t.Context(), process.Command{Script: "setsid sh -c 'echo up; touch up; sleep 600' & until [ -e up ]; do sleep 0.01; done", Stdout: writer, Scope: s.scope})
+	const script = "setsid sh -c 'echo up; touch up; sleep 600' & until [ -e up ]; do sleep 0.01; done"
+	_, err = s.runner.Run(t.Context(), process.Command{Script: script, Stdout: writer, Scope: s.scope})
 	must(t, err)
 	must(t, writer.Close())
 	s.runner.Close()
 	must(t, reader.SetReadDeadline(time.Now().Add(time.Minute)))
-	if said, err := io.ReadAll(reader); err != nil || string(said) != "up\n" {
-		t.Errorf("got %q and %v", said, err)
+	if output, err := io.ReadAll(reader); err != nil || string(output) != "up\n" {
+		t.Errorf("got %q and %v", output, err)
 	}
 }
 
@@ -363,31 +380,37 @@ func TestToolchains(t *testing.T) {
 	}
 	for command, files := range map[string]map[string]string{
 		"go test ./...": {
-			"go.mod":    "module m\n\ngo 1.22\n",
-			"m_test.go": "package m\nimport (\"net/http\"; \"net/http/httptest\"; \"testing\")\nfunc Test(t *testing.T) { t.TempDir(); if _, err := http.Get(httptest.NewServer(nil).URL); err != nil { t.Fatal(err) } }\n",
+			"go.mod": "module m\n\ngo 1.22\n",
+			"m_test.go": "package m\nimport (\"net/http\"; \"net/http/httptest\"; \"testing\")\n" +
+				"func Test(t *testing.T) { t.TempDir(); if _, err := http.Get(httptest.NewServer(nil).URL); " +
+				"err != nil { t.Fatal(err) } }\n",
 		},
 		"pytest -q": {
-			"test_m.py": "import multiprocessing, pty, socket\ndef test(tmp_path):\n    s = socket.create_server(('localhost', 0))\n    socket.create_connection(s.getsockname())\n    multiprocessing.Lock(), pty.openpty()\n",
+			"test_m.py": "import multiprocessing, pty, socket\ndef test(tmp_path):\n" +
+				"    s = socket.create_server(('localhost', 0))\n    socket.create_connection(s.getsockname())\n" +
+				"    multiprocessing.Lock(), pty.openpty()\n",
 		},
 		"npm test": {
 			"package.json": `{"scripts": {"test": "node m.js"}}`,
-			"m.js":         "const s = require('http').createServer((q, r) => r.end()).listen(0, async () => { await fetch('http://localhost:' + s.address().port); process.exit(0) })\n",
+			"m.js": "const s = require('http').createServer((q, r) => r.end()).listen(0, async () => { " +
+				"await fetch('http://localhost:' + s.address().port); process.exit(0) })\n",
 		},
 		"cargo test": {
 			"Cargo.toml": "[package]\nname = \"m\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
-			"src/lib.rs": "#[test]\nfn t() { let l = std::net::TcpListener::bind(\"127.0.0.1:0\").unwrap(); std::net::TcpStream::connect(l.local_addr().unwrap()).unwrap(); }\n",
+			"src/lib.rs": "#[test]\nfn t() { let l = std::net::TcpListener::bind(\"127.0.0.1:0\").unwrap(); " +
+				"std::net::TcpStream::connect(l.local_addr().unwrap()).unwrap(); }\n",
 		},
 	} {
 		t.Run(command, func(t *testing.T) {
 			if _, err := exec.LookPath(strings.Fields(command)[0]); err != nil {
 				t.Skip(err)
 			}
-			s := newSite(t, "HOME="+os.Getenv("HOME"))
+			s := newFixture(t, "HOME="+os.Getenv("HOME"))
 			for name, content := range files {
 				s.put("work/"+name, content)
 			}
-			said, exit := s.run(command)
-			t.Log(said)
+			output, exit := s.run(command)
+			t.Log(output)
 			if exit.Code != 0 {
 				t.Errorf("exit code %d", exit.Code)
 			}
@@ -396,7 +419,7 @@ func TestToolchains(t *testing.T) {
 }
 
 func BenchmarkLargeWorkspace(b *testing.B) {
-	s := newSite(b)
+	s := newFixture(b)
 	for i := range 50_000 {
 		s.put(fmt.Sprintf("work/%d/%d/file%d.go", i/1000, i/10, i), "")
 	}

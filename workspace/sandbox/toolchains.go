@@ -13,36 +13,34 @@ import (
 	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
-// toolchainFolders are where version managers install, under the home folder, and skills,
-// which bring scripts.
-var toolchainFolders = strings.Fields(`.pyenv .nvm .rustup .cargo/bin .cargo/env .asdf .sdkman .rbenv .rvm .nodenv .goenv .jenv .volta .fnm
-	.bun/bin .bun/install/global .deno/bin .dotnet .ghcup .opam .juliaup .elan .rye .pixi/bin .pixi/envs .nix-profile .linuxbrew .jdks .gradle/jdks
-	.gem/ruby .conda/envs .conda/environments.txt .virtualenvs .local/bin .local/lib .local/pipx go/bin
+// toolchainFolders are the folders, under the home folder, of version managers and of skills, which have scripts.
+var toolchainFolders = strings.Fields(`.pyenv .nvm .rustup .cargo/bin .cargo/env .asdf .sdkman .rbenv .rvm .nodenv .goenv .jenv
+	.volta .fnm .bun/bin .bun/install/global .deno/bin .dotnet .ghcup .opam .juliaup .elan .rye .pixi/bin .pixi/envs .nix-profile
+	.linuxbrew .jdks .gradle/jdks .gem/ruby .conda/envs .conda/environments.txt .virtualenvs .local/bin .local/lib .local/pipx go/bin
 	miniconda miniconda3 anaconda3 miniforge3 mambaforge micromamba .miniconda3 .micromamba
-	.local/share/mise .local/state/mise .local/share/uv/python .local/share/uv/tools .local/share/pipx .local/share/fnm .local/share/virtualenvs
-	.local/share/mamba .local/share/gem/ruby .config/nvm Library/Python Library/Java Library/Developer/Toolchains
-	.asdfrc .terminfo .claude/skills .agents/skills`)
+	.local/share/mise .local/state/mise .local/share/uv/python .local/share/uv/tools .local/share/pipx .local/share/fnm
+	.local/share/virtualenvs .local/share/mamba .local/share/gem/ruby .config/nvm
+	Library/Python Library/Java Library/Developer/Toolchains .asdfrc .terminfo .claude/skills .agents/skills`)
 
 // versionFiles choose a toolchain's version, or a style, for all folders below theirs.
-var versionFiles = strings.Fields(`.tool-versions .python-version .nvmrc .node-version .ruby-version .java-version .go-version .sdkmanrc
-	rust-toolchain rust-toolchain.toml .editorconfig`)
+var versionFiles = strings.Fields(`.tool-versions .python-version .nvmrc .node-version .ruby-version .java-version .go-version
+	.sdkmanrc rust-toolchain rust-toolchain.toml .editorconfig`)
 
-// toolchainVariables name folders or files that programs need. Other variables, such
-// as OLDPWD, can name anything.
-var toolchainVariables = strings.Fields(`PYENV_ROOT NVM_DIR RUSTUP_HOME ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR SDKMAN_DIR RBENV_ROOT VOLTA_HOME FNM_DIR
-	UV_PYTHON_INSTALL_DIR UV_TOOL_DIR PIPX_HOME CONDA_PREFIX CONDA_ENVS_PATH MAMBA_ROOT_PREFIX VIRTUAL_ENV WORKON_HOME GOROOT JAVA_HOME MAVEN_HOME M2_HOME
-	GRADLE_HOME ANDROID_HOME ANDROID_SDK_ROOT DOTNET_ROOT GEM_HOME GEM_PATH NODE_PATH PYTHONPATH PERL5LIB CLASSPATH LD_LIBRARY_PATH LIBRARY_PATH CPATH
-	PKG_CONFIG_PATH CMAKE_PREFIX_PATH PIP_FIND_LINKS SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT
-	CARGO_HTTP_CAINFO GIT_SSL_CAINFO`)
+// toolchainVariables name folders or files that programs need. Other variables, such as OLDPWD, can name anything.
+var toolchainVariables = strings.Fields(`PYENV_ROOT NVM_DIR RUSTUP_HOME ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR SDKMAN_DIR RBENV_ROOT
+	VOLTA_HOME FNM_DIR UV_PYTHON_INSTALL_DIR UV_TOOL_DIR PIPX_HOME CONDA_PREFIX CONDA_ENVS_PATH MAMBA_ROOT_PREFIX VIRTUAL_ENV
+	WORKON_HOME GOROOT JAVA_HOME MAVEN_HOME M2_HOME GRADLE_HOME ANDROID_HOME ANDROID_SDK_ROOT DOTNET_ROOT GEM_HOME GEM_PATH
+	NODE_PATH PYTHONPATH PERL5LIB CLASSPATH LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH PIP_FIND_LINKS
+	SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO GIT_SSL_CAINFO`)
 
 var (
 	// installationMarks show that all of the folder above a bin is an installation.
-	installationMarks = []string{"conda-meta", "pyvenv.cfg", "pkg/tool", "lib/jvm.cfg", "lib/rustlib", "include/node", "bin/m2.conf", "bin/cache/dart-sdk"}
+	installationMarks = strings.Fields("conda-meta pyvenv.cfg pkg/tool lib/jvm.cfg lib/rustlib include/node bin/m2.conf bin/cache/dart-sdk")
 	// supportFolders are what programs need beside them in any other folder, which may be a project.
 	supportFolders = []string{"lib", "lib64", "libexec", "include", "share"}
 )
 
-// toolchains finds what of the home folder the user's programs need.
+// toolchains finds the parts of the home folder that the user's programs need.
 type toolchains struct {
 	environ   map[string]string
 	home, top string
@@ -54,9 +52,9 @@ type programScan struct {
 	paths    []string
 }
 
-// find returns paths that may go through links, and need not exist.
+// find returns paths that may contain symlinks, and need not exist.
 func (t *toolchains) find(workspace string) (paths []string) {
-	entries, _ := os.ReadDir(t.home) // spares a look for each name
+	entries, _ := os.ReadDir(t.home) // saves a stat for each name
 	for _, name := range toolchainFolders {
 		first, _, _ := strings.Cut(name, "/")
 		if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == first }) {
@@ -92,7 +90,7 @@ func (t *toolchains) find(workspace string) (paths []string) {
 	return paths
 }
 
-// onPath looks through a folder again only when it has changed.
+// onPath scans a folder again only when it has changed.
 func (t *toolchains) onPath(folder string) []string {
 	info, err := os.Stat(folder)
 	if err != nil {
@@ -105,11 +103,12 @@ func (t *toolchains) onPath(folder string) []string {
 }
 
 func (t *toolchains) scan(folder string) (paths []string) {
-	to := trace(folder)
+	to := resolvePath(folder)
 	switch {
 	case !to.exists:
 		return nil
-	case withinAnyOf(to.steps, t.top): // a command could have made it, and its links
+	case slices.ContainsFunc(to.steps, func(step string) bool { return workspace.Within(step, t.top) }):
+		// A command could have created it, and its symlinks.
 		return t.interpreter(filepath.Dir(folder))
 	case !workspace.Within(t.home, to.path):
 		paths = append(t.installation(to.path), folder)
@@ -123,7 +122,9 @@ func (t *toolchains) scan(folder string) (paths []string) {
 			continue
 		}
 		path := filepath.Join(to.path, entry.Name())
-		if program := trace(path); program.exists && program.mode.IsRegular() && program.mode&0o111 != 0 && (!workspace.Within(program.path, to.path) || to.path == t.home) {
+		program := resolvePath(path)
+		executable := program.exists && program.mode.IsRegular() && program.mode&0o111 != 0
+		if executable && (!workspace.Within(program.path, to.path) || to.path == t.home) {
 			paths = append(append(paths, path), t.installation(filepath.Dir(program.path))...)
 		}
 	}
@@ -140,7 +141,8 @@ func (t *toolchains) installation(folder string) (paths []string) {
 	}
 	prefix := folder
 	if slices.Contains([]string{"bin", "sbin", "condabin", "shims"}, filepath.Base(folder)) {
-		prefix, paths = filepath.Dir(folder), []string{folder}
+		prefix = filepath.Dir(folder)
+		paths = []string{folder}
 	}
 	if prefix == t.home || prefix == filepath.Join(t.home, ".local") {
 		return paths
@@ -169,11 +171,11 @@ func (t *toolchains) interpreter(environment string) (paths []string) {
 			programs = append(programs, filepath.Join(strings.TrimSpace(value), "python3"))
 		}
 	}
-	if to := trace(environment); !workspace.Within(to.path, t.top) && exists(programs[0]) {
+	if to := resolvePath(environment); !workspace.Within(to.path, t.top) && exists(programs[0]) {
 		paths = append(paths, environment) // kept elsewhere, and linked to
 	}
 	for _, program := range programs {
-		to := trace(program)
+		to := resolvePath(program)
 		prefix := filepath.Dir(filepath.Dir(to.path))
 		if library, _ := filepath.Glob(pathglob.Quote(prefix) + "/lib/py*/os.py"); !to.exists || len(library) == 0 {
 			continue
@@ -184,8 +186,4 @@ func (t *toolchains) interpreter(environment string) (paths []string) {
 		}
 	}
 	return paths
-}
-
-func withinAnyOf(paths []string, folder string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool { return workspace.Within(path, folder) })
 }

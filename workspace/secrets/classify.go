@@ -9,27 +9,23 @@ import (
 const (
 	minRandom = 8  // a shorter value is ordinary, however random
 	maxWord   = 14 // a longer run of letters is unlikely to be in ordinary text
-	minToken  = 20 // for what is taken for a token by its looks alone
+	minToken  = 20 // for a value that is recognised as a token by its form alone
 )
 
 var (
-	secretWords   = []string{"KEY", "KEYS", "PASS", "PWD", "PW", "PAT", "AUTH", "AUTHORIZATION", "BEARER", "JWT", "CREDS", "DSN", "COOKIE", "SALT", "SIG", "WEBHOOK"}
-	secretEndings = []string{
-		"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS",
-		"APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "AUTHKEY", "SSHPASS", "DBPASS",
-	}
-	// A name that ends so describes a secret, or says where it is.
-	descriptions = []string{
-		"NAME", "USER", "USERNAME", "HOST", "PORT", "DOMAIN", "URL", "URI", "ENDPOINT", "REGION", "SOCK", "DIR", "TYPE", "METHOD",
-		"MODE", "PROVIDER", "BACKEND", "HELPER", "ALGORITHM", "ENABLED", "TIMEOUT", "TTL", "EXPIRY", "LENGTH", "LIMIT", "COUNT",
-	}
+	secretWords   = strings.Fields("KEY KEYS PASS PWD PW PAT AUTH AUTHORIZATION BEARER JWT CREDS DSN COOKIE SALT SIG WEBHOOK")
+	secretEndings = strings.Fields(`TOKEN SECRET SECRETS PASSWORD PASSWD PASSPHRASE CREDENTIAL CREDENTIALS
+		APIKEY ACCESSKEY SECRETKEY PRIVATEKEY AUTHKEY SSHPASS DBPASS`)
+	// A name with one of these endings describes a secret, or says where it is.
+	descriptions = strings.Fields(`NAME USER USERNAME HOST PORT DOMAIN URL URI ENDPOINT REGION SOCK DIR TYPE METHOD
+		MODE PROVIDER BACKEND HELPER ALGORITHM ENABLED TIMEOUT TTL EXPIRY LENGTH LIMIT COUNT`)
 	// These keys identify something, and unlock nothing.
 	publicKeys = []string{"PUBLIC", "CACHE", "CONFIG", "SORT", "PARTITION", "PRIMARY", "PROJECT"}
 )
 
 // isSecretName reports whether a variable or a setting is named as secrets are.
 func isSecretName(name string) bool {
-	words := wordsOf(name)
+	words := splitWords(name)
 	if name == "PWD" || len(words) == 0 || slices.Contains(descriptions, words[len(words)-1]) && !slices.Contains(words, "WEBHOOK") {
 		return false
 	}
@@ -37,7 +33,8 @@ func isSecretName(name string) bool {
 		if word == "KEY" && i > 0 && slices.Contains(publicKeys, words[i-1]) {
 			continue
 		}
-		if slices.Contains(secretWords, word) || slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(word, ending) }) {
+		endsIn := func(ending string) bool { return strings.HasSuffix(word, ending) }
+		if slices.Contains(secretWords, word) || slices.ContainsFunc(secretEndings, endsIn) {
 			return true
 		}
 	}
@@ -46,12 +43,12 @@ func isSecretName(name string) bool {
 
 // mayBeSecretName reports whether a name is a secret's if its value is long, as in STRIPE_SK and BW_SESSION.
 func mayBeSecretName(name string) bool {
-	words := wordsOf(name)
+	words := splitWords(name)
 	return len(words) > 1 && slices.Contains([]string{"SK", "SESSION", "LOGIN", "LICENSE"}, words[len(words)-1])
 }
 
-// wordsOf splits snake_case and camelCase into words in upper case.
-func wordsOf(name string) (words []string) {
+// splitWords splits snake_case and camelCase into words in upper case.
+func splitWords(name string) (words []string) {
 	start := 0
 	for i := 0; i <= len(name); i++ {
 		letter := i < len(name) && (classOf(name[i]) == lower || classOf(name[i]) == upper)
@@ -73,8 +70,7 @@ func isSwitch(value string) bool {
 	return slices.Contains([]string{"", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null"}, strings.ToLower(value))
 }
 
-// isOrdinary reports whether a value could be in text for another reason: it is
-// short, a word, a number or a path.
+// isOrdinary reports whether a value could appear in normal text: it is short, a word, a number or a path.
 func isOrdinary(value string) bool {
 	switch {
 	case len(value) < minRandom, isNumber(value), isPath(value):
@@ -82,7 +78,8 @@ func isOrdinary(value string) bool {
 	case len(value) < minLength:
 		return classChanges(value) < 3
 	}
-	return len(value) <= maxWord && !strings.ContainsFunc(value, func(r rune) bool { return r > 'z' || classOf(byte(r)) > upper }) && classChanges(value) <= 1
+	notLetter := func(r rune) bool { return r > 'z' || classOf(byte(r)) > upper }
+	return len(value) <= maxWord && !strings.ContainsFunc(value, notLetter) && classChanges(value) <= 1
 }
 
 func isNumber(value string) bool { return value != "" && strings.Trim(value, "0123456789.") == "" }
@@ -95,7 +92,8 @@ func isPath(value string) bool {
 		return strings.ContainsAny(value, ".-_") || len(value) < minToken || !looksRandom(value) // base64 may start with a slash
 	}
 	extension := path.Ext(value)
-	return len(extension) >= 3 && len(extension) <= 5 && extension == strings.ToLower(extension) && !isNumber(extension) && !looksRandom(value)
+	return len(extension) >= 3 && len(extension) <= 5 && extension == strings.ToLower(extension) &&
+		!isNumber(extension) && !looksRandom(value)
 }
 
 // looksRandom reports whether letters of both cases, digits and signs alternate more than they do in names.

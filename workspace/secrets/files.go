@@ -13,9 +13,9 @@ import (
 	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
-// The exceptions are templates, and the folders where builds and tests read keys and
-// certificates that are no secret.
-const filePatterns = `**/.{env,envrc,dev.vars,netrc,git-credentials,pypirc,npmrc,yarnrc.yml,pgpass,my.cnf,htpasswd,s3cfg,boto,vault-token,dockercfg}
+// The exceptions are templates, and the folders where builds and tests read keys and certificates that are not secret.
+const filePatterns = `
+	**/.{env,envrc,dev.vars,netrc,git-credentials,pypirc,npmrc,yarnrc.yml,pgpass,my.cnf,htpasswd,s3cfg,boto,vault-token,dockercfg}
 	**/.{env.,env-,env_,envrc.,dev.vars.}* **/*.{env,pem,key,p12,pfx,ppk,jks,tfstate,tfstate.backup,kubeconfig}
 	**/{id_rsa,id_dsa,id_ecdsa,id_ed25519,kubeconfig,terraform.tfvars} **/{credentials,.credentials,secrets}.{json,toml,yaml,yml,tfvars}
 	**/{client_secret,service-account,service_account,serviceAccountKey}*.json
@@ -58,8 +58,8 @@ func isReference(value string) bool {
 	return strings.HasPrefix(value, "${") && strings.HasSuffix(value, "}")
 }
 
-// ReadForModel is [userfile.ReadBytes] for instructions and the like, which reach a model
-// with no call to judge. It refuses a link to a file that may hold secrets.
+// ReadForModel is [userfile.ReadBytes] for files, such as instructions, that reach a model without a permission check.
+// It refuses a link to a file that may hold secrets.
 func ReadForModel(file string, limit int64) ([]byte, error) {
 	if secret := secretBehind(file); secret != "" {
 		return nil, LinkError{Secret: secret}
@@ -75,7 +75,7 @@ func (e LinkError) Error() string {
 }
 
 func secretBehind(file string) string {
-	// One system call settles the usual case, for every skill is read at start-up.
+	// The usual case takes one system call, which matters because every skill is read at start-up.
 	if info, err := os.Lstat(file); err != nil || info.Mode().IsRegular() && !filelinks.HasHardLinks(info) {
 		return ""
 	}

@@ -51,11 +51,15 @@ var environment = []string{
 }
 
 var maskings = map[string]string{
-	"ghp_a1B2c3D4e5F6g7H8i9J0 correct-horse-battery Tr0ub4dor&3":                 "[masked:GITHUB_TOKEN] [masked:npm_config__authToken] [masked:SHORT_PASS]",
+	"ghp_a1B2c3D4e5F6g7H8i9J0 correct-horse-battery Tr0ub4dor&3": "[masked:GITHUB_TOKEN] [masked:npm_config__authToken] " +
+		"[masked:SHORT_PASS]",
+	`{"PGPASSWORD": "administrator", "PIN_SECRET": 123456789012}`: `{"PGPASSWORD": "[masked:PGPASSWORD]", ` +
+		`"PIN_SECRET": [masked:PIN_SECRET]}`,
+	`declare -x GOOGLE_APPLICATION_CREDENTIALS="/etc/keys/app.json"`: `declare -x GOOGLE_APPLICATION_CREDENTIALS=` +
+		`"[masked:GOOGLE_APPLICATION_CREDENTIALS]"`,
+	"POSTGRES_PASSWORD=postgres\nimage: postgres": "POSTGRES_PASSWORD=[masked:POSTGRES_PASSWORD]\nimage: postgres",
+
 	"/JalrXUtnFEMIK7MDENGbPxRfiCYz9Qw2Lp0aBcD":                                   "[masked:AWS_SECRET_ACCESS_KEY]",
-	"POSTGRES_PASSWORD=postgres\nimage: postgres":                                "POSTGRES_PASSWORD=[masked:POSTGRES_PASSWORD]\nimage: postgres",
-	`{"PGPASSWORD": "administrator", "PIN_SECRET": 123456789012}`:                `{"PGPASSWORD": "[masked:PGPASSWORD]", "PIN_SECRET": [masked:PIN_SECRET]}`,
-	`declare -x GOOGLE_APPLICATION_CREDENTIALS="/etc/keys/app.json"`:             `declare -x GOOGLE_APPLICATION_CREDENTIALS="[masked:GOOGLE_APPLICATION_CREDENTIALS]"`,
 	"postgres://app:app@db/app":                                                  "postgres://app:[masked:DATABASE_URL]@db/app",
 	"p%40ss-w0rd-long p@ss-w0rd-long r4w/p@ss-word99":                            "[masked:CACHE] [masked:CACHE#3] [masked:AMQP]",
 	"x?user=a&password=hunter2 hunter2":                                          "x?user=a&password=[masked:JDBC] hunter2",
@@ -115,7 +119,9 @@ func TestAPasswordInAnyURLIsMasked(t *testing.T) {
 }
 
 func TestAMaskIsKnownWithoutItsVariable(t *testing.T) {
-	for text, want := range map[string]bool{"[masked:GITHUB_TOKEN]": true, "a[masked:DATABASE_URL#2]b": true, "[masked:NAME]": false, "[masked:KEY": false} {
+	for text, want := range map[string]bool{
+		"[masked:GITHUB_TOKEN]": true, "a[masked:DATABASE_URL#2]b": true, "[masked:NAME]": false, "[masked:KEY": false,
+	} {
 		if (Set{}).HasMask(text) != want {
 			t.Errorf("%s: want %v", text, want)
 		}
@@ -127,7 +133,8 @@ func BenchmarkMask(b *testing.B) {
 	for i := range 60 {
 		environ = append(environ, fmt.Sprintf("SERVICE%d_TOKEN=%x", i, sha256.Sum256([]byte{byte(i)})))
 	}
-	set, text := Set{}.WithVariables(append(environ, environment...)), strings.Repeat("func (s Set) indexed() Set { // decides each case\n", 200)
+	set := Set{}.WithVariables(append(environ, environment...))
+	text := strings.Repeat("func (s Set) indexed() Set { // decides each case\n", 200)
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
 		set.Mask(text)
@@ -136,7 +143,9 @@ func BenchmarkMask(b *testing.B) {
 
 func TestTokensUnderLessUsualNames(t *testing.T) {
 	const token = "planted-value-for-a-test"
-	for _, entry := range []string{"STRIPE_SK=" + token, "BW_SESSION=" + token, "AUTHORIZATION=Bearer " + token, "PIP_INDEX_URL=https://" + token + "@r.test/simple"} {
+	for _, entry := range []string{
+		"STRIPE_SK=" + token, "BW_SESSION=" + token, "AUTHORIZATION=Bearer " + token, "PIP_INDEX_URL=https://" + token + "@r.test/simple",
+	} {
 		if got := (Set{}).WithVariables([]string{entry}).Mask("it is " + token); strings.Contains(got, token) {
 			t.Errorf("%s: %s", entry, got)
 		}

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// identity stands for a folder for as long as it exists. An inode's number is used again,
-// so where the file system keeps no time of birth there is none.
+// identity identifies a folder across renames. Inode numbers are reused, so it is "" if the file system has no birth
+// time.
 func identity(folder string) string {
 	var stat unix.Stat_t
 	if unix.Stat(folder, &stat) != nil || stat.Btim.Sec <= 0 {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/workspace/gitrepo"
+	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
 // Find returns the repository of a workspace.
@@ -32,9 +33,11 @@ func placeIn(r gitrepo.Repository, workspace string) events.Place {
 		place.Subfolder = identity(workspace)
 	}
 	if r.Common != "" {
-		place.Repository, place.Remotes = identity(r.Common), remotesOf(r)
+		place.Repository = identity(r.Common)
+		place.Remotes = remotesOf(r)
 		// HEAD may not have been pushed. The commit that was cloned, or made first, most likely was.
-		place.Commits = slices.Compact(slices.DeleteFunc([]string{Head(r).Commit, firstCommit(r)}, func(id string) bool { return id == "" }))
+		commits := []string{Head(r).Commit, firstCommit(r)}
+		place.Commits = slices.Compact(slices.DeleteFunc(commits, func(id string) bool { return id == "" }))
 	}
 	return place
 }
@@ -45,12 +48,11 @@ type Recorded struct {
 	Place     events.Place
 }
 
-// Relation is how a recorded workspace stands to the one in use. It is zero if they
-// belong to different repositories.
+// Relation is how a recorded workspace relates to the current one. It is zero if they are in different repositories.
 type Relation struct {
 	// Here is the same folder of the working tree that is in use.
 	Here string
-	// SameTree is set if it was in this very working tree, under whatever name.
+	// SameTree is set if it was in this same working tree, under whatever name.
 	SameTree bool
 }
 
@@ -59,43 +61,44 @@ type Viewpoint struct {
 	workspace string
 	repo      gitrepo.Repository
 	place     events.Place
-	today     map[string]events.Place // of the workspaces that were recorded with none
-	held      map[string]bool         // whether the repository has an object
+	current   map[string]events.Place // of the workspaces that were recorded with none
+	hasObject map[string]bool         // whether the repository has an object
 	shallow   bool
 	folders   func() map[string]string // by identity
 }
 
 // From returns the viewpoint of a workspace.
 func From(workspace string) *Viewpoint {
-	v := &Viewpoint{workspace: workspace, repo: Find(workspace), today: map[string]events.Place{}, held: map[string]bool{}}
-	v.place, v.shallow = placeIn(v.repo, workspace), v.repo.Common != "" && FirstLine(v.repo.Common, "shallow") != ""
+	v := &Viewpoint{workspace: workspace, repo: Find(workspace), current: map[string]events.Place{}, hasObject: map[string]bool{}}
+	v.place = placeIn(v.repo, workspace)
+	v.shallow = v.repo.Common != "" && FirstLine(v.repo.Common, "shallow") != ""
 	v.folders = sync.OnceValue(func() map[string]string { return foldersByIdentity(v.repo.Top, workspace) })
 	for _, commit := range v.place.Commits {
-		v.held[commit] = true
+		v.hasObject[commit] = true
 	}
 	return v
 }
 
-// maxCommits bounds those of one place that are looked for. An import may list any number.
+// maxCommits bounds the commits that are looked up for one place. An import may list any number.
 const maxCommits = 4
 
-// LookForClones lets Relate know the other clones of the repository among these. It
-// runs git once, unless their places tell already.
+// LookForClones lets Relate recognise other clones of the repository among these. It runs git at most once.
 func (v *Viewpoint) LookForClones(ctx context.Context, all []Recorded) {
-	asked := map[string]bool{}
+	wanted := map[string]bool{}
 	for _, recorded := range all {
 		if v.repo.Common == "" || v.Relate(recorded).Here != "" {
 			continue
 		}
 		place := v.placeOf(recorded)
-		for _, id := range slices.AppendSeq(slices.Clone(place.Commits[:min(len(place.Commits), maxCommits)]), maps.Values(place.Written)) {
+		commits := slices.Clone(place.Commits[:min(len(place.Commits), maxCommits)])
+		for _, id := range slices.AppendSeq(commits, maps.Values(place.Written)) {
 			if IsCommit(id) {
-				asked[id] = true
+				wanted[id] = true
 			}
 		}
 	}
-	for _, id := range Held(ctx, v.repo, slices.Collect(maps.Keys(asked))) {
-		v.held[id] = true
+	for _, id := range Held(ctx, v.repo, slices.Collect(maps.Keys(wanted))) {
+		v.hasObject[id] = true
 	}
 }
 
@@ -108,17 +111,18 @@ func (v *Viewpoint) placeOf(recorded Recorded) events.Place {
 	if recorded.Place.Folder != "" || !filepath.IsAbs(recorded.Workspace) {
 		return recorded.Place
 	}
-	if _, known := v.today[recorded.Workspace]; !known {
-		v.today[recorded.Workspace] = PlaceOf(filepath.Clean(recorded.Workspace))
+	if _, known := v.current[recorded.Workspace]; !known {
+		v.current[recorded.Workspace] = PlaceOf(filepath.Clean(recorded.Workspace))
 	}
-	return v.today[recorded.Workspace]
+	return v.current[recorded.Workspace]
 }
 
 // Relate tells where a recorded workspace is now.
 func (v *Viewpoint) Relate(recorded Recorded) Relation {
 	place := v.placeOf(recorded)
-	sameFolder, sameRepository := place.Tree != "" && place.Tree == v.place.Tree, v.isRepositoryOf(place, recorded.Workspace)
-	// A path counts unless both the folder and the commits there are known to be others.
+	sameFolder := place.Tree != "" && place.Tree == v.place.Tree
+	sameRepository := v.isRepositoryOf(place, recorded.Workspace)
+	// A matching path counts, unless both the folder and the commits there are known to differ.
 	replaced := !sameFolder && !sameRepository && place.Tree != "" && len(place.Commits) > 0 && v.repo.Common != ""
 	samePath := v.HasPathOf(recorded) && !replaced
 	switch {
@@ -139,17 +143,18 @@ func (v *Viewpoint) Relate(recorded Recorded) Relation {
 	return Relation{}
 }
 
-// isRepositoryOf goes by remotes and files only where commits cannot tell.
+// isRepositoryOf compares remotes and files only if the commits are inconclusive.
 func (v *Viewpoint) isRepositoryOf(place events.Place, workspace string) bool {
 	switch {
-	case place.Repository != "" && place.Repository == v.place.Repository, slices.ContainsFunc(place.Commits, func(id string) bool { return v.held[id] }):
+	case place.Repository != "" && place.Repository == v.place.Repository,
+		slices.ContainsFunc(place.Commits, func(id string) bool { return v.hasObject[id] }):
 		return true
 	case place.Folder == "", len(place.Commits) > 0 && !v.shallow:
 		return false
 	}
 	written := 0
 	for _, id := range place.Written {
-		if v.held[id] {
+		if v.hasObject[id] {
 			written++
 		}
 	}
@@ -168,4 +173,28 @@ func usable(folder, here string) bool {
 	}
 	resolved, err := filepath.EvalSymlinks(here)
 	return err != nil || resolved == here
+}
+
+// maxFolders bounds the search for a renamed folder.
+const maxFolders = 5000
+
+// foldersByIdentity lists the workspace, the folders above it, and then those of the
+// working tree from the top down. The paths are relative to the top.
+func foldersByIdentity(top, workspace string) map[string]string {
+	found := map[string]string{}
+	for folder, _ := filepath.Rel(top, workspace); filepath.IsLocal(folder) && folder != "."; folder = filepath.Dir(folder) {
+		found[identity(filepath.Join(top, folder))] = folder
+	}
+	queue := []string{"."}
+	for i := 0; i < len(queue); i++ {
+		entries, _ := os.ReadDir(filepath.Join(top, queue[i])) // what cannot be listed is not searched
+		for _, entry := range entries {
+			if name := entry.Name(); entry.IsDir() && name != ".git" && !ignore.IsOutput(name) && len(queue) < maxFolders {
+				folder := filepath.Join(queue[i], name)
+				found[identity(filepath.Join(top, folder))] = folder
+				queue = append(queue, folder)
+			}
+		}
+	}
+	return found
 }

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxHosts bounds the hosts that one command may try, each of which goes on record.
+	// maxHosts bounds the hosts that one command may try, each of which is recorded.
 	maxHosts = 256
 	maxName  = 253
 )
@@ -39,7 +39,7 @@ type Client struct {
 	server    *Server
 	token     string
 	gate      Gate
-	life      context.Context
+	ctx       context.Context
 	cancel    context.CancelFunc
 	ports     []int // forwarded for it; guarded by the server's lock
 	transport func() http.RoundTripper
@@ -55,14 +55,7 @@ type decision struct {
 	err  error
 }
 
-func newClient(s *Server, token string, gate Gate) *Client {
-	c := &Client{server: s, token: token, gate: gate, decisions: map[Target]*decision{}}
-	c.life, c.cancel = context.WithCancel(context.Background())
-	c.transport = sync.OnceValue(c.newTransport)
-	return c
-}
-
-// Refusals says why the command was kept from each host that it was.
+// Refusals returns the reason for each host that was refused.
 func (c *Client) Refusals() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -75,7 +68,8 @@ func newTarget(name, port string) Target {
 	name = strings.TrimRight(strings.ToLower(name), ".")
 	target := Target{Private: name == "localhost"}
 	if ip, err := netip.ParseAddr(name); err == nil {
-		name, target.Private = ip.Unmap().String(), isPrivate(ip)
+		name = ip.Unmap().String()
+		target.Private = isPrivate(ip)
 	}
 	target.Host = name
 	if port != "" && port != "80" && port != "443" {
@@ -84,9 +78,9 @@ func newTarget(name, port string) Target {
 	return target
 }
 
-// admit outlasts a connection that gives up, so that a client which retries while a
-// person thinks asks nothing anew.
-func (c *Client) admit(ctx context.Context, target Target) error {
+// authorize asks the gate once per target. The question outlives the connection, so a client that retries while a
+// person decides causes no second question.
+func (c *Client) authorize(ctx context.Context, target Target) error {
 	if target.Host == "" || len(target.Host) > maxName || strings.Trim(target.Host, "abcdefghijklmnopqrstuvwxyz0123456789-_.:[]") != "" {
 		return refusal{fmt.Errorf("%.80q is not a host's name", target.Host)}
 	}
@@ -111,7 +105,7 @@ func (c *Client) admit(ctx context.Context, target Target) error {
 
 func (c *Client) decide(d *decision, target Target) {
 	defer close(d.made)
-	if err := c.gate(c.life, target); err != nil {
+	if err := c.gate(c.ctx, target); err != nil {
 		d.err = refusal{err}
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -119,10 +113,10 @@ func (c *Client) decide(d *decision, target Target) {
 	}
 }
 
-// sharedSpace is what carriers and VPNs number private networks with.
+// sharedSpace is the carrier-grade NAT range, which VPNs use too.
 var sharedSpace = netip.PrefixFrom(netip.AddrFrom4([4]byte{100, 64}), 10)
 
-// isPrivate also holds for this machine's own public addresses.
+// isPrivate is also true for this machine's own public addresses.
 func isPrivate(ip netip.Addr) bool {
 	ip = ip.Unmap().WithZone("")
 	if !ip.IsGlobalUnicast() || ip.IsPrivate() || sharedSpace.Contains(ip) || ip.Is4() && ip.As4()[0] == 0 {

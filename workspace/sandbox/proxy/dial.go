@@ -40,20 +40,21 @@ func UserUpstream(getenv func(string) string) Upstream {
 	return Upstream{Proxy: config.ProxyFunc(), LookUp: net.DefaultResolver.LookupNetIP}
 }
 
-// routed sends a request through the user's proxy, or else dials its host under the gate.
+// routed sends a request through the user's proxy, or else dials its host if the gate allows.
 type routed struct {
 	upstream        Upstream
 	direct, proxied *http.Transport
 }
 
 func (c *Client) newTransport() http.RoundTripper {
+	userProxy := func(r *http.Request) (*url.URL, error) { return c.server.upstream.Proxy(r.URL) }
 	r := routed{
 		upstream: c.server.upstream,
 		direct:   &http.Transport{DisableCompression: true, DialContext: c.dial},
-		proxied:  &http.Transport{DisableCompression: true, Proxy: func(r *http.Request) (*url.URL, error) { return c.server.upstream.Proxy(r.URL) }},
+		proxied:  &http.Transport{DisableCompression: true, Proxy: userProxy},
 	}
-	context.AfterFunc(c.life, r.direct.CloseIdleConnections)
-	context.AfterFunc(c.life, r.proxied.CloseIdleConnections)
+	context.AfterFunc(c.ctx, r.direct.CloseIdleConnections)
+	context.AfterFunc(c.ctx, r.proxied.CloseIdleConnections)
 	return r
 }
 
@@ -66,7 +67,7 @@ func (r routed) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // connect opens a tunnel's far end.
 func (c *Client) connect(ctx context.Context, address *url.URL) (net.Conn, error) {
-	if err := c.admit(ctx, targetOf(address)); err != nil {
+	if err := c.authorize(ctx, targetOf(address)); err != nil {
 		return nil, err
 	}
 	hostPort := net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "443"))
@@ -80,8 +81,8 @@ func (c *Client) connect(ctx context.Context, address *url.URL) (net.Conn, error
 	}
 }
 
-// dial connects to a host that is allowed. The name is looked up only now, since a
-// look-up is itself a message, and the address that was judged is the one dialled.
+// dial connects to an allowed host. The name is resolved only now, since a DNS query can leak data, and the address
+// that was checked is the one dialled.
 func (c *Client) dial(ctx context.Context, network, hostPort string) (conn net.Conn, err error) {
 	name, port, _ := net.SplitHostPort(hostPort)
 	named := newTarget(name, port)
@@ -95,8 +96,9 @@ func (c *Client) dial(ctx context.Context, network, hostPort string) (conn net.C
 		// A rule is more likely to name an IPv4 address.
 		first := addresses[max(slices.IndexFunc(addresses, func(ip netip.Addr) bool { return ip.Unmap().Is4() }), 0)]
 		behind := newTarget(first.String(), port)
-		behind.Name, addresses = named.Host, []netip.Addr{first}
-		if err := c.admit(ctx, behind); err != nil {
+		behind.Name = named.Host
+		addresses = []netip.Addr{first}
+		if err := c.authorize(ctx, behind); err != nil {
 			return nil, err
 		}
 	}
@@ -153,7 +155,7 @@ func requestTunnel(conn net.Conn, reader *bufio.Reader, user *url.Userinfo, host
 	return err
 }
 
-// bufferedConn is a connection of which more than an HTTP header may have been read.
+// bufferedConn is a connection whose reader may have buffered more than the HTTP header.
 type bufferedConn struct {
 	net.Conn
 	reader io.Reader
@@ -163,18 +165,21 @@ func (b bufferedConn) Read(p []byte) (int, error) { return b.reader.Read(p) }
 
 // splice copies both ways until both have ended, or the command has.
 func (c *Client) splice(near, far net.Conn) {
-	defer context.AfterFunc(c.life, func() { _, _ = near.Close(), far.Close() })()
+	defer context.AfterFunc(c.ctx, func() {
+		_ = near.Close()
+		_ = far.Close()
+	})()
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		pass(far, near)
+		copyAndHalfClose(far, near)
 	}()
-	pass(near, far)
+	copyAndHalfClose(near, far)
 	<-sent
 }
 
-// pass hands the end of one direction on, and leaves the other open.
-func pass(to, from net.Conn) {
+// copyAndHalfClose copies one direction and passes on its EOF. The other direction stays open.
+func copyAndHalfClose(to, from net.Conn) {
 	_, err := io.Copy(to, from)
 	if buffered, ok := to.(bufferedConn); ok {
 		to = buffered.Conn

@@ -3,6 +3,7 @@
 package proxy
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"io"
@@ -11,12 +12,14 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 )
 
-// headerTimeout bounds a client that connects and says nothing.
+// headerTimeout bounds a client that connects and sends nothing.
 const headerTimeout = time.Minute
 
 // Server serves the commands of one sandbox. Each has a [Client] of its own, which it
@@ -34,13 +37,13 @@ type Server struct {
 // Serve starts a server on a listener that the commands can reach.
 func Serve(listener net.Listener, upstream Upstream) *Server {
 	s := &Server{address: listener.Addr().String(), upstream: upstream, clients: map[string]*Client{}, forwarded: map[int]*forward{}}
-	s.http = &http.Server{Handler: s, ReadHeaderTimeout: headerTimeout, ErrorLog: quiet}
+	s.http = &http.Server{Handler: s, ReadHeaderTimeout: headerTimeout, ErrorLog: discardLog}
 	go func() { _ = s.http.Serve(listener) }() // it ends at Close
 	return s
 }
 
-// quiet keeps a command's dropped connections off the user's terminal.
-var quiet = log.New(io.Discard, "", 0)
+// discardLog keeps a command's dropped connections off the user's terminal.
+var discardLog = log.New(io.Discard, "", 0)
 
 // Close ends every connection.
 func (s *Server) Close() {
@@ -57,14 +60,16 @@ func (s *Server) Close() {
 
 // Admit returns the client for a new command.
 func (s *Server) Admit(gate Gate) *Client {
-	c := newClient(s, rand.Text(), gate)
+	c := &Client{server: s, token: rand.Text(), gate: gate, decisions: map[Target]*decision{}}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.transport = sync.OnceValue(c.newTransport)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.clients[c.token] = c
 	return c
 }
 
-// Environ returns the variables that lead a command's programs here.
+// Environ returns the variables that point a command's programs to the proxy.
 func (c *Client) Environ() (environ []string) {
 	address := "http://" + c.token + ":x@" + c.server.address
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY"} {
@@ -76,7 +81,7 @@ func (c *Client) Environ() (environ []string) {
 
 const direct = "localhost,127.0.0.1,::1,0.0.0.0"
 
-// Release ends a command's connections and questions. Nothing of it may be left running.
+// Release ends a command's connections and questions. None of its processes may still be running.
 func (c *Client) Release() {
 	c.cancel()
 	c.server.mu.Lock()
@@ -115,14 +120,14 @@ func fail(w http.ResponseWriter, err error) {
 }
 
 func (c *Client) relay(w http.ResponseWriter, r *http.Request) {
-	if err := c.admit(r.Context(), targetOf(r.URL)); err != nil {
+	if err := c.authorize(r.Context(), targetOf(r.URL)); err != nil {
 		fail(w, err)
 		return
 	}
 	(&httputil.ReverseProxy{
 		// The request names the host that was allowed, whatever its Host header said.
 		Rewrite:   func(request *httputil.ProxyRequest) { request.Out.Host, request.Out.URL.RawQuery = "", r.URL.RawQuery },
-		Transport: c.transport(), FlushInterval: -1, ErrorLog: quiet,
+		Transport: c.transport(), FlushInterval: -1, ErrorLog: discardLog,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
 	}).ServeHTTP(w, r)
 }
@@ -142,5 +147,71 @@ func (c *Client) tunnel(w http.ResponseWriter, r *http.Request) {
 	defer near.Close()
 	if _, err := io.WriteString(near, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
 		c.splice(bufferedConn{near, buffered.Reader}, far)
+	}
+}
+
+// forward joins a port of a sandbox's private loopback to the same port of the machine's.
+type forward struct {
+	listener net.Listener
+	client   *Client // the latest command that was given the port
+	host     string
+}
+
+// Forward lets the command reach a port of this machine, if the gate allows host. Programs use no proxy for loopback,
+// so listen opens the port inside the sandbox. A port that is already in use there is left alone.
+func (c *Client) Forward(host string, port int, listen func(port int) (net.Listener, error)) {
+	s := c.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.forwarded[port] == nil {
+		listener, err := listen(port)
+		if err != nil {
+			return
+		}
+		s.forwarded[port] = &forward{listener: listener}
+		go s.accept(s.forwarded[port], port)
+	}
+	s.forwarded[port].client, s.forwarded[port].host = c, host
+	c.ports = append(c.ports, port)
+}
+
+// stopForwarding hands a command's ports to another that has them, or closes them.
+func (s *Server) stopForwarding(gone *Client) {
+	for _, port := range gone.ports {
+		if f := s.forwarded[port]; f != nil && f.client == gone {
+			f.client = nil
+			for _, other := range s.clients {
+				if slices.Contains(other.ports, port) {
+					f.client = other
+				}
+			}
+			if f.client == nil {
+				_ = f.listener.Close()
+				delete(s.forwarded, port)
+			}
+		}
+	}
+}
+
+func (s *Server) accept(f *forward, port int) {
+	for {
+		near, err := f.listener.Accept()
+		if err != nil {
+			return
+		}
+		s.mu.Lock()
+		c := f.client
+		address := &url.URL{Host: net.JoinHostPort(f.host, strconv.Itoa(port))}
+		s.mu.Unlock()
+		go func() {
+			defer near.Close()
+			if c == nil || c.authorize(c.ctx, targetOf(address)) != nil {
+				return
+			}
+			if far, err := c.dial(c.ctx, "tcp", address.Host); err == nil {
+				defer far.Close()
+				c.splice(near, far)
+			}
+		}()
 	}
 }

@@ -71,7 +71,8 @@ func urlOf(c *Client) *url.URL {
 
 // get returns the page, or the failure.
 func get(through *url.URL, address string) string {
-	transport := &http.Transport{Proxy: http.ProxyURL(through), TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
+	transport := &http.Transport{Proxy: http.ProxyURL(through), TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+		DisableKeepAlives: true}
 	response, err := (&http.Client{Transport: transport}).Get(address)
 	if err != nil {
 		return err.Error()
@@ -101,7 +102,8 @@ func TestAnAllowedNameDoesNotLeadToAPrivateAddress(t *testing.T) {
 			t.Errorf("a refused name gave %q, after the look-ups %v", got, f.lookedUp)
 		}
 		named := f.allowing("packages.test")
-		if got := get(urlOf(named), address); !strings.Contains(got, "Forbidden") || !slices.Equal(named.Refusals(), []string{"no 127.0.0.1"}) {
+		got := get(urlOf(named), address)
+		if !strings.Contains(got, "Forbidden") || !slices.Equal(named.Refusals(), []string{"no 127.0.0.1"}) {
 			t.Errorf("a name alone gave %q and %q", got, named.Refusals())
 		}
 		f.asked = nil
@@ -121,7 +123,7 @@ func TestAnAllowedNameDoesNotLeadToAPrivateAddress(t *testing.T) {
 	}
 }
 
-func TestTheUsersProxyIsGoneThrough(t *testing.T) {
+func TestTheUsersProxyIsUsed(t *testing.T) {
 	for _, address := range sites(t) {
 		users := newFixture(t, nil)
 		f := newFixture(t, urlOf(users.allowing("packages.test", "127.0.0.1")))
@@ -133,7 +135,8 @@ func TestTheUsersProxyIsGoneThrough(t *testing.T) {
 
 func TestWhatIsPrivate(t *testing.T) {
 	for name, want := range map[string]bool{
-		"localhost": true, "127.8.0.1": true, "::1": true, "0.0.0.0": true, "::ffff:10.0.0.1": true, "192.168.1.1": true, "169.254.1.1": true,
+		"localhost": true, "127.8.0.1": true, "::1": true, "0.0.0.0": true, "::ffff:10.0.0.1": true,
+		"192.168.1.1": true, "169.254.1.1": true,
 		"100.64.0.1": true, "fd00::1": true, "fe80::1%eth0": true, "198.51.100.7": false, "example.com": false,
 	} {
 		if newTarget(name, "443").Private != want {

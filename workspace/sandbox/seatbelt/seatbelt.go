@@ -5,6 +5,7 @@ package seatbelt
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,22 +29,23 @@ const base = `(version 1)
   (global-name "com.apple.logd")
   (global-name "com.apple.bsd.dirhelper")
   (global-name "com.apple.PowerManagement.control"))
-(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (literal "/dev/dtracehelper") (subpath "/dev/fd"))
+(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx")
+  (literal "/dev/dtracehelper") (subpath "/dev/fd"))
 (allow file-write-data file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
 (allow network-bind network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))
 (allow system-socket (socket-domain AF_UNIX))
 `
 
-// Profile is what one command is held to. Paths are absolute, with links
+// Profile is one command's restrictions. Paths are absolute, with links
 // resolved; the patterns are those of package pathglob.
 type Profile struct {
 	Workspace string
-	// Writable folders are in sight too, even in the home folder or a private one.
+	// Writable folders are readable too, even in the home folder or a private one.
 	Writable []string
 	// Temporary folders are writable, and may hold sockets.
 	Temporary []string
-	// Home, if set, is hidden but for what is shown or writable.
+	// Home, if set, is hidden except for what is shown or writable.
 	Home                   string
 	Shown, Private         []string
 	Unreadable, Unwritable []string
@@ -51,8 +53,8 @@ type Profile struct {
 	Opened []string
 }
 
-// closed leaves a hidden file's name and size in sight, as a listing needs them.
-const closed = "file-read-data file-read-xattr file-write* network-outbound"
+// hiddenOperations leaves a hidden file's name and size readable, since a listing needs them.
+const hiddenOperations = "file-read-data file-read-xattr file-write* network-outbound"
 
 // String returns the profile's text, in which the last rule that matches decides.
 func (p Profile) String() string {
@@ -70,13 +72,13 @@ func (p Profile) String() string {
 	}
 	usable = append(usable, p.Workspace)
 	if p.Home != "" {
-		rule("deny", closed, allBut(p.Home, slices.Concat(usable, p.Shown, p.Opened)))
+		rule("deny", hiddenOperations, allBut(p.Home, slices.Concat(usable, p.Shown, p.Opened)))
 	}
 	for _, folder := range p.Private {
-		rule("deny", closed, allBut(folder, slices.Concat(usable, p.Opened)))
+		rule("deny", hiddenOperations, allBut(folder, slices.Concat(usable, p.Opened)))
 	}
 	for _, filter := range p.filters(p.Unreadable) {
-		rule("deny", closed, filter)
+		rule("deny", hiddenOperations, filter)
 	}
 	for _, filter := range p.filters(p.Unwritable) {
 		rule("deny", "file-write*", filter)
@@ -126,24 +128,22 @@ func (p Profile) regex(pattern string) string {
 	return "(regex " + quote(expression(p.absolute(pattern))) + ")"
 }
 
-// pins are the folders that lead to something protected. Renaming one would take
-// that out from under its rule.
+// pins are the folders that lead to something protected. Renaming one would move that out of its rule's reach.
 func (p Profile) pins() (folders []string) {
 	seen := map[string]bool{"/": true}
 	pin := func(folder string) {
 		for ; !seen[folder]; folder = path.Dir(folder) {
-			seen[folder], folders = true, append(folders, folder)
+			seen[folder] = true
+			folders = append(folders, folder)
 		}
 	}
 	for _, folder := range append([]string{p.Workspace}, p.Private...) {
 		pin(folder)
 	}
-	for _, patterns := range [][]string{p.Unreadable, p.Unwritable} {
-		for _, pattern := range patterns {
-			if !strings.HasPrefix(pattern, "!") {
-				folder, _ := pathglob.Split(p.absolute(pattern))
-				pin(folder)
-			}
+	for _, pattern := range slices.Concat(p.Unreadable, p.Unwritable) {
+		if !strings.HasPrefix(pattern, "!") {
+			folder, _ := pathglob.Split(p.absolute(pattern))
+			pin(folder)
 		}
 	}
 	return folders
@@ -153,4 +153,68 @@ func subpath(folder string) string { return "(subpath " + quote(folder) + ")" }
 
 func quote(text string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(text) + `"`
+}
+
+// expression turns an absolute glob into a regular expression for all that it
+// covers, ignoring case as the default file system of macOS does.
+func expression(pattern string) string {
+	var out strings.Builder
+	out.WriteString("^")
+	for name := range strings.SplitSeq(strings.Trim(pattern, "/"), "/") {
+		switch name {
+		case "":
+		case "**":
+			out.WriteString("(/[^/]+)*")
+		default:
+			out.WriteString("/" + nameExpression(name))
+		}
+	}
+	return out.String() + "(/.*)?$"
+}
+
+func nameExpression(name string) string {
+	var out strings.Builder
+	depth := 0
+	for i := 0; i < len(name); i++ {
+		switch c := name[i]; {
+		case c == '*':
+			out.WriteString("[^/]*")
+		case c == '?':
+			out.WriteString("[^/]")
+		case c == '{':
+			depth++
+			out.WriteByte('(')
+		case c == ',' && depth > 0:
+			out.WriteByte('|')
+		case c == '}' && depth > 0:
+			depth--
+			out.WriteByte(')')
+		case c == '[' && strings.Contains(name[i:], "]"):
+			members, _, _ := strings.Cut(name[i+1:], "]")
+			i += len(members) + 1
+			out.WriteString(class(members))
+		case c == '\\' && i+1 < len(name):
+			i++
+			out.WriteString(literal(name[i : i+1]))
+		default:
+			out.WriteString(literal(name[i : i+1]))
+		}
+	}
+	return out.String()
+}
+
+func class(members string) string {
+	opening := "["
+	if strings.HasPrefix(members, "!") || strings.HasPrefix(members, "^") {
+		opening, members = "[^/", members[1:]
+	}
+	return opening + strings.ToLower(members) + strings.ToUpper(members) + "]"
+}
+
+// literal takes one byte.
+func literal(char string) string {
+	if lower := char[0] | 0x20; lower >= 'a' && lower <= 'z' {
+		return "[" + strings.ToLower(char) + strings.ToUpper(char) + "]"
+	}
+	return regexp.QuoteMeta(char)
 }

@@ -51,7 +51,7 @@ func TestProfile(t *testing.T) {
 (deny file-write-unlink (literal "/5"))
 (deny file-write-unlink (literal "/1/2/8/9"))
 (deny file-write-unlink (literal "/1/2/8"))
-`, "CLOSED", closed)
+`, "CLOSED", hiddenOperations)
 	if !ok || rules != want {
 		t.Errorf("got:\n%s", rules)
 	}

@@ -25,14 +25,15 @@ var (
 	address    = lazily(`://[^\s"'<>]+`)
 	longName   = lazily(`/\w{16,}`)
 	assignment = lazily(`^\s*((?://|@)\S*?:\w+|"[^"]*"|[^=:\s]+)\s*[=:\s]\s*(.*)`)
-	authority  = lazily(`(?im)^\s*(?:cafile|cainfo|cert|sslcainfo|ssl_verify|httpscafilepath)\s*[=:]\s*["']?((?:~/|/)[^"'\r\n]*?)["']?\s*$`)
-	element    = lazily(`(?s)<([\w.:-]+)>(?:[^<]|<!\[CDATA\[.*?\]\]>)*</[\w.:-]+>`)
-	xmlBlocks  = lazily(`(?s)<!--.*?-->|<servers\b.*?</servers>`)
+	authority  = lazily(`(?im)^\s*(?:cafile|cainfo|cert|sslcainfo|ssl_verify|httpscafilepath)\s*[=:]\s*` +
+		`["']?((?:~/|/)[^"'\r\n]*?)["']?\s*$`)
+	element   = lazily(`(?s)<([\w.:-]+)>(?:[^<]|<!\[CDATA\[.*?\]\]>)*</[\w.:-]+>`)
+	xmlBlocks = lazily(`(?s)<!--.*?-->|<servers\b.*?</servers>`)
 )
 
 var secretWords = strings.Fields("token pass pwd secret credential auth key cookie header bearer login")
 
-// isSecret judges a setting by its name. Bundler names a credential after its host.
+// isSecret goes by a setting's name. Bundler names a credential after its host.
 func isSecret(name string) bool {
 	name = strings.ToLower(strings.Trim(name, `"' `))
 	if strings.HasSuffix(name, ":registry") { // of an npm scope, whose name may be any
@@ -43,7 +44,7 @@ func isSecret(name string) bool {
 		slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) })
 }
 
-// isProxy tells the settings that would lead a program around the sandbox's proxy, to one that it cannot reach.
+// isProxy matches the settings that would replace the sandbox's proxy with an unreachable one.
 func isProxy(name string) bool {
 	name = strings.ToLower(name)
 	return name != "goproxy" && name != "gonoproxy" && strings.HasSuffix(name, "proxy")
@@ -91,11 +92,11 @@ func scrubLines(content []byte) []byte {
 }
 
 // holdsSecret also looks among a value's flags and fields, as in -Dpassword=x and {token: x}.
-// A name with no value of its own leads a section, and may be any, such as a scope's.
+// A name with no value of its own starts a section, and may be any, such as a scope's.
 func holdsSecret(name, value string) bool {
 	endsIn := func(word string) bool { return strings.HasSuffix(strings.TrimRight(strings.ToLower(name), `s"`), word) }
 	if value == "" {
-		return slices.ContainsFunc([]string{"token", "password", "secret", "header", "credential", "ident", "proxy", "proxy_server"}, endsIn)
+		return slices.ContainsFunc(strings.Fields("token password secret header credential ident proxy proxy_server"), endsIn)
 	}
 	return withheld(name) || slices.ContainsFunc(strings.Fields(value), func(word string) bool {
 		flag, _, sets := strings.Cut(word, "=")
@@ -127,7 +128,7 @@ func scrubValue(value any) any {
 				continue
 			}
 			value[name] = scrubValue(inner)
-			if _, table := inner.(map[string]any); !table && withheld(name) || table && isSecret(name) && inner.(map[string]any)["value"] != nil {
+			if table, isTable := inner.(map[string]any); !isTable && withheld(name) || isSecret(name) && table["value"] != nil {
 				delete(value, name)
 			}
 		}
@@ -149,7 +150,7 @@ func scrubGit(content []byte) []byte {
 	var kept []gitconfig.Entry
 	for _, e := range entries {
 		secret := e.Section == "credential" || withheld(e.Key) && e.Section != "alias" && e.Section != "user"
-		// Without its login, a URL's rewriting would lead where the user did not mean.
+		// A URL rewrite rule is dropped whole, since without its login it would mean something else.
 		if !secret && scrubURLs(e.Subsection) == e.Subsection {
 			e.Value = scrubURLs(e.Value)
 			kept = append(kept, e)

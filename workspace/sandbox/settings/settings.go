@@ -17,7 +17,7 @@ import (
 
 const maxFile = 1 << 20
 
-// File is a settings file as commands are to see it.
+// File is a settings file as commands see it.
 type File struct {
 	Path    string
 	Content []byte
@@ -60,12 +60,12 @@ var sources = []source{
 	{path: ".bundle/config", variable: "BUNDLE_USER_CONFIG", scrub: scrubLines},
 	{path: ".config/mise/config.toml", variable: "MISE_GLOBAL_CONFIG_FILE", folder: "XDG_CONFIG_HOME", scrub: scrubTOML},
 	{path: ".config/mise/conf.d/*.toml", folder: "XDG_CONFIG_HOME", scrub: scrubTOML},
-	// Those of installations, which are in sight.
+	// Those of installations, which are visible.
 	{path: ".nvm/versions/node/*/etc/npmrc", folder: "NVM_DIR", scrub: scrubLines},
 	{path: "{miniconda,miniconda3,anaconda3,miniforge3,mambaforge,micromamba}/.condarc", folder: "CONDA_PREFIX", scrub: scrubLines},
 }
 
-// inherited are the files that hold for all folders below theirs.
+// inherited are the files that apply to all folders below theirs.
 var inherited = []string{"mise.toml", ".mise.toml", ".cargo/config.toml"}
 
 // Find returns the files that exist, and the other paths that they need, such as
@@ -86,7 +86,8 @@ func Find(environ map[string]string, above ...string) (files []File, needed []st
 		}
 	}
 	getenv := func(name string) string { return environ[name] }
-	f.needed = append(f.needed, filepath.Join(gitconfig.UserFolder(getenv), "ignore"), filepath.Join(gitconfig.UserFolder(getenv), "attributes"))
+	gitFolder := gitconfig.UserFolder(getenv)
+	f.needed = append(f.needed, filepath.Join(gitFolder, "ignore"), filepath.Join(gitFolder, "attributes"))
 	for _, path := range gitconfig.UserFiles(getenv) {
 		variable := "GIT_CONFIG_GLOBAL"
 		if path == "/etc/gitconfig" || path == environ["GIT_CONFIG_SYSTEM"] {
@@ -106,7 +107,7 @@ type finder struct {
 func (f *finder) addAll(folder, pattern string, s source) {
 	names := []string{pattern}
 	if strings.ContainsAny(pattern, "*{") && filepath.IsAbs(folder) {
-		names, _ = doublestar.Glob(os.DirFS(folder), pattern) // the patterns are sound
+		names, _ = doublestar.Glob(os.DirFS(folder), pattern) // the patterns are valid
 	}
 	for _, name := range names {
 		f.add(filepath.Join(folder, name), s)
@@ -123,14 +124,16 @@ func (f *finder) add(path string, s source) []byte {
 		return nil
 	}
 	clean := s.scrub(content)
-	f.files = append(f.files, File{Path: path, Content: clean, Changed: !bytes.Equal(clean, content), Variable: s.variable, Folder: s.folder})
+	changed := !bytes.Equal(clean, content)
+	f.files = append(f.files, File{Path: path, Content: clean, Changed: changed, Variable: s.variable, Folder: s.folder})
 	for _, match := range authority().FindAllSubmatch(clean, -1) {
 		f.needed = append(f.needed, gitconfig.Entry{Value: string(match[1])}.Path("/", f.home))
 	}
 	return content
 }
 
-var gitPaths = strings.Fields("core.excludesfile core.attributesfile core.hookspath commit.template init.templatedir blame.ignorerevsfile mailmap.file")
+var gitPaths = strings.Fields(`core.excludesfile core.attributesfile core.hookspath commit.template init.templatedir
+	blame.ignorerevsfile mailmap.file`)
 
 func (f *finder) addGit(path, variable string) {
 	for _, e := range gitconfig.Parse(f.add(path, source{variable: variable, scrub: scrubGit})) {

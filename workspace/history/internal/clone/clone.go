@@ -3,8 +3,11 @@
 package clone
 
 import (
+	"cmp"
 	"context"
+	_ "embed"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -19,16 +22,17 @@ import (
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/copypath"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
 // Plan is a copy to be made.
 type Plan struct {
 	From, To string
-	// Current is the latest snapshot, for a copy of the workspace as it is now. Its files come from the
-	// disk, build output too, and it shares the original's git objects and very large installed files.
+	// Current is the latest snapshot, for a copy of the workspace as it is now. Files, build output included, then come
+	// from the disk, and git's objects and very large installed files are shared with the original.
 	Current *snapshot.Tree
 	Omitted []Omitted // taken from From as it is now
-	// Fits, if set, reports whether the disk has room for so many bytes of those.
+	// Fits, if set, reports whether the disk has space for this many bytes of omitted files.
 	Fits func(bytes int64) bool
 	// Exclude is a folder that is never copied.
 	Exclude string
@@ -38,31 +42,31 @@ type Plan struct {
 	// The rest is for a copy of an earlier time.
 	Files    map[string]events.FileState
 	Content  func(events.FileState) (io.ReadCloser, error)
-	Modified map[string]time.Time // since tools list and build by it
-	// Git holds the files of the repository's state. With none, that is as it is now.
+	Modified map[string]time.Time // build tools compare these
+	// Git holds the files of the repository's state. If it is nil, the current state is used.
 	Git map[string]events.FileState
-	// Time, if set, keeps out the build output and the files above the workspace that were written later.
+	// Time, if set, excludes build output, and files outside the workspace, that were written later.
 	Time time.Time
 
 	tops copypath.Mapping
 	Built
 }
 
-// Built tells of a copy that has been made.
+// Built describes a finished copy.
 type Built struct {
 	Lacks        []events.LeftOut `json:"lacks,omitempty"`
 	Repositories []Repository     `json:"repositories,omitempty"` // of a current copy
 }
 
-// Build fills the place that [Plan.PlaceIn] or [Plan.PlaceAt] has made.
+// Build fills the folder that [Plan.PlaceIn] or [Plan.PlaceAt] has made.
 func (p Plan) Build(ctx context.Context) (Built, error) {
 	kept, modes := p.listCurrent()
-	omitted, err := p.takeAlong(ctx)
+	omitted, err := p.includeOmitted(ctx)
 	if err == nil {
 		err = p.copyFolders(ctx, append(kept, omitted...))
 	}
 	if err == nil && p.Current == nil {
-		err = errors.Join(p.restore(ctx, modes), p.rewindSurroundings(ctx))
+		err = errors.Join(p.restore(ctx, modes), p.rewindOutside(ctx))
 	}
 	if err != nil {
 		return p.Built, err
@@ -70,7 +74,7 @@ func (p Plan) Build(ctx context.Context) (Built, error) {
 	return p.Built, setModes(p.To, modes)
 }
 
-// setModes comes last, and goes from the inside out, since a folder may be read-only.
+// setModes runs last, and does children before parents, since a folder may be read-only.
 func setModes(dir string, modes map[string]uint32) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -96,13 +100,15 @@ func (p *Plan) listCurrent() (folders []folder, modes map[string]uint32) {
 	if p.Current == nil {
 		return nil, modes
 	}
-	at, folders := map[string]int{"": 0}, []folder{{path: p.fromTop(".")}}
+	at := map[string]int{"": 0}
+	folders = []folder{{path: p.fromTop(".")}}
 	p.Current.Walk(func(name string, entry *snapshot.Entry) {
 		switch above, base := path.Split(name); {
 		case entry.Omitted != snapshot.Kept:
 			p.Omitted = append(p.Omitted, Omitted{Path: name, Folder: entry.IsFolder(), Why: entry.Omitted})
 		case entry.IsFolder():
-			at[name+"/"], modes[name] = len(folders), entry.State().Mode
+			at[name+"/"] = len(folders)
+			modes[name] = entry.State().Mode
 			folders = append(folders, folder{path: p.fromTop(name)})
 		default:
 			in := &folders[at[above]]
@@ -163,7 +169,7 @@ func (p *Plan) create(root *os.Root, path string) error {
 		_, err = io.Copy(file, content)
 		return errors.Join(err, file.Chmod(fs.FileMode(state.Mode).Perm()), file.Close())
 	}
-	// An ignored file may lack its folder, or have come with a dependency.
+	// An ignored file may lack its folder, or may already have been copied with a dependency.
 	if err = put(); errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
 		if err = errors.Join(root.MkdirAll(filepath.Dir(path), 0o755), root.RemoveAll(path)); err == nil {
 			err = put()
@@ -174,3 +180,76 @@ func (p *Plan) create(root *os.Root, path string) error {
 
 // Remove is [workspace.RemoveTree].
 func Remove(dir string) error { return workspace.RemoveTree(dir) }
+
+// PlaceIn creates an empty folder for the copy under dir, in the layout of package copypath.
+func (p *Plan) PlaceIn(ctx context.Context, dir string) error {
+	top := topOf(p.From, dir)
+	tree := filepath.Join(dir, copypath.TreeDir)
+	p.tops = copypath.Mapping{Original: top, Copy: filepath.Join(tree, filepath.Base(filepath.Join("/root", top)))}
+	project := cmp.Or(copypath.Of(p.placeOf(p.tops), p.Project).Original, top)
+	err := errors.Join(
+		workspace.RemoveTree(tree), workspace.RemoveTree(p.tops.Borrowed()),
+		os.MkdirAll(dir, 0o700), os.MkdirAll(p.tops.Copy, 0o755), p.writeSiteCustomize(project),
+	)
+	if err != nil {
+		return err
+	}
+	return p.PlaceAt(ctx, p.tops)
+}
+
+func (p *Plan) placeOf(tops copypath.Mapping) string {
+	return filepath.Join(tops.Copy, strings.TrimPrefix(p.From, tops.Original))
+}
+
+// PlaceAt uses an empty folder as the copy's work tree, and sets To. A workspace that is part of a repository gets the
+// rest of the work tree too.
+func (p *Plan) PlaceAt(ctx context.Context, tops copypath.Mapping) error {
+	p.tops = tops
+	p.To = p.placeOf(tops)
+	if err := os.MkdirAll(p.To, 0o755); err != nil || tops.Original == p.From {
+		return err
+	}
+	if err := cmp.Or(p.repository(ctx, "."), p.restoreGit(filepath.Join(tops.Copy, gitName))); err != nil {
+		return err
+	}
+	if p.Current != nil {
+		skipOutside(ctx, tops.Copy, p.fromTop("."))
+	}
+	p.addOutside()
+	return nil
+}
+
+// addOutside treats the rest of the work tree as ignored, since it is only there to be read.
+func (p *Plan) addOutside() {
+	for inner, up := p.From, ".."; inner != p.tops.Original; inner, up = filepath.Dir(inner), up+"/.." {
+		entries, _ := os.ReadDir(filepath.Dir(inner)) // an unreadable folder is of no use in the original either
+		for _, entry := range entries {
+			if name := entry.Name(); name != filepath.Base(inner) && name != gitName {
+				p.Omitted = append(p.Omitted, Omitted{Path: up + "/" + name, Why: snapshot.Ignored})
+			}
+		}
+	}
+}
+
+// topOf returns the top of the repository that a workspace is in, or else the workspace itself.
+// A repository that also contains the copies, such as one in the home folder, does not count.
+func topOf(root, copies string) string {
+	for top := root; !workspace.Within(filepath.Dir(copies), top); top = filepath.Dir(top) {
+		if own, _ := ignore.GitDirs(top); own != "" {
+			return top
+		}
+	}
+	return root
+}
+
+//go:embed sitecustomize.py
+var siteCustomize string
+
+func (p *Plan) writeSiteCustomize(project string) error {
+	if err := os.MkdirAll(p.tops.Python(), 0o755); err != nil {
+		return err
+	}
+	const call = "_use_copy(os.fsdecode(bytes.fromhex(\"%x\")), os.fsdecode(bytes.fromhex(\"%x\")))\n"
+	source := siteCustomize + fmt.Sprintf(call, project, p.tops.Copy)
+	return os.WriteFile(filepath.Join(p.tops.Python(), "sitecustomize.py"), []byte(source), 0o644)
+}

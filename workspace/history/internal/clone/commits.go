@@ -21,14 +21,14 @@ const KeptRefs = "refs/kamaji/"
 type Repository struct {
 	Original string   `json:"original"`
 	Copy     string   `json:"copy"`
-	Tips     []string `json:"tips,omitempty"` // what its refs named when it was made
+	Tips     []string `json:"tips,omitempty"` // the targets of its refs when it was made
 }
 
 func (r Repository) git(ctx context.Context, arguments ...string) *exec.Cmd {
 	return worktree.Git(ctx, gitrepo.Repository{Top: r.Copy, Own: filepath.Join(r.Copy, gitName)}, arguments...)
 }
 
-// refs returns what the copy's refs and HEAD name. With no commit, or no git, there are none.
+// refs returns the targets of the copy's refs and HEAD. There are none without a commit, or without git.
 func (r Repository) refs(ctx context.Context) map[string]string {
 	return listRefs(r.git(ctx, "show-ref", "--head"))
 }
@@ -59,9 +59,10 @@ func (r Repository) KeepCommits(ctx context.Context, label string) ([]string, er
 		}
 		delete(refs, "refs/stash")
 	}
-	// A commit that was made on no branch, and left by a checkout, has only the log.
+	// A commit that was made on a detached HEAD, and left behind by a checkout, is only in the reflog.
 	worktree.Lines(filepath.Join(r.Copy, gitName), "logs/HEAD", 0, func(line string) bool {
-		if left, _, _ := strings.Cut(line, " "); strings.Contains(line, "\tcheckout: moving from "+left) && !slices.Contains(slices.Collect(maps.Values(refs)), left) {
+		left, _, _ := strings.Cut(line, " ")
+		if strings.Contains(line, "\tcheckout: moving from "+left) && !slices.Contains(slices.Collect(maps.Values(refs)), left) {
 			refs["refs/left/"+left[:min(len(left), 10)]] = left
 		}
 		return true
@@ -87,12 +88,13 @@ func (r Repository) KeepCommits(ctx context.Context, label string) ([]string, er
 	return names, run(update)
 }
 
-// keptRefs picks the refs that name something new, and the tags that the original lacks, by the names that they are kept under.
+// keptRefs picks the refs with a new target, and the tags that the original lacks, under their new names.
 func keptRefs(refs, original map[string]string, tips []string, label string) map[string]string {
 	kept := map[string]string{}
 	for name, object := range refs {
 		switch _, known := slices.BinarySearch(tips, object); {
-		case known && (!strings.HasPrefix(name, "refs/tags/") || original[name] != ""), name == "HEAD", strings.HasPrefix(name, "refs/remotes/"):
+		case known && (!strings.HasPrefix(name, "refs/tags/") || original[name] != ""):
+		case name == "HEAD", strings.HasPrefix(name, "refs/remotes/"):
 		case strings.HasPrefix(name, KeptRefs): // from a copy of this copy
 			kept[name] = object
 		default:
@@ -106,7 +108,7 @@ func keptRefs(refs, original map[string]string, tips []string, label string) map
 	return kept
 }
 
-// sendObjects goes by way of a pack, so that the original's git works out each object's name itself.
+// sendObjects sends a pack, so that the original's git computes each object's id itself.
 func (r Repository) sendObjects(ctx context.Context, revisions string) error {
 	pack := r.git(ctx, "pack-objects", "--revs", "--local", "--stdout", "--quiet")
 	unpack := worktree.Git(ctx, worktree.Find(r.Original), "unpack-objects", "-q")
@@ -120,7 +122,8 @@ func (r Repository) sendObjects(ctx context.Context, revisions string) error {
 	}
 	unpack.Stdin = packed
 	err = run(unpack)
-	_, _ = packed.Close(), pack.Wait() // a pack that is cut short fails to unpack
+	_ = packed.Close()
+	_ = pack.Wait() // a truncated pack fails to unpack
 	return err
 }
 

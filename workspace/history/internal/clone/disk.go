@@ -7,13 +7,17 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/copypath"
+	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
 // folder is some of the files and links in one folder of the original.
@@ -23,22 +27,21 @@ type folder struct {
 	traits
 }
 
-// traits tell how the files of a folder are copied.
+// traits decide how the files of a folder are copied.
 type traits struct {
 	ignored    bool
 	installed  bool // by a package manager, which replaces a file and does not rewrite it
-	configured bool // a build system has written the original's path all over it
+	configured bool // by a build system, which has written the original's path into its files
 }
 
 const (
-	// More than this contend in the kernel.
-	maxCopiers = 8
+	maxCopiers = 8 // more only contend in the kernel
 	batchSize  = 256
 	bufferSize = 1 << 20
 )
 
-// copyFolders copies from the disk, with times, so that builds and caches take a file for
-// the same. It passes over what has gone since it was listed, or cannot be read.
+// copyFolders copies from the disk and keeps modification times, so that builds and caches see no change. It skips what
+// has been removed since it was listed, or cannot be read.
 func (p *Plan) copyFolders(ctx context.Context, folders []folder) error {
 	original, err := os.OpenRoot(p.tops.Original)
 	if err != nil {
@@ -48,7 +51,8 @@ func (p *Plan) copyFolders(ctx context.Context, folders []folder) error {
 	var batches []folder
 	for _, f := range folders {
 		for len(f.names) > batchSize {
-			batches, f.names = append(batches, folder{f.path, f.names[:batchSize], f.traits}), f.names[batchSize:]
+			batches = append(batches, folder{f.path, f.names[:batchSize], f.traits})
+			f.names = f.names[batchSize:]
 		}
 		batches = append(batches, f)
 	}
@@ -79,10 +83,8 @@ type copier struct {
 
 func (c *copier) copyAll(f folder) error {
 	destination := filepath.Join(c.tops.Copy, f.path)
-	if os.Mkdir(destination, 0o755) != nil { // it is there, or the one above is not yet
-		if err := os.MkdirAll(destination, 0o755); err != nil {
-			return err
-		}
+	if err := os.MkdirAll(destination, 0o755); err != nil {
+		return err
 	}
 	from, err := c.original.OpenFile(f.path, unix.O_DIRECTORY, 0)
 	if err != nil {
@@ -94,7 +96,8 @@ func (c *copier) copyAll(f folder) error {
 		return err
 	}
 	defer to.Close()
-	c.folder, c.from, c.to = f, int(from.Fd()), int(to.Fd())
+	c.folder = f
+	c.from, c.to = int(from.Fd()), int(to.Fd())
 	for _, name := range f.names {
 		if err := c.copy(name); err != nil {
 			return &fs.PathError{Op: "copy", Path: filepath.Join(f.path, name), Err: err}
@@ -116,8 +119,8 @@ func (c *copier) copy(name string) error {
 		return err
 	}
 	defer func() { _ = unix.Close(source) }()
-	count, unreadable := retry(func() (int, error) { return unix.Pread(source, c.buffer, 0) })
-	// The time is taken after the content, so that a file which changed meanwhile does not pass for the old one.
+	count, readErr := retry(func() (int, error) { return unix.Pread(source, c.buffer, 0) })
+	// Stat comes after the read, so that a file which changed meanwhile is not mistaken for the old one.
 	var stat unix.Stat_t
 	if err := unix.Fstat(source, &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return err
@@ -133,10 +136,10 @@ func (c *copier) copy(name string) error {
 		return err
 	}
 	_ = unix.Fchmod(copied, mode) // overrides the umask; some file systems have no modes
-	if unreadable == nil && int64(count) == stat.Size {
+	if readErr == nil && int64(count) == stat.Size {
 		err = c.write(name, copied, c.buffer[:count])
 	} else {
-		err = errors.Join(transferLarge(source, copied), unix.Fstat(source, &stat))
+		err = errors.Join(copyLarge(source, copied), unix.Fstat(source, &stat))
 	}
 	return errors.Join(err, unix.Close(copied), c.setTime(name, &stat))
 }
@@ -155,8 +158,8 @@ func (c *copier) write(name string, copied int, content []byte) error {
 	return nil
 }
 
-// transferLarge leaves the work to the kernel, which shares the blocks on file systems that can.
-func transferLarge(source, copied int) error {
+// copyLarge lets the kernel copy, which shares the blocks where the file system supports it.
+func copyLarge(source, copied int) error {
 	var files [2]*os.File
 	for i, fd := range [...]int{source, copied} {
 		own, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
@@ -174,7 +177,7 @@ func (c *copier) copyLink(name string) error {
 	var stat unix.Stat_t
 	count, err := unix.Readlinkat(c.from, name, c.buffer)
 	if err != nil || unix.Fstatat(c.from, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
-		return nil // it has just gone
+		return nil // it has just been removed
 	}
 	if err := unix.Symlinkat(c.linkTarget(string(c.buffer[:count])), c.to, name); err != nil {
 		return err
@@ -192,4 +195,39 @@ func retry(call func() (int, error)) (int, error) {
 			return result, err
 		}
 	}
+}
+
+var localSettings = []string{"go.work", "local.properties", "compile_commands.json", "CMakeUserPresets.json"}
+
+// namesOriginal reports whether installers or build systems write the project's path into this kind of file. That path
+// is replaced, or a copy that is not mounted over its original would run the original's code. Other files are left
+// alone: in a package's source, /app may be a route.
+func (c *copier) namesOriginal(name string) bool {
+	switch folder, extension := path.Base(c.path), path.Ext(name); {
+	case c.ignored && (c.configured || extension == ".d" || folder == ".bin" || slices.Contains(localSettings, name)),
+		name == "pyvenv.cfg":
+		return true
+	case folder == "bin":
+		return ignore.IsEnvironment(filepath.Join(c.tops.Original, path.Dir(c.path)))
+	case folder == "site-packages":
+		return extension == ".pth" || extension == ".egg-link" || strings.Contains(name, "editable")
+	default:
+		return name == "direct_url.json" && path.Ext(folder) == ".dist-info"
+	}
+}
+
+// linkTarget returns a symlink's target in the copy. One that reaches a file of the original now reaches the copy's,
+// and any other leads where it did. A tracked symlink stays as git has it.
+func (c *copier) linkTarget(target string) string {
+	reached := target
+	if !filepath.IsAbs(target) {
+		reached = filepath.Join(c.tops.Original, c.path, target)
+	}
+	if !c.ignored || c.tops.InCopy(reached) != reached {
+		return c.tops.InCopy(target)
+	}
+	if resolved, err := filepath.EvalSymlinks(reached); err == nil && c.tops.InCopy(resolved) != resolved {
+		return c.tops.InCopy(resolved)
+	}
+	return reached
 }

@@ -21,9 +21,8 @@ import (
 	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
-// repository gives a copy a git folder of its own, with the HEAD, index, refs and
-// settings of the original's work tree at the same path. `git worktree` would write
-// to the user's repository, and share its branches and stash.
+// repository gives a copy its own git folder, with the HEAD, index, refs and settings of the original's work tree at
+// the same path. `git worktree` would write to the user's repository, and share its branches and stash.
 func (p *Plan) repository(ctx context.Context, top string) error {
 	r := Repository{Original: filepath.Join(p.tops.Original, top), Copy: filepath.Join(p.tops.Copy, top)}
 	to := filepath.Join(r.Copy, gitName)
@@ -35,14 +34,15 @@ func (p *Plan) repository(ctx context.Context, top string) error {
 	for _, name := range [...]string{"refs", "packed-refs", "reftable", "shallow", "info", "hooks"} {
 		err = errors.Join(err, p.copyTree(ctx, filepath.Join(common, name), filepath.Join(to, name), copyFile))
 	}
-	entries, unlisted := os.ReadDir(own)
+	entries, listErr := os.ReadDir(own)
 	for _, entry := range entries {
-		if name := entry.Name(); name == "HEAD" || name == "index" || strings.HasPrefix(name, "MERGE_") || strings.HasPrefix(name, "sharedindex.") {
+		name := entry.Name()
+		if name == "HEAD" || name == "index" || strings.HasPrefix(name, "MERGE_") || strings.HasPrefix(name, "sharedindex.") {
 			err = errors.Join(err, copyFile(filepath.Join(own, name), filepath.Join(to, name)))
 		}
 	}
-	config, _ := os.ReadFile(filepath.Join(common, "config")) // git does without one
-	err = errors.Join(err, unlisted, os.WriteFile(filepath.Join(to, "config"), detached(config), 0o644))
+	config, _ := os.ReadFile(filepath.Join(common, "config")) // git works without one
+	err = errors.Join(err, listErr, os.WriteFile(filepath.Join(to, "config"), detached(config), 0o644))
 	if p.Current == nil {
 		return errors.Join(err, p.copyTree(ctx, filepath.Join(common, "objects"), filepath.Join(to, "objects"), linkOrCopy))
 	}
@@ -52,8 +52,8 @@ func (p *Plan) repository(ctx context.Context, top string) error {
 	return err
 }
 
-// borrow has git find the original's objects. Where the sandbox hides the original behind
-// the copy, that is by way of a link, in whose place the sandbox shows them.
+// borrow adds the original's objects as a git alternate. Where the sandbox mounts the copy over the original, the
+// alternate is a symlink, on which the sandbox mounts the objects.
 func (p *Plan) borrow(objects, by string) error {
 	if p.tops.Mounts() {
 		link := filepath.Join(p.tops.Borrowed(), strconv.Itoa(len(p.Repositories)))
@@ -65,7 +65,7 @@ func (p *Plan) borrow(objects, by string) error {
 	return os.WriteFile(filepath.Join(by, "info", "alternates"), []byte(objects+"\n"), 0o644)
 }
 
-// restoreGit gives the git folder of a copy the state that the plan holds, if it holds one.
+// restoreGit writes the plan's repository state, if it has one, to the git folder of a copy.
 func (p *Plan) restoreGit(dir string) error {
 	if p.Git == nil {
 		return nil
@@ -85,7 +85,7 @@ func (p *Plan) restoreGit(dir string) error {
 	if len(state.Lacks) > 0 {
 		return errors.New(state.Lacks[0].Path + " of that time is lost: " + state.Lacks[0].Reason)
 	}
-	config, _ := root.ReadFile("config") // git does without one
+	config, _ := root.ReadFile("config") // git works without one
 	return errors.Join(err, root.MkdirAll("refs", 0o755), root.WriteFile("config", detached(config), 0o644))
 }
 
@@ -103,10 +103,10 @@ func (p Plan) ResetGit(ctx context.Context, in string) error {
 	if err := p.restoreGit(filepath.Join(top, ".git")); err != nil {
 		return err
 	}
-	return p.rewindSurroundings(ctx)
+	return p.rewindOutside(ctx)
 }
 
-// linkOrCopy shares the objects themselves, which never change.
+// linkOrCopy hard-links git's objects, which never change.
 func linkOrCopy(from, to string) error {
 	if filepath.Base(filepath.Dir(from)) != "info" && os.Link(from, to) == nil {
 		return nil
@@ -122,7 +122,7 @@ func detached(config []byte) []byte {
 	}), nil)
 }
 
-// skipOutside tells git not to miss the files outside a part of a copy.
+// skipOutside tells git not to report the files outside one part of a copy as deleted.
 func skipOutside(ctx context.Context, top, part string) {
 	r := gitrepo.Repository{Top: top, Own: filepath.Join(top, ".git")}
 	outside, _ := worktree.Git(ctx, r, "ls-files", "-z", "--", ":(exclude,literal)"+part).Output()

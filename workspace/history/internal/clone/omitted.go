@@ -18,21 +18,21 @@ import (
 )
 
 const (
-	// maxOmittedBytes bounds what a copy takes along of what snapshots leave out, dependencies aside.
+	// maxOmittedBytes bounds how much a copy includes of what snapshots leave out, not counting dependencies.
 	maxOmittedBytes = 1 << 30
-	// leastCost is what the smallest file counts for, which bounds the time too.
-	leastCost = 8 << 10
+	// minCost is the least that a file counts for, which also bounds the time.
+	minCost = 8 << 10
 
 	gitName = ".git"
 )
 
-// dependencies are the ignored folders that checks cannot do without.
+// dependencies are the ignored folders that the project's checks need.
 var dependencies = []string{"node_modules", "bower_components", ".yarn", ".venv", "venv", "vendor", ".bundle", "Pods", "deps"}
 
 var (
-	errTooLarge   = errors.New("a copy takes only 1 GiB of such files, dependencies aside")
+	errTooLarge   = errors.New("a copy takes only 1 GiB of such files, not counting dependencies")
 	errBuiltSince = errors.New("the part that has been built since")
-	errNoRoom     = errors.New("the disk has no room for it")
+	errDiskFull   = errors.New("there is not enough disk space for it")
 )
 
 // Omitted is something that snapshots leave out.
@@ -60,21 +60,20 @@ func IsOutput(workspace, name string) bool {
 	return above != workspace && (ignore.IsMarkedOutput(above) || err == nil && ignore.MadeAgain(filepath.Base(above), true, false))
 }
 
-// listing is all that is at one omitted path. It is copied whole or not at all, since half a
-// data set or half a build would mislead.
+// listing is all that is at one omitted path. It is copied whole or not at all, since half a data set or build would
+// mislead.
 type listing struct {
 	name         string // from the workspace
 	folders      []folder
 	repositories []string
 	cost, bytes  int64 // against the limit, and on the disk
-	// Of build output, what was written after until is left out, and partial is then set.
+	// Build output that was written after until is left out, and partial is then set.
 	until   time.Time
 	partial bool
 }
 
-// takeAlong makes the repositories among what is omitted, and returns the files to
-// copy. The smallest come first.
-func (p *Plan) takeAlong(ctx context.Context) (folders []folder, _ error) {
+// includeOmitted creates the repositories among the omitted paths, and returns the files to copy, smallest first.
+func (p *Plan) includeOmitted(ctx context.Context) (folders []folder, _ error) {
 	var listings []*listing
 	for _, omitted := range p.Omitted {
 		if l, err := p.list(ctx, omitted); err != nil {
@@ -90,10 +89,12 @@ func (p *Plan) takeAlong(ctx context.Context) (folders []folder, _ error) {
 		case cost+l.cost > maxOmittedBytes:
 			p.leaveOut(l.name, errTooLarge)
 		case p.Fits != nil && !p.Fits(bytes+l.bytes):
-			p.leaveOut(l.name, errNoRoom)
+			p.leaveOut(l.name, errDiskFull)
 		default:
 			p.makeRepositories(ctx, l)
-			cost, bytes, folders = cost+l.cost, bytes+l.bytes, append(folders, l.folders...)
+			cost += l.cost
+			bytes += l.bytes
+			folders = append(folders, l.folders...)
 		}
 	}
 	return folders, ctx.Err()
@@ -127,9 +128,11 @@ func (p *Plan) list(ctx context.Context, omitted Omitted) (*listing, error) {
 	l := &listing{name: omitted.Path}
 	above := folder{path: path.Dir(name), traits: traits{ignored: omitted.Why == snapshot.Ignored}}
 	above.traits = p.traitsOf(above.traits, above.path)
-	// Today's build output would pass for that of older files.
-	if inner := p.traitsOf(above.traits, name); p.Current == nil && info.IsDir() && above.ignored && !inner.installed && IsOutput(p.From, omitted.Path) {
-		l.until, l.folders = p.Time, []folder{{path: name}}
+	// Today's build output would be mistaken for that of the older files.
+	inner := p.traitsOf(above.traits, name)
+	if p.Current == nil && info.IsDir() && above.ignored && !inner.installed && IsOutput(p.From, omitted.Path) {
+		l.until = p.Time
+		l.folders = []folder{{path: name}}
 	}
 	err = p.add(ctx, l, above, []fs.DirEntry{fs.FileInfoToDirEntry(info)})
 	if err == nil && l.partial {
@@ -138,7 +141,7 @@ func (p *Plan) list(ctx context.Context, omitted Omitted) (*listing, error) {
 	return l, err
 }
 
-// traitsOf adds a folder's own traits to those of the one that it is in.
+// traitsOf adds a folder's own traits to its parent's.
 func (p *Plan) traitsOf(above traits, name string) traits {
 	if absolute := filepath.Join(p.tops.Original, name); above.ignored && !above.installed {
 		above.installed = slices.Contains(dependencies, path.Base(name)) || ignore.IsEnvironment(absolute)
@@ -156,7 +159,7 @@ func (p *Plan) add(ctx context.Context, l *listing, in folder, entries []fs.DirE
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case absolute == p.Exclude, absolute == p.tops.Copy:
-		case strings.EqualFold(entry.Name(), gitName): // it may lead to the original's own
+		case strings.EqualFold(entry.Name(), gitName): // never copied, since it may point to the original's git folder
 			l.repositories = append(l.repositories, in.path)
 		case entry.IsDir():
 			inside, _ := os.ReadDir(absolute) // a folder that cannot be listed stays empty
@@ -194,6 +197,6 @@ func (l *listing) count(entry fs.DirEntry, installed bool) {
 	}
 	l.bytes += info.Size()
 	if !installed {
-		l.cost += max(info.Size(), leastCost)
+		l.cost += max(info.Size(), minCost)
 	}
 }

@@ -1,9 +1,9 @@
-// Package gitmove finds out what git did to a working tree between two moments, from
-// git's own logs. It only reads.
+// Package gitmove finds out from git's reflogs what git did to a working tree between two moments. It only reads.
 package gitmove
 
 import (
 	"context"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,7 +17,7 @@ import (
 const (
 	headLog  = "logs/HEAD"
 	stashLog = "logs/refs/stash"
-	// maxEntries bounds the lines of either log that count.
+	// maxEntries bounds the lines that are read of each reflog.
 	maxEntries = 1000
 )
 
@@ -50,7 +50,9 @@ func MarkOf(r gitrepo.Repository) (m Mark) {
 		}
 		return ""
 	}
-	m.Head, m.Merging, m.Picking = worktree.Head(r), commitIn("MERGE_HEAD"), commitIn("CHERRY_PICK_HEAD", "REBASE_HEAD")
+	m.Head = worktree.Head(r)
+	m.Merging = commitIn("MERGE_HEAD")
+	m.Picking = commitIn("CHERRY_PICK_HEAD", "REBASE_HEAD")
 	return m
 }
 
@@ -62,7 +64,8 @@ func entriesOf(dir, log string, offset int64) (entries []entry) {
 		ids, message, _ := strings.Cut(line, "\t")
 		if fields := strings.SplitN(ids, " ", 3); len(fields) == 3 && worktree.IsCommit(fields[1]) {
 			e := entry{to: fields[1]}
-			if e.action, _, _ = strings.Cut(message, ":"); worktree.IsCommit(fields[0]) {
+			e.action, _, _ = strings.Cut(message, ":")
+			if worktree.IsCommit(fields[0]) {
 				e.from = fields[0]
 			}
 			entries = append(entries, e)
@@ -80,23 +83,22 @@ const (
 	Commit    Kind = iota // it wrote no file
 	Checkout              // it wrote the files that differ
 	Reset                 // it may have
-	Unsettled             // it may have, and may have left the marks of a conflict
+	Unsettled             // it may have, and may have left conflict markers
 	Stash                 // it took work out of the files
 	Unstash               // it may have put that work back
 )
 
-// Move is a step from one tree to another. An empty one is the tree with no files.
+// Move is a step from one git tree to another. An empty From or To is the empty tree.
 type Move struct {
 	Kind     Kind
 	From, To string
-	// Merge has From stand for the commit that it and To have in common.
+	// Merge replaces From with the merge base of From and To.
 	Merge    bool
 	Backward bool // it goes from To to From
 	Stash    string
 }
 
-// Between returns how HEAD moved from one mark to the other, and the moves in order.
-// There are none if git only made commits.
+// Between returns how HEAD moved between two marks, and the moves in order. There are none if git only made commits.
 func Between(ctx context.Context, r gitrepo.Repository, before, after Mark) (events.HeadMove, []Move) {
 	var log []entry
 	if after.Log > before.Log {
@@ -108,7 +110,9 @@ func Between(ctx context.Context, r gitrepo.Repository, before, after Mark) (eve
 	if after.Head != before.Head {
 		head.After = after.Head
 	}
-	concluded := slices.ContainsFunc(log, func(e entry) bool { return kindOf(e.action) == Commit || strings.HasSuffix(e.action, "(continue)") })
+	concluded := slices.ContainsFunc(log, func(e entry) bool {
+		return kindOf(e.action) == Commit || strings.HasSuffix(e.action, "(continue)")
+	})
 	head.Aborted = before.Merging+before.Picking != "" && after.Merging+after.Picking == "" && !concluded
 	for _, e := range log {
 		if e.from != e.to && len(head.Via) < maxVia {
@@ -118,7 +122,7 @@ func Between(ctx context.Context, r gitrepo.Repository, before, after Mark) (eve
 	var pushed []push
 	for _, stash := range after.Stashes {
 		if !slices.Contains(before.Stashes, stash) {
-			pushed = append(pushed, push{stash, ask(ctx, r, "rev-parse", stash+"^1")})
+			pushed = append(pushed, push{stash, gitOutput(ctx, r, "rev-parse", stash+"^1")})
 		}
 	}
 	moves := movesOf(before, after, log, pushed)
@@ -135,15 +139,16 @@ type push struct{ stash, base string }
 
 func movesOf(before, after Mark, log []entry, pushed []push) (moves []Move) {
 	for _, e := range log {
-		// To stash ends with a reset to the commit that HEAD is at.
+		// git stash ends with a reset to HEAD.
 		if len(pushed) > 0 && e == (entry{pushed[0].base, pushed[0].base, "reset"}) {
-			moves, pushed = append(moves, stashed(Stash, pushed[0].stash)...), pushed[1:]
+			moves = append(moves, stashed(Stash, pushed[0].stash)...)
+			pushed = pushed[1:]
 		}
-		kind, last := kindOf(e.action), len(moves)-1
 		if e.action == "commit (merge)" && before.Merging == "" {
-			moves, last = append(moves, Move{Kind: Unsettled, From: e.from, To: e.to + "^2", Merge: true}), last+1
+			moves = append(moves, Move{Kind: Unsettled, From: e.from, To: e.to + "^2", Merge: true})
 		}
-		switch {
+		kind := kindOf(e.action)
+		switch last := len(moves) - 1; {
 		case e.from == e.to:
 		case last >= 0 && moves[last].Kind == kind && moves[last].To == e.from:
 			// A rebase leaves a commit out and then makes it again, which together is no change.
@@ -185,4 +190,47 @@ func stashed(kind Kind, stash string) []Move {
 		{Kind: kind, From: stash + "^1", To: stash, Backward: kind == Stash, Stash: stash},
 		{Kind: kind, To: stash + "^3", Backward: kind == Stash, Stash: stash},
 	}
+}
+
+// The files and folders that hold a repository's state, apart from its objects.
+var (
+	ownFiles    = []string{"HEAD", "index", headLog, "ORIG_HEAD", "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD"}
+	commonFiles = []string{"config", "packed-refs", stashLog}
+	refFolders  = []string{"refs", "reftable"}
+)
+
+// maxRefs bounds the loose refs, since each costs time at every step.
+const maxRefs = 2000
+
+// StateNames lists those files and folders, as a repository with one working tree has them.
+func StateNames() []string { return slices.Concat(ownFiles, commonFiles, refFolders) }
+
+// StateFiles returns the path of each file that may hold some of a repository's state, by
+// its name in a repository with one working tree. It returns none if there are too many.
+func StateFiles(r gitrepo.Repository) map[string]string {
+	if r.Own == "" {
+		return nil
+	}
+	files := map[string]string{}
+	for _, folder := range refFolders {
+		_ = filepath.WalkDir(filepath.Join(r.Common, folder), func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() && !strings.HasSuffix(path, ".lock") {
+				files[path[len(r.Common)+1:]] = path
+			}
+			if len(files) > maxRefs {
+				return fs.SkipAll
+			}
+			return nil
+		})
+	}
+	if len(files) > maxRefs {
+		return nil
+	}
+	for _, name := range ownFiles {
+		files[name] = filepath.Join(r.Own, name)
+	}
+	for _, name := range commonFiles {
+		files[name] = filepath.Join(r.Common, name)
+	}
+	return files
 }

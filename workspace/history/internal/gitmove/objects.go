@@ -23,14 +23,13 @@ type Blob struct {
 // Change is what a move does to a file.
 type Change struct{ From, To Blob }
 
-// Changes returns them by path, from the top of the working tree. A move that names
-// what the repository lacks has none.
+// Changes returns a move's changes by path from the top of the working tree. There are none if its objects are missing.
 func (m Move) Changes(ctx context.Context, r gitrepo.Repository) map[string]Change {
 	switch {
 	case m.Merge:
-		m.From = ask(ctx, r, "merge-base", m.From, m.To)
+		m.From = gitOutput(ctx, r, "merge-base", m.From, m.To)
 	case m.From == "":
-		m.From = ask(ctx, r, "hash-object", "-t", "tree", "--stdin")
+		m.From = gitOutput(ctx, r, "hash-object", "-t", "tree", "--stdin")
 	}
 	if m.Backward {
 		m.From, m.To = m.To, m.From
@@ -45,13 +44,13 @@ func (m Move) Changes(ctx context.Context, r gitrepo.Repository) map[string]Chan
 	return changes
 }
 
-// ask returns "" if git fails.
-func ask(ctx context.Context, r gitrepo.Repository, arguments ...string) string {
+// gitOutput returns "" if git fails.
+func gitOutput(ctx context.Context, r gitrepo.Repository, arguments ...string) string {
 	output, _ := worktree.Git(ctx, r, arguments...).Output()
 	return strings.TrimSpace(string(output))
 }
 
-// blobOf takes a submodule for no file.
+// blobOf treats a submodule as no file.
 func blobOf(mode, id string) Blob {
 	if mode == "000000" || mode == "160000" {
 		return Blob{}
@@ -59,44 +58,44 @@ func blobOf(mode, id string) Blob {
 	return Blob{ID: id, Link: mode == "120000", Executable: mode == "100755"}
 }
 
-// Blobs reads them as they are stored: no filter is run. Close must follow.
+// Blobs reads blobs as they are stored, and runs no filter. It must be closed.
 type Blobs struct {
-	command *exec.Cmd
-	asks    io.WriteCloser
-	answers *bufio.Reader
+	command   *exec.Cmd
+	requests  io.WriteCloser
+	responses *bufio.Reader
 }
 
 // OpenBlobs starts one git for any number of blobs.
 func OpenBlobs(ctx context.Context, r gitrepo.Repository) (*Blobs, error) {
 	b := &Blobs{command: worktree.Git(ctx, r, "cat-file", "--batch=%(objectsize)")}
-	asks, noInput := b.command.StdinPipe()
-	answers, noOutput := b.command.StdoutPipe()
-	if err := errors.Join(noInput, noOutput); err != nil {
+	requests, inErr := b.command.StdinPipe()
+	responses, outErr := b.command.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
 		return nil, err
 	}
-	b.asks, b.answers = asks, bufio.NewReader(answers)
+	b.requests, b.responses = requests, bufio.NewReader(responses)
 	return b, b.command.Start()
 }
 
-// Read hands a blob's content to use, which need not read all of it.
+// Read passes a blob's content to use, which need not read all of it.
 func (b *Blobs) Read(id string, use func(content io.Reader, size int64) error) error {
-	if _, err := fmt.Fprintln(b.asks, id); err != nil {
+	if _, err := fmt.Fprintln(b.requests, id); err != nil {
 		return err
 	}
-	header, err := b.answers.ReadString('\n')
+	header, err := b.responses.ReadString('\n')
 	var size int64
-	if _, odd := fmt.Sscanf(header, "%d\n", &size); err != nil || odd != nil {
+	if _, parseErr := fmt.Sscanf(header, "%d\n", &size); err != nil || parseErr != nil {
 		return fmt.Errorf("git has no blob %s", id)
 	}
-	content := io.LimitReader(b.answers, size)
+	content := io.LimitReader(b.responses, size)
 	err = use(content, size)
 	_, rest := io.Copy(io.Discard, content)
-	_, end := b.answers.ReadByte()
+	_, end := b.responses.ReadByte()
 	return errors.Join(err, rest, end)
 }
 
 // Close ends git.
 func (b *Blobs) Close() {
-	_ = b.asks.Close()
+	_ = b.requests.Close()
 	_ = b.command.Wait() // each answer was checked
 }

@@ -12,22 +12,22 @@ import (
 	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
-// Allowance is how much that is new and untracked one scan takes in. What it leaves out
-// is taken later only while the whole snapshot is within the allowance, so a workspace
-// as large as a home folder costs a bounded time at each step.
-type Allowance struct{ Entries, Bytes int64 }
+// allowance is how much new, untracked content one scan stores. What it leaves out is added later only while the whole
+// snapshot is within the allowance, so that a workspace as large as a home folder costs a bounded time per step.
+type allowance struct{ Entries, Bytes int64 }
 
-var defaultAllowance = Allowance{Entries: 150_000, Bytes: 512 << 20}
+var defaultAllowance = allowance{Entries: 150_000, Bytes: 512 << 20}
 
-// ignoredAllowance holds a project's databases, settings and notes, and bounds what its data costs at each step.
-var ignoredAllowance = Allowance{Entries: 5_000, Bytes: 128 << 20}
+// ignoredAllowance is enough for a project's databases, settings and notes, and bounds the cost of its data.
+var ignoredAllowance = allowance{Entries: 5_000, Bytes: 128 << 20}
 
-// takesIgnored charges for an ignored entry that the scan is to keep.
-func (s *scan) takesIgnored(v *visit, entry *Entry) bool {
+// admitIgnored reports whether an ignored entry is to be stored, and charges the allowance for it.
+func (s *scan) admitIgnored(v *visit, entry *Entry) bool {
 	const maxListing = 256 << 10 // a folder of that size has some 10,000 entries
 	isFolder := entry.kind == folder
 	switch {
-	case s.ignoredEntries.Load() == 0, ignore.MadeAgain(entry.name, isFolder, v.entry.Omitted == Ignored), isFolder && entry.size > maxListing:
+	case s.ignoredEntries.Load() == 0, ignore.MadeAgain(entry.name, isFolder, v.entry.Omitted == Ignored),
+		isFolder && entry.size > maxListing:
 		return false
 	case isFolder:
 		return !ignore.IsMarkedOutput(filepath.Join(s.Root, v.below(entry.name))) && take(&s.ignoredEntries, 1)
@@ -36,10 +36,10 @@ func (s *scan) takesIgnored(v *visit, entry *Entry) bool {
 	return take(&s.ignoredEntries, 1) && (entry.size <= smallIgnored || take(&s.ignoredBytes, entry.size))
 }
 
-const smallIgnored = 16 << 10
-
-// leastCost is what the smallest file takes of an allowance.
-const leastCost = 2 << 10
+const (
+	smallIgnored = 16 << 10
+	minCost      = 2 << 10 // the least that a file counts for in an allowance
+)
 
 // unread is a file or link whose content the store may lack.
 type unread struct {
@@ -58,24 +58,26 @@ type budget struct {
 	Room
 }
 
-// admit charges for a file, or tells why it is left out. required is asked only
-// when that decides, since it may have to read git's index.
+// admit charges for a file, or returns why it is left out. required is called only if needed, since it may read git's
+// index.
 func (b *budget) admit(size int64, waiting bool, required func() bool) Omission {
-	cost, allowance := max(size, leastCost), &b.fresh
+	cost := max(size, minCost)
+	remaining := &b.fresh
 	if waiting {
-		allowance = &b.waiting
+		remaining = &b.waiting
 	}
 	switch {
-	case cost > *allowance && (waiting || !required()):
+	case cost > *remaining && (waiting || !required()):
 		return TooMany
 	case !b.Fits(size), size > b.Limit && size > smallFile && !required():
 		return NoRoom
 	}
-	*allowance, b.Room = *allowance-cost, b.less(size)
+	*remaining -= cost
+	b.Room = Room{b.Small - size, b.Large - size, b.Limit - size}
 	return Kept
 }
 
-// readFiles takes the smallest first, so that data never keeps source out.
+// readFiles stores the smallest first, so that data files never crowd out source files.
 func (s *scan) readFiles(ctx context.Context, visits []*visit, whole bool) {
 	var files, admitted []*unread
 	for _, v := range visits {
@@ -87,7 +89,7 @@ func (s *scan) readFiles(ctx context.Context, visits []*visit, whole bool) {
 	slices.SortStableFunc(files, func(a, b *unread) int { return cmp.Compare(a.entry.size, b.entry.size) })
 	left := budget{fresh: s.allowed.Bytes, Room: s.Store.Room()}
 	if whole {
-		left.waiting = s.allowed.Bytes - s.heldBytes.Load()
+		left.waiting = s.allowed.Bytes - s.totalBytes.Load()
 	}
 	for _, f := range files {
 		required := func() bool { return f.named || s.tracks(f.in, &f.entry) }
@@ -110,8 +112,7 @@ func (s *scan) readFiles(ctx context.Context, visits []*visit, whole bool) {
 	}
 }
 
-// keep stores an entry's content. Its stamp was taken first, so a write during the
-// reading shows in the next scan.
+// keep stores an entry's content. Its stamp was taken first, so the next scan notices a write during the read.
 func (s *Scanner) keep(path string, entry *Entry) error {
 	hash, size, err := s.Store.keepAt(s.Root, path, entry.stamp)
 	if err == nil {

@@ -11,9 +11,8 @@ import (
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
-// Files are stored exactly, so that undo needs no variable to restore a secret, and
-// encrypted, so that the store holds no readable copy of one. An object with neither
-// prefix is part of a folder, or a file as the first release stored it.
+// Files are stored unmasked, so that undo can always restore a secret, and encrypted, so that the store has no readable
+// copy of one. An object with neither prefix is part of a folder, or a file as the first release stored it.
 const (
 	encryptedPrefix = "\x00kamaji aes-gcm\x00"
 	listPrefix      = "\x00kamaji list\x00"
@@ -21,9 +20,8 @@ const (
 
 var errMasked = errors.New("its stored copy has a mask in place of a secret that is not in the environment")
 
-// Keep stores content of any size under its hash, and returns that and its size. It
-// holds little of it in memory, and stores only the chunks that are new. The content
-// is safe after [Store.Flush], and stays while a snapshot that is in use names it.
+// Keep stores content of any size, and returns its hash and size. It streams, and stores only the chunks that are new.
+// The content is safe after [Store.Flush], and stays while a snapshot in use refers to it.
 func (s *Store) Keep(content io.Reader) (Hash, int64, error) {
 	start, err := io.ReadAll(io.LimitReader(content, MaxChunk+1))
 	if err != nil {
@@ -33,7 +31,8 @@ func (s *Store) Keep(content io.Reader) (Hash, int64, error) {
 		hash, err := s.keepWhole(start)
 		return hash, int64(len(start)), err
 	}
-	sum, sink := sha256.New(), &keeper{Store: s}
+	sum := sha256.New()
+	sink := &storeSink{Store: s}
 	parts, err := Split(io.TeeReader(io.MultiReader(bytes.NewReader(start), content), sum), sink)
 	if err != nil {
 		return Hash{}, 0, err
@@ -44,25 +43,25 @@ func (s *Store) Keep(content io.Reader) (Hash, int64, error) {
 
 func (s *Store) keepWhole(content []byte) (Hash, error) {
 	hash := Hash(sha256.Sum256(content))
-	return hash, s.seal(encryptedPrefix, hash, content)
+	return hash, s.putEncrypted(encryptedPrefix, hash, content)
 }
 
-type keeper struct {
+type storeSink struct {
 	*Store
 	size int64
 }
 
-func (k *keeper) Chunk(hash Hash, content []byte) error {
+func (k *storeSink) Chunk(hash Hash, content []byte) error {
 	k.size += int64(len(content))
-	return k.seal(encryptedPrefix, hash, content)
+	return k.putEncrypted(encryptedPrefix, hash, content)
 }
 
-func (k *keeper) List(hash Hash, parts []Hash) error {
-	return k.seal(listPrefix, hash, joinHashes(parts))
+func (k *storeSink) List(hash Hash, parts []Hash) error {
+	return k.putEncrypted(listPrefix, hash, joinHashes(parts))
 }
 
-// seal ties the content to its hash, so that whatever decrypts is what was stored there.
-func (s *Store) seal(prefix string, hash Hash, content []byte) error {
+// putEncrypted authenticates the hash too, so that an object decrypts only under the hash that it was stored with.
+func (s *Store) putEncrypted(prefix string, hash Hash, content []byte) error {
 	if s.has(hash) {
 		return nil
 	}
@@ -105,16 +104,9 @@ func (s *Store) read(hash Hash) (content []byte, parts []Hash, _ error) {
 	return nil, nil, ErrDamaged
 }
 
-// partsOf returns what an object lists. It does not read one that is no list.
+// partsOf returns what an object lists. It reads only the prefix of one that is not a list.
 func (s *Store) partsOf(hash Hash) ([]Hash, error) {
-	s.mu.Lock()
-	start, err := []byte(nil), ErrMissing
-	if s.index != nil {
-		if at, stored := s.index.places[hash]; stored {
-			start, err = s.packs.read(place{at.position, min(at.size, uint32(len(listPrefix)))})
-		}
-	}
-	s.mu.Unlock()
+	start, err := s.getFirst(hash, uint32(len(listPrefix)))
 	if err != nil || string(start) != listPrefix {
 		return nil, err
 	}
@@ -122,13 +114,13 @@ func (s *Store) partsOf(hash Hash) ([]Hash, error) {
 	return parts, err
 }
 
-// holdsAll reports whether every part of some content is there, be it sound or not.
-func (s *Store) holdsAll(hash Hash) bool {
+// hasAll reports whether every part of some content is stored, intact or not.
+func (s *Store) hasAll(hash Hash) bool {
 	parts, err := s.partsOf(hash)
-	return err == nil && !slices.ContainsFunc(parts, func(part Hash) bool { return !s.holdsAll(part) })
+	return err == nil && !slices.ContainsFunc(parts, func(part Hash) bool { return !s.hasAll(part) })
 }
 
-// Copy writes what Keep stored. What it has written is sound only if it returns nil.
+// Copy writes what Keep stored. Its output is valid only if it returns nil.
 func (s *Store) Copy(to io.Writer, hash Hash) error {
 	sum := sha256.New()
 	if err := s.copyParts(io.MultiWriter(to, sum), hash); err != nil {
@@ -182,7 +174,7 @@ func (s *Store) Content(hash Hash) ([]byte, error) {
 	return content.Bytes(), nil
 }
 
-// Check reads all of some content. It goes on past a fault, so that every damaged part is dropped.
+// Check reads all of some content. It continues after an error, so that every damaged part is dropped.
 func (s *Store) Check(hash Hash) error {
 	_, parts, err := s.read(hash)
 	for _, part := range parts {

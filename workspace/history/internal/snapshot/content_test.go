@@ -99,7 +99,7 @@ func TestLargeContentIsNeverHeldInMemory(t *testing.T) {
 	})
 }
 
-func TestNoDamagedByteIsReadAndAllHeals(t *testing.T) {
+func TestNoDamagedByteIsReadAndAllIsRepaired(t *testing.T) {
 	small, large := []byte("small\n"), noiseBytes(1, 3*MaxChunk)
 	for _, part := range []float64{0, 0.0001, 0.0002, 0.1, 0.5, 0.99, 0.9985, 0.99999} {
 		r := newRig(t, "")
@@ -127,7 +127,7 @@ func TestNoDamagedByteIsReadAndAllHeals(t *testing.T) {
 	}
 }
 
-func TestAFileAboutToBeEditedIsHealedFirst(t *testing.T) {
+func TestAFileAboutToBeEditedIsRepairedFirst(t *testing.T) {
 	r, content := newRig(t, ""), noiseBytes(1, 8*MaxChunk)
 	r.put("f", content)
 	r.clock = aged
@@ -138,7 +138,7 @@ func TestAFileAboutToBeEditedIsHealedFirst(t *testing.T) {
 	r.locked(func() { r.holds(content) })
 }
 
-func TestVerifyHealsWhatTheWorkspaceStillHas(t *testing.T) {
+func TestVerifyRepairsWhatTheWorkspaceStillHas(t *testing.T) {
 	r, stays := newRig(t, ""), noiseBytes(2, 3*MaxChunk)
 	r.put("goes", noiseBytes(1, 1000))
 	r.put("stays", stays)
@@ -161,7 +161,9 @@ func TestPlainContentOfTheFirstReleaseIsChecked(t *testing.T) {
 	r := newRig(t, "")
 	r.Store.Unmask = strings.NewReplacer("[masked:KEY]", "secret").Replace
 	r.locked(func() {
-		for exact, stored := range map[string]string{"plain": "plain", "a secret": "a [masked:KEY]", "another": "[masked:OTHER]", "sound": "s0und"} {
+		for exact, stored := range map[string]string{
+			"plain": "plain", "a secret": "a [masked:KEY]", "another": "[masked:OTHER]", "sound": "s0und",
+		} {
 			must(t, r.Store.put(sha256.Sum256([]byte(exact)), []byte(stored)))
 		}
 		r.holds([]byte("plain"))
@@ -196,7 +198,7 @@ func TestAStoreOfTheFirstReleaseOpensAndIsSwept(t *testing.T) {
 	})
 }
 
-func TestASweepThatIsCutShortLosesNothing(t *testing.T) {
+func TestASweepThatIsInterruptedLosesNothing(t *testing.T) {
 	r, first, second := newRig(t, ""), noiseBytes(1, 5*MaxChunk), noiseBytes(2, 5*MaxChunk)
 	r.put("first", first)
 	r.scan()

@@ -30,24 +30,25 @@ func (s *Store) useKey() error {
 	if err == nil {
 		s.cipher, err = cipher.NewGCMWithRandomNonce(block)
 	}
-	id, idFile := sha256.Sum256(key), filepath.Join(s.Dir, keyIDFile)
+	id := sha256.Sum256(key)
+	idFile := filepath.Join(s.Dir, keyIDFile)
 	if known, _ := os.ReadFile(idFile); err != nil || bytes.Equal(known, id[:]) {
 		return err
 	}
 	if s.hasAnotherKey() { // the id alone may be what is damaged
-		if err := s.empty("their key, " + s.KeyFile + ", had been deleted or changed"); err != nil {
+		if err := s.reset("their key, " + s.KeyFile + ", had been deleted or changed"); err != nil {
 			return err
 		}
 	}
 	return atomicfile.WriteCache(idFile, id[:])
 }
 
-// hasAnotherKey reports whether the store has encrypted objects, of which the key opens none.
+// hasAnotherKey reports whether the store has encrypted objects, none of which the key decrypts.
 func (s *Store) hasAnotherKey() bool {
 	const enough = 8 // a few may be damaged
 	failures := 0
-	for hash := range s.index.places {
-		object, _ := s.get(hash) // what cannot be read tells nothing
+	for hash := range s.index.locations {
+		object, _ := s.get(hash) // an unreadable object is skipped
 		if sealed, ok := bytes.CutPrefix(object, []byte(encryptedPrefix)); ok {
 			if _, err := s.cipher.Open(nil, nil, sealed, hash[:]); err == nil {
 				return false
@@ -69,22 +70,23 @@ func loadKey(path string) ([]byte, error) {
 		}
 	}
 	if err == nil && len(key) != keySize {
-		err = fmt.Errorf("the key in %s is damaged; delete it to start the snapshots anew", path)
+		err = fmt.Errorf("the key in %s is damaged; delete it to reset the snapshots", path)
 	}
 	return key, err
 }
 
 // createKey links the key into place, so that of two processes the first wins.
 func createKey(path string) error {
-	key, draft := make([]byte, keySize), path+"."+rand.Text()
+	key := make([]byte, keySize)
 	_, _ = rand.Read(key) // it never fails
-	if err := atomicfile.Write(draft, key); err != nil {
+	temp := path + "." + rand.Text()
+	if err := atomicfile.Write(temp, key); err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(draft) }()
-	err := os.Link(draft, path)
-	if _, missing := os.Stat(path); missing != nil && err != nil { // the file system has no hard links
-		return os.Rename(draft, path)
+	defer func() { _ = os.Remove(temp) }()
+	err := os.Link(temp, path)
+	if _, statErr := os.Stat(path); statErr != nil && err != nil { // the file system has no hard links
+		return os.Rename(temp, path)
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-func TestASuspendedHolderIsGivenUpOn(t *testing.T) {
+func TestASuspendedHolderTimesOut(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
 	holder := &fileLock{Flock: flock.New(path)}
 	waiter := &fileLock{Flock: flock.New(path), timeout: time.Millisecond}

@@ -23,13 +23,12 @@ type pack struct {
 	size   int64
 }
 
-// packs are named NAME, NAME.1 and so on. Objects are added to the last. There are
-// others only during a sweep, or after one that was cut short.
+// packs are named NAME, NAME.1 and so on. Objects go to the last. Others exist only until a sweep has finished.
 type packs struct {
 	path      string // up to NAME
 	all       []*pack
 	buffer    *bufio.Writer
-	committed int64 // how much of the last one the index on disk may name
+	committed int64 // how much of the last one the index on disk may refer to
 }
 
 func openPacks(dir, name string) (*packs, error) {
@@ -37,7 +36,8 @@ func openPacks(dir, name string) (*packs, error) {
 	p := &packs{path: filepath.Join(dir, name)}
 	for _, entry := range entries {
 		suffix, ours := strings.CutPrefix(entry.Name(), name)
-		if number, odd := strconv.ParseInt(cmp.Or(strings.TrimPrefix(suffix, "."), "0"), 10, 64); ours && odd == nil && err == nil {
+		number, parseErr := strconv.ParseInt(cmp.Or(strings.TrimPrefix(suffix, "."), "0"), 10, 64)
+		if ours && parseErr == nil && err == nil {
 			err = p.open(number, entry.Name(), 0)
 		}
 	}
@@ -62,11 +62,12 @@ func (p *packs) open(number int64, name string, flags int) error {
 	if opened.size, err = file.Seek(0, io.SeekEnd); err != nil {
 		return err
 	}
-	p.buffer, p.committed = bufio.NewWriterSize(p.last().file, 64<<10), p.last().size
+	p.buffer = bufio.NewWriterSize(p.last().file, 64<<10)
+	p.committed = p.last().size
 	return nil
 }
 
-// startNext needs all that was added to be flushed.
+// startNext starts a new pack. The caller must have flushed.
 func (p *packs) startNext() error {
 	number := p.last().number + 1
 	if err := p.open(number, filepath.Base(p.path)+"."+strconv.FormatInt(number, 10), os.O_CREATE); err != nil {
@@ -87,7 +88,7 @@ func (p *packs) close() {
 
 func (p *packs) last() *pack { return p.all[len(p.all)-1] }
 
-// seekEnd takes in what other processes added.
+// seekEnd moves past what other processes appended.
 func (p *packs) seekEnd() (err error) {
 	p.committed, err = p.last().file.Seek(0, io.SeekEnd)
 	p.last().size = p.committed
@@ -101,8 +102,8 @@ func (p *packs) size() (total int64) {
 	return total
 }
 
-// holder returns the pack that has a place, or nil.
-func (p *packs) holder(at place) *pack {
+// find returns the pack that contains a location, or nil.
+func (p *packs) find(at location) *pack {
 	for _, one := range p.all {
 		if one.number == at.pack() && at.offset()+int64(at.size) <= one.size {
 			return one
@@ -111,18 +112,16 @@ func (p *packs) holder(at place) *pack {
 	return nil
 }
 
-func (p *packs) holds(at place) bool { return p.holder(at) != nil }
-
-func (p *packs) add(object []byte) (place, error) {
+func (p *packs) add(object []byte) (location, error) {
 	last := p.last()
-	at := place{last.number<<offsetBits | last.size, uint32(len(object))}
+	at := location{last.number<<offsetBits | last.size, uint32(len(object))}
 	last.size += int64(len(object))
 	_, err := p.buffer.Write(object)
 	return at, err
 }
 
-func (p *packs) read(at place) ([]byte, error) {
-	from := p.holder(at)
+func (p *packs) read(at location) ([]byte, error) {
+	from := p.find(at)
 	if from == nil {
 		return nil, ErrMissing
 	}
@@ -136,10 +135,10 @@ func (p *packs) read(at place) ([]byte, error) {
 	return object, err
 }
 
-// rollBack takes away what no record names. The packs must then be closed.
+// rollBack removes what no index record refers to. The packs must then be closed.
 func (p *packs) rollBack() { _ = p.last().file.Truncate(p.committed) }
 
-// erase empties a pack too, since other processes may hold it open.
+// erase truncates a pack before removing it, since other processes may hold it open.
 func erase(path string) error { return errors.Join(os.Truncate(path, 0), os.Remove(path)) }
 
 // replacePacks erases every pack in a folder, and returns the name of a new one.

@@ -25,13 +25,13 @@ type Scanner struct {
 	Store   *Store
 	Root    string
 	Head    string   // a file that names the latest snapshot, for the next process
-	Exclude []string // absolute paths that are passed over
+	Exclude []string // absolute paths to skip
 	Getenv  func(string) string
 
-	allowance Allowance         // zero for the default
+	allowance allowance         // zero for the default
 	clock     func(int64) int64 // coarsens times, in tests
 	last      *Tree             // the cache
-	epoch     int               // of the store, when last was made
+	epoch     int               // the store's epoch when last was made
 	entries   int64             // how many last holds, or 0 if that is not known
 	git       gitStamps
 	copied    bool // last is of the workspace that this one was copied from
@@ -46,28 +46,27 @@ type gitStamps struct{ exclude, config, index stamp }
 // Focus names the paths that a call says it writes. They are kept even if ignored.
 type Focus struct {
 	Paths []string
-	// Only has the rest of the workspace taken as unchanged since the last scan.
+	// Only assumes that the rest of the workspace has not changed since the last scan.
 	Only bool
-	// Ignored has ignored files kept too, within [ignoredAllowance], unless they can be made again.
+	// Ignored also stores ignored files that cannot be rebuilt, within [ignoredAllowance].
 	Ignored bool
 }
 
-// scan is one pass. It goes a level at a time, so that the allowance runs out in
-// the depths of a workspace, and never at its top.
+// scan is one pass. It is breadth-first, so that the allowance runs out deep in a workspace, and never at its top.
 type scan struct {
 	*Scanner
 	began   int64
-	allowed Allowance
+	allowed allowance
 	named   map[string]bool // the focus, and as false the folders above it
-	// fresh is how many entries of new folders may still be taken, and spare how many
-	// of folders that an earlier scan left out.
-	fresh, spare           atomic.Int64
-	heldEntries, heldBytes atomic.Int64 // what the snapshot has so far
-	// ignoredEntries and ignoredBytes are how much that is ignored may still be taken.
+	// fresh is how many entries of new folders may still be added, and retry how many of folders that were left out
+	// earlier.
+	fresh, retry             atomic.Int64
+	totalEntries, totalBytes atomic.Int64 // what the snapshot has so far
+	// ignoredEntries and ignoredBytes are what is left of [ignoredAllowance].
 	ignoredEntries, ignoredBytes atomic.Int64
 }
 
-// visit is a folder to be looked at.
+// visit is a folder to be scanned.
 type visit struct {
 	parent *visit
 	index  int // in the parent's entries
@@ -81,16 +80,16 @@ type visit struct {
 	excluded  func() bool
 	stale     bool // the rules may have changed
 	reindexed bool // what is tracked may have changed
-	whole     bool // all below is to be looked at
-	// share is how many entries it may have whatever other folders take. Its own
-	// folders share what it leaves, so one with a great many keeps no other out.
+	whole     bool // everything below is scanned
+	// share is how many entries it is guaranteed. Its subfolders divide the rest, so that a huge one crowds out no
+	// other.
 	share int64
-	// crowded marks a folder that was once too much, or is in one.
-	crowded  bool
-	required bool // it is named, or holds a tracked file
-	inside   []*visit
-	waiting  []*visit // the crowded folders in it that are not required
-	unread   []*unread
+	// oversized marks a folder that once exceeded the allowance, or is in one.
+	oversized bool
+	required  bool // it is named, or holds a tracked file
+	inside    []*visit
+	waiting   []*visit // the oversized subfolders that are not required
+	unread    []*unread
 }
 
 // Scan returns the workspace as it is now. It reads only files whose stamps have changed.
@@ -114,7 +113,7 @@ func (s *Scanner) Scan(ctx context.Context, focus Focus) (*Tree, error) {
 		return nil, fmt.Errorf("%s cannot be listed", s.Root)
 	}
 	for _, v := range slices.Backward(all) {
-		v.seal(s.Store)
+		v.finish(s.Store)
 	}
 	if err := s.Store.Flush(); err != nil {
 		return nil, err
@@ -125,7 +124,7 @@ func (s *Scanner) Scan(ctx context.Context, focus Focus) (*Tree, error) {
 	}
 	s.last, s.epoch, s.git = tree, s.Store.epoch, git
 	if top.whole {
-		s.entries = run.heldEntries.Load()
+		s.entries = run.totalEntries.Load()
 	}
 	return tree, nil
 }
@@ -133,7 +132,7 @@ func (s *Scanner) Scan(ctx context.Context, focus Focus) (*Tree, error) {
 // descend returns the visits to some folders and to all below them, parents first.
 func (s *scan) descend(ctx context.Context, level []*visit) (all []*visit) {
 	for len(level) > 0 {
-		workspace.InParallel(ctx, len(level), workspace.MaxWorkers, func(_, i int) { s.look(ctx, level[i]) })
+		workspace.InParallel(ctx, len(level), workspace.MaxWorkers, func(_, i int) { s.scanFolder(ctx, level[i]) })
 		all = append(all, level...)
 		var next []*visit
 		for _, v := range level {
@@ -150,14 +149,15 @@ func (s *scan) descend(ctx context.Context, level []*visit) (all []*visit) {
 // retried returns the folders that were left out and may fit now, because they or
 // the rest of the workspace have changed.
 func (s *scan) retried(visits []*visit) (level []*visit) {
-	held := s.heldEntries.Load()
-	if held >= s.allowed.Entries {
+	stored := s.totalEntries.Load()
+	if stored >= s.allowed.Entries {
 		return nil
 	}
-	s.spare.Store(s.allowed.Entries - held)
+	s.retry.Store(s.allowed.Entries - stored)
 	for _, v := range visits {
 		for _, inner := range v.waiting {
-			if old := v.old.child(inner.entry.name); held < s.entries || s.entries == 0 || old == nil || old.stamp != inner.entry.stamp {
+			old := v.old.child(inner.entry.name)
+			if stored < s.entries || s.entries == 0 || old == nil || old.stamp != inner.entry.stamp {
 				level = append(level, inner)
 			}
 		}
@@ -165,7 +165,7 @@ func (s *scan) retried(visits []*visit) (level []*visit) {
 	return level
 }
 
-// top finds the cache, and returns the visit to the workspace itself.
+// top loads the cache, and returns the visit to the workspace itself.
 func (s *Scanner) top(focus Focus, git gitStamps) (*visit, error) {
 	now, err := s.stat(unix.AT_FDCWD, s.Root)
 	if err != nil {
@@ -174,7 +174,8 @@ func (s *Scanner) top(focus Focus, git gitStamps) (*visit, error) {
 	v := &visit{entry: Entry{stamp: now, racy: racy(now, time.Now().UnixNano())}, whole: !focus.Only}
 	v.stale = s.last == nil || s.epoch != s.Store.epoch
 	if v.stale {
-		s.last, s.entries = s.loadHead(), 0
+		s.last, _ = s.Store.Load(s.Latest()) // without it, every file is read
+		s.entries = 0
 	}
 	if s.last != nil {
 		v.old = &s.last.root
@@ -189,12 +190,6 @@ func (s *Scanner) top(focus Focus, git gitStamps) (*visit, error) {
 func (s *Scanner) Latest() string {
 	id, _ := os.ReadFile(s.Head)
 	return string(id)
-}
-
-// loadHead returns nil if there is no cache. Every file is then read.
-func (s *Scanner) loadHead() *Tree {
-	tree, _ := s.Store.Load(s.Latest())
-	return tree
 }
 
 func (s *Scanner) gitStamps() (stamps gitStamps) {
@@ -222,7 +217,7 @@ func (s *Scanner) newScan(focus Focus) *scan {
 	return run
 }
 
-// writeHead may fail unnoticed: any older snapshot is a sound cache too. It
+// writeHead may fail unnoticed: any older snapshot is a valid cache too. It
 // overwrites in place, because ext4 flushes a file that is truncated or replaced.
 func (s *Scanner) writeHead(id string) {
 	if head, err := os.OpenFile(s.Head, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
@@ -235,12 +230,14 @@ func (s *Scanner) writeHead(id string) {
 func (v *visit) put(index int, entry Entry) {
 	if index < len(v.entry.entries) {
 		old := &v.entry.entries[index]
-		if old.name == entry.name && old.stamp == entry.stamp && old.racy == entry.racy && old.Omitted == entry.Omitted && old.hash == entry.hash {
+		if old.name == entry.name && old.stamp == entry.stamp && old.racy == entry.racy &&
+			old.Omitted == entry.Omitted && old.hash == entry.hash {
 			return
 		}
 	}
 	if !v.owned {
-		v.entry.entries, v.owned = slices.Clone(v.entry.entries), true
+		v.entry.entries = slices.Clone(v.entry.entries)
+		v.owned = true
 	}
 	if index == len(v.entry.entries) {
 		v.entry.entries = append(v.entry.entries, Entry{})
@@ -248,8 +245,8 @@ func (v *visit) put(index int, entry Entry) {
 	v.entry.entries[index] = entry
 }
 
-// seal stores a folder that changed, and hands it to its parent.
-func (v *visit) seal(store *Store) {
+// finish stores a folder if it changed, and updates its entry in the parent.
+func (v *visit) finish(store *Store) {
 	switch {
 	case v.entry.Omitted != Kept && v.entry.Omitted != Ignored:
 		v.entry.hash, v.entry.entries = Hash{}, nil
@@ -285,13 +282,27 @@ func (s *Scanner) stat(dir int, name string) (stamp, error) {
 	return now, nil
 }
 
-// racy reports whether a write after began could get the same stamp. Kernels
-// move a file's clock on only at each tick, and a file system that keeps whole
-// seconds may round to two. Some keep no true time of change.
+// racy reports whether a write after began could get the same stamp. Kernels advance file times only once per tick, a
+// file system that stores whole seconds may round to two, and some have no real change time.
 func racy(now stamp, began int64) bool {
-	grain := int64(20 * time.Millisecond)
+	granularity := int64(20 * time.Millisecond)
 	if now.changed%int64(time.Second) == 0 || now.modified%int64(time.Second) == 0 {
-		grain += int64(2 * time.Second)
+		granularity += int64(2 * time.Second)
 	}
-	return now.changed > began-grain || now.modified > began-grain && now.modified < began+int64(time.Minute)
+	return now.changed > began-granularity || now.modified > began-granularity && now.modified < began+int64(time.Minute)
+}
+
+// ScanCopy is the first scan of a fresh copy of the workspace that original is a snapshot of. It reads no file whose
+// size, mode and modification time match that snapshot.
+func (s *Scanner) ScanCopy(ctx context.Context, original *Tree) (*Tree, error) {
+	s.last, s.epoch, s.git = original, s.Store.epoch, s.gitStamps()
+	s.entries = 0
+	s.copied = true
+	defer func() { s.copied = false }()
+	return s.Scan(ctx, Focus{})
+}
+
+// isCopyOf reports whether a file matches another's stamp in the fields that copying preserves.
+func (now stamp) isCopyOf(old stamp) bool {
+	return now.kind == file && now.mode == old.mode && now.size == old.size && now.modified == old.modified
 }

@@ -32,7 +32,9 @@ func newRig(t testing.TB, script string) *rig {
 	state := t.TempDir()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	r := &rig{TB: t, Scanner: &Scanner{Store: NewStore(Options{Dir: state, KeyFile: filepath.Join(t.TempDir(), "key")}), Root: root, Head: filepath.Join(state, "head"), Getenv: func(string) string { return "" }}}
+	store := NewStore(Options{Dir: state, KeyFile: filepath.Join(t.TempDir(), "key")})
+	scanner := &Scanner{Store: store, Root: root, Head: filepath.Join(state, "head"), Getenv: func(string) string { return "" }}
+	r := &rig{TB: t, Scanner: scanner}
 	r.sh(script)
 	return r
 }
@@ -140,7 +142,8 @@ func TestRacy(t *testing.T) {
 	const now = int64(1_000_500 * time.Millisecond)
 	ago := func(d time.Duration) stamp { return stamp{modified: now - int64(d), changed: now - int64(d)} }
 	for s, want := range map[stamp]bool{
-		ago(5 * time.Millisecond): true, ago(100 * time.Millisecond): false, ago(1500 * time.Millisecond): true, ago(3500 * time.Millisecond): false,
+		ago(5 * time.Millisecond): true, ago(100 * time.Millisecond): false,
+		ago(1500 * time.Millisecond): true, ago(3500 * time.Millisecond): false,
 		{modified: now + int64(time.Hour) + 1, changed: 1}: false, {modified: now - 1, changed: 1}: true,
 	} {
 		if racy(s, now) != want {
@@ -149,9 +152,9 @@ func TestRacy(t *testing.T) {
 	}
 }
 
-func TestTheAllowanceSparesTheTopAndStaysPut(t *testing.T) {
+func TestTheAllowanceKeepsTheTopLevelAndIsStable(t *testing.T) {
 	r := newRig(t, "echo top > top; mkdir -p a/deep z/deep; touch a/1 z/1 a/deep/1 a/deep/2 z/deep/1 z/deep/2; seq 1000 > zz")
-	r.allowance, r.clock = Allowance{Entries: 4, Bytes: 3*leastCost + 100}, aged
+	r.allowance, r.clock = allowance{Entries: 4, Bytes: 3*minCost + 100}, aged
 	r.expect("", "a a/1 top z z/1 !a/deep !z/deep !zz")
 	r.expect("echo x > a/deep/1", "")
 	r.expect("mkdir made; touch made/1", "made made/1")
@@ -162,9 +165,10 @@ func TestTheAllowanceSparesTheTopAndStaysPut(t *testing.T) {
 func TestTrackedFilesAreKeptWhateverIgnoresOrCrowdsThem(t *testing.T) {
 	r := newRig(t, `git init -q; mkdir -p dist/deep src/app; for f in config dist/deep/app dist/junk src/app/main late; do echo 1 > $f; done
 		git add config dist/deep src; printf 'config\ndist/\nlate\n' > .gitignore; git add .gitignore`)
-	r.allowance, r.clock = Allowance{Entries: 1, Bytes: 1}, aged
+	r.allowance, r.clock = allowance{Entries: 1, Bytes: 1}, aged
 	r.expect("", ".gitignore config dist dist/deep dist/deep/app src src/app src/app/main !.git !dist/junk !late")
-	r.expect("for f in config dist/deep/app dist/junk dist/deep/new src/app/main; do echo 22 > $f; done", "config dist/deep/app src/app/main !dist/deep/new !dist/junk")
+	r.expect("for f in config dist/deep/app dist/junk dist/deep/new src/app/main; do echo 22 > $f; done",
+		"config dist/deep/app src/app/main !dist/deep/new !dist/junk")
 	r.expect("git add -f late", "")
 	r.expect("echo 22 > late", "late")
 }
@@ -177,13 +181,14 @@ func TestBulkNeitherPushesSourceOutNorKeepsItOut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, source+bulk)
-			r.allowance, r.clock = Allowance{Entries: 300, Bytes: 400 * leastCost}, aged
+			r.allowance, r.clock = allowance{Entries: 300, Bytes: 400 * minCost}, aged
 			r.scan()
 			r.expect("echo 22 > src/app/deep/main", "src/app/deep/main")
 		})
 	}
-	r := newRig(t, "mkdir -p data src/app; (cd data; seq 10 | xargs touch); (cd src/app; seq 6 | xargs touch); head -c 30000 /dev/zero > big")
-	r.allowance, r.clock = Allowance{Entries: 12, Bytes: 22 * leastCost}, aged
+	r := newRig(t, "mkdir -p data src/app; (cd data; seq 10 | xargs touch); (cd src/app; seq 6 | xargs touch); "+
+		"head -c 30000 /dev/zero > big")
+	r.allowance, r.clock = allowance{Entries: 12, Bytes: 22 * minCost}, aged
 	if found := r.scan(); !strings.HasSuffix(found, "!big !src/app") {
 		t.Fatal(found)
 	}
@@ -218,12 +223,13 @@ func TestContentIsStoredOnceAndAStepStoresLittle(t *testing.T) {
 	r = r.restarted()
 	r.clock = aged
 	r.expect("echo more >> f1000", "f1000")
-	if grown := len(r.pack()) - len(before); bytes.Count(before, []byte(encryptedPrefix)) != 1 || bytes.Contains(before, []byte("the same words")) || grown > len(before)/5 {
+	grown := len(r.pack()) - len(before)
+	if bytes.Count(before, []byte(encryptedPrefix)) != 1 || bytes.Contains(before, []byte("the same words")) || grown > len(before)/5 {
 		t.Fatalf("the pack of %d bytes grew by %d", len(before), grown)
 	}
 }
 
-func TestTheStoreOutlastsAnyCut(t *testing.T) {
+func TestTheStoreSurvivesAnyTruncation(t *testing.T) {
 	for name, damage := range map[string]func(index, pack string) error{
 		"a torn record": func(index, _ string) error { return os.Truncate(index, int64(headerSize+recordSize+7)) },
 		"a torn header": func(index, _ string) error { return os.Truncate(index, 3) },

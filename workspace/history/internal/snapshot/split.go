@@ -5,13 +5,13 @@ import (
 	"crypto/sha512"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/restic/chunker"
 )
 
-// Content is cut at places that its own bytes choose, so two versions of a file share
-// all chunks but those round a change. Changing a number here would end that sharing
-// with what is already stored.
+// Chunking is content-defined, so two versions of a file share all chunks except those around a change. Changing a
+// number here would end that sharing with what is already stored.
 const (
 	minChunk = 16 << 10
 	// MaxChunk is the most that is stored in one piece.
@@ -19,13 +19,13 @@ const (
 	averageBits = 14
 	polynomial  = chunker.Pol(0x3DA3358B4DC173)
 
-	// The chunks are listed, and the lists in turn, and a list ends where its own
-	// hashes choose. So a change stores a few short lists, whatever the file's size.
+	// Chunks are grouped into a tree of lists, whose boundaries also depend on the hashes. So a change stores only a
+	// few short lists, whatever the file's size.
 	averageList = 16
 	maxList     = 128
 )
 
-// Sink takes the parts of some content, each after the parts that it lists.
+// Sink receives the parts of some content, each after the parts that it lists.
 type Sink interface {
 	Chunk(hash Hash, content []byte) error // it must not keep content
 	List(hash Hash, parts []Hash) error
@@ -70,7 +70,7 @@ func (l *lists) add(level int, part Hash) error {
 	if len(parts) < 2 || len(parts) < maxList && part[0]%averageList != 0 {
 		return nil
 	}
-	// With another hash function than for content, no file can take a list's name.
+	// A different hash function is used, so that no file can have a list's hash.
 	hash := Hash(sha512.Sum512_256(joinHashes(parts)))
 	if err := l.sink.List(hash, parts); err != nil {
 		return err
@@ -81,8 +81,8 @@ func (l *lists) add(level int, part Hash) error {
 
 // rest lists the higher levels first, since they hold the earlier content.
 func (l *lists) rest() (parts []Hash) {
-	for level := len(l.open) - 1; level >= 0; level-- {
-		parts = append(parts, l.open[level]...)
+	for _, level := range slices.Backward(l.open) {
+		parts = append(parts, level...)
 	}
 	return parts
 }

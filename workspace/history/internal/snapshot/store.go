@@ -1,10 +1,8 @@
-// Package snapshot keeps whole states of a workspace, and finds what differs
-// between two of them.
+// Package snapshot stores whole states of a workspace, and compares them.
 //
-// A snapshot is a tree of folders, each stored under the hash of its entries. An
-// entry holds what stat said too, so any snapshot can be the cache for the next
-// scan. The store survives the death of any process, but is synced only on
-// request, so all that is read from it is checked against its hash.
+// A snapshot is a tree of folders, each stored under the hash of its entries. An entry also holds the file's metadata,
+// so any snapshot can be the cache for the next scan. The store survives a crash of any process, but is synced only on
+// request, so every read is checked against its hash.
 package snapshot
 
 import (
@@ -15,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"sync"
 
@@ -34,8 +33,7 @@ func ParseHash(text string) (hash Hash) {
 	return hash
 }
 
-// The ways in which an object cannot be read. One that is damaged is dropped, so
-// that it is stored again when it is next met.
+// Why an object cannot be read. A damaged one is dropped, so that the next scan that finds it stores it again.
 var (
 	ErrMissing = errors.New("this machine's snapshots do not hold it")
 	ErrDamaged = errors.New("its stored copy is damaged")
@@ -54,28 +52,28 @@ type Options struct {
 // called, from any goroutine, only between Lock and Unlock.
 type Store struct {
 	Options
-	cipher cipher.AEAD
-	turn   chan struct{}
-	lock   fileLock
+	cipher    cipher.AEAD
+	semaphore chan struct{}
+	lock      fileLock
 
 	mu      sync.Mutex
 	index   *index // nil while the store is closed
 	packs   *packs
 	failure error // of a write since the last Flush
-	granted int64 // how much may be written before the disk is looked at again
+	granted int64 // how much may be written before free space is checked again
 	epoch   int   // changes whenever objects may have gone
 }
 
 // NewStore opens nothing until the store is locked.
 func NewStore(options Options) *Store {
 	lock := fileLock{Flock: flock.New(filepath.Join(options.Dir, "lock")), timeout: heartbeatTimeout}
-	return &Store{Options: options, turn: make(chan struct{}, 1), lock: lock}
+	return &Store{Options: options, semaphore: make(chan struct{}, 1), lock: lock}
 }
 
 // Lock waits for the store, and catches up with what other processes added.
 func (s *Store) Lock(ctx context.Context) error {
 	select {
-	case s.turn <- struct{}{}:
+	case s.semaphore <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -91,11 +89,11 @@ func (s *Store) Lock(ctx context.Context) error {
 	return nil
 }
 
-// Unlock gives the store up.
+// Unlock flushes and releases the store.
 func (s *Store) Unlock() {
-	_ = s.Flush() // whoever relies on the objects has flushed, and heard of a failure
+	_ = s.Flush() // a caller that needs the objects has already flushed and seen any error
 	s.lock.release()
-	<-s.turn
+	<-s.semaphore
 }
 
 func (s *Store) close() {
@@ -114,7 +112,7 @@ func (s *Store) catchUp() error {
 	}
 	err := s.open()
 	if errors.Is(err, fs.ErrNotExist) {
-		err = s.empty("their index or pack was missing or damaged")
+		err = s.reset("their index or pack was missing or damaged")
 	}
 	if err != nil {
 		return err
@@ -133,10 +131,10 @@ func (s *Store) open() error {
 		return errors.Join(err, index.file.Close())
 	}
 	s.index, s.packs = index, packs
-	// A power cut may keep a record and lose its object, whose place the next one takes.
+	// A power cut can keep a record and lose its object. The record must go before another object takes that location.
 	var lost []string
-	for hash, at := range index.places {
-		if !packs.holds(at) {
+	for hash, at := range index.locations {
+		if packs.find(at) == nil {
 			index.remove(hash)
 			lost = append(lost, hash.String())
 		}
@@ -147,9 +145,9 @@ func (s *Store) open() error {
 	return s.flush()
 }
 
-// empty starts the store anew.
-func (s *Store) empty(cause string) error {
-	if hasRemains(s.Dir) {
+// reset erases the store and starts an empty one.
+func (s *Store) reset(cause string) error {
+	if hadObjects(s.Dir) {
 		s.noteLoss(cause)
 	}
 	name, err := replacePacks(s.Dir)
@@ -162,35 +160,34 @@ func (s *Store) empty(cause string) error {
 	return s.open()
 }
 
-// put adds an object, unless the store has it. After a failure it takes nothing
-// more until Flush has reported that.
+// put adds an object, unless the store has it. After a failure it accepts nothing until Flush has reported the error.
 func (s *Store) put(hash Hash, object []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.index == nil {
 		return fs.ErrClosed
 	}
-	if _, stored := s.index.places[hash]; stored || s.failure != nil {
+	if _, stored := s.index.locations[hash]; stored || s.failure != nil {
 		return s.failure
 	}
 	s.failure = s.grant(int64(len(object)))
 	if s.failure == nil {
-		var at place
+		var at location
 		at, s.failure = s.packs.add(object)
 		s.index.add(hash, at)
 	}
 	return s.failure
 }
 
-// Flush makes what was put outlast this process. If it cannot, it gives back the
-// room that all of it took, and the store stays closed until it is locked again.
+// Flush makes what was put survive this process. On failure it discards all of that, and the store stays closed until
+// it is locked again.
 func (s *Store) Flush() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.flush()
 }
 
-// flush writes the objects first, so that the index never names what is not there.
+// flush writes the objects first, so that the index never refers to a missing one.
 func (s *Store) flush() error {
 	if s.index == nil {
 		return fs.ErrClosed
@@ -211,7 +208,7 @@ func (s *Store) flush() error {
 	return nil
 }
 
-// Sync makes what was put outlast a power cut.
+// Sync makes what was put survive a power cut.
 func (s *Store) Sync() error {
 	if err := s.Flush(); err != nil {
 		return err
@@ -225,25 +222,27 @@ func (s *Store) has(hash Hash) bool {
 	if s.index == nil {
 		return false
 	}
-	_, stored := s.index.places[hash]
+	_, stored := s.index.locations[hash]
 	return stored
 }
 
 // get returns an object as it is on disk. The caller checks it.
-func (s *Store) get(hash Hash) ([]byte, error) {
+func (s *Store) get(hash Hash) ([]byte, error) { return s.getFirst(hash, math.MaxUint32) }
+
+func (s *Store) getFirst(hash Hash, limit uint32) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.index == nil {
 		return nil, fs.ErrClosed
 	}
-	at, stored := s.index.places[hash]
+	at, stored := s.index.locations[hash]
 	if !stored {
 		return nil, ErrMissing
 	}
-	return s.packs.read(at)
+	return s.packs.read(location{at.position, min(at.size, limit)})
 }
 
-// drop has the store, in every process, no longer hold an object.
+// drop removes an object from the index, for every process.
 func (s *Store) drop(hash Hash) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -11,15 +11,22 @@ import (
 type Marks struct {
 	store *Store
 	kept  map[Hash]bool
-	// opened holds the parts of folders that have been gone through. They are told
-	// apart from kept, because a file may have the very content of one.
+	// opened holds the folder chunks that were read. It is separate from kept, since a file may have the same bytes as
+	// one.
 	opened map[Hash]bool
 	Size   int64 // in bytes
 }
 
-// NewMarks marks nothing.
+// NewMarks returns an empty set of marks.
 func (s *Store) NewMarks() *Marks {
 	return &Marks{store: s, kept: map[Hash]bool{}, opened: map[Hash]bool{}}
+}
+
+// AddContent marks the files with these hashes.
+func (m *Marks) AddContent(hashes ...string) {
+	for _, hash := range hashes {
+		m.content(ParseHash(hash))
+	}
 }
 
 // Add marks what is left of these snapshots.
@@ -29,13 +36,13 @@ func (m *Marks) Add(snapshots ...string) {
 	}
 }
 
-// object reports whether it is held, and was not yet marked.
+// object marks an object, and reports whether it is stored and was not yet marked.
 func (m *Marks) object(hash Hash) bool {
 	if m.kept[hash] || !m.store.has(hash) {
 		return false
 	}
 	m.kept[hash] = true
-	m.Size += int64(m.store.index.places[hash].size) + recordSize
+	m.Size += int64(m.store.index.locations[hash].size) + recordSize
 	return true
 }
 
@@ -69,46 +76,46 @@ func (m *Marks) content(hash Hash) {
 	}
 }
 
-// Sweep erases every object that is not marked. It needs next to no free room, and
-// loses nothing that is marked if it is cut short.
+// Sweep erases every unmarked object. It needs almost no free space, and loses no marked object if it is interrupted.
 func (s *Store) Sweep(marks *Marks) error {
 	if s.index == nil {
 		return ErrMissing
 	}
-	s.drop(Hash{}) // it marks the sweep, and has other processes open the store again and see the new pack
+	s.drop(Hash{}) // records the sweep, and makes other processes reopen the store and see the new pack
 	if err := s.Flush(); err != nil {
 		return err
 	}
-	maps.DeleteFunc(s.index.places, func(hash Hash, _ place) bool { return !marks.kept[hash] })
+	maps.DeleteFunc(s.index.locations, func(hash Hash, _ location) bool { return !marks.kept[hash] })
 	err := s.packs.startNext()
 	for err == nil && len(s.packs.all) > 1 {
 		err = s.drain(s.packs.all[0])
 	}
 	if err == nil {
-		err = writeIndex(s.Dir, s.index.pack, s.index.places)
+		err = writeIndex(s.Dir, s.index.pack, s.index.locations)
 	}
 	return errors.Join(err, s.open())
 }
 
-// drain moves what the first pack holds to the last, and erases it. It goes from the
-// end, a batch at a time, and cuts the pack short after each.
+// drain moves the first pack's objects to the last, and erases it. It works from the end, and truncates after each
+// batch.
 func (s *Store) drain(from *pack) error {
-	places := s.index.places
-	held := slices.DeleteFunc(slices.Collect(maps.Keys(places)), func(hash Hash) bool { return places[hash].pack() != from.number })
-	slices.SortFunc(held, func(a, b Hash) int { return cmp.Compare(places[a].position, places[b].position) })
-	for len(held) > 0 {
-		start, last := len(held)-1, places[held[len(held)-1]]
+	locations := s.index.locations
+	stored := slices.DeleteFunc(slices.Collect(maps.Keys(locations)), func(hash Hash) bool { return locations[hash].pack() != from.number })
+	slices.SortFunc(stored, func(a, b Hash) int { return cmp.Compare(locations[a].position, locations[b].position) })
+	for len(stored) > 0 {
+		start := len(stored) - 1
+		last := locations[stored[start]]
 		end := last.offset() + int64(last.size)
 		if err := from.file.Truncate(end); err != nil {
 			return err
 		}
-		for batch := min(diskOf(s.Dir).free/4, 64<<20); start > 0 && end-places[held[start-1]].offset() < batch; {
+		for batch := min(diskOf(s.Dir).free/4, 64<<20); start > 0 && end-locations[stored[start-1]].offset() < batch; {
 			start--
 		}
-		if err := s.move(held[start:]); err != nil {
+		if err := s.move(stored[start:]); err != nil {
 			return err
 		}
-		held = held[:start]
+		stored = stored[:start]
 	}
 	s.packs.all = s.packs.all[1:]
 	return errors.Join(erase(from.file.Name()), from.file.Close())
@@ -121,7 +128,7 @@ func (s *Store) move(hashes []Hash) error {
 			s.index.remove(hash)
 			continue
 		}
-		var at place
+		var at location
 		at, s.failure = s.packs.add(object)
 		if s.failure != nil {
 			break

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
@@ -43,7 +44,7 @@ func (o Omission) String() string {
 	}[min(o, NoRoom)]
 }
 
-// stamp is what stat says of an entry. While it stays, so does the content.
+// stamp is an entry's metadata. While it is unchanged, so is the content.
 type stamp struct {
 	kind              kind
 	mode              uint16
@@ -52,13 +53,12 @@ type stamp struct {
 	inode             uint64
 }
 
-// Entry is a file, a link or a folder. One that is Ignored has content all the
-// same if the scan was asked for it by name.
+// Entry is a file, a symlink or a folder. An Ignored one still has content if the scan was asked for it by name.
 type Entry struct {
 	name string
 	stamp
-	// racy is set if the stamp was so new that another write could leave it as
-	// it is. Such an entry is read again by the next scan.
+	// racy is set if the stamp was so recent that another write might not change it. The next scan reads the entry
+	// again.
 	racy    bool
 	Omitted Omission
 	hash    Hash    // zero if the content is not kept
@@ -88,7 +88,8 @@ func (e *Entry) State() events.FileState {
 
 func (e *Entry) child(name string) *Entry {
 	if e != nil {
-		if at, found := slices.BinarySearchFunc(e.entries, name, func(e Entry, name string) int { return strings.Compare(e.name, name) }); found {
+		at, found := slices.BinarySearchFunc(e.entries, name, func(e Entry, name string) int { return strings.Compare(e.name, name) })
+		if found {
 			return &e.entries[at]
 		}
 	}
@@ -101,7 +102,7 @@ type Tree struct{ root Entry }
 // ID names the snapshot in its store.
 func (t *Tree) ID() string { return t.root.hash.String() }
 
-// Covers reports whether the snapshot tells what is at a path, be that nothing.
+// Covers reports whether the snapshot records what is at a path, or that nothing is.
 func (t *Tree) Covers(path string) bool {
 	entry := &t.root
 	for name := range strings.SplitSeq(path, "/") {
@@ -125,8 +126,7 @@ func (t *Tree) Since(path string, state events.FileState) time.Time {
 	return time.Unix(0, entry.changed)
 }
 
-// Walk visits each entry, a folder before what it holds. It enters no folder
-// that is omitted.
+// Walk visits each entry, a folder before its contents. It enters no omitted folder.
 func (t *Tree) Walk(visit func(path string, entry *Entry)) { t.root.walk("", visit) }
 
 func (e *Entry) walk(prefix string, visit func(string, *Entry)) {
@@ -154,7 +154,8 @@ func (s *Store) putFolder(entries []Entry) Hash {
 		if name := chunk[len(chunk)-len(entries[i].name):]; i == len(entries)-1 || crc32.ChecksumIEEE(name)%chunkLength == 0 {
 			hash := sha256.Sum256(chunk)
 			_ = s.put(hash, chunk)
-			hashes, chunk = append(hashes, hash[:]...), chunk[:0]
+			hashes = append(hashes, hash[:]...)
+			chunk = chunk[:0]
 		}
 	}
 	hash := sha256.Sum256(hashes)
@@ -183,14 +184,15 @@ func decodeEntry(encoded []byte) (entry Entry, rest []byte, ok bool) {
 	if len(encoded) < end {
 		return entry, nil, false
 	}
-	number := func(n int) uint64 { return binary.BigEndian.Uint64(encoded[7+8*n:]) }
+	number := func(n int) int64 { return int64(binary.BigEndian.Uint64(encoded[7+8*n:])) }
 	return Entry{
-		name: string(encoded[fixedSize:end]), Omitted: Omission(encoded[3]), racy: encoded[4] != 0, hash: Hash(encoded[fixedSize-sha256.Size:]),
-		stamp: stamp{kind(encoded[2]), binary.BigEndian.Uint16(encoded[5:]), int64(number(0)), int64(number(1)), int64(number(2)), number(3)},
+		name: string(encoded[fixedSize:end]), Omitted: Omission(encoded[3]), racy: encoded[4] != 0,
+		stamp: stamp{kind(encoded[2]), binary.BigEndian.Uint16(encoded[5:]), number(0), number(1), number(2), uint64(number(3))},
+		hash:  Hash(encoded[fixedSize-sha256.Size:]),
 	}, encoded[end:], true
 }
 
-// readFolder leaves out the chunks that wanted refuses.
+// readFolder skips the chunks for which wanted is false.
 func (s *Store) readFolder(hash Hash, wanted func(chunk Hash) bool) ([]Entry, error) {
 	hashes, _, err := s.read(hash)
 	var entries []Entry
@@ -204,7 +206,8 @@ func (s *Store) readFolder(hash Hash, wanted func(chunk Hash) bool) ([]Entry, er
 			if !ok {
 				return nil, ErrDamaged
 			}
-			entries, chunk = append(entries, entry), rest
+			entries = append(entries, entry)
+			chunk = rest
 		}
 	}
 	return entries, err
@@ -227,4 +230,61 @@ func (s *Store) load(parent *Entry) (err error) {
 		}
 	}
 	return err
+}
+
+// Difference is what changed between two snapshots, a folder before what it holds.
+type Difference struct {
+	Changes []events.FileChange
+	LeftOut []events.LeftOut
+}
+
+// Compare looks only into folders whose hashes differ.
+func Compare(before, after *Tree) Difference {
+	var d Difference
+	if before.root.hash != after.root.hash {
+		d.folders("", before.root.entries, after.root.entries)
+	}
+	return d
+}
+
+func (d *Difference) folders(prefix string, before, after []Entry) {
+	for len(before) > 0 || len(after) > 0 {
+		switch {
+		case len(after) == 0 || len(before) > 0 && before[0].name < after[0].name:
+			d.entries(prefix+before[0].name, &before[0], nil)
+			before = before[1:]
+		case len(before) == 0 || after[0].name < before[0].name:
+			d.entries(prefix+after[0].name, nil, &after[0])
+			after = after[1:]
+		default:
+			if before[0].hash != after[0].hash || before[0].stamp != after[0].stamp {
+				d.entries(prefix+before[0].name, &before[0], &after[0])
+			}
+			before, after = before[1:], after[1:]
+		}
+	}
+}
+
+func (d *Difference) entries(path string, before, after *Entry) {
+	var inside [2][]Entry
+	for i, side := range [...]*Entry{before, after} {
+		switch {
+		case side == nil:
+		case side.hasContent():
+			inside[i] = side.entries
+		case before != nil && after != nil && before.stamp == after.stamp:
+			return // only the ignore rules changed
+		case side.Omitted == Repository && after == nil:
+			d.LeftOut = append(d.LeftOut, events.LeftOut{Path: path, Reason: "a git repository, which was removed"})
+			return
+		default:
+			d.LeftOut = append(d.LeftOut, events.LeftOut{Path: path, Reason: side.Omitted.String()})
+			return
+		}
+	}
+	if before.State() != after.State() {
+		ignored := cmp.Or(after, before).Omitted == Ignored
+		d.Changes = append(d.Changes, events.FileChange{Path: path, Before: before.State(), After: after.State(), Ignored: ignored})
+	}
+	d.folders(path+"/", inside[0], inside[1])
 }
