@@ -12,22 +12,23 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/workspace"
 )
 
-// projectOf returns the workspace that a session's work ends up in, whose
-// personas and instructions it follows.
+// projectOf returns the workspace that a session's work is merged into. Its personas and instructions apply.
 func projectOf(session events.SessionStarted) string {
 	return cmp.Or(session.Origin, session.Workspace)
 }
 
-// begin stages the events that open a turn. It checks all that it can first, so
-// that a refused request records nothing. origin names a child's parent.
+// begin stages the events that open a turn. It validates first, so that a refused request records nothing. For a
+// child, origin names the parent.
 func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin events.SessionStarted) (err error) {
 	if known := d.state.Session.Workspace; d.state.Seq > 0 && known != request.Workspace {
-		return bus.Invalid("session %s belongs to %s; go on with it from there", request.Session, known)
+		return bus.Invalid("session %s belongs to %s; continue it from there", request.Session, known)
 	}
-	origin.Workspace, origin.Kind, origin.Origin = request.Workspace, kindOf(request), cmp.Or(origin.Origin, d.state.Session.Origin, request.Origin)
-	origin.Place = request.Place
+	origin.Workspace, origin.Place = request.Workspace, request.Place
+	origin.Origin = cmp.Or(origin.Origin, d.state.Session.Origin, request.Origin)
+	origin.Kind = kindOf(request)
 	if request.Aside {
 		origin.About = request.About
 	}
@@ -61,7 +62,7 @@ func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin
 	}
 	d.keepRights(start)
 	var opening []events.Payload
-	if thinks(request.Goal) {
+	if usesModel(request.Goal) {
 		opening, err = d.brief(ctx, start, project, origin)
 	} else {
 		opening, err = d.opening(ctx, start)
@@ -81,8 +82,7 @@ func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin
 	return d.fault
 }
 
-// thinks reports whether a turn makes model requests of its own.
-func thinks(goal events.Goal) bool { return goal == events.GoalAnswer || goal == events.GoalCompact }
+func usesModel(goal events.Goal) bool { return goal == events.GoalAnswer || goal == events.GoalCompact }
 
 func kindOf(request protocol.TurnRequest) events.SessionKind {
 	switch {
@@ -100,7 +100,7 @@ func kindOf(request protocol.TurnRequest) events.SessionKind {
 func (d *driver) choosePersona(start *turnStart, origin events.SessionStarted) (mentioned bool, err error) {
 	usual := cmp.Or(start.Agent, d.state.Agent, persona.Default)
 	name := usual
-	// A parent's prompt may speak of other agents.
+	// A parent's prompt may mention other agents without choosing them.
 	if origin.Parent == "" && !start.KeepAgent {
 		name = cmp.Or(start.team.Mentioned(start.Message.Text), name)
 	}
@@ -116,15 +116,15 @@ func (d *driver) checkPersonaTools(ctx context.Context, agent persona.Persona, w
 	if len(files) == 0 {
 		return nil
 	}
-	problems, err := protocol.CheckToolNames.Call(ctx, d.Bus, protocol.ToolQuery{Workspace: workspace, Names: slices.Concat(agent.Tools, agent.Deny)})
+	query := protocol.ToolQuery{Workspace: workspace, Names: slices.Concat(agent.Tools, agent.Deny)}
+	problems, err := protocol.CheckToolNames.Call(ctx, d.Bus, query)
 	if problem := cmp.Or(problems...); problem != "" {
 		return bus.Invalid("the agent %s cannot be used until %s is fixed: %s", agent.Name, strings.Join(files, " or "), problem)
 	}
 	return err
 }
 
-// abandonOpenTurn ends a turn that a crash left open, for a user who has moved
-// on. Its started calls are settled, and nothing more of it runs.
+// abandonOpenTurn ends a turn that a crash left open. Its started calls get their results, and nothing else runs.
 func (d *driver) abandonOpenTurn(ctx context.Context) error {
 	if !d.state.Turn.Open {
 		return nil
@@ -136,20 +136,20 @@ func (d *driver) abandonOpenTurn(ctx context.Context) error {
 	return err
 }
 
-// resume takes up the open turn with its recorded settings, and today's deny rules too.
+// resume continues the open turn with its recorded settings, plus the current deny rules.
 func (d *driver) resume(ctx context.Context, request protocol.TurnRequest) error {
 	turn := d.state.Turn
 	if d.state.Seq == 0 {
 		return bus.Invalid("there is no session %s", d.session)
 	}
 	if !turn.Open {
-		return nil // the crash came after the last commit, and only the outcome is owed
+		return nil // the crash came after the last commit, so only the outcome is left to return
 	}
 	resumed, err := d.resumption(request)
 	if err != nil {
 		return err
 	}
-	if thinks(turn.Goal) && !turn.Interrupted {
+	if usesModel(turn.Goal) && !turn.Interrupted {
 		if d.model, err = d.openModel(ctx, turn.Settings.Model); err != nil {
 			return err
 		}
@@ -167,4 +167,25 @@ func standingOf(session events.SessionStarted, turn events.TurnStarted, grants [
 		Rights: turn.Settings.Rights, Grants: grants, ReadOnly: turn.ReadOnly, PersonaDeny: turn.PersonaDeny,
 		Unattended: turn.Settings.Unattended,
 	}
+}
+
+// readProject returns a workspace's instructions and personas, except links to files that the rules hide. They reach
+// the model without a tool call, so nothing else checks them.
+func (d *driver) readProject(ctx context.Context, root string, rights events.Rights) (protocol.Project, error) {
+	project, err := protocol.ReadProject.Call(ctx, d.Bus, root)
+	isLink := func(file protocol.File) bool { return file.Target != "" }
+	if err != nil || !slices.ContainsFunc(slices.Concat(project.Instructions, project.Personas), isLink) {
+		return project, err
+	}
+	hidden, err := protocol.ListHidden.Call(ctx, d.Bus, protocol.Standing{Workspace: root, Rights: rights})
+	covers := hidden.Matcher(root)
+	leadsToHidden := func(file protocol.File) bool { return isLink(file) && covers(workspace.Rel(root, file.Target)) }
+	project.Instructions = slices.DeleteFunc(project.Instructions, leadsToHidden)
+	for i, file := range project.Personas {
+		if leadsToHidden(file) {
+			project.Personas[i].Text = ""
+			project.Personas[i].Problem = "it is a link to a file that may not be read; replace the link with a file of its own"
+		}
+	}
+	return project, err
 }

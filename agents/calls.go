@@ -1,19 +1,22 @@
 package agents
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
+	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
-// unboundedOutputLimit is for a call whose output goes to no model's window.
-const unboundedOutputLimit = 512 << 10
-
-// clientOutputLimit is for another program's model, whose window is not known.
-const clientOutputLimit = 48 << 10
+const (
+	unboundedOutputLimit = 512 << 10 // for output that no model reads
+	clientOutputLimit    = 48 << 10  // for an MCP client's model, whose window is unknown
+)
 
 func (d *driver) standing() protocol.Standing {
 	standing := standingOf(d.state.Session, d.state.Turn.TurnStarted, d.tree.granted())
@@ -25,15 +28,18 @@ func (d *driver) standing() protocol.Standing {
 }
 
 func (d *driver) job(call *loop.Call) protocol.Job {
-	job := protocol.Job{Root: d.tree.root, Session: d.session, Turn: d.state.Turn.Seq, Call: call.Call, Standing: d.standing(), OutputLimit: d.state.OutputLimit()}
-	job.Check = d.tree.check()
+	job := protocol.Job{
+		Root: d.tree.root, Session: d.session, Turn: d.state.Turn.Seq, Call: call.Call,
+		Standing: d.standing(), OutputLimit: d.state.OutputLimit(), Check: d.tree.check(),
+	}
 	if d.state.Turn.IsCheck() {
 		job.Check, job.Judging = d.state.Turn.CheckDefinition, true
 	}
 	if goal := d.state.Turn.Goal; d.state.Turn.Client != "" {
 		job.OutputLimit = clientOutputLimit
-	} else if !thinks(goal) {
-		job.Scripted, job.ForPerson, job.OutputLimit = true, goal == events.GoalCalls, unboundedOutputLimit
+	} else if !usesModel(goal) {
+		job.Scripted, job.ForPerson = true, goal == events.GoalCalls
+		job.OutputLimit = unboundedOutputLimit
 	}
 	return job
 }
@@ -48,9 +54,8 @@ func (d *driver) seen(effects events.Effects) map[string]string {
 	return seen
 }
 
-// plan asks again if what the agent has seen of the files could change the answer, so
-// that nobody is asked to approve an overwrite that would then be refused. Only the
-// first answer tells which files those are.
+// plan asks a worker what a call would do. The first answer names the files. If the agent's view of one is stale, it
+// asks again with that view, so that nobody approves an overwrite that would then be refused.
 func (d *driver) plan(ctx context.Context, job protocol.Job) (protocol.Planned, error) {
 	planned, err := protocol.PlanCall.Call(ctx, d.Bus, job)
 	job.Seen = d.seen(planned.Effects)
@@ -71,12 +76,13 @@ func (d *driver) prepare(ctx context.Context, call *loop.Call) error {
 	if err != nil {
 		return err
 	}
-	if settled := d.state.Planned(call, planned); settled != nil {
-		d.stage(settled)
+	if event := d.state.Planned(call, planned); event != nil {
+		d.stage(event)
 		return nil
 	}
 	if d.state.Turn.AwaitsJobs() { // a rule that denied this would cut the command off
-		d.stage(loop.Judged(call, planned, protocol.Verdict{Ruling: protocol.RulingAllow, By: events.ByProfile, Rule: job.Standing.Rights.Profile})...)
+		allowed := protocol.Verdict{Ruling: protocol.RulingAllow, By: events.ByProfile, Rule: job.Standing.Rights.Profile}
+		d.stage(loop.Judged(call, planned, allowed)...)
 		return nil
 	}
 	verdict, err := protocol.Judge.Call(ctx, d.Bus, protocol.Case{
@@ -86,19 +92,21 @@ func (d *driver) prepare(ctx context.Context, call *loop.Call) error {
 	if err != nil {
 		return err
 	}
-	if denial, astray := d.state.Astray(call, planned.Effects, d.originals, planned.MountsCopy && verdict.Confinement.Sandbox); astray {
+	mounted := planned.MountsCopy && verdict.Confinement.Sandbox
+	if denial, denied := d.state.DenyOriginalPath(call, planned.Effects, d.originals, mounted); denied {
 		verdict = denial
 	}
 	d.stage(loop.Judged(call, planned, verdict)...)
 	return nil
 }
 
-func (d *driver) askRequest(call *loop.Call) protocol.AskRequest {
-	return protocol.AskRequest{CallRef: protocol.CallRef{Session: d.session, Call: call.ID}, Root: d.tree.root, Unattended: d.state.Turn.Settings.Unattended}
+func (d *driver) askRequest(call string) protocol.AskRequest {
+	ref := protocol.CallRef{Session: d.session, Call: call}
+	return protocol.AskRequest{CallRef: ref, Root: d.tree.root, Unattended: d.state.Turn.Settings.Unattended}
 }
 
 func (d *driver) ask(work context.Context, call *loop.Call) {
-	request := d.askRequest(call)
+	request := d.askRequest(call.ID)
 	request.Case = &protocol.Case{Standing: d.standing(), Tool: call.Question.Tool, Effects: call.Question.Effects}
 	request.Scope = call.Question.Scope
 	asking, withdraw := context.WithCancel(work)
@@ -107,7 +115,7 @@ func (d *driver) ask(work context.Context, call *loop.Call) {
 		resolution, err := protocol.Ask.Call(asking, d.Bus, request)
 		return func() {
 			if asking.Err() != nil {
-				return // an answer to the old question must not settle a new one
+				return // an answer to the old question must not decide a new one
 			}
 			withdraw()
 			delete(d.asking, request.Call)
@@ -117,22 +125,20 @@ func (d *driver) ask(work context.Context, call *loop.Call) {
 	})
 }
 
-// performer carries out a started call, away from the driver's goroutine. Its
-// error is a failure of Kamaji, not of the call, and leaves the turn open.
-type performer func(context.Context) (events.ToolFinished, error)
+// runner runs a started call outside the driver's goroutine. Its error is a failure of Kamaji, not of the call, and
+// leaves the turn open.
+type runner func(context.Context) (events.ToolFinished, error)
 
 func (d *driver) execute(work context.Context, call *loop.Call) {
-	perform := d.onWorker
+	newRunner := d.onWorker
 	if len(call.Start.Hosted) > 0 {
-		perform = d.hosted
+		newRunner = d.hosted
 	}
-	start, performer := call.Start, perform(call)
+	start, run := call.Start, newRunner(call)
 	d.spawn(func() func() {
-		result, err := performer(work)
+		result, err := run(work)
 		result.Call, result.Tool = start.Call, start.Tool
-		if result.Title == "" {
-			result.Title = start.Title
-		}
+		result.Title = cmp.Or(result.Title, start.Title)
 		return func() {
 			d.fail(err)
 			d.stage(result)
@@ -140,20 +146,20 @@ func (d *driver) execute(work context.Context, call *loop.Call) {
 	})
 }
 
-func (d *driver) onWorker(call *loop.Call) performer {
+func (d *driver) onWorker(call *loop.Call) runner {
 	if d.inherited[call.ID] && d.turnImported() {
-		return settled(importedCall)
+		return fixedResult(importedCall)
 	}
 	request := protocol.RunRequest{Job: d.job(call), Started: d.startedAt[call.ID], Resumed: d.inherited[call.ID]}
 	request.Seen = d.seen(call.Effects)
 	stopsJob := call.StopsJob()
 	return func(ctx context.Context) (result events.ToolFinished, _ error) {
-		d.seat.take(ctx)
+		d.slot.take(ctx)
 		running := ctx
-		if stopsJob { // the interrupt is what it carries out
+		if stopsJob { // this call carries out the interrupt, so the interrupt must not cancel it
 			running = context.WithoutCancel(ctx)
 		}
-		err := d.patiently(ctx, func() (err error) {
+		err := d.retryUntilWorker(ctx, func() (err error) {
 			result, err = protocol.RunCall.Call(running, d.Bus, request)
 			return err
 		})
@@ -162,4 +168,58 @@ func (d *driver) onWorker(call *loop.Call) performer {
 		}
 		return result, err
 	}
+}
+
+const workerPoll = 500 * time.Millisecond
+
+// noWorker can be true only in a serve process, whose workers come and go.
+func noWorker(err error) bool { return errors.Is(err, bus.ErrGone) }
+
+// retryUntilWorker repeats attempt each time it finds no worker and one then appears. If ctx ends first, it returns
+// attempt's error. It must run outside the driver's goroutine.
+func (d *driver) retryUntilWorker(ctx context.Context, attempt func() error) error {
+	for {
+		if err := attempt(); !noWorker(err) || !d.awaitWorker(ctx) {
+			return err
+		}
+	}
+}
+
+// awaitWorker records the wait in the ledger, and reports whether a worker appeared.
+func (d *driver) awaitWorker(ctx context.Context) (found bool) {
+	d.arrivals <- func() {
+		d.waiters++
+		if d.waiters == 1 {
+			d.awaiting.Add(1)
+			d.stage(events.WorkerAwaited{Workspace: d.project})
+		}
+	}
+	for !found && sleep(ctx, workerPoll) == nil {
+		_, err := protocol.FindWorker.Call(ctx, d.Bus, d.project)
+		found = err == nil
+	}
+	d.arrivals <- func() {
+		d.waiters--
+		if d.waiters == 0 {
+			d.awaiting.Add(-1)
+		}
+		if d.waiters == 0 && found && d.state.Turn.Open {
+			d.stage(events.WorkerFound{})
+		}
+	}
+	return found
+}
+
+// stall pauses the preparing of calls until there is a worker.
+func (d *driver) stall(work context.Context) {
+	d.stalled = true
+	d.spawn(func() func() {
+		d.awaitWorker(work)
+		return func() { d.stalled = false }
+	})
+}
+
+var cutOffCall = events.ToolFinished{
+	Status: events.StatusUnknown,
+	Output: "The user interrupted the turn while no worker could be reached, so this call's outcome is unknown. Check before you repeat it.",
 }

@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 
+	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
 func sessionAddress(session string) string { return "session." + bus.Token(session) }
 
-// control reaches a session in whichever process runs it.
+// control passes a request to whichever process runs the session.
 func (s *service) control(ctx context.Context, request protocol.ControlRequest) (bool, error) {
 	s.mu.Lock()
 	d := s.running[request.Session]
@@ -31,7 +33,7 @@ func (s *service) control(ctx context.Context, request protocol.ControlRequest) 
 // listen lets other processes control the session, until it is closed.
 func (d *driver) listen() error {
 	var listening context.Context
-	listening, d.deafen = context.WithCancel(context.Background())
+	listening, d.stopControlListener = context.WithCancel(context.Background())
 	if err := protocol.ReachHost.ServeAt(listening, d.Bus, protocol.HostsAddress(d.session), d.reachHost); err != nil {
 		return err
 	}
@@ -47,7 +49,7 @@ func (d *driver) control(ctx context.Context, request protocol.ControlRequest) (
 			d.interrupt(bus.ErrCancelled)
 		case request.Profile != "":
 			d.tighten(context.WithoutCancel(ctx), request.Profile)
-		case !thinks(d.state.Turn.Goal):
+		case !usesModel(d.state.Turn.Goal):
 			return // no model would read the message
 		default:
 			request.Message.Steering = true
@@ -82,4 +84,39 @@ func (d *driver) whileOpen(ctx context.Context, use func()) error {
 	case <-ctx.Done():
 	}
 	return errTurnOver
+}
+
+// reachHost decides whether a running command may connect to a host, and asks a person if needed. It runs outside the
+// driver's goroutine. ctx ends with the command.
+func (d *driver) reachHost(ctx context.Context, request protocol.HostRequest) (events.PermissionDecided, error) {
+	var ask protocol.AskRequest
+	err := d.whileOpen(context.Background(), func() {
+		ask = d.askRequest(events.HostCall(request.Call, request.Host))
+		ask.Case = &protocol.Case{Standing: d.standing(), Tool: request.Tool, Effects: loop.HostPlan(request).Effects}
+		ask.Case.Connection = &request.Connection
+	})
+	if err != nil {
+		return events.PermissionDecided{}, err
+	}
+	verdict, err := protocol.Judge.Call(ctx, d.Bus, *ask.Case)
+	if err != nil {
+		return events.PermissionDecided{}, err
+	}
+	judged := loop.HostJudged(request, verdict)
+	err = d.record(judged)
+	if decided, ok := judged.(events.PermissionDecided); ok || err != nil {
+		return decided, err
+	}
+	ask.Scope = verdict.Scope
+	resolution, _ := protocol.Ask.Call(ctx, d.Bus, ask) // no answer is a denial
+	decided := loop.HostAnswered(request, resolution)
+	return decided, d.record(decided)
+}
+
+// record returns once an event is in the ledger.
+func (d *driver) record(event events.Payload) error {
+	return d.whileOpen(context.Background(), func() {
+		d.stage(event)
+		d.commit(context.Background())
+	})
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/kamaji/kamaji/models"
 )
 
-// driver performs what one session's loop says is due: it commits, then acts,
-// then commits what came back. Only the goroutine in run touches its fields.
+// driver performs what one session's loop says is due: it commits, then acts, then commits the result. Only the
+// goroutine in run touches its fields.
 type driver struct {
 	*service
 	tree    *tree
@@ -23,9 +23,9 @@ type driver struct {
 	model   models.Model
 	state   loop.State
 	agent   string
-	project string // the workspace that the work ends up in; fixed while it runs
-	seat    *seat
-	// originals are the workspaces that a child's is a private copy of, at any remove.
+	project string // the workspace that the work is merged into; constant during run
+	slot    *slot
+	// originals are the workspaces that this one is a copy of, directly or not.
 	originals []string
 	lacks     []events.LeftOut // what that copy was made without
 
@@ -38,16 +38,16 @@ type driver struct {
 	asking    map[string]context.CancelFunc // withdraws each call's open question
 	children  map[string]*child             // by the call that started each
 	thinking  bool
-	stalled   bool  // a call cannot be prepared for want of a worker
-	waiters   int   // effects that wait for one
+	stalled   bool  // a call cannot be prepared until there is a worker
+	waiters   int   // effects that wait for a worker
 	fault     error // once set, nothing more is staged or begun
 
-	// arrivals carries what other goroutines have to add, as functions for run to call.
-	arrivals  chan func()
-	interrupt context.CancelCauseFunc
-	deafen    context.CancelFunc
-	closed    chan struct{}
-	effects   sync.WaitGroup
+	// arrivals carries functions from other goroutines, for run to call.
+	arrivals            chan func()
+	interrupt           context.CancelCauseFunc
+	stopControlListener context.CancelFunc
+	closed              chan struct{}
+	effects             sync.WaitGroup
 }
 
 type awaitedCall struct {
@@ -58,9 +58,9 @@ type awaitedCall struct {
 // open claims a session and folds what it has recorded.
 func (s *service) open(ctx context.Context, t *tree, session string) (*driver, error) {
 	d := &driver{
-		service: s, tree: t, session: session, arrivals: make(chan func()), closed: make(chan struct{}), seat: t.seatFor(session), children: map[string]*child{},
+		service: s, tree: t, session: session, slot: t.slotFor(session), arrivals: make(chan func()), closed: make(chan struct{}),
 		startedAt: map[string]ledger.Position{}, inherited: map[string]bool{}, awaited: map[awaitedCall]bool{},
-		asking: map[string]context.CancelFunc{},
+		asking: map[string]context.CancelFunc{}, children: map[string]*child{},
 	}
 	writer, err := s.Ledger.Claim(ctx, t.root, session, func(commit ledger.Commit) {
 		for _, event := range commit.Events {
@@ -75,7 +75,8 @@ func (s *service) open(ctx context.Context, t *tree, session string) (*driver, e
 	if err != nil {
 		return nil, err
 	}
-	d.writer, d.agent = writer, d.state.Agent
+	d.writer = writer
+	d.agent = d.state.Agent
 	for id := range d.startedAt {
 		d.inherited[id] = true
 	}
@@ -99,46 +100,47 @@ func (d *driver) close() {
 	d.mu.Lock()
 	delete(d.running, d.session)
 	d.mu.Unlock()
-	d.deafen()
+	d.stopControlListener()
 	d.Metrics.Released(d.session)
 	close(d.closed)
-	d.seat.leave()
+	d.slot.release()
 	d.writer.Close()
 }
 
 // run drives the open turn to its end. A ctx cancelled with [bus.ErrCancelled]
 // interrupts the turn; any other cause leaves it open.
 func (d *driver) run(ctx context.Context) (protocol.Outcome, error) {
-	steady := context.WithoutCancel(ctx)
+	uncancelled := context.WithoutCancel(ctx)
 	work, stop := context.WithCancelCause(ctx)
-	d.interrupt, d.project = stop, projectOf(d.state.Session)
+	d.interrupt = stop
+	d.project = projectOf(d.state.Session)
 	if d.state.Turn.Interrupted {
 		stop(bus.ErrCancelled)
 	}
 	defer d.drain(stop)
 	for {
-		d.noticeStop(work)
-		due := d.advance(steady, work)
-		d.commit(steady)
+		d.checkCancelled(work)
+		due := d.advance(uncancelled, work)
+		d.commit(uncancelled)
 		if d.fault != nil {
 			return protocol.Outcome{}, d.fault
 		}
 		if !d.state.Turn.Open {
-			d.removeCopies(steady)
-			return d.outcome(), nil
+			d.removeCopies(uncancelled)
+			return with(d.tree, func(t *loop.Tree) protocol.Outcome { return outcomeOf(&d.state, t) }), nil
 		}
 		d.supervise(work)
 		for _, action := range due {
 			d.launch(work, action)
 		}
 		if loop.OnlyAwaitsChildren(due) {
-			d.seat.leave()
+			d.slot.release()
 		}
 		d.await(work)
 	}
 }
 
-func (d *driver) noticeStop(work context.Context) {
+func (d *driver) checkCancelled(work context.Context) {
 	switch cause := context.Cause(work); {
 	case cause == nil:
 	case !errors.Is(cause, bus.ErrCancelled):
@@ -220,16 +222,13 @@ func (d *driver) once(call *loop.Call, begin func()) {
 	}
 }
 
-// spawn performs an effect in a goroutine of its own, which must not touch the
-// driver's fields. The function that it returns is called by run, and may.
+// spawn runs an effect in its own goroutine, which must not touch the driver's fields. The effect returns a function
+// for run to call, and that one may.
 func (d *driver) spawn(effect func() func()) {
-	d.background(func() { d.arrivals <- effect() })
+	d.effects.Go(func() { d.arrivals <- effect() })
 }
 
-// background begins work that drain waits for.
-func (d *driver) background(work func()) { d.effects.Go(work) }
-
-// await takes in what arrives next, and all that is ready with it.
+// await handles the next arrival, and any others that are ready.
 func (d *driver) await(work context.Context) {
 	stopped := work.Done()
 	if d.state.Turn.Interrupted {
@@ -240,13 +239,13 @@ func (d *driver) await(work context.Context) {
 	case <-d.writer.Lost():
 		d.fail(ledger.ErrFenced)
 	case arrival := <-d.arrivals:
-		d.noticeStop(work) // what an abandoned effect returns must not be recorded
+		d.checkCancelled(work) // what an abandoned effect returns must not be recorded
 		arrival()
 	}
 	for {
 		select {
 		case arrival := <-d.arrivals:
-			d.noticeStop(work)
+			d.checkCancelled(work)
 			arrival()
 		default:
 			return
@@ -254,7 +253,6 @@ func (d *driver) await(work context.Context) {
 	}
 }
 
-// drain stops the effects still in flight and waits for them.
 func (d *driver) drain(stop context.CancelCauseFunc) {
 	stop(bus.ErrAbandoned)
 	idle := make(chan struct{})
@@ -270,10 +268,6 @@ func (d *driver) drain(stop context.CancelCauseFunc) {
 			return
 		}
 	}
-}
-
-func (d *driver) outcome() protocol.Outcome {
-	return with(d.tree, func(t *loop.Tree) protocol.Outcome { return outcomeOf(&d.state, t) })
 }
 
 func outcomeOf(state *loop.State, tree *loop.Tree) protocol.Outcome {

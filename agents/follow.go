@@ -18,7 +18,7 @@ type follower struct {
 	state loop.State
 	tree  loop.Tree
 	after ledger.Position
-	// ticket names the turn. With none it is the latest that the first reading finds.
+	// ticket names the turn. If it is empty, the turn is the latest one at the first read.
 	ticket string
 	begun  atomic.Bool
 }
@@ -36,7 +36,6 @@ func (f *follower) fold(commit ledger.Commit) {
 
 func (f *follower) ended() bool { return f.begun.Load() && !f.state.Turn.Open }
 
-// catchUp reads what a session has so far.
 func (s *service) catchUp(ctx context.Context, session string) (*follower, error) {
 	f := &follower{root: session}
 	return f, s.Ledger.Read(ctx, ledger.Tree(session), func(commit ledger.Commit) error {
@@ -57,19 +56,20 @@ func (s *service) attach(ctx context.Context, session string) (protocol.Outcome,
 	return s.followTurn(ctx, f, nil, func(context.Context, bool) error { return nil })
 }
 
-// followTurn returns how the follower's turn ends, or the first error from failed or
-// tend. It calls tend now and then, and tells it whether the caller has cancelled,
-// which interrupts the turn.
-func (s *service) followTurn(ctx context.Context, f *follower, failed <-chan error, tend func(context.Context, bool) error) (protocol.Outcome, error) {
-	const tendEvery = 2 * time.Second
+type pollFunc func(ctx context.Context, cancelled bool) error
+
+// followTurn returns the outcome of the follower's turn, or the first error from failed or poll. It calls poll
+// periodically, and says whether the caller has cancelled, which interrupts the turn.
+func (s *service) followTurn(ctx context.Context, f *follower, failed <-chan error, poll pollFunc) (protocol.Outcome, error) {
+	const pollEvery = 2 * time.Second
 	if f.ended() {
 		return outcomeOf(&f.state, &f.tree), nil
 	}
-	steady, stop := context.WithCancel(context.WithoutCancel(ctx))
+	uncancelled, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	ended := make(chan error, 1)
 	go func() {
-		ended <- s.Ledger.Follow(steady, ledger.Tree(f.root).After(f.after), func(commit ledger.Commit) error {
+		ended <- s.Ledger.Follow(uncancelled, ledger.Tree(f.root).After(f.after), func(commit ledger.Commit) error {
 			f.fold(commit)
 			if f.ended() {
 				return ledger.ErrStop
@@ -77,7 +77,7 @@ func (s *service) followTurn(ctx context.Context, f *follower, failed <-chan err
 			return nil
 		})
 	}()
-	for cancelled, tick := ctx.Done(), time.Tick(tendEvery); ; {
+	for cancelled, tick := ctx.Done(), time.Tick(pollEvery); ; {
 		select {
 		case err := <-ended:
 			return outcomeOf(&f.state, &f.tree), err
@@ -87,16 +87,17 @@ func (s *service) followTurn(ctx context.Context, f *follower, failed <-chan err
 			cancelled = nil
 		case <-tick:
 		}
-		cause, taken := context.Cause(ctx), false
+		cause := context.Cause(ctx)
 		if cause != nil && !errors.Is(cause, bus.ErrCancelled) {
 			return protocol.Outcome{}, cause
 		}
 		var err error
+		taken := false
 		if cause != nil {
-			taken, err = s.control(steady, protocol.ControlRequest{Session: f.root, Interrupt: true})
+			taken, err = s.control(uncancelled, protocol.ControlRequest{Session: f.root, Interrupt: true})
 		}
 		if err == nil && !taken {
-			err = tend(steady, cause != nil)
+			err = poll(uncancelled, cause != nil)
 		}
 		if err != nil {
 			return protocol.Outcome{}, err

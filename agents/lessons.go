@@ -9,12 +9,12 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
-// learning is a session's side of the tracker's lessons.
+// learning tracks one session's mistakes and lessons.
 type learning struct {
 	watch mistake.Watch
-	known []string // lessons that the model has in its history, or has just lived through
-	fresh []string // mistakes that it has not yet seen the result of
-	// unannounced is set while a staged lesson is one that the tracker does not expect.
+	known []string // lessons that the model already has in its history
+	fresh []string // mistakes since the model's last reply
+	// unannounced is set while the tracker has not been told of a staged lesson.
 	unannounced bool
 }
 
@@ -39,7 +39,7 @@ func (l *learning) observe(event events.Event) *events.LessonLearned {
 	return found.Lesson
 }
 
-// learn stages an event's lesson right behind it, so that no crash can part them.
+// learn stages an event's lesson right after it, so that both are in one commit.
 func (d *driver) learn(event events.Event) {
 	if lesson := d.learning.observe(event); lesson != nil {
 		d.learning.unannounced = true
@@ -56,7 +56,7 @@ func (d *driver) announceLessons(ctx context.Context) {
 	}
 }
 
-// remind stages what is known of the mistakes just made, and reports whether anything is.
+// remind stages the lessons about the latest mistakes, and reports whether there were any.
 func (d *driver) remind(ctx context.Context) bool {
 	fresh := d.learning.fresh
 	d.learning.fresh = nil
@@ -68,8 +68,7 @@ func (d *driver) remind(ctx context.Context) bool {
 	return len(notes) > 0
 }
 
-// recall returns the events that give the model the lessons for a cue. A turn
-// can do without them, so it does not fail.
+// recall returns the events that give the model the lessons for a cue. Lessons are optional, so it never fails.
 func (d *driver) recall(ctx context.Context, cue protocol.Cue) []events.Payload {
 	cue.Known = d.learning.known
 	lessons, err := protocol.RecallLessons.Call(ctx, d.Bus, cue)

@@ -58,10 +58,10 @@ func (d *driver) commit(ctx context.Context) {
 	}
 	d.Metrics.Committed(d.staged, time.Since(began))
 	d.staged = nil
-	d.background(func() { d.announce(recorded) })
+	d.effects.Go(func() { d.announce(recorded) })
 }
 
-// announce tells the other services of a commit. The next effect need not wait for that.
+// announce notifies the other services of a commit. The next effect does not wait for it.
 func (s *service) announce(recorded []protocol.CallRef) {
 	for _, call := range recorded {
 		protocol.Recorded.Publish(s.Bus, call.Session, call)

@@ -17,20 +17,17 @@ import (
 	"github.com/kamaji/kamaji/models"
 )
 
-// Options configure the service.
 type Options struct {
 	Bus    *bus.Bus
 	Ledger *ledger.Ledger
 	Models models.Opener
-	// Submits, if set, has a serve process run every turn. It completes each request.
+	// Submits, if set, sends every turn to a serve process. It fills in each request first.
 	Submits func(protocol.TurnRequest) (protocol.TurnRequest, error)
 	Metrics *metrics.Metrics
-	// OnCommit is called before and after each commit. An error from it ends the
-	// session's run on the spot, as a crash would.
+	// OnCommit is called before and after each commit. An error from it ends the run at once, as a crash would.
 	OnCommit func(stored bool) error
 }
 
-// Service is the running service.
 type Service struct{ service *service }
 
 type service struct {
@@ -45,8 +42,7 @@ type service struct {
 	running map[string]*driver
 }
 
-// Serve runs turns on request until ctx ends. A turn that is open then is left
-// for a resume.
+// Serve runs turns on request until ctx ends. A turn that is open then is left for a resume.
 func Serve(ctx context.Context, options Options) (Service, error) {
 	s := &service{Options: options, running: map[string]*driver{}}
 	s.queue = func() (*bus.Queue[protocol.TurnRequest], error) {
@@ -54,7 +50,8 @@ func Serve(ctx context.Context, options Options) (Service, error) {
 	}
 	err := errors.Join(protocol.RunTurn.Serve(ctx, s.Bus, s.runTurn), protocol.Control.Serve(ctx, s.Bus, s.control))
 	if s.Submits == nil {
-		err = errors.Join(err, protocol.ListPersonas.Serve(ctx, s.Bus, s.listPersonas), protocol.DescribeModel.Serve(ctx, s.Bus, s.describeModel))
+		err = errors.Join(err, protocol.ListPersonas.Serve(ctx, s.Bus, s.listPersonas))
+		err = errors.Join(err, protocol.DescribeModel.Serve(ctx, s.Bus, s.describeModel))
 	}
 	return Service{s}, err
 }
@@ -69,23 +66,23 @@ func (s *service) runTurn(ctx context.Context, request protocol.TurnRequest) (pr
 	return s.runHere(ctx, request, func(bool) {})
 }
 
-// runHere calls taken once the turn is this process's to run.
+// runHere runs a turn in this process. It calls taken once the session is claimed and the request accepted.
 func (s *service) runHere(ctx context.Context, request protocol.TurnRequest, taken func(resumed bool)) (protocol.Outcome, error) {
 	// An interrupt has to be recorded, so it must not cancel the recording.
-	steady := context.WithoutCancel(ctx)
+	uncancelled := context.WithoutCancel(ctx)
 	s.claiming.RLock()
-	d, err := s.open(steady, newTree(s.Ledger, request.Session), request.Session)
+	d, err := s.open(uncancelled, newTree(s.Ledger, request.Session), request.Session)
 	s.claiming.RUnlock()
 	if err != nil {
 		return protocol.Outcome{}, err
 	}
 	defer d.close()
-	// A request that was queued comes again if its process is lost.
+	// A queued request is delivered again if its process dies.
 	request.Resume = request.Resume || d.state.Tickets[request.Ticket]
 	if request.Resume {
-		err = d.resume(steady, request)
+		err = d.resume(uncancelled, request)
 	} else {
-		err = d.begin(steady, request, events.SessionStarted{})
+		err = d.begin(uncancelled, request, events.SessionStarted{})
 	}
 	if err != nil {
 		return protocol.Outcome{}, err

@@ -17,10 +17,10 @@ import (
 
 const turnsQueue = "turns"
 
-// setback is why a serve process has not run a queued turn, keyed by its ticket.
-var setback = bus.Topic[hindrance]{Subject: "setback"}
+// notRunTopic says why a serve process has not run a queued turn. It is keyed by the ticket.
+var notRunTopic = bus.Topic[notRunReason]{Subject: "setback"}
 
-type hindrance struct {
+type notRunReason struct {
 	Text string `json:"text"`
 	// Final is set if the turn has been taken out of the queue.
 	Final bool `json:"final,omitempty"`
@@ -37,30 +37,31 @@ type submission struct {
 	queue    *bus.Queue[protocol.TurnRequest]
 	request  protocol.TurnRequest
 	follower *follower
-	heard    atomic.Bool // from a serve process, since the last look
+	replied  atomic.Bool // a serve process has replied since the last poll
 }
 
 // submit has a serve process run a turn, and follows it in the ledger.
 func (s *service) submit(ctx context.Context, request protocol.TurnRequest) (protocol.Outcome, error) {
-	steady, stop := context.WithCancel(context.WithoutCancel(ctx))
+	uncancelled, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	job, err := s.newSubmission(steady, request)
+	job, err := s.newSubmission(uncancelled, request)
 	if err != nil {
 		return protocol.Outcome{}, err
 	}
 	failed := make(chan error, 1)
-	if err := job.queueUp(steady, failed); err != nil {
+	if err := job.enqueue(uncancelled, failed); err != nil {
 		return protocol.Outcome{}, err
 	}
 	if request.Detach {
-		go job.detachOnceBegun(steady, failed)
+		go job.detachOnceBegun(uncancelled, failed)
 	}
-	outcome, err := s.followTurn(ctx, job.follower, failed, job.tend)
+	outcome, err := s.followTurn(ctx, job.follower, failed, job.poll)
 	switch {
 	case errors.Is(err, errDetached):
 		return protocol.Outcome{Detached: true}, nil
 	case errors.Is(err, errWithdrawn):
-		return protocol.Outcome{TurnFinished: events.TurnFinished{Reason: events.ReasonCancelled, Message: "interrupted before it began"}}, nil
+		end := events.TurnFinished{Reason: events.ReasonCancelled, Message: "interrupted before it began"}
+		return protocol.Outcome{TurnFinished: end}, nil
 	}
 	return outcome, err
 }
@@ -78,17 +79,18 @@ func (s *service) newSubmission(ctx context.Context, request protocol.TurnReques
 	return job, err
 }
 
-func (job *submission) queueUp(ctx context.Context, failed chan<- error) error {
-	// An entry outlasts its turn by an instant, or by a lease if its process was lost just then.
+func (job *submission) enqueue(ctx context.Context, failed chan<- error) error {
+	// An entry outlives its turn briefly, or until its lease expires if the process died.
 	const tries, pause = 100, 100 * time.Millisecond
 	f, request := job.follower, job.request
 	if request.Resume && f.ended() {
 		return nil
 	}
-	err := setback.Subscribe(ctx, job.Bus, bus.Token(request.Ticket), func(heard hindrance) { job.hear(heard, failed) })
+	err := notRunTopic.Subscribe(ctx, job.Bus, bus.Token(request.Ticket), func(why notRunReason) { job.onNotRun(why, failed) })
 	for try := 0; err == nil; try++ {
 		var queued protocol.TurnRequest
-		switch queued, err = job.queue.Add(ctx, request.Session, request); {
+		queued, err = job.queue.Add(ctx, request.Session, request)
+		switch {
 		case err != nil:
 		case queued.Ticket == request.Ticket:
 			f.ticket = request.Ticket
@@ -105,36 +107,33 @@ func (job *submission) queueUp(ctx context.Context, failed chan<- error) error {
 	return err
 }
 
-func (job *submission) hear(heard hindrance, failed chan<- error) {
-	job.heard.Store(true)
-	if heard.Final {
-		offer(failed, bus.Invalid("%s", heard.Text))
+func (job *submission) onNotRun(why notRunReason, failed chan<- error) {
+	job.replied.Store(true)
+	if why.Final {
+		trySend(failed, bus.Invalid("%s", why.Text))
 	} else if !job.follower.begun.Load() {
-		job.say(heard.Text)
+		protocol.Waiting.Publish(job.Bus, job.request.Session, why.Text)
 	}
 }
 
-func offer(to chan<- error, err error) {
+func trySend(to chan<- error, err error) {
 	select {
 	case to <- err:
 	default:
 	}
 }
 
-func (job *submission) say(text string) {
-	protocol.Waiting.Publish(job.Bus, job.request.Session, text)
-}
-
-// tend looks after a turn that has not begun.
-func (job *submission) tend(ctx context.Context, cancelled bool) error {
+// poll queues a turn again until it has begun, or withdraws it if the caller has cancelled.
+func (job *submission) poll(ctx context.Context, cancelled bool) error {
 	request := job.request
 	switch {
 	case job.follower.begun.Load():
 		return nil
 	case cancelled:
 		return job.withdraw(ctx)
-	case !job.heard.Swap(false):
-		job.say("no serve process has taken the turn yet; start one with `kamaji serve`, if none runs or all are full")
+	case !job.replied.Swap(false):
+		const advice = "no serve process has taken the turn yet; start one with `kamaji serve`, if none runs or all are full"
+		protocol.Waiting.Publish(job.Bus, request.Session, advice)
 	}
 	// A refusal may have been lost. The ticket keeps a turn that has begun from running twice.
 	if _, err := job.queue.Add(ctx, request.Session, request); err != nil || !request.Detach {
@@ -143,7 +142,7 @@ func (job *submission) tend(ctx context.Context, cancelled bool) error {
 	return errDetached
 }
 
-// withdraw leaves alone a turn that turns out to have begun.
+// withdraw takes the turn out of the queue, unless it has begun.
 func (job *submission) withdraw(ctx context.Context) error {
 	request := job.request
 	now, err := job.catchUp(ctx, request.Session)
@@ -167,5 +166,5 @@ func (job *submission) detachOnceBegun(ctx context.Context, failed chan<- error)
 			return
 		}
 	}
-	offer(failed, errDetached)
+	trySend(failed, errDetached)
 }

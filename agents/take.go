@@ -18,11 +18,9 @@ import (
 
 // Share says how a serve process takes its share of a cluster's turns.
 type Share struct {
-	// Capacity is the most turns that it runs at once.
-	Capacity int
-	// Limits cap those of each turn.
-	Limits events.Limits
-	Log    *slog.Logger
+	Capacity int           // the most turns that it runs at once
+	Limits   events.Limits // caps for each turn's limits
+	Log      *slog.Logger
 }
 
 type lease = bus.Lease[protocol.TurnRequest]
@@ -35,8 +33,8 @@ type taker struct {
 	turns sync.WaitGroup
 }
 
-// Take runs turns from the cluster's queue until ctx ends, and then hands those that
-// are open to the other serve processes. The function that it returns waits for that.
+// Take runs turns from the cluster's queue until ctx ends, then hands the open ones to other serve processes. wait
+// returns when that is done.
 func (s Service) Take(ctx context.Context, share Share) (wait func(), _ error) {
 	queue, err := s.service.queue()
 	t := &taker{service: s.service, Share: share, slots: make(chan struct{}, share.Capacity)}
@@ -64,11 +62,11 @@ func (t *taker) take(ctx context.Context) {
 			_ = sleep(ctx, pause)
 			continue
 		}
-		err := t.from.Take(ctx, room, func(held *lease) {
+		err := t.from.Take(ctx, room, func(job *lease) {
 			t.slots <- struct{}{}
 			t.turns.Go(func() {
 				defer func() { <-t.slots }()
-				t.work(ctx, held)
+				t.work(ctx, job)
 			})
 		})
 		if err != nil && sleep(ctx, pause) == nil {
@@ -77,38 +75,41 @@ func (t *taker) take(ctx context.Context) {
 	}
 }
 
-func (t *taker) work(ctx context.Context, held *lease) {
-	request, log := held.Job, t.Log.With("session", held.Key)
-	request.Session, request.Settings.Limits = held.Key, loop.Capped(request.Settings.Limits, t.Limits)
+func (t *taker) work(ctx context.Context, job *lease) {
+	request, log := job.Job, t.Log.With("session", job.Key)
+	request.Session = job.Key
+	request.Settings.Limits = loop.Capped(request.Settings.Limits, t.Limits)
 	if ctx.Err() != nil {
-		held.Return(0)
+		job.Return(0)
 		return
 	}
-	outcome, err := t.runHere(ctx, request, func(resumed bool) { log.Info("turn taken", "workspace", request.Workspace, "resumed", resumed) })
-	tell := func(final bool) {
-		setback.Publish(t.Bus, bus.Token(request.Ticket), hindrance{Text: err.Error(), Final: final})
+	outcome, err := t.runHere(ctx, request, func(resumed bool) {
+		log.Info("turn taken", "workspace", request.Workspace, "resumed", resumed)
+	})
+	notify := func(final bool) {
+		notRunTopic.Publish(t.Bus, bus.Token(request.Ticket), notRunReason{Text: err.Error(), Final: final})
 	}
 	switch {
 	case err == nil:
-		held.Finish()
+		job.Finish()
 		log.Info("turn finished", "reason", outcome.Reason, "steps", outcome.Spend.Steps, "cost_usd", outcome.Spend.CostUSD)
 	case ctx.Err() != nil:
-		held.Return(0)
+		job.Return(0)
 		log.Info("turn handed over")
 	case errors.Is(err, ledger.ErrBusy), errors.Is(err, ledger.ErrFenced):
-		held.Leave()
-		tell(false)
+		job.Leave()
+		notify(false)
 		log.Info("turn left to another process", "cause", err)
 	case noWorker(err):
-		held.Return(time.Second)
-		tell(false)
+		job.Return(time.Second)
+		notify(false)
 	case errors.As(err, &bus.InvalidError{}), errors.As(err, &ledger.DamageError{}):
-		held.Finish()
-		tell(true)
+		job.Finish()
+		notify(true)
 		log.Warn("turn refused", "error", err)
 	default:
-		held.Return(2 * time.Second)
-		tell(false)
+		job.Return(2 * time.Second)
+		notify(false)
 		log.Error("turn failed, and will be tried again", "error", err)
 	}
 }

@@ -14,15 +14,16 @@ import (
 func (d *driver) think(work context.Context, action loop.Think) {
 	publish := protocol.Deltas(d.Bus, d.tree.root, protocol.Delta{Session: d.session, After: d.state.Seq})
 	stream := func(delta models.Delta) {
+		kind := protocol.DeltaText
 		if delta.Reasoning {
-			publish(protocol.DeltaReasoning, delta.Text)
-		} else {
-			publish(protocol.DeltaText, delta.Text)
+			kind = protocol.DeltaReasoning
 		}
+		publish(kind, delta.Text)
 	}
 	digest := d.state.RequestDigest()
 	d.request(work, action.After, d.state.Request(), stream, func(reply events.ModelReplied) events.Payload {
-		reply.Calls, reply.Request = d.state.NameCalls(reply.Calls), digest
+		reply.Calls = d.state.NameCalls(reply.Calls)
+		reply.Request = digest
 		return reply
 	})
 }
@@ -33,7 +34,7 @@ func (d *driver) compact(work context.Context, action loop.Compact) {
 	})
 }
 
-// request makes one attempt at a model request, and stages what came of it.
+// request makes one attempt at a model request, and stages the reply or the failure.
 func (d *driver) request(work context.Context, after time.Duration, request models.Request, stream func(models.Delta),
 	record func(events.ModelReplied) events.Payload,
 ) {
@@ -42,7 +43,7 @@ func (d *driver) request(work context.Context, after time.Duration, request mode
 	d.thinking = true
 	d.spawn(func() func() {
 		var reply events.ModelReplied
-		d.seat.take(work)
+		d.slot.take(work)
 		err := sleep(work, after)
 		spent := d.tree.spent() // by others, while this request waited
 		if err == nil && !spent {

@@ -10,23 +10,21 @@ import (
 	"github.com/kamaji/kamaji/ledger"
 )
 
-// tree shares a [loop.Tree] between the drivers of its sessions, and adds what
-// belongs to this process alone.
+// tree shares a [loop.Tree] between the drivers of its sessions, and adds the state that is local to this process.
 type tree struct {
 	root   string
 	ledger *ledger.Ledger
 
-	mu       sync.Mutex
-	state    loop.Tree
-	inFlight map[string]bool // sessions with a model request, which counts as a step already
-	room     chan struct{}   // holds a token for each child at work; nil for no limit
+	mu        sync.Mutex
+	state     loop.Tree
+	inFlight  map[string]bool // sessions with a model request, which counts as a step already
+	semaphore chan struct{}   // holds a token for each child at work; nil for no limit
 }
 
 func newTree(from *ledger.Ledger, root string) *tree {
 	return &tree{root: root, ledger: from, inFlight: map[string]bool{}}
 }
 
-// reload folds the whole tree anew.
 func (t *tree) reload(ctx context.Context) error {
 	return t.ledger.Read(ctx, ledger.Tree(t.root), func(commit ledger.Commit) error {
 		for _, event := range commit.Events {
@@ -43,9 +41,9 @@ func (t *tree) observe(event events.Event) {
 	switch data := event.Data.(type) {
 	case events.TurnStarted:
 		if event.Session == t.root {
-			t.room = nil
+			t.semaphore = nil
 			if data.Settings.Limits.Parallel > 0 {
-				t.room = make(chan struct{}, data.Settings.Limits.Parallel)
+				t.semaphore = make(chan struct{}, data.Settings.Limits.Parallel)
 			}
 		}
 	case events.ModelReplied:
@@ -60,13 +58,14 @@ func with[Result any](t *tree, use func(*loop.Tree) Result) Result {
 	return use(&t.state)
 }
 
-// reserve takes a step for a session's next request, or returns the end of its turn.
+// reserve counts a session's next request as a step. If that is over the budget, it returns the turn's end instead.
 func (t *tree) reserve(session string) (end events.TurnFinished, over bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	spend := t.state.Spend
 	spend.Steps += len(t.inFlight)
-	if end, over = loop.OverBudget(t.state.Limits, spend); !over {
+	end, over = loop.OverBudget(t.state.Limits, spend)
+	if !over {
 		t.inFlight[session] = true
 	}
 	return end, over
@@ -100,44 +99,44 @@ func (t *tree) check() events.CheckDefinition {
 	return with(t, func(state *loop.Tree) events.CheckDefinition { return state.Check })
 }
 
-// seatFor returns a session's seat. The top-level one needs none.
-func (t *tree) seatFor(session string) *seat {
+// slotFor returns a session's slot. The top-level session is not limited.
+func (t *tree) slotFor(session string) *slot {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if session == t.root {
-		return &seat{}
+		return &slot{}
 	}
-	return &seat{room: t.room}
+	return &slot{semaphore: t.semaphore}
 }
 
-// seat is a child's place among those that may work at once. It keeps it from
-// step to step, and gives it up while it only waits for children of its own.
-type seat struct {
-	room chan struct{}
+// slot is a child's place among those that may work at once. The child holds it from step to step, and releases it
+// while it only waits for its own children.
+type slot struct {
+	semaphore chan struct{}
 
 	mu   sync.Mutex
 	held bool
 }
 
-// take returns once the seat is held or ctx has ended.
-func (s *seat) take(ctx context.Context) {
+// take blocks until the slot is held or ctx ends.
+func (s *slot) take(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.room == nil || s.held {
+	if s.semaphore == nil || s.held {
 		return
 	}
 	select {
-	case s.room <- struct{}{}:
+	case s.semaphore <- struct{}{}:
 		s.held = true
 	case <-ctx.Done():
 	}
 }
 
-func (s *seat) leave() {
+func (s *slot) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.held {
-		<-s.room
+		<-s.semaphore
 		s.held = false
 	}
 }

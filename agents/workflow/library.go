@@ -29,8 +29,8 @@ type Library struct {
 	broken map[string]error // by name; nil for each that loaded
 }
 
-// List reads the built-in workflows, then the user's, then the workspace's. A
-// later one replaces an earlier one of its name, unless it is not trusted.
+// List reads the built-in workflows, the user's and the workspace's. A later one replaces an earlier one of its name,
+// unless it is not trusted.
 func List(userDir string, store trust.Store) Library {
 	library := Library{broken: map[string]error{}}
 	files, _ := fs.ReadDir(builtin, "builtin") // embedded, so it is there
@@ -52,8 +52,10 @@ func List(userDir string, store trust.Store) Library {
 			}
 			path := filepath.Join(folder, file.Name())
 			flow, content, err := load(path)
-			if _, taken := library.broken[nameOf(path)]; taken && folder != users && !store.Trusts(trust.WorkflowsFolder+"/"+file.Name(), content) {
-				library.Problems = append(library.Problems, fmt.Sprintf("%s does not replace the workflow %s until you run `kamaji trust`", path, nameOf(path)))
+			_, taken := library.broken[nameOf(path)]
+			if taken && folder != users && !store.Trusts(trust.WorkflowsFolder+"/"+file.Name(), content) {
+				problem := fmt.Sprintf("%s does not replace the workflow %s until you run `kamaji trust`", path, nameOf(path))
+				library.Problems = append(library.Problems, problem)
 				continue
 			}
 			library.add(file.Name(), flow, err)
@@ -92,7 +94,6 @@ func (l Library) Find(nameOrPath string) (Flow, error) {
 	return Flow{}, bus.Invalid("there is no workflow %q; name a YAML file, or one of %s", nameOrPath, strings.Join(names, ", "))
 }
 
-// load reads one workflow's file, and returns its content too.
 func load(path string) (Flow, []byte, error) {
 	content, err := secrets.ReadForModel(path, maxFileSize)
 	if err != nil {

@@ -15,10 +15,10 @@ import (
 
 const (
 	maxSteps = 256
-	maxNodes = 100_000 // aliases can make a small file stand for a vast one
+	maxNodes = 100_000 // YAML aliases can expand a small file into a huge one
 )
 
-// parser keeps the first problem that it meets, and then reads nothing more.
+// parser records the first error, and parses nothing after it.
 type parser struct {
 	flow  Flow
 	uses  []use
@@ -87,7 +87,7 @@ func (p *parser) pairs(node *yaml.Node, what string, each func(key, value *yaml.
 		key := pair[0]
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			p.fail(key.Line, "a value that starts with {{ needs quotes round it")
+			p.fail(key.Line, "a value that starts with {{ needs quotes around it")
 		case seen[strings.ToLower(key.Value)]:
 			p.fail(key.Line, "%q is given twice", key.Value)
 		}
@@ -123,12 +123,12 @@ func (p *parser) text(node *yaml.Node) string {
 	case userfile.IsNull(node):
 		return ""
 	case node.Kind != yaml.ScalarNode:
-		p.fail(node.Line, "text is expected here; a value that starts with {{ or [ needs quotes round it")
+		p.fail(node.Line, "text is expected here; a value that starts with {{ or [ needs quotes around it")
 	}
 	return node.Value
 }
 
-// items takes a lone value for a list of one.
+// items treats a single value as a list of one.
 func (p *parser) items(node *yaml.Node) []*yaml.Node {
 	node = p.visit(node)
 	switch {
@@ -218,7 +218,7 @@ func (p *parser) template(key string, node *yaml.Node) string {
 	return source
 }
 
-// toolInput takes only a mapping: in a tool's text form a value could pass for syntax.
+// toolInput accepts only a mapping, because in a tool's text form a value could be read as syntax.
 func (p *parser) toolInput(node *yaml.Node) json.RawMessage {
 	encoded, err := json.Marshal(p.object(node))
 	if err != nil {

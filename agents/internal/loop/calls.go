@@ -2,7 +2,10 @@ package loop
 
 import (
 	"fmt"
+	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/kamaji/kamaji/agents/workflow/template"
 	"github.com/kamaji/kamaji/events"
@@ -12,7 +15,7 @@ import (
 // Phase is how far a call has come.
 type Phase int
 
-// The phases. A call that is allowed is started in the same commit.
+// A call that is allowed is started in the same commit.
 const (
 	New Phase = iota
 	Deferred
@@ -31,7 +34,7 @@ type Call struct {
 	Result   events.ToolFinished
 	Child    *Child // from Started on, if the call is about one
 
-	order jobOrder // if the loop made it for a job
+	order jobInput // if the loop made it for a job
 }
 
 func (s *State) openCalls(calls []events.Call) {
@@ -71,8 +74,7 @@ func (s *State) request(data events.ToolRequested) {
 	}
 }
 
-// Call returns the call of the latest reply that has an id. An id that none has
-// gives a finished call, on which events have no effect.
+// Call finds a call of the latest reply. For an unknown id it returns a finished call, which events do not affect.
 func (s *State) Call(id string) *Call {
 	if at := slices.IndexFunc(s.Turn.Calls, func(call *Call) bool { return call.ID == id }); at >= 0 {
 		return s.Turn.Calls[at]
@@ -112,7 +114,7 @@ func (s *State) finishCall(result events.ToolFinished) {
 	call.Phase, call.Result = Finished, result
 	s.Changed = withChanged(s.Changed, call.Effects, result)
 	s.noteOwnChanges(call)
-	s.settleChild(call)
+	s.updateChild(call)
 	s.Turn.followJob(call)
 	s.Turn.noteCheckOutside(call)
 	s.noteSkill(call)
@@ -138,10 +140,10 @@ func (s *State) addResults() {
 				Answers: call.Call, Failed: call.Result.Status != events.StatusOK,
 			})
 		case call.Collects():
-			s.tell(call.Child.Name + " reports:\n" + call.Result.Output)
+			s.addNotice(call.Child.Name + " reports:\n" + call.Result.Output)
 			turn.Answer = ""
 		case turn.AwaitsJobs():
-			s.tell(call.jobNews())
+			s.addNotice(call.jobNotice())
 			turn.Answer = ""
 		}
 	}
@@ -156,18 +158,46 @@ func (s *State) addResults() {
 	}
 }
 
-// portable reports whether every provider takes an id back, whichever one made it.
+// portable reports whether every provider accepts an id.
 func portable(id string) bool { return len(id) <= 40 && template.IsName(id) }
 
-// NameCalls returns calls in which each has an id that is unique in the session.
-// It keeps the ids that it can.
+// NameCalls gives each call an id that is unique in the session. It keeps the ids that it can.
 func (s *State) NameCalls(calls []events.Call) []events.Call {
 	named, taken := make([]events.Call, len(calls)), map[string]bool{}
 	for i, call := range calls {
 		for n := i; !portable(call.ID) || taken[call.ID] || s.callIDs[call.ID]; n += len(calls) {
 			call.ID = fmt.Sprintf("call_%d_%d", s.Seq+1, n)
 		}
-		named[i], taken[call.ID] = call, true
+		named[i] = call
+		taken[call.ID] = true
 	}
 	return named
+}
+
+// noteOwnChanges keeps the agent's own changes from making its view of a file stale. An inferred change may be the
+// user's, unless the command names the file.
+func (s *State) noteOwnChanges(call *Call) {
+	turn := &s.Turn
+	if turn.read == nil {
+		turn.read = map[string]string{}
+	}
+	for file, hash := range call.Result.Seen {
+		turn.read[file] = hash
+		if len(call.Effects.Writes) > 0 {
+			s.Seen[file] = hash
+		}
+	}
+	for _, change := range call.Result.Changes {
+		own := !call.Effects.Delegates && (!change.Inferred || strings.Contains(call.Effects.Command, path.Base(change.Path)))
+		if own && s.Seen[change.Path] == change.Before.Hash {
+			s.Seen[change.Path] = change.After.Hash
+			delete(turn.read, change.Path)
+		}
+	}
+}
+
+// noteReads counts a read only once its step is over: the model wrote the same reply's edits without seeing it.
+func (s *State) noteReads() {
+	maps.Copy(s.Seen, s.Turn.read)
+	clear(s.Turn.read)
 }

@@ -18,7 +18,7 @@ const (
 	checkTail   = 2000
 )
 
-// checking is the verdict on the latest answer, as far as it has come.
+// checking is the progress of the check on the latest answer.
 type checking struct {
 	current  *Call // the check as it is now
 	original *Call // as it was, if it passed and the turn has changed it
@@ -26,7 +26,7 @@ type checking struct {
 	failures int   // of all the turn's answers
 }
 
-// IsCheck reports whether the calls in hand are part of the turn's check.
+// IsCheck reports whether the current calls are part of the turn's check.
 func (t *Turn) IsCheck() bool {
 	return t.purpose == events.ForCheck || t.purpose == events.ForOriginalCheck || t.purpose == events.ForAcceptance
 }
@@ -39,8 +39,8 @@ func (c checking) change() (change protocol.CheckChange) {
 
 func passed(call *Call) bool { return call != nil && call.Result.Status == events.StatusOK }
 
-// noteCheckOutside has the verdict sought where the model's own run of the check passed.
-// Otherwise a check that the sandbox stops could never pass. Each run is still judged.
+// noteCheckOutside makes the check run outside the sandbox once the model's own run has passed there. Otherwise a
+// check that the sandbox blocks could never pass. Each run still needs permission.
 func (t *Turn) noteCheckOutside(call *Call) {
 	isCheck := call.Effects.Command == t.CheckDefinition.Command || t.CheckDefinition.Detected && call.Start.Tool == protocol.ToolCheck
 	if t.LoopVersion > 0 && isCheck && call.Effects.Unsandboxed && passed(call) {
@@ -48,7 +48,6 @@ func (t *Turn) noteCheckOutside(call *Call) {
 	}
 }
 
-// checkCall returns the call that runs the check as it is now.
 func (t *Turn) checkCall() events.Call {
 	if !t.checkOutside {
 		return *t.Check
@@ -70,7 +69,8 @@ func (s *State) nextForCheck() events.Payload {
 	case check.current == nil:
 		return request(events.ForCheck, turn.checkCall())
 	case check.current.Start.Call == "":
-		return events.TurnFinished{Reason: events.ReasonError, Message: "the check could not be run, so the work is not known to be done. " + check.current.Result.Output}
+		const notRun = "the check could not be run, so the work is not known to be done. "
+		return events.TurnFinished{Reason: events.ReasonError, Message: notRun + check.current.Result.Output}
 	case !passed(check.current):
 		return turn.checkFailed(check.current, "the check failed", "Fix the cause; do not weaken the check.")
 	}
@@ -107,7 +107,7 @@ func (t *Turn) checkFailed(run *Call, what, advice string) events.Payload {
 		"after %d attempts to fix it, %s; %s. It ended:\n%s", MaxCheckFailures, what, remedy, text.Tail(run.Result.Output, checkTail))}
 }
 
-// CheckResult is the verdict of the turn's check, or nil if it has none.
+// CheckResult returns nil if the turn has no check.
 func (t *Turn) CheckResult() *protocol.CheckResult {
 	if t.Check == nil {
 		return nil

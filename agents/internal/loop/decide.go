@@ -7,8 +7,7 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
-// Planned returns the event that a plan settles a call with, or nil if the call
-// is now to be judged.
+// Planned returns the event that refuses or defers a planned call, or nil if the call is to be judged now.
 func (s *State) Planned(call *Call, planned protocol.Planned) events.Payload {
 	switch {
 	case planned.Invalid != "":
@@ -32,7 +31,7 @@ func Judged(call *Call, planned protocol.Planned, verdict protocol.Verdict) []ev
 			Reason: verdict.Reason, Scope: verdict.Scope, Confinement: verdict.Confinement,
 		}}
 	}
-	return carryOut(call, events.ToolStarted{Plan: planned.Plan, Hosted: planned.Hosted}, decisionOf(verdict))
+	return applyDecision(call, events.ToolStarted{Plan: planned.Plan, Hosted: planned.Hosted}, decisionOf(verdict))
 }
 
 func decisionOf(verdict protocol.Verdict) events.PermissionDecided {
@@ -42,14 +41,13 @@ func decisionOf(verdict protocol.Verdict) events.PermissionDecided {
 	return events.PermissionDecided{Decision: events.Deny, By: verdict.By, Rule: verdict.Rule, Reason: verdict.Reason}
 }
 
-// Answered returns the events that follow from the answer to a call's question.
-// There are none if the question is no longer open.
+// Answered returns the events that follow from an answer. There are none if the question is no longer open.
 func (s *State) Answered(id string, resolution protocol.Resolution) []events.Payload {
 	call := s.Call(id)
 	if call.Phase != Asked || s.Turn.Interrupted || resolution.Decision == "" {
 		return nil
 	}
-	return carryOut(call, events.ToolStarted{Plan: call.Question.Plan}, answerOf(resolution, call.Question.Confinement))
+	return applyDecision(call, events.ToolStarted{Plan: call.Question.Plan}, answerOf(resolution, call.Question.Confinement))
 }
 
 func answerOf(resolution protocol.Resolution, confinement events.Confinement) events.PermissionDecided {
@@ -69,7 +67,7 @@ func answerOf(resolution protocol.Resolution, confinement events.Confinement) ev
 
 const deniedPrefix = "Denied: "
 
-func carryOut(call *Call, start events.ToolStarted, decided events.PermissionDecided) []events.Payload {
+func applyDecision(call *Call, start events.ToolStarted, decided events.PermissionDecided) []events.Payload {
 	start.Call = call.ID
 	decided.Call, decided.Digest, decided.Tool, decided.Effects = call.ID, call.Digest(), start.Tool, start.Effects
 	if decided.Decision != events.Deny {
@@ -82,4 +80,44 @@ func carryOut(call *Call, start events.ToolStarted, decided events.PermissionDec
 
 func refuse(call *Call, tool, why string) events.ToolFinished {
 	return events.ToolFinished{Call: call.ID, Tool: tool, Status: events.StatusError, Output: why}
+}
+
+// HostPlan describes a running command's connection, for the policy and for display.
+func HostPlan(request protocol.HostRequest) events.Plan {
+	return events.Plan{Tool: request.Tool, Title: request.Title, Effects: events.Effects{Hosts: []string{request.Host}}}
+}
+
+// HostJudged returns the question or the decision that a verdict on a host leads to.
+func HostJudged(request protocol.HostRequest, verdict protocol.Verdict) events.Payload {
+	if verdict.Ruling == protocol.RulingAsk {
+		return events.PermissionRequested{
+			Call: events.HostCall(request.Call, request.Host), Plan: HostPlan(request),
+			Reason: verdict.Reason, Scope: verdict.Scope, Confinement: verdict.Confinement,
+		}
+	}
+	return aboutHost(request, decisionOf(verdict))
+}
+
+// HostAnswered returns the decision that ends a question about a host.
+func HostAnswered(request protocol.HostRequest, resolution protocol.Resolution) events.PermissionDecided {
+	if resolution.Decision == "" {
+		resolution = protocol.Resolution{Decision: events.Deny, By: events.ByProfile, Text: "the command ended before anyone answered"}
+	}
+	return aboutHost(request, answerOf(resolution, events.Confinement{Sandbox: true}))
+}
+
+func aboutHost(request protocol.HostRequest, decided events.PermissionDecided) events.PermissionDecided {
+	decided.Call, decided.Tool, decided.Effects = events.HostCall(request.Call, request.Host), request.Tool, HostPlan(request).Effects
+	return decided
+}
+
+// isAboutHost reports whether an event is about a command's connection. Those can come at any point in a turn.
+func isAboutHost(data events.Payload) bool {
+	switch data := data.(type) {
+	case events.PermissionRequested:
+		return events.IsHostCall(data.Call)
+	case events.PermissionDecided:
+		return events.IsHostCall(data.Call)
+	}
+	return false
 }

@@ -18,17 +18,17 @@ const (
 	lastJobWait = 7200
 )
 
-// jobOrder is the input of [protocol.ToolJob].
-type jobOrder struct {
+// jobInput is the input of [protocol.ToolJob].
+type jobInput struct {
 	ID   string `json:"id"`
 	Wait int    `json:"wait,omitempty"`
 	Stop bool   `json:"stop,omitempty"`
 }
 
-// jobCalls returns the calls that must come before a turn ends for a reason. A command
-// that is cut off halfway can leave work in a stash, so only an interrupt does that at once.
+// jobCalls returns the calls that must come before the turn ends. Stopping a command halfway can leave work in a
+// stash, so only an interrupt stops jobs without waiting.
 func (t *Turn) jobCalls(reason events.Reason) []events.Call {
-	var order jobOrder
+	var order jobInput
 	switch reason {
 	case events.ReasonDone:
 		order.Wait = min(firstJobWait<<t.jobWaits, longestJobWait)
@@ -51,11 +51,10 @@ func (t *Turn) requestJobs() {
 	}
 }
 
-// StopsJob reports whether the call is the loop's own, and only stops a job. It
-// runs even though the turn is interrupted.
+// StopsJob reports whether the loop made the call only to stop a job. It runs even in an interrupted turn.
 func (c *Call) StopsJob() bool { return c.order.Stop && c.order.Wait == 0 }
 
-// AwaitsJobs reports whether the calls in hand are the loop's own, about jobs.
+// AwaitsJobs reports whether the loop made the current calls to wait for jobs or stop them.
 func (t *Turn) AwaitsJobs() bool { return t.purpose == events.ForJobs }
 
 // followJob keeps the list of the jobs that must finish.
@@ -65,13 +64,13 @@ func (t *Turn) followJob(call *Call) {
 		// An interrupted wait may not have reached the job, which is still to be stopped.
 		id, running = order.ID, running && !order.Stop || t.Interrupted && !call.StopsJob()
 	}
-	t.jobs = slices.DeleteFunc(t.jobs, func(listed string) bool { return listed == id })
+	t.jobs = slices.DeleteFunc(t.jobs, func(job string) bool { return job == id })
 	if running && t.Goal == events.GoalAnswer {
 		t.jobs = append(t.jobs, id)
 	}
 }
 
-// behindJob reports whether a call waited for a command that has only become a job.
+// behindJob reports whether a call waits for a command that is still running as a job.
 func (s *State) behindJob(call *Call) bool {
 	earlier := s.Turn.Calls[:slices.Index(s.Turn.Calls, call)]
 	return slices.ContainsFunc(earlier, func(other *Call) bool {
@@ -79,7 +78,7 @@ func (s *State) behindJob(call *Call) bool {
 	})
 }
 
-func (c *Call) jobNews() string {
+func (c *Call) jobNotice() string {
 	if c.Result.Job.Running && c.Result.Job.MustFinish {
 		return "The turn cannot end while job " + c.order.ID + " runs. Wait for it, or stop it if it never ends by itself.\n" + c.Result.Output
 	}

@@ -1,6 +1,9 @@
 package loop
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
@@ -15,11 +18,11 @@ type Action interface{ isAction() }
 type (
 	// Record adds an event that follows from the state alone.
 	Record struct{ Event events.Payload }
-	// Prepare has a call planned and judged: see [State.Planned] and [State.Judged].
+	// Prepare has a call planned and judged: see [State.Planned] and [Judged].
 	Prepare struct{ Call *Call }
 	// AwaitAnswer waits for a person: see [State.Answered].
 	AwaitAnswer struct{ Call *Call }
-	// AwaitResult runs a started call, or settles it after a crash.
+	// AwaitResult runs a started call, or finds its outcome after a crash.
 	AwaitResult struct{ Call *Call }
 	// Think asks the model for its next step.
 	Think struct{ After time.Duration }
@@ -37,8 +40,7 @@ func (AwaitResult) isAction() {}
 func (Think) isAction()       {}
 func (Compact) isAction()     {}
 
-// Next returns what is due: one action, or all that are awaited. It returns
-// none when no turn is open.
+// Next returns what is due: one action, or all that are awaited. It returns none when no turn is open.
 func (s *State) Next() []Action {
 	if !s.Turn.Open {
 		return nil
@@ -99,7 +101,7 @@ func (s *State) nextStep() Action {
 		return Record{events.SteeringDelivered{}}
 	case turn.stop != "":
 		return s.conclude()
-	case turn.profileUntold:
+	case turn.profileUnannounced:
 		return Record{s.profileNotice()}
 	}
 	if action := s.checkRepetition(); action != nil {
@@ -121,4 +123,53 @@ func (s *State) finish(reason events.Reason, message string) Action {
 // Interrupted is the result of a call that an interrupt kept from starting.
 func Interrupted(call *Call) events.ToolFinished {
 	return refuse(call, call.Name, "Not run: the user interrupted the turn.")
+}
+
+// nextForPlan runs a started call of the plan tool, which needs no effect.
+func (s *State) nextForPlan(call *Call) events.Payload {
+	if s.Plan.Call != call.ID {
+		input, _ := hostedInput[protocol.PlanInput](call, protocol.ToolPlan) // a worker has validated it
+		for i := range input.Steps {
+			input.Steps[i].State = cmp.Or(input.Steps[i].State, events.StepTodo)
+		}
+		return events.PlanSet{Call: call.ID, Steps: input.Steps}
+	}
+	left := slices.DeleteFunc(slices.Clone(s.Plan.Steps), func(step events.PlanStep) bool { return step.State == events.StepDone })
+	return events.ToolFinished{
+		Call: call.ID, Tool: call.Start.Tool, Status: events.StatusOK, Title: call.Start.Title,
+		Output: fmt.Sprintf("The plan is recorded: %d of %d steps are done.", len(s.Plan.Steps)-len(left), len(s.Plan.Steps)),
+	}
+}
+
+// Abandon interrupts the open turn, if there is one, and returns the events that end it without running anything.
+// cutOff supplies the output and the file changes of each call that has started.
+func (s *State) Abandon(cutOff func(call string) events.ToolFinished) (ending []events.Payload) {
+	record := func(data events.Payload) {
+		ending = append(ending, data)
+		s.Apply(events.Event{Session: s.ID, Agent: s.Agent, Seq: s.Seq + 1, Data: data})
+	}
+	if s.Turn.Open && !s.Turn.Interrupted {
+		record(events.TurnInterrupted{})
+	}
+	// Each call, child and job needs only a few events. The limit is for an inconsistent imported session.
+	limit := 6 * (1 + len(s.Turn.Calls) + len(s.Turn.Children) + len(s.Turn.jobs))
+	for due := s.Next(); len(due) > 0 && len(ending) < limit; due = s.Next() {
+		switch action := due[0].(type) {
+		case Record:
+			record(action.Event)
+		case Prepare:
+			record(Interrupted(action.Call))
+		case AwaitAnswer:
+			record(Interrupted(action.Call))
+		case AwaitResult:
+			start, result := action.Call.Start, cutOff(action.Call.ID)
+			result.Call, result.Tool, result.Title = start.Call, start.Tool, start.Title
+			result.Status = events.StatusUnknown
+			record(result)
+		}
+	}
+	if s.Turn.Open {
+		record(events.TurnFinished{Reason: events.ReasonCancelled, Message: "interrupted"})
+	}
+	return ending
 }

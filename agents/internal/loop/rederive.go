@@ -12,9 +12,13 @@ import (
 
 const shownLength = 400
 
-// Rederiver folds a recorded tree, and holds each event to what the loop would do
-// in its place. What came from outside the loop (a reply, a result, a person's
-// words, the policy's verdict) is taken as given, if it was due.
+// loopNotices are the reasons of the notices that the loop derives.
+var loopNotices = []string{
+	reasonCutOff, reasonEmpty, reasonNoAnswer, reasonSchema, reasonRepeating, reasonProfile, reasonUnmerged, events.CheckFailed,
+}
+
+// Rederiver folds a recorded tree, and compares each event with what the loop would do. What came from outside the
+// loop (a reply, a result, a message, a verdict) is accepted if it was due.
 type Rederiver struct {
 	root     string
 	tree     Tree
@@ -43,16 +47,14 @@ func (r *Rederiver) Apply(event events.Event) error {
 	if len(due) == 1 && isRequest(due[0]) {
 		s.asked = due[0]
 	}
-	if isAboutHost(event.Data) {
-		s.Apply(event)
-		r.tree.Apply(r.root, event)
-		return nil
-	}
-	err := r.explain(s, event.Data, due)
-	switch event.Data.(type) {
-	case events.UserMessage, events.ProfileChanged, events.TurnInterrupted, events.WorkerAwaited, events.WorkerFound:
-	default:
-		s.asked = nil
+	var err error
+	if !isAboutHost(event.Data) {
+		err = r.explain(s, event.Data, due)
+		switch event.Data.(type) {
+		case events.UserMessage, events.ProfileChanged, events.TurnInterrupted, events.WorkerAwaited, events.WorkerFound:
+		default:
+			s.asked = nil
+		}
 	}
 	s.Apply(event)
 	r.tree.Apply(r.root, event)
@@ -83,7 +85,7 @@ func (r *Rederiver) explain(s *rederived, data events.Payload, due []Action) err
 	case events.ToolDeferred, events.PermissionRequested, events.PermissionDecided, events.ToolStarted, events.ToolFinished:
 		return s.explainCall(data, due)
 	case events.AgentNotified:
-		if !slices.Contains([]string{reasonCutOff, reasonEmpty, reasonNoAnswer, reasonMisfit, reasonRepeating, reasonProfile, reasonUnmerged, events.CheckFailed}, data.Reason) {
+		if !slices.Contains(loopNotices, data.Reason) {
 			return nil
 		}
 	case events.ToolRequested:
@@ -113,7 +115,8 @@ func closes(data events.Payload) bool {
 func (r *Rederiver) overBudget(s *rederived, data events.Payload) bool {
 	spends := []events.Spend{r.tree.Spend}
 	if len(r.tree.members) > 0 {
-		spends = append(spends, events.Spend{Steps: math.MaxInt}, events.Spend{Usage: events.Usage{InputTokens: math.MaxInt}}, events.Spend{CostUSD: math.MaxFloat64})
+		spends = append(spends, events.Spend{Steps: math.MaxInt}, events.Spend{CostUSD: math.MaxFloat64})
+		spends = append(spends, events.Spend{Usage: events.Usage{InputTokens: math.MaxInt}})
 	}
 	return slices.ContainsFunc(spends, func(spend events.Spend) bool {
 		end, over := OverBudget(r.tree.Limits, spend)
@@ -183,15 +186,15 @@ func (s *rederived) same(a, b events.Payload) bool {
 		return false
 	}
 	if s.Turn.LoopVersion != Version {
-		a, b = withoutWords(a), withoutWords(b)
+		a, b = withoutText(a), withoutText(b)
 	}
 	left, leftErr := events.Encode(a)
 	right, rightErr := events.Encode(b)
 	return leftErr == nil && rightErr == nil && bytes.Equal(left, right)
 }
 
-// withoutWords leaves only the decision, which another version may have worded otherwise.
-func withoutWords(data events.Payload) events.Payload {
+// withoutText leaves only the decision, which another version may have worded otherwise.
+func withoutText(data events.Payload) events.Payload {
 	switch data := data.(type) {
 	case events.AgentNotified:
 		return events.AgentNotified{Reason: data.Reason}
@@ -209,7 +212,7 @@ func notDue(data events.Payload, due []Action) error {
 	return fmt.Errorf("recorded: %s\nderived:  %s", Describe(Record{data}), derived)
 }
 
-// Describe words an action on one line.
+// Describe formats an action on one line.
 func Describe(action Action) string {
 	switch action := action.(type) {
 	case Record:

@@ -18,8 +18,8 @@ const (
 	commandLength  = 200
 )
 
-// Account is what the ledger shows a child and its own children to have done.
-type Account struct {
+// WorkLog is what the ledger shows a child and its own children to have done.
+type WorkLog struct {
 	Changed  []string     `json:"changed,omitempty"`
 	Commands []Command    `json:"commands,omitempty"` // the latest few
 	Earlier  int          `json:"earlier_commands,omitempty"`
@@ -37,7 +37,7 @@ type Command struct {
 	Job string `json:"job,omitempty"`
 }
 
-// update takes how the command stands from a result that tells of it.
+// update takes the command's status from a result.
 func (c *Command) update(result events.ToolFinished) {
 	c.Status, c.ExitCode, c.PipeFailures, c.Job = result.Status, result.ExitCode, result.PipeFailures, ""
 	switch {
@@ -68,7 +68,7 @@ func (c Command) ending() string {
 }
 
 // add counts an event. plan is that of the call which it ends, if any.
-func (a *Account) add(event events.Event, plan events.Plan) {
+func (a *WorkLog) add(event events.Event, plan events.Plan) {
 	a.Spend.Count(event.Data)
 	result, ok := event.Data.(events.ToolFinished)
 	if !ok {
@@ -85,7 +85,8 @@ func (a *Account) add(event events.Event, plan events.Plan) {
 		command.update(result)
 		a.Commands = append(a.Commands, command)
 		if len(a.Commands) > commandsListed {
-			a.Commands, a.Earlier = a.Commands[1:], a.Earlier+1
+			a.Commands = a.Commands[1:]
+			a.Earlier++
 		}
 	}
 }
@@ -102,24 +103,15 @@ func withChanged(paths []string, effects events.Effects, result events.ToolFinis
 	if len(changed) == 0 {
 		return paths
 	}
-	listed := make(map[string]bool, len(changed))
-	for _, path := range changed {
-		listed[path] = false
-	}
-	for _, path := range paths {
-		if _, again := listed[path]; again {
-			listed[path] = true
-		}
-	}
-	for _, path := range changed {
-		if !listed[path] {
-			paths, listed[path] = append(paths, path), true
-		}
-	}
-	return paths
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Concat(paths, changed), func(path string) bool {
+		repeated := seen[path]
+		seen[path] = true
+		return repeated
+	})
 }
 
-func (a Account) word(limit int) string {
+func (a WorkLog) format(limit int) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Files changed: %s\n", cmp.Or(text.Clip(strings.Join(a.Changed, ", "), limit), "none"))
 	switch {
@@ -145,14 +137,14 @@ type Report struct {
 	Name    string        `json:"name"`
 	Agent   string        `json:"agent"`
 	Reason  events.Reason `json:"reason"`
-	Account
-	// Conflicts are the files for whose sake none of the child's work was merged.
+	WorkLog
+	// Conflicts are the files that kept all of the child's work from being merged.
 	Conflicts []string `json:"conflicts,omitempty"`
 	// Refs hold the commits that it made in its copy.
 	Refs []string `json:"refs,omitempty"`
 
 	Message string `json:"-"`
-	Answer  string `json:"-"` // or its last words, if it gave none
+	Answer  string `json:"-"` // or its last text, if it gave none
 	// Lacked is what its copy did not have.
 	Lacked []events.LeftOut `json:"-"`
 	// NotSentBack is why it could not be given another turn.
@@ -161,29 +153,29 @@ type Report struct {
 	InWorkflow bool `json:"-"`
 }
 
-// Result is the report as the parent gets it, in about limit bytes. merged is empty for a child
-// that had no copy. The record comes last, where the child's own words cannot imitate it.
+// Result formats the report for the parent, in about limit bytes. merged is empty for a child with no copy. The record
+// comes last, where the child's own text cannot imitate it.
 func (r Report) Result(merged protocol.Merged, limit int) events.ToolFinished {
 	r.Conflicts, r.Refs = merged.Conflicts, merged.Refs
 	r.Changed = withChanged(r.Changed, events.Effects{}, events.ToolFinished{FileHistory: merged.FileHistory})
 	result := events.ToolFinished{Status: events.StatusOK, Metadata: encode(r), FileHistory: merged.FileHistory}
-	words := strings.ReplaceAll(text.Clip(strings.TrimSpace(r.Answer), limit/2), strings.TrimSpace(recordHeading), "[record of")
+	answer := strings.ReplaceAll(text.Clip(strings.TrimSpace(r.Answer), limit/2), strings.TrimSpace(recordHeading), "[record of")
 	switch {
 	case r.NotSentBack != "":
-		words = fmt.Sprintf("%s was not sent back: %s", r.Name, r.NotSentBack)
+		answer = fmt.Sprintf("%s was not sent back: %s", r.Name, r.NotSentBack)
 	case r.Reason != events.ReasonDone:
 		result.Status = events.StatusError
-		if words != "" {
-			words = " The last thing that it said:\n" + words
+		if answer != "" {
+			answer = " The last thing that it said:\n" + answer
 		}
 		if len(r.Conflicts) == 0 {
-			words = " What it changed is kept." + words
+			answer = " What it changed is kept." + answer
 		}
-		words = fmt.Sprintf("%s did not finish (%s): %s\n%s", r.Name, r.Reason, r.Message, strings.TrimSpace(words))
+		answer = fmt.Sprintf("%s did not finish (%s): %s\n%s", r.Name, r.Reason, r.Message, strings.TrimSpace(answer))
 	}
-	result.Output = words + recordHeading + r.Name + "]\n" + r.word(limit/8)
+	result.Output = answer + recordHeading + r.Name + "]\n" + r.format(limit/8)
 	if len(r.Refs) > 0 {
-		result.Output += "\nIts commits are on none of your branches. They are kept under: " + listed(r.Refs)
+		result.Output += "\nIts commits are on none of your branches. They are kept under: " + joinPaths(r.Refs)
 	}
 	if merged.Brought {
 		result.Output += "\nIt had git check out or merge other commits. What that did to the files is among these changes, and your HEAD has not moved."
@@ -191,10 +183,10 @@ func (r Report) Result(merged protocol.Merged, limit int) events.ToolFinished {
 	result.Output += text.Clip(leftOutLines("Not merged", merged.Skipped)+leftOutLines("Its copy lacked", r.Lacked), limit/8)
 	if len(r.Conflicts) > 0 {
 		result.Status = events.StatusError
-		cause := cmp.Or(merged.Failure, listed(r.Conflicts)+" changed in the workspace meanwhile")
+		cause := cmp.Or(merged.Failure, joinPaths(r.Conflicts)+" changed in the workspace meanwhile")
 		result.Output += "\n\nCONFLICT: " + cause + ", so none of this work was merged and the workspace is as it was."
 		if !r.InWorkflow {
-			result.Output += " " + waysToSettle(r.Name)
+			result.Output += " " + conflictAdvice(r.Name)
 		}
 		result.Output += "\nIts changes to those files:\n" + text.Clip(merged.Diff, limit/2)
 	}
@@ -209,7 +201,7 @@ func leftOutLines(heading string, all []events.LeftOut) string {
 	return lines.String()
 }
 
-// reportIn returns the zero Report if a result is none.
+// reportIn returns the zero Report if the result holds none.
 func reportIn(result events.ToolFinished) (report Report) {
 	_ = json.Unmarshal(result.Metadata, &report)
 	return report

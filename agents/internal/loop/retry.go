@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"hash/crc32"
 	"time"
@@ -17,8 +18,7 @@ const (
 	maxOverflows  = 3
 )
 
-// Failed returns the event for a failed model request, which says whether and
-// when it is sent again.
+// Failed returns the event for a failed model request, which says whether and when it is retried.
 func (s *State) Failed(failure models.Failure) events.ModelFailed {
 	failed := events.ModelFailed{Kind: failure.Kind, Message: failure.Message, Attempt: s.Turn.failure.Attempt + 1}
 	switch {
@@ -36,8 +36,7 @@ func (s *State) Failed(failure models.Failure) events.ModelFailed {
 	return failed
 }
 
-// backoff takes its jitter from the chain, so that agents that fail together do
-// not retry together, and a replay still agrees.
+// backoff takes its jitter from the hash chain, so that agents do not retry together and a replay still agrees.
 func (s *State) backoff(attempt int) time.Duration {
 	full := min(firstBackoff<<(attempt-1), maxBackoff)
 	return full - full/4*time.Duration(crc32.ChecksumIEEE([]byte(s.Hash))%100)/100
@@ -46,4 +45,51 @@ func (s *State) backoff(attempt int) time.Duration {
 func (s *State) gaveUp() bool {
 	failure := s.Turn.failure
 	return failure.Kind != "" && failure.Kind != events.FailureOverflow && failure.RetryInMS == 0
+}
+
+const (
+	reasonRepeating = "repeating"
+	maxPeriod       = 3 // steps in a cycle that is looked for
+	warnAfter       = 3 // rounds of a cycle
+	stopAfter       = 5
+)
+
+// stepSignature hashes a step's calls and their results, because the same call with a new result is progress.
+type stepSignature [sha256.Size]byte
+
+func (t *Turn) noteStep() {
+	digest := sha256.New()
+	for _, call := range t.Calls {
+		fmt.Fprintf(digest, "%s\x00%s\x00%s\x00%s\x00", call.Name, []byte(call.Input), call.Result.Status, call.Result.Output)
+	}
+	t.steps = append(t.steps, stepSignature(digest.Sum(nil)))
+	t.steps = t.steps[max(len(t.steps)-maxPeriod*stopAfter, 0):]
+	if t.rounds() < warnAfter {
+		t.repetitionWarned = false
+	}
+}
+
+// rounds is how many times in a row the latest steps have repeated one cycle.
+func (t *Turn) rounds() int {
+	most := 0
+	for period := 1; period <= maxPeriod; period++ {
+		length := period
+		for at := len(t.steps) - 1; at >= period && t.steps[at] == t.steps[at-period]; at-- {
+			length++
+		}
+		most = max(most, length/period)
+	}
+	return most
+}
+
+func (s *State) checkRepetition() Action {
+	switch rounds := s.Turn.rounds(); {
+	case rounds >= stopAfter:
+		return s.finish(events.ReasonLimit, fmt.Sprintf(
+			"stopped in a loop: the same calls gave the same results %d times; say what to try instead with `kamaji run --continue`", rounds))
+	case rounds >= warnAfter && !s.Turn.repetitionWarned:
+		return Record{events.AgentNotified{Reason: reasonRepeating, Text: fmt.Sprintf(
+			"The same calls have given the same results %d times. Try another way, or tell the user what blocks you.", rounds)}}
+	}
+	return nil
 }

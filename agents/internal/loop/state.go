@@ -38,22 +38,22 @@ type State struct {
 	Plan    events.PlanSet
 	// Check is that of the latest turn that had one.
 	Check *events.Call
-	// Unpassed is that check's definition, until a turn has passed it. Going on with
-	// the session must not make an agent's change to the check the new baseline.
+	// Unpassed is that check's definition, until a turn passes it. Continuing the session must not make an agent's
+	// change to the check the new baseline.
 	Unpassed events.CheckDefinition
 	// Environment is what the model was last told of it.
 	Environment events.Environment
-	// Tickets are those of the queued requests that have been taken up.
+	// Tickets name the queued requests that have been started.
 	Tickets map[string]bool
 
-	userWords  []string           // all that the user said, which outlasts compaction
-	inbox      []*models.Message  // steering that the model has not been given
-	skills     []loadedSkill      // oldest first
-	briefed    events.Environment // as the system prompt gives it
-	callIDs    map[string]bool
-	childCount int
-	fill       fill
-	digest     digest
+	userMessages []string           // every message of the user's, kept through compaction
+	inbox        []*models.Message  // steering that the model has not been given
+	skills       []loadedSkill      // oldest first
+	briefed      events.Environment // as the system prompt gives it
+	callIDs      map[string]bool
+	childCount   int
+	size         sizeEstimate
+	digest       digest
 }
 
 // Turn is the current turn, or the last one.
@@ -65,32 +65,32 @@ type Turn struct {
 	Calls       []*Call // of the latest reply or request; in a workflow, all so far
 	Children    []*Child
 	Answer      string
-	LastWords   string // the latest text that the model wrote, beside calls too
+	LastText    string // the latest text that the model wrote, beside calls too
 	End         events.TurnFinished
 
-	unfinished      int            // calls with no result
-	requested       bool           // no model made Calls
-	purpose         events.Purpose // of requested calls
-	flow            flow
-	prodded         bool        // about an empty reply, since the latest calls
-	flaw            events.Flaw // of the latest reply
-	flaws           int         // replies that had one, since the latest calls
-	misfits         int         // answers that did not fit the schema
-	unmergedAnswers int         // since a child last reported, or its work was settled
-	check           checking
-	checkOutside    bool              // the check has passed outside the sandbox, at the model's request
-	jobs            []string          // those that must finish first
-	read            map[string]string // as Seen, for the calls in hand
-	jobWaits        int
-	promptBytes     int                // of the user's latest message, until the model replies
-	stop            events.Stop        // set while the latest reply stands as the answer
-	continuations   int                // of a reply that was cut off
-	failure         events.ModelFailed // the latest, until a request succeeds
-	overflows       int                // since the latest reply
-	compacted       bool               // since the latest reply
-	steps           []stepSignature    // the latest few
-	profileUntold   bool               // the profile has changed, and the model does not know
-	nudged          bool               // about the current repetition
+	unfinished         int            // calls with no result
+	requested          bool           // no model made Calls
+	purpose            events.Purpose // of requested calls
+	flow               flow
+	emptyReplyRetried  bool        // since the latest calls
+	flaw               events.Flaw // of the latest reply
+	flaws              int         // replies that had one, since the latest calls
+	schemaFailures     int         // answers that did not fit the schema
+	unmergedAnswers    int         // since a child last reported, or its conflict was resolved
+	check              checking
+	checkOutside       bool              // the check has passed outside the sandbox, at the model's request
+	jobs               []string          // those that must finish first
+	read               map[string]string // as Seen, for the current calls
+	jobWaits           int
+	promptBytes        int                // of the user's latest message, until the model replies
+	stop               events.Stop        // set while the latest reply is the answer
+	continuations      int                // of a reply that was cut off
+	failure            events.ModelFailed // the latest, until a request succeeds
+	overflows          int                // since the latest reply
+	compacted          bool               // since the latest reply
+	steps              []stepSignature    // the latest few
+	profileUnannounced bool               // the profile has changed, and the model does not know
+	repetitionWarned   bool               // the model was warned of the current repetition
 }
 
 // Apply folds in the session's next event.
@@ -121,7 +121,7 @@ func (s *State) Apply(event events.Event) {
 		s.markTicketSeen(data.Ticket)
 	case events.ProfileChanged:
 		s.Turn.Environment.Permissions = data.Permissions
-		s.Turn.profileUntold = true
+		s.Turn.profileUnannounced = true
 		s.withdrawQuestions()
 	case events.TurnInterrupted:
 		s.Turn.Interrupted = true
@@ -138,7 +138,7 @@ func (s *State) Apply(event events.Event) {
 	case events.PlanSet:
 		s.Plan = data
 	case events.UserMessage:
-		s.hear(data)
+		s.addUserMessage(data)
 	case events.SteeringDelivered:
 		s.deliverSteering()
 	case events.AgentNotified:
@@ -149,7 +149,10 @@ func (s *State) Apply(event events.Event) {
 	case events.ModelReplied:
 		s.reply(data)
 	case events.ModelFailed:
-		s.fail(data)
+		s.Turn.failure = data
+		if data.Kind == events.FailureOverflow {
+			s.Turn.overflows++
+		}
 	case events.ContextCompacted:
 		s.compact(data)
 	case events.ToolRequested:
@@ -167,25 +170,25 @@ func (s *State) markTicketSeen(ticket string) {
 
 func (s *State) add(message *models.Message) {
 	s.History = append(s.History, message)
-	s.fill.add(message)
+	s.size.add(message)
 	s.Turn.stop = ""
 }
 
-// rewrite replaces the history after a break, and drops its reasoning, which
-// was signed against what preceded it.
+// rewrite replaces the history, and drops its reasoning, which the provider signed against what preceded it.
 func (s *State) rewrite(history []*models.Message) {
-	s.History, s.fill = make([]*models.Message, 0, len(history)), fill{unmeasured: contextBytes(s.Context)}
+	s.History = make([]*models.Message, 0, len(history))
+	s.size = sizeEstimate{unmeasured: contextBytes(s.Context)}
 	s.digest = digest{}
 	for _, message := range history {
 		plain := *message
 		plain.Reasoning, plain.Opaque = "", nil
 		s.History = append(s.History, &plain)
-		s.fill.add(&plain)
+		s.size.add(&plain)
 	}
 }
 
-func (s *State) hear(data events.UserMessage) {
-	s.userWords = append(s.userWords, data.Text)
+func (s *State) addUserMessage(data events.UserMessage) {
+	s.userMessages = append(s.userMessages, data.Text)
 	message := &models.Message{Role: models.User, Seq: s.Seq, Text: data.Text, Images: data.Images}
 	if data.Steering {
 		s.inbox = append(s.inbox, message)
@@ -198,33 +201,35 @@ func (s *State) hear(data events.UserMessage) {
 func (s *State) deliverSteering() {
 	for _, message := range s.inbox {
 		s.add(message)
-		s.Turn.Answer, s.Turn.steps, s.Turn.promptBytes = "", nil, len(message.Text)
+		s.Turn.Answer, s.Turn.steps = "", nil
+		s.Turn.promptBytes = len(message.Text)
 	}
 	s.inbox = nil
 }
 
-// tell adds Kamaji's own words to the history.
-func (s *State) tell(words string) {
-	s.add(&models.Message{Role: models.User, Seq: s.Seq, Text: "[Kamaji] " + words, Notice: true})
+// addNotice adds a message from Kamaji itself to the history.
+func (s *State) addNotice(text string) {
+	s.add(&models.Message{Role: models.User, Seq: s.Seq, Text: "[Kamaji] " + text, Notice: true})
 }
 
 func (s *State) notify(data events.AgentNotified) {
-	s.tell(data.Text)
+	s.addNotice(data.Text)
 	switch data.Reason {
 	case reasonProfile:
-		s.Turn.profileUntold, s.Environment.Permissions = false, s.Turn.Environment.Permissions
+		s.Turn.profileUnannounced = false
+		s.Environment.Permissions = s.Turn.Environment.Permissions
 	case reasonRepeating:
-		s.Turn.nudged = true
+		s.Turn.repetitionWarned = true
 	case reasonEmpty:
-		s.Turn.prodded = true
+		s.Turn.emptyReplyRetried = true
 	case reasonCutOff:
 		s.Turn.continuations++
 	case events.CheckFailed:
 		s.Turn.Answer = ""
 		s.Turn.check.failures++
-	case reasonMisfit:
+	case reasonSchema:
 		s.Turn.Answer = ""
-		s.Turn.misfits++
+		s.Turn.schemaFailures++
 	case reasonUnmerged:
 		s.Turn.Answer = ""
 		s.Turn.unmergedAnswers++
@@ -238,17 +243,18 @@ func (s *State) reply(data events.ModelReplied) {
 	s.add(&models.Message{
 		Role: models.Assistant, Seq: s.Seq, Text: data.Text, Reasoning: data.Reasoning, Opaque: data.Opaque, Calls: data.Calls,
 	})
-	s.fill.measure(data.Usage)
+	s.size.measure(data.Usage)
 	turn.failure, turn.overflows, turn.compacted, turn.promptBytes = events.ModelFailed{}, 0, false, 0
 	turn.Calls, turn.requested, turn.purpose = nil, false, ""
-	turn.check, turn.flaw = checking{failures: turn.check.failures}, data.Flaw
+	turn.check = checking{failures: turn.check.failures}
+	turn.flaw = data.Flaw
 	s.openCalls(data.Calls)
 	if strings.TrimSpace(data.Text) != "" && data.Flaw != events.FlawInventedResult {
-		turn.LastWords = data.Text
+		turn.LastText = data.Text
 	}
 	switch {
 	case len(data.Calls) > 0:
-		turn.Answer, turn.continuations, turn.prodded, turn.flaws = "", 0, false, 0
+		turn.Answer, turn.continuations, turn.emptyReplyRetried, turn.flaws = "", 0, false, 0
 		return
 	case data.Flaw != "":
 		turn.Answer = ""
@@ -256,21 +262,10 @@ func (s *State) reply(data events.ModelReplied) {
 	default:
 		turn.Answer += data.Text
 	}
-	turn.stop = data.Stop
-	if turn.stop == "" {
-		turn.stop = events.StopEnd
-	}
+	turn.stop = cmp.Or(data.Stop, events.StopEnd)
 }
 
-func (s *State) fail(data events.ModelFailed) {
-	s.Turn.failure = data
-	if data.Kind == events.FailureOverflow {
-		s.Turn.overflows++
-	}
-}
-
-// resume forgets what belonged to the process that went: its back-off, and its
-// open questions, whose plans may be stale.
+// resume drops the state of the previous process: its back-off, and its open questions, whose plans may be stale.
 func (s *State) resume() {
 	if s.Turn.failure.Kind != events.FailureOverflow {
 		s.Turn.failure = events.ModelFailed{}

@@ -2,14 +2,16 @@ package loop
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
 )
 
-// Tree is what a top-level session shares with its descendants: one budget, one
-// set of grants, and the record of each child. It is a fold of all their events,
-// so it outlasts a crash. The zero Tree has seen none.
+// Tree is what a top-level session shares with its descendants: one budget, one set of grants, and a log of each
+// child's work. It is a fold of all their events, so it survives a crash.
 type Tree struct {
 	Limits events.Limits
 	Spend  events.Spend // in this turn
@@ -28,7 +30,7 @@ type member struct {
 	depth   int
 	working map[string]events.Plan // its unfinished calls
 	ended   bool
-	record  Account
+	record  WorkLog
 }
 
 // Apply folds in the next event of any of the tree's sessions. root is the
@@ -46,8 +48,9 @@ func (t *Tree) Apply(root string, event events.Event) {
 		}
 	case events.TurnStarted:
 		if event.Session == root {
-			t.Limits, t.Spend, t.members = data.Settings.Limits, events.Spend{}, nil
-			t.Check, t.Check.Files = data.CheckDefinition, nil
+			t.Limits, t.Check = data.Settings.Limits, data.CheckDefinition
+			t.Check.Files = nil
+			t.Spend, t.members = events.Spend{}, nil
 		}
 	case events.PermissionDecided:
 		for _, grant := range data.Grants {
@@ -75,8 +78,7 @@ func (t *Tree) depth(session string) int {
 	return 0
 }
 
-// Admit counts a new child, unless the tree is as deep or as large as it may be.
-// Its refusal is for the model.
+// Admit counts a new child, unless the tree is at its depth or size limit. Its error is written for the model.
 func (t *Tree) Admit(parent, child string) error {
 	switch limits := t.Limits; {
 	case limits.Depth > 0 && t.depth(parent) >= limits.Depth:
@@ -109,18 +111,18 @@ func (m *member) apply(event events.Event) {
 	}
 }
 
-// Account returns what a child and its own children have done.
-func (t *Tree) Account(child string) Account {
+// WorkLog returns what a child and its own children have done.
+func (t *Tree) WorkLog(child string) WorkLog {
 	if m := t.members[child]; m != nil {
-		account := m.record
-		account.Changed, account.Commands = slices.Clone(account.Changed), slices.Clone(account.Commands)
-		return account
+		log := m.record
+		log.Changed, log.Commands = slices.Clone(log.Changed), slices.Clone(log.Commands)
+		return log
 	}
-	return Account{}
+	return WorkLog{}
 }
 
-// Doing words what a child is busy with.
-func (t *Tree) Doing(child string) string {
+// Activity describes what a child is doing.
+func (t *Tree) Activity(child string) string {
 	m := t.members[child]
 	switch {
 	case m == nil:
@@ -136,4 +138,89 @@ func (t *Tree) Doing(child string) string {
 		return "working"
 	}
 	return "running " + slices.Min(titles)
+}
+
+// OverBudget returns the end of a turn whose tree may not make another request. Tokens and cost are known only
+// afterwards, so requests in flight can exceed their limits.
+func OverBudget(limits events.Limits, spent events.Spend) (end events.TurnFinished, over bool) {
+	var reached, flag string
+	switch {
+	case limits.Steps > 0 && spent.Steps >= limits.Steps:
+		reached, flag = fmt.Sprintf("%d steps", limits.Steps), "--max-steps"
+	case limits.Tokens > 0 && spent.Tokens() >= limits.Tokens:
+		reached, flag = fmt.Sprintf("%d tokens", limits.Tokens), "--max-tokens"
+	case limits.CostUSD > 0 && spent.CostUSD >= limits.CostUSD:
+		reached, flag = fmt.Sprintf("$%g", limits.CostUSD), "--max-cost"
+	default:
+		return end, false
+	}
+	return events.TurnFinished{Reason: events.ReasonLimit, Message: fmt.Sprintf(
+		"stopped at the turn's limit of %s; go on with `kamaji run --continue`, or raise %s", reached, flag)}, true
+}
+
+// Capped lowers each limit to a ceiling's, where that has one.
+func Capped(limits, ceiling events.Limits) events.Limits {
+	return events.Limits{
+		Steps: lower(limits.Steps, ceiling.Steps), Tokens: lower(limits.Tokens, ceiling.Tokens),
+		CostUSD: lower(limits.CostUSD, ceiling.CostUSD), NeedsPrice: limits.NeedsPrice || ceiling.NeedsPrice,
+		Depth: lower(limits.Depth, ceiling.Depth), Parallel: lower(limits.Parallel, ceiling.Parallel), Agents: lower(limits.Agents, ceiling.Agents),
+	}
+}
+
+func lower[Limit int | float64](limit, ceiling Limit) Limit {
+	if limit <= 0 || ceiling > 0 && ceiling < limit {
+		return ceiling
+	}
+	return limit
+}
+
+// Work is what one turn of a tree did to the workspace, and what it was not allowed to.
+type Work struct {
+	Denied []protocol.Denial
+
+	workspace string
+	inCopy    map[string]bool // sessions whose changes count only once they are merged
+	changes   map[string]events.FileChange
+}
+
+func (w *Work) apply(root string, event events.Event) {
+	switch data := event.Data.(type) {
+	case events.SessionStarted:
+		if event.Session == root {
+			*w = Work{workspace: data.Workspace, inCopy: map[string]bool{}, changes: map[string]events.FileChange{}}
+		} else if w.inCopy != nil {
+			w.inCopy[event.Session] = data.Workspace != w.workspace
+		}
+	case events.TurnStarted:
+		if event.Session == root {
+			w.Denied = nil
+			clear(w.changes)
+		}
+	case events.ToolFinished:
+		if data.Status == events.StatusDenied {
+			w.Denied = append(w.Denied, protocol.Denial{
+				Agent: event.Agent, Tool: data.Tool, Title: data.Title, Reason: strings.TrimPrefix(data.Output, deniedPrefix),
+			})
+		}
+		if w.changes != nil && !w.inCopy[event.Session] {
+			w.change(data.Changes)
+		}
+	}
+}
+
+func (w *Work) change(changes []events.FileChange) {
+	for _, change := range changes {
+		if earlier, known := w.changes[change.Path]; known {
+			change.Before = earlier.Before
+		}
+		w.changes[change.Path] = change
+	}
+}
+
+// Files lists, in order, the files that are not as they were when the turn began.
+func (w *Work) Files() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.changes)), func(path string) bool {
+		change := w.changes[path]
+		return change.Before == change.After || change.Before.Hash == "" && change.After.Hash == ""
+	})
 }

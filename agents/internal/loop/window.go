@@ -5,13 +5,13 @@ import (
 	"slices"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/models"
 )
 
 const (
-	// Code runs at about three bytes a token, and prose at four. Compacting
-	// early costs little, so that estimate is the cautious one; refusing a
-	// request that would fit costs much, so that one is generous.
+	// Code has about three bytes a token, and prose four. Compacting early costs little, so it uses the cautious
+	// figure. Refusing a request that would fit costs much, so it uses the generous one.
 	cautiousBytesPerToken = 3
 	generousBytesPerToken = 4
 	imageBytes            = 1600 * cautiousBytesPerToken
@@ -20,24 +20,22 @@ const (
 	maxOutputBytes        = 60_000
 )
 
-// fill estimates the size of the next request from the provider's own count of
-// the last one and the bytes added since.
-type fill struct {
+// sizeEstimate is the size of the next request: the provider's count for the last one, plus the bytes added since.
+type sizeEstimate struct {
 	measured   int // tokens
 	unmeasured int // bytes
 }
 
-func (f *fill) add(message *models.Message) { f.unmeasured += messageBytes(message) }
+func (f *sizeEstimate) add(message *models.Message) { f.unmeasured += messageBytes(message) }
 
-// measure distrusts a count far below the estimate, because some servers count
-// only what missed their cache.
-func (f *fill) measure(usage events.Usage) {
+// measure ignores a count far below the estimate, because some servers count only what missed their cache.
+func (f *sizeEstimate) measure(usage events.Usage) {
 	if counted := usage.InputTokens + usage.OutputTokens; counted >= f.tokens()/3 {
-		*f = fill{measured: counted}
+		*f = sizeEstimate{measured: counted}
 	}
 }
 
-func (f *fill) tokens() int { return f.measured + f.unmeasured/cautiousBytesPerToken }
+func (f *sizeEstimate) tokens() int { return f.measured + f.unmeasured/cautiousBytesPerToken }
 
 func messageBytes(message *models.Message) int {
 	size := messageOverhead + len(message.Text) + len(message.Reasoning) + imageBytes*len(message.Images)
@@ -55,8 +53,7 @@ func contextBytes(context events.ContextSet) int {
 	return size
 }
 
-// OutputLimit is how many bytes of one result the model can take: about a
-// quarter of its window.
+// OutputLimit is how many bytes of one result the model can take: about a quarter of its window.
 func (s *State) OutputLimit() int { return min(maxOutputBytes, max(s.Context.Window*3/4, 2000)) }
 
 // cannotFit names what no compaction can make room for.
@@ -91,8 +88,74 @@ func (s *State) compactionDue() string {
 	switch {
 	case turn.failure.Kind == events.FailureOverflow, turn.overflows > 0 && !turn.compacted:
 		return afterOverflow
-	case !turn.compacted && s.compactable() && s.fill.tokens() > s.compactionThreshold():
+	case !turn.compacted && s.compactable() && s.size.tokens() > s.compactionThreshold():
 		return nearWindow
 	}
 	return ""
+}
+
+const (
+	shortenedNote = "\n[Shortened: this step's results together pass your window. Ask for less at once to see the rest.]"
+	// minResultBytes is the size of a result of which only the notes are left.
+	minResultBytes = messageOverhead + len(shortenedNote) + clipNote
+)
+
+// roomForResults is the byte budget of one step's results: the free part of the window, or at least what a compaction
+// keeps.
+func (s *State) roomForResults() int {
+	free := (s.compactionThreshold() - s.size.tokens() - 1) * cautiousBytesPerToken
+	return max(free, s.Context.Window*cautiousBytesPerToken/3)
+}
+
+// shorten returns results of about budget bytes in all. The longest are cut first.
+func shorten(results []*models.Message, budget int) []*models.Message {
+	sizes := make([]int, len(results))
+	for i, result := range results {
+		sizes[i] = messageBytes(result)
+	}
+	limit := max(fairShare(sizes, budget), minResultBytes)
+	results = slices.Clone(results)
+	for i, result := range results {
+		if sizes[i] <= limit {
+			continue
+		}
+		cut := *result
+		room := limit - minResultBytes
+		cut.Images = cut.Images[:min(len(cut.Images), room/imageBytes)]
+		cut.Text = text.Clip(cut.Text, room-imageBytes*len(cut.Images)) + shortenedNote
+		results[i] = &cut
+	}
+	return results
+}
+
+// fairShare returns the size to which the largest of some sizes must be cut for all
+// to fit a budget, or the budget if they fit as they are.
+func fairShare(sizes []int, budget int) int {
+	left := budget
+	for i, size := range slices.Sorted(slices.Values(sizes)) {
+		if share := left / (len(sizes) - i); size > share {
+			return share
+		}
+		left -= size
+	}
+	return budget
+}
+
+// unseenResults returns the range of the results that the model has not replied to.
+// The reply that made their calls is just before it.
+func unseenResults(history []*models.Message) (from, to int) {
+	for from = len(history); from > 0 && history[from-1].Role != models.Assistant; {
+		from--
+	}
+	for to = from; to < len(history) && history[to].Role == models.Tool; {
+		to++
+	}
+	return from, to
+}
+
+func totalBytes(messages []*models.Message) (total int) {
+	for _, message := range messages {
+		total += messageBytes(message)
+	}
+	return total
 }

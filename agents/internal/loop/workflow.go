@@ -13,8 +13,7 @@ import (
 
 const failureLength = 2000
 
-// flow is a workflow in progress. Each step is one call, requested once all that
-// it needs has finished, so a resume repeats none.
+// flow is a running workflow. Each step is one call, requested once its needs have finished, so a resume repeats none.
 type flow struct {
 	events.WorkflowStarted
 	calls map[string]*Call // by step
@@ -76,7 +75,7 @@ func (s *State) nextRequest() events.Payload {
 			continue
 		}
 		call, err := StepCall(step, f.value)
-		if err != nil { // a value cannot stand where the template puts it
+		if err != nil { // a value is not allowed where the template puts it
 			call.Input, call.Malformed = []byte("{}"), err.Error()
 		}
 		return events.ToolRequested{Calls: s.NameCalls([]events.Call{call}), Purpose: events.ForStep, Step: step.ID}

@@ -19,7 +19,6 @@ const (
 	keys          = "description, tools, model, read_only and deny"
 )
 
-// Parse reads one persona's file.
 func Parse(name, content string) (p Persona, _ error) {
 	p.Name = strings.ToLower(name)
 	if p.Name == "" || len(p.Name) > maxNameLength || strings.Trim(p.Name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
@@ -47,31 +46,29 @@ func Parse(name, content string) (p Persona, _ error) {
 
 // The two keys that restrict, in any syntax that was meant for front matter.
 var (
-	readOnlyLine = lazyPattern(`(?im)^[^\w#\n]*read[-_ ]?only[^\w\n]*[:=][^\w\n]*(true|yes|on)\b[^\w\n]*(#.*)?$`)
-	denyLine     = lazyPattern(`(?im)^[^\w#\n]*deny[^\w\n]*[:=][^\w#]*(read|write|shell|net|tool)\(`)
+	readOnlyLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?im)^[^\w#\n]*read[-_ ]?only[^\w\n]*[:=][^\w\n]*(true|yes|on)\b[^\w\n]*(#.*)?$`)
+	})
+	denyLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?im)^[^\w#\n]*deny[^\w\n]*[:=][^\w#]*(read|write|shell|net|tool)\(`)
+	})
 )
 
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
-// checkNothingLost refuses a file in which a restriction was written and not read as one:
-// below a title, say, or indented under the description.
+// checkNothingLost refuses a file with a restriction that was not parsed as one, such as one below a title.
 func (p *Persona) checkNothingLost(content string) error {
-	// These tests spare every start the compiling of the patterns.
-	lower := strings.ToLower(content)
 	var at []int
-	if !p.ReadOnly && slices.ContainsFunc([]string{"read_only", "read-only", "read only", "readonly"}, func(key string) bool { return strings.Contains(lower, key) }) {
+	if !p.ReadOnly {
 		at = readOnlyLine().FindStringIndex(content)
 	}
-	if at == nil && len(p.Deny) == 0 && strings.Contains(lower, "deny") {
+	if at == nil && len(p.Deny) == 0 {
 		at = denyLine().FindStringIndex(content)
 	}
 	if at == nil {
 		return nil
 	}
 	return fmt.Errorf("line %d: this restriction is not a key of the front matter, so it would not hold; "+
-		"start the file with a line of ---, then the keys with no indent, then another line of ---", 1+strings.Count(content[:at[0]], "\n"))
+		"start the file with a line of ---, then the keys with no indent, then another line of ---",
+		1+strings.Count(content[:at[0]], "\n"))
 }
 
 func (p *Persona) readFrontMatter(head string) error {
@@ -85,7 +82,8 @@ func (p *Persona) readFrontMatter(head string) error {
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(top.Content, 2) {
 		key := strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(pair[0].Value))
-		if err = p.set(key, pair[1]); seen[key] {
+		err = p.set(key, pair[1])
+		if seen[key] {
 			err = errors.New("is given twice")
 		}
 		seen[key] = true
@@ -129,8 +127,7 @@ func (p *Persona) set(key string, value *yaml.Node) error {
 	return errors.New("is not a key; the keys are " + keys) // a misspelt limit must not pass for none
 }
 
-// list is a YAML sequence, or one string with commas. A comma in a rule's
-// parentheses belongs to the rule.
+// list is a YAML sequence, or one string with commas. A comma in a rule's parentheses belongs to the rule.
 type list []string
 
 func (l *list) UnmarshalYAML(node *yaml.Node) error {
@@ -140,8 +137,8 @@ func (l *list) UnmarshalYAML(node *yaml.Node) error {
 	for item := range strings.SplitSeq(node.Value, ",") {
 		if last := len(*l) - 1; last >= 0 && strings.Count((*l)[last], "(") > strings.Count((*l)[last], ")") {
 			(*l)[last] += "," + item
-		} else if item = strings.TrimSpace(item); item != "" {
-			*l = append(*l, item)
+		} else if trimmed := strings.TrimSpace(item); trimmed != "" {
+			*l = append(*l, trimmed)
 		}
 	}
 	return nil

@@ -23,7 +23,7 @@ const BuiltIn = "built-in"
 //go:embed builtin/*.md
 var builtin embed.FS
 
-// Persona is an agent's duties, voice and rights.
+// Persona is an agent's prompt, tools and restrictions.
 type Persona struct {
 	protocol.Persona
 	Prompt string
@@ -36,8 +36,8 @@ type Set struct {
 	List     []Persona
 	Problems []string // files that were skipped, and why
 
-	// broken gives the problem of each name whose last file was skipped. The persona
-	// that the file was to replace does not stand in: it may have more rights.
+	// broken holds the error of each name whose last file was skipped. The persona that the file would have replaced
+	// is not used instead, since it may have more rights.
 	broken       map[string]string
 	defaultTools []string
 }
@@ -91,13 +91,14 @@ func (s *Set) add(base string, file protocol.File, err error) {
 	slices.SortFunc(s.List, func(a, b Persona) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// restrictOnly returns what holds of a persona from a file that is not trusted: it has no
-// model, and to a persona that exists it only adds its restrictions.
+// restrictOnly limits a persona from an untrusted file: it cannot set a model, and it can only add restrictions to an
+// existing persona.
 func (s *Set) restrictOnly(untrusted Persona) Persona {
 	const until = "until you run `kamaji trust`"
 	at := slices.IndexFunc(s.List, func(p Persona) bool { return p.Name == untrusted.Name })
 	if at >= 0 {
-		s.Problems = append(s.Problems, fmt.Sprintf("%s does not replace %s %s; only its restrictions hold", untrusted.Source, untrusted.Name, until))
+		problem := fmt.Sprintf("%s does not replace %s %s; only its restrictions hold", untrusted.Source, untrusted.Name, until)
+		s.Problems = append(s.Problems, problem)
 		kept := s.List[at]
 		kept.Deny, kept.ReadOnly = slices.Concat(kept.Deny, untrusted.Deny), kept.ReadOnly || untrusted.ReadOnly
 		kept.RestrictedBy = untrusted.Source
@@ -132,8 +133,8 @@ func (s *Set) Find(name string) (Persona, error) {
 		[]string{fmt.Sprintf("there is no agent %q; choose one of %s", name, strings.Join(names, ", "))}, s.Problems...), "\n"))
 }
 
-// Mentioned returns the first persona that a message calls on by @name, if any. A
-// mention stands alone: not in an address, a path or a file's name.
+// Mentioned returns the first persona that a message names with @, if any. An @ in an address or a path does not
+// count.
 func (s *Set) Mentioned(message string) string {
 	for word := range strings.FieldsSeq(message) {
 		name, mentioned := strings.CutPrefix(strings.TrimLeft(word, "("), "@")

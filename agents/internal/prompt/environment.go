@@ -21,13 +21,15 @@ type Rights struct {
 }
 
 func (r Rights) String() string {
-	rulings := map[protocol.Ruling]string{protocol.RulingAllow: "are allowed", protocol.RulingAsk: "ask the user first", protocol.RulingDeny: "are denied"}
-	words := fmt.Sprintf("Profile: %s. Edits %s. Commands that do more than read %s.", r.Profile, rulings[r.Edit.Ruling], rulings[r.Command.Ruling])
+	phrases := map[protocol.Ruling]string{
+		protocol.RulingAllow: "are allowed", protocol.RulingAsk: "ask the user first", protocol.RulingDeny: "are denied",
+	}
+	sentences := fmt.Sprintf("Profile: %s. Edits %s. Commands that do more than read %s.", r.Profile, phrases[r.Edit.Ruling], phrases[r.Command.Ruling])
 	if r.Edit.Ruling == protocol.RulingAllow && r.Command.Ruling == protocol.RulingAllow {
-		words = fmt.Sprintf("Profile: %s. Edits and commands are allowed.", r.Profile)
+		sentences = fmt.Sprintf("Profile: %s. Edits and commands are allowed.", r.Profile)
 	}
 	if len(r.Allow) > 0 {
-		words += " Also allowed: " + text.OneLine(strings.Join(r.Allow, ", "), rulesLength) + "."
+		sentences += " Also allowed: " + text.OneLine(strings.Join(r.Allow, ", "), rulesLength) + "."
 	}
 	if r.Command.Confinement.Sandbox {
 		hosts := map[protocol.Ruling]string{
@@ -37,12 +39,12 @@ func (r Rights) String() string {
 		if r.Command.Confinement.OutputOnly {
 			writable = "files that git ignores"
 		}
-		return words + "\nSandbox: commands write only to " + writable + ", a private /tmp and build caches. The home folder is hidden. Each network host " + hosts + "."
+		return sentences + "\nSandbox: commands write only to " + writable + ", a private /tmp and build caches. The home folder is hidden. Each network host " + hosts + "."
 	}
-	return words + "\nSandbox: none; a command that runs can use the network."
+	return sentences + "\nSandbox: none; a command that runs can use the network."
 }
 
-// Check words the project's check. decides is set if the turn is done only when it passes.
+// Check describes the project's check. decides is set if the turn is done only when it passes.
 func Check(command string, decides bool) string {
 	command = text.OneLine(command, checkLength)
 	switch {

@@ -9,6 +9,7 @@ import (
 	"github.com/kamaji/kamaji/agents/internal/persona"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/models"
 )
 
 const rules = `# How to work
@@ -38,13 +39,12 @@ type Facts struct {
 	Environment  events.Environment
 	Status       string // of git
 	Child        bool
-	Small        bool // the model is
+	Small        bool // the model is a small one
 	Instructions []protocol.File
 	Skills       string // their names and descriptions
 }
 
-// Write returns the system prompt. What varies least comes first, for the sake
-// of providers' caches.
+// Write returns the system prompt. The parts that vary least come first, so that providers can cache them.
 func Write(facts Facts) string {
 	parts := []string{facts.Persona.Prompt, rules}
 	if facts.Small {
@@ -74,13 +74,38 @@ func Write(facts Facts) string {
 }
 
 func (f Facts) privateCopy() string {
-	words := "Your workspace is a private copy of the project."
+	note := "Your workspace is a private copy of the project."
 	if f.Workspace != f.CopyOf {
-		words = fmt.Sprintf("Your workspace is a private copy of %s. Where you are given a path in there, use the same one relative to your workspace.", f.CopyOf)
+		note = fmt.Sprintf("Your workspace is a private copy of %s. Where you are given a path in there, use the same one relative to your workspace.", f.CopyOf)
 	}
-	words += " Your changes are merged when you finish, so let your background jobs end first."
+	note += " Your changes are merged when you finish, so let your background jobs end first."
 	for _, left := range f.Lacks {
-		words += fmt.Sprintf("\nThe copy lacks %q: %s.", left.Path, left.Reason)
+		note += fmt.Sprintf("\nThe copy lacks %q: %s.", left.Path, left.Reason)
 	}
-	return words
+	return note
+}
+
+// PlainRead is the tool that reads a file without line numbers, which a small model would copy into its edits.
+const PlainRead = "file_read"
+
+// ToolsFor returns which of a persona's tools to show a model. One that is left out can still be called.
+func ToolsFor(model models.Info, names []string) []string {
+	names = slices.Clone(names)
+	replace := func(name, with string) {
+		if at := slices.Index(names, name); at >= 0 {
+			names[at] = with
+		}
+	}
+	if model.Small {
+		replace("view", PlainRead)
+		edits := slices.Contains(names, "file_write")
+		return slices.DeleteFunc(names, func(name string) bool {
+			return name == protocol.ToolPlan || edits && slices.Contains([]string{"glob", protocol.ToolCheck, protocol.ToolTask}, name)
+		})
+	}
+	if model.Patches {
+		replace("replace_in_file", "apply_patch")
+	}
+	// Every persona reaches the other tools through this pair.
+	return append(names, "tool_search", "tool_run")
 }

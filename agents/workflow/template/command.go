@@ -1,10 +1,14 @@
 package template
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -12,7 +16,7 @@ import (
 	"github.com/kamaji/kamaji/internal/text"
 )
 
-// marker stands for a reference while the command is parsed.
+// marker replaces each reference while the command is parsed.
 const marker = "%kamaji-value%"
 
 // fillCommand fills in a shell command, so that each value is one quoted word or part
@@ -35,7 +39,7 @@ func fillCommand(source string, values Values) (string, error) {
 	evaluator := findEvaluator(file)
 	filled := p.join(func(at int) string {
 		value := strings.ReplaceAll(values(p.references[at]), "\x00", "")
-		if evaluator != "" && mayBeCode(value) {
+		if evaluator != "" && codePattern().MatchString(value) {
 			err = fmt.Errorf("the value %q could run as code, because bash evaluates text in %s; use a program such as expr there", text.OneLine(value, 60), evaluator)
 		}
 		return quotes[at] + "'" + strings.ReplaceAll(value, "'", `'\''`) + "'" + quotes[at]
@@ -43,8 +47,7 @@ func fillCommand(source string, values Values) (string, error) {
 	return filled, err
 }
 
-// quotesAround returns, in order, the quote that is open at each marker that
-// stands in a plain word. It passes over the other markers.
+// quotesAround returns, in order, the quote that is open at each marker in a plain word. It skips other markers.
 func quotesAround(command string, file *syntax.File) []string {
 	open := map[int]string{} // by the marker's offset
 	syntax.Walk(file, func(node syntax.Node) bool {
@@ -76,10 +79,8 @@ func quotesAround(command string, file *syntax.File) []string {
 		return true
 	})
 	var quotes []string
-	for offset := range len(command) {
-		if quote, marked := open[offset]; marked {
-			quotes = append(quotes, quote)
-		}
+	for _, offset := range slices.Sorted(maps.Keys(open)) {
+		quotes = append(quotes, open[offset])
 	}
 	return quotes
 }
@@ -117,9 +118,114 @@ func markIn(command string, parts []syntax.WordPart, quote string, open map[int]
 func markBetween(command string, node syntax.Node, quote string, open map[int]string) {
 	for at := int(node.Pos().Offset()); at < int(node.End().Offset()); at++ {
 		// A backslash would escape the opening quote, and a dollar change its meaning.
-		spoilt := quote != "'" && at > 0 && (command[at-1] == '\\' || command[at-1] == '$')
-		if strings.HasPrefix(command[at:], marker) && !spoilt {
+		escaped := quote != "'" && at > 0 && (command[at-1] == '\\' || command[at-1] == '$')
+		if strings.HasPrefix(command[at:], marker) && !escaped {
 			open[at] = quote
 		}
 	}
+}
+
+// Quoting does not hold where bash takes text for an expression or a variable's name:
+// n='a[$(command)]'; echo $((n)) runs the command. A value can get there by any path,
+// so a command with such a place takes no value that looks like code.
+
+// codePattern matches a substitution, the start of one, or an assignment to a variable such as PATH.
+var codePattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("`" + `|[$<>]\(|\$[{\[]|\$$|\\[0-7]{3}|\b[A-Z][A-Z_]+\s*[-+*/]?=`)
+})
+
+// findEvaluator names the first place in a command where bash evaluates the text of a value, or returns "".
+func findEvaluator(file *syntax.File) (found string) {
+	syntax.Walk(file, func(node syntax.Node) bool {
+		found = cmp.Or(found, evaluator(node))
+		return found == ""
+	})
+	return found
+}
+
+func evaluator(node syntax.Node) string {
+	name, evaluates := "arithmetic", false
+	switch node := node.(type) {
+	case *syntax.ArithmCmd, *syntax.CStyleLoop, *syntax.LetClause:
+		evaluates = true
+	case *syntax.ArithmExp:
+		evaluates = varies(node.X)
+	case *syntax.ArrayElem:
+		evaluates = varies(node.Index)
+	case *syntax.BinaryTest:
+		evaluates = slices.Contains(strings.Fields("-eq -ne -lt -le -gt -ge"), node.Op.String())
+	case *syntax.UnaryTest:
+		name, evaluates = "[[ -v ]]", node.Op == syntax.TsVarSet
+	case *syntax.Assign:
+		name = "an assignment"
+		evaluates = node.Name == nil || varies(node.Index) || slices.Contains(strings.Fields("RANDOM SRANDOM OPTIND HISTCMD SECONDS PS4 BASH_ENV"), node.Name.Value)
+	case *syntax.ParamExp:
+		name = "${ }"
+		evaluates = node.Excl || varies(node.Index) || node.Slice != nil && (varies(node.Slice.Offset) || varies(node.Slice.Length)) ||
+			node.Exp != nil && node.Exp.Op == syntax.OtherParamOps
+	case *syntax.Redirect:
+		name, evaluates = ">&", node.Op == syntax.DplOut && !fixed(node.Word)
+	case *syntax.CallExpr:
+		return evaluatingBuiltin(node.Args)
+	}
+	if !evaluates {
+		return ""
+	}
+	return name
+}
+
+// evaluatingBuiltin names a command that may be given a variable's name in a value.
+func evaluatingBuiltin(words []*syntax.Word) string {
+	for len(words) > 1 && (words[0].Lit() == "command" || words[0].Lit() == "builtin") {
+		words = words[1:]
+	}
+	if len(words) < 2 || !slices.ContainsFunc(words, func(word *syntax.Word) bool { return !fixed(word) }) {
+		return ""
+	}
+	switch name := words[0].Lit(); name {
+	case "read", "unset", "mapfile", "readarray", "compgen", "getopts", "wait", "let", "declare", "export":
+		return name
+	case "printf":
+		if strings.HasPrefix(words[1].Lit(), "-v") || !fixed(words[1]) && len(words) > 2 {
+			return name
+		}
+	case "test", "[":
+		// Only a word that may be -v is dangerous, and a comparison of three words has none.
+		for at, word := range words[1 : len(words)-1] {
+			mayBeOption := word.Lit() == "-v" || !fixed(word) && !fixed(words[at+2])
+			if mayBeOption || slices.ContainsFunc(word.Parts, isSplit) {
+				return name
+			}
+		}
+		if slices.ContainsFunc(words[len(words)-1].Parts, isSplit) {
+			return name
+		}
+	}
+	return ""
+}
+
+// isSplit reports whether a part of a word may become several words.
+func isSplit(part syntax.WordPart) bool {
+	switch part.(type) {
+	case *syntax.ParamExp, *syntax.CmdSubst:
+		return true
+	}
+	return false
+}
+
+func fixed(word *syntax.Word) bool {
+	text, ok := shellsyntax.Literal(word)
+	return ok && !strings.Contains(text, marker)
+}
+
+// varies reports whether an expression, which may be nil, has more than numbers in it.
+func varies(expression syntax.ArithmExpr) (found bool) {
+	if expression != nil {
+		syntax.Walk(expression, func(node syntax.Node) bool {
+			word, ok := node.(*syntax.Word)
+			found = found || ok && (word.Lit() == "" || strings.Trim(word.Lit(), "0123456789@*") != "")
+			return !found
+		})
+	}
+	return found
 }

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/shellsyntax"
@@ -19,16 +18,14 @@ type Reference struct {
 	Field string
 }
 
-// The fields of a step.
 const (
 	Output = "output"
 	Status = "status"
 )
 
-// Values gives the value of a reference.
 type Values func(Reference) string
 
-// parsed is a template: a reference stands between each two literals.
+// parsed is a template. There is one reference between each two literals.
 type parsed struct {
 	literals   []string
 	references []Reference
@@ -65,7 +62,8 @@ func parse(source string) (parsed, error) {
 		default:
 			return p, fmt.Errorf("%q is not {{ inputs.NAME }}, {{ steps.ID.output }} or {{ steps.ID.status }}", "{{"+inner+"}}")
 		}
-		p.literals, source = append(p.literals, literal.String()), after
+		p.literals = append(p.literals, literal.String())
+		source = after
 		literal.Reset()
 	}
 }
@@ -104,7 +102,8 @@ func Field(key, source string, values Values) (string, error) {
 
 // isCommandKey must know every spelling that a tool takes for its command.
 func isCommandKey(key string) bool {
-	return slices.Contains([]string{"command", "cmd", "script"}, strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(key)))
+	key = strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(key))
+	return key == "command" || key == "cmd" || key == "script"
 }
 
 // ElementKey returns the key by which to fill in an element of the list under a key. In

@@ -3,16 +3,17 @@ package agents
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
+	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/permissions/rule"
 )
 
-// keepRights holds a new turn to the limits that its session had, but for those that
-// the user has lifted.
+// keepRights keeps a session's earlier restrictions in a new turn, except those that the user has lifted.
 func (d *driver) keepRights(start *turnStart) {
 	if d.state.Turn.Seq == 0 {
 		return
@@ -47,8 +48,8 @@ func (d *driver) tighten(ctx context.Context, profile string) {
 	}
 	d.stage(changed)
 	for _, c := range d.children {
-		// This wakes a child that waits for an answer. Every child also looks before each call.
-		d.background(func() {
+		// This wakes a child that waits for an answer. Every child also checks before each call.
+		d.effects.Go(func() {
 			<-c.begun
 			_, _ = d.service.control(ctx, protocol.ControlRequest{Session: c.request.Session, Profile: profile}) // it may have ended
 		})
@@ -79,4 +80,52 @@ func (s *service) tightenIdle(ctx context.Context, request protocol.ControlReque
 		d.commit(ctx)
 	}
 	return d.fault == nil, d.fault
+}
+
+// Anyone can write an export, so an import grants nothing. Its turn continues with the current rights at most, and
+// nothing that it had started is run.
+
+const importedChild = "This agent's work came with an import, so it was not continued, and what it did in a private copy was not merged. " +
+	"Look at the files, and give the task again if it is still needed."
+
+var importedCall = events.ToolFinished{
+	Status: events.StatusUnknown,
+	Output: "This call had started where the session was recorded, so its outcome is unknown. It was not run here. Check before you repeat it.",
+}
+
+// turnImported reports whether the latest turn began in another ledger.
+func (d *driver) turnImported() bool {
+	return d.state.Turn.Seq > 0 && d.Ledger.WasImported(d.session, d.state.Turn.Seq)
+}
+
+// resumption returns the event that resumes the open turn.
+func (d *driver) resumption(request protocol.TurnRequest) (events.TurnResumed, error) {
+	recorded, current := d.state.Turn.Settings.Rights, request.Settings.Rights
+	switch workspace := d.state.Session.Workspace; {
+	case !d.turnImported():
+		return events.TurnResumed{Rights: withDenials(recorded, current.Deny), Ticket: request.Ticket}, nil
+	case workspace != request.Workspace:
+		return events.TurnResumed{}, bus.Invalid(
+			"session %s was imported, and belongs to %s; resume it from there, or continue here with `kamaji fork`", d.session, workspace)
+	}
+	return events.TurnResumed{Rights: new(rule.Reopen(recorded, current, request.ProfileChosen)), Ticket: request.Ticket}, nil
+}
+
+// withDenials adds the current deny rules to a turn's rights. It returns nil if none is new.
+func withDenials(recorded events.Rights, current []string) *events.Rights {
+	added := slices.DeleteFunc(slices.Clone(current), func(denied string) bool { return slices.Contains(recorded.Deny, denied) })
+	if len(added) == 0 {
+		return nil
+	}
+	recorded.Deny = slices.Concat(recorded.Deny, added)
+	return &recorded
+}
+
+func (t *tree) withoutImportedGrants(event events.Event) events.Event {
+	decided, ok := event.Data.(events.PermissionDecided)
+	if ok && len(decided.Grants) > 0 && t.ledger.WasImported(event.Session, event.Seq) {
+		decided.Grants = nil
+		event.Data = decided
+	}
+	return event
 }

@@ -21,7 +21,7 @@ func EndTurn(session []events.Event, cutOff func(call string) events.ToolFinishe
 // in the ledger's order, with no model and no effect. It derives every step and
 // every model request again, and its error names the first event that differs.
 func Rederive(recorded []events.Event) error {
-	// What a fork took over, and the events that close it, were another session's doing.
+	// A fork's events up to its SessionForked came from another session, and are not compared.
 	inherited := map[string]uint64{}
 	for _, event := range recorded {
 		if _, forked := event.Data.(events.SessionForked); forked {
@@ -31,7 +31,8 @@ func Rederive(recorded []events.Event) error {
 	var rederiver loop.Rederiver
 	for _, event := range recorded {
 		if err := rederiver.Apply(event); err != nil && event.Seq > inherited[event.Session] {
-			return fmt.Errorf("session %s, event %d (%s) differs from what this version derives:\n%w", event.Session, event.Seq, event.Type, err)
+			return fmt.Errorf("session %s, event %d (%s) differs from what this version derives:\n%w",
+				event.Session, event.Seq, event.Type, err)
 		}
 	}
 	return nil

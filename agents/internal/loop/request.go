@@ -1,18 +1,20 @@
 package loop
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"hash"
+	"strings"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/models"
 )
 
-// digest covers a request. It keeps its place in the history, so that step 1,000
-// costs what step 10 does. What it covers is part of the ledger's format.
+// digest hashes a request incrementally, so that step 1,000 costs what step 10 does. What it covers is part of the
+// ledger's format.
 type digest struct {
 	hash     hash.Hash
 	messages int
@@ -48,8 +50,32 @@ func (d *digest) write(fields ...string) {
 // RequestDigest identifies [State.Request].
 func (s *State) RequestDigest() string { return s.digest.of(s.Request()) }
 
-// RequestDigest identifies the request for the summary.
 func (c Compaction) RequestDigest() string { return new(digest).of(c.Request) }
 
-// canonical is the same for JSON as it was made and as it is read back.
+// canonical hashes JSON so that its spacing and escapes do not matter.
 func canonical(raw json.RawMessage) string { return events.Call{Input: raw}.Digest() }
+
+// EnvironmentChange tells the model how its environment differs from what it was told, or returns "".
+func EnvironmentChange(told, now events.Environment) string {
+	var lines []string
+	switch {
+	case now.Branch == told.Branch, now.Branch == "":
+	case told.Branch == "":
+		lines = append(lines, "Git branch: "+now.Branch)
+	default:
+		lines = append(lines, fmt.Sprintf("The git branch is now %s; it was %s. Files may have changed, so read them again before you rely on them.", now.Branch, told.Branch))
+	}
+	if now.Permissions != told.Permissions {
+		lines = append(lines, now.Permissions)
+	}
+	if now.Check != told.Check {
+		lines = append(lines, cmp.Or(now.Check, "There is no check now."))
+	}
+	return strings.Join(lines, "\n")
+}
+
+const reasonProfile = "profile"
+
+func (s *State) profileNotice() events.AgentNotified {
+	return events.AgentNotified{Reason: reasonProfile, Text: "The user has changed your permissions. " + s.Turn.Environment.Permissions}
+}

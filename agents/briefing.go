@@ -1,0 +1,169 @@
+package agents
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/kamaji/kamaji/agents/internal/loop"
+	"github.com/kamaji/kamaji/agents/internal/prompt"
+	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/models"
+	"github.com/kamaji/kamaji/workspace/copypath"
+)
+
+// brief returns the first events of a turn that uses a model: a new system prompt if one is needed, what has changed
+// since the model's last turn, and the turn's own events.
+func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.Project, origin events.SessionStarted) ([]events.Payload, error) {
+	first := d.state.Context.Model == ""
+	inspected := d.inspect(ctx, protocol.InspectRequest{
+		Standing: start.standing, Check: start.Check, Status: first, Prompt: text.Head(start.Message.Text, promptSearched),
+	})
+	opening, err := d.opening(ctx, start)
+	if err != nil {
+		return nil, err
+	}
+	info, fixed := d.model.Info(), d.state.Context
+	outdated := fixed.Model != info.Name || fixed.Window != info.Window || d.state.ContextAgent != start.agent.Name
+	facts := prompt.Facts{
+		Persona: start.agent, Team: start.team.List, Child: origin.Parent != "", CopyOf: origin.Origin, Lacks: d.lacks, Small: info.Small,
+	}
+	if outdated {
+		if err := d.addProject(ctx, &facts, project, start.standing); err != nil {
+			return nil, err
+		}
+	}
+	found, err := inspected()
+	if err != nil {
+		return nil, err
+	}
+	if err := d.setEnvironment(start, found); err != nil {
+		return nil, err
+	}
+	var briefing []events.Payload
+	if outdated {
+		facts.Shell, facts.Status, facts.Environment = found.Shell, found.Status, start.turn.Environment
+		if found.rights.Command.Confinement.Sandbox && copypath.Of(origin.Workspace, origin.Origin).MountsOn(project.System) {
+			facts.Workspace = origin.Origin // where its commands and file tools find the copy
+		}
+		briefing = []events.Payload{events.ContextSet{Model: info.Name, Window: info.Window, System: prompt.Write(facts), Tools: facts.Tools}}
+	}
+	if change := loop.EnvironmentChange(d.state.Environment, start.turn.Environment); change != "" && !first {
+		briefing = append(briefing, events.AgentNotified{Reason: events.EnvironmentNotes, Text: change})
+	}
+	briefing = append(briefing, opening...)
+	if calls := namedReads(found.Named, info); calls != nil {
+		briefing = append(briefing, events.ToolRequested{Calls: d.state.NameCalls(calls), Purpose: events.ForPrompt})
+	}
+	return briefing, nil
+}
+
+// promptSearched is how much of a prompt is searched for the names of files.
+const promptSearched = 4 << 10
+
+// namedReads returns the calls that read the prompt's files for a small model, which
+// would otherwise guess what they hold. They get about a third of its window.
+func namedReads(named []protocol.NamedFile, model models.Info) (calls []events.Call) {
+	room := int64(model.Window)
+	for _, file := range named {
+		if model.Small && file.Size <= room {
+			room -= file.Size
+			input, _ := json.Marshal(struct { // a string always encodes
+				Path string `json:"path"`
+			}{file.Path})
+			calls = append(calls, events.Call{Name: prompt.PlainRead, Input: input})
+		}
+	}
+	return calls
+}
+
+func (d *driver) addProject(ctx context.Context, facts *prompt.Facts, project protocol.Project, standing protocol.Standing) error {
+	shown := prompt.ToolsFor(d.model.Info(), facts.Persona.Tools)
+	if project.Skills != "" {
+		shown = append(shown, protocol.ToolSkill)
+	}
+	tools, err := protocol.ListTools.Call(ctx, d.Bus, protocol.ToolQuery{Names: shown, Standing: &standing})
+	if err != nil {
+		return err
+	}
+	for _, tool := range tools {
+		facts.Tools = append(facts.Tools, tool.ToolSchema)
+		if tool.Name == protocol.ToolSkill { // unless it is denied or turned off
+			facts.Skills = project.Skills
+		}
+	}
+	for _, file := range project.Instructions {
+		if file.Problem != "" {
+			return bus.Invalid("cannot use the instructions: %s", file.Problem)
+		}
+	}
+	facts.Instructions, facts.System = project.Instructions, project.System
+	facts.Workspace = standing.Workspace
+	facts.Date = time.Now().Format(time.DateOnly)
+	return nil
+}
+
+type environment struct {
+	protocol.Inspection
+	rights prompt.Rights
+}
+
+// inspect examines the workspace in the background, while the turn is assembled. Its result waits for the findings.
+func (s *service) inspect(ctx context.Context, request protocol.InspectRequest) (wait func() (environment, error)) {
+	var found environment
+	var readErr, inspectErr, rightsErr error
+	var both sync.WaitGroup
+	standing := request.Standing
+	both.Go(func() { found.rights, rightsErr = s.describeRights(ctx, standing) })
+	both.Go(func() {
+		var reading protocol.Verdict
+		reading, readErr = s.judgeTrial(ctx, standing, "git_status", events.Effects{Reads: []string{"."}})
+		request.Unreadable = reading.Confinement.Unreadable
+		if reading.Ruling != protocol.RulingAllow {
+			request.Status, request.Prompt = false, ""
+		}
+		found.Inspection, inspectErr = protocol.Inspect.Call(ctx, s.Bus, request)
+	})
+	return func() (environment, error) {
+		both.Wait()
+		return found, errors.Join(inspectErr, readErr, rightsErr)
+	}
+}
+
+func (s *service) judgeTrial(ctx context.Context, standing protocol.Standing, tool string, on events.Effects) (protocol.Verdict, error) {
+	return protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: standing, Tool: tool, Effects: on, Trial: true})
+}
+
+// describeRights asks the policy about an ordinary edit, command and host, so that
+// rules, ceilings and a missing sandbox all show in what the model is told.
+func (s *service) describeRights(ctx context.Context, standing protocol.Standing) (prompt.Rights, error) {
+	edit, editErr := s.judgeTrial(ctx, standing, "file_write", events.Effects{Writes: []string{"new-file"}})
+	command, commandErr := s.judgeTrial(ctx, standing, "shell_execute", events.Effects{Command: "./program"})
+	host, hostErr := s.judgeTrial(ctx, standing, "shell_execute", events.Effects{Hosts: []string{"host.invalid"}})
+	return prompt.Rights{Rights: standing.Rights, Edit: edit, Command: command, Host: host}, errors.Join(editErr, commandErr, hostErr)
+}
+
+// setEnvironment fills in the turn's environment and the definition of its check.
+func (d *driver) setEnvironment(start *turnStart, found environment) error {
+	turn := &start.turn
+	if turn.Check != nil {
+		if found.NoCheck != "" {
+			return bus.Invalid("there is no check to judge the work by; give one with --check COMMAND (%s)", found.NoCheck)
+		}
+		turn.CheckDefinition = found.Check
+		if earlier := d.state.Unpassed; earlier.Command != "" && d.state.Check.Digest() == turn.Check.Digest() {
+			turn.CheckDefinition = earlier
+		}
+	} else if shared := d.tree.check(); shared.Command != "" && d.session != d.tree.root {
+		found.Check = shared
+	}
+	turn.Environment = events.Environment{
+		Permissions: found.rights.String(), Branch: found.Branch, Check: prompt.Check(found.Check.Command, turn.Check != nil),
+	}
+	return nil
+}
