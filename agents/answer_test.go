@@ -48,7 +48,9 @@ func TestReadsThatPassTheWindowAreShortenedAndSkillsSurvive(t *testing.T) {
 		site.Put(fmt.Sprint("f", n), strings.Repeat(fmt.Sprintf("file %d has lines of about this length in it\n", n), 200))
 		reads = append(reads, "view", object("path", fmt.Sprint("f", n)))
 	}
-	model := &witness{window: window, script: inOrder(use("skill", object("name", "release")), use(reads...), use(reads...), say("ok"))}
+	model := &recordingModel{
+		window: window, script: inOrder(use("skill", object("name", "release")), use(reads...), use(reads...), say("ok")),
+	}
 	k := site.Start(model.services())
 	_, recorded := finish(k, k.Request("go"), events.ReasonDone)
 	equal(t, "the compactions", len(kamajitest.Of[events.ContextCompacted](recorded)), 1)

@@ -51,7 +51,9 @@ func TestChildrenThatWaitedForRoomDoNotSpendPastTheLimit(t *testing.T) {
 	t.Parallel()
 	costly := say("did")
 	costly.Usage.InputTokens = 1000
-	k, model := start(t, cast{"LEAD": steps(tasks("chihiro", "WORK", "WORK", "WORK", "WORK", "WORK", "WORK")), "WORK": steps(costly)}.script,
+	k, model := start(t, cast{
+		"LEAD": steps(tasks("chihiro", "WORK", "WORK", "WORK", "WORK", "WORK", "WORK")), "WORK": steps(costly),
+	}.script,
 		flag("max-parallel", "1"), flag("max-tokens", "1000"))
 	finish(k, k.Request("LEAD"), events.ReasonLimit)
 	equal(t, "requests", model.count(), 2)

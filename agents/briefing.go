@@ -19,7 +19,8 @@ import (
 
 // brief returns the first events of a turn that uses a model: a new system prompt if one is needed, what has changed
 // since the model's last turn, and the turn's own events.
-func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.Project, origin events.SessionStarted) ([]events.Payload, error) {
+func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.Project,
+	origin events.SessionStarted) ([]events.Payload, error) {
 	first := d.state.Context.Model == ""
 	inspected := d.inspect(ctx, protocol.InspectRequest{
 		Standing: start.standing, Check: start.Check, Status: first, Prompt: text.Head(start.Message.Text, promptSearched),
@@ -51,7 +52,8 @@ func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.P
 		if found.rights.Command.Confinement.Sandbox && copypath.Of(origin.Workspace, origin.Origin).MountsOn(project.System) {
 			facts.Workspace = origin.Origin // where its commands and file tools find the copy
 		}
-		briefing = []events.Payload{events.ContextSet{Model: info.Name, Window: info.Window, System: prompt.Write(facts), Tools: facts.Tools}}
+		set := events.ContextSet{Model: info.Name, Window: info.Window, System: prompt.Write(facts), Tools: facts.Tools}
+		briefing = append(briefing, set)
 	}
 	if change := loop.EnvironmentChange(d.state.Environment, start.turn.Environment); change != "" && !first {
 		briefing = append(briefing, events.AgentNotified{Reason: events.EnvironmentNotes, Text: change})
@@ -114,7 +116,7 @@ type environment struct {
 }
 
 // inspect examines the workspace in the background, while the turn is assembled. Its result waits for the findings.
-func (s *service) inspect(ctx context.Context, request protocol.InspectRequest) (wait func() (environment, error)) {
+func (s *Service) inspect(ctx context.Context, request protocol.InspectRequest) (wait func() (environment, error)) {
 	var found environment
 	var readErr, inspectErr, rightsErr error
 	var both sync.WaitGroup
@@ -135,13 +137,13 @@ func (s *service) inspect(ctx context.Context, request protocol.InspectRequest) 
 	}
 }
 
-func (s *service) judgeTrial(ctx context.Context, standing protocol.Standing, tool string, on events.Effects) (protocol.Verdict, error) {
+func (s *Service) judgeTrial(ctx context.Context, standing protocol.Standing, tool string, on events.Effects) (protocol.Verdict, error) {
 	return protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: standing, Tool: tool, Effects: on, Trial: true})
 }
 
 // describeRights asks the policy about an ordinary edit, command and host, so that
 // rules, ceilings and a missing sandbox all show in what the model is told.
-func (s *service) describeRights(ctx context.Context, standing protocol.Standing) (prompt.Rights, error) {
+func (s *Service) describeRights(ctx context.Context, standing protocol.Standing) (prompt.Rights, error) {
 	edit, editErr := s.judgeTrial(ctx, standing, "file_write", events.Effects{Writes: []string{"new-file"}})
 	command, commandErr := s.judgeTrial(ctx, standing, "shell_execute", events.Effects{Command: "./program"})
 	host, hostErr := s.judgeTrial(ctx, standing, "shell_execute", events.Effects{Hosts: []string{"host.invalid"}})

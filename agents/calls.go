@@ -210,7 +210,6 @@ func (d *driver) awaitWorker(ctx context.Context) (found bool) {
 	return found
 }
 
-// stall pauses the preparing of calls until there is a worker.
 func (d *driver) stall(work context.Context) {
 	d.stalled = true
 	d.spawn(func() func() {
@@ -221,5 +220,6 @@ func (d *driver) stall(work context.Context) {
 
 var cutOffCall = events.ToolFinished{
 	Status: events.StatusUnknown,
-	Output: "The user interrupted the turn while no worker could be reached, so this call's outcome is unknown. Check before you repeat it.",
+	Output: "The user interrupted the turn while no worker could be reached, so this call's outcome is unknown. " +
+		"Check before you repeat it.",
 }

@@ -35,7 +35,9 @@ func TestOnlyACheckFlagDecidesARun(t *testing.T) {
 	equal(t, "the verdict", outcome.Check.Passed, true)
 	contains(t, model.last().System, "`sh check.sh`", "only if it passes")
 
-	k, _ = start(t, steps(say("done")), func(site *kamajitest.Site) { site.Put(filepath.Join(site.Home, "config.toml"), `check = "false"`) })
+	k, _ = start(t, steps(say("done")), func(site *kamajitest.Site) {
+		site.Put(filepath.Join(site.Home, "config.toml"), `check = "false"`)
+	})
 	if outcome, _ = finish(k, checked(k, "go"), events.ReasonDone); outcome.Check != nil {
 		t.Errorf("the config's check was run: %+v", outcome.Check)
 	}
@@ -44,7 +46,8 @@ func TestOnlyACheckFlagDecidesARun(t *testing.T) {
 func TestAWeakenedCheckDoesNotPass(t *testing.T) {
 	t.Parallel()
 	for _, profile := range []string{"unrestricted", "dev"} {
-		k, model := start(t, steps(shell("echo true > check.sh"), say("done")), withScript, flag("profile", profile), flag("allow", "shell(*)", "write(**)"))
+		k, model := start(t, steps(shell("echo true > check.sh"), say("done")), withScript, flag("profile", profile),
+			flag("allow", "shell(*)", "write(**)"))
 		request := checked(k, "go")
 		outcome, _ := finish(k, request, events.ReasonLimit)
 		contains(t, outcome.Message, "check.sh", "new session")
@@ -98,7 +101,7 @@ func TestACheckThatTheSandboxStopsIsJudgedWhereItPassed(t *testing.T) {
 
 func TestAPersonCanAcceptAChangedCheck(t *testing.T) {
 	t.Parallel()
-	site, model := kamajitest.NewSite(t), &witness{script: steps(shell("echo true > check.sh"), say("done"))}
+	site, model := kamajitest.NewSite(t), &recordingModel{script: steps(shell("echo true > check.sh"), say("done"))}
 	withScript(site)
 	services := model.services()
 	services.Attended = true

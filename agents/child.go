@@ -23,7 +23,6 @@ func childID(parent, call string) string {
 	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("kamaji:"+parent+"/"+call)).String()
 }
 
-// child is a child agent's run in this process.
 type child struct {
 	request protocol.TurnRequest // in the parent's workspace
 	origin  events.SessionStarted
@@ -200,7 +199,8 @@ func (d *driver) beginInCopy(ctx context.Context, c *child) error {
 	if noWorker(err) {
 		return err
 	} else if err != nil {
-		return bus.Invalid("Not delegated: the workspace could not be copied for this agent (%w). Give out one task at a time, and wait for it.", err)
+		return bus.Invalid("Not delegated: the workspace could not be copied for this agent (%w). "+
+			"Give out one task at a time, and wait for it.", err)
 	}
 	request, origin := c.request, c.origin
 	origin.Origin, request.Workspace = c.copy.Project, copied.Path

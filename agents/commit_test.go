@@ -21,7 +21,7 @@ import (
 
 func TestSteeringIsAcknowledgedOnlyOnceItIsCommitted(t *testing.T) {
 	t.Parallel()
-	site, model := kamajitest.NewSite(t), &witness{script: silent}
+	site, model := kamajitest.NewSite(t), &recordingModel{script: silent}
 	services := model.services()
 	var broken atomic.Bool
 	services.OnCommit = func(bool) error {
@@ -101,7 +101,7 @@ func TestUndoAndForkHaveTheLoopEndACrashedTurn(t *testing.T) {
 	}
 	job := use("shell_execute", object("command", "until [ -e go ]; do sleep 0.01; done; echo x > late; sleep 600", "background", true))
 	lead := steps(write("f", "x"), job, background("chihiro", "CHILD"))
-	model := &witness{script: func(ctx context.Context, request models.Request) (events.ModelReplied, error) {
+	model := &recordingModel{script: func(ctx context.Context, request models.Request) (events.ModelReplied, error) {
 		switch {
 		case request.Messages[len(request.Messages)-1].Text == "go on":
 			return say("done"), nil

@@ -34,18 +34,22 @@ func noCopyIsLeft(t *testing.T, k *kamajitest.Kamaji) {
 	equal(t, "copies on disk", strings.Join(left, " "), "")
 }
 
-func TestAParentSettlesAConflict(t *testing.T) {
+func TestAParentResolvesAConflict(t *testing.T) {
 	t.Parallel()
-	resolve, redo := manage("resolve", "kamaji-1", "message", "keep both"), replies(shell("cat f own theirs"), replace("left", "left right"), say("settled"))
+	resolve, redo := manage("resolve", "kamaji-1", "message", "keep both"),
+		replies(shell("cat f own theirs"), replace("left", "left right"), say("settled"))
 	for name, c := range map[string]struct {
 		lead, child []events.ModelReplied
 		end         events.Reason
 		files, told string
 	}{
-		"not at all":          {replies(say("ok")), nil, events.ReasonError, "left\n", "You are not done: the work of kamaji-1 is not merged"},
+		"not at all": {
+			replies(say("ok")), nil, events.ReasonError, "left\n", "You are not done: the work of kamaji-1 is not merged",
+		},
 		"once it is reminded": {replies(say("ok"), manage("drop", "kamaji-1"), say("ok")), nil, events.ReasonDone, "left\n", "is dropped"},
-		"by taking the rest":  {replies(manage("merge", "kamaji-1"), say("ok")), nil, events.ReasonDone, "left\no", "Merged from kamaji-1: own\nDropped: its changes to f"},
-		"by sending it back":  {replies(resolve, say("ok")), redo, events.ReasonDone, "left right\no", "settled"},
+		"by taking the rest": {replies(manage("merge", "kamaji-1"), say("ok")), nil, events.ReasonDone,
+			"left\no", "Merged from kamaji-1: own\nDropped: its changes to f"},
+		"by sending it back": {replies(resolve, say("ok")), redo, events.ReasonDone, "left right\no", "settled"},
 		"twice over": {
 			replies(resolve, resolve, manage("drop", "kamaji-1"), say("ok")), append(replies(say("no need")), redo...),
 			events.ReasonDone, "left right\no", "kamaji-1 has no work that waits",
@@ -58,7 +62,8 @@ func TestAParentSettlesAConflict(t *testing.T) {
 			k.Put("f", "value\n")
 			request := k.Request("LEAD")
 			outcome, recorded := finish(k, request, c.end)
-			equal(t, "whether the end names the work", strings.Contains(outcome.Message, "`kamaji fork kamaji-1 --dir"), c.end != events.ReasonDone)
+			equal(t, "whether the end names the work", strings.Contains(outcome.Message, "`kamaji fork kamaji-1 --dir"),
+				c.end != events.ReasonDone)
 			equal(t, "the files", k.Get("f")+k.Get("own"), c.files)
 			contains(t, textOf(model.last()), "CONFLICT: f ", "+right", c.told)
 			noCopyIsLeft(t, k)
@@ -79,7 +84,7 @@ func TestAParentSettlesAConflict(t *testing.T) {
 	}
 }
 
-func TestAConflictIsSettledAcrossEveryCrash(t *testing.T) {
+func TestAConflictIsResolvedAcrossEveryCrash(t *testing.T) {
 	t.Parallel()
 	crashCase{
 		script: func(string) scripted.Script {
@@ -136,7 +141,8 @@ func TestNoCopyOutlastsARun(t *testing.T) {
 func TestAChildGoesByItsName(t *testing.T) {
 	t.Parallel()
 	k, _ := start(t, cast{
-		"LEAD": steps(tasks("hayao", "MIDDLE a", "MIDDLE b"), tasks("moe", "LEAF top"), say("ok")), "AGAIN": steps(tasks("hayao", "LEAF new"), say("ok")),
+		"LEAD":   steps(tasks("hayao", "MIDDLE a", "MIDDLE b"), tasks("moe", "LEAF top"), say("ok")),
+		"AGAIN":  steps(tasks("hayao", "LEAF new"), say("ok")),
 		"MIDDLE": steps(tasks("moe", "LEAF 1", "LEAF 2", "LEAF 3"), say("ok")), "LEAF": steps(say("ok")),
 	}.script, flag("profile", "read-only"))
 	first, _ := k.Run("LEAD")

@@ -13,7 +13,7 @@ import (
 func sessionAddress(session string) string { return "session." + bus.Token(session) }
 
 // control passes a request to whichever process runs the session.
-func (s *service) control(ctx context.Context, request protocol.ControlRequest) (bool, error) {
+func (s *Service) control(ctx context.Context, request protocol.ControlRequest) (bool, error) {
 	s.mu.Lock()
 	d := s.running[request.Session]
 	s.mu.Unlock()

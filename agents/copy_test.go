@@ -43,8 +43,10 @@ const gitInit = "git init -q -b main; git config user.name T; git config user.em
 // inCopy runs a child through some calls in a copy, and returns their results and its report.
 func inCopy(site *kamajitest.Site, calls ...events.ModelReplied) (done []events.ToolFinished, report events.ToolFinished) {
 	site.T.Helper()
-	script := cast{"LEAD": steps(background("kamaji", "CHILD"), manage("wait", "kamaji-1"), say("ok")), "CHILD": steps(append(calls, say("did"))...)}.script
-	k := site.Start((&witness{script: script}).services())
+	script := cast{
+		"LEAD": steps(background("kamaji", "CHILD"), manage("wait", "kamaji-1"), say("ok")), "CHILD": steps(append(calls, say("did"))...),
+	}.script
+	k := site.Start((&recordingModel{script: script}).services())
 	request := k.Request("LEAD")
 	_, recorded := finish(k, request, events.ReasonDone)
 	for _, event := range recorded {
@@ -65,12 +67,15 @@ func TestAChildsCommandsRunTheChildsCode(t *testing.T) {
 		site.Env["ELSEWHERE"] = filepath.Join(filepath.Dir(site.Workspace), "elsewhere")
 		asUser(site, gitInit+`echo '.venv
 __pycache__' > .gitignore; mkdir src; echo 'PRICE = "old"' > src/shop.py; git add .; git commit -qm one
-			for env in .venv $ELSEWHERE; do python3 -m venv --without-pip $env; echo $PWD/src > $(echo $env/lib/*/site-packages)/__editable__.shop.pth; done
-			printf '#!%s\nimport shop; print(shop.PRICE)\n' $PWD/.venv/bin/python > .venv/bin/price; chmod +x .venv/bin/price; .venv/bin/price`)
+			for env in .venv $ELSEWHERE; do python3 -m venv --without-pip $env; `+
+			`echo $PWD/src > $(echo $env/lib/*/site-packages)/__editable__.shop.pth; done
+			printf '#!%s\nimport shop; print(shop.PRICE)\n' $PWD/.venv/bin/python > .venv/bin/price; `+
+			`chmod +x .venv/bin/price; .venv/bin/price`)
 		site.Env["PATH"] = site.Path(".venv/bin") + ":" + site.Env["PATH"]
 		const show = ` -c 'import shop; print(shop.PRICE)'`
 		done, _ := inCopy(site, use("replace_in_file", object("path", site.Path("src/shop.py"), "oldText", "old", "newText", "newer")),
-			shell(".venv/bin/python"+show), shell(".venv/bin/price"), shell("price"), shell(". .venv/bin/activate; python"+show), shell("$ELSEWHERE/bin/python"+show))
+			shell(".venv/bin/python"+show), shell(".venv/bin/price"), shell("price"),
+			shell(". .venv/bin/activate; python"+show), shell("$ELSEWHERE/bin/python"+show))
 		for _, result := range done[1:] {
 			equal(t, result.Title, strings.TrimSpace(result.Output), "newer")
 		}
@@ -82,9 +87,11 @@ func TestNothingOfAChildsIsDropped(t *testing.T) {
 	t.Parallel()
 	inEachProfile(t, func(t *testing.T, site *kamajitest.Site) {
 		asUser(site, gitInit+`printf 'data/\n*.db\nbuild/\nnode_modules/\ncmake-out/\n' > .gitignore; git add .; git commit -qm one
-			mkdir data build cmake-out; touch cmake-out/CMakeCache.txt; echo in > data/in; echo old > data/old; echo 1 > local.db; echo built > build/out`)
+			mkdir data build cmake-out; touch cmake-out/CMakeCache.txt; echo in > data/in; echo old > data/old; `+
+			`echo 1 > local.db; echo built > build/out`)
 		done, report := inCopy(site,
-			shell("cat data/in build/out; mkdir data/new node_modules; echo out > data/new/out; rm data/old; echo 2 >> local.db; pwd > where; touch node_modules/x cmake-out/program"),
+			shell("cat data/in build/out; mkdir data/new node_modules; echo out > data/new/out; rm data/old; "+
+				"echo 2 >> local.db; pwd > where; touch node_modules/x cmake-out/program"),
 			shell("head -c 17000000 /dev/zero > large; cp large data/large"),
 			shell("git checkout -qb feature"), shell("git commit -q --allow-empty -m feature"), shell("git checkout -q main"))
 		kamajitest.Expect(t, done[0], events.StatusOK, "in\nbuilt")
@@ -92,7 +99,8 @@ func TestNothingOfAChildsIsDropped(t *testing.T) {
 		equal(t, "the files", asUser(site, "cat data/new/out local.db where; ls data; cat large data/large | wc -c | tr -d ' '"),
 			"out\n1\n2\n"+site.Workspace+"\nin\nlarge\nnew\n34000000\n")
 		equal(t, "build output came back", site.Has("cmake-out/program"), false)
-		equal(t, "the commits", asUser(site, "git fsck --no-dangling; git branch; git log --format=%s --glob=refs/kamaji"), "* main\nfeature\none\n")
+		equal(t, "the commits", asUser(site, "git fsck --no-dangling; git branch; git log --format=%s --glob=refs/kamaji"),
+			"* main\nfeature\none\n")
 	})
 }
 
@@ -100,7 +108,7 @@ func TestACopyOfACopyHasTheRepositoryAndPassesCommitsOn(t *testing.T) {
 	t.Parallel()
 	inEachProfile(t, func(t *testing.T, site *kamajitest.Site) {
 		asUser(site, gitInit+"git commit -q --allow-empty -m one")
-		k := site.Start((&witness{script: cast{
+		k := site.Start((&recordingModel{script: cast{
 			"LEAD":   steps(background("kamaji", "MIDDLE"), say("ok")),
 			"MIDDLE": steps(shell("git commit -q --allow-empty -m two"), background("kamaji", "LEAF"), say("ok")),
 			"LEAF":   steps(shell("git commit -q --allow-empty -m three"), say("ok")),

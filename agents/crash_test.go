@@ -41,7 +41,7 @@ func (c crashCase) everywhere(t *testing.T) {
 func (c crashCase) crashAt(t *testing.T, boundary int) (crashed bool) {
 	site := kamajitest.NewSite(t)
 	tally := t.TempDir() + "/tally"
-	model := &witness{script: c.script(tally)}
+	model := &recordingModel{script: c.script(tally)}
 	services := model.services()
 	var passed atomic.Int64
 	services.OnCommit = func(bool) error {
@@ -64,14 +64,14 @@ func (c crashCase) crashAt(t *testing.T, boundary int) (crashed bool) {
 		outcome = k.Do(request)
 	}
 	recorded := ended(k, request.Session, outcome, outcome.Reason)
-	cutOff := holdTally(t, recorded, site.Get(tally))
+	cutOff := checkTally(t, recorded, site.Get(tally))
 	c.check(t, k, outcome, cutOff)
 	return crashed
 }
 
-// holdTally checks that each call has one result, and that a command ran once if
+// checkTally checks that each call has one result, and that a command ran once if
 // its result says so, and never twice.
-func holdTally(t *testing.T, recorded []events.Event, tally string) (cutOff bool) {
+func checkTally(t *testing.T, recorded []events.Event, tally string) (cutOff bool) {
 	commands, finished := map[protocol.CallRef]string{}, map[protocol.CallRef]int{}
 	for _, event := range recorded {
 		switch data := event.Data.(type) {
@@ -106,7 +106,8 @@ func TestASessionResumesFromEveryCommitBoundary(t *testing.T) {
 		script: func(tally string) scripted.Script {
 			return cast{
 				"LEAD": steps(
-					use("file_write", object("file_path", "f", "content", "one\n"), "view", object("file_path", "f"), "plan", `{"steps":[{"text":"go"}]}`),
+					use("file_write", object("file_path", "f", "content", "one\n"), "view", object("file_path", "f"),
+						"plan", `{"steps":[{"text":"go"}]}`),
 					count("alpha", tally),
 					use("replace_in_file", object("path", "f", "oldText", "one", "newText", "one two")),
 					tasks("kamaji", "CHILD"),
@@ -129,7 +130,8 @@ func TestATeamResumesFromEveryCommitBoundary(t *testing.T) {
 		script: func(tally string) scripted.Script {
 			return cast{
 				"LEAD": steps(
-					use("task", object("agent", "kamaji", "prompt", "ALPHA"), "task", object("agent", "kamaji", "prompt", "BRAVO", "background", true)),
+					use("task", object("agent", "kamaji", "prompt", "ALPHA"), "task",
+						object("agent", "kamaji", "prompt", "BRAVO", "background", true)),
 					say("all done")),
 				"ALPHA": steps(write("a", "A"), count("alpha", tally), say("did")),
 				"BRAVO": steps(write("b", "B"), say("did")),
@@ -184,19 +186,23 @@ func flowRequest(k *kamajitest.Kamaji, source string, inputs map[string]string) 
 
 func TestAQuestionThatWasOpenIsAskedAgain(t *testing.T) {
 	t.Parallel()
-	site, model := kamajitest.NewSite(t), &witness{script: steps(write("f", "x"), say("done"))}
+	site, model := kamajitest.NewSite(t), &recordingModel{script: steps(write("f", "x"), say("done"))}
 	site.Flags["profile"] = []string{"ask"}
 	services := model.services()
 	services.Attended = true
 	k := site.Start(services)
 	request := k.Request("go")
 	go func() { _, _ = protocol.RunTurn.Call(t.Context(), k.Bus, request) }()
-	kamajitest.Eventually(t, "the question", func() bool { return len(kamajitest.Of[events.PermissionRequested](k.Events(request.Session))) == 1 })
+	kamajitest.Eventually(t, "the question", func() bool {
+		return len(kamajitest.Of[events.PermissionRequested](k.Events(request.Session))) == 1
+	})
 	k.Close()
 
 	k = site.Start(services)
 	wait := inBackground(t.Context(), k, protocol.TurnRequest{Session: request.Session, Resume: true})
-	kamajitest.Eventually(t, "the question again", func() bool { return len(kamajitest.Of[events.PermissionRequested](k.Events(request.Session))) == 2 })
+	kamajitest.Eventually(t, "the question again", func() bool {
+		return len(kamajitest.Of[events.PermissionRequested](k.Events(request.Session))) == 2
+	})
 	answerNext(k, request.Session, protocol.Answer{Decision: events.Allow})
 	wait(events.ReasonDone)
 	equal(t, "the file", k.Get("f"), "x")
@@ -205,7 +211,7 @@ func TestAQuestionThatWasOpenIsAskedAgain(t *testing.T) {
 func TestANewPromptEndsTheTurnThatACrashLeftOpen(t *testing.T) {
 	t.Parallel()
 	site := kamajitest.NewSite(t)
-	model := &witness{script: cast{"LEAD": steps(tasks("chihiro", "CHILD"), say("moved on")), "CHILD": silent}.script}
+	model := &recordingModel{script: cast{"LEAD": steps(tasks("chihiro", "CHILD"), say("moved on")), "CHILD": silent}.script}
 	k := site.Start(model.services())
 	request := k.Request("LEAD")
 	go func() { _, _ = protocol.RunTurn.Call(t.Context(), k.Bus, request) }()

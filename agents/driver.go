@@ -16,7 +16,7 @@ import (
 // driver performs what one session's loop says is due: it commits, then acts, then commits the result. Only the
 // goroutine in run touches its fields.
 type driver struct {
-	*service
+	*Service
 	tree    *tree
 	session string
 	writer  *ledger.Writer
@@ -56,9 +56,9 @@ type awaitedCall struct {
 }
 
 // open claims a session and folds what it has recorded.
-func (s *service) open(ctx context.Context, t *tree, session string) (*driver, error) {
+func (s *Service) open(ctx context.Context, t *tree, session string) (*driver, error) {
 	d := &driver{
-		service: s, tree: t, session: session, slot: t.slotFor(session), arrivals: make(chan func()), closed: make(chan struct{}),
+		Service: s, tree: t, session: session, slot: t.slotFor(session), arrivals: make(chan func()), closed: make(chan struct{}),
 		startedAt: map[string]ledger.Position{}, inherited: map[string]bool{}, awaited: map[awaitedCall]bool{},
 		asking: map[string]context.CancelFunc{}, children: map[string]*child{},
 	}

@@ -20,19 +20,20 @@ func git(site *kamajitest.Site, arguments ...string) {
 
 func TestTheModelIsToldWhereItWorks(t *testing.T) {
 	t.Parallel()
-	k, model := start(t, steps(say("ok")), flag("profile", "ask"), flag("deny", "read(private.txt)"), flag("allow", "shell(make)"), func(site *kamajitest.Site) {
-		git(site, "init", "-qb", "topic")
-		site.Put("Makefile", "test:\n")
-		git(site, "add", "-A")
-		git(site, "commit", "-qm", "first")
-		git(site, "config", "core.fsmonitor", "touch ran")
-		git(site, "config", "filter.own.clean", "touch ran")
-		site.Put(".git/info/attributes", "* filter=own\n")
-		site.Put("Makefile", "test:\n") // so that git looks into it
-		site.Env["GIT_CONFIG"], site.Env["GIT_LITERAL_PATHSPECS"] = "/dev/null", "1"
-		site.Put("new.txt", "")
-		site.Put("private.txt", "")
-	})
+	k, model := start(t, steps(say("ok")), flag("profile", "ask"), flag("deny", "read(private.txt)"),
+		flag("allow", "shell(make)"), func(site *kamajitest.Site) {
+			git(site, "init", "-qb", "topic")
+			site.Put("Makefile", "test:\n")
+			git(site, "add", "-A")
+			git(site, "commit", "-qm", "first")
+			git(site, "config", "core.fsmonitor", "touch ran")
+			git(site, "config", "filter.own.clean", "touch ran")
+			site.Put(".git/info/attributes", "* filter=own\n")
+			site.Put("Makefile", "test:\n") // so that git looks into it
+			site.Env["GIT_CONFIG"], site.Env["GIT_LITERAL_PATHSPECS"] = "/dev/null", "1"
+			site.Put("new.txt", "")
+			site.Put("private.txt", "")
+		})
 	request := k.Request("go")
 	finish(k, request, events.ReasonDone)
 	first := model.last()

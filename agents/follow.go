@@ -36,7 +36,7 @@ func (f *follower) fold(commit ledger.Commit) {
 
 func (f *follower) ended() bool { return f.begun.Load() && !f.state.Turn.Open }
 
-func (s *service) catchUp(ctx context.Context, session string) (*follower, error) {
+func (s *Service) catchUp(ctx context.Context, session string) (*follower, error) {
 	f := &follower{root: session}
 	return f, s.Ledger.Read(ctx, ledger.Tree(session), func(commit ledger.Commit) error {
 		f.fold(commit)
@@ -45,7 +45,7 @@ func (s *service) catchUp(ctx context.Context, session string) (*follower, error
 }
 
 // attach waits for the end of a session's latest turn.
-func (s *service) attach(ctx context.Context, session string) (protocol.Outcome, error) {
+func (s *Service) attach(ctx context.Context, session string) (protocol.Outcome, error) {
 	f, err := s.catchUp(context.WithoutCancel(ctx), session) // a cancel is for the turn
 	if err != nil {
 		return protocol.Outcome{}, err
@@ -60,7 +60,7 @@ type pollFunc func(ctx context.Context, cancelled bool) error
 
 // followTurn returns the outcome of the follower's turn, or the first error from failed or poll. It calls poll
 // periodically, and says whether the caller has cancelled, which interrupts the turn.
-func (s *service) followTurn(ctx context.Context, f *follower, failed <-chan error, poll pollFunc) (protocol.Outcome, error) {
+func (s *Service) followTurn(ctx context.Context, f *follower, failed <-chan error, poll pollFunc) (protocol.Outcome, error) {
 	const pollEvery = 2 * time.Second
 	if f.ended() {
 		return outcomeOf(&f.state, &f.tree), nil

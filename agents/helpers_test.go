@@ -61,8 +61,8 @@ func (c cast) script(ctx context.Context, request models.Request) (events.ModelR
 	return c[word](ctx, request)
 }
 
-// witness is a model that keeps its requests.
-type witness struct {
+// recordingModel is a model that keeps its requests.
+type recordingModel struct {
 	script scripted.Script
 	window int
 
@@ -70,8 +70,9 @@ type witness struct {
 	requests []models.Request
 }
 
-func (w *witness) services() app.Services {
-	return app.Services{Models: scripted.Model{Window: w.window, Script: func(ctx context.Context, request models.Request) (events.ModelReplied, error) {
+func (w *recordingModel) services() app.Services {
+	return app.Services{Models: scripted.Model{Window: w.window, Script: func(ctx context.Context,
+		request models.Request) (events.ModelReplied, error) {
 		w.mu.Lock()
 		w.requests = append(w.requests, request)
 		w.mu.Unlock()
@@ -100,13 +101,13 @@ func everyCallAnswered(request models.Request) error {
 	return nil
 }
 
-func (w *witness) count() int {
+func (w *recordingModel) count() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return len(w.requests)
 }
 
-func (w *witness) last() models.Request {
+func (w *recordingModel) last() models.Request {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.requests[len(w.requests)-1]
@@ -120,9 +121,9 @@ func textOf(request models.Request) string {
 	return out.String()
 }
 
-func start(t *testing.T, script scripted.Script, prepare ...func(*kamajitest.Site)) (*kamajitest.Kamaji, *witness) {
+func start(t *testing.T, script scripted.Script, prepare ...func(*kamajitest.Site)) (*kamajitest.Kamaji, *recordingModel) {
 	t.Helper()
-	site, model := kamajitest.NewSite(t), &witness{script: script}
+	site, model := kamajitest.NewSite(t), &recordingModel{script: script}
 	for _, change := range prepare {
 		change(site)
 	}
@@ -147,7 +148,8 @@ func ended(k *kamajitest.Kamaji, session string, outcome protocol.Outcome, want 
 	}
 	recorded := k.Events(session)
 	must(k.T, agents.Rederive(recorded))
-	if opened, closed := len(kamajitest.Of[events.TurnStarted](recorded)), len(kamajitest.Of[events.TurnFinished](recorded)); opened != closed {
+	if opened, closed := len(kamajitest.Of[events.TurnStarted](recorded)),
+		len(kamajitest.Of[events.TurnFinished](recorded)); opened != closed {
 		k.T.Fatalf("%d turns were started and %d finished", opened, closed)
 	}
 	return recorded
@@ -203,7 +205,9 @@ func together(n int) func(scripted.Script) scripted.Script {
 }
 
 func results(recorded []events.Event, tool string) []events.ToolFinished {
-	return slices.DeleteFunc(kamajitest.Of[events.ToolFinished](recorded), func(result events.ToolFinished) bool { return result.Tool != tool })
+	return slices.DeleteFunc(kamajitest.Of[events.ToolFinished](recorded), func(result events.ToolFinished) bool {
+		return result.Tool != tool
+	})
 }
 
 func contains(t *testing.T, text string, parts ...string) {

@@ -164,7 +164,7 @@ func (d *driver) message(call *loop.Call, message string) runner {
 	return func(ctx context.Context) (events.ToolFinished, error) {
 		<-c.begun
 		steer := protocol.ControlRequest{Session: c.request.Session, Message: events.UserMessage{Text: message}}
-		delivered, err := d.service.control(ctx, steer)
+		delivered, err := d.Service.control(ctx, steer)
 		if !delivered {
 			return failed("%s has finished; wait for it to get its report.", name), err
 		}

@@ -24,7 +24,7 @@ func startOnline(t *testing.T, script scripted.Script, attended bool, allow ...s
 	if !sandbox.Probe().Available {
 		t.Skip("there is no sandbox")
 	}
-	site, model := kamajitest.NewSite(t), &witness{script: script}
+	site, model := kamajitest.NewSite(t), &recordingModel{script: script}
 	server = gitServer(t)
 	site.Flags["profile"], site.Flags["allow"], site.Env["HTTP_PROXY"] = []string{"dev"}, allow, server
 	services := model.services()
@@ -55,7 +55,8 @@ func hostDecisions(recorded []events.Event) (decisions []string) {
 
 func TestWithNobodyToAskARuleDecidesEachHost(t *testing.T) {
 	t.Parallel()
-	k, _ := startOnline(t, steps(fetching("http://a.test"), fetching("http://b.test"), say("ok")), false, "net(a.test)", "tool(shell_execute)")
+	k, _ := startOnline(t, steps(fetching("http://a.test"), fetching("http://b.test"), say("ok")), false,
+		"net(a.test)", "tool(shell_execute)")
 	_, recorded := finish(k, k.Request("go"), events.ReasonDone)
 	kamajitest.Expect(t, results(recorded, "shell_execute")[0], events.StatusOK, "reached")
 	kamajitest.Expect(t, results(recorded, "shell_execute")[1], events.StatusError, "--allow 'net(b.test)'")
@@ -75,7 +76,8 @@ func TestANewHostIsAQuestionWhileTheCommandWaits(t *testing.T) {
 	recorded := wait(events.ReasonDone)
 	kamajitest.Expect(t, results(recorded, "shell_execute")[0], events.StatusOK, "reached")
 	kamajitest.Expect(t, results(recorded, "shell_execute")[2], events.StatusError, "use the mirror")
-	equal(t, "the record", strings.Join(hostDecisions(recorded), "; "), "a.test allow_session by user; a.test allow by rule; b.test deny by user")
+	equal(t, "the record", strings.Join(hostDecisions(recorded), "; "),
+		"a.test allow_session by user; a.test allow by rule; b.test deny by user")
 }
 
 func TestAnInterruptClosesAQuestionAboutAHost(t *testing.T) {
@@ -84,7 +86,9 @@ func TestAnInterruptClosesAQuestionAboutAHost(t *testing.T) {
 	request := k.Request("go")
 	ctx, interrupt := context.WithCancel(context.Background())
 	wait := inBackground(ctx, k, request)
-	kamajitest.Eventually(t, "the question", func() bool { return kamajitest.Of[events.PermissionRequested](k.Events(request.Session)) != nil })
+	kamajitest.Eventually(t, "the question", func() bool {
+		return kamajitest.Of[events.PermissionRequested](k.Events(request.Session)) != nil
+	})
 	interrupt()
 	var inbox protocol.Inbox
 	for _, event := range wait(events.ReasonCancelled) {
@@ -97,7 +101,8 @@ func TestOnlyARuleThatNamesThisMachineReachesIt(t *testing.T) {
 	t.Parallel()
 	local := gitServer(t)
 	host := strings.TrimPrefix(local, "http://")
-	for rule, want := range map[string]events.Status{"net(*)": events.StatusError, "net(" + host + ")": events.StatusOK, "net(127.0.0.1)": events.StatusOK} {
+	for rule, want := range map[string]events.Status{"net(*)": events.StatusError, "net(" + host +
+		")": events.StatusOK, "net(127.0.0.1)": events.StatusOK} {
 		k, _ := startOnline(t, steps(fetching(local), shell("no_proxy= NO_PROXY= git ls-remote "+local+"/r"), say("ok")), false, rule)
 		_, recorded := finish(k, k.Request("go"), events.ReasonDone)
 		for _, result := range results(recorded, "shell_execute") {

@@ -21,7 +21,7 @@ func carry(from *kamajitest.Kamaji, session string, script scripted.Script) *kam
 	must(from.T, err)
 	site := kamajitest.NewSite(from.T)
 	site.Workspace, site.Flags["profile"] = from.Workspace, []string{"ask"}
-	to := site.Start((&witness{script: script}).services())
+	to := site.Start((&recordingModel{script: script}).services())
 	_, err = to.Ledger.Import(context.Background(), &export)
 	must(from.T, err)
 	return to
@@ -30,7 +30,7 @@ func carry(from *kamajitest.Kamaji, session string, script scripted.Script) *kam
 func TestAnImportedTurnGoesOnWithTodaysRights(t *testing.T) {
 	t.Parallel()
 	script := steps(write("approved", "x"), write("later", "x"), say("ok"))
-	services, crash := (&witness{script: script}).services(), 0
+	services, crash := (&recordingModel{script: script}).services(), 0
 	services.OnCommit = func(bool) error {
 		crash++
 		if crash >= 4 { // the first call's start is stored
@@ -82,7 +82,7 @@ func TestAnImportedChildIsNeitherContinuedNorMerged(t *testing.T) {
 func TestImportedGrantsGrantNothing(t *testing.T) {
 	t.Parallel()
 	script, site := steps(write("f", "there"), say("ok"), write("f", "here"), say("ok")), kamajitest.NewSite(t)
-	services := (&witness{script: script}).services()
+	services := (&recordingModel{script: script}).services()
 	services.Attended, site.Flags["profile"] = true, []string{"ask"}
 	there := site.Start(services)
 	request := there.Request("go")

@@ -73,7 +73,8 @@ func registries(t *testing.T) tree {
 		}),
 		"npm.test/greet": `{"name": "greet", "dist-tags": {"latest": "1.0.0"},
 			"versions": {"1.0.0": {"name": "greet", "version": "1.0.0", "dist": {"tarball": "https://npm.test/greet.tgz"}}}}`,
-		"npm.test/greet.tgz": tarballOf(t, tree{"package/package.json": `{"name": "greet", "version": "1.0.0"}`, "package/index.js": "exports.N = 42"}),
+		"npm.test/greet.tgz": tarballOf(t,
+			tree{"package/package.json": `{"name": "greet", "version": "1.0.0"}`, "package/index.js": "exports.N = 42"}),
 
 		"go.test/lib.test/greet/@v/list":        "v1.0.0\n",
 		"go.test/lib.test/greet/@v/v1.0.0.info": `{"Version": "v1.0.0"}`,
@@ -82,8 +83,9 @@ func registries(t *testing.T) tree {
 			"lib.test/greet@v1.0.0/go.mod": "module lib.test/greet\n", "lib.test/greet@v1.0.0/greet.go": "package greet\nconst N = 42\n",
 		}),
 
-		"crates.test/config.json":             `{"dl": "https://crates.test/dl"}`,
-		"crates.test/gr/ee/greet":             fmt.Sprintf(`{"name":"greet","vers":"1.0.0","deps":[],"cksum":"%x","features":{},"yanked":false}`, sha256.Sum256([]byte(crate))),
+		"crates.test/config.json": `{"dl": "https://crates.test/dl"}`,
+		"crates.test/gr/ee/greet": fmt.Sprintf(
+			`{"name":"greet","vers":"1.0.0","deps":[],"cksum":"%x","features":{},"yanked":false}`, sha256.Sum256([]byte(crate))),
 		"crates.test/dl/greet/1.0.0/download": crate,
 	}
 }
@@ -93,8 +95,9 @@ func serveRegistries(t *testing.T) (proxy, certificate string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "registries"}, NotAfter: time.Now().Add(time.Hour), NotBefore: time.Now().Add(-time.Hour),
-		DNSNames: []string{"pypi.test", "npm.test", "go.test", "crates.test"}, IsCA: true, BasicConstraintsValid: true,
+		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "registries"}, NotAfter: time.Now().Add(time.Hour),
+		NotBefore: time.Now().Add(-time.Hour),
+		DNSNames:  []string{"pypi.test", "npm.test", "go.test", "crates.test"}, IsCA: true, BasicConstraintsValid: true,
 	}
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
 	must(t, err)
@@ -138,28 +141,37 @@ func TestInstallingAPackageInTheSandbox(t *testing.T) {
 		home, project       tree
 	}{{
 		host: "pypi.test", install: "python3 -m venv .venv && .venv/bin/pip install greet", test: ".venv/bin/python -m unittest",
-		home:    tree{".config/pip/pip.conf": "[global]\nindex-url = https://pypi.test/simple\ndisable-pip-version-check = true\n"},
-		project: tree{"test_a.py": "import greet, unittest\nclass T(unittest.TestCase):\n  def test(self): self.assertEqual(greet.N, 42)\n"},
+		home: tree{".config/pip/pip.conf": "[global]\nindex-url = https://pypi.test/simple\ndisable-pip-version-check = true\n"},
+		project: tree{
+			"test_a.py": "import greet, unittest\nclass T(unittest.TestCase):\n  def test(self): self.assertEqual(greet.N, 42)\n",
+		},
 	}, {
 		host: "npm.test", install: "npm install greet", test: "npm test",
-		home:    tree{".npmrc": "registry=https://npm.test/\n//npm.test/:_authToken=npm_0123456789abcdef\n"},
-		project: tree{"package.json": `{"scripts": {"test": "node --test"}}`, "a.test.js": "require('assert').equal(require('greet').N, 42)"},
+		home: tree{".npmrc": "registry=https://npm.test/\n//npm.test/:_authToken=npm_0123456789abcdef\n"},
+		project: tree{
+			"package.json": `{"scripts": {"test": "node --test"}}`, "a.test.js": "require('assert').equal(require('greet').N, 42)",
+		},
 	}, {
 		host: "go.test", install: "go get lib.test/greet", test: "go test ./...",
 		home: tree{".config/go/env": "GOPROXY=https://go.test\nGOSUMDB=off\nGOFLAGS=-modcacherw\n"},
 		project: tree{
-			"go.mod":    "module a\n\ngo 1.22\n",
-			"a_test.go": "package a\nimport (\"testing\"; \"lib.test/greet\")\nfunc TestN(t *testing.T) { if greet.N != 42 { t.Fail() } }\n",
+			"go.mod": "module a\n\ngo 1.22\n",
+			"a_test.go": "package a\nimport (\"testing\"; " +
+				"\"lib.test/greet\")\nfunc TestN(t *testing.T) { if greet.N != 42 { t.Fail() } }\n",
 		},
 	}, {
 		host: "crates.test", install: "cargo add greet && cargo fetch", test: "cargo test",
-		home:    tree{".cargo/config.toml": "[source.crates-io]\nreplace-with = 'own'\n[source.own]\nregistry = 'sparse+https://crates.test/'\n"},
-		project: tree{"Cargo.toml": "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2021'\n", "src/lib.rs": "#[test] fn n() { assert_eq!(greet::N, 42) }\n"},
+		home: tree{
+			".cargo/config.toml": "[source.crates-io]\nreplace-with = 'own'\n[source.own]\nregistry = 'sparse+https://crates.test/'\n",
+		},
+		project: tree{"Cargo.toml": "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2021'\n",
+			"src/lib.rs": "#[test] fn n() { assert_eq!(greet::N, 42) }\n"},
 	}} {
 		t.Run(c.host, func(t *testing.T) {
 			site := kamajitest.NewSite(t)
 			site.Flags = map[string][]string{"profile": {"dev"}, "check": {c.test}}
-			site.Env["HTTPS_PROXY"], site.Env["RUSTUP_HOME"] = proxy, cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup"))
+			site.Env["HTTPS_PROXY"], site.Env["RUSTUP_HOME"] = proxy,
+				cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(os.Getenv("HOME"), ".rustup"))
 			for _, name := range strings.Fields("SSL_CERT_FILE PIP_CERT npm_config_cafile CARGO_HTTP_CAINFO") {
 				site.Env[name] = site.Path("ca.crt")
 			}
@@ -170,7 +182,7 @@ func TestInstallingAPackageInTheSandbox(t *testing.T) {
 			for name, content := range c.project {
 				site.Put(name, content)
 			}
-			services := (&witness{script: steps(shell(c.install), say("installed"))}).services()
+			services := (&recordingModel{script: steps(shell(c.install), say("installed"))}).services()
 
 			// With nobody to ask, it fails and names the rule.
 			k := site.Start(services)
@@ -184,7 +196,9 @@ func TestInstallingAPackageInTheSandbox(t *testing.T) {
 			request := checked(k, "go")
 			wait := inBackground(context.Background(), k, request)
 			answerNext(k, request.Session, protocol.Answer{Decision: events.AllowSession})
-			kamajitest.Eventually(t, "the installation", func() bool { return len(results(k.Events(request.Session), "shell_execute")) > 0 })
+			kamajitest.Eventually(t, "the installation", func() bool {
+				return len(results(k.Events(request.Session), "shell_execute")) > 0
+			})
 			kamajitest.Expect(t, results(k.Events(request.Session), "shell_execute")[0], events.StatusOK)
 			recorded = wait(events.ReasonDone)
 			equal(t, "the questions", len(kamajitest.Of[events.PermissionRequested](recorded)), 1)

@@ -9,7 +9,6 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
-// learning tracks one session's mistakes and lessons.
 type learning struct {
 	watch mistake.Watch
 	known []string // lessons that the model already has in its history

@@ -62,7 +62,7 @@ func (d *driver) commit(ctx context.Context) {
 }
 
 // announce notifies the other services of a commit. The next effect does not wait for it.
-func (s *service) announce(recorded []protocol.CallRef) {
+func (s *Service) announce(recorded []protocol.CallRef) {
 	for _, call := range recorded {
 		protocol.Recorded.Publish(s.Bus, call.Session, call)
 	}

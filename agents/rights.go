@@ -51,7 +51,7 @@ func (d *driver) tighten(ctx context.Context, profile string) {
 		// This wakes a child that waits for an answer. Every child also checks before each call.
 		d.effects.Go(func() {
 			<-c.begun
-			_, _ = d.service.control(ctx, protocol.ControlRequest{Session: c.request.Session, Profile: profile}) // it may have ended
+			_, _ = d.Service.control(ctx, protocol.ControlRequest{Session: c.request.Session, Profile: profile}) // it may have ended
 		})
 	}
 }
@@ -64,7 +64,7 @@ func (d *driver) followProfile(ctx context.Context) {
 }
 
 // tightenIdle records a stricter profile in a session that no process is running.
-func (s *service) tightenIdle(ctx context.Context, request protocol.ControlRequest) (bool, error) {
+func (s *Service) tightenIdle(ctx context.Context, request protocol.ControlRequest) (bool, error) {
 	s.claiming.Lock()
 	defer s.claiming.Unlock()
 	ctx = context.WithoutCancel(ctx)
@@ -90,15 +90,14 @@ const importedChild = "This agent's work came with an import, so it was not cont
 
 var importedCall = events.ToolFinished{
 	Status: events.StatusUnknown,
-	Output: "This call had started where the session was recorded, so its outcome is unknown. It was not run here. Check before you repeat it.",
+	Output: "This call had started where the session was recorded, so its outcome is unknown. It was not run here. " +
+		"Check before you repeat it.",
 }
 
-// turnImported reports whether the latest turn began in another ledger.
 func (d *driver) turnImported() bool {
 	return d.state.Turn.Seq > 0 && d.Ledger.WasImported(d.session, d.state.Turn.Seq)
 }
 
-// resumption returns the event that resumes the open turn.
 func (d *driver) resumption(request protocol.TurnRequest) (events.TurnResumed, error) {
 	recorded, current := d.state.Turn.Settings.Rights, request.Settings.Rights
 	switch workspace := d.state.Session.Workspace; {

@@ -43,8 +43,10 @@ func TestAStricterProfileHoldsForAChildsNextCall(t *testing.T) {
 	}
 }
 
-func TestAStricterProfileSettlesAChildsOpenQuestion(t *testing.T) {
-	site, model := kamajitest.NewSite(t), &witness{script: cast{"lead": steps(tasks("kamaji", "child"), say("over")), "child": steps(shell("git commit"), say("refused"))}.script}
+func TestAStricterProfileDecidesAChildsOpenQuestion(t *testing.T) {
+	site, model := kamajitest.NewSite(t), &recordingModel{
+		script: cast{"lead": steps(tasks("kamaji", "child"), say("over")), "child": steps(shell("git commit"), say("refused"))}.script,
+	}
 	site.Flags["profile"] = []string{"dev"}
 	services := model.services()
 	services.Attended = true
@@ -52,7 +54,9 @@ func TestAStricterProfileSettlesAChildsOpenQuestion(t *testing.T) {
 	request := k.Request("lead")
 	wait := inBackground(t.Context(), k, request)
 	for asked, profile := range []string{"ask", "read-only"} {
-		kamajitest.Eventually(t, "the question", func() bool { return len(kamajitest.Of[events.PermissionRequested](k.Events(request.Session))) > asked })
+		kamajitest.Eventually(t, "the question", func() bool {
+			return len(kamajitest.Of[events.PermissionRequested](k.Events(request.Session))) > asked
+		})
 		tighten(k, protocol.ControlRequest{Session: request.Session, Profile: profile})
 	}
 	decided := kamajitest.Of[events.PermissionDecided](wait(events.ReasonDone))

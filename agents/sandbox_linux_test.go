@@ -21,7 +21,7 @@ func sandboxedSite(t *testing.T) *kamajitest.Site {
 }
 
 func finishedCalls(site *kamajitest.Site, replies ...events.ModelReplied) []events.ToolFinished {
-	k := site.Start((&witness{script: steps(append(replies, say("ok"))...)}).services())
+	k := site.Start((&recordingModel{script: steps(append(replies, say("ok"))...)}).services())
 	_, recorded := finish(k, k.Request("go"), events.ReasonDone)
 	return kamajitest.Of[events.ToolFinished](recorded)
 }
@@ -34,8 +34,10 @@ func TestFileToolsAndCommandsShareTmp(t *testing.T) {
 	t.Cleanup(func() { _, _ = users.Close(), os.Remove(users.Name()) })
 	name := users.Name() + ".own"
 	done := finishedCalls(site,
-		use("file_write", `{"path": "`+name+`", "content": "one\n"}`), shell("cat "+name+"; echo two >>"+name+"; ln -s ~/.ssh/id "+name+".link"),
-		use("grep", `{"pattern": "two", "path": "/tmp"}`), use("view", `{"path": "`+users.Name()+`"}`), use("view", `{"path": "`+name+`.link"}`),
+		use("file_write", `{"path": "`+name+`", "content": "one\n"}`),
+		shell("cat "+name+"; echo two >>"+name+"; ln -s ~/.ssh/id "+name+".link"),
+		use("grep", `{"pattern": "two", "path": "/tmp"}`), use("view", `{"path": "`+users.Name()+`"}`),
+		use("view", `{"path": "`+name+`.link"}`),
 	)
 	kamajitest.Expect(t, done[0], events.StatusOK, name)
 	kamajitest.Expect(t, done[1], events.StatusOK, "one")
@@ -78,13 +80,15 @@ func TestInTheSandboxACopyIsAtTheOriginalsPath(t *testing.T) {
 	for _, folder := range []string{".", "apps/one"} {
 		site := sandboxedSite(t)
 		top := site.Workspace
-		asUser(site, gitInit+"mkdir -p apps/one; echo shared > lib; git add .; git commit -qm one; cd "+folder+"; echo KEY=hidden > .env; ln -s $PWD/f link")
+		asUser(site, gitInit+"mkdir -p apps/one; echo shared > lib; git add .; "+
+			"git commit -qm one; cd "+folder+"; echo KEY=hidden > .env; ln -s $PWD/f link")
 		site.Workspace = site.Path(folder)
 		done, report := inCopy(site,
 			shell("echo new > "+site.Path("f")+"; pwd; pwd -P; readlink link; cat link "+top+"/lib; git log --format=%s"),
 			use("shell_execute", object("command", "cat f", "workdir", site.Workspace)), use("view", object("file_path", site.Path("f"))),
 			shell("sh -c 'cat "+site.Path(".en?")+"'"), shell("sh -c 'rm -rf "+top+"/.gi?/objects/*'; git log --format=%s"))
-		equal(t, "what it saw", strings.TrimSpace(done[0].Output), strings.Join([]string{site.Workspace, site.Workspace, site.Path("f"), "new", "shared", "one"}, "\n"))
+		equal(t, "what it saw", strings.TrimSpace(done[0].Output),
+			strings.Join([]string{site.Workspace, site.Workspace, site.Path("f"), "new", "shared", "one"}, "\n"))
 		equal(t, "its record", done[0].Changes[0].Path, "f")
 		equal(t, "inferred", done[0].Changes[0].Inferred, false)
 		kamajitest.Expect(t, done[1], events.StatusOK, "new")

@@ -38,10 +38,12 @@ func TestASecretVariableIsMaskedAndItsFileIsUndoneWithoutIt(t *testing.T) {
 	original := "token: " + secretValue + "\nPOSTGRES_PASSWORD: postgres\nimage: postgres\n"
 	site.Put("compose.yml", original)
 	site.Put("AGENTS.md", "Use "+secretValue)
-	k := site.Play(shell("echo ${#DEPLOY_TOKEN}; env; cat compose.yml; echo more >>compose.yml"), shell("echo POSTGRES_PASSWORD=postgres >own"), scripted.Say("done"))
+	k := site.Play(shell("echo ${#DEPLOY_TOKEN}; env; cat compose.yml; echo more >>compose.yml"),
+		shell("echo POSTGRES_PASSWORD=postgres >own"), scripted.Say("done"))
 	id, _ := k.Run("deploy with " + secretValue)
 	output := kamajitest.Of[events.ToolFinished](k.Events(id))[0].Output
-	for _, want := range []string{"19\n", "DEPLOY_TOKEN=[masked:DEPLOY_TOKEN]", "POSTGRES_PASSWORD: [masked:POSTGRES_PASSWORD]\nimage: postgres"} {
+	for _, want := range []string{"19\n", "DEPLOY_TOKEN=[masked:DEPLOY_TOKEN]",
+		"POSTGRES_PASSWORD: [masked:POSTGRES_PASSWORD]\nimage: postgres"} {
 		if !strings.Contains(output, want) {
 			t.Errorf("the result lacks %q:\n%s", want, output)
 		}
@@ -53,7 +55,8 @@ func TestASecretVariableIsMaskedAndItsFileIsUndoneWithoutIt(t *testing.T) {
 
 	delete(site.Env, "DEPLOY_TOKEN")
 	k = site.Play()
-	if result := k.Tool("file_write", map[string]string{"file_path": "new", "content": "[masked:DEPLOY_TOKEN]"}); result.Status != events.StatusError {
+	if result := k.Tool("file_write",
+		map[string]string{"file_path": "new", "content": "[masked:DEPLOY_TOKEN]"}); result.Status != events.StatusError {
 		t.Errorf("a mask was written: %s", result.Output)
 	}
 	_, err := k.History.Undo(t.Context(), history.Request{Session: id, TakeInferred: true})
@@ -135,7 +138,8 @@ func TestASideQuestionIsForgottenWithItsSession(t *testing.T) {
 }
 
 func TestAResumeObeysADenyRuleThatCameLater(t *testing.T) {
-	for _, reply := range []events.ModelReplied{scripted.Use("view", `{"file_path": "private/a"}`), scripted.Use("grep", `{"pattern": "A="}`)} {
+	for _, reply := range []events.ModelReplied{scripted.Use("view", `{"file_path": "private/a"}`), scripted.Use("grep",
+		`{"pattern": "A="}`)} {
 		site := kamajitest.NewSite(t)
 		site.Put("private/a", "A="+secretValue)
 		model := scripted.Model{Script: scripted.Steps(reply, scripted.Say("done"))}

@@ -28,14 +28,13 @@ type Options struct {
 	OnCommit func(stored bool) error
 }
 
-type Service struct{ service *service }
-
-type service struct {
+// Service runs the sessions of one process.
+type Service struct {
 	Options
 	queue    func() (*bus.Queue[protocol.TurnRequest], error)
 	awaiting atomic.Int64 // sessions that wait for a worker
 
-	// claiming keeps a turn from finding its session busy with [service.tightenIdle].
+	// claiming keeps a turn from finding its session busy with [Service.tightenIdle].
 	claiming sync.RWMutex
 
 	mu      sync.Mutex
@@ -43,8 +42,8 @@ type service struct {
 }
 
 // Serve runs turns on request until ctx ends. A turn that is open then is left for a resume.
-func Serve(ctx context.Context, options Options) (Service, error) {
-	s := &service{Options: options, running: map[string]*driver{}}
+func Serve(ctx context.Context, options Options) (*Service, error) {
+	s := &Service{Options: options, running: map[string]*driver{}}
 	s.queue = func() (*bus.Queue[protocol.TurnRequest], error) {
 		return bus.OpenQueue[protocol.TurnRequest](ctx, s.Bus, turnsQueue)
 	}
@@ -53,10 +52,10 @@ func Serve(ctx context.Context, options Options) (Service, error) {
 		err = errors.Join(err, protocol.ListPersonas.Serve(ctx, s.Bus, s.listPersonas))
 		err = errors.Join(err, protocol.DescribeModel.Serve(ctx, s.Bus, s.describeModel))
 	}
-	return Service{s}, err
+	return s, err
 }
 
-func (s *service) runTurn(ctx context.Context, request protocol.TurnRequest) (protocol.Outcome, error) {
+func (s *Service) runTurn(ctx context.Context, request protocol.TurnRequest) (protocol.Outcome, error) {
 	switch {
 	case request.Attach:
 		return s.attach(ctx, request.Session)
@@ -67,7 +66,7 @@ func (s *service) runTurn(ctx context.Context, request protocol.TurnRequest) (pr
 }
 
 // runHere runs a turn in this process. It calls taken once the session is claimed and the request accepted.
-func (s *service) runHere(ctx context.Context, request protocol.TurnRequest, taken func(resumed bool)) (protocol.Outcome, error) {
+func (s *Service) runHere(ctx context.Context, request protocol.TurnRequest, taken func(resumed bool)) (protocol.Outcome, error) {
 	// An interrupt has to be recorded, so it must not cancel the recording.
 	uncancelled := context.WithoutCancel(ctx)
 	s.claiming.RLock()
@@ -91,7 +90,7 @@ func (s *service) runHere(ctx context.Context, request protocol.TurnRequest, tak
 	return d.run(ctx)
 }
 
-func (s *service) listPersonas(ctx context.Context, workspace string) (protocol.Personas, error) {
+func (s *Service) listPersonas(ctx context.Context, workspace string) (protocol.Personas, error) {
 	project, err := protocol.ReadProject.Call(ctx, s.Bus, workspace)
 	return PersonasOf(project), err
 }
@@ -106,7 +105,7 @@ func PersonasOf(project protocol.Project) protocol.Personas {
 	return reply
 }
 
-func (s *service) describeModel(ctx context.Context, name string) (protocol.ModelInfo, error) {
+func (s *Service) describeModel(ctx context.Context, name string) (protocol.ModelInfo, error) {
 	model, err := s.openModel(ctx, name)
 	if err != nil {
 		return protocol.ModelInfo{}, err
@@ -114,7 +113,7 @@ func (s *service) describeModel(ctx context.Context, name string) (protocol.Mode
 	return protocol.ModelInfo{Name: model.Info().Name, Window: model.Info().Window}, nil
 }
 
-func (s *service) openModel(ctx context.Context, name string) (models.Model, error) {
+func (s *Service) openModel(ctx context.Context, name string) (models.Model, error) {
 	model, err := s.Models(ctx, name)
 	if err != nil {
 		return nil, bus.InvalidError{Err: err}

@@ -80,7 +80,8 @@ func TestAReportComesWithTheRecordOfAllBelow(t *testing.T) {
 func TestAChildThatFailsIsReportedAndItsWorkKept(t *testing.T) {
 	t.Parallel()
 	k, model := start(t, cast{
-		"LEAD":  steps(use("task", object("agent", "kamaji", "prompt", "ALPHA"), "task", object("agent", "wayne", "prompt", "BRAVO"), "task", object("agent", "nobody", "prompt", "x")), say("ok")),
+		"LEAD": steps(use("task", object("agent", "kamaji", "prompt", "ALPHA"), "task",
+			object("agent", "wayne", "prompt", "BRAVO"), "task", object("agent", "nobody", "prompt", "x")), say("ok")),
 		"BRAVO": steps(say("did")),
 		"ALPHA": func(_ context.Context, request models.Request) (events.ModelReplied, error) {
 			if len(request.Messages) == 1 {
@@ -155,7 +156,8 @@ func TestNoMoreChildrenWorkAtOnceThanMay(t *testing.T) {
 func TestAParentListsMessagesAndStopsItsChildren(t *testing.T) {
 	t.Parallel()
 	told := make(chan struct{})
-	lead := steps(background("chihiro", "LISTENER"), background("chihiro", "STUCK"), manage("list", ""), manage("message", "chihiro-1", "message", "look in docs"),
+	lead := steps(background("chihiro", "LISTENER"), background("chihiro", "STUCK"), manage("list", ""),
+		manage("message", "chihiro-1", "message", "look in docs"),
 		manage("wait", "chihiro-1"), manage("stop", "Chihiro-2"), manage("wait", "chihiro-1"), manage("stop", "nobody"), say("ok"))
 	k, model := start(t, cast{
 		"LEAD": func(ctx context.Context, request models.Request) (events.ModelReplied, error) {
@@ -166,11 +168,12 @@ func TestAParentListsMessagesAndStopsItsChildren(t *testing.T) {
 		},
 		"STUCK": silent,
 		"LISTENER": after(told, func(_ context.Context, request models.Request) (events.ModelReplied, error) {
-			return say("heard: " + request.Messages[len(request.Messages)-1].Text), nil
+			return say("lastRequest: " + request.Messages[len(request.Messages)-1].Text), nil
 		}),
 	}.script)
 	finish(k, k.Request("LEAD"), events.ReasonDone)
-	contains(t, textOf(model.last()), "chihiro-2 (STUCK): ", "heard: look in docs", "chihiro-2 did not finish (cancelled)", "chihiro-1 has reported", "Name a child")
+	contains(t, textOf(model.last()), "chihiro-2 (STUCK): ", "lastRequest: look in docs", "chihiro-2 did not finish (cancelled)",
+		"chihiro-1 has reported", "Name a child")
 }
 
 func TestATurnDoesNotEndBeforeItsBackgroundChildren(t *testing.T) {
@@ -211,8 +214,8 @@ func TestAUserStopsOneChildAndTheParentGoesOn(t *testing.T) {
 	contains(t, textOf(model.last()), "did not finish (cancelled)")
 }
 
-func attended(t *testing.T, script scripted.Script, profile string) (*kamajitest.Kamaji, *witness) {
-	site, model := kamajitest.NewSite(t), &witness{script: script}
+func attended(t *testing.T, script scripted.Script, profile string) (*kamajitest.Kamaji, *recordingModel) {
+	site, model := kamajitest.NewSite(t), &recordingModel{script: script}
 	site.Flags["profile"] = []string{profile}
 	services := model.services()
 	services.Attended = true
@@ -222,7 +225,8 @@ func attended(t *testing.T, script scripted.Script, profile string) (*kamajitest
 func TestAGrandchildsQuestionNamesThoseItActsFor(t *testing.T) {
 	t.Parallel()
 	k, _ := attended(t, cast{
-		"LEAD": steps(tasks("hayao", "CHILD"), say("ok")), "CHILD": steps(tasks("wayne", "GRANDKID"), say("ok")), "GRANDKID": steps(write("f", "x"), say("ok")),
+		"LEAD": steps(tasks("hayao", "CHILD"), say("ok")), "CHILD": steps(tasks("wayne", "GRANDKID"), say("ok")),
+		"GRANDKID": steps(write("f", "x"), say("ok")),
 	}.script, "ask")
 	request := k.Request("LEAD")
 	wait := inBackground(t.Context(), k, request)
@@ -235,7 +239,9 @@ func TestAGrandchildsQuestionNamesThoseItActsFor(t *testing.T) {
 func TestASuggestedReviewRunsOnlyIfAccepted(t *testing.T) {
 	t.Parallel()
 	for answer, reviews := range map[string]int{protocol.AcceptReview: 1, "No": 0} {
-		k, model := attended(t, cast{"LEAD": steps(use("suggest", `{"review":"the parser"}`), say("ok")), "Review": steps(say("one finding"))}.script, "ask")
+		k, model := attended(t, cast{
+			"LEAD": steps(use("suggest", `{"review":"the parser"}`), say("ok")), "Review": steps(say("one finding")),
+		}.script, "ask")
 		request := k.Request("LEAD")
 		wait := inBackground(t.Context(), k, request)
 		question := answerNext(k, request.Session, protocol.Answer{Decision: events.Allow, Text: answer})
@@ -254,7 +260,9 @@ func teamTurn(k *kamajitest.Kamaji, check string) protocol.TurnRequest {
 
 func TestATeamIsDoneOnlyWhenTheCheckPasses(t *testing.T) {
 	t.Parallel()
-	k, model := start(t, cast{"LEAD": steps(say("finished"), tasks("kamaji", "MEND"), say("mended")), "MEND": steps(write("f", "x"), say("did"))}.script)
+	k, model := start(t, cast{
+		"LEAD": steps(say("finished"), tasks("kamaji", "MEND"), say("mended")), "MEND": steps(write("f", "x"), say("did")),
+	}.script)
 	outcome, recorded := finish(k, teamTurn(k, "echo no$((5*5)) > log; cat log f"), events.ReasonDone)
 	equal(t, "the answer", outcome.Answer, "mended")
 	equal(t, "the lead", recorded[0].Agent, "hayao")

@@ -19,7 +19,7 @@ type described struct {
 
 func (d described) Info() models.Info { return d.info }
 
-func startAs(site *kamajitest.Site, info models.Info, model *witness) *kamajitest.Kamaji {
+func startAs(site *kamajitest.Site, info models.Info, model *recordingModel) *kamajitest.Kamaji {
 	info.Name, info.Window = "m", 8000
 	return site.Start(app.Services{Models: func(ctx context.Context, name string) (models.Model, error) {
 		opened, err := model.services().Models(ctx, name)
@@ -37,7 +37,7 @@ func toolNames(request models.Request) (names []string) {
 func TestOnlyAModelTrainedOnPatchesIsShownThem(t *testing.T) {
 	t.Parallel()
 	for _, trained := range []bool{true, false} {
-		model := &witness{script: steps(say("ok"))}
+		model := &recordingModel{script: steps(say("ok"))}
 		k := startAs(kamajitest.NewSite(t), models.Info{Patches: trained}, model)
 		finish(k, k.Request("go"), events.ReasonDone)
 		equal(t, "apply_patch is listed", slices.Contains(toolNames(model.last()), "apply_patch"), trained)
@@ -47,7 +47,7 @@ func TestOnlyAModelTrainedOnPatchesIsShownThem(t *testing.T) {
 
 func TestASmallModelGetsFewToolsAndThePromptsFiles(t *testing.T) {
 	t.Parallel()
-	site, model := kamajitest.NewSite(t), &witness{script: steps(write("a.py", "new\n"), write("a.py", "new\n"), say("ok"))}
+	site, model := kamajitest.NewSite(t), &recordingModel{script: steps(write("a.py", "new\n"), write("a.py", "new\n"), say("ok"))}
 	site.Flags["profile"] = []string{"dev"}
 	site.Put("a.py", "old\n")
 	site.Put(".env", "TOKEN=1\n")

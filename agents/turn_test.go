@@ -98,14 +98,17 @@ func TestAnInterruptEndsASilentStreamAndACommand(t *testing.T) {
 	t.Parallel()
 	two := use("shell_execute", object("command", "touch begun; sleep 600"), "shell_execute", object("command", "touch never"))
 	k, model := start(t, func(ctx context.Context, request models.Request) (events.ModelReplied, error) {
-		return cast{"SILENT": silent, "BUSY": steps(two), "AGAIN": steps(say("fine"))}.script(ctx, models.Request{Messages: request.Messages[len(request.Messages)-1:]})
+		return cast{"SILENT": silent, "BUSY": steps(two), "AGAIN": steps(say("fine"))}.script(ctx,
+			models.Request{Messages: request.Messages[len(request.Messages)-1:]})
 	})
 	request := k.Request("")
 	for _, word := range []string{"SILENT", "BUSY"} {
 		ctx, interrupt := context.WithCancel(t.Context())
 		request.Message.Text = word
 		wait := inBackground(ctx, k, request)
-		kamajitest.Eventually(t, "the turn to be under way", func() bool { return word == "SILENT" && model.count() == 1 || k.Has("begun") })
+		kamajitest.Eventually(t, "the turn to be under way", func() bool {
+			return word == "SILENT" && model.count() == 1 || k.Has("begun")
+		})
 		interrupt()
 		wait(events.ReasonCancelled)
 	}
@@ -121,7 +124,8 @@ func TestSteeringReachesTheNextStep(t *testing.T) {
 	request := k.Request("go")
 	wait := inBackground(t.Context(), k, request)
 	kamajitest.Eventually(t, "the request", func() bool { return model.count() == 1 })
-	taken, err := protocol.Control.Call(t.Context(), k.Bus, protocol.ControlRequest{Session: request.Session, Message: events.UserMessage{Text: "use tabs"}})
+	taken, err := protocol.Control.Call(t.Context(), k.Bus,
+		protocol.ControlRequest{Session: request.Session, Message: events.UserMessage{Text: "use tabs"}})
 	must(t, err)
 	close(release)
 	wait(events.ReasonDone)
@@ -148,13 +152,14 @@ func TestCompactionKeepsTheUsersWordsTheChangedFilesAndThePlan(t *testing.T) {
 	site := kamajitest.NewSite(t)
 	site.Put("big", strings.Repeat("some filler words\n", 200))
 	var step atomic.Int64
-	model := &witness{window: 8000, script: func(_ context.Context, request models.Request) (events.ModelReplied, error) {
+	model := &recordingModel{window: 8000, script: func(_ context.Context, request models.Request) (events.ModelReplied, error) {
 		if len(request.Tools) == 0 {
 			return say("Things happened."), nil
 		}
 		switch n := step.Add(1); {
 		case n == 1:
-			return use("file_write", object("file_path", "kept.txt", "content", "x"), "plan", `{"steps":[{"text":"polish the teapot","state":"doing"}]}`), nil
+			return use("file_write", object("file_path", "kept.txt", "content", "x"), "plan",
+				`{"steps":[{"text":"polish the teapot","state":"doing"}]}`), nil
 		case n < 12:
 			return shell(fmt.Sprint("cat big; echo ", n)), nil
 		}
@@ -179,7 +184,8 @@ func TestLimitsAndLoopsEndATurn(t *testing.T) {
 		script   scripted.Script
 		limit    string
 		requests int
-	}{"max-steps": {costly, "2", 2}, "max-tokens": {costly, "250", 3}, "max-cost": {costly, "2", 4}, "max-depth": {steps(shell("echo same")), "1", 5}} {
+	}{"max-steps": {costly, "2", 2}, "max-tokens": {costly, "250", 3}, "max-cost": {costly, "2", 4},
+		"max-depth": {steps(shell("echo same")), "1", 5}} {
 		k, model := start(t, c.script, flag(name, c.limit))
 		finish(k, k.Request("go"), events.ReasonLimit)
 		equal(t, name+": requests", model.count(), c.requests)
@@ -225,7 +231,8 @@ func TestRederiveNamesTheFirstEventThatDiffers(t *testing.T) {
 			decided.Decision = events.Deny
 			return decided
 		}, "started with no approval"},
-		{"turn.finished", func(events.Payload) events.Payload { return events.TurnFinished{Reason: events.ReasonError} }, `derived:  turn.finished {"reason":"done"}`},
+		{"turn.finished", func(events.Payload) events.Payload { return events.TurnFinished{Reason: events.ReasonError} },
+			`derived:  turn.finished {"reason":"done"}`},
 	} {
 		changed := slices.Clone(recorded)
 		changed[at(c.kind)].Data = c.change(changed[at(c.kind)].Data)

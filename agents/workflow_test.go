@@ -26,7 +26,8 @@ func TestAgentStepsThatWriteTogetherAreMerged(t *testing.T) {
 	t.Parallel()
 	both := together(2)
 	k, _ := start(t, cast{"ALPHA": both(steps(write("a", "A"), say("first"))), "BRAVO": both(steps(write("b", "B"), say("second")))}.script)
-	outcome, _ := finish(k, flowRequest(k, "steps:\n  - {id: a, agent: kamaji, prompt: ALPHA}\n  - {id: b, agent: writer, prompt: BRAVO}\n", nil), events.ReasonDone)
+	outcome, _ := finish(k, flowRequest(k,
+		"steps:\n  - {id: a, agent: kamaji, prompt: ALPHA}\n  - {id: b, agent: writer, prompt: BRAVO}\n", nil), events.ReasonDone)
 	equal(t, "the files", k.Get("a")+k.Get("b"), "AB")
 	equal(t, "the answer", outcome.Answer, "## a\nfirst\n\n## b\nsecond")
 }
@@ -46,7 +47,8 @@ func TestAFailedStepStopsAWorkflowUnlessItMayFail(t *testing.T) {
 func TestStepsAreHeldToThePermissions(t *testing.T) {
 	t.Parallel()
 	k, _ := start(t, silent, flag("profile", "ask"))
-	outcome, _ := finish(k, flowRequest(k, "steps: [{id: a, may_fail: true, tool: shell_execute, input: {command: touch f}}]", nil), events.ReasonError)
+	outcome, _ := finish(k, flowRequest(k, "steps: [{id: a, may_fail: true, tool: shell_execute, input: {command: touch f}}]", nil),
+		events.ReasonError)
 	contains(t, outcome.Message, "denied")
 	equal(t, "it ran", k.Has("f"), false)
 }
@@ -59,7 +61,8 @@ func TestAStepThatCouldNeverRunIsRefusedBeforeAnyDoes(t *testing.T) {
 		`agent: nobody, prompt: hi`: `no agent "nobody"`,
 		`tool: view, input: {file_path: "{{ steps.a.output }}", colour: red}`: `"colour"`,
 	} {
-		request := flowRequest(k, "steps:\n  - {id: a, tool: shell_execute, input: {command: touch ran}}\n  - {id: b, needs: a, "+step+"}\n", nil)
+		request := flowRequest(k, "steps:\n  - {id: a, tool: shell_execute, input: {command: touch ran}}\n  - {id: "+
+			"b, needs: a, "+step+"}\n", nil)
 		_, err := protocol.RunTurn.Call(t.Context(), k.Bus, request)
 		contains(t, fmt.Sprint(err), "line 3", want)
 	}

@@ -12,8 +12,8 @@ type LessonLearned struct {
 	// Lesson is the same whenever one command fails in one way in one workspace.
 	Lesson string `json:"lesson"`
 	Text   string `json:"text"`
-	// The evidence: the command that failed and the line of its output that says
-	// why, what was changed or run next, and the command that then succeeded.
+	// The evidence: the failed command, the output line that says why, what was changed or run next, and the command
+	// that worked.
 	Failed  string   `json:"failed"`
 	Symptom string   `json:"symptom,omitempty"`
 	Changed []string `json:"changed,omitempty"`
@@ -26,10 +26,10 @@ type LessonLearned struct {
 	Task string `json:"task,omitempty"`
 }
 
-// LessonNotes is the reason of the [AgentNotified] that words lessons.
+// LessonNotes is the reason of the [AgentNotified] that gives lessons.
 const LessonNotes = "lessons"
 
-// LessonsRecalled names the lessons that the next [AgentNotified] words.
+// LessonsRecalled names the lessons that the next [AgentNotified] gives.
 type LessonsRecalled struct {
 	Lessons []RecalledLesson `json:"lessons"`
 }

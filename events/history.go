@@ -10,12 +10,10 @@ func init() {
 // FileHistory is what an event records of the workspace's files.
 type FileHistory struct {
 	Changes []FileChange `json:"changes,omitempty"`
-	// Bodies holds the content that Changes name, unless an earlier event of the
-	// session does.
+	// Bodies holds the content that Changes name, unless an earlier event of the session does.
 	Bodies  []FileBody `json:"bodies,omitempty"`
 	LeftOut []LeftOut  `json:"left_out,omitempty"`
-	// Withheld lists the changed files that the agent might not read. They have no
-	// bodies: only the snapshots hold their content.
+	// Withheld lists the changed files that the agent may not read. Only the snapshots hold their content.
 	Withheld []string `json:"withheld,omitempty"`
 	// Snapshots name the whole workspace. They are kept beside the ledger, on the
 	// machine that has the files, and an export does not carry them.
@@ -31,21 +29,19 @@ type FileChange struct {
 	Path   string    `json:"path"`
 	Before FileState `json:"before,omitzero"`
 	After  FileState `json:"after,omitzero"`
-	// Inferred is set when all that is known is that the file changed while a
-	// command ran.
+	// Inferred is set if the file is only known to have changed while a command ran.
 	Inferred bool `json:"inferred,omitempty"`
 	// Ignored is set if git ignores the file.
 	Ignored bool `json:"ignored,omitempty"`
-	// Git is set for what git brought from a commit or a stash, which is not the agent's writing.
+	// Git is set for what git wrote from a commit or a stash, which is not the agent's work.
 	Git bool `json:"git,omitempty"`
 	// Stash is the one that the change went into or, with Git, came out of.
 	Stash string `json:"stash,omitempty"`
 }
 
-// FileKind tells what is at a path.
+// FileKind says what is at a path.
 type FileKind string
 
-// The kinds of file.
 const (
 	RegularFile FileKind = "file"
 	Symlink     FileKind = "link" // its content is its target
@@ -57,8 +53,7 @@ type FileState struct {
 	Kind FileKind `json:"kind,omitempty"`
 	Mode uint32   `json:"mode,omitempty"` // as chmod takes it; a link has none
 	Hash string   `json:"hash,omitempty"` // see [ContentHash]; a folder has none
-	// Large is set for a file of more than [MaxFileBody] bytes. It has no body: only
-	// the snapshots hold its content.
+	// Large is set for a file of more than [MaxFileBody] bytes. Only the snapshots hold its content.
 	Large bool `json:"large,omitempty"`
 }
 
@@ -87,10 +82,8 @@ type LeftOut struct {
 	Stash string      `json:"stash,omitempty"` // with [LeftOutStashed], the stash's commit
 }
 
-// LeftOutKind classifies a [LeftOut].
 type LeftOutKind string
 
-// The kinds of unrecorded change.
 const (
 	LeftOutIgnored   LeftOutKind = "ignored"    // git ignores the path
 	LeftOutGit       LeftOutKind = "git"        // a repository's own folder
@@ -113,28 +106,26 @@ type Snapshots struct {
 // records it, just before itself.
 type FilesChanged struct{ FileHistory }
 
-// FilesUndone records that the user took back all that still stood of what the
-// session and its children changed since the session's event After. Its own
-// changes are what that did to the files.
+// FilesUndone records that the user reverted what the session and its children changed since the event After. Its own
+// changes are what the undo did to the files.
 type FilesUndone struct {
 	After  uint64   `json:"after"`
 	Spared []string `json:"spared,omitempty"` // paths that the user left as they were
 	FileHistory
 }
 
-// FilesRedone records that the user put back what an undo took.
+// FilesRedone records that the user reapplied what an undo reverted.
 type FilesRedone struct {
 	Undo uint64 `json:"undo"` // the sequence number of the [FilesUndone]
 	FileHistory
 }
 
-// SessionForked follows the events that a fork took over. Those up to At are
-// another session's, under the same numbers; any between At and this one end
-// the turn that was open there.
+// SessionForked follows the events that a fork copied. Those up to At are another session's, with the same numbers.
+// Any between At and this one end the turn that was open there.
 type SessionForked struct {
 	From string `json:"from"`
 	At   uint64 `json:"at"`
-	// Moved is set if the fork is that very conversation, going on at another path.
+	// Moved is set if the fork is the same conversation, continued at another path.
 	Moved bool `json:"moved,omitempty"`
 }
 

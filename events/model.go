@@ -1,6 +1,9 @@
 package events
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+)
 
 func init() {
 	register[ContextSet]()
@@ -16,9 +19,8 @@ type ToolSchema struct {
 	Schema      json.RawMessage `json:"schema"`
 }
 
-// ContextSet fixes the start of every request until the next such event.
-// Reasoning from before it is not sent again, because providers sign it against
-// all that preceded it.
+// ContextSet sets the start of every request until the next such event. Earlier reasoning is not sent again, because
+// providers sign it against all that preceded it.
 type ContextSet struct {
 	Model  string       `json:"model"`
 	Window int          `json:"window"` // in tokens
@@ -32,8 +34,7 @@ type Call struct {
 	Name string `json:"name"`
 	// Input is a JSON object, or a string in one of the tool's text forms.
 	Input json.RawMessage `json:"input"`
-	// Malformed holds arguments that were not a whole JSON object. Input is
-	// then {}, and the call is never run.
+	// Malformed holds arguments that were not a whole JSON object. Input is then {}, and the call is never run.
 	Malformed string `json:"malformed,omitempty"`
 }
 
@@ -49,20 +50,18 @@ type Usage struct {
 	Estimated bool `json:"estimated,omitempty"`
 }
 
-// Stop tells why a model stopped writing.
+// Stop says why a model stopped writing.
 type Stop string
 
-// The ends of a reply.
 const (
 	StopEnd     Stop = "end"
 	StopLength  Stop = "length"
 	StopRefusal Stop = "refusal"
 )
 
-// Flaw tells why a reply with no calls is not an answer either.
+// Flaw says why a reply with no calls is not an answer either.
 type Flaw string
 
-// The flaws.
 const (
 	FlawTextCall       Flaw = "text_call"       // it holds a call that was not plain enough to run
 	FlawInventedResult Flaw = "invented_result" // it holds a tool's result that the model wrote itself
@@ -74,8 +73,7 @@ type ModelReplied struct {
 	Model     string `json:"model"`
 	Text      string `json:"text"`
 	Reasoning string `json:"reasoning,omitempty"`
-	// Opaque is what the provider wants back unchanged, such as signed
-	// reasoning. It goes only to the model that made it.
+	// Opaque is what the provider wants back unchanged, such as signed reasoning. Only the same model gets it.
 	Opaque  json.RawMessage `json:"opaque,omitempty"`
 	Calls   []Call          `json:"calls"`
 	Stop    Stop            `json:"stop"`
@@ -86,14 +84,13 @@ type ModelReplied struct {
 	Request string `json:"request,omitempty"`
 }
 
-// FailureKind tells what can be done about a failed model request.
+// FailureKind says what can be done about a failed model request.
 type FailureKind string
 
-// The kinds of failure.
 const (
 	FailurePassing   FailureKind = "passing"   // the same request may succeed later
 	FailureOverflow  FailureKind = "overflow"  // the request is larger than the window
-	FailurePermanent FailureKind = "permanent" // a person has to mend something
+	FailurePermanent FailureKind = "permanent" // a person has to fix something
 )
 
 // ModelFailed is one failed request.
@@ -105,12 +102,10 @@ type ModelFailed struct {
 	RetryInMS int64 `json:"retry_in_ms,omitempty"`
 }
 
-// ContextCompacted replaces the start of the history that the model sees. The
-// ledger keeps all of it.
+// ContextCompacted replaces the start of the history that the model sees. The ledger keeps all of it.
 type ContextCompacted struct {
 	Reason string `json:"reason"` // "window", "overflow" or "user"
-	// Text stands in for every message before the one that began at event
-	// KeptFrom, or for all of them if that is zero.
+	// Text replaces every message before the one that began at event KeptFrom, or all of them if that is zero.
 	Text     string `json:"text"`
 	KeptFrom uint64 `json:"kept_from,omitempty"`
 	// ResultBytes, if set, is what the results that the model has yet to see are shortened to.
@@ -124,3 +119,64 @@ func (ContextSet) EventType() Type       { return "context.set" }
 func (ModelReplied) EventType() Type     { return "model.replied" }
 func (ModelFailed) EventType() Type      { return "model.failed" }
 func (ContextCompacted) EventType() Type { return "context.compacted" }
+
+// Spend totals what model requests used.
+type Spend struct {
+	Steps   int     `json:"steps"`
+	Usage   Usage   `json:"usage"`
+	CostUSD float64 `json:"cost_usd"`
+	// Unpriced is set if some request had no known price, so that CostUSD is only a lower bound.
+	Unpriced bool `json:"unpriced,omitempty"`
+}
+
+// Count adds what one event spent, if anything.
+func (s *Spend) Count(data Payload) {
+	switch data := data.(type) {
+	case ModelReplied:
+		s.Steps++
+		s.add(data.Usage, data.CostUSD)
+	case ContextCompacted:
+		s.add(data.Usage, data.CostUSD)
+	}
+}
+
+// Tokens is the number of tokens sent and received.
+func (s Spend) Tokens() int { return s.Usage.InputTokens + s.Usage.OutputTokens }
+
+// String formats the steps, tokens and cost.
+func (s Spend) String() string {
+	steps, about := "steps", ""
+	if s.Steps == 1 {
+		steps = "step"
+	}
+	if s.Usage.Estimated {
+		about = "about "
+	}
+	return fmt.Sprintf("%d %s, %s%d tokens in (%d cached), %d out, cost %s",
+		s.Steps, steps, about, s.Usage.InputTokens, s.Usage.CacheReadTokens, s.Usage.OutputTokens, s.Cost())
+}
+
+// Cost formats the cost. An unknown price shows as unknown, never as zero.
+func (s Spend) Cost() string {
+	switch {
+	case !s.Unpriced:
+		return fmt.Sprintf("$%.4f", s.CostUSD)
+	case s.CostUSD > 0:
+		return fmt.Sprintf("over $%.4f", s.CostUSD)
+	}
+	return "unknown"
+}
+
+func (s *Spend) add(usage Usage, cost *float64) {
+	s.Usage.InputTokens += usage.InputTokens
+	s.Usage.OutputTokens += usage.OutputTokens
+	s.Usage.CacheReadTokens += usage.CacheReadTokens
+	s.Usage.CacheWriteTokens += usage.CacheWriteTokens
+	s.Usage.ReasoningTokens += usage.ReasoningTokens
+	s.Usage.Estimated = s.Usage.Estimated || usage.Estimated
+	if cost == nil {
+		s.Unpriced = true
+		return
+	}
+	s.CostUSD += *cost
+}

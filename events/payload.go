@@ -35,7 +35,7 @@ func register[P Payload]() {
 // Types lists the types of event that this build knows, sorted.
 func Types() []Type { return slices.Sorted(maps.Keys(decoders)) }
 
-// Encode returns a payload as it stands in an event's data.
+// Encode returns a payload as it is stored in an event's data.
 func Encode(data Payload) ([]byte, error) {
 	var raw bytes.Buffer
 	encoder := json.NewEncoder(&raw)

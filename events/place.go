@@ -7,20 +7,20 @@ import (
 	"strings"
 )
 
-// Place tells where a workspace is, in terms that outlast its path.
+// Place identifies a workspace in ways that survive a change of path.
 type Place struct {
 	// Folder is the workspace, relative to the top of its working tree. Outside a
 	// repository the workspace is its own top.
 	Folder string `json:"folder,omitempty"`
-	// Tree stands for that top folder, and Repository for the git folder that linked
-	// working trees share. A rename keeps each, and a copy does not.
+	// Tree identifies that top folder, and Repository the git folder that linked working trees share. A rename keeps
+	// each, and a copy does not.
 	Tree       string `json:"tree,omitempty"`
 	Repository string `json:"repository,omitempty"`
 	// Commits are some that the repository had, by which another clone knows it.
 	Commits []string `json:"commits,omitempty"`
 	// Remotes are digests of its remotes' addresses, for a clone that has none of those commits.
 	Remotes []string `json:"remotes,omitempty"`
-	// Subfolder stands for the workspace as Tree does for the top, if they differ.
+	// Subfolder identifies the workspace as Tree does the top, if they differ.
 	Subfolder string `json:"subfolder,omitempty"`
 	// Written has git's ids of some files that edits wrote, by path, while there is no commit
 	// to be known by. It is folded from results, and never recorded.
@@ -36,7 +36,7 @@ const (
 	minWritten = 100
 )
 
-// Saw gives a place that had no commit the first that a call finds or makes.
+// Saw updates a place that has no commit from a call's result.
 func (p *Place) Saw(result ToolFinished) {
 	if p.Folder == "" || len(p.Commits) > 0 {
 		return
@@ -62,8 +62,7 @@ func (p *Place) sawEdit(files FileHistory) {
 	}
 }
 
-// Head is what git's HEAD names. It has no branch if it is detached, and no commit
-// before the first.
+// Head is git's HEAD. It has no branch if it is detached, and no commit before the first.
 type Head struct {
 	Branch string `json:"branch,omitempty"`
 	Commit string `json:"commit,omitempty"`
@@ -75,6 +74,6 @@ type HeadMove struct {
 	After  Head `json:"after,omitzero"`
 	// Via lists the commits that it went to, in order.
 	Via []string `json:"via,omitempty"`
-	// Aborted is set if a merge, rebase or cherry-pick that was under way was given up.
+	// Aborted is set if a merge, rebase or cherry-pick was aborted.
 	Aborted bool `json:"aborted,omitempty"`
 }

@@ -16,10 +16,9 @@ func init() {
 	register[TurnFinished]()
 }
 
-// SessionKind tells what started a session.
+// SessionKind says what started a session.
 type SessionKind string
 
-// The kinds of session.
 const (
 	KindChat SessionKind = "chat" // a conversation, a child agent's too
 	KindTool SessionKind = "tool" // calls that a person made by hand
@@ -33,8 +32,7 @@ type SessionStarted struct {
 	Workspace string      `json:"workspace"`
 	Kind      SessionKind `json:"kind"`
 	Place     Place       `json:"place,omitzero"` // of a top-level session's workspace
-	// A child agent names the session and the call that delegated to it, and
-	// the top-level session of its tree.
+	// A child agent names the session and the call that delegated to it, and its top-level session.
 	Parent     string `json:"parent,omitempty"`
 	ParentCall string `json:"parent_call,omitempty"`
 	Root       string `json:"root,omitempty"`
@@ -86,16 +84,15 @@ type Settings struct {
 	Effort string `json:"effort,omitempty"`
 	Rights Rights `json:"rights"`
 	Limits Limits `json:"limits,omitzero"`
-	// ModelChosen is set when the user named Model for this turn. It then beats every persona's own.
+	// ModelChosen is set when the user named Model for this turn. It then overrides every persona's own.
 	ModelChosen bool `json:"model_chosen,omitempty"`
 	// Unattended is set on a remote turn that no person will answer for.
 	Unattended bool `json:"unattended,omitempty"`
 }
 
-// Goal tells what a turn is for.
+// Goal says what a turn is for.
 type Goal string
 
-// The goals of a turn.
 const (
 	GoalAnswer  Goal = "answer"  // the model works until it answers
 	GoalCalls   Goal = "calls"   // the requested calls run, with no model
@@ -108,8 +105,8 @@ const (
 type TurnStarted struct {
 	Goal     Goal     `json:"goal"`
 	Settings Settings `json:"settings"`
-	// LoopVersion names the decisions that the turn is run by, so that a resume and
-	// a replay agree with it after they have changed. It is absent for the first.
+	// LoopVersion is the version of the loop's decisions that a resume or a replay must use. It is absent for the
+	// first.
 	LoopVersion int         `json:"loop_version,omitempty"`
 	Environment Environment `json:"environment,omitzero"`
 	// Mentioned is set when an @name in the prompt changed the persona.
@@ -117,18 +114,17 @@ type TurnStarted struct {
 	// KeptProfile is set when the session kept a profile that is stricter than the configured one.
 	KeptProfile bool `json:"kept_profile,omitempty"`
 	// TeamModel is set when Settings.Model is the persona's own. It is then the
-	// model of its children and of later turns; empty for whichever is at hand.
+	// model of its children and of later turns; empty for the default model.
 	TeamModel *string `json:"team_model,omitempty"`
-	// Check is a call that Kamaji makes when the model has answered. The turn is
-	// done only once it succeeds.
+	// Check is a call that Kamaji makes when the model has answered. The turn is done only once it succeeds.
 	Check *Call `json:"check,omitempty"`
 	// CheckDefinition is what that check was before the agent could change it.
 	CheckDefinition CheckDefinition `json:"check_definition,omitzero"`
 	// AnswerSchema is a JSON Schema that the answer must fit.
 	AnswerSchema json.RawMessage `json:"answer_schema,omitempty"`
-	// ReadOnly holds for the session's children too.
+	// ReadOnly applies to the session's children too.
 	ReadOnly bool `json:"read_only,omitempty"`
-	// PersonaDeny does not, so an agent that may not edit can lead one that may.
+	// PersonaDeny does not, so an agent that may not edit can delegate to one that may.
 	PersonaDeny []string `json:"persona_deny,omitempty"`
 	// Client names the MCP client whose calls these are. A model reads their output.
 	Client string `json:"client,omitempty"`
@@ -136,8 +132,7 @@ type TurnStarted struct {
 	Ticket string `json:"ticket,omitempty"`
 }
 
-// Environment is what the model is told of where a turn works, as far as that can
-// change from one turn to the next.
+// Environment is what the model is told about the parts of its workspace that can change between turns.
 type Environment struct {
 	Permissions string `json:"permissions,omitempty"` // in words
 	Branch      string `json:"branch,omitempty"`
@@ -184,8 +179,7 @@ type WorkerFound struct{}
 type UserMessage struct {
 	Text   string  `json:"text"`
 	Images []Image `json:"images,omitempty"`
-	// Steering arrived during a turn, and reaches the model at the next
-	// [SteeringDelivered].
+	// Steering arrived during a turn, and reaches the model at the next [SteeringDelivered].
 	Steering bool `json:"steering,omitempty"`
 }
 
@@ -204,14 +198,12 @@ type AgentNotified struct {
 	Text   string `json:"text"`
 }
 
-// TurnInterrupted records that the turn is to stop. It ends once every call has
-// a result.
+// TurnInterrupted records that the turn is to stop. It ends once every call has a result.
 type TurnInterrupted struct{}
 
-// Reason tells why a turn ended.
+// Reason says why a turn ended.
 type Reason string
 
-// The ends of a turn.
 const (
 	ReasonDone      Reason = "done"
 	ReasonError     Reason = "error"

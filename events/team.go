@@ -11,10 +11,9 @@ func init() {
 	register[WorkflowStarted]()
 }
 
-// StepState tells how far a step of a plan has come.
+// StepState says how far a step of a plan has come.
 type StepState string
 
-// The states of a step.
 const (
 	StepTodo  StepState = "todo"
 	StepDoing StepState = "doing"
@@ -40,8 +39,7 @@ type WorkflowStarted struct {
 	Steps  []WorkflowStep    `json:"steps"`
 }
 
-// WorkflowStep calls a tool or gives an agent a task. Its input and prompt are
-// templates.
+// WorkflowStep calls a tool or gives an agent a task. Its input and prompt are templates.
 type WorkflowStep struct {
 	ID      string          `json:"id"`
 	Line    int             `json:"line,omitempty"` // in the workflow's file
@@ -56,7 +54,7 @@ type WorkflowStep struct {
 func (PlanSet) EventType() Type         { return "plan.set" }
 func (WorkflowStarted) EventType() Type { return "workflow.started" }
 
-// WordPlan writes a plan a step to a line.
+// WordPlan formats a plan, one step a line.
 func WordPlan(steps []PlanStep) string {
 	var out strings.Builder
 	for _, step := range steps {

@@ -26,7 +26,6 @@ const (
 //go:embed project
 var project embed.FS
 
-// NewProject writes the project into a new temporary folder.
 func NewProject() (string, error) {
 	files, _ := fs.Sub(project, "project") // embedded, so it is there
 	folder, err := os.MkdirTemp("", "kamaji-demo-")
@@ -128,7 +127,6 @@ func replace(old, new string) events.Call {
 	return callWith("replace_in_file", map[string]string{"path": "bill.sh", "oldText": old, "newText": new})
 }
 
-// plan returns the lead's plan with some steps done and the next in progress.
 func plan(done int) events.Call {
 	steps := []events.PlanStep{{Text: "Fix the subtotal and the discount"}, {Text: "Have the changes reviewed"}, {Text: "Pass the check"}}
 	for at := range steps {

@@ -21,7 +21,6 @@ const maxFileSize = 256 << 10
 //go:embed builtin/*.yaml
 var builtin embed.FS
 
-// Library is the workflows of one workspace.
 type Library struct {
 	List     []Flow
 	Problems []string // files that were skipped, and why

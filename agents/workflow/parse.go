@@ -73,7 +73,6 @@ func (p *parser) visit(node *yaml.Node) *yaml.Node {
 	return cmp.Or(node.Alias, node)
 }
 
-// pairs visits a mapping's entries.
 func (p *parser) pairs(node *yaml.Node, what string, each func(key, value *yaml.Node)) {
 	node = p.visit(node)
 	if node.Kind != yaml.MappingNode {

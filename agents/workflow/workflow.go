@@ -41,7 +41,8 @@ func (f Flow) Start(given map[string]string) (events.WorkflowStarted, error) {
 		value, ok := given[input.Name]
 		switch {
 		case !ok && input.Default == nil:
-			return start, bus.Invalid("%s: %w", f.Source, problem(input.line, "the input %q is missing; give it with --input %s=VALUE", input.Name, input.Name))
+			return start, bus.Invalid("%s: %w", f.Source,
+				problem(input.line, "the input %q is missing; give it with --input %s=VALUE", input.Name, input.Name))
 		case !ok:
 			value = *input.Default
 		}
@@ -114,7 +115,8 @@ func (g graph) trace(step events.WorkflowStep, path []string) error {
 		return nil
 	}
 	if at := slices.Index(path, step.ID); at >= 0 {
-		return problem(step.Line, "the steps form a cycle: %s needs %s; remove one of these needs", strings.Join(path[at:], " needs "), step.ID)
+		return problem(step.Line, "the steps form a cycle: %s needs %s; remove one of these needs",
+			strings.Join(path[at:], " needs "), step.ID)
 	}
 	before := map[string]bool{}
 	for _, id := range step.Needs {

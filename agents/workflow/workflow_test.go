@@ -40,21 +40,26 @@ func TestAProblemNamesItsLine(t *testing.T) {
 		"steps:\n\t- id: a":            "line 2",
 		"steps:\n- {id: a, agent: x}":  "line 2: the step a needs a prompt",
 
-		"steps:\n- {id: a, tool: t}\n---\nsteps: []":                                      "line 3: a second YAML document",
-		"steps:\n- {id: a, tool: Tool-Run}":                                               "line 2: in the step a, name the tool itself",
-		"steps:\n- {id: a, tool: t, prompt: p}":                                           "line 2: in the step a, a tool takes input",
-		"steps:\n- {id: a, tool: t, input: ls}":                                           "line 2: input must be a mapping",
-		"steps:\n- {id: a, tool: t, may_fail: perhaps}":                                   "line 2: may_fail is true or false",
-		"steps:\n- {id: a, tool: t}\n- {id: a, tool: t}":                                  "line 3: the id a is already that of the step on line 2",
-		"steps:\n- {id: a, tool: t, needs: z}":                                            `line 2: the step a needs "z"`,
-		"steps:\n- {id: a, tool: t, needs: b}\n- {id: b, tool: t, needs: a}":              "line 2: the steps form a cycle: a needs b needs a",
-		"steps:\n- id: a\n  agent: x\n  prompt: {{ inputs.p }}":                           "line 4: text is expected here; a value that starts with {{",
-		"steps:\n- id: a\n  tool: t\n  input:\n    path: {{ inputs.p }}":                  "line 5: a value that starts with {{ needs quotes",
-		"steps:\n- id: a\n  agent: x\n  prompt: '{{ input.p }}'":                          `line 4: "{{ input.p }}" is not`,
-		"steps:\n- id: a\n  agent: x\n  prompt: '{{ steps.z.output }}'":                   `line 4: there is no step "z"`,
-		"steps:\n- {id: a, tool: t}\n- {id: b, agent: x, prompt: '{{ steps.a.output }}'}": "line 3: the step b uses a without waiting for it",
-		"steps:\n- id: a\n  tool: t\n  input: {command: 'eval {{ inputs.p }}'}":           "line 4: a value can stand in a command only",
-		"steps:\n- id: a\n  tool: t\n  input: &loop {again: *loop}":                       "aliases",
+		"steps:\n- {id: a, tool: t}\n---\nsteps: []":    "line 3: a second YAML document",
+		"steps:\n- {id: a, tool: Tool-Run}":             "line 2: in the step a, name the tool itself",
+		"steps:\n- {id: a, tool: t, prompt: p}":         "line 2: in the step a, a tool takes input",
+		"steps:\n- {id: a, tool: t, input: ls}":         "line 2: input must be a mapping",
+		"steps:\n- {id: a, tool: t, may_fail: perhaps}": "line 2: may_fail is true or false",
+		"steps:\n- {id: a, tool: t}\n- {id: a, tool: t}": "line 3: " +
+			"the id a is already that of the step on line 2",
+		"steps:\n- {id: a, tool: t, needs: z}": `line 2: the step a needs "z"`,
+		"steps:\n- {id: a, tool: t, needs: b}\n- {id: b, tool: t, needs: a}": "line 2: " +
+			"the steps form a cycle: a needs b needs a",
+		"steps:\n- id: a\n  agent: x\n  prompt: {{ inputs.p }}": "line 4: " +
+			"text is expected here; a value that starts with {{",
+		"steps:\n- id: a\n  tool: t\n  input:\n    path: {{ inputs.p }}": "line 5: " +
+			"a value that starts with {{ needs quotes",
+		"steps:\n- id: a\n  agent: x\n  prompt: '{{ input.p }}'":        `line 4: "{{ input.p }}" is not`,
+		"steps:\n- id: a\n  agent: x\n  prompt: '{{ steps.z.output }}'": `line 4: there is no step "z"`,
+		"steps:\n- {id: a, tool: t}\n- {id: b, agent: x, prompt: '{{ steps.a.output }}'}": "line 3: " +
+			"the step b uses a without waiting for it",
+		"steps:\n- id: a\n  tool: t\n  input: {command: 'eval {{ inputs.p }}'}": "line 4: a value can stand in a command only",
+		"steps:\n- id: a\n  tool: t\n  input: &loop {again: *loop}":             "aliases",
 	} {
 		if _, err := Parse("flow", source); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %v, want %q", source, err, want)
@@ -88,7 +93,8 @@ func TestALibraryReadsFilesAsPeopleSaveThemAndSkipsBrokenOnes(t *testing.T) {
 	if err := os.Mkdir(filepath.Join(user, "workflows"), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	for name, content := range map[string]string{"Flow.YML": saved, "review.yaml": "steps: 7", "huge.yaml": strings.Repeat("#", maxFileSize+1)} {
+	for name, content := range map[string]string{"Flow.YML": saved, "review.yaml": "steps: 7", "huge.yaml": strings.Repeat("#",
+		maxFileSize+1)} {
 		if err := os.WriteFile(filepath.Join(user, "workflows", name), []byte(content), 0o644); err != nil {
 			t.Fatal(err)
 		}
@@ -128,7 +134,8 @@ func TestAWorkspacesWorkflowReplacesAnotherOnlyOnceTrusted(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(sample)
 	f.Add("steps: &a [*a]")
-	f.Add("steps:\n- {id: b, needs: [a, a], tool: bash, input: &i {command: 'echo {{ steps.a.status }}'}}\n- {id: a, tool: t}\n- {id: c, needs: b, tool: t, input: *i}")
+	f.Add("steps:\n- {id: b, needs: [a, a], tool: bash, input: &i {command: 'echo {{ steps.a.status }}'}}\n- {id: " +
+		"a, tool: t}\n- {id: c, needs: b, tool: t, input: *i}")
 	f.Fuzz(func(t *testing.T, source string) {
 		flow, err := Parse("flow", source)
 		if err != nil {

@@ -1,5 +1,5 @@
-// Package protocol holds the requests and notices by which Kamaji's services and
-// front ends meet on the bus. What must outlast a process is an event instead.
+// Package protocol holds the requests and notices that Kamaji's services and front ends exchange on the bus. Anything
+// that must outlive a process is an event instead.
 package protocol
 
 import (
@@ -9,24 +9,24 @@ import (
 	"github.com/kamaji/kamaji/events"
 )
 
-// The agents service.
 var (
-	// RunTurn replies when the turn has ended. Cancelling the call interrupts it,
-	// unless the cause is [bus.ErrAbandoned].
+	// RunTurn replies when the turn has ended. Cancelling the call interrupts it, unless the cause is
+	// [bus.ErrAbandoned].
 	RunTurn = bus.Endpoint[TurnRequest, Outcome]{Subject: "agents.turn", Once: true}
-	// Control reaches a session that is running in any process, a child too, and reports whether it was.
+	// Control reaches a session or a child in any process, and reports whether it took the request. A message or a
+	// profile is committed before the reply.
 	Control = bus.Endpoint[ControlRequest, bool]{Subject: "agents.control", Once: true}
 	// ListPersonas takes a workspace.
 	ListPersonas = bus.Endpoint[string, Personas]{Subject: "agents.personas"}
-	// DescribeModel takes a model's name, or none for the one that would be
-	// chosen. With no model at hand it fails with advice on getting one.
+	// DescribeModel takes a model's name, or none for the default. If no model is set up, its error says how to get
+	// one.
 	DescribeModel = bus.Endpoint[string, ModelInfo]{Subject: "agents.model"}
 )
 
 // Live carries text as it is produced, keyed by the root of the session's tree.
 var Live = bus.Topic[Delta]{Subject: "live"}
 
-// Waiting tells why a remote turn has not begun, keyed by its session.
+// Waiting says why a remote turn has not begun, keyed by its session.
 var Waiting = bus.Topic[string]{Subject: "waiting"}
 
 // TurnRequest starts or resumes a turn in a top-level session.
@@ -39,8 +39,8 @@ type TurnRequest struct {
 	Place events.Place `json:"place,omitzero"`
 	// Origin is set if Workspace is a scratch copy: see [events.SessionStarted].
 	Origin string `json:"origin,omitempty"`
-	// Resume finishes the interrupted turn; the fields below are then ignored, but
-	// for the rights, with which an imported turn goes on.
+	// Resume finishes the interrupted turn. The fields below are then ignored, except the rights, which limit an
+	// imported turn.
 	Resume bool `json:"resume,omitempty"`
 	// Attach runs nothing, and waits for the turn that another process has.
 	Attach bool `json:"attach,omitempty"`
@@ -56,9 +56,9 @@ type TurnRequest struct {
 	// that had a stricter profile keeps it. With Resume, only a stricter one is taken.
 	ProfileChosen bool               `json:"profile_chosen,omitempty"`
 	Message       events.UserMessage `json:"message,omitzero"`
-	// Piped follows the message's text. Nobody typed it, so an @name in it means nothing.
+	// Piped is appended to the message. Nobody typed it, so an @name in it is ignored.
 	Piped string `json:"piped,omitempty"`
-	// KeepAgent makes an @name in the message mean nothing either.
+	// KeepAgent ignores an @name in the message too.
 	KeepAgent    bool            `json:"keep_agent,omitempty"`
 	AnswerSchema json.RawMessage `json:"answer_schema,omitempty"`
 	Calls        []events.Call   `json:"calls,omitempty"`
@@ -92,7 +92,6 @@ type Outcome struct {
 	Detached bool `json:"detached,omitempty"`
 }
 
-// Denial is a call that was not allowed.
 type Denial struct {
 	Agent  string `json:"agent"`
 	Tool   string `json:"tool"`
@@ -127,16 +126,13 @@ type Personas struct {
 	Problems []string  `json:"problems,omitempty"` // files that were skipped, and why
 }
 
-// ModelInfo describes the model that a name stands for.
 type ModelInfo struct {
 	Name   string `json:"name"`
 	Window int    `json:"window"`
 }
 
-// DeltaKind tells what a [Delta] adds to.
 type DeltaKind string
 
-// The kinds of delta.
 const (
 	DeltaText      DeltaKind = "text"
 	DeltaReasoning DeltaKind = "reasoning"
@@ -161,4 +157,27 @@ func Deltas(b *bus.Bus, root string, template Delta) func(DeltaKind, string) {
 		delta.Kind, delta.Text = kind, text
 		Live.Publish(b, root, delta)
 	}
+}
+
+// ListProviders asks every provider for its models, which can take seconds.
+var ListProviders = bus.Endpoint[struct{}, []Provider]{Subject: "models.providers"}
+
+type Provider struct {
+	Name    string `json:"name"`
+	API     string `json:"api"`
+	Address string `json:"address,omitempty"` // a URL, or a program's path
+	// SetUp is set when the user gave it a key or an address, or installed it.
+	SetUp bool `json:"set_up"`
+	// Problem says why it cannot be used, and how to fix that.
+	Problem string        `json:"problem,omitempty"`
+	Models  []ListedModel `json:"models,omitempty"`
+}
+
+// ListedModel is a model that a provider offers. What is not known is left out.
+type ListedModel struct {
+	Name   string `json:"name"` // with its provider, as a turn's settings take it
+	Window int    `json:"window,omitempty"`
+	// The prices are in US dollars per million tokens.
+	InputPrice  *float64 `json:"input_price"`
+	OutputPrice *float64 `json:"output_price"`
 }

@@ -8,12 +8,10 @@ import (
 	"github.com/kamaji/kamaji/bus"
 )
 
-// The MCP servers.
 var (
 	// ListServers starts nothing.
 	ListServers = bus.Endpoint[struct{}, Servers]{Subject: "mcp.list"}
-	// StartServer starts a server that outlives this process and that sessions
-	// share. It replies when the server has answered.
+	// StartServer starts a shared server that outlives this process. It replies when the server has answered.
 	StartServer = bus.Endpoint[ServerStart, Server]{Subject: "mcp.start", Once: true}
 	// StopServer ends the named shared server, and this process's own copy of it.
 	// It reports whether either was running.
@@ -22,7 +20,6 @@ var (
 	CheckServer = bus.Endpoint[string, Server]{Subject: "mcp.check", Once: true}
 )
 
-// ServerStart names a server, and arguments to add to its own.
 type ServerStart struct {
 	Name string   `json:"name"`
 	Args []string `json:"args,omitempty"`
@@ -35,10 +32,8 @@ type Servers struct {
 	Problems []string `json:"problems,omitempty"`
 }
 
-// ServerState tells what a server is doing.
 type ServerState string
 
-// The states of a server.
 const (
 	ServerStopped  ServerState = "stopped" // it starts on first use
 	ServerStarting ServerState = "starting"
@@ -73,7 +68,7 @@ type ServerUsage struct {
 	MemoryBytes int64   `json:"memory_bytes,omitempty"` // resident, with its children
 }
 
-// String words the figures that there are, and no others.
+// String formats the figures that were measured.
 func (u ServerUsage) String() string {
 	var parts []string
 	add := func(measured bool, format string, values ...any) {

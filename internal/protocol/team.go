@@ -1,6 +1,10 @@
 package protocol
 
-import "github.com/kamaji/kamaji/events"
+import (
+	"encoding/json"
+
+	"github.com/kamaji/kamaji/events"
+)
 
 // The tools that an agent runs itself.
 const (
@@ -24,7 +28,6 @@ type QuestionInput struct {
 	Options  []string `json:"options,omitempty" jsonschema:"answers to offer; the user may give another"`
 }
 
-// ManagerAction is what [ToolManager] does.
 type ManagerAction string
 
 // The actions. Waiting and stopping both return the child's report.
@@ -59,10 +62,10 @@ type SuggestInput struct {
 	Review string `json:"review" jsonschema:"what Moe should review, and what to look for"`
 }
 
-// AcceptReview is the answer that takes up a suggestion.
+// AcceptReview is the answer by which a person accepts a suggestion.
 const AcceptReview = "Yes, review it"
 
-// Question words the suggestion for the user.
+// Question formats the suggestion for the user.
 func (in SuggestInput) Question() QuestionInput {
 	return QuestionInput{Question: "Shall Moe review this? " + in.Review, Options: []string{AcceptReview, "No"}}
 }
@@ -70,4 +73,34 @@ func (in SuggestInput) Question() QuestionInput {
 // PlanInput is the input of [ToolPlan].
 type PlanInput struct {
 	Steps []events.PlanStep `json:"steps"`
+}
+
+// ToolCheck runs the project's check.
+const ToolCheck = "run_check"
+
+// CheckInput is the input of [ToolCheck] when Kamaji calls it to judge a turn.
+type CheckInput struct {
+	Unsandboxed bool   `json:"unsandboxed,omitempty"`
+	Command     string `json:"command,omitempty"` // empty for the project's own
+	// Original runs the check as [Job.Check] defines it, on a copy of the workspace.
+	Original bool `json:"original,omitempty"`
+}
+
+func CheckCall(input CheckInput) events.Call {
+	encoded, _ := json.Marshal(input) // a string and flags always encode
+	return events.Call{Name: ToolCheck, Input: encoded}
+}
+
+// CheckChange is the part of a check's metadata that says how the check differs from its definition.
+type CheckChange struct {
+	Changed []string `json:"changed,omitempty"` // paths, or "its command"
+	Diff    string   `json:"diff,omitempty"`
+}
+
+// CheckResult is the verdict of a turn's check.
+type CheckResult struct {
+	Command  string   `json:"command"`
+	Passed   bool     `json:"passed"`
+	ExitCode *int     `json:"exit_code"` // null if it was not run on the last answer
+	Changed  []string `json:"changed,omitempty"`
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/kamaji/kamaji/workspace/merge"
 )
 
-// Line is a line of a file as it is now.
 type Line struct {
 	Number int
 	Text   string  // without its end, and with keys masked
@@ -43,8 +42,8 @@ type Origin struct {
 	Inferred bool // see [events.FileChange]
 }
 
-// Blame follows each line of a file back through later edits, renames by agents,
-// and the merges of children. file is absolute, with its links resolved.
+// Blame follows each line of a file back through edits, renames by agents, and merges of children. file is absolute,
+// with its symlinks resolved.
 func (h *History) Blame(ctx context.Context, file string) ([]Line, error) {
 	content, err := workspace.ReadFile("/", file, events.MaxFileBody)
 	if err != nil {
@@ -53,7 +52,7 @@ func (h *History) Blame(ctx context.Context, file string) ([]Line, error) {
 	if merge.Binary(string(content)) {
 		return nil, bus.Invalid("%s is not text, so it has no lines to blame", file)
 	}
-	b := blamer{library: h.newLibrary(), records: map[*record]*timeline{}, folders: map[*record]string{}}
+	b := blamer{content: h.newContentSource(), records: map[*record]*timeline{}, folders: map[*record]string{}}
 	records, err := b.gather(ctx, file)
 	if err != nil {
 		return nil, err
@@ -68,8 +67,8 @@ func (h *History) Blame(ctx context.Context, file string) ([]Line, error) {
 	return b.lines, ctx.Err()
 }
 
-// bareLines splits text into lines with no white space, so that a change of
-// indentation or line ends takes no line from its author.
+// bareLines splits text into lines without white space, so that new indentation or line ends do not change a line's
+// author.
 func bareLines(text string) []string {
 	lines := merge.Lines(strings.TrimPrefix(text, "\ufeff"))
 	for i, line := range lines {
@@ -79,7 +78,7 @@ func bareLines(text string) []string {
 }
 
 type blamer struct {
-	library *library
+	content *contentSource
 	records map[*record]*timeline
 	folders map[*record]string // where its workspace is now, unless that was a copy
 	lines   []Line
@@ -87,7 +86,7 @@ type blamer struct {
 
 // gather returns, oldest first, the records of the workspaces that hold a file.
 func (b *blamer) gather(ctx context.Context, file string) ([]*record, error) {
-	sessions, err := b.library.options.Ledger.Sessions(ctx)
+	sessions, err := b.content.options.Ledger.Sessions(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -95,32 +94,32 @@ func (b *blamer) gather(ctx context.Context, file string) ([]*record, error) {
 	statuses := map[string]ledger.Status{}
 	add := func(session ledger.Summary, folder string) {
 		statuses[session.ID] = session.Status
-		if session.Parent == nil && folder != "" && strings.HasPrefix(file, strings.TrimSuffix(folder, "/")+"/") {
+		if session.Parent == nil && holds(folder, file) {
 			roots[session.ID] = folder
 		}
 	}
-	for _, folder := range viewpointsOf(file, sessions) {
+	for _, folder := range workspacesHolding(file, sessions) {
 		for _, session := range ledger.Relate(ctx, sessions, folder) {
 			add(session.Summary, session.Here)
 		}
 	}
 	var made, copied []*record
 	for root, folder := range roots {
-		t, err := b.library.readTimeline(ctx, root)
-		if err != nil && !errors.As(err, &ledger.DamageError{}) { // the intact start still tells
+		t, err := b.content.readTimeline(ctx, root)
+		if err != nil && !errors.As(err, &ledger.DamageError{}) { // the intact start is still useful
 			return nil, err
 		}
-		if err := b.library.foldPending(ctx, t, statuses[root] == ledger.Interrupted, nil); err != nil {
+		if err := b.content.foldPending(ctx, t, statuses[root] == ledger.Interrupted, nil); err != nil {
 			return nil, err
 		}
 		top := t.member(root)
 		for _, r := range t.in(top.Workspace) {
 			b.folders[r] = folder
 			switch inherited := r.by == top && r.event.Seq <= top.forked.At; {
-			case r.event.Seq == 0: // the ledger has yet to get it
+			case r.event.Seq == 0: // not committed yet
 				copied = append(copied, r)
 			case inherited && roots[top.forked.From] != "":
-			case inherited || b.library.options.Ledger.WasImported(r.by.id, r.event.Seq):
+			case inherited || b.content.options.Ledger.WasImported(r.by.id, r.event.Seq):
 				copied = append(copied, r)
 			default:
 				made = append(made, r)
@@ -134,25 +133,30 @@ func (b *blamer) gather(ctx context.Context, file string) ([]*record, error) {
 	return inOrder(made, copied), nil
 }
 
-// viewpointsOf returns the workspaces that hold a file, which may be in a repository of its own there, and then its folder.
-func viewpointsOf(file string, sessions []ledger.Summary) (folders []string) {
+func holds(folder, file string) bool {
+	return folder != "" && strings.HasPrefix(file, strings.TrimSuffix(folder, "/")+"/")
+}
+
+// workspacesHolding returns the workspaces above a file, and then its folder, which may be a repository of its own.
+func workspacesHolding(file string, sessions []ledger.Summary) (folders []string) {
 	for _, session := range sessions {
-		if above := session.Workspace; above != "" && strings.HasPrefix(file, strings.TrimSuffix(above, "/")+"/") && !slices.Contains(folders, above) {
-			folders = append(folders, above)
+		if holds(session.Workspace, file) && !slices.Contains(folders, session.Workspace) {
+			folders = append(folders, session.Workspace)
 		}
 	}
 	own := filepath.Dir(file)
 	return append(slices.DeleteFunc(folders, func(folder string) bool { return folder == own }), own)
 }
 
-// inOrder goes by the ledger's order, since a clock can be set back. Only what a
-// fork or an import copied in, after the fact, is placed by its time.
+// inOrder uses the ledger's order, since a clock can be set back. Only what a fork or an import copied in is placed by
+// its time.
 func inOrder(made, copied []*record) (records []*record) {
 	slices.SortStableFunc(made, func(a, b *record) int { return cmp.Compare(a.position, b.position) })
 	slices.SortStableFunc(copied, func(a, b *record) int { return a.event.Time.Compare(b.event.Time) })
 	for _, r := range made {
 		for len(copied) > 0 && copied[0].event.Time.Before(r.event.Time) {
-			records, copied = append(records, copied[0]), copied[1:]
+			records = append(records, copied[0])
+			copied = copied[1:]
 		}
 		records = append(records, r)
 	}
@@ -168,7 +172,8 @@ type version struct {
 
 // back returns an earlier version with the open lines that it has, and the others.
 func (v version) back(lines []string) (earlier, added version) {
-	earlier, added = version{path: v.path, lines: lines, open: map[int]int{}}, version{path: v.path, lines: v.lines, open: map[int]int{}}
+	earlier = version{path: v.path, lines: lines, open: map[int]int{}}
+	added = version{path: v.path, lines: v.lines, open: map[int]int{}}
 	origins := merge.Origins(lines, v.lines)
 	for at, line := range v.open {
 		if origins[at] >= 0 {
@@ -180,9 +185,9 @@ func (v version) back(lines []string) (earlier, added version) {
 	return earlier, added
 }
 
-// trace goes back through records, and gives each open line to the call that added it.
-// A line that a later call's file lacked is looked for in each earlier one all the same:
-// it may have been on another branch, in another working tree or in a stash.
+// trace goes back through records, and credits each open line to the call that added it. A line that a later version
+// lacked is still looked for in earlier ones: it may have been on another branch, in another working tree or in a
+// stash.
 func (b *blamer) trace(ctx context.Context, records []*record, v version) {
 	absent := version{lines: v.lines, open: map[int]int{}}
 	places := map[int]int{} // of the lines of the file now, in absent
@@ -191,7 +196,7 @@ func (b *blamer) trace(ctx context.Context, records []*record, v version) {
 	}
 	for _, r := range slices.Backward(records) {
 		folder := cmp.Or(b.folders[r], r.by.Workspace)
-		changes, path := r.standing(), workspace.Rel(folder, v.path)
+		changes, path := r.activeChanges(), workspace.Rel(folder, v.path)
 		for _, change := range slices.Backward(changes) {
 			if len(v.open)+len(absent.open) == 0 {
 				return
@@ -199,7 +204,7 @@ func (b *blamer) trace(ctx context.Context, records []*record, v version) {
 			if change.Path != path || change.After.Kind != events.RegularFile {
 				continue
 			}
-			content := b.records[r].library
+			content := b.records[r].content
 			source := sourceOf(change, changes)
 			after, err := content.shown(ctx, change.After.Hash)
 			before, missing := content.shown(ctx, source.Before.Hash)
@@ -230,7 +235,7 @@ func (b *blamer) trace(ctx context.Context, records []*record, v version) {
 	}
 }
 
-// onlyRestores reports whether a command does nothing but have git put back what it holds, and so writes no line.
+// onlyRestores reports whether a command only has git restore content, and so writes no line of its own.
 func onlyRestores(command string) bool {
 	statements, err := shellsyntax.Parse(command)
 	only := err == nil && command != ""
@@ -249,8 +254,7 @@ func onlyRestores(command string) bool {
 
 var restoringVerbs = strings.Fields("restore reset checkout switch stash merge clean status diff log")
 
-// sourceOf returns the removal that a new file is the other half of, or else the
-// change itself.
+// sourceOf returns the removal that forms a rename with a new file, or else the change itself.
 func sourceOf(change events.FileChange, together []events.FileChange) events.FileChange {
 	if change.Before.Kind == "" {
 		for _, other := range together {
@@ -270,15 +274,15 @@ func (b *blamer) credit(ctx context.Context, r *record, change events.FileChange
 	if r.by.Parent != "" {
 		origin.Request = r.request
 	}
-	// The child's own calls, where they are on record, tell more than the merge.
+	// The child's own calls, if they are recorded, are more precise than the merge.
 	t := b.records[r]
 	var inCopy []*record
 	if child := t.sessions[r.MergedFrom]; child != nil {
 		added.path = filepath.Join(child.Workspace, change.Path)
 		inCopy = slices.DeleteFunc(t.in(child.Workspace), func(inner *record) bool { return inner.index >= r.index })
 	}
-	brought := func(inner events.FileChange) bool { return inner.Git && inner.Path == change.Path }
-	if slices.ContainsFunc(inCopy, func(inner *record) bool { return slices.ContainsFunc(inner.Changes, brought) }) {
+	gitWrote := func(inner events.FileChange) bool { return inner.Git && inner.Path == change.Path }
+	if slices.ContainsFunc(inCopy, func(inner *record) bool { return slices.ContainsFunc(inner.Changes, gitWrote) }) {
 		origin = nil
 	}
 	for _, line := range added.open {

@@ -70,8 +70,10 @@ func TestBlameIsNotMisledByAClockThatWasSetBack(t *testing.T) {
 }
 
 func TestDiffLeavesTheUserOutAndApplies(t *testing.T) {
-	r := newRig(t, gitInit+`seq 20 > f; echo bye > gone; echo x > run; printf 'no end' > 'odd "name"'; echo x > turns; git add .; git commit -qm one`)
-	session := r.turn("", "one", shell(`sed 's/^2$/two/' f > t; mv t f; rm gone turns; ln -s f turns; chmod +x run; mkdir d; : > d/empty; printf 'x\r\n' >> odd*`))
+	r := newRig(t, gitInit+`seq 20 > f; echo bye > gone; echo x > run; printf 'no end' > 'odd "name"'; `+
+		`echo x > turns; git add .; git commit -qm one`)
+	session := r.turn("", "one", shell(`sed 's/^2$/two/' f > t; mv t f; rm gone turns; ln -s f turns; chmod +x run; `+
+		`mkdir d; : > d/empty; printf 'x\r\n' >> odd*`))
 	r.sh(`sed 's/^10$/user/' f > t; mv t f`)
 	r.turn(session, "two", shell("echo 21 >> f; echo brief > temp"), shell("rm temp"))
 	patch := r.diff(session)

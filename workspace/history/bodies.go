@@ -12,20 +12,20 @@ import (
 )
 
 const (
-	// Small files travel inside their event, and so cost no synced write of their own.
+	// Small files are stored inside their event, and so need no synced write of their own.
 	maxInlineFile  = 16 << 10
 	maxInlineTotal = 64 << 10
 	// Small files beyond that share blobs, so that a thousand cost one write.
 	bundleSize = 4 << 20
 )
 
-// addBodies adds the content that the changes name, unless held says that the session
-// has it, or it is withheld or large. A file whose content cannot be stored is named as left out.
+// addBodies adds the content that the changes name, unless it is withheld or large, or held says that the session has
+// it. A file whose content cannot be stored is listed as left out.
 func (s *site) addBodies(ctx context.Context, found *events.FileHistory, held func(hash string) bool) {
 	w := bodyWriter{site: s, ctx: ctx, held: held, room: s.Store.Room(), added: map[string]bool{}, failures: map[string]error{}}
 	withheld := withheldHashes(*found)
 	for _, change := range found.Changes {
-		// A file that comes or goes costs its own size anyway, and fewer writes if it is whole.
+		// A created or deleted file costs its full size anyway, and fewer writes if it is not split.
 		modified := change.Before.Hash != "" && change.After.Hash != ""
 		for _, state := range [...]events.FileState{change.Before, change.After} {
 			if state.Hash != "" && !state.Large && !withheld[state.Hash] && w.isNew(state.Hash) {
@@ -36,7 +36,8 @@ func (s *site) addBodies(ctx context.Context, found *events.FileHistory, held fu
 	w.flush()
 	found.Bodies = append(found.Bodies, w.bodies...)
 	for _, change := range found.Changes {
-		if err := cmp.Or(w.failures[change.Before.Hash], w.failures[change.After.Hash]); err != nil && len(found.LeftOut) < maxLeftOut {
+		err := cmp.Or(w.failures[change.Before.Hash], w.failures[change.After.Hash])
+		if err != nil && len(found.LeftOut) < maxLeftOut {
 			left := events.LeftOut{Path: change.Path, Reason: notStored + err.Error(), Kind: events.LeftOutNotStored}
 			found.LeftOut = append(found.LeftOut, left)
 		}
@@ -61,7 +62,8 @@ type bodyWriter struct {
 func (w *bodyWriter) isNew(hash string) bool { return !w.added[hash] && !w.held(hash) }
 
 func (w *bodyWriter) add(body events.FileBody) {
-	w.bodies, w.added[body.Of] = append(w.bodies, body), true
+	w.bodies = append(w.bodies, body)
+	w.added[body.Of] = true
 }
 
 func (w *bodyWriter) addFile(hash string, inParts bool) error {
@@ -81,18 +83,23 @@ func (w *bodyWriter) addFile(hash string, inParts bool) error {
 		return w.addBlob(hash, []byte(content))
 	case w.inline+len(content) <= maxInlineTotal:
 		w.inline += len(content)
-		w.add(inlineBody(hash, []byte(content)))
+		body := events.FileBody{Of: hash, Text: content}
+		if !utf8.ValidString(content) {
+			body = events.FileBody{Of: hash, Data: []byte(content)}
+		}
+		w.add(body)
 	default:
 		if len(w.bundle) >= bundleSize || !w.room.Fits(int64(len(w.bundle)+len(content))) {
 			w.flush()
 		}
-		w.bundled, w.added[hash] = append(w.bundled, events.FileBody{Of: hash, Offset: len(w.bundle), Length: len(content)}), true
+		w.bundled = append(w.bundled, events.FileBody{Of: hash, Offset: len(w.bundle), Length: len(content)})
+		w.added[hash] = true
 		w.bundle = append(w.bundle, content...)
 	}
 	return nil
 }
 
-// Chunk gives each a blob of its own, which the ledger then stores once for all sessions.
+// Chunk stores each chunk as its own blob, which the ledger keeps once for all sessions.
 func (w *bodyWriter) Chunk(hash snapshot.Hash, content []byte) error {
 	if !w.isNew(hash.String()) {
 		return nil
@@ -118,7 +125,7 @@ func (w *bodyWriter) addBlob(hash string, content []byte) error {
 	return err
 }
 
-// putBlob leaves the room that the events themselves need.
+// putBlob keeps enough disk space free for the events themselves.
 func (w *bodyWriter) putBlob(content []byte) (events.Blob, error) {
 	if !w.Store.Room().Fits(int64(len(content))) {
 		return events.Blob{}, snapshot.ErrNoRoom
@@ -132,7 +139,8 @@ func (w *bodyWriter) flush() {
 	}
 	blob, err := w.putBlob(w.bundle)
 	for _, body := range w.bundled {
-		body.Blob, w.failures[body.Of] = blob, err
+		body.Blob = blob
+		w.failures[body.Of] = err
 		if err == nil {
 			w.add(body)
 		}
@@ -140,8 +148,8 @@ func (w *bodyWriter) flush() {
 	w.bundle, w.bundled = nil, nil
 }
 
-// withheldHashes returns the content of the withheld files, which stays withheld
-// under another name, as after a move. Empty content is no secret.
+// withheldHashes returns the hashes of the withheld files, so that their content stays withheld after a rename. Empty
+// content is no secret.
 func withheldHashes(files events.FileHistory) map[string]bool {
 	hashes := map[string]bool{}
 	withheld := slices.Sorted(slices.Values(files.Withheld))
@@ -155,9 +163,76 @@ func withheldHashes(files events.FileHistory) map[string]bool {
 	return hashes
 }
 
-func inlineBody(hash string, content []byte) events.FileBody {
-	if utf8.Valid(content) {
-		return events.FileBody{Of: hash, Text: string(content)}
+// Bodies holds the content of files as events carry it, with secrets masked.
+type Bodies struct {
+	bodies map[string]events.FileBody
+	blob   func(ctx context.Context, hash string) ([]byte, error)
+
+	bundleHash string // the last blob that was read, which the next file may share
+	bundle     []byte
+}
+
+// NewBodies takes a way to load the blobs that the events refer to.
+func NewBodies(blob func(ctx context.Context, hash string) ([]byte, error)) *Bodies {
+	return &Bodies{bodies: map[string]events.FileBody{}, blob: blob}
+}
+
+func (b *Bodies) Add(event events.Event) {
+	var files events.FileHistory
+	switch data := event.Data.(type) {
+	case events.ToolFinished:
+		files = data.FileHistory
+	case events.FilesChanged:
+		files = data.FileHistory
+	case events.FilesUndone:
+		files = data.FileHistory
+	case events.FilesRedone:
+		files = data.FileHistory
 	}
-	return events.FileBody{Of: hash, Data: content}
+	for _, body := range files.Bodies {
+		b.bodies[body.Of] = body
+	}
+}
+
+// Content fails if no event has carried it.
+func (b *Bodies) Content(ctx context.Context, hash string) (string, error) {
+	var content strings.Builder
+	parts := maxParts
+	err := b.join(ctx, &content, hash, &parts)
+	return content.String(), err
+}
+
+// These limits are for an imported body that lists itself, or one part very many times.
+const (
+	maxParts  = 1 << 13
+	maxJoined = 8 * events.MaxFileBody // masks make content longer
+)
+
+func (b *Bodies) join(ctx context.Context, content *strings.Builder, hash string, partsLeft *int) error {
+	body, recorded := b.bodies[hash]
+	*partsLeft--
+	if !recorded || *partsLeft < 0 || content.Len() > maxJoined {
+		return errNoContent
+	}
+	for _, part := range body.Parts {
+		if err := b.join(ctx, content, part, partsLeft); err != nil {
+			return err
+		}
+	}
+	if body.Blob.Hash == "" {
+		content.WriteString(body.Text + string(body.Data))
+		return nil
+	}
+	if body.Blob.Hash != b.bundleHash {
+		bundle, err := b.blob(ctx, body.Blob.Hash)
+		if err != nil {
+			return err
+		}
+		b.bundleHash, b.bundle = body.Blob.Hash, bundle
+	}
+	if body.Offset < 0 || body.Length < 0 || body.Length > len(b.bundle)-body.Offset {
+		return errNoContent
+	}
+	content.Write(b.bundle[body.Offset : body.Offset+body.Length])
+	return nil
 }

@@ -13,7 +13,8 @@ import (
 // the shared files. The colleague's work is on branches, for git to bring.
 const threePeople = gitInit + replace + `echo '*.db' > .gitignore; mkdir agent user colleague
 	for f in a b; do seq 60 > shared-$f; for who in agent user colleague; do echo $f > $who/$f; done; done; git add .; git commit -qm start
-	for n in 1 2 3 4; do git checkout -qb theirs$n main; r 5$((2*n)) colleague shared-a; echo $n > colleague/new$n; git add .; git commit -qm $n; done
+	for n in 1 2 3 4; do git checkout -qb theirs$n main; r 5$((2*n)) colleague shared-a; echo $n > colleague/new$n; ` +
+	`git add .; git commit -qm $n; done
 	git checkout -q main; echo ignored > agent/a.db; echo ignored > user/a.db`
 
 // work changes one person's folder, and their lines, which are the nine from first.
@@ -21,8 +22,10 @@ func (m mischief) work(who string, first int) string {
 	var parts []string
 	for range 1 + m.IntN(4) {
 		path := func() string { return who + "/" + m.pick("a", "b", "c", "a.db", "d/e") }
-		parts = append(parts, strings.NewReplacer("P", path(), "Q", path(), "F", m.pick("shared-a", "shared-b"), "L", fmt.Sprint(first+m.IntN(9)), "N", fmt.Sprint(who, m.IntN(1000))).Replace(m.pick(
-			`echo N >> P`, `echo N > P`, `rm -f P`, `mv P Q`, `mkdir -p `+who+`/d`, `chmod 755 P`, `sed -i 'Ls/.*/N/' F`, `sed -i 'Ls/.*/N/' F`,
+		parts = append(parts, strings.NewReplacer("P", path(), "Q", path(), "F", m.pick("shared-a", "shared-b"),
+			"L", fmt.Sprint(first+m.IntN(9)), "N", fmt.Sprint(who, m.IntN(1000))).Replace(m.pick(
+			`echo N >> P`, `echo N > P`, `rm -f P`, `mv P Q`, `mkdir -p `+who+`/d`, `chmod 755 P`,
+			`sed -i 'Ls/.*/N/' F`, `sed -i 'Ls/.*/N/' F`,
 		)))
 	}
 	return "(set +e; " + strings.Join(parts, "; ") + "; true) 2>/dev/null"
@@ -32,7 +35,8 @@ func (m mischief) gitMove(step int) string {
 	const commit = "git add -A; git commit -qm step --allow-empty; "
 	return strings.ReplaceAll(m.pick(
 		":", "git add -u", commit+":", "git checkout -qb topicN", commit+"git merge -q --no-edit theirsN", commit+"git cherry-pick theirsN",
-		commit+"git pull -q --no-rebase --no-edit . theirsN", commit+"git rebase -q theirsN", "git reset -q; git merge -q --no-edit --autostash theirsN",
+		commit+"git pull -q --no-rebase --no-edit . theirsN", commit+"git rebase -q theirsN",
+		"git reset -q; git merge -q --no-edit --autostash theirsN",
 	), "N", fmt.Sprint(step))
 }
 
@@ -46,7 +50,8 @@ func TestAnyMixOfAgentUserAndGitIsUndoneToTheAgentsPart(t *testing.T) {
 			for step := 1; step <= 4; step++ {
 				user, git := m.work("user", 21), m.gitMove(step)
 				// The agent goes on writing in its own folder while the user saves.
-				command := m.work("agent", 1) + invite + fmt.Sprintf("for n in 1 2 3; do echo $n >> agent/log%d; done", step) + awaitUser + m.work("agent", 1)
+				command := m.work("agent", 1) + invite + fmt.Sprintf("for n in 1 2 3; do echo $n >> agent/log%d; done", step) +
+					awaitUser + m.work("agent", 1)
 				byUser := m.IntN(3) == 0
 				if !byUser {
 					command += "; " + git + "; " + m.work("agent", 1)

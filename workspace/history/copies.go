@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,16 +23,16 @@ import (
 
 const (
 	copyFile = "copy-1.json"
-	// A scratch copy belongs to no session, so only its age can show it abandoned.
-	scratchLife = 24 * time.Hour
+	// A scratch copy belongs to no session, so only its age shows that it is abandoned.
+	scratchMaxAge = 24 * time.Hour
 )
 
-// copyNote is written once a copy is whole.
+// copyNote describes a copy. It is written once the copy is complete.
 type copyNote struct {
 	Workspace string `json:"workspace"`
 	Parent    string `json:"parent,omitempty"` // the session that delegated; empty for a scratch copy
-	// Boot is the run of the system in which the copy was made. Copies are not synced, so one
-	// from an earlier run may have lost files to a power cut, which must not pass for work.
+	// Boot identifies the boot in which the copy was made. Copies are not synced, so one from an earlier boot may have
+	// lost files in a power cut. Those must not be merged as deletions.
 	Boot string    `json:"boot,omitempty"`
 	Made time.Time `json:"made,omitzero"`
 	clone.Built
@@ -42,25 +41,21 @@ type copyNote struct {
 	Base    string               `json:"base"`
 	Omitted map[string]fileStamp `json:"omitted,omitempty"`
 
-	// A renewed copy starts with earlier work: the changes that were carried over, and those that
-	// conflicted. They stand for the first so many of the child's records.
+	// A renewed copy starts with earlier work: the changes that were carried over, and those that conflicted. They
+	// replace the child's first Records records.
 	Carried   []events.FileChange `json:"carried,omitempty"`
 	Conflicts []events.FileChange `json:"conflicts,omitempty"`
 	Records   int                 `json:"records,omitempty"`
 	Renewals  int                 `json:"renewals,omitempty"`
 }
 
-func readCopyNote(dir string) (note copyNote, whole bool) {
-	encoded, err := os.ReadFile(filepath.Join(dir, copyFile))
-	return note, err == nil && json.Unmarshal(encoded, &note) == nil
+func readCopyNote(dir string) (note copyNote, complete bool) {
+	complete = readJSON(filepath.Join(dir, copyFile), &note) == nil
+	return note, complete
 }
 
 func (n copyNote) write(dir string, write func(path string, content []byte) error) error {
-	encoded, err := json.Marshal(n)
-	if err != nil {
-		return err
-	}
-	return write(filepath.Join(dir, copyFile), encoded)
+	return writeJSON(filepath.Join(dir, copyFile), n, write)
 }
 
 func (s *site) copiesFolder() string { return filepath.Join(s.stateDir(), copiesDir, s.key) }
@@ -86,8 +81,8 @@ func (h *History) Copy(ctx context.Context, request protocol.CopyRequest) (proto
 	if request.Renew {
 		return s.renewCopy(ctx, dir, request)
 	}
-	note, whole := readCopyNote(dir)
-	if !whole {
+	note, complete := readCopyNote(dir)
+	if !complete {
 		s.removeAbandoned(ctx)
 		if note, err = s.copyCurrent(ctx, dir, request); err == nil {
 			err = note.write(dir, atomicfile.WriteCache)
@@ -99,7 +94,6 @@ func (h *History) Copy(ctx context.Context, request protocol.CopyRequest) (proto
 	return protocol.Copied{Path: note.Workspace, Lacks: note.Lacks}, err
 }
 
-// copyCurrent copies the workspace as it is now.
 func (s *site) copyCurrent(ctx context.Context, dir string, request protocol.CopyRequest) (copyNote, error) {
 	tree, err := s.Scan(ctx, snapshot.Focus{})
 	if err != nil {
@@ -113,12 +107,13 @@ func (s *site) copyCurrent(ctx context.Context, dir string, request protocol.Cop
 	if err != nil {
 		return note, err
 	}
-	note.Parent, note.Base, note.Omitted = request.Session, base.ID(), omittedFiles(note.Workspace, base)
+	note.Parent = request.Session
+	note.Base, note.Omitted = base.ID(), omittedFiles(note.Workspace, base)
 	return note, nil
 }
 
 // makeScratch copies the workspace as it was at some moment, and returns the copy's path.
-func (s *site) makeScratch(ctx context.Context, dir string, m moment, content *library) (string, error) {
+func (s *site) makeScratch(ctx context.Context, dir string, m moment, content *contentSource) (string, error) {
 	note, err := s.fill(ctx, dir, m.plan(ctx, content, clone.Plan{}))
 	if err == nil {
 		err = note.write(dir, atomicfile.WriteCache)
@@ -146,7 +141,7 @@ func (h *History) forgetSitesIn(dir string) {
 	maps.DeleteFunc(h.sites, func(_ string, s *site) bool { return s.dir == dir })
 }
 
-// removeCopy takes the note first, so that what a crash leaves is not taken for whole.
+// removeCopy removes the note first, so that what a crash leaves does not look complete.
 func (h *History) removeCopy(dir string) error {
 	_ = os.Remove(filepath.Join(dir, copyFile))
 	h.forgetSitesIn(dir)
@@ -166,12 +161,12 @@ func (h *History) RemoveCopies(ctx context.Context, request protocol.CopyRequest
 	return none, s.removeCopies(ctx, func(_ string, note copyNote) bool { return note.Parent == request.Session })
 }
 
-// removeCopies removes those that are over or not whole. What a child did to files is in the
-// ledger, and its commits are kept now in case it never came to a merge.
+// removeCopies removes the copies that are finished or incomplete. A child's file changes are in the ledger. Its
+// commits are kept here, in case it was never merged.
 func (s *site) removeCopies(ctx context.Context, over func(dir string, note copyNote) bool) (err error) {
 	for _, id := range names(s.copiesFolder()) {
 		dir := filepath.Join(s.copiesFolder(), id)
-		if note, whole := readCopyNote(dir); !whole || over(dir, note) {
+		if note, complete := readCopyNote(dir); !complete || over(dir, note) {
 			note.keepCommits(ctx, id)
 			err = errors.Join(err, s.removeCopy(dir))
 		}
@@ -180,7 +175,6 @@ func (s *site) removeCopies(ctx context.Context, over func(dir string, note copy
 	return err
 }
 
-// removeAbandoned removes the copies whose turn is over.
 func (s *site) removeAbandoned(ctx context.Context) {
 	if len(names(s.copiesFolder())) == 0 {
 		return
@@ -189,13 +183,8 @@ func (s *site) removeAbandoned(ctx context.Context) {
 	_ = s.removeCopies(ctx, func(dir string, note copyNote) bool {
 		if note.Parent == "" {
 			info, err := os.Stat(dir)
-			return err == nil && time.Since(info.ModTime()) > scratchLife
+			return err == nil && time.Since(info.ModTime()) > scratchMaxAge
 		}
-		return slices.ContainsFunc(sessions, func(session ledger.Summary) bool { return session.ID == note.Parent && session.Status == ledger.Idle })
+		return slices.ContainsFunc(sessions, func(s ledger.Summary) bool { return s.ID == note.Parent && s.Status == ledger.Idle })
 	})
-}
-
-// removeCopiesOf removes what a crash left to a tree whose turns are all over.
-func (s *site) removeCopiesOf(t *timeline) {
-	_ = s.removeCopies(context.Background(), func(_ string, note copyNote) bool { return t.sessions[note.Parent] != nil })
 }

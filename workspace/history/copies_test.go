@@ -16,7 +16,9 @@ import (
 
 func (r *rig) copyOf(workspace string) (protocol.CopyRequest, string) {
 	r.t.Helper()
-	request := protocol.CopyRequest{CallRef: protocol.CallRef{Session: uuid.NewString(), Call: "c"}, Workspace: workspace, Child: uuid.NewString()}
+	request := protocol.CopyRequest{
+		CallRef: protocol.CallRef{Session: uuid.NewString(), Call: "c"}, Workspace: workspace, Child: uuid.NewString(),
+	}
 	copied, err := protocol.CopyWorkspace.Call(r.ctx, r.Bus, request)
 	must(r.t, err)
 	return request, copied.Path
@@ -30,12 +32,14 @@ func (r *rig) merge(request protocol.CopyRequest) protocol.Merged {
 }
 
 func TestACopyIsAWorkingProjectOfItsOwn(t *testing.T) {
-	r := newRig(t, gitInit+`echo node_modules/ > .gitignore; mkdir -p own node_modules/dep node_modules/@my; echo dep > node_modules/dep/i; echo own > own/i
+	r := newRig(t, gitInit+`echo node_modules/ > .gitignore; mkdir -p own node_modules/dep node_modules/@my; `+
+		`echo dep > node_modules/dep/i; echo own > own/i
 		ln -s ../../own node_modules/@my/own; echo 1 > f; git add .; git commit -qm one; echo 2 > f; echo new > untracked`)
 	status := r.sh("git status --porcelain")
 	request, path := r.copyOf(r.Workspace)
 	equal(t, r.sh("cd "+path+"; git status --porcelain"), status)
-	equal(t, r.sh("cd "+path+"; echo OWN > own/i; cat node_modules/dep/i node_modules/@my/own/i; rm -r node_modules; git stash -q; git checkout -qb side; git commit -q --allow-empty -m two"), "dep\nOWN\n")
+	equal(t, r.sh("cd "+path+"; echo OWN > own/i; cat node_modules/dep/i node_modules/@my/own/i; rm -r node_modules; "+
+		"git stash -q; git checkout -qb side; git commit -q --allow-empty -m two"), "dep\nOWN\n")
 	equal(t, r.sh("git status --porcelain; git stash list; git branch; cat node_modules/dep/i"), status+"* main\ndep\n")
 	again, err := r.another(nil).History.Copy(r.ctx, request)
 	must(t, err)
@@ -43,9 +47,11 @@ func TestACopyIsAWorkingProjectOfItsOwn(t *testing.T) {
 }
 
 func TestACopyOfALinkedWorkTreeOrOfPartOfARepository(t *testing.T) {
-	r := newRig(t, gitInit+`mkdir -p apps/one other; echo module > go.mod; touch apps/one/f other/g; git add .; git commit -qm one; git worktree add -q ../linked; echo x > apps/one/f; echo s > secret`)
+	r := newRig(t, gitInit+`mkdir -p apps/one other; echo module > go.mod; touch apps/one/f other/g; git add .; `+
+		`git commit -qm one; git worktree add -q ../linked; echo x > apps/one/f; echo s > secret`)
 	_, part := r.copyOf(r.Path("apps/one"))
-	equal(t, r.sh("cd "+part+"; git status --porcelain; cat f ../../go.mod; ls ../.. ../../other"), " M apps/one/f\n?? secret\nx\nmodule\n../..:\napps\ngo.mod\nother\nsecret\n\n../../other:\ng\n")
+	equal(t, r.sh("cd "+part+"; git status --porcelain; cat f ../../go.mod; ls ../.. ../../other"),
+		" M apps/one/f\n?? secret\nx\nmodule\n../..:\napps\ngo.mod\nother\nsecret\n\n../../other:\ng\n")
 	_, linked := r.copyOf(filepath.Join(filepath.Dir(r.Workspace), "linked"))
 	equal(t, r.sh("cd "+linked+"; git status --porcelain -b; git commit -q --allow-empty -m two"), "## linked\n")
 	equal(t, r.sh("git log --format=%s linked"), "one\n")
@@ -149,7 +155,8 @@ func TestIgnoredFilesAreMergedByWhoChangedThem(t *testing.T) {
 	r := newRig(t, `printf '*.db\n*.log\n' > .gitignore; for f in own.db other.db both.db gone.db; do echo old > $f; done`)
 	request, path := r.copyOf(r.Workspace)
 	r.sh(`echo parent | tee other.db both.db run.log; cd ` + path + `; echo child | tee own.db both.db new.db run.log; rm gone.db
-		mkdir .venv htmlcov; touch .venv/pyvenv.cfg htmlcov/index.html; echo '*' | tee .venv/.gitignore htmlcov/.gitignore; git init -q fresh; touch fresh/f`)
+		mkdir .venv htmlcov; touch .venv/pyvenv.cfg htmlcov/index.html; echo '*' | tee .venv/.gitignore htmlcov/.gitignore; ` +
+		`git init -q fresh; touch fresh/f`)
 	merged := r.merge(request)
 	equal(t, fmt.Sprint(merged.Conflicts, merged.Changes), "[both.db] []")
 	contains(t, fmt.Sprint(merged.Skipped), "run.log", "fresh/.git")
@@ -161,8 +168,10 @@ func TestIgnoredFilesAreMergedByWhoChangedThem(t *testing.T) {
 }
 
 func TestACopyHasTimesModesAndNamesWhatItLacks(t *testing.T) {
-	r := newRig(t, `printf 'huge/\nsmall/\nnode_modules/\n' > .gitignore; mkdir huge small closed node_modules; echo "$PWD" | tee small/in closed/f node_modules/i.js
-		dd if=/dev/null of=huge/set bs=1 seek=2000000000 2>/dev/null; touch huge/index; touch -t 202001010000 small/in closed/f; chmod 777 closed/f; chmod 555 closed`)
+	r := newRig(t, `printf 'huge/\nsmall/\nnode_modules/\n' > .gitignore; mkdir huge small closed node_modules; `+
+		`echo "$PWD" | tee small/in closed/f node_modules/i.js
+		dd if=/dev/null of=huge/set bs=1 seek=2000000000 2>/dev/null; touch huge/index; touch -t 202001010000 small/in closed/f; `+
+		`chmod 777 closed/f; chmod 555 closed`)
 	copied, err := r.History.Copy(r.ctx, protocol.CopyRequest{Workspace: r.Workspace, Child: uuid.NewString()})
 	must(t, err)
 	const show = "ls -l small/in closed/f; ls -ld closed | cut -c1-10; cat small/in node_modules/i.js"
@@ -205,9 +214,11 @@ func TestCommitsFromBeforeAndAfterARenewalAreKept(t *testing.T) {
 }
 
 func TestAMergeNamesOrBringsAllThatAChildWrote(t *testing.T) {
-	r := newRig(t, gitInit+`printf 'data/\ncoverage.out\n' > .gitignore; mkdir app lib; mkdir app/data; echo l > lib/l; touch app/a; git add .; git commit -qm one; sleep 0.02`)
+	r := newRig(t, gitInit+`printf 'data/\ncoverage.out\n' > .gitignore; mkdir app lib; mkdir app/data; `+
+		`echo l > lib/l; touch app/a; git add .; git commit -qm one; sleep 0.02`)
 	request, path := r.copyOf(r.Path("app"))
-	r.sh("echo left > app/coverage.out; cd " + path + `; sleep 0.02; echo right > coverage.out; mkdir data/build; echo r > data/build/r; echo m >> ../lib/l
+	r.sh("echo left > app/coverage.out; cd " + path +
+		`; sleep 0.02; echo right > coverage.out; mkdir data/build; echo r > data/build/r; echo m >> ../lib/l
 		git tag v1; git checkout -q --detach; git commit -q --allow-empty -m aside; git checkout -q main`)
 	merged := r.merge(request)
 	equal(t, r.Get("app/data/build/r")+r.Get("app/coverage.out"), "r\nleft\n")
@@ -216,7 +227,8 @@ func TestAMergeNamesOrBringsAllThatAChildWrote(t *testing.T) {
 }
 
 func TestACopysLinksLeadToItsOwnFilesAndToTheSameOthers(t *testing.T) {
-	r := newRig(t, gitInit+`echo node_modules > .gitignore; mkdir own node_modules ../beside; echo original > own/i; echo beside > ../beside/i
+	r := newRig(t, gitInit+`echo node_modules > .gitignore; mkdir own node_modules ../beside; echo original > own/i; `+
+		`echo beside > ../beside/i
 		ln -s "$PWD/own" ../global; ln -s ../../global node_modules/own; ln -s ../../beside node_modules/beside`)
 	_, path := r.copyOf(r.Workspace)
 	equal(t, r.sh("cd "+path+"; echo copy > own/i; cat node_modules/own/i node_modules/beside/i"), "copy\nbeside\n")
@@ -227,7 +239,7 @@ func TestWhatGitBringsAChildIsNotBlamedOnIt(t *testing.T) {
 	r.script("left", write("l", "l"))
 	r.script("right", shell("git checkout -q other; echo agent >> d/theirs"))
 	r.turn("", "lead", tasks("left", "right"))
-	contains(t, r.model.heard, "your HEAD has not moved")
+	contains(t, r.model.lastRequest, "your HEAD has not moved")
 	equal(t, r.blame("d/theirs"), "colleague:- agent:right")
 }
 

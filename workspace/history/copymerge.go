@@ -1,8 +1,8 @@
 package history
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -16,8 +16,8 @@ import (
 	"github.com/kamaji/kamaji/workspace"
 )
 
-// Merge brings what a child changed in its copy into the workspace, and keeps its commits. Unless
-// a conflict stops that, the copy goes when the request's call is [History.Recorded].
+// Merge applies a child's changes to the workspace, and keeps its commits. Unless there is a conflict, the copy is
+// removed when the request's call is [History.Recorded].
 func (h *History) Merge(ctx context.Context, request protocol.CopyRequest) (merged protocol.Merged, _ error) {
 	s, err := h.lock(ctx, request.Workspace)
 	if err != nil {
@@ -35,19 +35,20 @@ func (h *History) Merge(ctx context.Context, request protocol.CopyRequest) (merg
 		}
 	}
 	refs, lost := note.keepCommits(ctx, request.Child)
-	merged.Refs, merged.Skipped = refs, append(lost, merged.Skipped...)
-	if proof, _ := s.readNote(request.CallRef); proof.Found != nil {
-		merged.FileHistory = s.deliver(ctx, request.CallRef, *proof.Found)
+	merged.Refs = refs
+	merged.Skipped = append(lost, merged.Skipped...)
+	if marker, _ := s.readNote(request.CallRef); marker.Found != nil {
+		merged.FileHistory = s.deliver(ctx, request.CallRef, *marker.Found)
 	} else if len(merged.Conflicts) > 0 {
 		return merged, nil
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.unheard[request.CallRef] = handed{site: s, bodies: h.unheard[request.CallRef].bodies, copy: dir}
+	h.uncommittedResults[request.CallRef] = uncommittedResult{site: s, bodies: h.uncommittedResults[request.CallRef].bodies, copy: dir}
 	return merged, nil
 }
 
-// mergeCopy leaves what it changed in the call's note, which is the proof.
+// mergeCopy writes what it changed to the call's note, which marks the transaction as committed.
 func (s *site) mergeCopy(ctx context.Context, note copyNote, request protocol.CopyRequest) (merged protocol.Merged, _ error) {
 	w, err := s.workIn(ctx, note, request.Child)
 	if err != nil {
@@ -55,20 +56,17 @@ func (s *site) mergeCopy(ctx context.Context, note copyNote, request protocol.Co
 	}
 	defer workspace.Lock(ctx, s.Root)()
 	changes, conflicting := w.reconcile(ctx, s.Root)
-	merged.Unmerged, merged.Skipped = w.unmerged(ctx, conflicting), w.skipped[:min(len(w.skipped), maxLeftOut)]
-	merged.Brought = w.brought
+	merged.Unmerged = w.unmerged(ctx, conflicting)
+	merged.Skipped = w.skipped[:min(len(w.skipped), maxLeftOut)]
+	merged.Brought = w.gitWrote
 	if len(changes) == 0 || len(merged.Conflicts) > 0 && !request.Partial {
 		return merged, nil
 	}
-	err = s.transact(ctx, w.content, changes, proof{CallRef: request.CallRef}, func(files events.FileHistory) error {
+	err = s.transact(ctx, w.content, changes, commitMarker{CallRef: request.CallRef}, func(files events.FileHistory) error {
 		files.MergedFrom = request.Child
-		encoded, err := json.Marshal(callNote{Found: &files})
-		if err != nil {
-			return err
-		}
-		return atomicfile.Write(s.notePath(endedDir, request.CallRef), encoded)
+		return writeJSON(s.notePath(endedDir, request.CallRef), callNote{Found: &files}, atomicfile.Write)
 	})
-	if err != nil && !s.noted(request.CallRef) { // a file that cannot be written is for the parent to settle too
+	if err != nil && !s.noted(request.CallRef) { // a file that cannot be written is reported like a conflict
 		merged.Failure = err.Error()
 		merged.Unmerged = w.unmerged(ctx, w.changes)
 	}
@@ -89,13 +87,15 @@ func (w *work) reconcile(ctx context.Context, root string) (changes, conflicting
 	return changes, conflicting
 }
 
-// isByProduct reports whether a file is one that each run of a check writes anew, and is not worth holding work up for.
+// isByProduct reports whether every run of a check rewrites a file, so that it should not block a merge.
 func isByProduct(change events.FileChange) bool {
 	name := strings.ToLower(path.Base(change.Path))
-	return strings.Contains("/"+change.Path, "/__pycache__/") || change.Ignored && (path.Ext(name) == ".log" || slices.Contains(reportNames, name))
+	return strings.Contains("/"+change.Path, "/__pycache__/") ||
+		change.Ignored && (path.Ext(name) == ".log" || slices.Contains(reportNames, name))
 }
 
-var reportNames = strings.Fields("cover.out coverage.out coverage.txt coverage.xml coverage.json coverage.html lcov.info junit.xml .ds_store")
+var reportNames = strings.Fields("cover.out coverage.out coverage.txt coverage.xml coverage.json coverage.html " +
+	"lcov.info junit.xml .ds_store")
 
 // maxConflictDiff bounds the diff that an agent is given. The ledger has all of it.
 const maxConflictDiff = 256 << 10
@@ -118,7 +118,7 @@ func (s *site) renewCopy(ctx context.Context, dir string, request protocol.CopyR
 	old, _ := readCopyNote(dir)
 	w, err := s.workIn(ctx, old, request.Child)
 	if err == nil {
-		err = s.setWorkAside(ctx, dir, old, w, request)
+		err = s.saveWork(ctx, dir, old, w, request)
 	}
 	if err != nil {
 		return copied, err
@@ -129,42 +129,43 @@ func (s *site) renewCopy(ctx context.Context, dir string, request protocol.CopyR
 	}
 	note.Records, note.Renewals = w.records, old.Renewals+1
 	note.Carried, note.Conflicts = w.reconcile(ctx, note.Workspace)
-	if err := errors.Join(s.holdAll(ctx, w.content, note.Carried), s.write(ctx, note.Workspace, w.content, withLockedFolders(note.Workspace, note.Carried))); err != nil {
+	carried := withLockedFolders(note.Workspace, note.Carried)
+	if err := errors.Join(s.ensureAllStored(ctx, w.content, note.Carried), s.write(ctx, note.Workspace, w.content, carried)); err != nil {
 		return copied, err
 	}
-	return protocol.Copied{Path: note.Workspace, Lacks: note.Lacks, Unmerged: w.unmerged(ctx, note.Conflicts)}, note.write(dir, atomicfile.Write)
+	copied = protocol.Copied{Path: note.Workspace, Lacks: note.Lacks, Unmerged: w.unmerged(ctx, note.Conflicts)}
+	return copied, note.write(dir, atomicfile.Write)
 }
 
-// setWorkAside has the store and the copy's note hold all of its work, so that its files can go.
-func (s *site) setWorkAside(ctx context.Context, dir string, note copyNote, w *work, request protocol.CopyRequest) error {
+// saveWork puts all of a copy's work in the store and its note, so that its files can be deleted.
+func (s *site) saveWork(ctx context.Context, dir string, note copyNote, w *work, request protocol.CopyRequest) error {
 	_, lost := note.keepCommits(ctx, request.Child)
 	lost = append(lost, w.unreadable...)
 	if len(lost) > 0 {
 		return fmt.Errorf("%s would be lost: %s", lost[0].Path, lost[0].Reason)
 	}
-	if err := s.holdAll(ctx, w.content, w.changes); err != nil {
+	if err := s.ensureAllStored(ctx, w.content, w.changes); err != nil {
 		return err
 	}
 	note = copyNote{Workspace: note.Workspace, Parent: request.Session, Carried: w.changes, Records: w.records, Renewals: note.Renewals}
 	return note.write(dir, atomicfile.Write)
 }
 
-func (s *site) holdAll(ctx context.Context, content *library, changes []events.FileChange) error {
+func (s *site) ensureAllStored(ctx context.Context, content *contentSource, changes []events.FileChange) error {
 	for _, change := range changes {
-		if err := errors.Join(s.hold(ctx, content, change.Before), s.hold(ctx, content, change.After)); err != nil {
+		if err := cmp.Or(s.ensureStored(ctx, content, change.Before), s.ensureStored(ctx, content, change.After)); err != nil {
 			return fmt.Errorf("%s: %w", change.Path, err)
 		}
 	}
 	return s.Store.Sync()
 }
 
-// refLabel is how much of a child's id names its refs.
-const refLabel = 8
+const refLabelLength = 8
 
 // keepCommits returns the refs that hold the child's commits, and the repositories for which there are none.
 func (n copyNote) keepCommits(ctx context.Context, child string) (refs []string, lost []events.LeftOut) {
-	label := child[:min(len(child), refLabel)]
-	if n.Renewals > 0 { // its branches have started again, and must not replace the earlier ones
+	label := child[:min(len(child), refLabelLength)]
+	if n.Renewals > 0 { // its branches have restarted, and must not replace the earlier ones
 		label += fmt.Sprint("-", n.Renewals+1)
 	}
 	for _, r := range n.Repositories {

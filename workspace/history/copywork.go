@@ -22,11 +22,11 @@ import (
 
 // work is what a child has changed in its copy.
 type work struct {
-	changes []events.FileChange
-	content *library
-	records int  // how many of the child's it stands for
-	brought bool // git wrote some of it
-	// skipped is what no merge carries. unreadable files should be carried, and cannot be stored.
+	changes  []events.FileChange
+	content  *contentSource
+	records  int  // how many of the child's records it covers
+	gitWrote bool // git wrote some of it
+	// skipped is what is never merged. unreadable files should be merged, but cannot be stored.
 	skipped, unreadable []events.LeftOut
 }
 
@@ -34,20 +34,22 @@ func (w *work) skip(path, reason string) {
 	w.skipped = append(w.skipped, events.LeftOut{Path: path, Reason: reason})
 }
 
-// workIn compares a copy with how it was made. The child's recorded changes tell of the
-// rest: of edits to dependencies, and of everything if the copy is in doubt.
+// workIn compares a copy with how it was made. The child's recorded changes supply the rest: edits to dependencies,
+// and everything if the copy cannot be trusted.
 func (s *site) workIn(ctx context.Context, note copyNote, child string) (*work, error) {
 	t, err := s.timelineOf(ctx, child)
 	if err != nil {
 		return nil, err
 	}
 	records := t.under(child)
-	w := &work{content: s.library(t.library), records: len(records)}
-	paths, returned := copypath.Of(note.Workspace, s.Root), headReturns(records)
-	w.skipSurroundings(note, paths.Copy, s.Getenv)
+	w := &work{content: s.withStore(t.content), records: len(records)}
+	paths := copypath.Of(note.Workspace, s.Root)
+	returned := headReturns(records)
+	w.skipOutsideWorkspace(note, paths.Copy, s.Getenv)
 	recorded := slices.Clone(note.Carried)
 	for _, r := range records[min(note.Records, len(records)):] {
-		w.brought = w.brought || !returned && slices.ContainsFunc(r.Changes, func(change events.FileChange) bool { return change.Git && change.Stash == "" })
+		checkedOut := slices.ContainsFunc(r.Changes, func(change events.FileChange) bool { return change.Git && change.Stash == "" })
+		w.gitWrote = w.gitWrote || checkedOut && !returned
 		recorded = append(recorded, slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool {
 			return change.Ignored && r.ranCommand() && isInOutput(note.Workspace, change.Path)
 		})...)
@@ -56,10 +58,10 @@ func (s *site) workIn(ctx context.Context, note copyNote, child string) (*work, 
 	w.changes = append(w.changes, slices.DeleteFunc(recorded, func(change events.FileChange) bool { return compared(change.Path) })...)
 	changed := byPath(w.changes)
 	w.skipped = slices.DeleteFunc(w.skipped, func(left events.LeftOut) bool { return changed[left.Path] != nil })
-	w.changes = append(w.changes, slices.DeleteFunc(note.Conflicts, func(change events.FileChange) bool { return changed[change.Path] != nil })...)
+	w.changes = append(w.changes, slices.DeleteFunc(note.Conflicts, func(c events.FileChange) bool { return changed[c.Path] != nil })...)
 	w.withoutCopyPath(ctx, paths)
 	for _, change := range w.changes {
-		// No call has judged whether an ignored file may be read, unless it recorded the content.
+		// No call has checked that an ignored file may be read, unless it recorded the content.
 		for _, hash := range [...]string{change.Before.Hash, change.After.Hash} {
 			if change.Ignored && hash != "" {
 				w.content.withheld[hash] = true
@@ -69,8 +71,8 @@ func (s *site) workIn(ctx context.Context, note copyNote, child string) (*work, 
 	return w, ctx.Err()
 }
 
-// skipSurroundings names the files that were written in the copy's work tree, outside its workspace.
-func (w *work) skipSurroundings(note copyNote, top string, getenv func(string) string) {
+// skipOutsideWorkspace lists the files that were written in the copy's work tree, but outside its workspace.
+func (w *work) skipOutsideWorkspace(note copyNote, top string, getenv func(string) string) {
 	var walk func(folder ignore.Folder)
 	walk = func(folder ignore.Folder) {
 		entries, _ := os.ReadDir(folder.Path)
@@ -93,7 +95,7 @@ func (w *work) skipSurroundings(note copyNote, top string, getenv func(string) s
 }
 
 // compareCopy adds what differs in the copy to the work, and returns a test for the paths that it has looked at.
-func (s *site) compareCopy(ctx context.Context, note copyNote, w *work, recorded map[string][]events.FileChange) (compared func(path string) bool) {
+func (s *site) compareCopy(ctx context.Context, note copyNote, w *work, recorded map[string][]events.FileChange) func(string) bool {
 	none := func(string) bool { return false }
 	if note.Boot != thisBoot() {
 		return none
@@ -136,8 +138,8 @@ func (s *site) compareCopy(ctx context.Context, note copyNote, w *work, recorded
 	}
 }
 
-// skipUnlisted names what has changed in a copy, and is neither in its snapshots nor among its
-// omitted files. A cache is not worth a mention.
+// skipUnlisted lists a changed path that is neither in the copy's snapshots nor among its omitted files. Caches are
+// not listed.
 func (w *work) skipUnlisted(root string, left events.LeftOut, base *snapshot.Tree) {
 	switch {
 	case left.Kind == events.LeftOutGit && base.Find(left.Path) == nil:
@@ -152,7 +154,8 @@ func (w *work) skipUnlisted(root string, left events.LeftOut, base *snapshot.Tre
 
 // omittedChange returns the change to a file that snapshots leave out. Its old content was
 // not stored when the copy was made, but the original has it unless that has changed too.
-func (s *site) omittedChange(copied *site, base *snapshot.Tree, name string, was fileStamp, recorded []events.FileChange) (change events.FileChange, err error) {
+func (s *site) omittedChange(copied *site, base *snapshot.Tree, name string, was fileStamp,
+	recorded []events.FileChange) (change events.FileChange, err error) {
 	switch original := stampOf(s.Root, name); {
 	case was == fileStamp{} && base.Covers(name):
 		change.Before = base.State(name)
@@ -191,7 +194,7 @@ func isIgnored(tree *snapshot.Tree, name string) bool {
 	return false
 }
 
-// withoutCopyPath puts the original's path for the copy's, which is about to go, in links and in text.
+// withoutCopyPath replaces the copy's path with the original's, in symlinks and in text.
 func (w *work) withoutCopyPath(ctx context.Context, paths copypath.Mapping) {
 	for i := range w.changes {
 		for _, state := range [...]*events.FileState{&w.changes[i].Before, &w.changes[i].After} {
@@ -201,7 +204,7 @@ func (w *work) withoutCopyPath(ctx context.Context, paths copypath.Mapping) {
 			content, _ := w.content.exact(ctx, state.Hash) // the merge reports a failure
 			if moved := copypath.Replace(content, paths.Copy, paths.Original); moved != content && !strings.Contains(content, "\x00") {
 				withheld := w.content.isWithheld(state.Hash)
-				state.Hash = w.content.give(moved)
+				state.Hash = w.content.put(moved)
 				if withheld {
 					w.content.withheld[state.Hash] = true
 				}
@@ -210,14 +213,14 @@ func (w *work) withoutCopyPath(ctx context.Context, paths copypath.Mapping) {
 	}
 }
 
-// fileStamp tells whether a file has changed, without its content. The zero fileStamp is no file.
+// fileStamp detects a change without reading the file. The zero fileStamp means no file.
 type fileStamp struct {
 	Mode     fs.FileMode `json:"mode"`
 	Size     int64       `json:"size,omitempty"`
 	Modified int64       `json:"modified,omitempty"`
 }
 
-// stampOf follows no link, and takes a socket or a pipe for no file.
+// stampOf follows no symlink, and treats a socket or a pipe as no file.
 func stampOf(root, name string) fileStamp {
 	switch info, err := workspace.Stat(root, name); {
 	case err != nil:
@@ -229,7 +232,7 @@ func stampOf(root, name string) fileStamp {
 	return fileStamp{}
 }
 
-// omittedFiles lists what a snapshot leaves out for being ignored or too much, apart from what can be made again.
+// omittedFiles lists what a snapshot leaves out as ignored or over a limit, except what can be rebuilt.
 func omittedFiles(root string, tree *snapshot.Tree) map[string]fileStamp {
 	files := map[string]fileStamp{}
 	var add func(name string, ignored bool)
@@ -243,14 +246,16 @@ func omittedFiles(root string, tree *snapshot.Tree) map[string]fileStamp {
 			entries, _ := os.ReadDir(filepath.Join(root, name)) // what cannot be listed cannot be merged either
 			for _, entry := range entries {
 				inner := name + "/" + entry.Name()
-				if !ignored || !ignore.MadeAgain(entry.Name(), entry.IsDir(), true) && (!entry.IsDir() || !ignore.IsMarkedOutput(filepath.Join(root, inner))) {
+				if !ignored || !ignore.MadeAgain(entry.Name(), entry.IsDir(), true) &&
+					(!entry.IsDir() || !ignore.IsMarkedOutput(filepath.Join(root, inner))) {
 					add(inner, ignored)
 				}
 			}
 		}
 	}
 	tree.Walk(func(name string, entry *snapshot.Entry) {
-		if why := entry.Omitted; why == snapshot.Ignored && !clone.IsOutput(root, name) || why == snapshot.TooMany || why == snapshot.NoRoom {
+		if why := entry.Omitted; why == snapshot.Ignored && !clone.IsOutput(root, name) || why == snapshot.TooMany ||
+			why == snapshot.NoRoom {
 			add(name, why == snapshot.Ignored)
 		}
 	})

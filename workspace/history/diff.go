@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,7 +14,6 @@ import (
 	"github.com/kamaji/kamaji/workspace/merge"
 )
 
-// Diff is what a session changed.
 type Diff struct {
 	Files   []FileDiff
 	LeftOut []events.LeftOut
@@ -35,8 +35,8 @@ func (d Diff) String() string {
 	return patch.String()
 }
 
-// Diff returns what stands of the changes of a session and its children, apart
-// from what anyone else did in between. Secrets are masked in it.
+// Diff returns the changes of a session and its children that are not undone, without anyone else's. Secrets are
+// masked.
 func (h *History) Diff(ctx context.Context, session ledger.Summary) (Diff, error) {
 	t, err := h.readTimeline(ctx, session.Root)
 	if err == nil {
@@ -46,10 +46,10 @@ func (h *History) Diff(ctx context.Context, session ledger.Summary) (Diff, error
 		return Diff{}, err
 	}
 	records := t.under(session.ID)
-	return Diff{Files: t.library.diff(ctx, standingIn(records)), LeftOut: leftOutOf(records)}, ctx.Err()
+	return Diff{Files: t.content.diff(ctx, activeChangesIn(records)), LeftOut: leftOutOf(records)}, ctx.Err()
 }
 
-func (l *library) diff(ctx context.Context, changes []events.FileChange) []FileDiff {
+func (l *contentSource) diff(ctx context.Context, changes []events.FileChange) []FileDiff {
 	var files []FileDiff
 	grouped := byPath(changes)
 	for _, path := range slices.Sorted(maps.Keys(grouped)) {
@@ -60,14 +60,14 @@ func (l *library) diff(ctx context.Context, changes []events.FileChange) []FileD
 	return files
 }
 
-// net joins one path's changes across the gaps in which someone else changed it,
-// by moving that other change to before the first.
-func (l *library) net(ctx context.Context, changes []events.FileChange) []events.FileChange {
+// net joins one path's changes across someone else's, by moving the other change to before the first.
+func (l *contentSource) net(ctx context.Context, changes []events.FileChange) []events.FileChange {
 	changes = joined(changes)
 	for i := 1; i < len(changes); i++ {
 		earlier, later := &changes[i-1], changes[i]
 		if start, err := l.merge(ctx, earlier.After, later.Before, earlier.Before); err == nil {
-			earlier.Before, earlier.After, earlier.Inferred = start, later.After, earlier.Inferred || later.Inferred
+			earlier.Before, earlier.After = start, later.After
+			earlier.Inferred = earlier.Inferred || later.Inferred
 			changes = slices.Delete(changes, i, i+1)
 			i--
 		}
@@ -75,15 +75,11 @@ func (l *library) net(ctx context.Context, changes []events.FileChange) []events
 	return joined(changes)
 }
 
-func (l *library) patch(ctx context.Context, change events.FileChange) string {
-	before, after := change.Before, change.After
-	for _, state := range [...]*events.FileState{&before, &after} {
-		if isFolder(*state) {
-			*state = events.FileState{}
-		}
-	}
+func (l *contentSource) patch(ctx context.Context, change events.FileChange) string {
+	before, after := asFile(change.Before), asFile(change.After)
 	if before.Kind != "" && after.Kind != "" && before.Kind != after.Kind {
-		return l.patch(ctx, events.FileChange{Path: change.Path, Before: before}) + l.patch(ctx, events.FileChange{Path: change.Path, After: after})
+		return l.patch(ctx, events.FileChange{Path: change.Path, Before: before}) +
+			l.patch(ctx, events.FileChange{Path: change.Path, After: after})
 	}
 	from, to := quoted("a/"+change.Path), quoted("b/"+change.Path)
 	header := fmt.Sprintf("diff --git %s %s\n", from, to)
@@ -91,18 +87,17 @@ func (l *library) patch(ctx context.Context, change events.FileChange) string {
 	case before == after:
 		return ""
 	case before.Kind == "":
-		header, from = header+"new file mode "+gitMode(after)+"\n", "/dev/null"
+		header += "new file mode " + gitMode(after) + "\n"
+		from = "/dev/null"
 	case after.Kind == "":
-		header, to = header+"deleted file mode "+gitMode(before)+"\n", "/dev/null"
+		header += "deleted file mode " + gitMode(before) + "\n"
+		to = "/dev/null"
 	case before.Mode != after.Mode:
 		header += "old mode " + gitMode(before) + "\nnew mode " + gitMode(after) + "\n"
 	}
-	old, err := l.shown(ctx, before.Hash)
-	var text string
-	if err == nil {
-		text, err = l.shown(ctx, after.Hash)
-	}
-	switch {
+	old, oldErr := l.shown(ctx, before.Hash)
+	text, newErr := l.shown(ctx, after.Hash)
+	switch err := cmp.Or(oldErr, newErr); {
 	case before.Hash == after.Hash:
 		return header
 	case before.Large || after.Large:
@@ -122,15 +117,15 @@ func gitMode(state events.FileState) string {
 	return fmt.Sprintf("100%03o", state.Mode)
 }
 
-// quoted writes an awkward name as git does, in octal escapes.
+// quoted escapes an unusual name in octal, as git does.
 func quoted(name string) string {
-	awkward := func(r rune) bool { return r == '"' || r == '\\' || !strconv.IsPrint(r) }
-	if !strings.ContainsFunc(name, awkward) {
+	special := func(r rune) bool { return r == '"' || r == '\\' || !strconv.IsPrint(r) }
+	if !strings.ContainsFunc(name, special) {
 		return name
 	}
 	var escaped strings.Builder
 	for _, b := range []byte(name) {
-		if b >= 0x7f || awkward(rune(b)) {
+		if b >= 0x7f || special(rune(b)) {
 			fmt.Fprintf(&escaped, `\%03o`, b)
 		} else {
 			escaped.WriteByte(b)

@@ -28,11 +28,10 @@ type ForkRequest struct {
 	// Dir, if set, gets the working tree as it was, and holds the fork's workspace. It is
 	// absolute, and must be empty or not exist.
 	Dir string
-	// Standby is the user's workspace, whose working tree is used if the session's own is gone.
+	// Standby is the user's workspace, whose working tree is used if the session's is gone.
 	Standby string
 }
 
-// Fork is a new session.
 type Fork struct {
 	Session   string           `json:"session"`
 	Workspace string           `json:"workspace"`
@@ -40,8 +39,7 @@ type Fork struct {
 	LeftOut   []events.LeftOut `json:"left_out,omitempty"` // what Dir lacks
 }
 
-// Fork ends any turn that is open at the event, so that every call has a result.
-// What was allowed for the session is not allowed for the fork.
+// Fork copies a session up to an event, and ends any turn that is open there. The fork inherits no grants.
 func (h *History) Fork(ctx context.Context, request ForkRequest) (Fork, error) {
 	t, err := h.readTimeline(ctx, request.Session.Root)
 	index := t.indexOf(request.Session.ID, request.At)
@@ -49,7 +47,8 @@ func (h *History) Fork(ctx context.Context, request ForkRequest) (Fork, error) {
 	case err != nil && (index < 0 || !errors.As(err, &ledger.DamageError{})): // an intact start can be salvaged
 		return Fork{}, err
 	case index < 0:
-		return Fork{}, bus.Invalid("session %s has events 1 to %d, and no event %d; `kamaji log` lists them", request.Session.ID, request.Session.Events, request.At)
+		return Fork{}, bus.Invalid("session %s has events 1 to %d, and no event %d; `kamaji log` lists them",
+			request.Session.ID, request.Session.Events, request.At)
 	}
 	fork := Fork{Session: uuid.NewString(), Workspace: t.home(ctx, request.Standby)}
 	if request.Dir == "" {
@@ -69,7 +68,7 @@ func (h *History) Fork(ctx context.Context, request ForkRequest) (Fork, error) {
 	return fork, nil
 }
 
-// Move forks all of a session into its folder's new path, where the conversation goes on.
+// Move forks a whole session into its folder's new path.
 func (h *History) Move(ctx context.Context, session ledger.Summary, workspace string) (Fork, error) {
 	t, err := h.readTimeline(ctx, session.Root)
 	index := t.indexOf(session.ID, session.Events)
@@ -80,7 +79,6 @@ func (h *History) Move(ctx context.Context, session ledger.Summary, workspace st
 	return fork, h.recordFork(ctx, t, index, fork, moved)
 }
 
-// forkKind tells where a fork's files come from.
 type forkKind int
 
 const (
@@ -89,8 +87,8 @@ const (
 	moved
 )
 
-// home returns the workspace of a tree. If that is gone it returns the same folder in
-// the working tree of standby, or else standby.
+// home returns the tree's workspace. If that is gone, it returns the same folder in standby's working tree, or else
+// standby.
 func (t *timeline) home(ctx context.Context, standby string) string {
 	own := t.member(t.root).Workspace
 	if exists(own) {
@@ -102,8 +100,7 @@ func (t *timeline) home(ctx context.Context, standby string) string {
 	return cmp.Or(standby, own)
 }
 
-// makeEmpty returns a folder with its links resolved, and a function that leaves
-// things as they were before.
+// makeEmpty returns an empty folder with its symlinks resolved. discard undoes that, and all that was put in it.
 func makeEmpty(dir string) (resolved string, discard func(), _ error) {
 	entries, err := os.ReadDir(dir)
 	made := errors.Is(err, fs.ErrNotExist)
@@ -140,16 +137,15 @@ func (h *History) rebuild(ctx context.Context, t *timeline, index int, fork *For
 	if err != nil {
 		return err
 	}
-	plan := m.plan(ctx, s.library(t.library), clone.Plan{From: s.Root, Exclude: s.stateDir()})
+	plan := m.plan(ctx, s.withStore(t.content), clone.Plan{From: s.Root, Exclude: s.stateDir()})
 	if err := plan.PlaceAt(ctx, copypath.Mapping{Original: worktree.Find(s.Root).Top, Copy: dir}); err != nil {
 		return fmt.Errorf("copy the repository to %s: %w", dir, err)
 	}
 	built, err := build(ctx, plan)
-	fork.Workspace, fork.Guesses, fork.LeftOut = plan.To, m.guesses(s.Root), built.Lacks
+	*fork = Fork{Session: fork.Session, Workspace: plan.To, Guesses: m.guesses(s.Root), LeftOut: built.Lacks}
 	return err
 }
 
-// forker copies one session's events.
 type forker struct {
 	*timeline
 	source  *member
@@ -177,14 +173,14 @@ func (h *History) recordFork(ctx context.Context, t *timeline, index int, fork F
 		}
 	}
 	for _, event := range t.events[:index+1] {
-		if err := f.take(event, fork.Workspace); err != nil {
+		if err := f.copyEvent(event, fork.Workspace); err != nil {
 			return err
 		}
 	}
 	ending := h.options.EndTurn(f.staged, func(string) events.ToolFinished {
 		return events.ToolFinished{
 			Output:      "The session was forked while this call ran, so its result is not known here.",
-			FileHistory: f.adopt(events.FileHistory{}),
+			FileHistory: f.withChildChanges(events.FileHistory{}),
 		}
 	})
 	ending = append(ending, events.SessionForked{From: at.Session, At: at.Seq, Moved: kind == moved})
@@ -194,15 +190,17 @@ func (h *History) recordFork(ctx context.Context, t *timeline, index int, fork F
 			Reason: "fork", Text: fmt.Sprintf("The workspace is now %s. Leave %s alone.", fork.Workspace, old),
 		})
 	}
-	if kind != rebuilt && slices.ContainsFunc(records, func(r *record) bool { return r.index > index && r.undone == nil && r.call != "" && len(r.Changes) > 0 }) {
-		ending = append(ending, events.AgentNotified{Reason: "fork", Text: "Files have changed since this point. Read a file again before you rely on it."})
+	changedLater := func(r *record) bool { return r.index > index && r.undone == nil && r.call != "" && len(r.Changes) > 0 }
+	if kind != rebuilt && slices.ContainsFunc(records, changedLater) {
+		const notice = "Files have changed since this point. Read a file again before you rely on it."
+		ending = append(ending, events.AgentNotified{Reason: "fork", Text: notice})
 	}
 	_, err = commit(ctx, writer, at.Agent, ending)
 	return err
 }
 
-// take keeps each event's number, to which later events refer.
-func (f *forker) take(event events.Event, workspace string) (err error) {
+// copyEvent keeps each event's number, because later events refer to it.
+func (f *forker) copyEvent(event events.Event, workspace string) (err error) {
 	if r := f.shared[len(f.events)]; r != nil {
 		f.pending.Changes = append(f.pending.Changes, r.Changes...)
 		f.pending.Bodies = append(f.pending.Bodies, r.Bodies...)
@@ -225,7 +223,7 @@ func (f *forker) take(event events.Event, workspace string) (err error) {
 		}
 	case events.ToolFinished:
 		if len(f.pending.Changes)+len(f.pending.LeftOut) > 0 {
-			data.FileHistory = f.adopt(data.FileHistory)
+			data.FileHistory = f.withChildChanges(data.FileHistory)
 			changed = data
 		}
 	}
@@ -238,8 +236,8 @@ func (f *forker) take(event events.Event, workspace string) (err error) {
 	return err
 }
 
-// adopt adds the work of children, whose sessions a fork does not have, to a result.
-func (f *forker) adopt(own events.FileHistory) events.FileHistory {
+// withChildChanges adds children's changes to a result, since a fork does not have their sessions.
+func (f *forker) withChildChanges(own events.FileHistory) events.FileHistory {
 	own.Changes = slices.Concat(f.pending.Changes, own.Changes)
 	own.Bodies = slices.Concat(f.pending.Bodies, own.Bodies)
 	own.LeftOut = slices.Concat(f.pending.LeftOut, own.LeftOut)

@@ -28,7 +28,8 @@ func (r *rig) fork(session string, at uint64, withDir bool) history.Fork {
 
 func TestAForkGoesOnFromEveryEvent(t *testing.T) {
 	r := newRig(t, "echo base > base")
-	session := r.turn("", "one", scripted.Use("shell_execute", object("command", "echo 1 >> f"), "shell_execute", object("command", "echo 2 >> f")))
+	session := r.turn("", "one", scripted.Use("shell_execute", object("command", "echo 1 >> f"), "shell_execute",
+		object("command", "echo 2 >> f")))
 	r.turn(session, "two", shell("echo 3 >> f"))
 	content, done := "", 0
 	for _, event := range r.Events(session) {
@@ -40,7 +41,7 @@ func TestAForkGoesOnFromEveryEvent(t *testing.T) {
 		equal(t, r.Get(filepath.Join(fork.Workspace, "f"))+r.Get(filepath.Join(fork.Workspace, "base")), content+"base\n")
 		equal(t, r.summary(fork.Session).Status, ledger.Idle)
 		r.turn(fork.Session, "another way", shell("touch forked"))
-		contains(t, r.model.heard, fork.Workspace)
+		contains(t, r.model.lastRequest, fork.Workspace)
 		r.rederives(fork.Session)
 	}
 	equal(t, r.Get("f"), "1\n2\n3\n")
@@ -48,7 +49,8 @@ func TestAForkGoesOnFromEveryEvent(t *testing.T) {
 }
 
 func TestAForkHasTheUsersFilesOfThatTimeAndItsOwnGit(t *testing.T) {
-	r := newRig(t, gitInit+`printf 'node_modules/\nbuild/\n.env\n' > .gitignore; mkdir -p node_modules/p build; echo dep > node_modules/p/i; echo e > .env; echo o > build/old; ln -s "$PWD/f" link; git add .; git commit -qm one`)
+	r := newRig(t, gitInit+`printf 'node_modules/\nbuild/\n.env\n' > .gitignore; mkdir -p node_modules/p build; `+
+		`echo dep > node_modules/p/i; echo e > .env; echo o > build/old; ln -s "$PWD/f" link; git add .; git commit -qm one`)
 	session := r.turn("", "one", shell("echo early > f"))
 	between := r.summary(session).Events
 	r.sh("echo user > mine")
@@ -57,7 +59,8 @@ func TestAForkHasTheUsersFilesOfThatTimeAndItsOwnGit(t *testing.T) {
 	fork := r.fork(session, between+2, true)
 	contains(t, fmt.Sprint(fork.LeftOut), "build the part that has been built since")
 	equal(t, r.sh("ls "+fork.Workspace+"/build"), "old\n")
-	equal(t, r.sh("cd "+fork.Workspace+"; cat f link mine .env node_modules/p/i; echo x > node_modules/p/i; git add .; git commit -qm two; git log --format=%s"),
+	equal(t, r.sh("cd "+fork.Workspace+"; cat f link mine .env node_modules/p/i; echo x > node_modules/p/i; "+
+		"git add .; git commit -qm two; git log --format=%s"),
 		"early\nearly\nuser\ne\ndep\ntwo\none\n")
 	equal(t, r.sh("git log --format=%s; cat node_modules/p/i"), "one\ndep\n")
 	r.undo(fork.Session)
@@ -88,7 +91,9 @@ func TestAForkInheritsNoGrantAndNoBlame(t *testing.T) {
 	session := r.turn("", "one", shell("echo line > f"))
 	writer, err := r.Ledger.Claim(r.ctx, session, session, func(ledger.Commit) {})
 	must(t, err)
-	_, err = writer.Stage("kamaji", events.PermissionDecided{Decision: events.AllowSession, By: events.ByUser, Grants: []string{"shell(touch)"}})
+	_, err = writer.Stage("kamaji", events.PermissionDecided{
+		Decision: events.AllowSession, By: events.ByUser, Grants: []string{"shell(touch)"},
+	})
 	must(t, err)
 	_, err = writer.Commit(r.ctx)
 	must(t, err)
@@ -140,7 +145,8 @@ func TestAForkRefusesWhatWouldLoseWork(t *testing.T) {
 	r := newRig(t, "touch mine")
 	session := r.summary(r.turn("", "one"))
 	for _, request := range []history.ForkRequest{
-		{Session: session}, {Session: session, At: 99}, {Session: session, At: 1, Dir: r.Workspace}, {Session: session, At: 1, Dir: r.Path("mine")},
+		{Session: session}, {Session: session, At: 99}, {Session: session, At: 1, Dir: r.Workspace},
+		{Session: session, At: 1, Dir: r.Path("mine")},
 	} {
 		if _, err := r.History.Fork(r.ctx, request); !errors.As(err, &bus.InvalidError{}) {
 			t.Fatalf("%+v: %v", request, err)

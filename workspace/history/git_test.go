@@ -13,7 +13,8 @@ import (
 
 // branches has main, and other with a colleague's commit, which changes f, adds d/theirs and removes gone.
 const branches = gitInit + `seq 9 > f; echo g > gone; echo k > k; git add .; git commit -qm one
-	git checkout -qb other; sed s/2/colleague/ f > t; mv t f; mkdir d; echo colleague > d/theirs; chmod 755 d/theirs; git rm -q gone; git add .; git commit -qm two
+	git checkout -qb other; sed s/2/colleague/ f > t; mv t f; mkdir d; echo colleague > d/theirs; chmod 755 d/theirs; ` +
+	`git rm -q gone; git add .; git commit -qm two
 	git checkout -q main; `
 
 const replace = `r() { sed "s/^$1$/$2/" $3 > t; mv t $3; }; `
@@ -26,28 +27,42 @@ func TestWhatGitBringsIsNotTheAgentsWriting(t *testing.T) {
 		commands []string
 		status   string // after the undo
 	}{
-		"checkout":                    {"", []string{"git checkout -q other", "echo agent >> d/theirs"}, ""},
-		"checkout and edit at once":   {"", []string{"git checkout -q other; echo agent >> f; echo agent >> d/theirs"}, ""},
-		"checkout with work in hand":  {"echo user >> f", []string{"git checkout -qm other; echo agent >> k"}, " M f\n"},
-		"checkout with CRLF":          {"git config core.autocrlf true; rm f gone k; git checkout -q .", []string{"git checkout -q other", "echo agent >> k"}, ""},
-		"checkout with no log":        {"git config core.logAllRefUpdates false; rm -r .git/logs", []string{"git checkout -q other; echo agent >> k"}, ""},
-		"fast-forward":                {"git pack-refs --all", []string{"git merge -q other; echo agent >> f"}, ""},
-		"merge":                       {diverged, []string{"git merge -q --no-edit other; echo agent >> f"}, ""},
-		"merge with a conflict":       {conflicting, []string{"git merge other; echo agent >> k"}, "A  d/theirs\nUU f\nD  gone\n"},
-		"merge given up":              {conflicting, []string{"git merge other; echo agent >> k", "git merge --abort"}, ""},
-		"rebase given up":             {conflicting, []string{"git rebase other", "git rebase --abort", "echo agent >> k"}, ""},
-		"merge settled":               {conflicting, []string{"git merge other", "git commit -qam merged", "echo agent >> k"}, ""},
-		"pull":                        {diverged, []string{"git pull -q --rebase . other; echo agent >> f"}, ""},
-		"rebase":                      {diverged, []string{"git rebase -q other", "echo agent >> k"}, ""},
-		"cherry-pick":                 {"", []string{"git cherry-pick other; echo agent >> f"}, ""},
-		"reset to another commit":     {"", []string{"git reset -q --hard other; echo agent >> k"}, ""},
-		"reset that writes no file":   {"git checkout -q other", []string{"git reset -q --soft main; echo agent >> f"}, "A  d/theirs\nM  f\nD  gone\n"},
-		"commit":                      {"", []string{"echo agent >> f; git commit -qam mine"}, " M f\n"},
-		"commit, then rebase":         {"", []string{"echo agent >> f; git commit -qam mine; git rebase -q other"}, " M f\n"},
-		"pop of the user's stash":     {"echo user >> f; mkdir n; echo user > n/new; git stash -qu", []string{"git stash pop -q; echo agent >> k"}, " M f\n?? n/\n"},
-		"edit and stash at once":      {"echo user >> f", []string{"git checkout -qm other; echo agent >> k; git stash -q", "git stash pop -q"}, " M f\n"},
-		"stash and pop":               {"echo user >> f; echo user > new", []string{"git stash -qu", "echo agent >> k", "git stash pop -q"}, " M f\n?? new\n"},
-		"stash, pull and pop at once": {"echo user >> f", []string{"git stash -q; git merge -q other; git stash pop -q; echo agent >> k"}, " M f\n"},
+		"checkout":                   {"", []string{"git checkout -q other", "echo agent >> d/theirs"}, ""},
+		"checkout and edit at once":  {"", []string{"git checkout -q other; echo agent >> f; echo agent >> d/theirs"}, ""},
+		"checkout with work in hand": {"echo user >> f", []string{"git checkout -qm other; echo agent >> k"}, " M f\n"},
+		"checkout with CRLF": {
+			"git config core.autocrlf true; rm f gone k; git checkout -q .", []string{"git checkout -q other", "echo agent >> k"}, "",
+		},
+		"checkout with no log": {
+			"git config core.logAllRefUpdates false; rm -r .git/logs", []string{"git checkout -q other; echo agent >> k"}, "",
+		},
+		"fast-forward":            {"git pack-refs --all", []string{"git merge -q other; echo agent >> f"}, ""},
+		"merge":                   {diverged, []string{"git merge -q --no-edit other; echo agent >> f"}, ""},
+		"merge with a conflict":   {conflicting, []string{"git merge other; echo agent >> k"}, "A  d/theirs\nUU f\nD  gone\n"},
+		"merge given up":          {conflicting, []string{"git merge other; echo agent >> k", "git merge --abort"}, ""},
+		"rebase given up":         {conflicting, []string{"git rebase other", "git rebase --abort", "echo agent >> k"}, ""},
+		"merge settled":           {conflicting, []string{"git merge other", "git commit -qam merged", "echo agent >> k"}, ""},
+		"pull":                    {diverged, []string{"git pull -q --rebase . other; echo agent >> f"}, ""},
+		"rebase":                  {diverged, []string{"git rebase -q other", "echo agent >> k"}, ""},
+		"cherry-pick":             {"", []string{"git cherry-pick other; echo agent >> f"}, ""},
+		"reset to another commit": {"", []string{"git reset -q --hard other; echo agent >> k"}, ""},
+		"reset that writes no file": {
+			"git checkout -q other", []string{"git reset -q --soft main; echo agent >> f"}, "A  d/theirs\nM  f\nD  gone\n",
+		},
+		"commit":              {"", []string{"echo agent >> f; git commit -qam mine"}, " M f\n"},
+		"commit, then rebase": {"", []string{"echo agent >> f; git commit -qam mine; git rebase -q other"}, " M f\n"},
+		"pop of the user's stash": {
+			"echo user >> f; mkdir n; echo user > n/new; git stash -qu", []string{"git stash pop -q; echo agent >> k"}, " M f\n?? n/\n",
+		},
+		"edit and stash at once": {
+			"echo user >> f", []string{"git checkout -qm other; echo agent >> k; git stash -q", "git stash pop -q"}, " M f\n",
+		},
+		"stash and pop": {
+			"echo user >> f; echo user > new", []string{"git stash -qu", "echo agent >> k", "git stash pop -q"}, " M f\n?? new\n",
+		},
+		"stash, pull and pop at once": {
+			"echo user >> f", []string{"git stash -q; git merge -q other; git stash pop -q; echo agent >> k"}, " M f\n",
+		},
 	} {
 		recordedAndInferred(t, name, branches+c.user, func(t *testing.T, r *rig) {
 			var replies []events.ModelReplied
@@ -56,7 +71,8 @@ func TestWhatGitBringsIsNotTheAgentsWriting(t *testing.T) {
 			}
 			session := r.turn("", "go", replies...)
 			for line := range strings.Lines(r.diff(session)) {
-				if (line[0] == '+' || line[0] == '-') && line != "+agent\n" && !strings.HasPrefix(line, "+++") && !strings.HasPrefix(line, "---") {
+				if (line[0] == '+' || line[0] == '-') && line != "+agent\n" && !strings.HasPrefix(line, "+++") &&
+					!strings.HasPrefix(line, "---") {
 					t.Fatalf("the diff has %q:\n%s", line, r.diff(session))
 				}
 			}
@@ -72,7 +88,8 @@ func TestWhatGitBringsIsNotTheAgentsWriting(t *testing.T) {
 
 func TestUncommittedWorkThatGitRemovesComesBack(t *testing.T) {
 	for _, command := range []string{
-		"git reset -q --hard", "git restore .", "git stash -q", "git stash -qu; git stash drop -q", "git checkout -qf other", "git reset -q --hard other", "git stash -q; git checkout -q other",
+		"git reset -q --hard", "git restore .", "git stash -q", "git stash -qu; git stash drop -q",
+		"git checkout -qf other", "git reset -q --hard other", "git stash -q; git checkout -q other",
 	} {
 		recordedAndInferred(t, command, branches+"echo user >> f; echo user >> k", func(t *testing.T, r *rig) {
 			session := r.turn("", "go", shell(command))
@@ -126,8 +143,10 @@ func TestAnyMixWithGitLeavesAllButTheAgentsLines(t *testing.T) {
 				var parts []string
 				for range 1 + m.IntN(2) {
 					parts = append(parts, m.pick(
-						fmt.Sprintf("echo agent %d >> f", n), fmt.Sprintf("echo agent >> new%d", n), "git checkout -qm other", "git checkout -qm main",
-						"git checkout -qm side", "git merge -q --autostash other", "git stash -q; git stash pop -q", "git reset -q --hard", "git stash -q",
+						fmt.Sprintf("echo agent %d >> f", n), fmt.Sprintf("echo agent >> new%d", n),
+						"git checkout -qm other", "git checkout -qm main",
+						"git checkout -qm side", "git merge -q --autostash other", "git stash -q; git stash pop -q",
+						"git reset -q --hard", "git stash -q",
 					))
 				}
 				t.Log(parts)
@@ -142,7 +161,8 @@ func TestAnyMixWithGitLeavesAllButTheAgentsLines(t *testing.T) {
 
 func TestUncommittedWorkThatWasLeftInACommitComesBack(t *testing.T) {
 	for _, commands := range [][2]string{
-		{"git commit -qam wip", "git reset -q --hard HEAD~1"}, {"echo agent >> k; git checkout -qb wip; git commit -qam wip; git checkout -q main", "true"},
+		{"git commit -qam wip", "git reset -q --hard HEAD~1"},
+		{"echo agent >> k; git checkout -qb wip; git commit -qam wip; git checkout -q main", "true"},
 	} {
 		recordedAndInferred(t, commands[0], branches+"echo user >> f", func(t *testing.T, r *rig) {
 			before := r.files()

@@ -65,9 +65,9 @@ type rig struct {
 }
 
 type model struct {
-	mu      sync.Mutex
-	scripts map[string][]events.ModelReplied
-	heard   string // the whole of the last request
+	mu          sync.Mutex
+	scripts     map[string][]events.ModelReplied
+	lastRequest string // the whole of the last request
 }
 
 func (m *model) reply(_ context.Context, request models.Request) (events.ModelReplied, error) {
@@ -75,10 +75,10 @@ func (m *model) reply(_ context.Context, request models.Request) (events.ModelRe
 	defer m.mu.Unlock()
 	var left []events.ModelReplied
 	owed := 0
-	heard := []string{request.System}
-	defer func() { m.heard = strings.Join(heard, "\n") }()
+	lastRequest := []string{request.System}
+	defer func() { m.lastRequest = strings.Join(lastRequest, "\n") }()
 	for _, message := range request.Messages {
-		heard = append(heard, message.Text)
+		lastRequest = append(lastRequest, message.Text)
 		if script, known := m.scripts[message.Text]; known && message.Role == models.User {
 			left = script
 		}
@@ -98,7 +98,9 @@ func newRig(t testing.TB, setUp string) *rig {
 	site := kamajitest.NewSite(t)
 	site.Env["OPENAI_API_KEY"] = key
 	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+rwx", filepath.Dir(site.Home)).Run() })
-	r := (&rig{Kamaji: &kamajitest.Kamaji{Site: site}, t: t, ctx: t.Context(), model: &model{scripts: map[string][]events.ModelReplied{}}}).another(nil)
+	r := (&rig{
+		Kamaji: &kamajitest.Kamaji{Site: site}, t: t, ctx: t.Context(), model: &model{scripts: map[string][]events.ModelReplied{}},
+	}).another(nil)
 	r.sh(setUp)
 	return r
 }
@@ -109,7 +111,8 @@ func newSandboxedRig(t testing.TB, setUp string) *rig {
 		t.Skip("the sandbox cannot record writes here")
 	}
 	r := newRig(t, setUp)
-	r.Flags = map[string][]string{"profile": {"dev"}, "allow": {"shell(git)", "shell(git clean -f)", "shell(git reset --hard)", "shell(git stash drop)", "shell(git checkout -f)", "shell(git restore)"}}
+	r.Flags = map[string][]string{"profile": {"dev"}, "allow": {"shell(git)", "shell(git clean -f)",
+		"shell(git reset --hard)", "shell(git stash drop)", "shell(git checkout -f)", "shell(git restore)"}}
 	return r.another(nil)
 }
 

@@ -1,13 +1,13 @@
 // Package history records what each call changed in a workspace, and uses the
 // record: to diff, undo, redo, blame and fork, and to merge the work of children.
 //
-// What changed, and its content on both sides, is in the ledger. Snapshots of
-// whole workspaces, from which changes are found, are kept beside it. They alone
-// hold the content of large and of protected files.
+// What changed, and the content on both sides, is in the ledger. Snapshots of whole workspaces are kept beside it, and
+// are used to find changes. Only they hold the content of large and protected files.
 package history
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,7 +21,6 @@ import (
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
-// Options configure a [History].
 type Options struct {
 	Ledger *ledger.Ledger
 	// StateDir gets the folders history and copies, and is itself never recorded.
@@ -45,23 +44,23 @@ type History struct {
 	// onWrite is called before each change to a workspace, where tests put a crash.
 	onWrite func()
 
-	tidying sync.RWMutex // read-held by what goes on after a call
+	background sync.RWMutex // read-locked by background work after a call
 
 	jobs sync.Map // each followed job, by the name of its note
 
-	mu       sync.Mutex
-	stores   map[string]*snapshot.Store // by key
-	sites    map[string]*site           // by workspace
-	unheard  map[protocol.CallRef]handed
-	recorded map[string]map[string]bool // by session, the bodies that it is known to hold
+	mu                 sync.Mutex
+	stores             map[string]*snapshot.Store // by key
+	sites              map[string]*site           // by workspace
+	uncommittedResults map[protocol.CallRef]uncommittedResult
+	recorded           map[string]map[string]bool // by session, the bodies that it is known to hold
 }
 
-// New touches nothing on disk.
+// New does not touch the disk.
 func New(options Options) *History {
 	return &History{
 		options: options, onWrite: func() {},
 		stores: map[string]*snapshot.Store{}, sites: map[string]*site{},
-		unheard: map[protocol.CallRef]handed{}, recorded: map[string]map[string]bool{},
+		uncommittedResults: map[protocol.CallRef]uncommittedResult{}, recorded: map[string]map[string]bool{},
 		stateDir: sync.OnceValue(func() string {
 			if resolved, err := filepath.EvalSymlinks(options.StateDir); err == nil {
 				return resolved
@@ -71,12 +70,12 @@ func New(options Options) *History {
 	}
 }
 
-// Close waits for the tidying that is under way, and notes what jobs have changed.
+// Close waits for background work, and notes what jobs have changed.
 func (h *History) Close() {
-	h.tidying.Lock()
-	defer h.tidying.Unlock()
+	h.background.Lock()
+	defer h.background.Unlock()
 	for own := range h.jobs.Range {
-		h.leaveJob(context.Background(), own.(protocol.CallRef))
+		h.finishIdleJob(context.Background(), own.(protocol.CallRef))
 	}
 	h.closeRecorders()
 }
@@ -94,7 +93,7 @@ const (
 	keyFile   = "history.key" // encrypts the files in every store
 )
 
-// site is a workspace or a copy of one. Only the holder of its lock may use it.
+// site is the state of one workspace or copy. Only the holder of its lock may use it.
 type site struct {
 	*History
 	*snapshot.Scanner
@@ -102,12 +101,11 @@ type site struct {
 	dir    string   // of its records
 	others []string // the keys of the repository's stores, its own first; found once for each lock
 
-	brief     briefLock
-	walked    map[string]uint64    // by session, the latest turn that began with a walk
+	batch     batchLock
+	walked    map[string]uint64    // by session, the latest turn that began with a full scan
 	recorders map[string]*Recorder // by session; guarded by the history's mutex
 }
 
-// IsCopyOf reports whether a path is that of a private copy of a workspace.
 func (h *History) IsCopyOf(workspace, path string) bool {
 	own, _ := h.locate(workspace)
 	copied, _ := h.locate(path)
@@ -143,26 +141,29 @@ func (h *History) site(workspace string) *site {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.sites[workspace] == nil {
-		h.sites[workspace] = &site{History: h, key: key, dir: dir, walked: map[string]uint64{}, recorders: map[string]*Recorder{}, Scanner: &snapshot.Scanner{
+		scanner := &snapshot.Scanner{
 			Store: store, Root: workspace, Head: filepath.Join(dir, headFile), Getenv: h.options.Getenv,
 			Exclude: []string{h.stateDir(), filepath.Join(h.stateDir(), storesDir), "/proc", "/sys", "/dev"},
-		}}
+		}
+		h.sites[workspace] = &site{
+			History: h, Scanner: scanner, key: key, dir: dir, walked: map[string]uint64{}, recorders: map[string]*Recorder{},
+		}
 	}
 	return h.sites[workspace]
 }
 
-// lock waits until no other edit, scan, undo or merge is under way in a workspace
-// or its copies, and first finishes any that a crash cut off.
+// lock waits until no other edit, scan, undo or merge is running in a workspace or its copies. It then rolls back any
+// that a crash cut off.
 func (h *History) lock(ctx context.Context, workspace string) (*site, error) {
 	s := h.site(workspace)
-	if s.brief.mu.TryLock() {
-		s.endBriefTurn()
+	if s.batch.mu.TryLock() {
+		s.endLockBatch()
 	}
 	if err := s.Store.Lock(ctx); err != nil {
 		return nil, err
 	}
 	s.others = nil
-	if err := s.settleJournal(context.WithoutCancel(ctx)); err != nil {
+	if err := s.recoverJournal(context.WithoutCancel(ctx)); err != nil {
 		s.unlock()
 		return nil, fmt.Errorf("roll back an undo or merge that was cut off in %s: %w", workspace, err)
 	}
@@ -171,7 +172,7 @@ func (h *History) lock(ctx context.Context, workspace string) (*site, error) {
 
 func (s *site) unlock() { s.Store.Unlock() }
 
-// names lists one of Kamaji's own folders, which may not have been made yet.
+// names lists a folder, which need not exist.
 func names(dir string) []string {
 	entries, _ := os.ReadDir(dir)
 	listed := make([]string, len(entries))
@@ -179,6 +180,22 @@ func names(dir string) []string {
 		listed[i] = entry.Name()
 	}
 	return listed
+}
+
+func readJSON(path string, into any) error {
+	encoded, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, into)
+}
+
+func writeJSON(path string, value any, write func(path string, content []byte) error) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return write(path, encoded)
 }
 
 // within reports whether a relative path is folder, or below it.

@@ -9,19 +9,17 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
-// Job is a command that goes on after its call. It is watched under a note of its
-// own, from the snapshot at which the last call that reported on it ended, so that
-// what it changes between two calls is found too.
+// Job is a command that keeps running after its call. It has a note of its own, which starts at the last call that
+// reported on it, so that its changes between two calls are found too.
 type Job struct {
 	ID string
 	// Ended is closed when it ends. It is nil if that has been reported.
 	Ended <-chan struct{}
 }
 
-// followed is a job that this process watches.
-type followed struct {
+type followedJob struct {
 	workspace string
-	settled   chan struct{}
+	finished  chan struct{}
 }
 
 func (j Job) ref(call protocol.CallRef) protocol.CallRef {
@@ -43,57 +41,61 @@ func (h *History) CollectJob(ctx context.Context, workspace string, call protoco
 	if !s.noted(own) { // another call has just taken the last of it
 		return events.FileHistory{}
 	}
-	begun, _ := s.readNote(own) // settling it reports a failure
-	found, err := s.settleJob(ctx, own)
+	begun, _ := s.readNote(own) // finishJob reports a failure
+	found, err := s.finishJob(ctx, own)
 	if err != nil {
 		s.dropNote(own)
 		return unrecorded(err)
 	}
 	_ = os.Rename(s.notePath(endedDir, own), s.notePath(endedDir, call)) // where a resume finds it
-	s.followJob(ctx, Call{CallRef: call, Workspace: workspace, Hidden: begun.Hidden, Recorded: begun.Recorded}, job, found.Snapshots.After)
+	next := Call{CallRef: call, Workspace: workspace, Hidden: begun.Hidden, Recorded: begun.Recorded}
+	s.followJob(ctx, next, job, found.Snapshots.After)
 	return s.deliver(ctx, call, found)
 }
 
 // followJob watches a job that is still running, from a snapshot. The site is locked.
 func (s *site) followJob(ctx context.Context, call Call, job Job, from string) {
 	own := job.ref(call.CallRef)
-	if job.Ended == nil || from == "" || s.noteBegun(own, callNote{Before: from, Hidden: call.Hidden, Recorded: call.Recorded, Alive: time.Now()}) != nil {
+	if job.Ended == nil || from == "" {
 		return
 	}
-	settled := make(chan struct{})
-	s.jobs.Store(own, followed{workspace: call.Workspace, settled: settled})
-	go s.keepAlive(own, settled)
-	// What changes once it has ended is not its doing, however late it is asked about.
+	if err := s.noteBegun(own, callNote{Before: from, Hidden: call.Hidden, Recorded: call.Recorded, Alive: time.Now()}); err != nil {
+		return
+	}
+	finished := make(chan struct{})
+	s.jobs.Store(own, followedJob{workspace: call.Workspace, finished: finished})
+	go s.keepAlive(own, finished)
+	// Changes after the job ends are not its own, however late a call asks about it.
 	go func() {
 		select {
-		case <-settled:
+		case <-finished:
 		case <-job.Ended:
-			s.tidying.RLock()
-			defer s.tidying.RUnlock()
-			s.leaveJob(ctx, own)
+			s.background.RLock()
+			defer s.background.RUnlock()
+			s.finishIdleJob(ctx, own)
 		}
 	}()
 }
 
-// leaveJob settles a job that no call is asking about.
-func (h *History) leaveJob(ctx context.Context, own protocol.CallRef) {
+// finishIdleJob finds the changes of a job that no call is asking about.
+func (h *History) finishIdleJob(ctx context.Context, own protocol.CallRef) {
 	job, ok := h.jobs.Load(own)
 	if !ok {
 		return
 	}
-	if s, err := h.lock(ctx, job.(followed).workspace); err == nil {
+	if s, err := h.lock(ctx, job.(followedJob).workspace); err == nil {
 		defer s.unlock()
-		_, _ = s.settleJob(ctx, own) // the call that asks tries again, and reports a failure
+		_, _ = s.finishJob(ctx, own) // the call that asks tries again, and reports a failure
 	}
 }
 
-// settleJob stops following a job, and returns what it has changed. The site is locked.
-func (s *site) settleJob(ctx context.Context, own protocol.CallRef) (events.FileHistory, error) {
+// finishJob stops following a job, and returns what it has changed. The site is locked.
+func (s *site) finishJob(ctx context.Context, own protocol.CallRef) (events.FileHistory, error) {
 	job, ok := s.jobs.LoadAndDelete(own)
 	if !ok {
-		return s.settle(ctx, own, nil)
+		return s.findOnce(ctx, own, nil)
 	}
-	close(job.(followed).settled)
+	close(job.(followedJob).finished)
 	note, err := s.readNote(own)
 	if err != nil {
 		return events.FileHistory{}, err
@@ -102,5 +104,5 @@ func (s *site) settleJob(ctx context.Context, own protocol.CallRef) (events.File
 	if err != nil {
 		return events.FileHistory{}, err
 	}
-	return s.settle(ctx, own, before)
+	return s.findOnce(ctx, own, before)
 }

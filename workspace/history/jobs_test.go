@@ -16,7 +16,8 @@ func callOf(id string) protocol.CallRef { return protocol.CallRef{Session: "s", 
 // startJob returns the channel to close when the job ends.
 func (r *rig) startJob() chan struct{} {
 	ended := make(chan struct{})
-	r.History.Begin(r.ctx, history.Call{CallRef: callOf("start"), Workspace: r.Workspace}).EndInJob(r.ctx, history.Job{ID: "j", Ended: ended})
+	r.History.Begin(r.ctx, history.Call{CallRef: callOf("start"), Workspace: r.Workspace}).EndInJob(r.ctx,
+		history.Job{ID: "j", Ended: ended})
 	r.History.Recorded(callOf("start"))
 	return ended
 }

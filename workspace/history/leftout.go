@@ -11,12 +11,11 @@ import (
 	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
-// maxLeftOut bounds the paths that one call names as not recorded.
 const maxLeftOut = 50
 
 const (
 	isOutput  = "it is installed or built, and can be made again"
-	isMerging = "git has a merge or a pick under way, which its --abort gives up"
+	isMerging = "git has a merge or a cherry-pick in progress; cancel it with --abort"
 	inStash   = "it is outside the workspace, and its changes are in the stash " // followed by the commit
 	notStored = "its content was not stored: "                                   // followed by the cause
 )
@@ -66,26 +65,26 @@ func compare(before, after *snapshot.Tree) snapshot.Difference {
 	return difference
 }
 
-// IsLoss reports whether an undo is incomplete without what was left out. It is not
-// for commits, which git still has, nor for an ignored folder that can be made again.
+// IsLoss reports whether an undo is incomplete without a left-out path. Commits and rebuildable ignored folders are no
+// loss.
 func IsLoss(left events.LeftOut) bool {
 	switch classified(left).Kind {
 	case events.LeftOutGit, events.LeftOutOutput, events.LeftOutMerging:
 		return false
 	case events.LeftOutIgnored:
-		return !seemsMadeAgain(left.Path)
+		return !seemsRebuildable(left.Path)
 	}
 	return true
 }
 
-// seemsMadeAgain goes by an ignored path alone, which tells neither its kind nor which folder a pattern names.
-func seemsMadeAgain(name string) bool {
+// seemsRebuildable has only the path to go by, which does not say whether a part is a file or a folder.
+func seemsRebuildable(name string) bool {
 	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
 		return ignore.MadeAgain(part, true, false) || ignore.MadeAgain(part, false, false)
 	})
 }
 
-// boundLeftOut keeps the losses rather than the others.
+// boundLeftOut truncates a list, and keeps the losses first.
 func boundLeftOut(all []events.LeftOut) []events.LeftOut {
 	if len(all) <= maxLeftOut {
 		return all
@@ -97,13 +96,13 @@ func boundLeftOut(all []events.LeftOut) []events.LeftOut {
 	return append(losses, slices.DeleteFunc(all, IsLoss)...)[:maxLeftOut]
 }
 
-// withGitState brings what was left out up to date with the repository.
-func withGitState(all []events.LeftOut, git gitmove.Mark, brought bool) []events.LeftOut {
+// withGitState updates what was left out from the repository's current state.
+func withGitState(all []events.LeftOut, git gitmove.Mark, gitWrote bool) []events.LeftOut {
 	all = slices.DeleteFunc(all, func(left events.LeftOut) bool {
 		dropped := left.Kind == events.LeftOutStashed && !slices.Contains(git.Stashes, left.Stash)
 		return dropped || left.Path == ".git" && !IsLoss(left) // a moved HEAD is reported separately
 	})
-	if brought && git.Merging+git.Picking != "" {
+	if gitWrote && git.Merging+git.Picking != "" {
 		all = append(all, events.LeftOut{Path: ".git", Reason: isMerging, Kind: events.LeftOutMerging})
 	}
 	return all

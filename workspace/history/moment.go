@@ -23,13 +23,13 @@ type moment struct {
 	modified map[string]time.Time
 	// git holds the files of the repository's state, or is nil if that is to be today's.
 	git map[string]events.FileState
-	// guessed is set if no snapshot tells of that time. The files are then as they
-	// are now, less what the session changed later.
+	// guessed is set if there is no snapshot of that time. The files are then the current ones, with the session's
+	// later changes reversed.
 	guessed bool
 	time    time.Time // zero for now
 }
 
-// Guesses tells what a copy of an earlier time has as it is today, for lack of a record.
+// Guesses says which parts of a copy of an earlier time are the current ones instead, for lack of a record.
 type Guesses struct {
 	// Guessed is set for the files. Only the session's own changes are then put as they were.
 	Guessed bool `json:"guessed,omitempty"`
@@ -37,10 +37,11 @@ type Guesses struct {
 	GitGuessed bool `json:"git_guessed,omitempty"`
 }
 
-// Notes returns a sentence for each.
+// Notes returns a sentence for each guess.
 func (g Guesses) Notes() (notes []string) {
 	if g.Guessed {
-		notes = append(notes, "The files of that time are not on record, so these are today's, with the session's own changes as they were.")
+		notes = append(notes, "The files of that time are not on record, so these are today's, "+
+			"with the session's own changes as they were.")
 	}
 	if g.GitGuessed {
 		notes = append(notes, "The repository of that time is not on record, so HEAD, the branches and the index are today's.")
@@ -66,7 +67,7 @@ func momentOf(tree *snapshot.Tree) moment {
 }
 
 // momentAfter returns the files of a session's workspace just after the event at
-// an index. s is that workspace or, if it is gone, what stands in for it.
+// an index. s is that workspace, or its replacement if it is gone.
 func (s *site) momentAfter(ctx context.Context, t *timeline, workspace string, index int) (moment, error) {
 	records := t.in(workspace)
 	turn, _ := slices.BinarySearch(t.turns, index+1)
@@ -85,12 +86,13 @@ func (s *site) momentAfter(ctx context.Context, t *timeline, workspace string, i
 	if index < len(t.events) {
 		m.time = t.events[index].Time
 	}
-	// A commit that is gone would leave the copy with no sound repository.
-	if git, err := s.load(ctx, near.git); err == nil && !guessed && (near.commit == "" || worktree.Held(ctx, worktree.Find(s.Root), []string{near.commit}) != nil) {
+	// A commit that is gone would leave the copy with a broken repository.
+	git, err := s.load(ctx, near.git)
+	if err == nil && !guessed && (near.commit == "" || worktree.Held(ctx, worktree.Find(s.Root), []string{near.commit}) != nil) {
 		m.git = momentOf(git).files
 	}
-	// Calls that ran together may be recorded in another order than their
-	// snapshots were taken in, so within the turn the ledger has the last word.
+	// Concurrent calls may be recorded in another order than their snapshots were taken in, so within the turn the
+	// ledger wins.
 	states := map[string]events.FileState{}
 	for _, r := range slices.Backward(later) {
 		for _, change := range slices.Backward(r.Changes) {
@@ -135,10 +137,10 @@ func nearestSnapshot(earlier, later []*record, turn int) side {
 	return side{}
 }
 
-// overlay leaves nothing below a path that is no folder.
+// overlay applies states, and drops whatever lies below a path that is not a folder.
 func (m *moment) overlay(states map[string]events.FileState) {
 	maps.Copy(m.files, states)
-	buried := func(name string) bool {
+	belowFile := func(name string) bool {
 		for above := path.Dir(name); above != "."; above = path.Dir(above) {
 			if state := m.files[above]; state.Kind != "" && !isFolder(state) {
 				return true
@@ -148,19 +150,17 @@ func (m *moment) overlay(states map[string]events.FileState) {
 	}
 	m.omitted = slices.DeleteFunc(m.omitted, func(omitted clone.Omitted) bool {
 		state, known := states[omitted.Path]
-		return known && !isFolder(state) || buried(omitted.Path)
+		return known && !isFolder(state) || belowFile(omitted.Path)
 	})
-	maps.DeleteFunc(m.files, func(name string, state events.FileState) bool { return state.Kind == "" || buried(name) })
+	maps.DeleteFunc(m.files, func(name string, state events.FileState) bool { return state.Kind == "" || belowFile(name) })
 }
 
-// plan completes a plan for a copy of the moment.
-func (m moment) plan(ctx context.Context, content *library, plan clone.Plan) clone.Plan {
+func (m moment) plan(ctx context.Context, content *contentSource, plan clone.Plan) clone.Plan {
 	plan.Files, plan.Modified, plan.Omitted, plan.Git, plan.Time = m.files, m.modified, m.omitted, m.git, m.time
 	plan.Content = func(state events.FileState) (io.ReadCloser, error) { return content.open(ctx, state) }
 	return plan
 }
 
-// build fills an empty folder.
 func build(ctx context.Context, plan clone.Plan) (clone.Built, error) {
 	built, err := plan.Build(ctx)
 	if err != nil {

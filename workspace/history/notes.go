@@ -17,15 +17,14 @@ import (
 	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
-// A call has a note from its start until its result is recorded: first in
-// runningDir, then in endedDir. A note is lines of JSON that are only ever
-// appended, and is not synced: it has to outlast the process.
+// A call has a note from its start until its result is committed: first in runningDir, then in endedDir. A note is
+// append-only lines of JSON. It is not synced, since it only has to outlive the process.
 const (
 	runningDir = "running-1"
 	endedDir   = "ended-1"
 )
 
-// callNote is a line of a note, and also the sum of its lines.
+// callNote is one line of a note, or all of its lines combined.
 type callNote struct {
 	Before string `json:"before,omitempty"` // the snapshot
 	// GitBefore is the snapshot of the repository's state, and Git its mark.
@@ -37,18 +36,18 @@ type callNote struct {
 	Hidden    []string     `json:"hidden,omitempty"`
 	// Alive is the last time that the call was known to run.
 	Alive time.Time `json:"alive,omitzero"`
-	// Other names another call, which has begun or, with Changes, has ended. Changes
-	// that took no time, as an undo's, have none.
+	// Other names another call that has begun or, with Changes, has ended. It is empty for an undo's or a merge's
+	// changes.
 	Other   string              `json:"other,omitempty"`
 	Changes []events.FileChange `json:"changes,omitempty"`
 	Found   *events.FileHistory `json:"found,omitempty"` // without its bodies
 
-	others []stretch
+	others []otherRun
 }
 
 func (n callNote) inside() []string { return slices.DeleteFunc(slices.Clone(n.Writes), filepath.IsAbs) }
 
-// isKnown reports whether the call's changes can be told from others'.
+// isKnown reports whether the call's changes can be told apart from others'.
 func (n callNote) isKnown() bool { return n.Exact || n.Recorded }
 
 func noteName(call protocol.CallRef) string { return url.PathEscape(call.Session + "." + call.Call) }
@@ -57,16 +56,16 @@ func (s *site) notePath(stage string, call protocol.CallRef) string {
 	return filepath.Join(s.dir, stage, noteName(call))
 }
 
-// making does an act again once it has made the folder that path needs.
-func making(path string, act func() error) error {
-	err := act()
+// withParentDir retries create after making the parent folder of path, if that is missing.
+func withParentDir(path string, create func() error) error {
+	err := create()
 	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
-		err = act()
+		err = create()
 	}
 	return err
 }
 
-// appendLine starts with a line end, which closes any line that a crash tore.
+// appendLine writes a newline first, which ends any line that a crash cut short.
 func appendLine(path string, flags int, line callNote) error {
 	encoded, err := json.Marshal(line)
 	if err != nil {
@@ -82,17 +81,18 @@ func appendLine(path string, flags int, line callNote) error {
 
 func (s *site) noteBegun(call protocol.CallRef, note callNote) error {
 	r := worktree.Find(s.Root)
-	note.Git, note.GitBefore = gitmove.MarkOf(r), s.pickGit(r)
+	note.Git = gitmove.MarkOf(r)
+	note.GitBefore = s.snapshotGit(r)
 	s.dropNote(call) // of an attempt that changed nothing
-	s.tellRunning(callNote{Other: noteName(call)})
+	s.notifyRunning(callNote{Other: noteName(call)})
 	path := s.notePath(runningDir, call)
-	return making(path, func() error { return appendLine(path, os.O_CREATE, note) })
+	return withParentDir(path, func() error { return appendLine(path, os.O_CREATE, note) })
 }
 
-// A command ends with Kamaji, so what changes long after a note's last beat is not its doing.
+// A command ends with Kamaji, so a change long after the note's last heartbeat is not the command's.
 const (
-	beat      = time.Second
-	afterlife = 5 * beat
+	heartbeat      = time.Second
+	heartbeatGrace = 5 * heartbeat
 )
 
 func (s *site) keepAlive(call protocol.CallRef, ended <-chan struct{}) {
@@ -100,27 +100,27 @@ func (s *site) keepAlive(call protocol.CallRef, ended <-chan struct{}) {
 		select {
 		case <-ended:
 			return
-		case <-time.After(beat):
+		case <-time.After(heartbeat):
 			_ = appendLine(s.notePath(runningDir, call), 0, callNote{Alive: time.Now()})
 		}
 	}
 }
 
-// noteFound may fail unnoticed: a resume would then look at the files again.
+// noteFound ignores failures: a resume would then scan the files again.
 func (s *site) noteFound(call protocol.CallRef, found events.FileHistory) {
 	running, ended := s.notePath(runningDir, call), s.notePath(endedDir, call)
 	_ = appendLine(running, 0, callNote{Found: &found})
-	_ = making(ended, func() error { return os.Rename(running, ended) })
+	_ = withParentDir(ended, func() error { return os.Rename(running, ended) })
 }
 
 // announce tells the calls that are running that these changes are not theirs.
 func (s *site) announce(by string, changes []events.FileChange) {
 	if len(changes) > 0 {
-		s.tellRunning(callNote{Other: by, Changes: changes})
+		s.notifyRunning(callNote{Other: by, Changes: changes})
 	}
 }
 
-func (s *site) tellRunning(line callNote) {
+func (s *site) notifyRunning(line callNote) {
 	for _, name := range names(filepath.Join(s.dir, runningDir)) {
 		_ = appendLine(filepath.Join(s.dir, runningDir, name), 0, line)
 	}
@@ -160,9 +160,9 @@ func readNoteAt(path string) (note callNote, _ error) {
 		case line.Changes == nil:
 			began[line.Other] = number
 		case line.Other == "":
-			note.others = append(note.others, stretch{number, number, line.Changes})
+			note.others = append(note.others, otherRun{number, number, line.Changes})
 		default:
-			note.others = append(note.others, stretch{began[line.Other], number, line.Changes})
+			note.others = append(note.others, otherRun{began[line.Other], number, line.Changes})
 		}
 	}
 	return note, err
@@ -172,4 +172,65 @@ func (s *site) dropNote(call protocol.CallRef) {
 	for _, stage := range [...]string{endedDir, runningDir} {
 		_ = os.Remove(s.notePath(stage, call))
 	}
+}
+
+// Of overlapping calls, the first to end is credited with all changes until then. So a call's own changes are those
+// made outside the runs of the calls that ended before it.
+
+// otherRun is another writer's whole run, as a running call's note has it.
+type otherRun struct {
+	// began and ended are lines of the call's note. began is zero if the other was first.
+	began, ended int
+	changes      []events.FileChange // from the one moment to the other
+}
+
+// span is the part of one or several overlapping runs that concerns one path.
+type span struct {
+	began, ended  int
+	before, after events.FileState
+}
+
+// spansByPath takes the runs in the order in which they ended.
+func spansByPath(others []otherRun) map[string][]span {
+	all := map[string][]span{}
+	for _, other := range others {
+		for _, change := range other.changes {
+			spans, next := all[change.Path], span{other.began, other.ended, change.Before, change.After}
+			for ; len(spans) > 0 && spans[len(spans)-1].ended > next.began; spans = spans[:len(spans)-1] {
+				if last := spans[len(spans)-1]; last.began < next.began {
+					next.began, next.before = last.began, last.before
+				}
+			}
+			all[change.Path] = append(spans, next)
+		}
+	}
+	return all
+}
+
+// without removes the changes that others were credited with. A file that they changed too may keep several changes,
+// or none.
+func without(changes []events.FileChange, others []otherRun) []events.FileChange {
+	if len(others) == 0 {
+		return changes
+	}
+	theirs := spansByPath(others)
+	var own []events.FileChange
+	for _, change := range changes {
+		for _, other := range theirs[change.Path] {
+			if other.began > 0 && other.before != change.Before {
+				own = append(own, events.FileChange{Path: change.Path, Before: change.Before, After: other.before})
+			}
+			change.Before = other.after
+		}
+		if change.Before != change.After {
+			own = append(own, change)
+		}
+	}
+	return own
+}
+
+// ofSameFiles keeps the changes to the files that given has.
+func ofSameFiles(changes, given []events.FileChange) []events.FileChange {
+	own := byPath(given)
+	return slices.DeleteFunc(slices.Clone(changes), func(change events.FileChange) bool { return own[change.Path] == nil })
 }

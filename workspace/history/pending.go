@@ -51,7 +51,6 @@ func (h *History) foldPending(ctx context.Context, t *timeline, crashed bool, ro
 	return err
 }
 
-// uncommitted returns an event with no sequence number.
 func (m *member) uncommitted(data events.Payload) events.Event {
 	return events.Event{Session: m.id, Agent: m.agent, Time: time.Now(), Type: data.EventType(), Data: data}
 }

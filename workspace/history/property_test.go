@@ -68,7 +68,8 @@ func TestAnySequenceOfChangesIsRestoredExactly(t *testing.T) {
 				if event.Type == "turn.finished" {
 					turn++
 					if turn%2 == int(seed%2) {
-						fork, err := r.History.Fork(r.ctx, history.ForkRequest{Session: r.summary(session), At: event.Seq, Dir: filepath.Join(r.Home+"-fork", event.ID)})
+						fork, err := r.History.Fork(r.ctx,
+							history.ForkRequest{Session: r.summary(session), At: event.Seq, Dir: filepath.Join(r.Home+"-fork", event.ID)})
 						must(t, err)
 						states[turn].expect(t, "in a fork", filesIn(t, fork.Workspace))
 					}

@@ -17,7 +17,7 @@ import (
 	"github.com/kamaji/kamaji/workspace/merge"
 )
 
-// Conflict is a path that cannot be changed without harm to someone else's work.
+// Conflict is a path that cannot be changed without losing someone else's work.
 type Conflict struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
@@ -25,25 +25,23 @@ type Conflict struct {
 	noContent bool
 }
 
-// reconciler works out how to make changes on top of the files as they are now.
-// It writes nothing.
+// reconciler works out how to apply changes to the current files. It writes nothing.
 type reconciler struct {
-	root      string
-	library   *library
-	twins     map[string]int // how many of the paths are spelled alike but for case
-	now       map[string]events.FileState
-	planned   map[string]events.FileChange
-	conflicts []Conflict
+	root         string
+	content      *contentSource
+	caseVariants map[string]int // how many of the paths differ only in letter case
+	now          map[string]events.FileState
+	planned      map[string]events.FileChange
+	conflicts    []Conflict
 }
 
-// reconcile returns changes that start from the files as they are, sorted by
-// path, and the paths for which there can be none.
-func reconcile(ctx context.Context, root string, content *library, wanted []events.FileChange) ([]events.FileChange, []Conflict) {
+// reconcile returns changes that start from the current files, sorted by path, and the paths that conflict.
+func reconcile(ctx context.Context, root string, content *contentSource, wanted []events.FileChange) ([]events.FileChange, []Conflict) {
 	r := newReconciler(root, content)
 	steps := byPath(wanted)
 	paths := slices.Sorted(maps.Keys(steps))
 	for _, name := range paths {
-		r.twins[strings.ToLower(name)]++
+		r.caseVariants[strings.ToLower(name)]++
 	}
 	for _, name := range paths {
 		if err := r.plan(ctx, name, joined(steps[name])); err != nil {
@@ -51,17 +49,20 @@ func reconcile(ctx context.Context, root string, content *library, wanted []even
 		}
 	}
 	for _, name := range paths {
-		r.makeWay(name)
+		r.planParents(name)
 	}
 	for _, name := range slices.Backward(paths) {
-		r.spareFolder(name)
+		r.keepUsedFolder(name)
 	}
 	slices.SortStableFunc(r.conflicts, func(a, b Conflict) int { return strings.Compare(a.Path, b.Path) })
-	return slices.SortedFunc(maps.Values(r.planned), func(a, b events.FileChange) int { return strings.Compare(a.Path, b.Path) }), r.conflicts
+	return slices.SortedFunc(maps.Values(r.planned), comparePaths), r.conflicts
 }
 
-func newReconciler(root string, content *library) *reconciler {
-	return &reconciler{root: root, library: content, twins: map[string]int{}, now: map[string]events.FileState{}, planned: map[string]events.FileChange{}}
+func comparePaths(a, b events.FileChange) int { return strings.Compare(a.Path, b.Path) }
+
+func newReconciler(root string, content *contentSource) *reconciler {
+	return &reconciler{root: root, content: content, caseVariants: map[string]int{}, now: map[string]events.FileState{},
+		planned: map[string]events.FileChange{}}
 }
 
 func (r *reconciler) refuse(name string, err error) {
@@ -80,8 +81,9 @@ func (r *reconciler) plan(ctx context.Context, name string, steps []events.FileC
 	}
 	change.After = change.Before
 	for _, step := range steps {
-		// An ignored file that the agent made and others have changed, as a log is, holds nothing to bring back.
-		if change.After, err = r.library.merge(ctx, step.Before, change.After, step.After); err != nil && (!step.Ignored || steps[len(steps)-1].After.Kind != "") {
+		change.After, err = r.content.merge(ctx, step.Before, change.After, step.After)
+		// An ignored file that the agent created and others have changed, such as a log, is left as it is.
+		if err != nil && (!step.Ignored || steps[len(steps)-1].After.Kind != "") {
 			return err
 		}
 		change.Ignored = step.Ignored
@@ -91,17 +93,18 @@ func (r *reconciler) plan(ctx context.Context, name string, steps []events.FileC
 		return nil
 	}
 	r.planned[name] = change
-	return r.library.check(ctx, change.After)
+	return r.content.check(ctx, change.After)
 }
 
-// current reads what is at a path. Behind a link or a file there is nothing.
+// current reads what is at a path. Nothing exists below a symlink or a file.
 func (r *reconciler) current(name string) (state events.FileState, _ error) {
 	if known, ok := r.now[name]; ok {
 		return known, nil
 	}
 	info, err := workspace.Stat(r.root, name)
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, workspace.ErrLink), err == nil && r.misspelled(name):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, workspace.ErrLink), err == nil &&
+		r.wrongCase(name):
 		err = nil
 	case err != nil:
 	case info.Mode.IsDir():
@@ -109,14 +112,14 @@ func (r *reconciler) current(name string) (state events.FileState, _ error) {
 	case info.Mode.Type() == fs.ModeSymlink:
 		var target string
 		target, err = workspace.Readlink(r.root, name)
-		state = events.FileState{Kind: events.Symlink, Hash: r.library.give(target)}
+		state = events.FileState{Kind: events.Symlink, Hash: r.content.put(target)}
 	case info.Size > events.MaxFileBody:
 		state = events.FileState{Kind: events.RegularFile, Mode: uint32(info.Mode.Perm()), Large: true}
 		state.Hash, err = workspace.Hash(r.root, name)
 	default:
 		var content []byte
 		content, err = workspace.ReadFile(r.root, name, events.MaxFileBody)
-		state = events.FileState{Kind: events.RegularFile, Mode: uint32(info.Mode.Perm()), Hash: r.library.give(string(content))}
+		state = events.FileState{Kind: events.RegularFile, Mode: uint32(info.Mode.Perm()), Hash: r.content.put(string(content))}
 	}
 	if err != nil {
 		return events.FileState{}, err
@@ -125,19 +128,19 @@ func (r *reconciler) current(name string) (state events.FileState, _ error) {
 	return state, nil
 }
 
-// misspelled catches a file system that finds "a" when it holds only "A", on
-// which undoing a change of case would otherwise delete the file.
-func (r *reconciler) misspelled(name string) bool {
+// wrongCase detects a file system that finds "a" when it holds only "A". Undoing a change of case would otherwise
+// delete the file.
+func (r *reconciler) wrongCase(name string) bool {
 	for ; name != "."; name = path.Dir(name) {
-		if r.twins[strings.ToLower(name)] > 1 && !slices.Contains(names(filepath.Join(r.root, path.Dir(name))), path.Base(name)) {
+		if r.caseVariants[strings.ToLower(name)] > 1 && !slices.Contains(names(filepath.Join(r.root, path.Dir(name))), path.Base(name)) {
 			return true
 		}
 	}
 	return false
 }
 
-// makeWay sees that each folder above a path that is to be there is there too.
-func (r *reconciler) makeWay(name string) {
+// planParents makes sure that the parent folders of a planned path will exist.
+func (r *reconciler) planParents(name string) {
 	if r.planned[name].After.Kind == "" {
 		return
 	}
@@ -161,8 +164,8 @@ func (r *reconciler) makeWay(name string) {
 	}
 }
 
-// spareFolder leaves a folder that holds files of someone else's.
-func (r *reconciler) spareFolder(name string) {
+// keepUsedFolder does not remove a folder that holds someone else's files.
+func (r *reconciler) keepUsedFolder(name string) {
 	change := r.planned[name]
 	if change.Before.Kind != events.Folder || change.After.Kind == events.Folder {
 		return
@@ -182,12 +185,12 @@ func (r *reconciler) spareFolder(name string) {
 }
 
 // merge returns ours with the change from base to theirs.
-func (l *library) merge(ctx context.Context, base, ours, theirs events.FileState) (events.FileState, error) {
-	none, folders := events.FileState{}, ours.Kind == events.Folder && theirs.Kind == events.Folder
+func (l *contentSource) merge(ctx context.Context, base, ours, theirs events.FileState) (events.FileState, error) {
+	var none events.FileState
 	switch {
 	case ours == base, theirs == none && ours.Kind == base.Kind && ours.Hash == base.Hash:
 		return theirs, nil
-	case theirs == base, theirs == ours, folders, ours == none && base.Kind == events.Folder && theirs.Kind == events.Folder:
+	case theirs == base, theirs == ours, isFolder(theirs) && (isFolder(ours) || ours == none && isFolder(base)):
 		return ours, nil
 	case ours == none:
 		return ours, errors.New("it has been deleted since")
@@ -220,7 +223,7 @@ func (l *library) merge(ctx context.Context, base, ours, theirs events.FileState
 	if !ok {
 		return ours, errors.New("the same lines have been changed since")
 	}
-	merged.Hash, merged.Large = l.give(text), len(text) > events.MaxFileBody
+	merged.Hash, merged.Large = l.put(text), len(text) > events.MaxFileBody
 	if l.isWithheld(base.Hash) || l.isWithheld(ours.Hash) || l.isWithheld(theirs.Hash) {
 		l.withheld[merged.Hash] = true
 	}

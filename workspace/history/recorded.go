@@ -17,7 +17,7 @@ import (
 // program, is kept on this machine alone.
 const maxIgnoredBody = 1 << 20
 
-// report is what a recorder has to tell. The recorder is held until done is called.
+// report is a recorder's changes. The recorder stays locked until done is called.
 type report struct {
 	events.FileHistory
 	after *snapshot.Tree
@@ -25,7 +25,7 @@ type report struct {
 	done func(noted bool)
 }
 
-// report ends every change as its file is now. The scan looks at the focus too. The site is locked.
+// report ends every change at its file's current state. The scan covers focus too. The site is locked.
 func (r *Recorder) report(ctx context.Context, focus snapshot.Focus) (found report, err error) {
 	r.mu.Lock()
 	writes, alive := readWriteLog(r.log.path), r.log.modified()
@@ -34,15 +34,16 @@ func (r *Recorder) report(ctx context.Context, focus snapshot.Focus) (found repo
 			focus.Paths = append(focus.Paths, write.Path)
 		}
 	}
-	// The files are looked at first, so that a write during the scan keeps its change going.
-	goesOn := map[string]*pendingWrite{}
+	// Check the files first, so that a write during the scan keeps its change open.
+	stillOpen := map[string]*pendingWrite{}
 	for name, write := range r.pending {
 		if r.commands == 0 && write.held == nil {
 			continue
 		}
-		if now, _ := r.site.Look(name); r.mayGoOn(write, now) {
+		if now, _ := r.site.Look(name); r.mayStillChange(write, now) {
 			next := *write
-			next.found, goesOn[name] = now, &next
+			next.found = now
+			stillOpen[name] = &next
 		}
 	}
 	if found.after, err = r.site.Scan(ctx, focus); err != nil {
@@ -54,7 +55,7 @@ func (r *Recorder) report(ctx context.Context, focus snapshot.Focus) (found repo
 			if pending := r.pending[write.Path]; pending != nil {
 				writes[i].Inferred = pending.Inferred || pending.idle
 			} else { // another process began it, and may have died
-				writes[i].Inferred = write.Inferred || found.after.Since(write.Path, entry.State()).After(alive.Add(showsWithin))
+				writes[i].Inferred = write.Inferred || found.after.Since(write.Path, entry.State()).After(alive.Add(visibleWithin))
 			}
 			switch {
 			case entry.Known():
@@ -62,7 +63,7 @@ func (r *Recorder) report(ctx context.Context, focus snapshot.Focus) (found repo
 			case entry.Omitted != snapshot.Special:
 				writes[i].LeftOut = entry.Omitted.String()
 			}
-			if next := goesOn[write.Path]; next != nil {
+			if next := stillOpen[write.Path]; next != nil {
 				next.Before = writes[i].After
 			}
 		}
@@ -73,7 +74,7 @@ func (r *Recorder) report(ctx context.Context, focus snapshot.Focus) (found repo
 	found.done = func(noted bool) {
 		defer r.mu.Unlock()
 		if noted {
-			r.restart(goesOn)
+			r.restart(stillOpen)
 		}
 	}
 	return found, nil
@@ -101,7 +102,9 @@ func changesOf(writes []loggedWrite, hidden pathglob.Set, after *snapshot.Tree) 
 			continue
 		}
 		steps[write.Path] = append(steps[write.Path], write.FileChange)
-		withheld[write.Path] = withheld[write.Path] || write.Bulky || hidden.Covers(write.Path) || write.Ignored && after.Find(write.Path).Size() > maxIgnoredBody
+		if write.Bulky || hidden.Covers(write.Path) || write.Ignored && after.Find(write.Path).Size() > maxIgnoredBody {
+			withheld[write.Path] = true
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(steps)) {
 		changes := joined(steps[name])
@@ -113,7 +116,7 @@ func changesOf(writes []loggedWrite, hidden pathglob.Set, after *snapshot.Tree) 
 	return found
 }
 
-// withRecorded adds to what was found of a call the writes that the session's commands are known to have made.
+// withRecorded adds the recorded writes of the session's commands to a call's changes.
 func withRecorded(found, recorded events.FileHistory) events.FileHistory {
 	known, own := byPath(recorded.Changes), byPath(found.Changes)
 	var earlier, later []events.FileChange
@@ -124,9 +127,12 @@ func withRecorded(found, recorded events.FileHistory) events.FileHistory {
 			earlier = append(earlier, change)
 		}
 	}
-	found.Changes = slices.DeleteFunc(found.Changes, func(change events.FileChange) bool { return change.Inferred && known[change.Path] != nil })
+	found.Changes = slices.DeleteFunc(found.Changes, func(change events.FileChange) bool {
+		return change.Inferred && known[change.Path] != nil
+	})
 	found.Changes = slices.Concat(earlier, found.Changes, later)
-	found.LeftOut, found.Withheld = boundLeftOut(append(found.LeftOut, recorded.LeftOut...)), recorded.Withheld
+	found.LeftOut = boundLeftOut(append(found.LeftOut, recorded.LeftOut...))
+	found.Withheld = recorded.Withheld
 	return found
 }
 
@@ -151,7 +157,7 @@ func (h *History) foldJobWrites(ctx context.Context, t *timeline, m *member, roo
 		s.addBodies(ctx, &late.FileHistory, func(hash string) bool { return m.bodies[hash] })
 		event, err = h.commitTo(ctx, t, m, root, late)
 	} else {
-		s.lend(ctx, t.library, late.FileHistory)
+		s.loadContent(ctx, t.content, late.FileHistory)
 	}
 	found.done(root != nil && err == nil)
 	if len(late.Changes) > 0 && err == nil {
@@ -160,8 +166,8 @@ func (h *History) foldJobWrites(ctx context.Context, t *timeline, m *member, roo
 	return err
 }
 
-// lend gives a library the content of changes that no event has.
-func (s *site) lend(ctx context.Context, to *library, files events.FileHistory) {
+// loadContent gives a source the content of changes that no event has.
+func (s *site) loadContent(ctx context.Context, to *contentSource, files events.FileHistory) {
 	withheld := withheldHashes(files)
 	for _, change := range files.Changes {
 		for _, state := range [...]events.FileState{change.Before, change.After} {
@@ -173,7 +179,7 @@ func (s *site) lend(ctx context.Context, to *library, files events.FileHistory) 
 	}
 }
 
-// closeRecorders ends the changes of jobs that have ended with this process, before a user's can follow.
+// closeRecorders ends the changes of jobs that end with this process, so that the user's later edits are not included.
 func (h *History) closeRecorders() {
 	h.mu.Lock()
 	var recorders []*Recorder
@@ -189,7 +195,7 @@ func (h *History) closeRecorders() {
 		if busy {
 			ctx, stop := context.WithTimeout(context.Background(), time.Second)
 			if s, err := h.lock(ctx, r.site.Root); err == nil {
-				r.settle(0, math.MaxInt)
+				r.endQuietWrites(0, math.MaxInt)
 				s.unlock()
 			}
 			stop()

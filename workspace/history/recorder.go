@@ -17,40 +17,38 @@ import (
 	"github.com/kamaji/kamaji/workspace/ignore"
 )
 
-// Recorder hears of each write of one session's sandboxed commands, jobs included, just before
-// it is made. It keeps the file's old content then, and its new content once the command has
-// closed it, so that what someone else saves later is no part of the change. The next call of
-// the session to end reports the changes.
+// Recorder is told of each write by one session's sandboxed commands and jobs, just before it happens. It stores the
+// file's old content then, and its new content once the command has closed it, so that someone else's later save is
+// not part of the change. The session's next call to end reports the changes.
 //
 // The site's lock is taken before mu.
 type Recorder struct {
 	site *site
 	log  writeLog
 
-	mu       sync.Mutex
-	known    *snapshot.Tree         // as the latest call began
-	folders  map[string]folderRules // by path, since the last report
-	linked   map[uint64][]string    // by inode, the files that have several names; likewise
-	pending  map[string]*pendingWrite
-	commands int // that may still write
-	ticking  bool
-	heard    time.Time // of the latest change to begin
+	mu         sync.Mutex
+	known      *snapshot.Tree         // as the latest call began
+	folders    map[string]folderRules // by path, since the last report
+	linked     map[uint64][]string    // by inode, the files that have several names; likewise
+	pending    map[string]*pendingWrite
+	commands   int // that may still write
+	ticking    bool
+	notifiedAt time.Time // of the latest change to begin
 }
 
-// pendingWrite is a change that has begun.
 type pendingWrite struct {
 	loggedWrite
-	found *snapshot.Entry // as the file was before the latest write
-	heard time.Time       // of the latest write
+	found      *snapshot.Entry // as the file was before the latest write
+	notifiedAt time.Time       // of the latest write
 	// shared is set if the file was opened in a way that others may write it too.
 	shared bool
-	held   *snapshot.Entry // as it was when last found open, with no word since
-	idle   bool            // the latest write has long had time to show, and has not
+	held   *snapshot.Entry // as it was when last found open, with no write notice since
+	idle   bool            // the latest write has not shown on disk after a long time
 }
 
 type folderRules struct {
 	ignore.Folder
-	// output is the folder at or above this one that can be made again, if there is one.
+	// output is the folder at or above this one that can be rebuilt, if any.
 	output string
 }
 
@@ -75,7 +73,7 @@ func (r *Recorder) Retain() (release func()) {
 	}
 }
 
-// Change is told of an absolute path. It fails if the content there could be lost for good.
+// Change announces a write to an absolute path. It fails if the old content cannot be stored.
 func (r *Recorder) Change(absolute string) error { return r.change(absolute, anyChange) }
 
 // Create is a Change that the kernel will refuse if something is at the path.
@@ -90,11 +88,12 @@ const (
 	anyChange changeKind = iota
 	creation
 	removal
-	recordedMove // recorded even in a folder that can be made again
+	recordedMove // recorded even in a folder that can be rebuilt
 )
 
 func (r *Recorder) change(absolute string, kind changeKind) error {
-	name, always := workspace.Rel(r.site.Root, absolute), kind == recordedMove
+	name := workspace.Rel(r.site.Root, absolute)
+	always := kind == recordedMove
 	if !restorable(name) || !always && r.isInOutput(name) {
 		return nil
 	}
@@ -107,7 +106,7 @@ func (r *Recorder) change(absolute string, kind changeKind) error {
 	case !wanted:
 		return refusal
 	case err == nil && entry.HasBytes():
-		err = r.site.briefly(func() error { return r.site.Capture(name, entry) })
+		err = r.site.withBatchLock(func() error { return r.site.Capture(name, entry) })
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -121,10 +120,10 @@ func (r *Recorder) change(absolute string, kind changeKind) error {
 		return err
 	}
 	begun.Before = entry.State()
-	return r.begin(&pendingWrite{loggedWrite: begun, found: entry, heard: time.Now()})
+	return r.begin(&pendingWrite{loggedWrite: begun, found: entry, notifiedAt: time.Now()})
 }
 
-// isInOutput spares the look at each of the many files that an install or a build writes.
+// isInOutput avoids a stat for each of the many files that an install or a build writes.
 func (r *Recorder) isInOutput(name string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -136,34 +135,35 @@ func (r *Recorder) isInOutput(name string) bool {
 	return true
 }
 
-var errOddName = errors.New("its name is not UTF-8, so history cannot keep it")
+var errInvalidName = errors.New("its name is not UTF-8, so history cannot keep it")
 
-// admit tells whether a write starts a change that is to be recorded.
+// admit reports whether a write starts a change that is to be recorded.
 func (r *Recorder) admit(name string, entry *snapshot.Entry, always bool) (begun loggedWrite, wanted bool, _ error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if known := r.pending[name]; known != nil {
-		known.found, known.heard, known.held, known.idle = entry, time.Now(), nil, false
+		known.found, known.notifiedAt, known.held, known.idle = entry, time.Now(), nil, false
 		return begun, false, nil
 	}
-	output, ignored := r.judge(name, entry)
+	output, ignored := r.classify(name, entry)
 	switch {
 	case output != "" && !always && !r.known.Holds(name):
 		_ = r.log.leaveOut(output, isOutput, events.LeftOutOutput) // a failure loses only the mention
 	case !utf8.ValidString(name):
 		if entry.HasBytes() && !r.log.leftOut[name] { // one that this command made is no loss
-			return begun, false, errOddName
+			return begun, false, errInvalidName
 		}
 		_ = r.log.leaveOut(name, snapshot.OddName.String(), "")
 	case entry == nil || entry.Omitted != snapshot.Special:
-		begun.Path, begun.Ignored, begun.Bulky = name, ignored, ignored && entry.Size() > maxIgnoredBody
+		begun.Path, begun.Ignored = name, ignored
+		begun.Bulky = ignored && entry.Size() > maxIgnoredBody
 		return begun, true, nil
 	}
 	return begun, false, nil
 }
 
-// judge returns the path of the output that a path is a part of, if any, and whether git ignores it.
-func (r *Recorder) judge(name string, entry *snapshot.Entry) (output string, ignored bool) {
+// classify returns the build output that a path belongs to, if any, and whether git ignores the path.
+func (r *Recorder) classify(name string, entry *snapshot.Entry) (output string, ignored bool) {
 	above, base := r.rules(path.Dir(name)), path.Base(name)
 	is := func(folder bool) bool {
 		return ignore.MadeAgain(base, folder, above.Excluded()) && above.Ignores(base, folder)
@@ -200,8 +200,8 @@ func (r *Recorder) rules(folder string) folderRules {
 	return rules
 }
 
-// Move is Change for all that a rename takes along or replaces. Where one side is recorded the
-// other is too, or an undo would remove a file and not put it back.
+// Move calls Change for all that a rename moves or replaces. If one side is recorded, so is the other, or an undo
+// would remove a file and not put it back.
 func (r *Recorder) Move(from, to string) (err error) {
 	for _, top := range [...]string{from, to} { // the two may be exchanged
 		_ = filepath.WalkDir(top, func(below string, entry fs.DirEntry, _ error) error {
@@ -230,7 +230,7 @@ func (r *Recorder) isLeftOut(absolute string) bool {
 	entry, _ := r.site.Look(name) // what cannot be seen is judged by its name
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	output, _ := r.judge(name, entry)
+	output, _ := r.classify(name, entry)
 	return output != "" && !r.known.Holds(name)
 }
 
@@ -238,44 +238,44 @@ func (r *Recorder) begin(write *pendingWrite) error {
 	if err := r.log.add(write.loggedWrite); err != nil {
 		return err
 	}
-	r.heard = write.heard
+	r.notifiedAt = write.notifiedAt
 	r.pending[write.Path] = write
 	if !r.ticking {
 		r.ticking = true
-		time.AfterFunc(settleAfter, r.tick)
+		time.AfterFunc(quietPeriod, r.tick)
 	}
 	return nil
 }
 
-// briefLock lets a run of writes share one turn at the site's lock.
-type briefLock struct {
+// batchLock lets a burst of writes share one acquisition of the site's lock.
+type batchLock struct {
 	mu   sync.Mutex
 	held bool
 }
 
-const briefTurn = 20 * time.Millisecond
+const lockBatchTime = 20 * time.Millisecond
 
-func (s *site) briefly(act func() error) error {
-	s.brief.mu.Lock()
-	defer s.brief.mu.Unlock()
-	if !s.brief.held {
+func (s *site) withBatchLock(act func() error) error {
+	s.batch.mu.Lock()
+	defer s.batch.mu.Unlock()
+	if !s.batch.held {
 		if _, err := s.lock(context.Background(), s.Root); err != nil {
 			return err
 		}
-		s.brief.held = true
-		time.AfterFunc(briefTurn, func() {
-			s.brief.mu.Lock()
-			s.endBriefTurn()
+		s.batch.held = true
+		time.AfterFunc(lockBatchTime, func() {
+			s.batch.mu.Lock()
+			s.endLockBatch()
 		})
 	}
 	return act()
 }
 
-// endBriefTurn is called with the brief lock's mutex, and releases it.
-func (s *site) endBriefTurn() {
-	defer s.brief.mu.Unlock()
-	if s.brief.held {
-		s.brief.held = false
+// endLockBatch is called with the batch's mutex held, and releases it.
+func (s *site) endLockBatch() {
+	defer s.batch.mu.Unlock()
+	if s.batch.held {
+		s.batch.held = false
 		s.unlock()
 	}
 }

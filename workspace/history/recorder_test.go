@@ -63,21 +63,26 @@ func TestWhatTheUserSavesDuringASandboxedCommandStays(t *testing.T) {
 	contains(t, r.diff(session), "+agent", "NOT user", "NOT gone")
 	contains(t, r.blame("early"), "agent:go", "user:-")
 	equal(t, pathsOf(r.undoUnasked(session).Changes), "early late")
-	equal(t, r.sh("cat early late notes new | xargs; ls | xargs"), "1 2 3 4 5 6 7 user 9 1 2 3 4 5 6 7 user 9 old user user\nearly late new notes\n")
+	equal(t, r.sh("cat early late notes new | xargs; ls | xargs"),
+		"1 2 3 4 5 6 7 user 9 1 2 3 4 5 6 7 user 9 old user user\nearly late new notes\n")
 	r.rederives(session)
 }
 
 func TestEveryWayToWriteIsRecorded(t *testing.T) {
-	const setUp = gitInit + `printf 'local.db\ndata/\nkept.log\nnode_modules/\nbuild/\ndist/\n*.d\n' > .gitignore; mkdir -p src/deep data/target dist private; chmod 700 private; echo d > dist/d
+	const setUp = gitInit + `printf 'local.db\ndata/\nkept.log\nnode_modules/\nbuild/\ndist/\n*.d\n' > .gitignore; ` +
+		`mkdir -p src/deep data/target dist private; chmod 700 private; echo d > dist/d
 		 echo a > src/a; echo b > src/deep/b; echo k > kept.log
 		git add -f .; git commit -qm one; echo mine > kept.log; echo db > local.db; echo csv > data/in.csv; ln -s data/in.csv link
 		echo y > data/target/y; echo k > data/keys.test; mkdir conf.d; echo c > conf.d/c; echo mine >> dist/d`
 	for _, command := range []string{
 		"git clean -fdx", "echo x > local.db; echo x >> data/in.csv; echo x > kept.log", "echo x > link", "truncate -s 1 local.db",
 		"mv local.db /tmp/; mv data /tmp/", "mv data other", "mv src data/src", "mv local.db data/in.csv", "rm -rf ./*", "find . -delete",
-		`rm -rf "$PWD"`, "chmod -R go-rwx data src", "ln local.db hard; echo x >> hard", "cd src/deep && echo x > ../../local.db", "exec 3<>local.db; echo x >&3",
-		"dd if=/dev/zero of=local.db bs=1 count=1 conv=notrunc", "tar cf /tmp/t src; tar xf /tmp/t -C data", "mkdir node_modules; mv local.db data node_modules/",
-		"echo src >> .gitignore; rm -r src", "mv build/notes notes", "mv build out", "git rm -rq --cached dist; rm -r dist", "cp -a private/. src/",
+		`rm -rf "$PWD"`, "chmod -R go-rwx data src", "ln local.db hard; echo x >> hard",
+		"cd src/deep && echo x > ../../local.db", "exec 3<>local.db; echo x >&3",
+		"dd if=/dev/zero of=local.db bs=1 count=1 conv=notrunc", "tar cf /tmp/t src; tar xf /tmp/t -C data",
+		"mkdir node_modules; mv local.db data node_modules/",
+		"echo src >> .gitignore; rm -r src", "mv build/notes notes", "mv build out", "git rm -rq --cached dist; rm -r dist",
+		"cp -a private/. src/",
 		"ln -sfn src link; cp -r src copy",
 	} {
 		t.Run(command, func(t *testing.T) {
@@ -125,7 +130,8 @@ func TestWhatCanBeMadeAgainIsOnlyNamed(t *testing.T) {
 
 func TestWhatAJobWritesAfterTheTurnIsItsSessions(t *testing.T) {
 	r := newSandboxedRig(t, gitInit+"echo old > f")
-	session := r.turn("", "go", scripted.Use("shell_execute", `{"command": "until [ -e .git/saved ]; do sleep 0.01; done; echo job >> f; sleep 600", "background": true}`))
+	session := r.turn("", "go", scripted.Use("shell_execute",
+		`{"command": "until [ -e .git/saved ]; do sleep 0.01; done; echo job >> f; sleep 600", "background": true}`))
 	r.sh("echo user > mine; touch .git/saved")
 	kamajitest.Eventually(t, "the job", func() bool { return r.Get("f") != "old\n" })
 	contains(t, r.diff(session), "+job", "NOT user")
@@ -139,7 +145,8 @@ func TestWhatAJobWritesAfterTheTurnIsItsSessions(t *testing.T) {
 
 func TestACallThatFailsClaimsNothingOfTheUsers(t *testing.T) {
 	r := newSandboxedRig(t, gitInit+"mkdir d; echo old > d/e")
-	session := r.beside("echo user > a; echo user > b; mkdir c; echo user > d/e", "", "go", shell("rm -f a; mv absent b; rmdir c; echo agent > f; mv f d"+pause))
+	session := r.beside("echo user > a; echo user > b; mkdir c; echo user > d/e", "", "go",
+		shell("rm -f a; mv absent b; rmdir c; echo agent > f; mv f d"+pause))
 	equal(t, pathsOf(r.undoUnasked(session).Changes), "d/f")
 }
 
@@ -157,7 +164,8 @@ func TestWhatOthersMayHaveWrittenInAnOpenFileIsInferred(t *testing.T) {
 }
 
 func TestWhatNoUndoCouldBringBackIsRefused(t *testing.T) {
-	r := newSandboxedRig(t, gitInit+`echo a > a; git add a; git commit -qm one; git branch side; echo user >> a; git stash -q; echo x > "$(printf 'odd\377')"`)
+	r := newSandboxedRig(t, gitInit+`echo a > a; git add a; git commit -qm one; git branch side; echo user >> a; `+
+		`git stash -q; echo x > "$(printf 'odd\377')"`)
 	const state = "git stash list; git branch; git reflog; cat odd*"
 	before := r.sh(state)
 	r.Put("tidy.sh", "git stash clear; git branch -D side; git reflog expire --expire=now --all; rm odd*")

@@ -39,7 +39,8 @@ func (r *rig) matches(verdict replay.Verdict, calls int) {
 func TestExecuteRunsFromTheRecordedStartAndTouchesNothing(t *testing.T) {
 	r := newRig(t, "echo steady > in")
 	session := r.turn("", "one",
-		scripted.Use("view", object("file_path", "in")), write(r.Path("by/absolute"), "x"), shell("echo x >> "+r.Path("count")+"; cat count; pwd; echo took 0.$$s"),
+		scripted.Use("view", object("file_path", "in")), write(r.Path("by/absolute"), "x"),
+		shell("echo x >> "+r.Path("count")+"; cat count; pwd; echo took 0.$$s"),
 		shell("pwd; seq 200000; pwd; exit 3"), scripted.Use("no_such_tool", "{}"))
 	r.sh("echo user >> in")
 	r.turn(session, "two", shell("cat in; rm count"))
@@ -77,11 +78,13 @@ func TestExecuteCoversChildrenAndCallsByHand(t *testing.T) {
 
 func TestExecuteFindsNoFalseDifferenceInARepository(t *testing.T) {
 	for _, folder := range []string{".", "sub"} {
-		r := newRig(t, withSub+"printf 'data/\nbuild/\n' > .gitignore; git add .; git commit -qm ignore; mkdir sub/data sub/build; echo 1 > sub/data/in; echo x > sub/build/out; touch -t 202001010000 sub/f")
+		r := newRig(t, withSub+"printf 'data/\nbuild/\n' > .gitignore; git add .; git commit -qm ignore; "+
+			"mkdir sub/data sub/build; echo 1 > sub/data/in; echo x > sub/build/out; touch -t 202001010000 sub/f")
 		r = r.in(folder)
 		session := r.turn("", "one",
 			shell("git status --short -b; git log; ls -la .; ls -t"), shell("git checkout -b topic; echo a > new; git add new"),
-			shell("GIT_COMMITTER_DATE=\"$(($$ + 1000000000)) +0000\" git commit -m two; git log --oneline"), shell("cat $(find . -name in); git show"))
+			shell("GIT_COMMITTER_DATE=\"$(($$ + 1000000000)) +0000\" git commit -m two; git log --oneline"),
+			shell("cat $(find . -name in); git show"))
 		r.sh("echo user > mine; git add mine; git commit -qm three")
 		r.turn(session, "two", shell("git status -sb; git log --oneline; git checkout -q main; git branch -D topic"))
 		r.sh("git checkout -qb later; git commit -q --allow-empty -m four")
@@ -127,7 +130,8 @@ func TestASecretAboveACopysWorkspaceStaysProtected(t *testing.T) {
 
 func TestExecuteFollowsJobs(t *testing.T) {
 	r := newRig(t, "")
-	session := r.turn("", "start", scripted.Use("shell_execute", `{"command":"echo up; until [ -e go ]; do sleep 0.02; done; echo down | tee last","background":true}`))
+	session := r.turn("", "start", scripted.Use("shell_execute",
+		`{"command":"echo up; until [ -e go ]; do sleep 0.02; done; echo down | tee last","background":true}`))
 	id := r.results(session)[0].Job.ID
 	r.turn(session, "end", scripted.Use("shell_job", "{}"), write("go", ""), scripted.Use("shell_job", `{"id":"`+id+`","wait":60}`))
 	r.matches(r.execute(session, true), 4)
@@ -135,7 +139,8 @@ func TestExecuteFollowsJobs(t *testing.T) {
 
 func TestExecuteFindsRealDifferencesInFiles(t *testing.T) {
 	r := newRig(t, `printf 'TIMEOUT = "30s"\nSTART = "09:00:00"\n' > conf; echo 1 > in; echo old > log`)
-	session := r.turn("", "one", shell("cat conf"), view("conf"), shell("sh -c true; cat conf"), shell("cp in out"), shell("[ $(cat in) = 1 ] || touch extra"), shell("echo x >> log"))
+	session := r.turn("", "one", shell("cat conf"), view("conf"), shell("sh -c true; cat conf"),
+		shell("cp in out"), shell("[ $(cat in) = 1 ] || touch extra"), shell("echo x >> log"))
 	r.sh(`printf 'TIMEOUT = "90s"\nSTART = "17:30:00"\n' > conf; echo 2 > in; rm out; echo other > log`)
 	verdict := r.execute(session, false)
 	equal(t, len(verdict.Differences), 5)

@@ -80,13 +80,15 @@ func TestACloneKnowsTheSessionThatMadeTheRepository(t *testing.T) {
 func TestACloneKnowsASessionByItsRemoteOrItsFiles(t *testing.T) {
 	text := strings.Repeat("agent ", 20)
 	for name, c := range map[string]struct{ setUp, clone string }{
-		"a shallow clone of the same remote": {withSub + "git remote add origin git@example.com:a/b.git", "--depth 1 file://$PWD ../clone; git -C ../clone remote set-url origin https://token@example.com/a/b"},
-		"before the first commit":            {gitInit, ". ../clone; git -C ../clone remote remove origin"},
+		"a shallow clone of the same remote": {withSub + "git remote add origin git@example.com:a/b.git",
+			"--depth 1 file://$PWD ../clone; git -C ../clone remote set-url origin https://token@example.com/a/b"},
+		"before the first commit": {gitInit, ". ../clone; git -C ../clone remote remove origin"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.setUp)
 			session := r.turn("", "zebra", write("new", text+"\n"))
-			r.sh("git add .; git commit -qm two; git clone -q " + c.clone + "; mkdir ../other; cd ../other; " + gitInit + "echo x > new; git add .; git commit -qm other")
+			r.sh("git add .; git commit -qm two; git clone -q " + c.clone + "; mkdir ../other; cd ../other; " +
+				gitInit + "echo x > new; git add .; git commit -qm other")
 			equal(t, r.in("../other").recalls("zebra"), false)
 			r = r.in("../clone")
 			equal(t, r.blame("new"), text+":zebra")
@@ -121,14 +123,15 @@ func TestAnotherProjectSharesNoHistory(t *testing.T) {
 	r := newRig(t, withSub)
 	session := r.turn("", "zebra", shell("echo agent >> sub/f"))
 	for _, folder := range []string{"../other", "nested", "../work"} {
-		r.sh("[ ! -e " + folder + " ] || { cd ..; mv work old; cd old; }; mkdir " + folder + "; cd " + folder + "; " + gitInit + "mkdir sub; printf 'hand\nagent\n' > sub/f; git add .; git commit -qm another")
+		r.sh("[ ! -e " + folder + " ] || { cd ..; mv work old; cd old; }; mkdir " + folder + "; cd " +
+			folder + "; " + gitInit + "mkdir sub; printf 'hand\nagent\n' > sub/f; git add .; git commit -qm another")
 		other := r.in(folder)
 		equal(t, other.last()+other.blame("sub/f"), "hand:- agent:-")
 		equal(t, other.recalls("zebra") || !errors.As(other.undoHere(session), &bus.InvalidError{}), false)
 	}
 }
 
-func TestAnImportIsAtHomeInAnotherClone(t *testing.T) {
+func TestAnImportWorksInAnotherClone(t *testing.T) {
 	from := newRig(t, withSub+"git clone -q . ../pushed; git commit -q --allow-empty -m 'not pushed'")
 	session := from.in("sub").turn("", "zebra", shell("echo agent >> f"))
 	var exported bytes.Buffer
@@ -166,7 +169,7 @@ func TestARenamedFolderKeepsItsSnapshotsAndItsConversation(t *testing.T) {
 	moved, err := r.InThisTree(r.ctx, r.summary(session))
 	must(t, err)
 	r.turn(moved.ID, "second")
-	contains(t, r.model.heard, "first", "The workspace is now "+r.Workspace)
+	contains(t, r.model.lastRequest, "first", "The workspace is now "+r.Workspace)
 	again, err := r.InThisTree(r.ctx, r.summary(session))
 	must(t, err)
 	equal(t, again.ID+r.last(), moved.ID+moved.ID)
@@ -202,7 +205,7 @@ func TestUndoNeverSkipsATurnAndTellsWhatItLeft(t *testing.T) {
 	equal(t, pathsOf(r.undo(session).Changes), "a")
 }
 
-func TestACallByHandThatChangedNothingIsPassedOver(t *testing.T) {
+func TestACallByHandThatChangedNothingIsSkipped(t *testing.T) {
 	r := newRig(t, "")
 	latest := func() string {
 		id, err := r.History.Latest(r.ctx, r.Workspace)

@@ -7,12 +7,12 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/workspace/history/internal/clone"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
 
-// Scratch is a copy of a workspace that shares nothing with it, in which a
-// recorded session can be run again.
+// Scratch is an independent copy of a workspace, in which a recorded session can be run again.
 type Scratch struct {
 	Workspace string
 	// Dir holds the copy, and goes with it. The caller may make a folder in it.
@@ -49,12 +49,11 @@ func (h *History) NewScratch(ctx context.Context, recorded []events.Event, stand
 	if len(recorded) > 0 {
 		scratch.Guesses = m.guesses(s.Root)
 	}
-	scratch.Workspace, err = s.makeScratch(ctx, scratch.Dir, m, s.library(t.library))
+	scratch.Workspace, err = s.makeScratch(ctx, scratch.Dir, m, s.withStore(t.content))
 	return scratch, err
 }
 
-// CatchUp makes in the copy what the user changed before the turn that starts
-// at an index of the recorded events, by hand or by an undo.
+// CatchUp applies to the copy what the user changed, by hand or by an undo, before the turn that starts at an index.
 func (scratch *Scratch) CatchUp(ctx context.Context, index int) error {
 	t := scratch.timeline
 	if t == nil || scratch.Guessed {
@@ -82,19 +81,19 @@ func (scratch *Scratch) CatchUp(ctx context.Context, index int) error {
 		}
 	}
 	for path, state := range now.files {
-		if _, stays := target.files[path]; !stays && !slices.ContainsFunc(target.omitted, func(o clone.Omitted) bool { return within(o.Path, path) }) {
+		_, stays := target.files[path]
+		if !stays && !slices.ContainsFunc(target.omitted, func(o clone.Omitted) bool { return within(o.Path, path) }) {
 			wanted = append(wanted, events.FileChange{Path: path, Before: state})
 		}
 	}
-	if err := s.makeDo(ctx, s.library(t.library), wanted); err != nil {
+	if err := s.applyMergeable(ctx, s.withStore(t.content), wanted); err != nil {
 		return err
 	}
 	// The user may have committed too, and the replay's own commits have other ids.
-	return target.plan(ctx, s.library(t.library), clone.Plan{From: scratch.original, To: scratch.Workspace}).ResetGit(ctx, scratch.Dir)
+	return target.plan(ctx, s.withStore(t.content), clone.Plan{From: scratch.original, To: scratch.Workspace}).ResetGit(ctx, scratch.Dir)
 }
 
-// Adopt makes, in the copy or a copy of it, the recorded changes of a call that
-// cannot be made again.
+// Adopt applies the recorded changes of a call that cannot be run again, to the copy or a copy of it.
 func (scratch *Scratch) Adopt(ctx context.Context, workspace string, changes []events.FileChange) error {
 	if len(changes) == 0 || scratch.timeline == nil {
 		return nil
@@ -104,8 +103,20 @@ func (scratch *Scratch) Adopt(ctx context.Context, workspace string, changes []e
 		return err
 	}
 	defer s.unlock()
-	return s.makeDo(ctx, s.library(scratch.timeline.library), restorableIn(changes))
+	return s.applyMergeable(ctx, s.withStore(scratch.timeline.content), restorableIn(changes))
 }
 
-// Remove deletes the copy. What it cannot delete goes after a day.
+// Remove deletes the copy. What it cannot delete is removed after a day.
 func (scratch *Scratch) Remove() { _ = scratch.history.removeCopy(scratch.Dir) }
+
+// TempCopy copies a folder for work whose changes are thrown away. After a crash, the copy is removed once the session
+// is idle.
+func (h *History) TempCopy(ctx context.Context, folder, session string) (path string, remove func(), err error) {
+	request := protocol.CopyRequest{CallRef: protocol.CallRef{Session: session}, Workspace: folder, Child: uuid.NewString()}
+	copied, err := h.Copy(ctx, request)
+	if err != nil {
+		return "", nil, err
+	}
+	_, dir := h.locate(copied.Path)
+	return copied.Path, func() { _ = h.removeCopy(dir) }, nil
+}

@@ -106,7 +106,7 @@ func TestDamageHealsFromTheWorkspace(t *testing.T) {
 	equal(t, r.Get(filepath.Join(r.fork(session, 1, true).Workspace, "f")), before)
 }
 
-func TestVerifyTellsOfEveryLoss(t *testing.T) {
+func TestVerifyReportsEveryLoss(t *testing.T) {
 	const flip = "printf '\\0\\0\\0\\0' | dd conv=notrunc status=none of="
 	for damage, want := range map[string]string{
 		"rm history/*/pack-*": "index or pack", "rm history/*/index-1": "index or pack", ": > $(echo history/*/pack-*)": "dropped",
@@ -164,7 +164,8 @@ func TestABodyThatListsItselfIsRefused(t *testing.T) {
 	must(t, err)
 	state := events.FileState{Kind: events.RegularFile, Mode: 0o644, Hash: events.ContentHash([]byte("x"))}
 	_, err = writer.Stage("kamaji", events.ToolFinished{Call: "c", FileHistory: events.FileHistory{
-		Changes: []events.FileChange{{Path: "f", Before: state}}, Bodies: []events.FileBody{{Of: state.Hash, Parts: []string{state.Hash, state.Hash}}},
+		Changes: []events.FileChange{{Path: "f", Before: state}},
+		Bodies:  []events.FileBody{{Of: state.Hash, Parts: []string{state.Hash, state.Hash}}},
 	}})
 	must(t, err)
 	_, err = writer.Commit(r.ctx)

@@ -21,12 +21,11 @@ type timeline struct {
 	order    []*member // a parent before its children
 	records  []*record
 	undos    []*record // that have not been redone, the latest last
-	library  *library
-	brought  map[[2]string]broughtBy // the latest, by workspace and path
-	stashes  map[string][]*record    // the calls that made each
+	content  *contentSource
+	gitWrote map[[2]string]gitWrite // the latest, by workspace and path
+	stashes  map[string][]*record   // the calls that made each
 }
 
-// stashed is one file of a stash.
 type stashed struct{ stash, path string }
 
 // member is one session of the tree.
@@ -43,7 +42,7 @@ type member struct {
 	inTurn    bool
 }
 
-// record is an event that tells of files.
+// record is an event that has file changes.
 type record struct {
 	events.FileHistory
 	event     events.Event
@@ -60,7 +59,8 @@ type record struct {
 }
 
 func (h *History) newTimeline(root string) *timeline {
-	return &timeline{root: root, sessions: map[string]*member{}, library: h.newLibrary(), brought: map[[2]string]broughtBy{}, stashes: map[string][]*record{}}
+	return &timeline{root: root, sessions: map[string]*member{}, content: h.newContentSource(),
+		gitWrote: map[[2]string]gitWrite{}, stashes: map[string][]*record{}}
 }
 
 // readTimeline returns what could be read even with an error.
@@ -118,7 +118,7 @@ func (t *timeline) apply(batch ...events.Event) {
 			t.add(m, data.FileHistory).call = "job"
 		case events.FilesUndone:
 			undo := t.add(m, data.FileHistory)
-			for _, r := range t.standingAfter(data.After) {
+			for _, r := range t.activeAfter(data.After) {
 				r.undone = undo
 			}
 			t.undos = append(t.undos, undo)
@@ -131,24 +131,28 @@ func (t *timeline) apply(batch ...events.Event) {
 
 func (t *timeline) add(m *member, files events.FileHistory) *record {
 	for _, body := range files.Bodies {
-		t.library.bodies[body.Of], m.bodies[body.Of] = body, true
+		t.content.bodies[body.Of] = body
+		m.bodies[body.Of] = true
 	}
-	maps.Copy(t.library.withheld, withheldHashes(files))
+	maps.Copy(t.content.withheld, withheldHashes(files))
 	files.Changes = restorableIn(files.Changes)
 	index := len(t.events) - 1
-	r := &record{FileHistory: files, event: t.events[index], index: index, turn: len(t.turns), by: m, prompt: m.prompt, request: t.member(t.root).prompt}
-	r.byHand = t.member(t.root).goal == events.GoalCalls
+	root := t.member(t.root)
+	r := &record{
+		FileHistory: files, event: t.events[index], index: index, turn: len(t.turns),
+		by: m, prompt: m.prompt, request: root.prompt, byHand: root.goal == events.GoalCalls,
+	}
 	t.followGit(r)
 	t.records = append(t.records, r)
 	return r
 }
 
-// followGit notes what git brought in a call. To abort a merge is the agent's doing only
-// where that removes more than git had written.
+// followGit tracks what git wrote in a call. Aborting a merge counts as the agent's change only where it removes more
+// than git had written.
 func (t *timeline) followGit(r *record) {
 	for i, change := range r.Changes {
 		key := [2]string{r.by.Workspace, change.Path}
-		switch run, known := t.brought[key]; {
+		switch run, known := t.gitWrote[key]; {
 		case change.Git && change.Stash != "":
 			for _, earlier := range t.stashes[change.Stash] {
 				earlier.unstashed[stashed{change.Stash, change.Path}] = true
@@ -164,15 +168,15 @@ func (t *timeline) followGit(r *record) {
 			if known && run.After == change.Before && (run.by == r || r.Head.Aborted) {
 				change.Before = run.Before
 			}
-			t.brought[key] = broughtBy{change, r}
+			t.gitWrote[key] = gitWrite{change, r}
 		case known && r.Head.Aborted && run.After == change.Before && run.Before == change.After:
 			r.Changes[i].Git = true
 		}
 	}
 }
 
-// broughtBy is all that git did to a file in one call.
-type broughtBy struct {
+// gitWrite is all that git did to a file in one call.
+type gitWrite struct {
 	events.FileChange
 	by *record
 }
@@ -197,8 +201,7 @@ func (t *timeline) redo(undo uint64) {
 	}
 }
 
-// indexOf returns the place of a session's event, or -1. The endings that an undo
-// has folded in are not numbered yet, and must not pass for event 0.
+// indexOf returns the index of a session's event, or -1. Uncommitted events have no number, and must not match 0.
 func (t *timeline) indexOf(session string, seq uint64) int {
 	if seq == 0 {
 		return -1
@@ -206,12 +209,13 @@ func (t *timeline) indexOf(session string, seq uint64) int {
 	return slices.IndexFunc(t.events, func(event events.Event) bool { return event.Session == session && event.Seq == seq })
 }
 
-// standingAfter returns the calls in the root's workspace that ended after one of
-// its events, and are not undone. The work of a child in a copy is among them
-// as the call that merged it.
-func (t *timeline) standingAfter(seq uint64) []*record {
+// activeAfter returns the calls in the root's workspace that ended after one of its events, and are not undone. A
+// child's work in a copy appears as the call that merged it.
+func (t *timeline) activeAfter(seq uint64) []*record {
 	index := t.indexOf(t.root, seq)
-	return slices.DeleteFunc(t.in(t.member(t.root).Workspace), func(r *record) bool { return r.call == "" || r.undone != nil || r.index <= index })
+	return slices.DeleteFunc(t.in(t.member(t.root).Workspace), func(r *record) bool {
+		return r.call == "" || r.undone != nil || r.index <= index
+	})
 }
 
 // in returns the records of one workspace.
@@ -230,19 +234,19 @@ func (t *timeline) under(session string) []*record {
 	})
 }
 
-// standing returns what is left of a call's own changes after any undo. What git brought
-// is not its own, and neither is a stash that has been taken out again.
-func (r *record) standing() []events.FileChange {
+// activeChanges returns a call's own changes that are not undone. Git's changes are not its own, nor is a stash that
+// was applied again.
+func (r *record) activeChanges() []events.FileChange {
 	if r.call == "" {
 		return nil
 	}
-	spared := []string{"."}
+	kept := []string{"."}
 	if r.undone != nil {
 		undo, _ := r.undone.event.Data.(events.FilesUndone)
-		spared = undo.Spared
+		kept = undo.Spared
 	}
 	return slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool {
-		return change.Git || r.unstashed[stashed{change.Stash, change.Path}] || !covered(spared, change.Path)
+		return change.Git || r.unstashed[stashed{change.Stash, change.Path}] || !covered(kept, change.Path)
 	})
 }
 
@@ -261,10 +265,10 @@ func covered(folders []string, path string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return within(folder, path) })
 }
 
-func standingIn(records []*record) []events.FileChange {
+func activeChangesIn(records []*record) []events.FileChange {
 	var changes []events.FileChange
 	for _, r := range records {
-		changes = append(changes, r.standing()...)
+		changes = append(changes, r.activeChanges()...)
 	}
 	return changes
 }
@@ -277,12 +281,13 @@ func byPath(changes []events.FileChange) map[string][]events.FileChange {
 	return grouped
 }
 
-// joined makes one change of each run of a path's changes with no one else's between.
+// joined merges consecutive changes to one path, unless someone else's came between.
 func joined(changes []events.FileChange) []events.FileChange {
 	var runs []events.FileChange
 	for _, change := range changes {
 		if last := len(runs) - 1; last >= 0 && runs[last].After == change.Before {
-			runs[last].After, runs[last].Inferred = change.After, runs[last].Inferred || change.Inferred
+			runs[last].After = change.After
+			runs[last].Inferred = runs[last].Inferred || change.Inferred
 		} else {
 			runs = append(runs, change)
 		}
@@ -290,7 +295,6 @@ func joined(changes []events.FileChange) []events.FileChange {
 	return slices.DeleteFunc(runs, func(run events.FileChange) bool { return run.Before == run.After })
 }
 
-// reversed returns the changes that take these back.
 func reversed(changes []events.FileChange) []events.FileChange {
 	back := make([]events.FileChange, 0, len(changes))
 	for _, change := range slices.Backward(changes) {

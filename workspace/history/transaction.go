@@ -1,18 +1,16 @@
 package history
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/atomicfile"
@@ -25,25 +23,24 @@ import (
 
 const journalFile = "journal-1.json"
 
-// journal is on disk, with the content that it names, before the first of several
-// files is changed. The changes count once their proof is on disk too. Until
-// then, whoever next takes the lock rolls them back.
+// journal is written, with the content that it names, before the first file is changed. The changes are committed once
+// their marker is on disk too. Until then, whoever next takes the lock rolls them back.
 type journal struct {
 	Workspace string              `json:"workspace"`
 	Changes   []events.FileChange `json:"changes"`
-	Proof     proof               `json:"proof"`
+	Proof     commitMarker        `json:"proof"`
 }
 
-// proof is the note of the call that a merge is for or, with no call, an undo or
-// redo in the session after the event numbered After.
-type proof struct {
+// commitMarker says what commits a transaction: the note of a merge's call or, with no call, an undo or redo event
+// after the event numbered After.
+type commitMarker struct {
 	protocol.CallRef
 	After uint64 `json:"after,omitempty"`
 }
 
-// transact makes all of the changes, as [reconcile] gave them, or none. prove
-// writes the proof, from what is to be recorded of them.
-func (s *site) transact(ctx context.Context, content *library, changes []events.FileChange, p proof, prove func(events.FileHistory) error) error {
+// transact applies all of the changes from [reconcile], or none. mark writes the commit marker.
+func (s *site) transact(ctx context.Context, content *contentSource, changes []events.FileChange,
+	p commitMarker, mark func(events.FileHistory) error) error {
 	focus := snapshot.Focus{Paths: slices.Collect(maps.Keys(byPath(changes)))}
 	before, err := s.Scan(ctx, focus)
 	if err != nil {
@@ -61,40 +58,33 @@ func (s *site) transact(ctx context.Context, content *library, changes []events.
 	}
 	if err == nil {
 		done := events.FileHistory{Changes: slices.Clone(changes), Snapshots: events.Snapshots{Before: before.ID(), After: after.ID()}}
-		done.Snapshots.GitBefore = s.pickGit(worktree.Find(s.Root))
+		done.Snapshots.GitBefore = s.snapshotGit(worktree.Find(s.Root))
 		done.Snapshots.GitAfter = done.Snapshots.GitBefore
 		done.Withheld = content.withheldAmong(s.Root, changes)
 		for i := range done.Changes {
 			done.Changes[i].Inferred = false
 		}
-		err = prove(done)
+		err = mark(done)
 	}
 	if err != nil {
-		if stuck := s.settleJournal(ctx); stuck != nil {
-			return fmt.Errorf("%w; the files will be put back once this is mended too: %w", err, stuck)
+		if rollBackErr := s.recoverJournal(ctx); rollBackErr != nil {
+			return fmt.Errorf("%w; the files will be put back once this is fixed too: %w", err, rollBackErr)
 		}
 		return err
 	}
 	s.announce("", changes)
-	_ = os.Remove(filepath.Join(s.dir, journalFile)) // one that stays has its proof
+	_ = os.Remove(filepath.Join(s.dir, journalFile)) // harmless if it stays, since the marker is written
 	return nil
 }
 
-func (s *site) writeJournal(ctx context.Context, content *library, j journal) error {
-	for _, change := range j.Changes {
-		if err := cmp.Or(s.hold(ctx, content, change.Before), s.hold(ctx, content, change.After)); err != nil {
-			return fmt.Errorf("%s: %w", change.Path, err)
-		}
-	}
-	encoded, err := json.Marshal(j)
-	if err = errors.Join(err, s.Store.Sync()); err != nil {
+func (s *site) writeJournal(ctx context.Context, content *contentSource, j journal) error {
+	if err := s.ensureAllStored(ctx, content, j.Changes); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(s.dir, journalFile), encoded)
+	return writeJSON(filepath.Join(s.dir, journalFile), j, atomicfile.Write)
 }
 
-// hold sees that the store has the content of a state intact.
-func (s *site) hold(ctx context.Context, content *library, state events.FileState) error {
+func (s *site) ensureStored(ctx context.Context, content *contentSource, state events.FileState) error {
 	if content.streams(state) {
 		return content.check(ctx, state)
 	}
@@ -108,8 +98,8 @@ func (s *site) hold(ctx context.Context, content *library, state events.FileStat
 	return s.keepFrom(from)
 }
 
-// withLockedFolders adds the read-only folders that hold the changes, as changes
-// to themselves, so that they are opened for the while and closed again.
+// withLockedFolders adds a no-op change for each read-only parent folder, so that it is made writable and then
+// restored.
 func withLockedFolders(root string, changes []events.FileChange) []events.FileChange {
 	all, listed := slices.Clone(changes), byPath(changes)
 	for _, change := range changes {
@@ -123,22 +113,23 @@ func withLockedFolders(root string, changes []events.FileChange) []events.FileCh
 			all = append(all, events.FileChange{Path: above, Before: state, After: state})
 		}
 	}
-	slices.SortFunc(all, func(a, b events.FileChange) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(all, comparePaths)
 	return all
 }
 
-// settleJournal ends a transaction that failed or was cut off.
-func (s *site) settleJournal(ctx context.Context) error {
+// recoverJournal ends a transaction that failed or was cut off.
+func (s *site) recoverJournal(ctx context.Context) error {
 	file := filepath.Join(s.dir, journalFile)
-	j, err := readJournal(file)
+	var j journal
+	err := readJSON(file, &j)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err != nil {
 		return fmt.Errorf("%w; check the workspace, then delete %s", err, file)
 	}
-	proved, err := s.proved(ctx, j.Proof)
-	if err == nil && !proved && exists(s.Root) {
+	committed, err := s.committed(ctx, j.Proof)
+	if err == nil && !committed && exists(s.Root) {
 		err = s.rollBack(ctx, j.Changes)
 	}
 	if err != nil {
@@ -147,15 +138,7 @@ func (s *site) settleJournal(ctx context.Context) error {
 	return os.Remove(file)
 }
 
-func readJournal(file string) (j journal, _ error) {
-	encoded, err := os.ReadFile(file)
-	if err == nil {
-		err = json.Unmarshal(encoded, &j)
-	}
-	return j, err
-}
-
-func (s *site) proved(ctx context.Context, p proof) (found bool, _ error) {
+func (s *site) committed(ctx context.Context, p commitMarker) (found bool, _ error) {
 	if p.Call != "" {
 		return s.noted(p.CallRef), nil
 	}
@@ -174,11 +157,11 @@ func (s *site) proved(ctx context.Context, p proof) (found bool, _ error) {
 	return found, err
 }
 
-// rollBack merges, since the user may have gone on working after the crash. A
-// file that does not merge stays as the user has it.
+// rollBack merges, since the user may have kept working after the crash. A file that conflicts is left as it is.
 func (s *site) rollBack(ctx context.Context, changes []events.FileChange) error {
-	content := s.library(nil)
-	files, back, swept := newReconciler(s.Root, content), reversed(changes), map[string]bool{}
+	content := s.withStore(nil)
+	files, back := newReconciler(s.Root, content), reversed(changes)
+	swept := map[string]bool{}
 	for i, change := range back {
 		if folder := path.Dir(change.Path); !swept[folder] {
 			swept[folder] = true
@@ -189,15 +172,97 @@ func (s *site) rollBack(ctx context.Context, changes []events.FileChange) error 
 			}
 		}
 		// A folder passes through states that are neither the old nor the new.
-		if now, _ := files.current(change.Path); (isFolder(change.Before) || isFolder(change.After)) && (isFolder(now) || now.Kind == "") {
+		now, _ := files.current(change.Path)
+		if (isFolder(change.Before) || isFolder(change.After)) && (isFolder(now) || now.Kind == "") {
 			back[i].Before = now
 		}
 	}
-	return s.makeDo(ctx, content, back)
+	return s.applyMergeable(ctx, content, back)
 }
 
-// makeDo makes those of the changes that merge, with no journal.
-func (s *site) makeDo(ctx context.Context, content *library, wanted []events.FileChange) error {
+// applyMergeable applies the changes that do not conflict, with no journal.
+func (s *site) applyMergeable(ctx context.Context, content *contentSource, wanted []events.FileChange) error {
 	planned, _ := reconcile(ctx, s.Root, content, wanted)
 	return s.write(ctx, s.Root, content, withLockedFolders(s.Root, planned))
+}
+
+const ownerAll = 0o700
+
+func isFolder(state events.FileState) bool { return state.Kind == events.Folder }
+
+type step struct {
+	path  string
+	state events.FileState
+}
+
+// steps orders the work for changes that are sorted by path. Folders stay writable until the end, and removals come
+// before writes.
+func steps(changes []events.FileChange) []step {
+	var opening, removals, writes, closing []step
+	for _, change := range changes {
+		before, after := change.Before, change.After
+		if isFolder(before) && before.Mode&ownerAll != ownerAll {
+			opening = append(opening, step{change.Path, events.FileState{Kind: events.Folder, Mode: before.Mode | ownerAll}})
+		}
+		if after.Kind == "" || before.Kind != "" && isFolder(before) != isFolder(after) {
+			removals = append(removals, step{path: change.Path})
+		}
+		if isFolder(after) && after.Mode&ownerAll != ownerAll {
+			closing = append(closing, step{change.Path, after})
+			after.Mode |= ownerAll
+		}
+		if after.Kind != "" {
+			writes = append(writes, step{change.Path, after})
+		}
+	}
+	slices.Reverse(removals)
+	slices.Reverse(closing)
+	return slices.Concat(opening, removals, writes, closing)
+}
+
+// write makes changes that are sorted by path, and syncs them.
+func (h *History) write(ctx context.Context, dir string, content *contentSource, changes []events.FileChange) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, step := range steps(changes) {
+		h.onWrite()
+		if err := step.apply(ctx, root, content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s step) apply(ctx context.Context, root *os.Root, content *contentSource) error {
+	from, err := content.open(ctx, s.state)
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.path, err)
+	}
+	defer from.Close()
+	mode := fs.FileMode(s.state.Mode).Perm()
+	switch s.state.Kind {
+	case "":
+		return workspace.Remove(root.Name(), s.path)
+	case events.Symlink:
+		target, err := io.ReadAll(io.LimitReader(from, events.MaxFileBody))
+		if err != nil {
+			return err
+		}
+		return workspace.Symlink(root.Name(), s.path, string(target))
+	case events.RegularFile:
+		return workspace.Put(root.Name(), s.path, from, mode)
+	case events.Folder:
+		if err := root.MkdirAll(s.path, ownerAll); err != nil {
+			return err
+		}
+		info, err := root.Lstat(s.path)
+		if err != nil || info.Mode().Perm() == mode {
+			return err
+		}
+		return root.Chmod(s.path, mode|info.Mode()&(fs.ModeSetgid|fs.ModeSticky))
+	}
+	return fmt.Errorf("%s is a %s, which a newer Kamaji recorded; upgrade to restore it", s.path, s.state.Kind)
 }

@@ -15,18 +15,16 @@ import (
 	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
-// The ways in which an undo or a redo changes nothing. Its report is valid with each.
+// The reasons why an undo or a redo changes nothing. Its report is still valid.
 var (
 	ErrConflict = errors.New("nothing was changed")
 	ErrInferred = errors.New("nothing was changed, since some files are only known to have changed while a command ran")
 	ErrNothing  = errors.New("there is nothing to")
 )
 
-// Request asks for an undo or a redo.
 type Request struct {
 	Session string // a top-level one
-	// From is the user's workspace. The files are changed in its working tree, or with
-	// none where the session was.
+	// From is the user's workspace. Files are changed in its working tree, or where the session ran if it is empty.
 	From string
 	// After has an undo take back all since this event. If it is zero, the undo
 	// takes back the latest turn that is not undone and may have changed something.
@@ -38,8 +36,8 @@ type Request struct {
 	DryRun       bool
 }
 
-// Latest returns the session that a diff, an undo or a redo is for when none is named: the
-// working tree's last, passing over calls by hand that changed nothing.
+// Latest returns the default session for a diff, an undo or a redo: the working tree's last, skipping manual calls
+// that changed nothing.
 func (h *History) Latest(ctx context.Context, workspace string) (string, error) {
 	session, found, err := h.options.Ledger.Newest(ctx, workspace, func(s ledger.Summary) bool {
 		if s.Kind != events.KindTool || s.Status != ledger.Idle {
@@ -54,9 +52,8 @@ func (h *History) Latest(ctx context.Context, workspace string) (string, error) 
 	return session.ID, nil
 }
 
-// Undo takes back changes of a session and its children, all or none, and keeps
-// everyone else's. It is recorded, and the agent is told. A turn that a crash
-// left open is ended.
+// Undo reverts the changes of a session and its children, all or none, and keeps everyone else's. It records that,
+// tells the agent, and ends a turn that a crash left open.
 func (h *History) Undo(ctx context.Context, request Request) (Report, error) {
 	return h.rewind(ctx, request, "undo", (*timeline).planUndo)
 }
@@ -67,7 +64,9 @@ func (h *History) Redo(ctx context.Context, request Request) (Report, error) {
 	return h.rewind(ctx, request, "redo", (*timeline).planRedo)
 }
 
-func (h *History) rewind(ctx context.Context, request Request, verb string, planner func(*timeline, Request) (rewinding, error)) (Report, error) {
+type undoPlanner func(*timeline, Request) (undoPlan, error)
+
+func (h *History) rewind(ctx context.Context, request Request, verb string, planner undoPlanner) (Report, error) {
 	var last uint64
 	writer, err := h.options.Ledger.Claim(ctx, request.Session, request.Session, func(commit ledger.Commit) {
 		for _, event := range commit.Events {
@@ -105,7 +104,7 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	if err != nil {
 		return plan.report, err
 	}
-	if plan.wanted, err = spare(plan.wanted, request.Spare, verb); err != nil {
+	if plan.wanted, err = exclude(plan.wanted, request.Spare, verb); err != nil {
 		return plan.report, err
 	}
 	s, err := h.lock(ctx, here)
@@ -114,36 +113,40 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	}
 	defer s.unlock()
 	defer workspace.Lock(ctx, s.Root)()
-	report, err := s.fit(ctx, t, plan, verb)
+	report, err := s.resolvePlan(ctx, t, plan, verb)
 	if err != nil || request.DryRun {
 		return report, err
 	}
 	if !request.TakeInferred && len(report.Inferred()) > 0 {
 		return report, ErrInferred
 	}
-	p := proof{CallRef: protocol.CallRef{Session: t.root}, After: last}
-	err = s.transact(ctx, t.library, report.Changes, p, func(files events.FileHistory) error {
+	p := commitMarker{CallRef: protocol.CallRef{Session: t.root}, After: last}
+	err = s.transact(ctx, t.content, report.Changes, p, func(files events.FileHistory) error {
 		ctx := context.WithoutCancel(ctx)
 		s.addBodies(ctx, &files, func(hash string) bool { return t.member(t.root).bodies[hash] })
-		endings[t.root] = append(endings[t.root], plan.event(files), events.AgentNotified{Reason: verb, Text: plan.notice + report.forAgent()})
+		notice := events.AgentNotified{Reason: verb, Text: plan.notice + report.forAgent()}
+		endings[t.root] = append(endings[t.root], plan.event(files), notice)
 		return h.commitAll(ctx, t, writer, endings)
 	})
 	if err == nil {
-		s.removeCopiesOf(t)
+		// The tree's turns are all over, so any copies were left by a crash.
+		_ = s.removeCopies(context.WithoutCancel(ctx), func(_ string, note copyNote) bool { return t.sessions[note.Parent] != nil })
 	}
 	return report, err
 }
 
-// fit works out what a plan does to the files as they are now.
-func (s *site) fit(ctx context.Context, t *timeline, plan rewinding, verb string) (Report, error) {
+// resolvePlan works out what a plan does to the files as they are now.
+func (s *site) resolvePlan(ctx context.Context, t *timeline, plan undoPlan, verb string) (Report, error) {
 	repository := worktree.Find(s.Root)
 	report, git := plan.report, gitmove.MarkOf(repository)
-	report.Workspace, report.Head, report.LeftOut = s.Root, headSince(ctx, repository, git.Head, plan), withGitState(report.LeftOut, git, plan.brought)
-	report.Changes, report.Conflicts = reconcile(ctx, s.Root, s.library(t.library), plan.wanted)
+	report.Workspace = s.Root
+	report.Head = headSince(ctx, repository, git.Head, plan)
+	report.LeftOut = withGitState(report.LeftOut, git, plan.gitWrote)
+	report.Changes, report.Conflicts = reconcile(ctx, s.Root, s.withStore(t.content), plan.wanted)
 	wanted := byPath(plan.wanted)
-	// An editor's or a server's own files, which keep changing, must not stand in the way.
+	// An editor's or a server's own files, which keep changing, must not block the undo.
 	report.Conflicts = slices.DeleteFunc(report.Conflicts, func(conflict Conflict) bool {
-		doubtful := !slices.ContainsFunc(wanted[conflict.Path], func(change events.FileChange) bool { return !change.Ignored || !change.Inferred })
+		doubtful := !slices.ContainsFunc(wanted[conflict.Path], func(c events.FileChange) bool { return !c.Ignored || !c.Inferred })
 		if doubtful {
 			report.LeftOut = append(report.LeftOut, events.LeftOut{Path: conflict.Path, Reason: conflict.Reason})
 		}
@@ -158,14 +161,15 @@ func (s *site) fit(ctx context.Context, t *timeline, plan rewinding, verb string
 	case len(report.Conflicts) > 0:
 		return report, fmt.Errorf("cannot %s without the content of those files, so %w", verb, ErrConflict)
 	case plan.latest && len(report.Changes) == 0 && report.Shortfall() == nil && changesFiles(wanted):
-		// To record the undo now would lose it for when they are back.
-		return report, fmt.Errorf("%w %s: the files here lack that turn's changes. If those are in a stash, on another branch or in another working tree, "+
-			"undo when they are back; to pass over the turn, undo to event %d", ErrNothing, verb, report.After)
+		// Recording the undo now would use it up before the changes are back.
+		return report, fmt.Errorf("%w %s: the files here lack that turn's changes. "+
+			"If those are in a stash, on another branch or in another working tree, "+
+			"undo when they are back; to skip the turn, undo to event %d", ErrNothing, verb, report.After)
 	}
 	return report, nil
 }
 
-// changesFiles reports whether changes come to more than nothing, apart from folders and ignored files.
+// changesFiles reports whether changes have a net effect, apart from folders and ignored files.
 func changesFiles(changes map[string][]events.FileChange) bool {
 	for _, steps := range changes {
 		if first, last := steps[0], steps[len(steps)-1]; asFile(first.Before) != asFile(last.After) && !first.Ignored {
@@ -175,7 +179,7 @@ func changesFiles(changes map[string][]events.FileChange) bool {
 	return false
 }
 
-// here returns the root's folder in the working tree of a workspace, or as recorded for none.
+// here returns the session's folder in a workspace's working tree, or its recorded one if workspace is empty.
 func (t *timeline) here(ctx context.Context, workspace string) (string, error) {
 	root := t.member(t.root)
 	if workspace == "" {
@@ -184,8 +188,8 @@ func (t *timeline) here(ctx context.Context, workspace string) (string, error) {
 	return ledger.Summary{ID: t.root, Root: t.root, Workspace: root.Workspace, Place: root.Place}.FolderIn(ctx, workspace)
 }
 
-// spare refuses a path that would spare nothing, since it is likely mistyped.
-func spare(changes []events.FileChange, paths []string, verb string) ([]events.FileChange, error) {
+// exclude refuses a path that matches no change, since it is likely mistyped.
+func exclude(changes []events.FileChange, paths []string, verb string) ([]events.FileChange, error) {
 	for _, path := range paths {
 		if !slices.ContainsFunc(changes, func(change events.FileChange) bool { return within(path, change.Path) }) {
 			return nil, bus.Invalid("this %s would not change %s; check the path with --dry-run", verb, path)

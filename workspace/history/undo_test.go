@@ -19,8 +19,9 @@ import (
 	"github.com/kamaji/kamaji/workspace/history"
 )
 
-func TestUndoSparesEveryoneElseAndTellsTheAgent(t *testing.T) {
-	r := newRig(t, gitInit+`printf 'a\r\nb\r\nc\r\nd' > f; echo old > gone; git add .; git commit -qm one; echo x >> gone; git stash -q; echo staged > s; git add s`)
+func TestUndoKeepsEveryoneElsesWorkAndTellsTheAgent(t *testing.T) {
+	r := newRig(t, gitInit+`printf 'a\r\nb\r\nc\r\nd' > f; echo old > gone; git add .; git commit -qm one; `+
+		`echo x >> gone; git stash -q; echo staged > s; git add s`)
 	gitState := func() string { return r.sh("cat .git/index .git/HEAD .git/refs/heads/* .git/refs/stash | cksum") }
 	untouched := gitState()
 	session := r.turn("", "mine", shell(`printf 'A\r\nb\r\nc\r\nd' > f; rm gone; mkdir -p made/deep; touch made/deep/x`))
@@ -32,7 +33,7 @@ func TestUndoSparesEveryoneElseAndTellsTheAgent(t *testing.T) {
 	equal(t, r.Get("gone")+r.Get("made/notes"), "old\nuser\n")
 	equal(t, gitState(), untouched)
 	r.turn(session, "and now?")
-	contains(t, r.model.heard, "took back", "create gone")
+	contains(t, r.model.lastRequest, "took back", "create gone")
 	r.redo(session)
 	equal(t, r.Get("f"), "A\r\nB\r\nc\r\nD")
 	r.rederives(session)
@@ -204,7 +205,8 @@ func cutOff(r *rig) (string, *rig) {
 	<-ended
 	concluded := strings.Replace(notes[0], "running-1", "ended-1", 1)
 	kamajitest.Eventually(r.t, "the worker to end", func() bool { return r.Has(concluded) })
-	r.History.Recover(r.ctx, r.Workspace, protocol.CallRef{Session: request.Session, Call: kamajitest.Of[events.ToolStarted](recorded)[0].Call}) // waits for it
+	r.History.Recover(r.ctx, r.Workspace,
+		protocol.CallRef{Session: request.Session, Call: kamajitest.Of[events.ToolStarted](recorded)[0].Call}) // waits for it
 	must(r.t, os.Remove(concluded))
 	r.Put(notes[0], note+"\n"+object("alive", time.Now().Format(time.RFC3339))+"\n"+`{"others":[{"torn`)
 	next := r.another(nil)
@@ -334,15 +336,17 @@ func TestARecordThatNamesPathsOutsideIsNotFollowed(t *testing.T) {
 func TestUndoTakesBackAWholePatch(t *testing.T) {
 	r := newRig(t, "echo a > edited; echo b > moved; chmod 755 moved; echo c > deleted")
 	before := r.files()
-	session := r.turn("", "patch", scripted.Use("apply_patch", object("input", "*** Begin Patch\n*** Add File: new/added\n+d\n*** Delete File: deleted\n"+
-		"*** Update File: edited\n-a\n+e\n*** Update File: moved\n*** Move to: other/place\n*** End Patch")))
+	session := r.turn("", "patch", scripted.Use("apply_patch",
+		object("input", "*** Begin Patch\n*** Add File: new/added\n+d\n*** Delete File: deleted\n"+
+			"*** Update File: edited\n-a\n+e\n*** Update File: moved\n*** Move to: other/place\n*** End Patch")))
 	equal(t, r.results(session)[0].Status, events.StatusOK)
 	r.undo(session)
 	before.expect(t, "after the undo", r.files())
 }
 
 func TestIgnoredFilesComeBackWithoutTheSandboxToo(t *testing.T) {
-	r := newRig(t, gitInit+`printf '*.db\ndata/\n*.swp\n' > .gitignore; mkdir -p data/raw; echo 1 > data/raw/in; echo 2 > data/top; echo db > local.db; echo 1 > f.swp`)
+	r := newRig(t, gitInit+`printf '*.db\ndata/\n*.swp\n' > .gitignore; mkdir -p data/raw; echo 1 > data/raw/in; `+
+		`echo 2 > data/top; echo db > local.db; echo 1 > f.swp`)
 	before := r.files()
 	session := r.turn("", "go", shell("rm data/raw/in; echo junk > data/top; mv local.db backup; echo 2 > f.swp"))
 	r.Put("f.swp", "3\n")

@@ -2,19 +2,23 @@ package history
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/workspace/gitrepo"
+	"github.com/kamaji/kamaji/workspace/worktree"
 )
 
 // Report is what an undo or a redo did, or would do.
 type Report struct {
-	// After is the event since which all is taken back. Pass it on from a dry
-	// run to have that very undo made.
+	// After is the event since which everything is reverted. Pass it on from a dry run to get exactly that undo.
 	After     uint64     `json:"after"`
 	Prompt    string     `json:"prompt,omitempty"` // of the first turn concerned
 	Workspace string     `json:"workspace"`        // to which the paths are relative
@@ -37,18 +41,19 @@ func (r Report) Inferred() []events.FileChange {
 	return slices.DeleteFunc(slices.Clone(r.Changes), func(change events.FileChange) bool { return !change.Inferred })
 }
 
-// Shortfall tells why an undo that was made may not have taken everything back.
+// Shortfall says why a completed undo may not have reverted everything.
 func (r Report) Shortfall() error {
 	switch at := slices.IndexFunc(r.LeftOut, IsLoss); {
 	case at >= 0:
-		return fmt.Errorf("the undo is incomplete, since not all was on record: look at %q. A redo puts back what the undo took", r.LeftOut[at].Path)
+		return fmt.Errorf("the undo is incomplete, since not all was on record: look at %q. A redo puts back what the undo took",
+			r.LeftOut[at].Path)
 	case r.unseen:
 		return errors.New("that turn ran commands, but no change of theirs is on record; undo again for the turn before it")
 	}
 	return nil
 }
 
-// Verb words what a change does to its file.
+// Verb names what a change does to its file.
 func Verb(change events.FileChange) string {
 	switch {
 	case change.After.Kind == "":
@@ -70,12 +75,63 @@ func (r Report) forAgent() string {
 	for _, left := range r.LeftOut {
 		stay = append(stay, left.Path)
 	}
-	told := " What that did: " + cmp.Or(text.Clip(strings.Join(done, ", "), limit), "nothing") + "."
+	notice := " What that did: " + cmp.Or(text.Clip(strings.Join(done, ", "), limit), "nothing") + "."
 	if len(stay) > 0 {
-		told += " It could not restore: " + text.Clip(strings.Join(stay, ", "), limit) + "."
+		notice += " It could not restore: " + text.Clip(strings.Join(stay, ", "), limit) + "."
 	}
 	if r.Head != nil {
-		told += " Git's HEAD was left at " + describeHead(r.Head.Now) + "."
+		notice += " Git's HEAD was left at " + describeHead(r.Head.Now) + "."
 	}
-	return told + " Read a file again before you edit it."
+	return notice + " Read a file again before you edit it."
+}
+
+// MovedHead reports that git's HEAD has moved since the work that is undone. An undo does not move it back.
+type MovedHead struct {
+	Was events.Head `json:"was"`
+	Now events.Head `json:"now"`
+	// Back is a command that moves it back, if there is one.
+	Back string `json:"back,omitempty"`
+	// InUse is set if another working tree has the branch that it was on, so that git will not switch to it.
+	InUse bool `json:"in_use,omitempty"`
+}
+
+// headSince returns nil if HEAD has not moved since before the work.
+func headSince(ctx context.Context, r gitrepo.Repository, now events.Head, plan undoPlan) *MovedHead {
+	was := plan.head
+	if was == now || was == (events.Head{}) || now == (events.Head{}) {
+		return nil
+	}
+	moved := &MovedHead{Was: was, Now: now, InUse: was.Branch != now.Branch && worktree.CheckedOutElsewhere(r, was.Branch)}
+	branch, quoteErr := syntax.Quote(was.Branch, syntax.LangPOSIX) // an import may name any
+	switch commit := shortCommit(was.Commit); {
+	case moved.InUse, quoteErr != nil || !worktree.IsCommit(was.Commit):
+	case was.Branch != "" && was.Branch != now.Branch && was.Branch[0] != '-':
+		moved.Back = "git switch " + branch
+	case worktree.Held(ctx, r, []string{was.Commit}) == nil: // a shallow clone may lack the commit
+	case was.Branch == "":
+		moved.Back = "git switch --detach " + commit
+	case plan.gitWrote:
+		moved.Back = "git reset --keep " + commit
+	default:
+		moved.Back = "git reset " + commit
+	}
+	return moved
+}
+
+func shortCommit(commit string) string { return text.Head(commit, 10) }
+
+func describeHead(head events.Head) string {
+	return text.OneLine(fmt.Sprintf("%s (%s)", cmp.Or(head.Branch, "no branch"), cmp.Or(shortCommit(head.Commit), "no commit")), 200)
+}
+
+func (m MovedHead) String() string {
+	if m.InUse {
+		return fmt.Sprintf("The work began on %s, which another working tree has checked out. HEAD here is on %s, and is left there.",
+			describeHead(m.Was), describeHead(m.Now))
+	}
+	message := fmt.Sprintf("HEAD has moved from %s to %s, and is left there.", describeHead(m.Was), describeHead(m.Now))
+	if m.Back != "" {
+		message += " To go back: " + m.Back
+	}
+	return message
 }

@@ -22,8 +22,8 @@ type Call struct {
 	Writes    []string // as its effects name them
 	// Exact is set if it writes nothing else. Changes elsewhere are then not its own.
 	Exact bool
-	// Recorded is set if it writes only through commands that tell [Watch.Recorder] first.
-	// The changes of a call that is neither are inferred from a walk of the workspace.
+	// Recorded is set if it writes only through commands that notify [Watch.Recorder] first. If neither is set, its
+	// changes are inferred from a scan of the workspace.
 	Recorded bool
 	// Turn tells the session's turns apart. With none, each call is a turn of its own.
 	Turn uint64
@@ -42,9 +42,8 @@ type Watch struct {
 	ended   chan struct{}
 }
 
-// Begin takes the snapshot before a call, and notes it where a resume finds it.
-// End must follow. If the history cannot be kept the call may run all the same,
-// and End says so.
+// Begin takes the snapshot before a call, and notes it for a resume. End must follow. If history cannot be kept, the
+// call may still run, and End says so.
 func (h *History) Begin(ctx context.Context, call Call) *Watch {
 	w := &Watch{call: call, ended: make(chan struct{})}
 	w.site, w.failure = h.lock(ctx, call.Workspace)
@@ -53,7 +52,7 @@ func (h *History) Begin(ctx context.Context, call Call) *Watch {
 	}
 	w.site.trim(ctx)
 	note := callNote{Writes: call.Writes, Exact: call.Exact, Recorded: call.Recorded, Hidden: call.Hidden}
-	// A fork needs what the user changed between turns, so each turn starts with a walk.
+	// A fork needs what the user changed between turns, so each turn starts with a full scan.
 	focus := snapshot.Focus{Paths: note.inside(), Only: note.isKnown() && call.Turn != 0 && w.site.walked[call.Session] == call.Turn}
 	focus.Ignored = !note.isKnown()
 	w.before, w.failure = w.site.Scan(ctx, focus)
@@ -69,7 +68,7 @@ func (h *History) Begin(ctx context.Context, call Call) *Watch {
 	return w
 }
 
-// Recorder returns what the call's commands must tell of their writes, or nil if they need not.
+// Recorder returns what the call's commands must notify of their writes, or nil if they need not.
 func (w *Watch) Recorder() *Recorder {
 	if w.failure != nil || !w.call.Recorded {
 		return nil
@@ -81,7 +80,7 @@ func (w *Watch) Recorder() *Recorder {
 	return r
 }
 
-// End returns what belongs on the call's result.
+// End returns the file history for the call's result.
 func (w *Watch) End(ctx context.Context) events.FileHistory { return w.EndInJob(ctx, Job{}) }
 
 // EndInJob is End for a call whose command may go on as a job.
@@ -117,18 +116,18 @@ func unrecorded(err error) events.FileHistory {
 	return events.FileHistory{LeftOut: []events.LeftOut{{Path: ".", Reason: "no history could be kept: " + err.Error()}}}
 }
 
-// conclude returns what belongs on a call's result. before is nil after a crash.
+// conclude returns the file history for a call's result. before is nil after a crash.
 func (s *site) conclude(ctx context.Context, call protocol.CallRef, before *snapshot.Tree) events.FileHistory {
-	found, err := s.settle(ctx, call, before)
+	found, err := s.findOnce(ctx, call, before)
 	if err != nil {
-		s.hand(call, handed{site: s})
+		s.keepUntilCommitted(call, uncommittedResult{site: s})
 		return unrecorded(err)
 	}
 	return s.deliver(ctx, call, found)
 }
 
-// settle gives the same answer however often it is asked.
-func (s *site) settle(ctx context.Context, call protocol.CallRef, before *snapshot.Tree) (_ events.FileHistory, err error) {
+// findOnce keeps a call's changes in its note, so that it gives the same answer every time.
+func (s *site) findOnce(ctx context.Context, call protocol.CallRef, before *snapshot.Tree) (_ events.FileHistory, err error) {
 	note, err := s.readNote(call)
 	if err != nil {
 		return events.FileHistory{}, err
@@ -142,25 +141,27 @@ func (s *site) settle(ctx context.Context, call protocol.CallRef, before *snapsh
 			return events.FileHistory{}, err
 		}
 	}
-	recorded, err := s.recorder(call.Session).report(ctx, snapshot.Focus{Paths: note.inside(), Only: note.isKnown(), Ignored: !note.isKnown()})
+	focus := snapshot.Focus{Paths: note.inside(), Only: note.isKnown(), Ignored: !note.isKnown()}
+	recorded, err := s.recorder(call.Session).report(ctx, focus)
 	if err != nil {
 		return events.FileHistory{}, err
 	}
 	defer recorded.done(true)
 	found, all := s.find(ctx, note, before, recorded, watched)
 	s.noteFound(call, found)
-	s.announce(noteName(call), whole(all, found.Changes))
+	s.announce(noteName(call), ofSameFiles(all, found.Changes))
 	return found, nil
 }
 
 // find returns a call's own changes, and all that were made while it ran.
-func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree, recorded report, watched bool) (_ events.FileHistory, all []events.FileChange) {
+func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree, recorded report,
+	watched bool) (_ events.FileHistory, all []events.FileChange) {
 	after := recorded.after
 	difference := compare(before, after)
 	found := withRecorded(note.attribute(difference, watched), recorded.FileHistory)
 	if !watched {
 		found.Changes = slices.DeleteFunc(found.Changes, func(change events.FileChange) bool {
-			late := after.Since(change.Path, change.After).After(note.Alive.Add(afterlife))
+			late := after.Since(change.Path, change.After).After(note.Alive.Add(heartbeatGrace))
 			if late && !isFolder(change.After) && len(found.LeftOut) < maxLeftOut {
 				found.LeftOut = append(found.LeftOut, events.LeftOut{Path: change.Path, Reason: "changed after Kamaji had stopped"})
 			}
@@ -171,8 +172,8 @@ func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree, r
 	found.Head.Before = note.Git.Head
 	if !note.Exact {
 		r := worktree.Find(s.Root)
-		found.Snapshots.GitAfter = s.pickGit(r)
-		if note.Git.Head != (events.Head{}) { // with no mark, the whole log would pass for new
+		found.Snapshots.GitAfter = s.snapshotGit(r)
+		if note.Git.Head != (events.Head{}) { // with no mark, the whole log would look new
 			var moves []gitmove.Move
 			found.Head, moves = gitmove.Between(ctx, r, note.Git, gitmove.MarkOf(r))
 			s.separateGit(ctx, r, moves, &found, after)
@@ -187,7 +188,7 @@ func (s *site) find(ctx context.Context, note callNote, before *snapshot.Tree, r
 	return found, difference.Changes
 }
 
-// attribute picks from a difference what is the call's doing.
+// attribute picks the call's own changes from a difference.
 func (n callNote) attribute(difference snapshot.Difference, watched bool) (found events.FileHistory) {
 	inside := n.inside()
 	declared := func(path string) bool {
@@ -228,17 +229,17 @@ func (n callNote) withheld(root string, changes []events.FileChange) (paths []st
 	return paths
 }
 
-// handed is what waits for a result to be recorded.
-type handed struct {
+// uncommittedResult is what must be kept until a call's result is in the ledger.
+type uncommittedResult struct {
 	site   *site
 	bodies []string // those that the result carries
-	copy   string   // the folder of a copy that the result is the end of
+	copy   string   // the folder of a copy to remove then
 }
 
-func (h *History) hand(call protocol.CallRef, waiting handed) {
+func (h *History) keepUntilCommitted(call protocol.CallRef, waiting uncommittedResult) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.unheard[call] = waiting
+	h.uncommittedResults[call] = waiting
 }
 
 // deliver adds the bodies that a call's session lacks.
@@ -248,21 +249,21 @@ func (s *site) deliver(ctx context.Context, call protocol.CallRef, found events.
 		defer s.mu.Unlock()
 		return s.recorded[call.Session][hash]
 	})
-	waiting := handed{site: s}
+	waiting := uncommittedResult{site: s}
 	for _, body := range found.Bodies {
 		waiting.bodies = append(waiting.bodies, body.Of)
 	}
-	s.hand(call, waiting)
+	s.keepUntilCommitted(call, waiting)
 	return found
 }
 
 // Recorded drops what was kept in case a call's result never reached the ledger.
 func (h *History) Recorded(call protocol.CallRef) {
-	h.tidying.RLock()
-	defer h.tidying.RUnlock()
+	h.background.RLock()
+	defer h.background.RUnlock()
 	h.mu.Lock()
-	waiting, ours := h.unheard[call]
-	delete(h.unheard, call)
+	waiting, ours := h.uncommittedResults[call]
+	delete(h.uncommittedResults, call)
 	for _, hash := range waiting.bodies {
 		if h.recorded[call.Session] == nil {
 			h.recorded[call.Session] = map[string]bool{}

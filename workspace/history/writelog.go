@@ -14,11 +14,11 @@ import (
 	"github.com/kamaji/kamaji/internal/atomicfile"
 )
 
-// writesDir has a log for each session of the writes that no result has reported yet.
-// As a note is, it is only appended to, and has only to outlast the process.
+// writesDir has a log for each session of the writes that no result has reported yet. Like a note, it is append-only
+// and not synced.
 const writesDir = "writes-1"
 
-// loggedWrite is the beginning of a change or, with Ended, all of it; or a path that is left out.
+// loggedWrite is the start of a change, a complete one (with Ended), or a path that is left out.
 type loggedWrite struct {
 	events.FileChange
 	Ended bool `json:"ended,omitempty"`
@@ -32,8 +32,8 @@ type writeLog struct {
 	path    string
 	file    *os.File
 	leftOut map[string]bool
-	// hidden has the latest call's patterns: see [Call]. They are kept beside the log, since
-	// another process may report its writes. saved is what has been put there.
+	// hidden has the latest call's patterns: see [Call]. They are saved beside the log, since another process may
+	// report its writes. saved is what that file holds.
 	hidden, saved []string
 }
 
@@ -44,13 +44,14 @@ func (s *site) logPath(session string) string {
 func (l *writeLog) add(write loggedWrite) error {
 	encoded, err := json.Marshal(write)
 	if err == nil && l.file == nil {
-		err = making(l.path, func() (err error) {
+		err = withParentDir(l.path, func() (err error) {
 			l.file, err = os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 			return err
 		})
 	}
 	if err == nil && !slices.Equal(l.hidden, l.saved) {
-		if err = atomicfile.WriteCache(l.path+patternsSuffix, []byte(strings.Join(l.hidden, "\x00"))); err == nil {
+		err = atomicfile.WriteCache(l.path+patternsSuffix, []byte(strings.Join(l.hidden, "\x00")))
+		if err == nil {
 			l.saved = l.hidden
 		}
 	}
@@ -91,7 +92,7 @@ func (l *writeLog) modified() time.Time {
 	return time.Time{}
 }
 
-// clear keeps the file, which another process may have open, and a new one of which would cost more.
+// clear truncates the file, because another process may have it open.
 func (l *writeLog) clear() {
 	l.leftOut = nil
 	if !l.isEmpty() {

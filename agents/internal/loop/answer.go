@@ -28,7 +28,8 @@ const maxRetries = 3
 var flawTexts = map[events.Flaw]struct{ fault, advice string }{
 	events.FlawTextCall: {
 		"wrote calls as text that could not be run",
-		"Your reply holds a tool call written as text, and nothing was run. Make the call properly. If it is only an example, put it in a code block and explain it below.",
+		"Your reply holds a tool call written as text, and nothing was run. Make the call properly. " +
+			"If it is only an example, put it in a code block and explain it below.",
 	},
 	events.FlawInventedResult: {
 		"made up tool results",
@@ -50,15 +51,18 @@ func (s *State) conclude() Action {
 	case t.stop == events.StopLength && t.continuations < maxRetries:
 		return notify(reasonCutOff, "Your reply was cut off at the output limit. Go on from where it stopped.")
 	case t.stop == events.StopLength:
-		return s.finish(events.ReasonLimit, fmt.Sprintf("the model's reply was cut off at its output limit %d times; ask for less at once", t.continuations+1))
+		return s.finish(events.ReasonLimit,
+			fmt.Sprintf("the model's reply was cut off at its output limit %d times; ask for less at once", t.continuations+1))
 	case t.flaw != "" && t.flaws <= maxRetries:
 		return notify(reasonNoAnswer, flawTexts[t.flaw].advice)
 	case t.flaw != "":
-		return s.finish(events.ReasonError, fmt.Sprintf("the model gave no answer in %d replies: it %s; choose a model that can call tools", t.flaws, flawTexts[t.flaw].fault))
+		return s.finish(events.ReasonError, fmt.Sprintf("the model gave no answer in %d replies: it %s; "+
+			"choose a model that can call tools", t.flaws, flawTexts[t.flaw].fault))
 	case empty && !t.emptyReplyRetried:
 		return notify(reasonEmpty, "Your reply was empty. Go on with the work, or give your answer.")
 	case empty && t.LoopVersion > 0:
-		return s.finish(events.ReasonError, "the model gave two empty replies, so the work is not known to be done; go on with `kamaji run --continue`, or choose another model")
+		return s.finish(events.ReasonError, "the model gave two empty replies, so the work is not known to be done; "+
+			"go on with `kamaji run --continue`, or choose another model")
 	case len(t.jobs) > 0 && t.jobWaits >= maxJobWaits:
 		return s.finish(events.ReasonLimit, "a command did not end, and the model did not stop it")
 	case len(t.jobs) > 0 || slices.ContainsFunc(t.Children, (*Child).uncollected):
@@ -140,7 +144,8 @@ func (s *State) validateAnswer() Action {
 	case err == nil:
 		return nil
 	case s.Turn.schemaFailures >= maxRetries:
-		return s.finish(events.ReasonLimit, fmt.Sprintf("the answer still does not fit the schema after %d corrections: %v", maxRetries, err))
+		return s.finish(events.ReasonLimit,
+			fmt.Sprintf("the answer still does not fit the schema after %d corrections: %v", maxRetries, err))
 	default:
 		return notify(reasonSchema, fmt.Sprintf("Your answer does not fit the schema: %v\n%s", err, AskForSchema(s.Turn.AnswerSchema)))
 	}

@@ -12,10 +12,9 @@ import (
 	"github.com/kamaji/kamaji/models"
 )
 
-// Phase is how far a call has come.
 type Phase int
 
-// A call that is allowed is started in the same commit.
+// An allowed call is started in the same commit.
 const (
 	New Phase = iota
 	Deferred

@@ -82,7 +82,6 @@ func (s *State) linkChild(call *Call) {
 
 func (c *Child) uncollected() bool { return !c.Reported && c.collector == "" }
 
-// updateChild applies a call's result to its child.
 func (s *State) updateChild(call *Call) {
 	succeeded := call.Result.Status == events.StatusOK
 	suggestion, ok := hostedInput[protocol.SuggestInput](call, protocol.ToolSuggest)
@@ -232,7 +231,8 @@ func (s *State) checkUnmerged() Action {
 func (s *State) withUnmerged(message string) string {
 	for _, child := range s.Turn.Children {
 		if child.Unmerged() {
-			message += fmt.Sprintf("\nThe work of %[1]s is not merged, because of a conflict in %[2]s. `kamaji diff %[1]s` shows it, and `kamaji fork %[1]s --dir NEW` gives its files.",
+			message += fmt.Sprintf("\nThe work of %[1]s is not merged, because of a conflict in %[2]s. "+
+				"`kamaji diff %[1]s` shows it, and `kamaji fork %[1]s --dir NEW` gives its files.",
 				path.Join(s.Session.Name, child.Name), joinPaths(child.conflicts))
 		}
 	}
@@ -250,9 +250,11 @@ func conflictAdvice(name string) string {
 
 // SendBack returns the prompt for a child whose copy has been renewed. limit bounds the diff.
 func SendBack(unmerged protocol.Unmerged, advice string, limit int) string {
-	prompt := "Your work could not be merged, because others had changed the same files. Your workspace now has their changes, and yours that merge with them."
+	prompt := "Your work could not be merged, because others had changed the same files. " +
+		"Your workspace now has their changes, and yours that merge with them."
 	if len(unmerged.Conflicts) > 0 {
-		prompt += fmt.Sprintf(" These files are as the others left them: %s. Make your changes to them again, keeping theirs. Yours were:\n%s",
+		prompt += fmt.Sprintf(" These files are as the others left them: %s. Make your changes to them again, keeping theirs. "+
+			"Yours were:\n%s",
 			joinPaths(unmerged.Conflicts), text.Clip(unmerged.Diff, limit))
 	}
 	return strings.TrimSpace(prompt + "\nCheck the result, and report again.\n\n" + advice)
@@ -271,7 +273,8 @@ func PartlyMerged(name string, merged protocol.Merged, limit int) events.ToolFin
 		result.Output = fmt.Sprintf("Merged from %s: %s", name, joinPaths(taken))
 	}
 	if len(merged.Conflicts) > 0 {
-		result.Output += fmt.Sprintf("\nDropped: its changes to %s. They were:\n%s", joinPaths(merged.Conflicts), text.Clip(merged.Diff, limit/2))
+		result.Output += fmt.Sprintf("\nDropped: its changes to %s. They were:\n%s", joinPaths(merged.Conflicts),
+			text.Clip(merged.Diff, limit/2))
 	}
 	return result
 }

@@ -98,7 +98,6 @@ func HostJudged(request protocol.HostRequest, verdict protocol.Verdict) events.P
 	return aboutHost(request, decisionOf(verdict))
 }
 
-// HostAnswered returns the decision that ends a question about a host.
 func HostAnswered(request protocol.HostRequest, resolution protocol.Resolution) events.PermissionDecided {
 	if resolution.Decision == "" {
 		resolution = protocol.Resolution{Decision: events.Deny, By: events.ByProfile, Text: "the command ended before anyone answered"}

@@ -80,7 +80,8 @@ func (s *State) behindJob(call *Call) bool {
 
 func (c *Call) jobNotice() string {
 	if c.Result.Job.Running && c.Result.Job.MustFinish {
-		return "The turn cannot end while job " + c.order.ID + " runs. Wait for it, or stop it if it never ends by itself.\n" + c.Result.Output
+		return "The turn cannot end while job " + c.order.ID + " runs. Wait for it, or stop it if it never ends by itself.\n" +
+			c.Result.Output
 	}
 	return "Job " + c.order.ID + " was still running when you answered. Take its result into account, and answer again.\n" + c.Result.Output
 }

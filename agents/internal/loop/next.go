@@ -73,7 +73,8 @@ func (s *State) nextForCalls() []Action {
 			return []Action{Record{refuse(call, call.Name, "Not run: the arguments were cut off or were not a JSON object. "+
 				"Send the call again, whole; if it was long, split the work. Received: "+text.Clip(call.Malformed, 400))}}
 		case call.Phase == Deferred && s.behindJob(call):
-			return []Action{Record{refuse(call, call.Name, "Not run: an earlier command of this reply is still running. Make the call again when that job has ended.")}}
+			return []Action{Record{refuse(call, call.Name, "Not run: an earlier command of this reply is still running. "+
+				"Make the call again when that job has ended.")}}
 		case call.Phase == Asked:
 			awaited = append(awaited, AwaitAnswer{call})
 		case call.Phase == New || !s.mustWait(call, call.Effects):

@@ -212,7 +212,6 @@ func notDue(data events.Payload, due []Action) error {
 	return fmt.Errorf("recorded: %s\nderived:  %s", Describe(Record{data}), derived)
 }
 
-// Describe formats an action on one line.
 func Describe(action Action) string {
 	switch action := action.(type) {
 	case Record:

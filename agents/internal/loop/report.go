@@ -27,7 +27,6 @@ type WorkLog struct {
 	Spend    events.Spend `json:"spend"`
 }
 
-// Command is one that ran.
 type Command struct {
 	Line         string               `json:"command"`
 	Status       events.Status        `json:"status"`
@@ -37,7 +36,6 @@ type Command struct {
 	Job string `json:"job,omitempty"`
 }
 
-// update takes the command's status from a result.
 func (c *Command) update(result events.ToolFinished) {
 	c.Status, c.ExitCode, c.PipeFailures, c.Job = result.Status, result.ExitCode, result.PipeFailures, ""
 	switch {
@@ -91,7 +89,6 @@ func (a *WorkLog) add(event events.Event, plan events.Plan) {
 	}
 }
 
-// withChanged adds the files that a call changed to those changed before.
 func withChanged(paths []string, effects events.Effects, result events.ToolFinished) []string {
 	var changed []string
 	if result.Status == events.StatusOK {
@@ -178,7 +175,8 @@ func (r Report) Result(merged protocol.Merged, limit int) events.ToolFinished {
 		result.Output += "\nIts commits are on none of your branches. They are kept under: " + joinPaths(r.Refs)
 	}
 	if merged.Brought {
-		result.Output += "\nIt had git check out or merge other commits. What that did to the files is among these changes, and your HEAD has not moved."
+		result.Output += "\nIt had git check out or merge other commits. " +
+			"What that did to the files is among these changes, and your HEAD has not moved."
 	}
 	result.Output += text.Clip(leftOutLines("Not merged", merged.Skipped)+leftOutLines("Its copy lacked", r.Lacked), limit/8)
 	if len(r.Conflicts) > 0 {

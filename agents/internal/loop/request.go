@@ -29,7 +29,8 @@ func (d *digest) of(request models.Request) string {
 		}
 	}
 	for _, message := range request.Messages[d.messages:] {
-		d.write(string(message.Role), message.Text, message.Reasoning, canonical(message.Opaque), message.Answers.ID, fmt.Sprint(message.Failed))
+		d.write(string(message.Role), message.Text, message.Reasoning, canonical(message.Opaque),
+			message.Answers.ID, fmt.Sprint(message.Failed))
 		for _, image := range message.Images {
 			d.write(image.Blob.Hash)
 		}
@@ -47,7 +48,6 @@ func (d *digest) write(fields ...string) {
 	}
 }
 
-// RequestDigest identifies [State.Request].
 func (s *State) RequestDigest() string { return s.digest.of(s.Request()) }
 
 func (c Compaction) RequestDigest() string { return new(digest).of(c.Request) }
@@ -63,7 +63,8 @@ func EnvironmentChange(told, now events.Environment) string {
 	case told.Branch == "":
 		lines = append(lines, "Git branch: "+now.Branch)
 	default:
-		lines = append(lines, fmt.Sprintf("The git branch is now %s; it was %s. Files may have changed, so read them again before you rely on them.", now.Branch, told.Branch))
+		lines = append(lines, fmt.Sprintf("The git branch is now %s; it was %s. "+
+			"Files may have changed, so read them again before you rely on them.", now.Branch, told.Branch))
 	}
 	if now.Permissions != told.Permissions {
 		lines = append(lines, now.Permissions)

@@ -86,7 +86,8 @@ func (s *State) checkRepetition() Action {
 	switch rounds := s.Turn.rounds(); {
 	case rounds >= stopAfter:
 		return s.finish(events.ReasonLimit, fmt.Sprintf(
-			"stopped in a loop: the same calls gave the same results %d times; say what to try instead with `kamaji run --continue`", rounds))
+			"stopped in a loop: the same calls gave the same results %d times; say what to try instead with `kamaji run --continue`",
+			rounds))
 	case rounds >= warnAfter && !s.Turn.repetitionWarned:
 		return Record{events.AgentNotified{Reason: reasonRepeating, Text: fmt.Sprintf(
 			"The same calls have given the same results %d times. Try another way, or tell the user what blocks you.", rounds)}}

@@ -105,13 +105,16 @@ func (s *scenario) play(line string) {
 	case "user":
 		s.apply(events.TurnStarted{Goal: events.GoalAnswer, LoopVersion: loop.Version}, events.UserMessage{Text: rest})
 	case "long-user":
-		s.apply(events.TurnStarted{Goal: events.GoalAnswer, LoopVersion: loop.Version}, events.UserMessage{Text: strings.Repeat("word ", 1000)})
+		s.apply(events.TurnStarted{Goal: events.GoalAnswer, LoopVersion: loop.Version},
+			events.UserMessage{Text: strings.Repeat("word ", 1000)})
 	case "released-user":
 		s.apply(events.TurnStarted{Goal: events.GoalAnswer}, events.UserMessage{Text: rest})
 	case "flawed":
 		s.apply(events.ModelReplied{Flaw: events.Flaw(first), Text: second, Request: s.state.RequestDigest()})
 	case "job":
-		s.apply(events.ToolFinished{Call: first, Status: events.StatusOK, Output: second, Job: events.JobStatus{ID: "j1", Running: second == "running", MustFinish: true}})
+		s.apply(events.ToolFinished{Call: first, Status: events.StatusOK, Output: second, Job: events.JobStatus{
+			ID: "j1", Running: second == "running", MustFinish: true,
+		}})
 	case "steer":
 		s.apply(events.UserMessage{Text: rest, Steering: true})
 	case "reply":
@@ -134,7 +137,8 @@ func (s *scenario) play(line string) {
 		s.apply(events.TurnResumed{})
 	case "history":
 		for _, message := range s.state.History {
-			fmt.Fprintf(&s.out, "  %s %.200q, %d bytes, reasoning=%t\n", message.Role, message.Text, len(message.Text), message.Reasoning != "")
+			fmt.Fprintf(&s.out, "  %s %.200q, %d bytes, reasoning=%t\n", message.Role, message.Text,
+				len(message.Text), message.Reasoning != "")
 		}
 		return
 	default:

@@ -93,7 +93,6 @@ type Turn struct {
 	repetitionWarned   bool               // the model was warned of the current repetition
 }
 
-// Apply folds in the session's next event.
 func (s *State) Apply(event events.Event) {
 	s.ID, s.Agent, s.Seq, s.Hash = event.Session, event.Agent, event.Seq, event.Hash
 	if s.Seen == nil {
@@ -207,7 +206,6 @@ func (s *State) deliverSteering() {
 	s.inbox = nil
 }
 
-// addNotice adds a message from Kamaji itself to the history.
 func (s *State) addNotice(text string) {
 	s.add(&models.Message{Role: models.User, Seq: s.Seq, Text: "[Kamaji] " + text, Notice: true})
 }

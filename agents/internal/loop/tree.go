@@ -82,7 +82,8 @@ func (t *Tree) depth(session string) int {
 func (t *Tree) Admit(parent, child string) error {
 	switch limits := t.Limits; {
 	case limits.Depth > 0 && t.depth(parent) >= limits.Depth:
-		return fmt.Errorf("Not delegated: agents are already %d deep, which is the limit. Do the task yourself, or report what is needed.", limits.Depth)
+		return fmt.Errorf("Not delegated: agents are already %d deep, which is the limit. "+
+			"Do the task yourself, or report what is needed.", limits.Depth)
 	case limits.Agents > 0 && len(t.members) >= limits.Agents:
 		return fmt.Errorf("Not delegated: this turn has used its %d agents. Do the task yourself, or report what is left.", limits.Agents)
 	}
@@ -111,7 +112,6 @@ func (m *member) apply(event events.Event) {
 	}
 }
 
-// WorkLog returns what a child and its own children have done.
 func (t *Tree) WorkLog(child string) WorkLog {
 	if m := t.members[child]; m != nil {
 		log := m.record
@@ -121,7 +121,6 @@ func (t *Tree) WorkLog(child string) WorkLog {
 	return WorkLog{}
 }
 
-// Activity describes what a child is doing.
 func (t *Tree) Activity(child string) string {
 	m := t.members[child]
 	switch {
@@ -163,7 +162,8 @@ func Capped(limits, ceiling events.Limits) events.Limits {
 	return events.Limits{
 		Steps: lower(limits.Steps, ceiling.Steps), Tokens: lower(limits.Tokens, ceiling.Tokens),
 		CostUSD: lower(limits.CostUSD, ceiling.CostUSD), NeedsPrice: limits.NeedsPrice || ceiling.NeedsPrice,
-		Depth: lower(limits.Depth, ceiling.Depth), Parallel: lower(limits.Parallel, ceiling.Parallel), Agents: lower(limits.Agents, ceiling.Agents),
+		Depth: lower(limits.Depth, ceiling.Depth), Parallel: lower(limits.Parallel, ceiling.Parallel),
+		Agents: lower(limits.Agents, ceiling.Agents),
 	}
 }
 

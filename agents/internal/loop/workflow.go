@@ -19,7 +19,6 @@ type flow struct {
 	calls map[string]*Call // by step
 }
 
-// StepCall makes the call of a workflow's step.
 func StepCall(step events.WorkflowStep, values template.Values) (events.Call, error) {
 	if step.Agent == "" {
 		input, err := template.Input(step.Input, values)
@@ -89,8 +88,9 @@ func (f *flow) end() events.TurnFinished {
 		return events.TurnFinished{Reason: events.ReasonDone}
 	}
 	call := f.calls[step.ID]
-	end := events.TurnFinished{Reason: events.ReasonError, Message: fmt.Sprintf("the step %s (line %d) ended as %s, and %d of %d steps were not run:\n%s",
-		step.ID, step.Line, call.Result.Status, len(f.Steps)-len(f.calls), len(f.Steps), text.Clip(call.Result.Output, failureLength))}
+	end := events.TurnFinished{Reason: events.ReasonError,
+		Message: fmt.Sprintf("the step %s (line %d) ended as %s, and %d of %d steps were not run:\n%s",
+			step.ID, step.Line, call.Result.Status, len(f.Steps)-len(f.calls), len(f.Steps), text.Clip(call.Result.Output, failureLength))}
 	if reportIn(call.Result).Reason == events.ReasonLimit {
 		end.Reason = events.ReasonLimit
 	}
@@ -100,7 +100,8 @@ func (f *flow) end() events.TurnFinished {
 // answer is the output of the steps that no other needs.
 func (f *flow) answer() string {
 	last := slices.DeleteFunc(slices.Clone(f.Steps), func(step events.WorkflowStep) bool {
-		return f.calls[step.ID] == nil || slices.ContainsFunc(f.Steps, func(other events.WorkflowStep) bool { return slices.Contains(other.Needs, step.ID) })
+		return f.calls[step.ID] == nil ||
+			slices.ContainsFunc(f.Steps, func(other events.WorkflowStep) bool { return slices.Contains(other.Needs, step.ID) })
 	})
 	parts := make([]string, len(last))
 	for i, step := range last {

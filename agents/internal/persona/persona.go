@@ -17,7 +17,6 @@ import (
 // Default is the persona of a session that names none.
 const Default = "kamaji"
 
-// BuiltIn is the source of the personas that come with Kamaji.
 const BuiltIn = "built-in"
 
 //go:embed builtin/*.md
@@ -31,7 +30,6 @@ type Persona struct {
 	RestrictedBy string
 }
 
-// Set is the personas of one workspace.
 type Set struct {
 	List     []Persona
 	Problems []string // files that were skipped, and why

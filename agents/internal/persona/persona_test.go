@@ -58,7 +58,9 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 func TestALaterFolderOverridesAndABrokenFileIsSkipped(t *testing.T) {
 	set := load(
 		folderWith(t, map[string]string{"moe.md": "The user's.", "open.md": "---\ntools: []\n"}),
-		folderWith(t, map[string]string{"moe.md": "The workspace's.", "typo.md": "---\n\nread_once: true\n---\n", "big.md": strings.Repeat("x", 64<<10+1)}))
+		folderWith(t, map[string]string{
+			"moe.md": "The workspace's.", "typo.md": "---\n\nread_once: true\n---\n", "big.md": strings.Repeat("x", 64<<10+1),
+		}))
 	if moe, _ := set.Find("moe"); moe.Prompt != "The workspace's." || len(moe.Tools) == 0 {
 		t.Errorf("got %+v", moe)
 	}
@@ -84,7 +86,8 @@ func TestOneProjectsPersonasDoNotReachAnother(t *testing.T) {
 	before := load()
 	load(folderWith(t, map[string]string{"moe.md": "---\n: [\n---\n", "aaa.md": "---\ndescription: First.\n---\nHello."}))
 	after := load()
-	if _, err := after.Find("moe"); err != nil || len(after.Problems) > 0 || len(after.List) != len(before.List) || after.List[0].Name == "aaa" {
+	if _, err := after.Find("moe"); err != nil || len(after.Problems) > 0 || len(after.List) != len(before.List) ||
+		after.List[0].Name == "aaa" {
 		t.Errorf("the built-in personas have changed: %v, %v, %d of %d", err, after.Problems, len(after.List), len(before.List))
 	}
 }
@@ -110,7 +113,8 @@ func TestACommaInARuleDoesNotSplitIt(t *testing.T) {
 
 // Whatever stands above it in the front matter, a limit holds or the file is refused.
 func FuzzParse(f *testing.F) {
-	for _, above := range []string{"description: audits\ntools: [view, grep]", "model: a\n...", "--- ~", "Read-Only: no", "description: |", "name: &a x\n<<: {deny: *a}"} {
+	for _, above := range []string{"description: audits\ntools: [view, grep]", "model: a\n...", "--- ~",
+		"Read-Only: no", "description: |", "name: &a x\n<<: {deny: *a}"} {
 		f.Add(above)
 	}
 	f.Fuzz(func(t *testing.T, above string) {
@@ -150,7 +154,9 @@ func TestAFileWhoseRestrictionWouldBeLostIsRefused(t *testing.T) {
 
 func TestAWorkspacesPersonasOnlyRestrictUntilTheyAreTrusted(t *testing.T) {
 	store := trust.Store{StateDir: t.TempDir(), Workspace: t.TempDir()}
-	own := folderWith(t, map[string]string{"chihiro.md": "---\nmodel: a/b\ndeny: net(*)\n---\nTheirs.", "new.md": "---\nmodel: a/b\n---\nNew."})
+	own := folderWith(t, map[string]string{
+		"chihiro.md": "---\nmodel: a/b\ndeny: net(*)\n---\nTheirs.", "new.md": "---\nmodel: a/b\n---\nNew.",
+	})
 	if err := os.CopyFS(filepath.Join(store.Workspace, trust.PersonasFolder), os.DirFS(own)); err != nil {
 		t.Fatal(err)
 	}
@@ -158,7 +164,8 @@ func TestAWorkspacesPersonasOnlyRestrictUntilTheyAreTrusted(t *testing.T) {
 		set := Load(project.PersonasOf(t.TempDir(), store))
 		chihiro, _ := set.Find("chihiro")
 		added, err := set.Find("new")
-		if chihiro.ReadOnly == trusted || (chihiro.Prompt == "Theirs.") != trusted || (chihiro.Model != "") != trusted || !slices.Contains(chihiro.Deny, "net(*)") {
+		if chihiro.ReadOnly == trusted || (chihiro.Prompt == "Theirs.") != trusted || (chihiro.Model != "") != trusted ||
+			!slices.Contains(chihiro.Deny, "net(*)") {
 			t.Errorf("trusted %t: got %+v", trusted, chihiro)
 		}
 		if err != nil || (added.Model != "") != trusted || (len(set.Problems) == 0) != trusted {

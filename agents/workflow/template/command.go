@@ -40,7 +40,8 @@ func fillCommand(source string, values Values) (string, error) {
 	filled := p.join(func(at int) string {
 		value := strings.ReplaceAll(values(p.references[at]), "\x00", "")
 		if evaluator != "" && codePattern().MatchString(value) {
-			err = fmt.Errorf("the value %q could run as code, because bash evaluates text in %s; use a program such as expr there", text.OneLine(value, 60), evaluator)
+			err = fmt.Errorf("the value %q could run as code, because bash evaluates text in %s; use a program such as expr there",
+				text.OneLine(value, 60), evaluator)
 		}
 		return quotes[at] + "'" + strings.ReplaceAll(value, "'", `'\''`) + "'" + quotes[at]
 	})
@@ -158,7 +159,8 @@ func evaluator(node syntax.Node) string {
 		name, evaluates = "[[ -v ]]", node.Op == syntax.TsVarSet
 	case *syntax.Assign:
 		name = "an assignment"
-		evaluates = node.Name == nil || varies(node.Index) || slices.Contains(strings.Fields("RANDOM SRANDOM OPTIND HISTCMD SECONDS PS4 BASH_ENV"), node.Name.Value)
+		evaluates = node.Name == nil || varies(node.Index) ||
+			slices.Contains(strings.Fields("RANDOM SRANDOM OPTIND HISTCMD SECONDS PS4 BASH_ENV"), node.Name.Value)
 	case *syntax.ParamExp:
 		name = "${ }"
 		evaluates = node.Excl || varies(node.Index) || node.Slice != nil && (varies(node.Slice.Offset) || varies(node.Slice.Length)) ||

@@ -18,7 +18,8 @@ func TestTextLeavesOtherBracesAndValuesAlone(t *testing.T) {
 }
 
 func FuzzAValueInACommandStaysText(f *testing.F) {
-	for _, value := range []string{"", "two words", "$(touch ran); `touch ran`", `'; touch ran; '`, `"; touch ran; "`, "a\ntouch ran\n#", `\`, "* ~ {a,b} $HOME", marker} {
+	for _, value := range []string{"", "two words", "$(touch ran); `touch ran`", `'; touch ran; '`,
+		`"; touch ran; "`, "a\ntouch ran\n#", `\`, "* ~ {a,b} $HOME", marker} {
 		f.Add(value)
 	}
 	program := "sh"
@@ -56,7 +57,8 @@ func FuzzAValueInACommandStaysText(f *testing.F) {
 
 func TestAValueIsRefusedWhereNoQuotingHolds(t *testing.T) {
 	for _, source := range []string{
-		"cat <<END\n@\nEND", "cat <<'END'\n@\nEND", "echo `echo @`", "true # @", `echo \@`, `echo "\@"`, "echo $@", "echo $'@'", "echo ${v:-@}",
+		"cat <<END\n@\nEND", "cat <<'END'\n@\nEND", "echo `echo @`", "true # @", `echo \@`, `echo "\@"`,
+		"echo $@", "echo $'@'", "echo ${v:-@}",
 		"echo $((@))", "eval @", `sh -c "echo @"`, "env /bin/bash -lc 'echo @'", "echo 'unclosed @", "echo " + marker + " # @",
 	} {
 		if command, err := fillCommand(strings.ReplaceAll(source, "@", "{{ inputs.v }}"), always("x")); err == nil {
@@ -67,8 +69,10 @@ func TestAValueIsRefusedWhereNoQuotingHolds(t *testing.T) {
 
 func TestAValueThatBashWouldEvaluateMustNotLookLikeCode(t *testing.T) {
 	for _, source := range []string{
-		"n=@; echo $((n + 1))", "n=@; [[ $n -gt 1 ]]", "n=@; ((n))", "n=@; let n", "n=@; echo ${PWD:n}", "n=@; echo ${a[n]}", "n=@; a[n]=1", "n=@; echo ${!n}",
-		"printf -v @ a", "test -v @", "[ @ @ ]", "n=@; [ $n = a ]", "read @", "unset @", "declare -i n=@", "export @", "RANDOM=@", "echo >&@",
+		"n=@; echo $((n + 1))", "n=@; [[ $n -gt 1 ]]", "n=@; ((n))", "n=@; let n", "n=@; echo ${PWD:n}",
+		"n=@; echo ${a[n]}", "n=@; a[n]=1", "n=@; echo ${!n}",
+		"printf -v @ a", "test -v @", "[ @ @ ]", "n=@; [ $n = a ]", "read @", "unset @", "declare -i n=@",
+		"export @", "RANDOM=@", "echo >&@",
 		"echo @ | while read n; do echo $((n)); done", "command printf -v @ a",
 	} {
 		source = strings.ReplaceAll(source, "@", "{{ inputs.v }}")
@@ -81,7 +85,8 @@ func TestAValueThatBashWouldEvaluateMustNotLookLikeCode(t *testing.T) {
 			t.Errorf("%q with a number: %v", source, err)
 		}
 	}
-	const plain = `v={{ inputs.v }}; [ "$v" = {{ inputs.v }} ] && [ -n "$v" ] && [[ $v == a ]] && echo $((1 + 2)) "${a[0]}" >&2; read -r line; export A={{ inputs.v }}`
+	const plain = `v={{ inputs.v }}; [ "$v" = {{ inputs.v }} ] && [ -n "$v" ] && [[ $v == a ]] && echo $((1 + 2)) "${a[0]}" >&2; ` +
+		`read -r line; export A={{ inputs.v }}`
 	if _, err := fillCommand(plain, always("a[$(touch ran)]")); err != nil {
 		t.Errorf("where nothing is evaluated: %v", err)
 	}

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// thisBoot names the system's present run or, failing that, this process.
+// thisBoot identifies the current boot or, failing that, this process.
 var thisBoot = sync.OnceValue(func() string {
 	id, err := unix.Sysctl("kern.bootsessionuuid")
 	if err != nil || id == "" {
@@ -15,3 +15,6 @@ var thisBoot = sync.OnceValue(func() string {
 	}
 	return id
 })
+
+// isOpenForWriting cannot tell here, where no writes are recorded either.
+func isOpenForWriting(string) bool { return true }

@@ -19,9 +19,9 @@ import (
 	"github.com/kamaji/kamaji/workspace/merge"
 )
 
-// What git wrote in a call is found by making git's moves again, on each file as it was
-// before the call. What is left between that and the file after the call is the agent's.
-// Where that fails the change stays the agent's, so the old content can always come back.
+// What git wrote during a call is found by repeating git's operations on each file as it was before the call. The
+// remaining difference is the agent's. If that fails, the whole change counts as the agent's, so the old content can
+// always be restored.
 
 // gitStep is what one move does to one file.
 type gitStep struct {
@@ -29,8 +29,9 @@ type gitStep struct {
 	gitmove.Change
 }
 
-// separateGit tells apart what git brought among a call's changes.
-func (s *site) separateGit(ctx context.Context, r gitrepo.Repository, moves []gitmove.Move, found *events.FileHistory, after *snapshot.Tree) {
+// separateGit marks the parts of a call's changes that git made.
+func (s *site) separateGit(ctx context.Context, r gitrepo.Repository, moves []gitmove.Move, found *events.FileHistory,
+	after *snapshot.Tree) {
 	if len(moves) == 0 {
 		return
 	}
@@ -44,19 +45,21 @@ func (s *site) separateGit(ctx context.Context, r gitrepo.Repository, moves []gi
 	var parts []events.FileChange
 	grouped := byPath(changes)
 	for _, change := range slices.Concat(changes, stashedAtOnce(steps, grouped, after)) {
-		f := gitFile{library: s.library(nil), blobs: blobs, change: change}
-		if own := steps[change.Path]; len(own) > 0 && f.isGits(ctx, own, grouped[change.Path]) {
+		f := gitFile{contentSource: s.withStore(nil), blobs: blobs, change: change}
+		if own := steps[change.Path]; len(own) > 0 && f.bestExplained(ctx, own, grouped[change.Path]) {
 			parts = append(parts, f.separate(ctx, own)...)
 		} else {
 			parts = append(parts, change)
 		}
 	}
-	found.Changes, found.LeftOut = withGitsFolders(parts), boundLeftOut(append(found.LeftOut, stashedOutside...))
+	found.Changes = withGitsFolders(parts)
+	found.LeftOut = boundLeftOut(append(found.LeftOut, stashedOutside...))
 }
 
 // stepsIn returns what some moves do to each file of a workspace, and the files above it that they stash.
-func stepsIn(ctx context.Context, r gitrepo.Repository, root string, moves []gitmove.Move) (steps map[string][]gitStep, stashedOutside []events.LeftOut) {
-	steps = map[string][]gitStep{}
+func stepsIn(ctx context.Context, r gitrepo.Repository, root string, moves []gitmove.Move) (map[string][]gitStep, []events.LeftOut) {
+	var stashedOutside []events.LeftOut
+	steps := map[string][]gitStep{}
 	for _, move := range moves {
 		changes := move.Changes(ctx, r)
 		for _, inTree := range slices.Sorted(maps.Keys(changes)) {
@@ -71,25 +74,25 @@ func stepsIn(ctx context.Context, r gitrepo.Repository, root string, moves []git
 	return steps, stashedOutside
 }
 
-// stashedAtOnce returns, as changes to themselves, the files that a call wrote and then
-// stashed. They end as they began, but the stash may be taken out later.
+// stashedAtOnce returns a no-op change for each file that a call wrote and then stashed, since the stash may be
+// applied later.
 func stashedAtOnce(steps map[string][]gitStep, changed map[string][]events.FileChange, after *snapshot.Tree) (files []events.FileChange) {
 	for _, name := range slices.Sorted(maps.Keys(steps)) {
-		if changed[name] == nil && after.Covers(name) && slices.ContainsFunc(steps[name], func(step gitStep) bool { return step.Kind == gitmove.Stash }) {
+		stashes := slices.ContainsFunc(steps[name], func(step gitStep) bool { return step.Kind == gitmove.Stash })
+		if stashes && changed[name] == nil && after.Covers(name) {
 			files = append(files, events.FileChange{Path: name, Before: after.State(name), After: after.State(name), Inferred: true})
 		}
 	}
 	return files
 }
 
-// gitFile takes one file through git's moves.
 type gitFile struct {
-	*library
+	*contentSource
 	blobs  *gitmove.Blobs
 	change events.FileChange
 }
 
-// asFile takes a folder for no file, as git does.
+// asFile treats a folder as no file, as git does.
 func asFile(state events.FileState) events.FileState {
 	if isFolder(state) {
 		return events.FileState{}
@@ -97,9 +100,9 @@ func asFile(state events.FileState) events.FileState {
 	return state
 }
 
-// isGits reports whether git made its moves during this one of a file's changes, of which
-// there are several if someone else wrote in between. That is the one they explain best.
-func (f gitFile) isGits(ctx context.Context, steps []gitStep, all []events.FileChange) bool {
+// bestExplained reports whether git's moves explain this change best. A file has several changes if someone else wrote
+// to it in between.
+func (f gitFile) bestExplained(ctx context.Context, steps []gitStep, all []events.FileChange) bool {
 	if len(all) <= 1 {
 		return true
 	}
@@ -107,7 +110,7 @@ func (f gitFile) isGits(ctx context.Context, steps []gitStep, all []events.FileC
 	most := 0
 	for _, change := range all {
 		explained := f.distance(ctx, change.Before, change.After)
-		for _, part := range (gitFile{f.library, f.blobs, change}).separate(ctx, steps) {
+		for _, part := range (gitFile{f.contentSource, f.blobs, change}).separate(ctx, steps) {
 			if !part.Git {
 				explained -= f.distance(ctx, part.Before, part.After)
 			}
@@ -122,7 +125,7 @@ func (f gitFile) isGits(ctx context.Context, steps []gitStep, all []events.FileC
 func (f gitFile) separate(ctx context.Context, steps []gitStep) (parts []events.FileChange) {
 	rest, committed := f.change, false
 	reach := func(next events.FileState, git bool, stash string) {
-		if next == asFile(rest.Before) || f.site.hold(ctx, f.library, next) != nil {
+		if next == asFile(rest.Before) || f.site.ensureStored(ctx, f.contentSource, next) != nil {
 			return
 		}
 		if next == asFile(rest.After) {
@@ -130,7 +133,8 @@ func (f gitFile) separate(ctx context.Context, steps []gitStep) (parts []events.
 		}
 		part := rest
 		part.After, part.Git, part.Stash = next, git, stash
-		parts, rest.Before = append(parts, part), next
+		parts = append(parts, part)
+		rest.Before = next
 	}
 	for i, step := range steps {
 		now := asFile(rest.Before)
@@ -142,7 +146,7 @@ func (f gitFile) separate(ctx context.Context, steps []gitStep) (parts []events.
 		switch step.Kind {
 		case gitmove.Commit:
 		case gitmove.Stash:
-			reach(from, false, "") // the stash tells what the call had made of the file by then
+			reach(from, false, "") // the stash shows what the call had made of the file by then
 			reach(to, false, step.Stash)
 		default:
 			reach(f.advance(ctx, step.Kind, from, now, to, committed), true, step.Stash)
@@ -154,8 +158,7 @@ func (f gitFile) separate(ctx context.Context, steps []gitStep) (parts []events.
 	return parts
 }
 
-// advance returns a file as a move leaves it. committed tells that git has what the
-// file held before the call.
+// advance returns a file as a move leaves it. committed is set if git has the file's content from before the call.
 func (f gitFile) advance(ctx context.Context, kind gitmove.Kind, from, now, to events.FileState, committed bool) events.FileState {
 	end := asFile(f.change.After)
 	next, conflict := f.merge(ctx, from, now, to)
@@ -198,8 +201,8 @@ func (f gitFile) distance(ctx context.Context, a, b events.FileState) int {
 	return len(before) + len(after) - 2*shared
 }
 
-// statesOf returns both sides of git's change as they would be in the working tree, by
-// the example of a file that is there.
+// statesOf returns both sides of git's change as they would be in the working tree. The mode and line ends follow
+// example.
 func (f gitFile) statesOf(ctx context.Context, change gitmove.Change, example events.FileState) (from, to events.FileState, err error) {
 	if example.Kind == "" {
 		example = asFile(f.change.After)
@@ -212,7 +215,7 @@ func (f gitFile) statesOf(ctx context.Context, change gitmove.Change, example ev
 	if strings.HasSuffix(firstLine, "\r") && !strings.ContainsAny(f.text(ctx, from)+f.text(ctx, to), "\r\x00") {
 		for _, state := range [...]*events.FileState{&from, &to} {
 			if state.Kind == events.RegularFile && !state.Large {
-				state.Hash = f.give(strings.ReplaceAll(f.text(ctx, *state), "\n", "\r\n"))
+				state.Hash = f.put(strings.ReplaceAll(f.text(ctx, *state), "\n", "\r\n"))
 			}
 		}
 	}
@@ -240,13 +243,13 @@ func (f gitFile) stateOf(blob gitmove.Blob, example events.FileState) (events.Fi
 			return err
 		}
 		text, err := io.ReadAll(content)
-		state.Hash = f.give(string(text))
+		state.Hash = f.put(string(text))
 		return err
 	})
 	return state, err
 }
 
-// withGitsFolders gives git the folders that came or went with its files.
+// withGitsFolders marks as git's the folders that were created or removed with its files.
 func withGitsFolders(changes []events.FileChange) []events.FileChange {
 	type folder struct {
 		path string
@@ -261,7 +264,8 @@ func withGitsFolders(changes []events.FileChange) []events.FileChange {
 		}
 	}
 	for i, change := range changes {
-		made, removed := change.Before.Kind == "" && isFolder(change.After), isFolder(change.Before) && change.After.Kind == ""
+		made := change.Before.Kind == "" && isFolder(change.After)
+		removed := isFolder(change.Before) && change.After.Kind == ""
 		if with, ok := moved[folder{change.Path, made}]; ok && (made || removed) {
 			changes[i].Git, changes[i].Stash = with.Git, with.Stash
 		}
@@ -269,15 +273,13 @@ func withGitsFolders(changes []events.FileChange) []events.FileChange {
 	return changes
 }
 
-// pickGit returns the snapshot of the repository's state, or "" if there can be none.
-// A fork or a replay then gets the state of its own day.
-func (s *site) pickGit(r gitrepo.Repository) string {
-	var tree *snapshot.Tree
+// snapshotGit stores the repository's HEAD, refs and index for a later fork or replay. It returns the snapshot's id,
+// or "".
+func (s *site) snapshotGit(r gitrepo.Repository) string {
 	if files := gitmove.StateFiles(r); len(files) > 0 {
-		tree, _ = s.Pick(files)
+		if tree, _ := s.Pick(files); tree != nil {
+			return tree.ID()
+		}
 	}
-	if tree == nil {
-		return ""
-	}
-	return tree.ID()
+	return ""
 }

@@ -7,15 +7,17 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/atomicfile"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
 
-// Forget erases what only these sessions use outside the ledger: snapshots, notes
-// and copies. They must be whole trees, and still be in the ledger.
+// Forget erases the snapshots, notes and copies that only these sessions use. They must be whole trees, and still be
+// in the ledger.
 func (h *History) Forget(ctx context.Context, sessions []string) error {
 	listed, err := h.options.Ledger.Sessions(ctx)
 	if err != nil {
@@ -35,7 +37,7 @@ func (h *History) Forget(ctx context.Context, sessions []string) error {
 		}
 	}
 	for _, key := range names(filepath.Join(h.stateDir(), storesDir)) {
-		// A damaged session may not tell where it worked.
+		// A damaged session's workspace may be unknown.
 		if workspace, used := workspaces[key]; used || known < len(forgotten) {
 			err = errors.Join(err, h.sweep(ctx, key, workspace, forgotten))
 		}
@@ -55,14 +57,15 @@ func (h *History) sweep(ctx context.Context, key, workspace string, forgotten ma
 	}
 	defer store.Unlock()
 	if workspace != "" {
-		if err := h.site(workspace).settleJournal(ctx); err != nil {
+		if err := h.site(workspace).recoverJournal(ctx); err != nil {
 			return err
 		}
 	}
 	needed, err := h.snapshotsOfNotes(key, forgotten)
 	copies := filepath.Join(h.stateDir(), copiesDir, key)
 	for _, id := range names(copies) {
-		if note, whole := readCopyNote(filepath.Join(copies, id)); !whole || forgotten[id] || forgotten[note.Parent] || note.Parent == "" {
+		note, complete := readCopyNote(filepath.Join(copies, id))
+		if !complete || forgotten[id] || forgotten[note.Parent] || note.Parent == "" {
 			err = errors.Join(err, h.removeCopy(filepath.Join(copies, id)))
 		}
 	}
@@ -79,7 +82,7 @@ func (h *History) sweep(ctx context.Context, key, workspace string, forgotten ma
 	return store.Sweep(marks)
 }
 
-// needs is what a sweep has to keep. A recorded write's old content may be in no snapshot.
+// needs is what a sweep must keep. A recorded write's old content may be in no snapshot.
 type needs struct{ snapshots, contents []string }
 
 func (n *needs) add(files events.FileHistory) {
@@ -95,14 +98,14 @@ func (n needs) mark(marks *snapshot.Marks) {
 	marks.AddContent(n.contents...)
 }
 
-// snapshotsOfNotes returns those that unrecorded calls and children's copies need. It
-// comes before the ledger is read, as a note goes only once the ledger has its result.
+// snapshotsOfNotes returns what unrecorded calls and children's copies need. Call it before reading the ledger: a note
+// is removed only once the ledger has its result.
 func (h *History) snapshotsOfNotes(key string, forgotten map[string]bool) (needed needs, _ error) {
 	err := needed.sweepNotes(filepath.Join(h.stateDir(), storesDir, key), forgotten)
 	copies := filepath.Join(h.stateDir(), copiesDir, key)
 	for _, id := range names(copies) {
 		dir := filepath.Join(copies, id)
-		if note, whole := readCopyNote(dir); whole && !forgotten[id] && !forgotten[note.Parent] && note.Parent != "" {
+		if note, complete := readCopyNote(dir); complete && !forgotten[id] && !forgotten[note.Parent] && note.Parent != "" {
 			err = errors.Join(err, needed.sweepNotes(dir, forgotten))
 			needed.snapshots = append(needed.snapshots, note.Base)
 			needed.add(events.FileHistory{Changes: slices.Concat(note.Carried, note.Conflicts)})
@@ -135,19 +138,18 @@ func (n *needs) sweepNotes(dir string, forgotten map[string]bool) (err error) {
 	return err
 }
 
-// pair is what one event needs.
-type pair struct {
+type eventNeeds struct {
 	needs
 	position ledger.Position
 }
 
 // snapshotsInUse returns those of a store that the ledger names, the newest first.
-func (h *History) snapshotsInUse(ctx context.Context, key string, forgotten map[string]bool) ([]pair, error) {
+func (h *History) snapshotsInUse(ctx context.Context, key string, forgotten map[string]bool) ([]eventNeeds, error) {
 	listed, err := h.options.Ledger.Sessions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var snapshots []pair
+	var snapshots []eventNeeds
 	for _, session := range listed {
 		if used, _ := h.locate(session.Workspace); used != key || session.Parent != nil || forgotten[session.ID] {
 			continue
@@ -157,11 +159,48 @@ func (h *History) snapshotsInUse(ctx context.Context, key string, forgotten map[
 			return nil, err
 		}
 		for _, r := range t.records {
-			needed := pair{position: r.position}
+			needed := eventNeeds{position: r.position}
 			needed.add(r.FileHistory)
 			snapshots = append(snapshots, needed)
 		}
 	}
-	slices.SortStableFunc(snapshots, func(a, b pair) int { return cmp.Compare(b.position, a.position) })
+	slices.SortStableFunc(snapshots, func(a, b eventNeeds) int { return cmp.Compare(b.position, a.position) })
 	return snapshots, nil
+}
+
+// trimmedFile holds the size of a store after it was last trimmed.
+const trimmedFile = "trimmed"
+
+// needsTrim keeps a quarter of the limit free for the next call. A store that could not shrink is not retried until it
+// grows.
+func needsTrim(size, trimmed, limit int64) bool {
+	return limit > 0 && size > limit/4*3 && size > trimmed+limit/8
+}
+
+// trim drops the oldest snapshots of a store that nears its limit, down to half of
+// that. A failure only leaves less room.
+func (s *site) trim(ctx context.Context) {
+	// A copy may belong to a replay, whose ledger does not show what the store is used for.
+	if s.dir != s.Store.Dir || !needsTrim(s.Store.Size(), 0, s.Store.Limit) {
+		return
+	}
+	file := filepath.Join(s.dir, trimmedFile)
+	noted, _ := os.ReadFile(file)
+	if trimmed, _ := strconv.ParseInt(string(noted), 10, 64); !needsTrim(s.Store.Size(), trimmed, s.Store.Limit) {
+		return
+	}
+	needed, _ := s.snapshotsOfNotes(s.key, nil) // it fails only to remove notes
+	recorded, err := s.snapshotsInUse(ctx, s.key, nil)
+	if err != nil {
+		return
+	}
+	marks := s.Store.NewMarks()
+	marks.Add(s.Scanner.Latest())
+	needed.mark(marks)
+	for i := 0; i < len(recorded) && (i == 0 || marks.Size < s.Store.Limit/2); i++ {
+		recorded[i].mark(marks)
+	}
+	if s.Store.Sweep(marks) == nil {
+		_ = atomicfile.WriteCache(file, strconv.AppendInt(nil, s.Store.Size(), 10))
+	}
 }

@@ -1,6 +1,22 @@
 package history
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+)
+
+// thisBoot identifies the current boot or, failing that, this process.
+var thisBoot = sync.OnceValue(func() string {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return uuid.NewString()
+	}
+	return strings.TrimSpace(string(id))
+})
 
 // isOpenForWriting asks for a read lease, which the kernel refuses while any process has
 // the file open or mapped for writing. Where it cannot tell, the answer is yes.
@@ -13,6 +29,7 @@ func isOpenForWriting(path string) bool {
 	if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); err != nil {
 		return true
 	}
-	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // closing would not do: a command that is being forked shares the descriptor
+	// Closing would not end the lease: a command that is being forked shares the file descriptor.
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK)
 	return false
 }

@@ -26,9 +26,9 @@ const (
 		"or holds a secret that is neither in this machine's snapshots nor in the environment"
 )
 
-// library finds content by its hash: in what it was given, in the bodies of
-// events, or in the store of a locked site.
-type library struct {
+// contentSource finds content by its hash: in what it was given, in the bodies of events, or in the store of a locked
+// site.
+type contentSource struct {
 	*History
 	*Bodies
 	site  *site // may be nil
@@ -38,27 +38,28 @@ type library struct {
 	checked  map[string]bool // the large content that the store was found to hold intact
 }
 
-func (h *History) newLibrary() *library {
-	return &library{History: h, Bodies: NewBodies(h.options.Ledger.Blob), given: map[string]string{}, withheld: map[string]bool{}, checked: map[string]bool{}}
+func (h *History) newContentSource() *contentSource {
+	return &contentSource{History: h, Bodies: NewBodies(h.options.Ledger.Blob), given: map[string]string{},
+		withheld: map[string]bool{}, checked: map[string]bool{}}
 }
 
-// library reads from the site's store too, so the site must stay locked.
-func (s *site) library(shelves *library) *library {
-	if shelves == nil {
-		shelves = s.newLibrary()
+// withStore lets a source, or a new one for nil, read from the site's store too. The site must stay locked.
+func (s *site) withStore(source *contentSource) *contentSource {
+	if source == nil {
+		source = s.newContentSource()
 	}
-	shelves.site = s
-	return shelves
+	source.site = s
+	return source
 }
 
-func (l *library) give(content string) (hash string) {
+func (l *contentSource) put(content string) (hash string) {
 	hash = events.ContentHash([]byte(content))
 	l.given[hash] = content
 	return hash
 }
 
-// exact returns the very content with a hash, and never a mask in place of a secret.
-func (l *library) exact(ctx context.Context, hash string) (string, error) {
+// exact returns the content with its secrets unmasked.
+func (l *contentSource) exact(ctx context.Context, hash string) (string, error) {
 	content, err := l.recorded(ctx, hash)
 	if err == nil && hash != "" && events.ContentHash([]byte(content)) != hash {
 		content = l.options.Secrets.Unmask(content)
@@ -75,21 +76,21 @@ func (l *library) exact(ctx context.Context, hash string) (string, error) {
 	return content, err
 }
 
-// streams reports whether some content can be had only from a store, a part at a time.
-func (l *library) streams(state events.FileState) bool {
+// streams reports whether some content is too large to load, and must be streamed from a store.
+func (l *contentSource) streams(state events.FileState) bool {
 	_, given := l.given[state.Hash]
 	return state.Large && !given
 }
 
-// check fails if the exact content of a state cannot be had.
-func (l *library) check(ctx context.Context, state events.FileState) error {
+// check fails if the exact content of a state is not available.
+func (l *contentSource) check(ctx context.Context, state events.FileState) error {
 	switch {
 	case !l.streams(state):
 		_, err := l.exact(ctx, state.Hash)
 		return err
 	case l.site == nil:
 		return errLarge
-	case !l.checked[state.Hash] && !l.site.recover(ctx, snapshot.ParseHash(state.Hash)):
+	case !l.checked[state.Hash] && !l.site.restore(ctx, snapshot.ParseHash(state.Hash)):
 		return l.site.whyMissing(errLarge)
 	}
 	l.checked[state.Hash] = true
@@ -104,8 +105,8 @@ func (s *site) whyMissing(otherwise error) error {
 	return otherwise
 }
 
-// open is exact for a file of any size. Reading fails at the end if the content is not sound.
-func (l *library) open(ctx context.Context, state events.FileState) (io.ReadCloser, error) {
+// open is exact for a file of any size. Reading fails at the end if the content is damaged.
+func (l *contentSource) open(ctx context.Context, state events.FileState) (io.ReadCloser, error) {
 	if !l.streams(state) {
 		content, err := l.exact(ctx, state.Hash)
 		return io.NopCloser(strings.NewReader(content)), err
@@ -116,8 +117,8 @@ func (l *library) open(ctx context.Context, state events.FileState) (io.ReadClos
 	return l.site.Store.Open(snapshot.ParseHash(state.Hash)), nil
 }
 
-// shown returns content that is fit to be shown, with secrets masked.
-func (l *library) shown(ctx context.Context, hash string) (string, error) {
+// shown returns content for display, with secrets masked.
+func (l *contentSource) shown(ctx context.Context, hash string) (string, error) {
 	if l.isWithheld(hash) {
 		return "", errWithheld
 	}
@@ -129,14 +130,13 @@ func (l *library) shown(ctx context.Context, hash string) (string, error) {
 }
 
 // isWithheld is false for content that another call was allowed to record.
-func (l *library) isWithheld(hash string) bool {
+func (l *contentSource) isWithheld(hash string) bool {
 	_, recorded := l.bodies[hash]
 	return l.withheld[hash] && !recorded
 }
 
-// withheldAmong lists the changes of an undo or a merge that are to or from withheld
-// content, or are to a secret file, which may hold more than any call has seen.
-func (l *library) withheldAmong(root string, changes []events.FileChange) (paths []string) {
+// withheldAmong lists the changes of an undo or a merge that involve withheld content or a secret file.
+func (l *contentSource) withheldAmong(root string, changes []events.FileChange) (paths []string) {
 	secret := pathglob.New(root, secrets.FilePatterns()...)
 	for _, change := range changes {
 		if l.isWithheld(change.Before.Hash) || l.isWithheld(change.After.Hash) || secret.Covers(change.Path) {
@@ -146,8 +146,7 @@ func (l *library) withheldAmong(root string, changes []events.FileChange) (paths
 	return paths
 }
 
-// recorded returns content as it was given, or as the ledger has it.
-func (l *library) recorded(ctx context.Context, hash string) (string, error) {
+func (l *contentSource) recorded(ctx context.Context, hash string) (string, error) {
 	if content, given := l.given[hash]; given || hash == "" {
 		return content, nil
 	}
@@ -157,10 +156,10 @@ func (l *library) recorded(ctx context.Context, hash string) (string, error) {
 	return l.Content(ctx, hash)
 }
 
-// content returns what the site's store has, which is exact.
+// content reads from the site's store, which is never masked.
 func (s *site) content(ctx context.Context, hash string) (string, error) {
 	content, err := s.Store.Content(snapshot.ParseHash(hash))
-	if err != nil && s.recover(ctx, snapshot.ParseHash(hash)) {
+	if err != nil && s.restore(ctx, snapshot.ParseHash(hash)) {
 		content, err = s.Store.Content(snapshot.ParseHash(hash))
 	}
 	return string(content), err
