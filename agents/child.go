@@ -112,7 +112,8 @@ func (d *driver) runChild(ctx context.Context, c *child, needsCopy bool) error {
 	case own.state.Seq == 0:
 		c.refusal = err
 	case !own.state.Turn.Open: // it could not be sent back, so its earlier work is reported again
-		c.report.NotSentBack, err = err.Error(), nil
+		c.report.NotSentBack = err.Error()
+		err = nil
 	}
 	close(c.begun)
 	if c.refusal != nil {

@@ -31,7 +31,7 @@ type notRunReason struct {
 }
 
 var (
-	errDetached  = errors.New("the turn goes on elsewhere")
+	errDetached  = errors.New("the turn continues in another process")
 	errWithdrawn = errors.New("the turn was withdrawn")
 )
 

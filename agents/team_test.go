@@ -168,11 +168,11 @@ func TestAParentListsMessagesAndStopsItsChildren(t *testing.T) {
 		},
 		"STUCK": silent,
 		"LISTENER": after(told, func(_ context.Context, request models.Request) (events.ModelReplied, error) {
-			return say("lastRequest: " + request.Messages[len(request.Messages)-1].Text), nil
+			return say("heard: " + request.Messages[len(request.Messages)-1].Text), nil
 		}),
 	}.script)
 	finish(k, k.Request("LEAD"), events.ReasonDone)
-	contains(t, textOf(model.last()), "chihiro-2 (STUCK): ", "lastRequest: look in docs", "chihiro-2 did not finish (cancelled)",
+	contains(t, textOf(model.last()), "chihiro-2 (STUCK): ", "heard: look in docs", "chihiro-2 did not finish (cancelled)",
 		"chihiro-1 has reported", "Name a child")
 }
 

@@ -52,7 +52,7 @@ const (
 	fixDiscount = "In bill.sh, a bill of exactly 100 coins must get the discount."
 	fixReceipt  = "In bill.sh, receipt must apply the discount to the subtotal."
 	review      = "Review subtotal and discounted in bill.sh."
-	offScript   = "This is the demo, and that is not in its script. Run `kamaji` with a model of your own to go on."
+	offScript   = "This is the demo, and that is not in its script. Run `kamaji` with a model of your own to continue."
 )
 
 // Script chooses the part by the session's prompt.

@@ -88,7 +88,7 @@ type Outcome struct {
 	Files  []string        `json:"files,omitempty"` // that the tree changed in this turn
 	Denied []Denial        `json:"denied,omitempty"`
 	Check  *CheckResult    `json:"check,omitempty"`
-	// Detached is set, and nothing else, if the turn goes on in another process.
+	// Detached is set, and nothing else, if the turn continues in another process.
 	Detached bool `json:"detached,omitempty"`
 }
 

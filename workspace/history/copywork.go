@@ -254,8 +254,8 @@ func omittedFiles(root string, tree *snapshot.Tree) map[string]fileStamp {
 		}
 	}
 	tree.Walk(func(name string, entry *snapshot.Entry) {
-		if why := entry.Omitted; why == snapshot.Ignored && !clone.IsOutput(root, name) || why == snapshot.TooMany ||
-			why == snapshot.NoRoom {
+		why := entry.Omitted
+		if why == snapshot.Ignored && !clone.IsOutput(root, name) || why == snapshot.TooMany || why == snapshot.NoRoom {
 			add(name, why == snapshot.Ignored)
 		}
 	})

@@ -35,8 +35,7 @@ func (d Diff) String() string {
 	return patch.String()
 }
 
-// Diff returns the changes of a session and its children that are not undone, without anyone else's. Secrets are
-// masked.
+// Diff returns the changes of a session and its children that are not undone, and no one else's. Secrets are masked.
 func (h *History) Diff(ctx context.Context, session ledger.Summary) (Diff, error) {
 	t, err := h.readTimeline(ctx, session.Root)
 	if err == nil {

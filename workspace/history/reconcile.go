@@ -103,8 +103,8 @@ func (r *reconciler) current(name string) (state events.FileState, _ error) {
 	}
 	info, err := workspace.Stat(r.root, name)
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, workspace.ErrLink), err == nil &&
-		r.wrongCase(name):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, workspace.ErrLink),
+		err == nil && r.wrongCase(name):
 		err = nil
 	case err != nil:
 	case info.Mode.IsDir():

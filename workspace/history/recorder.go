@@ -142,7 +142,8 @@ func (r *Recorder) admit(name string, entry *snapshot.Entry, always bool) (begun
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if known := r.pending[name]; known != nil {
-		known.found, known.notifiedAt, known.held, known.idle = entry, time.Now(), nil, false
+		known.found, known.notifiedAt = entry, time.Now()
+		known.held, known.idle = nil, false
 		return begun, false, nil
 	}
 	output, ignored := r.classify(name, entry)

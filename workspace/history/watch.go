@@ -83,7 +83,7 @@ func (w *Watch) Recorder() *Recorder {
 // End returns the file history for the call's result.
 func (w *Watch) End(ctx context.Context) events.FileHistory { return w.EndInJob(ctx, Job{}) }
 
-// EndInJob is End for a call whose command may go on as a job.
+// EndInJob is End for a call whose command may keep running as a job.
 func (w *Watch) EndInJob(ctx context.Context, job Job) events.FileHistory {
 	close(w.ended)
 	if w.failure == nil && !w.call.Brief {

@@ -130,8 +130,7 @@ func (s *State) Ending(end events.TurnFinished) events.Payload {
 	return end
 }
 
-// startCollecting needs no permission: it only ends work that had one, and a denial would leave the turn no way to
-// end.
+// startCollecting is not judged: it only ends permitted work, and a denial would leave the turn no way to end.
 func startCollecting(call *Call) events.ToolStarted {
 	var order protocol.ManagerInput
 	_ = json.Unmarshal(call.Input, &order) // Ending wrote it

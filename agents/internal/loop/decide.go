@@ -69,7 +69,8 @@ const deniedPrefix = "Denied: "
 
 func applyDecision(call *Call, start events.ToolStarted, decided events.PermissionDecided) []events.Payload {
 	start.Call = call.ID
-	decided.Call, decided.Digest, decided.Tool, decided.Effects = call.ID, call.Digest(), start.Tool, start.Effects
+	decided.Call, decided.Digest = call.ID, call.Digest()
+	decided.Tool, decided.Effects = start.Tool, start.Effects
 	if decided.Decision != events.Deny {
 		return []events.Payload{decided, start}
 	}
@@ -106,7 +107,8 @@ func HostAnswered(request protocol.HostRequest, resolution protocol.Resolution) 
 }
 
 func aboutHost(request protocol.HostRequest, decided events.PermissionDecided) events.PermissionDecided {
-	decided.Call, decided.Tool, decided.Effects = events.HostCall(request.Call, request.Host), request.Tool, HostPlan(request).Effects
+	decided.Call = events.HostCall(request.Call, request.Host)
+	decided.Tool, decided.Effects = request.Tool, HostPlan(request).Effects
 	return decided
 }
 

@@ -62,9 +62,8 @@ func (s *State) cannotFit() string {
 	const remedy = "or choose a model with a larger window (KAMAJI_CONTEXT_TOKENS overrides it)"
 	if fixed > window*9/10 {
 		system := len(s.Context.System) / generousBytesPerToken
-		return fmt.Sprintf("the system prompt (about %d tokens, "+
-			"with AGENTS.md) and the tool list (about %d) leave no room in %s's window of %d; "+
-			"shorten AGENTS.md, %s", system, fixed-system, s.Context.Model, window, remedy)
+		return fmt.Sprintf("the system prompt (about %d tokens, with AGENTS.md) and the tool list (about %d) "+
+			"leave no room in %s's window of %d; shorten AGENTS.md, %s", system, fixed-system, s.Context.Model, window, remedy)
 	}
 	if size := s.Turn.promptBytes / generousBytesPerToken; fixed+size > window {
 		return fmt.Sprintf("the message (about %d tokens) and the fixed prompt (about %d) exceed %s's window of %d; "+

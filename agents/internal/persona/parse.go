@@ -124,7 +124,7 @@ func (p *Persona) set(key string, value *yaml.Node) error {
 		}
 		return decode(&p.ReadOnly, "true or false")
 	}
-	return errors.New("is not a key; the keys are " + keys) // a misspelt limit must not pass for none
+	return errors.New("is not a key; the keys are " + keys) // a misspelt limit must not be ignored
 }
 
 // list is a YAML sequence, or one string with commas. A comma in a rule's parentheses belongs to the rule.
