@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kamaji/kamaji/agents/replay"
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
@@ -75,7 +75,7 @@ func TestAParentResolvesAConflict(t *testing.T) {
 			diff, err := k.History.Diff(t.Context(), child)
 			must(t, err)
 			contains(t, diff.String(), "right\n", "b/own")
-			verdict, err := k.Execute(t.Context(), replay.Recording{Events: recorded, Blob: k.Ledger.Blob, Local: true}, k.Environ())
+			verdict, err := k.Execute(t.Context(), client.Recording{Events: recorded, Blob: k.Ledger.Blob, Local: true}, k.Environ())
 			must(t, err)
 			equal(t, "the difference in a replay", verdict.Difference, nil)
 			left, _ := filepath.Glob(filepath.Join(k.Home, "copies/*/*"))

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/kamaji/kamaji/agents/replay"
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/models/scripted"
 )
@@ -13,7 +14,7 @@ import (
 func (r *rig) execute(session string, local bool) replay.Verdict {
 	r.t.Helper()
 	before, sessions := r.files(), r.sessionCount()
-	verdict, err := r.Execute(r.ctx, replay.Recording{Events: r.Events(session), Blob: r.Ledger.Blob, Local: local}, r.Environ())
+	verdict, err := r.Execute(r.ctx, client.Recording{Events: r.Events(session), Blob: r.Ledger.Blob, Local: local}, r.Environ())
 	must(r.t, err)
 	before.expect(r.t, "after a replay", r.files())
 	equal(r.t, r.sessionCount(), sessions)
