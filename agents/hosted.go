@@ -68,7 +68,7 @@ func (d *driver) question(call *loop.Call, _ protocol.QuestionInput) runner {
 		case resolution.Decision == events.Deny:
 			return failed("The user chose not to answer."), nil
 		}
-		return succeeded("The user answered: %s", resolution.Text), nil
+		return succeeded("%s", protocol.AnswerPrefix+resolution.Text), nil
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // catalogFile names its format, so that a change to Summary starts a new one.
-const catalogFile = "catalog-8.gob"
+const catalogFile = "catalog-9.gob"
 
 // catalog is the projection that lists the sessions.
 type catalog struct {

@@ -3,7 +3,6 @@ package app
 import (
 	"slices"
 
-	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/toolworkers/container"
 	"github.com/kamaji/kamaji/toolworkers/files"
@@ -32,6 +31,3 @@ func (a *App) tools(runner *process.Runner) []*tool.Tool {
 		skills.Tools(a.Skills()),
 	)
 }
-
-// CallByHand is for tests.
-var CallByHand = client.CallByHand

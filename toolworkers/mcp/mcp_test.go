@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	kt "github.com/kamaji/kamaji/internal/kamajitest"
@@ -261,7 +262,7 @@ func TestAQuestionShowsTheWholeInput(t *testing.T) {
 	t.Parallel()
 	k := startWith(t, mcptest.Entry(t))
 	long := strings.Repeat("tea ", 200) + "and arsenic"
-	call, err := app.CallByHand("mcp__s__shout", `{"text":"`+long+`"}`)
+	call, err := client.CallByHand("mcp__s__shout", `{"text":"`+long+`"}`)
 	kt.Must(t, err)
 	planned, err := protocol.PlanCall.Call(t.Context(), k.Bus, protocol.Job{Call: call, OutputLimit: 4096})
 	kt.Must(t, err)

@@ -174,9 +174,7 @@ type searchMetadata struct {
 }
 
 // patternFromText keeps spaces, which a pattern may mean.
-func patternFromText(text string) string {
-	return strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n")
-}
+func patternFromText(text string) string { return strings.TrimRight(text, "\r\n") }
 
 func subject(pattern, path string) string {
 	if path == "" || path == "." {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/kamajitest"
@@ -45,7 +46,7 @@ func (s *session) call(name string, input args) (r result) {
 	s.T.Helper()
 	encoded, err := json.Marshal(input)
 	kamajitest.Must(s.T, err)
-	call, err := app.CallByHand(name, string(encoded))
+	call, err := client.CallByHand(name, string(encoded))
 	kamajitest.Must(s.T, err)
 	request := s.Turn(s.id, events.GoalCalls)
 	request.Calls = []events.Call{call}

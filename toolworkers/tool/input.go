@@ -42,7 +42,8 @@ func (d Definition[Input]) asObject(raw json.RawMessage) (json.RawMessage, error
 	if len(raw) > 0 && json.Unmarshal(raw, &bare) != nil {
 		return raw, nil
 	}
-	trimmed := strings.TrimSpace(strings.TrimPrefix(bare, "\ufeff"))
+	bare = strings.TrimPrefix(bare, "\ufeff")
+	trimmed := strings.TrimSpace(bare)
 	switch {
 	case strings.HasPrefix(trimmed, "{") && json.Valid([]byte(trimmed)):
 		return json.RawMessage(trimmed), nil

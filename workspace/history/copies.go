@@ -17,6 +17,7 @@ import (
 	"github.com/kamaji/kamaji/internal/atomicfile"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/history/internal/clone"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 )
@@ -145,7 +146,7 @@ func (h *History) forgetSitesIn(dir string) {
 func (h *History) removeCopy(dir string) error {
 	_ = os.Remove(filepath.Join(dir, copyFile))
 	h.forgetSitesIn(dir)
-	return clone.Remove(dir)
+	return workspace.RemoveTree(dir)
 }
 
 // RemoveCopies removes the copies of a session's children, whose turn is over.

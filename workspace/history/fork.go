@@ -16,6 +16,7 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/copypath"
 	"github.com/kamaji/kamaji/workspace/history/internal/clone"
 	"github.com/kamaji/kamaji/workspace/worktree"
@@ -118,7 +119,7 @@ func makeEmpty(dir string) (resolved string, discard func(), _ error) {
 	}
 	return resolved, func() {
 		for _, name := range names(resolved) {
-			_ = clone.Remove(filepath.Join(resolved, name))
+			_ = workspace.RemoveTree(filepath.Join(resolved, name))
 		}
 		if made {
 			_ = os.Remove(resolved)

@@ -77,10 +77,12 @@ func (d *overlay) apply(folder string, git ignore.Folder, quiet bool) {
 
 // mayChange protects existing ignored files: only build output and logs may be replaced.
 func (d *overlay) mayChange(name, path string, present bool) bool {
-	if slices.ContainsFunc(strings.Split(name, "/"), ignore.IsOutput) {
+	isOutputFolder := func(part string) bool { return ignore.MadeAgain(part, true, false) }
+	if slices.ContainsFunc(strings.Split(name, "/"), isOutputFolder) || ignore.MadeAgain(filepath.Base(name), false, false) {
 		return true
 	}
-	return (!present || filepath.Ext(name) == ".log") && d.Recorder.Change(path) == nil
+	replaceable := slices.Contains([]string{".log", ".a", ".so", ".dylib"}, filepath.Ext(name))
+	return (!present || replaceable) && d.Recorder.Change(path) == nil
 }
 
 // replaced reports whether a folder was removed and made again.

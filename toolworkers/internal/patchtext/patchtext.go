@@ -76,7 +76,7 @@ func Parse(patch string) ([]Section, error) {
 	if len(patch) > MaxSize {
 		return nil, fmt.Errorf("the patch has %d bytes, and the limit is %d MB; send it in parts", len(patch), MaxSize>>20)
 	}
-	lines := strings.Split(strings.ReplaceAll(strings.TrimPrefix(patch, "\ufeff"), "\r\n", "\n"), "\n")
+	lines := strings.Split(strings.ReplaceAll(patch, "\r\n", "\n"), "\n")
 	first, last, err := findBounds(lines)
 	if err != nil {
 		return nil, err

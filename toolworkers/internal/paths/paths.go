@@ -40,7 +40,7 @@ func Synonyms(name string, groups ...string) map[string]string {
 
 // FromText reads a path that was given as the whole input.
 func FromText(text string) (string, error) {
-	path := strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	path := strings.TrimSpace(text)
 	if strings.ContainsAny(path, "\r\n") {
 		return "", errors.New("the path runs over several lines; give a JSON object")
 	}

@@ -178,9 +178,6 @@ func (p *Plan) create(root *os.Root, path string) error {
 	return err
 }
 
-// Remove is [workspace.RemoveTree].
-func Remove(dir string) error { return workspace.RemoveTree(dir) }
-
 // PlaceIn creates an empty folder for the copy under dir, in the layout of package copypath.
 func (p *Plan) PlaceIn(ctx context.Context, dir string) error {
 	top := topOf(p.From, dir)
