@@ -56,8 +56,8 @@ func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin
 	if request.Check != nil { // the command itself is recorded, so that a resume needs no flag
 		start.turn.Check = new(protocol.CheckCall(*request.Check))
 	}
-	start.standing = standingOf(origin, start.turn, nil)
-	if _, err := protocol.CheckRights.Call(ctx, d.Bus, start.standing); err != nil {
+	start.access = accessOf(origin, start.turn, nil)
+	if _, err := protocol.CheckRights.Call(ctx, d.Bus, start.access); err != nil {
 		return err
 	}
 	d.keepRights(start)
@@ -161,8 +161,8 @@ func (d *driver) resume(ctx context.Context, request protocol.TurnRequest) error
 	return d.fault
 }
 
-func standingOf(session events.SessionStarted, turn events.TurnStarted, grants []string) protocol.Standing {
-	return protocol.Standing{
+func accessOf(session events.SessionStarted, turn events.TurnStarted, grants []string) protocol.Access {
+	return protocol.Access{
 		Workspace: session.Workspace, Origin: session.Origin,
 		Rights: turn.Settings.Rights, Grants: grants, ReadOnly: turn.ReadOnly, PersonaDeny: turn.PersonaDeny,
 		Unattended: turn.Settings.Unattended,
@@ -177,7 +177,7 @@ func (d *driver) readProject(ctx context.Context, root string, rights events.Rig
 	if err != nil || !slices.ContainsFunc(slices.Concat(project.Instructions, project.Personas), isLink) {
 		return project, err
 	}
-	hidden, err := protocol.ListHidden.Call(ctx, d.Bus, protocol.Standing{Workspace: root, Rights: rights})
+	hidden, err := protocol.ListHidden.Call(ctx, d.Bus, protocol.Access{Workspace: root, Rights: rights})
 	covers := hidden.Matcher(root)
 	leadsToHidden := func(file protocol.File) bool { return isLink(file) && covers(workspace.Rel(root, file.Target)) }
 	project.Instructions = slices.DeleteFunc(project.Instructions, leadsToHidden)

@@ -23,7 +23,7 @@ func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.P
 	origin events.SessionStarted) ([]events.Payload, error) {
 	first := d.state.Context.Model == ""
 	inspected := d.inspect(ctx, protocol.InspectRequest{
-		Standing: start.standing, Check: start.Check, Status: first, Prompt: text.Head(start.Message.Text, promptSearched),
+		Access: start.access, Check: start.Check, Status: first, Prompt: text.Head(start.Message.Text, promptSearched),
 	})
 	opening, err := d.opening(ctx, start)
 	if err != nil {
@@ -35,7 +35,7 @@ func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.P
 		Persona: start.agent, Team: start.team.List, Child: origin.Parent != "", CopyOf: origin.Origin, Lacks: d.lacks, Small: info.Small,
 	}
 	if outdated {
-		if err := d.addProject(ctx, &facts, project, start.standing); err != nil {
+		if err := d.addProject(ctx, &facts, project, start.access); err != nil {
 			return nil, err
 		}
 	}
@@ -84,12 +84,12 @@ func namedReads(named []protocol.NamedFile, model models.Info) (calls []events.C
 	return calls
 }
 
-func (d *driver) addProject(ctx context.Context, facts *prompt.Facts, project protocol.Project, standing protocol.Standing) error {
+func (d *driver) addProject(ctx context.Context, facts *prompt.Facts, project protocol.Project, access protocol.Access) error {
 	shown := prompt.ToolsFor(d.model.Info(), facts.Persona.Tools)
 	if project.Skills != "" {
 		shown = append(shown, protocol.ToolSkill)
 	}
-	tools, err := protocol.ListTools.Call(ctx, d.Bus, protocol.ToolQuery{Names: shown, Standing: &standing})
+	tools, err := protocol.ListTools.Call(ctx, d.Bus, protocol.ToolQuery{Names: shown, Access: &access})
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (d *driver) addProject(ctx context.Context, facts *prompt.Facts, project pr
 		}
 	}
 	facts.Instructions, facts.System = project.Instructions, project.System
-	facts.Workspace = standing.Workspace
+	facts.Workspace = access.Workspace
 	facts.Date = time.Now().Format(time.DateOnly)
 	return nil
 }
@@ -120,13 +120,13 @@ func (s *Service) inspect(ctx context.Context, request protocol.InspectRequest) 
 	var found environment
 	var readErr, inspectErr, rightsErr error
 	var both sync.WaitGroup
-	standing := request.Standing
-	both.Go(func() { found.rights, rightsErr = s.describeRights(ctx, standing) })
+	access := request.Access
+	both.Go(func() { found.rights, rightsErr = s.describeRights(ctx, access) })
 	both.Go(func() {
 		var reading protocol.Verdict
-		reading, readErr = s.judgeTrial(ctx, standing, "git_status", events.Effects{Reads: []string{"."}})
+		reading, readErr = s.judgeTrial(ctx, access, "git_status", events.Effects{Reads: []string{"."}})
 		request.Unreadable = reading.Confinement.Unreadable
-		if reading.Ruling != protocol.RulingAllow {
+		if reading.Action != protocol.ActionAllow {
 			request.Status, request.Prompt = false, ""
 		}
 		found.Inspection, inspectErr = protocol.Inspect.Call(ctx, s.Bus, request)
@@ -137,17 +137,17 @@ func (s *Service) inspect(ctx context.Context, request protocol.InspectRequest) 
 	}
 }
 
-func (s *Service) judgeTrial(ctx context.Context, standing protocol.Standing, tool string, on events.Effects) (protocol.Verdict, error) {
-	return protocol.Judge.Call(ctx, s.Bus, protocol.Case{Standing: standing, Tool: tool, Effects: on, Trial: true})
+func (s *Service) judgeTrial(ctx context.Context, access protocol.Access, tool string, on events.Effects) (protocol.Verdict, error) {
+	return protocol.Judge.Call(ctx, s.Bus, protocol.Case{Access: access, Tool: tool, Effects: on, DryRun: true})
 }
 
 // describeRights asks the policy about an ordinary edit, command and host, so that
 // rules, ceilings and a missing sandbox all show in what the model is told.
-func (s *Service) describeRights(ctx context.Context, standing protocol.Standing) (prompt.Rights, error) {
-	edit, editErr := s.judgeTrial(ctx, standing, "file_write", events.Effects{Writes: []string{"new-file"}})
-	command, commandErr := s.judgeTrial(ctx, standing, "shell_execute", events.Effects{Command: "./program"})
-	host, hostErr := s.judgeTrial(ctx, standing, "shell_execute", events.Effects{Hosts: []string{"host.invalid"}})
-	return prompt.Rights{Rights: standing.Rights, Edit: edit, Command: command, Host: host}, errors.Join(editErr, commandErr, hostErr)
+func (s *Service) describeRights(ctx context.Context, access protocol.Access) (prompt.Rights, error) {
+	edit, editErr := s.judgeTrial(ctx, access, "file_write", events.Effects{Writes: []string{"new-file"}})
+	command, commandErr := s.judgeTrial(ctx, access, "shell_execute", events.Effects{Command: "./program"})
+	host, hostErr := s.judgeTrial(ctx, access, "shell_execute", events.Effects{Hosts: []string{"host.invalid"}})
+	return prompt.Rights{Rights: access.Rights, Edit: edit, Command: command, Host: host}, errors.Join(editErr, commandErr, hostErr)
 }
 
 // setEnvironment fills in the turn's environment and the definition of its check.

@@ -18,22 +18,22 @@ const (
 	clientOutputLimit    = 48 << 10  // for an MCP client's model, whose window is unknown
 )
 
-func (d *driver) standing() protocol.Standing {
-	standing := standingOf(d.state.Session, d.state.Turn.TurnStarted, d.tree.granted())
-	standing.Root = d.tree.root
+func (d *driver) access() protocol.Access {
+	access := accessOf(d.state.Session, d.state.Turn.TurnStarted, d.tree.granted())
+	access.Root = d.tree.root
 	if d.state.Turn.IsCheck() {
-		standing.PersonaDeny = nil // the call is Kamaji's, not the persona's
+		access.PersonaDeny = nil // the call is Kamaji's, not the persona's
 	}
-	return standing
+	return access
 }
 
 func (d *driver) job(call *loop.Call) protocol.Job {
 	job := protocol.Job{
 		Root: d.tree.root, Session: d.session, Turn: d.state.Turn.Seq, Call: call.Call,
-		Standing: d.standing(), OutputLimit: d.state.OutputLimit(), Check: d.tree.check(),
+		Access: d.access(), OutputLimit: d.state.OutputLimit(), Check: d.tree.check(),
 	}
 	if d.state.Turn.IsCheck() {
-		job.Check, job.Judging = d.state.Turn.CheckDefinition, true
+		job.Check, job.RunsCheck = d.state.Turn.CheckDefinition, true
 	}
 	if goal := d.state.Turn.Goal; d.state.Turn.Client != "" {
 		job.OutputLimit = clientOutputLimit
@@ -81,12 +81,12 @@ func (d *driver) prepare(ctx context.Context, call *loop.Call) error {
 		return nil
 	}
 	if d.state.Turn.AwaitsJobs() { // a rule that denied this would cut the command off
-		allowed := protocol.Verdict{Ruling: protocol.RulingAllow, By: events.ByProfile, Rule: job.Standing.Rights.Profile}
+		allowed := protocol.Verdict{Action: protocol.ActionAllow, By: events.ByProfile, Rule: job.Access.Rights.Profile}
 		d.stage(loop.Judged(call, planned, allowed)...)
 		return nil
 	}
 	verdict, err := protocol.Judge.Call(ctx, d.Bus, protocol.Case{
-		Standing: job.Standing, Tool: planned.Tool, Aliases: planned.Aliases, Effects: planned.Effects, Doomed: planned.Problem != "",
+		Access: job.Access, Tool: planned.Tool, Aliases: planned.Aliases, Effects: planned.Effects, WouldFail: planned.Problem != "",
 		ContentFree: planned.ContentFree,
 	})
 	if err != nil {
@@ -107,7 +107,7 @@ func (d *driver) askRequest(call string) protocol.AskRequest {
 
 func (d *driver) ask(work context.Context, call *loop.Call) {
 	request := d.askRequest(call.ID)
-	request.Case = &protocol.Case{Standing: d.standing(), Tool: call.Question.Tool, Effects: call.Question.Effects}
+	request.Case = &protocol.Case{Access: d.access(), Tool: call.Question.Tool, Effects: call.Question.Effects}
 	request.Scope = call.Question.Scope
 	asking, withdraw := context.WithCancel(work)
 	d.asking[call.ID] = withdraw

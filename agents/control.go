@@ -92,7 +92,7 @@ func (d *driver) reachHost(ctx context.Context, request protocol.HostRequest) (e
 	var ask protocol.AskRequest
 	err := d.whileOpen(context.Background(), func() {
 		ask = d.askRequest(events.HostCall(request.Call, request.Host))
-		ask.Case = &protocol.Case{Standing: d.standing(), Tool: request.Tool, Effects: loop.HostPlan(request).Effects}
+		ask.Case = &protocol.Case{Access: d.access(), Tool: request.Tool, Effects: loop.HostPlan(request).Effects}
 		ask.Case.Connection = &request.Connection
 	})
 	if err != nil {

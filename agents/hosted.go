@@ -122,7 +122,7 @@ func (d *driver) manage(call *loop.Call, order protocol.ManagerInput) runner {
 		return fixedResult(succeeded("%s", d.listChildren()))
 	case call.Child == nil:
 		return fixedResult(failed("Name a child that is at work. %s", d.listChildren()))
-	case order.Action.Settles():
+	case order.Action.ResolvesConflict():
 		return d.resolveConflict(call, order.Action)
 	case call.Child.Reported && call.Child.Unmerged():
 		return fixedResult(failed("%s has reported, and its work is not merged. To send it back, use the action %s.",

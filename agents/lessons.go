@@ -62,13 +62,13 @@ func (d *driver) remind(ctx context.Context) bool {
 	if len(fresh) == 0 {
 		return false
 	}
-	notes := d.recall(ctx, protocol.Cue{Workspace: d.learning.watch.Project, Mistakes: fresh})
+	notes := d.recall(ctx, protocol.RecallQuery{Workspace: d.learning.watch.Project, Mistakes: fresh})
 	d.stage(notes...)
 	return len(notes) > 0
 }
 
 // recall returns the events that give the model the lessons for a cue. Lessons are optional, so it never fails.
-func (d *driver) recall(ctx context.Context, cue protocol.Cue) []events.Payload {
+func (d *driver) recall(ctx context.Context, cue protocol.RecallQuery) []events.Payload {
 	cue.Known = d.learning.known
 	lessons, err := protocol.RecallLessons.Call(ctx, d.Bus, cue)
 	if err != nil || len(lessons) == 0 {

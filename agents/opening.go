@@ -17,10 +17,10 @@ import (
 
 type turnStart struct {
 	protocol.TurnRequest
-	team     persona.Set
-	agent    persona.Persona
-	turn     events.TurnStarted
-	standing protocol.Standing
+	team   persona.Set
+	agent  persona.Persona
+	turn   events.TurnStarted
+	access protocol.Access
 }
 
 // opening returns the events that follow the turn's start, and opens its model.
@@ -56,7 +56,7 @@ func (d *driver) openAnswer(ctx context.Context, start *turnStart) ([]events.Pay
 		}
 		opening = append(opening, instructions)
 	} else {
-		opening = append(opening, d.recall(ctx, protocol.Cue{Workspace: start.standing.Project(), Prompt: typed})...)
+		opening = append(opening, d.recall(ctx, protocol.RecallQuery{Workspace: start.access.Project(), Prompt: typed})...)
 	}
 	if start.AnswerSchema != nil {
 		if err := loop.CheckSchema(start.AnswerSchema); err != nil {
@@ -117,7 +117,7 @@ func (d *driver) asideInstructions(ctx context.Context, about string) (events.Pa
 func (d *driver) trialPlan(ctx context.Context, start *turnStart, call events.Call) (protocol.Planned, error) {
 	const errorLength = 2000
 	return protocol.PlanCall.Call(ctx, d.Bus, protocol.Job{
-		Root: d.tree.root, Session: d.session, Call: call, Standing: start.standing, OutputLimit: errorLength,
+		Root: d.tree.root, Session: d.session, Call: call, Access: start.access, OutputLimit: errorLength,
 	})
 }
 

@@ -173,8 +173,8 @@ func (job *submission) detachOnceBegun(ctx context.Context, failed chan<- error)
 	trySend(failed, errDetached)
 }
 
-// Share says how a serve process takes its share of a cluster's turns.
-type Share struct {
+// TakeOptions says how a serve process takes its share of a cluster's turns.
+type TakeOptions struct {
 	Capacity int           // the most turns that it runs at once
 	Limits   events.Limits // caps for each turn's limits
 	Log      *slog.Logger
@@ -184,19 +184,19 @@ type lease = bus.Lease[protocol.TurnRequest]
 
 type taker struct {
 	*Service
-	Share
-	from  *bus.Taker[protocol.TurnRequest]
+	TakeOptions
+	from  *bus.Consumer[protocol.TurnRequest]
 	slots chan struct{}
 	turns sync.WaitGroup
 }
 
 // Take runs turns from the cluster's queue until ctx ends, then hands the open ones to other serve processes. wait
 // returns when that is done.
-func (s *Service) Take(ctx context.Context, share Share) (wait func(), _ error) {
+func (s *Service) Take(ctx context.Context, share TakeOptions) (wait func(), _ error) {
 	queue, err := s.queue()
-	t := &taker{Service: s, Share: share, slots: make(chan struct{}, share.Capacity)}
+	t := &taker{Service: s, TakeOptions: share, slots: make(chan struct{}, share.Capacity)}
 	if err == nil {
-		t.from, err = queue.Taker(ctx)
+		t.from, err = queue.Consumer(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the queue of turns: %w", err)
@@ -254,7 +254,7 @@ func (t *taker) work(ctx context.Context, job *lease) {
 		job.Return(0)
 		log.Info("turn handed over")
 	case errors.Is(err, ledger.ErrBusy), errors.Is(err, ledger.ErrFenced):
-		job.Leave()
+		job.StopRenewing()
 		notify(false)
 		log.Info("turn left to another process", "cause", err)
 	case noWorker(err):

@@ -66,7 +66,7 @@ func (s *Service) announce(recorded []protocol.CallRef) {
 	for _, call := range recorded {
 		protocol.Recorded.Publish(s.Bus, call.Session, call)
 	}
-	protocol.Stir(s.Bus)
+	protocol.NotifyLedgerChanged(s.Bus)
 }
 
 func (d *driver) passCommitHook(stored bool) bool {

@@ -24,7 +24,7 @@ func (d *driver) keepRights(start *turnStart) {
 	if d.state.Session.Kind == events.KindAside && !start.ProfileChosen {
 		turn.ReadOnly = true
 	}
-	start.standing.Rights, start.standing.ReadOnly = turn.Settings.Rights, turn.ReadOnly
+	start.access.Rights, start.access.ReadOnly = turn.Settings.Rights, turn.ReadOnly
 }
 
 // tighten changes the session's profile, unless the new one allows all that the old one does.
@@ -34,9 +34,9 @@ func (d *driver) tighten(ctx context.Context, profile string) {
 	}
 	changed := events.ProfileChanged{Profile: profile, Permissions: "Profile: " + profile + "."}
 	if d.state.Turn.Open {
-		standing := standingOf(d.state.Session, d.state.Turn.TurnStarted, d.tree.granted())
-		standing.Rights.Profile = profile
-		if rights, err := d.describeRights(ctx, standing); err == nil { // the change must hold even with no worker to ask
+		access := accessOf(d.state.Session, d.state.Turn.TurnStarted, d.tree.granted())
+		access.Rights.Profile = profile
+		if rights, err := d.describeRights(ctx, access); err == nil { // the change must hold even with no worker to ask
 			changed.Permissions = rights.String()
 		}
 	}

@@ -168,8 +168,8 @@ func TestAQuestionShowsNothingOfAProtectedFile(t *testing.T) {
 	site.Put(".env", "A="+secretValue+"\nPORT=1\n")
 	k := site.Play()
 	planned, err := protocol.PlanCall.Call(t.Context(), k.Bus, protocol.Job{
-		Call:     events.Call{Name: "edit", Input: []byte(`{"file_path": ".env", "old_string": "=1", "new_string": "=2"}`)},
-		Standing: protocol.Standing{Workspace: site.Workspace, Rights: events.Rights{Profile: "ask"}}, OutputLimit: 1000,
+		Call:   events.Call{Name: "edit", Input: []byte(`{"file_path": ".env", "old_string": "=1", "new_string": "=2"}`)},
+		Access: protocol.Access{Workspace: site.Workspace, Rights: events.Rights{Profile: "ask"}}, OutputLimit: 1000,
 	})
 	if err != nil || strings.Contains(planned.Diff, secretValue) || !strings.Contains(planned.Diff, "new_string: =2") {
 		t.Errorf("%+v, %v", planned, err)

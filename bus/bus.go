@@ -60,7 +60,7 @@ type backend interface {
 	// Fault returns why connecting is impossible, if waiting would not help.
 	Fault() error
 	Unreachable(cause error) error
-	StepAside(pause func())
+	ReleaseDuring(pause func())
 	StopDialing()
 	Close()
 }
@@ -245,9 +245,9 @@ func (b *Bus) awaitLink(ctx context.Context) (*link, error) {
 // Unreachable explains a request that timed out.
 func (b *Bus) Unreachable(cause error) error { return b.backend.Unreachable(cause) }
 
-// StepAside hands the bus over to the other processes while pause runs. A process must call it before it
+// ReleaseDuring hands the bus over to the other processes while pause runs. A process must call it before it
 // is suspended, or it would block them all.
-func (b *Bus) StepAside(pause func()) { b.backend.StepAside(pause) }
+func (b *Bus) ReleaseDuring(pause func()) { b.backend.ReleaseDuring(pause) }
 
 // Close disconnects, and hands the server over if this process hosts it.
 func (b *Bus) Close() {

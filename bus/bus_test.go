@@ -66,7 +66,7 @@ func TestACallWithEffectsRunsOnceThoughTheHostGoes(t *testing.T) {
 			must(t, work.Serve(t.Context(), client, func(_ context.Context, request string) (string, error) {
 				runs.Add(1)
 				host.Close()
-				client.StepAside(func() {})
+				client.ReleaseDuring(func() {})
 				return request, nil
 			}))
 			if reply, err := work.Call(t.Context(), client, request); err != nil || reply != request || runs.Load() != 1 {
@@ -88,7 +88,7 @@ func TestCallsSurviveAnyNumberOfHandovers(t *testing.T) {
 	go func() {
 		defer close(done)
 		for i := range 30 {
-			[]*Bus{other, b}[i%2].StepAside(func() {})
+			[]*Bus{other, b}[i%2].ReleaseDuring(func() {})
 			time.Sleep(time.Duration(i) * time.Millisecond)
 		}
 	}()

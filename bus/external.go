@@ -183,10 +183,10 @@ func (x *external) Unreachable(cause error) error {
 		"it needs most of its nodes running, and room on their disks", x.servers, cause)
 }
 
-func (*external) Fault() error           { return nil }
-func (*external) StepAside(pause func()) { pause() }
-func (*external) StopDialing()           {}
-func (*external) Close()                 {}
+func (*external) Fault() error               { return nil }
+func (*external) ReleaseDuring(pause func()) { pause() }
+func (*external) StopDialing()               {}
+func (*external) Close()                     {}
 
 // leaderless reports whether a failure will end once the cluster has elected a leader.
 func leaderless(err error) bool {

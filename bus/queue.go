@@ -73,15 +73,15 @@ func (q *Queue[Job]) Withdraw(ctx context.Context, key string, wanted func(Job) 
 	})
 }
 
-// Taker hands out a queue's jobs, which it shares with all other takers.
-type Taker[Job any] struct {
+// Consumer hands out a queue's jobs, which it shares with all other takers.
+type Consumer[Job any] struct {
 	queue    *Queue[Job]
 	consumer jetstream.Consumer
 }
 
-// Taker joins the queue's takers.
-func (q *Queue[Job]) Taker(ctx context.Context) (*Taker[Job], error) {
-	t := &Taker[Job]{queue: q}
+// Consumer joins the queue's takers.
+func (q *Queue[Job]) Consumer(ctx context.Context) (*Consumer[Job], error) {
+	t := &Consumer[Job]{queue: q}
 	return t, q.bus.retry(ctx, func(ctx context.Context) (err error) {
 		t.consumer, err = q.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable: consumerName, AckPolicy: jetstream.AckExplicitPolicy, AckWait: leaseTime, MaxAckPending: -1,
@@ -91,7 +91,7 @@ func (q *Queue[Job]) Taker(ctx context.Context) (*Taker[Job], error) {
 }
 
 // Waiting counts the jobs that nobody has been handed yet.
-func (t *Taker[Job]) Waiting(ctx context.Context) (int, error) {
+func (t *Consumer[Job]) Waiting(ctx context.Context) (int, error) {
 	consumer, err := t.queue.stream.Consumer(ctx, consumerName)
 	if err != nil {
 		return 0, err
@@ -100,7 +100,7 @@ func (t *Taker[Job]) Waiting(ctx context.Context) (int, error) {
 }
 
 // Take waits up to a second for at most that many jobs, and calls each as they arrive.
-func (t *Taker[Job]) Take(ctx context.Context, most int, each func(*Lease[Job])) error {
+func (t *Consumer[Job]) Take(ctx context.Context, most int, each func(*Lease[Job])) error {
 	return t.queue.bus.Do(ctx, func(context.Context) error {
 		batch, err := t.consumer.Fetch(most, jetstream.FetchMaxWait(time.Second))
 		if err != nil {
@@ -160,8 +160,8 @@ func (l *Lease[Job]) Return(wait time.Duration) {
 	_ = l.message.NakWithDelay(wait) // else the lease runs out
 }
 
-// Leave stops renewing the lease, for a job that another process also holds.
-func (l *Lease[Job]) Leave() { l.stop() }
+// StopRenewing stops renewing the lease, for a job that another process also holds.
+func (l *Lease[Job]) StopRenewing() { l.stop() }
 
 // Flush waits up to a second for the server to receive all that was sent.
 func (b *Bus) Flush() { _ = b.conn.FlushTimeout(time.Second) }

@@ -62,8 +62,8 @@ type (
 	Question    = protocol.Question
 	Answer      = protocol.Answer
 	CallRef     = protocol.CallRef
-	Lasting     = protocol.Lasting
-	Standing    = protocol.Standing
+	RuleStore   = protocol.RuleStore
+	Access      = protocol.Access
 	Explanation = protocol.Explanation
 
 	Diff        = history.Diff

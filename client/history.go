@@ -61,5 +61,5 @@ func (c *Client) Fork(ctx context.Context, name string, at *uint64, dir string) 
 	if at == nil {
 		at = &session.Events
 	}
-	return c.history.Fork(ctx, history.ForkRequest{Session: session, At: *at, Dir: dir, Standby: c.Config.Workspace})
+	return c.history.Fork(ctx, history.ForkRequest{Session: session, At: *at, Dir: dir, Fallback: c.Config.Workspace})
 }

@@ -15,28 +15,28 @@ import (
 	"github.com/kamaji/kamaji/workspace"
 )
 
-// Standing returns what a new turn could do, as a persona if one is named. It fails if a setting is malformed.
-func (c *Client) Standing(ctx context.Context, agent string) (Standing, error) {
-	standing := Standing{Workspace: c.Config.Workspace, Rights: c.Config.TurnSettings().Rights}
+// Access returns what a new turn could do, as a persona if one is named. It fails if a setting is malformed.
+func (c *Client) Access(ctx context.Context, agent string) (Access, error) {
+	access := Access{Workspace: c.Config.Workspace, Rights: c.Config.TurnSettings().Rights}
 	if agent != "" {
 		personas, err := c.Personas(ctx)
 		if err != nil {
-			return standing, err
+			return access, err
 		}
 		at := slices.IndexFunc(personas.List, func(p Persona) bool { return strings.EqualFold(p.Name, strings.TrimPrefix(agent, "@")) })
 		if at < 0 {
-			return standing, Invalid("there is no agent %q; `kamaji agents` lists them", agent)
+			return access, Invalid("there is no agent %q; `kamaji agents` lists them", agent)
 		}
-		standing.ReadOnly, standing.PersonaDeny = personas.List[at].ReadOnly, personas.List[at].Deny
+		access.ReadOnly, access.PersonaDeny = personas.List[at].ReadOnly, personas.List[at].Deny
 	}
-	_, err := protocol.CheckRights.Call(ctx, c.bus, standing)
-	return standing, err
+	_, err := protocol.CheckRights.Call(ctx, c.bus, access)
+	return access, err
 }
 
 // Denies returns why a request would be denied under some rights, or "" if it would not be.
-func (c *Client) Denies(ctx context.Context, standing Standing, request *events.PermissionRequested) (string, error) {
-	explained, err := protocol.Explain.Call(ctx, c.bus, protocol.Case{Standing: standing, Tool: request.Tool, Effects: request.Effects})
-	if explained.Ruling != protocol.RulingDeny {
+func (c *Client) Denies(ctx context.Context, access Access, request *events.PermissionRequested) (string, error) {
+	explained, err := protocol.Explain.Call(ctx, c.bus, protocol.Case{Access: access, Tool: request.Tool, Effects: request.Effects})
+	if explained.Action != protocol.ActionDeny {
 		return "", err
 	}
 	return cmp.Or(explained.Reason, explained.Rule), err
@@ -69,8 +69,8 @@ func (c *Client) TryRule(ctx context.Context, action rule.Action, tried rule.Rul
 // Explain judges a call without making it. name is a tool's, or else one effect,
 // spelled as a rule is.
 func (c *Client) Explain(ctx context.Context, name, input string) (Explanation, error) {
-	standing, err := c.Standing(ctx, "")
-	judged := protocol.Case{Standing: standing}
+	access, err := c.Access(ctx, "")
+	judged := protocol.Case{Access: access}
 	if kind, subject, isEffect := strings.Cut(name, "("); err == nil && isEffect {
 		err = c.describeEffect(ctx, &judged, rule.Kind(strings.ToLower(kind)), subject)
 	} else if err == nil {
@@ -88,7 +88,7 @@ func (c *Client) describeCall(ctx context.Context, judged *protocol.Case, name, 
 		return err
 	}
 	planned, err := protocol.PlanCall.Call(ctx, c.bus, protocol.Job{
-		Call: call, Standing: judged.Standing, ForPerson: true, OutputLimit: 4096,
+		Call: call, Access: judged.Access, ForPerson: true, OutputLimit: 4096,
 	})
 	if planned.Invalid != "" {
 		return Invalid("%s", planned.Invalid)

@@ -142,7 +142,7 @@ func (t *tracker) expect(ctx context.Context, workspace string) (_ struct{}, err
 	return struct{}{}, err
 }
 
-func (t *tracker) recall(ctx context.Context, cue protocol.Cue) ([]protocol.Lesson, error) {
+func (t *tracker) recall(ctx context.Context, cue protocol.RecallQuery) ([]protocol.Lesson, error) {
 	isSet := func(flag string) bool { return t.Ledger.Flagged(ctx, flag) }
 	if !slices.ContainsFunc(append(flagsOf(cue.Workspace), importedFlag), isSet) {
 		return nil, nil
@@ -184,6 +184,6 @@ func (t *tracker) recordDeletion(ctx context.Context, lesson protocol.Lesson) er
 		}
 	}
 	_, err = writer.Commit(ctx)
-	protocol.Stir(t.Bus)
+	protocol.NotifyLedgerChanged(t.Bus)
 	return err
 }

@@ -363,7 +363,7 @@ func BenchmarkFirstRecall(b *testing.B) {
 				b.StopTimer()
 				k := site.Start(services())
 				b.StartTimer()
-				_, err := protocol.RecallLessons.Call(b.Context(), k.Bus, protocol.Cue{Workspace: k.Workspace, Prompt: "verify"})
+				_, err := protocol.RecallLessons.Call(b.Context(), k.Bus, protocol.RecallQuery{Workspace: k.Workspace, Prompt: "verify"})
 				b.StopTimer()
 				must(b, err)
 				k.Close()

@@ -24,7 +24,7 @@ type button struct {
 }
 
 func (g *dialog) permissionButtons() []button {
-	decide := func(decision events.Decision, always client.Lasting) func() {
+	decide := func(decision events.Decision, always client.RuleStore) func() {
 		return func() { g.answer(client.Answer{Decision: decision, Always: always}) }
 	}
 	if g.lasting { // a second step, so that no one stray letter stores a rule

@@ -14,7 +14,7 @@ import (
 // Setting is a value in force, in words and with no secret in it.
 type Setting struct{ Name, Value, From string }
 
-// showConfig lists the settings and the lasting rules. Those that can change
+// showConfig lists the settings and the stored rules. Those that can change
 // between turns are chosen here, and the others in the user's file.
 func (d *dashboard) showConfig(query string) {
 	agent, now := d.nextTurnSettings()
@@ -45,7 +45,7 @@ func (d *dashboard) showConfig(query string) {
 	p.wide = true
 	p.pasted(query)
 	lasting := func(context.Context) ([]rule.Entry, error) {
-		return rule.Lasting(d.Config.ConfigDir, d.Config.Workspace)
+		return rule.Stored(d.Config.ConfigDir, d.Config.Workspace)
 	}
 	fetch(d, lasting, func(entries []rule.Entry) {
 		for _, entry := range entries {

@@ -50,7 +50,7 @@ func (d *dashboard) mindFacts(width int) []styled.Line {
 		fact("Awareness", mind.Awareness(), width),
 		fact("Thoughts", strconv.Itoa(mind.Thoughts), width),
 		fact("Questions", fmt.Sprintf("%d, %d open", mind.Questions, mind.OpenQuestions), width),
-		fact("Mistakes", fmt.Sprintf("%d, %d fixed", mind.Mistakes, mind.Mended), width),
+		fact("Mistakes", fmt.Sprintf("%d, %d fixed", mind.Mistakes, mind.Fixed), width),
 		fact("Lessons", strconv.Itoa(mind.Lessons), width),
 	}
 	for _, trait := range mind.Traits {
@@ -101,7 +101,7 @@ func (a awareness) figures(width int) []styled.Line {
 		"Sessions", fmt.Sprintf("%d in this workspace", a.Sessions),
 		"Thoughts", strconv.Itoa(a.Thoughts),
 		"Questions", fmt.Sprintf("%d, of which %d open", a.Questions, a.OpenQuestions),
-		"Mistakes", fmt.Sprintf("%d, of which %d fixed and %d made again", a.Mistakes, a.Mended, a.Recurrences),
+		"Mistakes", fmt.Sprintf("%d, of which %d fixed and %d made again", a.Mistakes, a.Fixed, a.Recurrences),
 		"Lessons", fmt.Sprintf("%d in use, %d retired", a.Lessons, a.RetiredLessons),
 	), width, false)
 }

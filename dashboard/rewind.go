@@ -132,10 +132,10 @@ func (r *rewind) confirm() {
 			needed[above] = true
 		}
 	}
-	r.request.Spare = nil
+	r.request.Keep = nil
 	for _, file := range r.files {
 		if file.skipped && !needed[file.Path] {
-			r.request.Spare = append(r.request.Spare, file.Path)
+			r.request.Keep = append(r.request.Keep, file.Path)
 		}
 	}
 	r.run()

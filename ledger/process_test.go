@@ -49,7 +49,7 @@ func writeUntilEOF(dir, session string) error {
 	go func() {
 		for received := range signals {
 			if received == syscall.SIGUSR1 {
-				l.bus.StepAside(func() {
+				l.bus.ReleaseDuring(func() {
 					_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
 					<-signals
 				})

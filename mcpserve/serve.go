@@ -28,11 +28,11 @@ type server struct {
 
 // Serve answers one MCP client until it leaves or ctx ends. The services must be running, with nobody to ask.
 func Serve(ctx context.Context, c *client.Client, transport mcp.Transport) error {
-	standing, err := c.Standing(ctx, "")
+	access, err := c.Access(ctx, "")
 	if err != nil {
 		return err
 	}
-	tools, err := c.Tools(ctx, client.ToolQuery{Standing: &standing})
+	tools, err := c.Tools(ctx, client.ToolQuery{Access: &access})
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func Serve(ctx context.Context, c *client.Client, transport mcp.Transport) error
 	offered := mcp.NewServer(&mcp.Implementation{Name: "kamaji", Version: version.Current().Version}, &mcp.ServerOptions{
 		Instructions: fmt.Sprintf("Kamaji's tools for %s, under its profile %s. Paths are relative to that folder. "+
 			"Every call is recorded. "+
-			"A denied call is the user's decision: do not seek a way round it.", standing.Workspace, standing.Rights.Profile),
+			"A denied call is the user's decision: do not seek a way round it.", access.Workspace, access.Rights.Profile),
 	})
 	for _, t := range tools {
 		if standsAlone(t) {

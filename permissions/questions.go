@@ -109,20 +109,20 @@ func (s *service) rejudge(ctx context.Context, request protocol.AskRequest, gran
 		return protocol.Resolution{}, false
 	}
 	c := *request.Case
-	lasting, err := rule.Lasting(s.ConfigDir, c.Standing.Project())
+	lasting, err := rule.Stored(s.ConfigDir, c.Access.Project())
 	rules := fmt.Sprint(grants, lasting)
 	if err != nil || rules == *known { // a file that is being edited may be broken for a moment
 		return protocol.Resolution{}, false
 	}
 	*known = rules
-	c.Standing.Grants = slices.Concat(c.Standing.Grants, grants)
+	c.Access.Grants = slices.Concat(c.Access.Grants, grants)
 	now, err := s.explain(ctx, c)
 	resolution := protocol.Resolution{Decision: events.Allow, By: now.By, Rule: now.Rule}
-	if now.Ruling == protocol.RulingDeny {
+	if now.Action == protocol.ActionDeny {
 		resolution.Decision = events.Deny
 		resolution.Text = now.Reason
 	}
-	return resolution, err == nil && now.By == events.ByRule && now.Ruling != protocol.RulingAsk
+	return resolution, err == nil && now.By == events.ByRule && now.Action != protocol.ActionAsk
 }
 
 func (s *service) resolve(request protocol.AskRequest, answer delivery) (protocol.Resolution, deliveryResult) {
@@ -130,7 +130,7 @@ func (s *service) resolve(request protocol.AskRequest, answer delivery) (protoco
 	if answer.Decision != events.AllowSession || request.Case == nil {
 		return resolution, deliveryResult{}
 	}
-	rules := granted{Project: request.Case.Standing.Project(), Scope: request.Scope}
+	rules := granted{Project: request.Case.Access.Project(), Scope: request.Scope}
 	// On a cluster, the process of the person who answers stores the rules.
 	if answer.Always == "" || s.Bus.External() {
 		resolution.Grants = request.Scope
@@ -205,7 +205,7 @@ func (s *service) answer(ctx context.Context, answer protocol.Answer) (none stru
 	}
 }
 
-func (s *service) store(rules granted, where protocol.Lasting) error {
+func (s *service) store(rules granted, where protocol.RuleStore) error {
 	file := rule.UserFile(s.ConfigDir)
 	if where == protocol.ForWorkspace {
 		file = rule.WorkspaceFile(s.ConfigDir, rules.Project)

@@ -37,7 +37,7 @@ type Options struct {
 	// Ceiling, if set, bounds every call.
 	Ceiling *protocol.Ceiling
 	// Elsewhere, if set, applies the policy on the machine that has a call's files.
-	Elsewhere func(context.Context, protocol.Case) (protocol.Explanation, error)
+	RemoteJudge func(context.Context, protocol.Case) (protocol.Explanation, error)
 }
 
 type service struct {
@@ -51,7 +51,7 @@ type service struct {
 func Serve(ctx context.Context, options Options) error {
 	s := &service{Options: options, folders: resolveOnce(options), grants: grants{trees: map[string]*treeGrants{}}}
 	if s.Ceiling != nil {
-		if err := policy.Check(protocol.Standing{Rights: s.Ceiling.Rights}); err != nil {
+		if err := policy.Check(protocol.Access{Rights: s.Ceiling.Rights}); err != nil {
 			return bus.InvalidError{Err: err}
 		}
 	}
@@ -66,12 +66,12 @@ func Serve(ctx context.Context, options Options) error {
 	)
 }
 
-func (s *service) check(ctx context.Context, standing protocol.Standing) (struct{}, error) {
-	world, err := s.world(ctx, standing)
-	if err := errors.Join(policy.Check(standing), err); err != nil {
+func (s *service) check(ctx context.Context, access protocol.Access) (struct{}, error) {
+	world, err := s.world(ctx, access)
+	if err := errors.Join(policy.Check(access), err); err != nil {
 		return struct{}{}, bus.InvalidError{Err: err}
 	}
-	return struct{}{}, s.checkToolRules(ctx, standing, world.Stored)
+	return struct{}{}, s.checkToolRules(ctx, access, world.Stored)
 }
 
 func (s *service) explain(ctx context.Context, c protocol.Case) (explanation protocol.Explanation, _ error) {
@@ -81,76 +81,76 @@ func (s *service) explain(ctx context.Context, c protocol.Case) (explanation pro
 			explanation = policy.Refusal(fmt.Errorf("judging it met a bug in Kamaji (%v); write the call in a simpler way", fault))
 		}
 	}()
-	world, err := s.world(ctx, c.Standing)
+	world, err := s.world(ctx, c.Access)
 	if err != nil {
 		return policy.Refusal(err), nil
 	}
-	if s.Elsewhere == nil {
-		c.Standing = s.withCeiling(c.Standing, nil)
+	if s.RemoteJudge == nil {
+		c.Access = s.withCeiling(c.Access, nil)
 		return policy.JudgeWithin(c, world), nil
 	}
-	c.Standing = s.withCeiling(c.Standing, world.Stored)
-	return s.Elsewhere(ctx, c)
+	c.Access = s.withCeiling(c.Access, world.Stored)
+	return s.RemoteJudge(ctx, c)
 }
 
 // withCeiling adds the process's ceiling, extended by the stored rules that are not
 // available on the machine where the call is judged.
-func (s *service) withCeiling(standing protocol.Standing, stored []rule.Entry) protocol.Standing {
+func (s *service) withCeiling(access protocol.Access, stored []rule.Entry) protocol.Access {
 	if s.Ceiling != nil {
 		ceiling := protocol.Ceiling{Of: s.Ceiling.Of, Rights: rule.Extend(s.Ceiling.Rights, stored)}
-		standing.Ceilings = append(slices.Clip(standing.Ceilings), ceiling)
+		access.Ceilings = append(slices.Clip(access.Ceilings), ceiling)
 	}
-	return standing
+	return access
 }
 
 func (s *service) judge(ctx context.Context, c protocol.Case) (protocol.Verdict, error) {
 	explanation, err := s.explain(ctx, c)
 	verdict := explanation.Verdict
-	if verdict.Ruling != protocol.RulingAsk || s.Attended && !c.Standing.Unattended {
+	if verdict.Action != protocol.ActionAsk || s.Attended && !c.Access.Unattended {
 		return verdict, err
 	}
 	if len(verdict.Scope) == 0 && c.Effects.Command != "" { // no answer grants it, but a rule can name it
 		verdict.Scope = []string{rule.ForCommand(c.Effects.Command).String()}
 	}
 	var profiles []string
-	if c.Standing.Rights.Profile == policy.Ask {
-		c.Standing.Rights.Profile = policy.Dev
-		if inDev, _ := s.explain(ctx, c); inDev.Ruling == protocol.RulingAllow {
+	if c.Access.Rights.Profile == policy.Ask {
+		c.Access.Rights.Profile = policy.Dev
+		if inDev, _ := s.explain(ctx, c); inDev.Action == protocol.ActionAllow {
 			profiles = []string{policy.Dev}
 		}
 	}
 	remedy := policy.Remedy(verdict.Scope, profiles...)
 	reason := fmt.Sprintf("it needs approval (%s), and no person is attached to give it. %s", verdict.Reason, remedy)
-	return protocol.Verdict{Ruling: protocol.RulingDeny, By: verdict.By, Rule: verdict.Rule, Reason: reason}, nil
+	return protocol.Verdict{Action: protocol.ActionDeny, By: verdict.By, Rule: verdict.Rule, Reason: reason}, nil
 }
 
-func (s *service) hidden(ctx context.Context, standing protocol.Standing) (protocol.Hidden, error) {
-	world, err := s.world(ctx, standing)
+func (s *service) hidden(ctx context.Context, access protocol.Access) (protocol.Hidden, error) {
+	world, err := s.world(ctx, access)
 	if err != nil {
 		return protocol.Hidden{}, bus.InvalidError{Err: err}
 	}
-	return policy.Hidden(s.withCeiling(standing, nil), world)
+	return policy.Hidden(s.withCeiling(access, nil), world)
 }
 
 func (s *service) usable(ctx context.Context, request protocol.UsableRequest) ([]bool, error) {
-	world, err := s.world(ctx, request.Standing)
+	world, err := s.world(ctx, request.Access)
 	if err != nil {
 		return nil, bus.InvalidError{Err: err}
 	}
-	request.Standing = s.withCeiling(request.Standing, nil)
+	request.Access = s.withCeiling(request.Access, nil)
 	return policy.UsableWithin(request, world)
 }
 
 // checkToolRules refuses a deny rule that names no tool, since what it was meant to
 // deny would be allowed.
-func (s *service) checkToolRules(ctx context.Context, standing protocol.Standing, stored []rule.Entry) error {
-	entries, _ := rule.ParseAll(rule.Deny, policy.FromSettings, standing.Rights.Deny) // the policy reports those that are malformed
+func (s *service) checkToolRules(ctx context.Context, access protocol.Access, stored []rule.Entry) error {
+	entries, _ := rule.ParseAll(rule.Deny, policy.FromSettings, access.Rights.Deny) // the policy reports those that are malformed
 	irrelevant := func(entry rule.Entry) bool { return entry.Action != rule.Deny || entry.Rule.Kind != rule.Tool }
 	entries = slices.DeleteFunc(append(entries, stored...), irrelevant)
 	if len(entries) == 0 {
 		return nil
 	}
-	query := protocol.ToolQuery{Workspace: standing.Project()}
+	query := protocol.ToolQuery{Workspace: access.Project()}
 	for _, entry := range entries {
 		query.Names = append(query.Names, entry.Rule.String())
 	}
@@ -202,20 +202,20 @@ func resolveOnce(options Options) func() folders {
 
 // world reads the stored rules again for each call, so that one added or revoked
 // in any process applies at once.
-func (s *service) world(ctx context.Context, standing protocol.Standing) (policy.World, error) {
-	stored, err := rule.Lasting(s.ConfigDir, standing.Project())
+func (s *service) world(ctx context.Context, access protocol.Access) (policy.World, error) {
+	stored, err := rule.Stored(s.ConfigDir, access.Project())
 	overrides := map[string][]gitconfig.Override{}
 	return policy.World{
-		Repository:  sync.OnceValue(func() gitrepo.Repository { return gitrepo.Find(standing.Workspace, s.folders().home) }),
+		Repository:  sync.OnceValue(func() gitrepo.Repository { return gitrepo.Find(access.Workspace, s.folders().home) }),
 		GitControls: func(top string) []string { return gitrepo.ControlsOf(top, s.getenv).All() },
-		Temporary:   sandbox.TemporaryFolder(s.StateDir, standing.Root),
+		Temporary:   sandbox.TemporaryFolder(s.StateDir, access.Root),
 		GitOverrides: func(folder string) []gitconfig.Override {
 			if _, known := overrides[folder]; !known {
 				overrides[folder] = gitconfig.Find(ctx, folder)
 			}
 			return overrides[folder]
 		},
-		Disk:      disk.View{Root: os.DirFS("/"), Workspace: standing.Workspace, Home: s.folders().home, Git: disk.RunGit(ctx)},
+		Disk:      disk.View{Root: os.DirFS("/"), Workspace: access.Workspace, Home: s.folders().home, Git: disk.RunGit(ctx)},
 		FindLinks: s.linkFinders.find,
 		Stored:    stored, Private: s.folders().private, CanSandbox: func() bool { return s.CanSandbox != nil && s.CanSandbox() },
 	}, err

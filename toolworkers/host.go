@@ -22,34 +22,34 @@ type host struct {
 }
 
 func (h host) Permits(ctx context.Context, effects events.Effects, grants ...string) bool {
-	h.job.Standing.Grants = slices.Concat(h.job.Standing.Grants, grants)
+	h.job.Access.Grants = slices.Concat(h.job.Access.Grants, grants)
 	verdict, err := protocol.Judge.Call(ctx, h.Bus, h.caseOf(h.job, h.tool, effects))
-	return err == nil && verdict.Ruling == protocol.RulingAllow
+	return err == nil && verdict.Action == protocol.ActionAllow
 }
 
-func (h host) Hidden(ctx context.Context) protocol.Hidden { return h.hidden(ctx, h.job.Standing) }
+func (h host) Hidden(ctx context.Context) protocol.Hidden { return h.hidden(ctx, h.job.Access) }
 
 func (h host) Denies(ctx context.Context, past events.PermissionDecided) bool {
 	c := h.caseOf(h.job, past.Tool, past.Effects)
 	c.Effects.Writes = nil // nothing is written again
-	c.Standing.Rights.Profile = "ask"
+	c.Access.Rights.Profile = "ask"
 	now, err := protocol.Explain.Call(ctx, h.Bus, c)
-	if err != nil || now.Ruling == protocol.RulingDeny && now.By == events.ByRule {
+	if err != nil || now.Action == protocol.ActionDeny && now.By == events.ByRule {
 		return true
 	}
 	// Unless a command provably reads only what it names, its output may hold any file that was not hidden from it.
-	provable := now.Ruling == protocol.RulingAllow && now.By == events.ByProfile && !now.Confinement.Sandbox
+	provable := now.Action == protocol.ActionAllow && now.By == events.ByProfile && !now.Confinement.Sandbox
 	return past.Effects.Command != "" && !provable && slices.ContainsFunc(h.Hidden(ctx).Denied, func(pattern string) bool {
 		return !past.Confinement.Sandbox || !slices.Contains(past.Confinement.Unreadable, pattern)
 	})
 }
 
 func (h host) Tools(ctx context.Context) ([]protocol.ToolInfo, error) {
-	return h.list(ctx, protocol.ToolQuery{Standing: &h.job.Standing})
+	return h.list(ctx, protocol.ToolQuery{Access: &h.job.Access})
 }
 
 func (h host) Discover(ctx context.Context) []string {
-	return h.discover(ctx, protocol.ToolQuery{Standing: &h.job.Standing})
+	return h.discover(ctx, protocol.ToolQuery{Access: &h.job.Access})
 }
 
 // FullOutput looks only in the caller's own tree, whose rights produced the
@@ -103,15 +103,15 @@ func (s *service) gate(job protocol.Job, started events.ToolStarted) proxy.Gate 
 
 // temporary asks the policy how a command would be confined, ignoring the persona's limits.
 func (s *service) temporary(ctx context.Context, job protocol.Job) sandbox.Temporary {
-	standing := job.Standing
-	standing.ReadOnly = false
-	standing.PersonaDeny = nil
-	trial := protocol.Case{Standing: standing, Tool: "shell_execute", Effects: events.Effects{Command: "true"}, Trial: true}
+	access := job.Access
+	access.ReadOnly = false
+	access.PersonaDeny = nil
+	trial := protocol.Case{Access: access, Tool: "shell_execute", Effects: events.Effects{Command: "true"}, DryRun: true}
 	verdict, err := protocol.Judge.Call(context.WithoutCancel(ctx), s.Bus, trial)
 	if err != nil || s.Temporary == nil {
 		return sandbox.Temporary{} // the system's, which is then judged as any other path
 	}
-	scope := process.Scope{Workspace: standing.Workspace, Origin: standing.Origin, Session: job.Root, Confinement: verdict.Confinement}
+	scope := process.Scope{Workspace: access.Workspace, Origin: access.Origin, Session: job.Root, Confinement: verdict.Confinement}
 	return s.Temporary(scope)
 }
 

@@ -112,7 +112,7 @@ func (s *service) historyCall(job protocol.Job, t *tool.Tool, decided events.Per
 	runs := t.Kind == tool.Command || effects.Command != "" && t.Kind != tool.Read
 	writes := slices.DeleteFunc(slices.Clone(effects.Writes), func(path string) bool { return s.withSandboxTmp(job, path) != path })
 	call := history.Call{
-		CallRef: refOf(job), Workspace: job.Standing.Workspace, Turn: job.Turn, Writes: writes,
+		CallRef: refOf(job), Workspace: job.Access.Workspace, Turn: job.Turn, Writes: writes,
 		Exact: !runs, Brief: !runs && t.Kind == tool.Write,
 		Recorded: runs && len(writes) == 0 && decided.Confinement.Sandbox && sandbox.Probe().Records,
 	}

@@ -26,9 +26,9 @@ const maxDiff = 256 << 10
 func (s *service) newCall(ctx context.Context, job protocol.Job) *tool.Call {
 	return &tool.Call{
 		Temporary: sync.OnceValue(func() sandbox.Temporary { return s.temporary(ctx, job) }),
-		Workspace: job.Standing.Workspace, Origin: job.Standing.Origin, Root: job.Root, Session: job.Session, ID: job.Call.ID,
+		Workspace: job.Access.Workspace, Origin: job.Access.Origin, Root: job.Root, Session: job.Session, ID: job.Call.ID,
 		ForPerson: job.ForPerson, Scripted: job.Scripted, OutputLimit: job.OutputLimit, Secrets: s.Secrets,
-		Seen: job.Seen, Check: job.Check, Judging: job.Judging,
+		Seen: job.Seen, Check: job.Check, RunsCheck: job.RunsCheck,
 	}
 }
 
@@ -53,7 +53,7 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 		return planned, nil
 	}
 	planned.Plan = bound.Plan
-	planned.MountsCopy = copypath.Of(job.Standing.Workspace, job.Standing.Origin).Mounts()
+	planned.MountsCopy = copypath.Of(job.Access.Workspace, job.Access.Origin).Mounts()
 	if bound.Run == nil {
 		planned.Hosted = bound.Input
 	}
@@ -75,8 +75,8 @@ func panicError(name string, fault any) error {
 }
 
 // hidden returns the files that an agent may not read without asking. On an error it hides everything.
-func (s *service) hidden(ctx context.Context, standing protocol.Standing) protocol.Hidden {
-	hidden, err := protocol.ListHidden.Call(ctx, s.Bus, standing)
+func (s *service) hidden(ctx context.Context, access protocol.Access) protocol.Hidden {
+	hidden, err := protocol.ListHidden.Call(ctx, s.Bus, access)
 	if err != nil {
 		return protocol.Hidden{Inside: []string{"**"}, Outside: []string{"/**"}, Denied: []string{"**"}}
 	}
@@ -86,7 +86,7 @@ func (s *service) hidden(ctx context.Context, standing protocol.Standing) protoc
 // hiddenFromHistory returns the patterns of the files whose content a call must not bring
 // into the ledger. Permission to write a file is not permission to read it.
 func (s *service) hiddenFromHistory(ctx context.Context, job protocol.Job, approved events.Effects) []string {
-	patterns := s.hidden(ctx, job.Standing).Inside
+	patterns := s.hidden(ctx, job.Access).Inside
 	for _, file := range approved.Reads {
 		if len(patterns) > 0 && slices.Contains(approved.Writes, file) {
 			patterns = append(patterns, "!"+pathglob.Quote(file))
@@ -104,7 +104,7 @@ func (s *service) questionDiff(ctx context.Context, job protocol.Job, effects ev
 	if preview.Diff == "" || len(existing) == 0 {
 		return preview.Diff
 	}
-	at := slices.IndexFunc(existing, s.hidden(ctx, job.Standing).Matcher(job.Standing.Workspace))
+	at := slices.IndexFunc(existing, s.hidden(ctx, job.Access).Matcher(job.Access.Workspace))
 	if at < 0 {
 		return preview.Diff
 	}

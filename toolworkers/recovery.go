@@ -65,7 +65,7 @@ func recoveryOf(kind tool.Kind, start events.ToolStarted, now map[string]string)
 func hashesNow(request protocol.RunRequest, start events.ToolStarted) map[string]string {
 	now := map[string]string{}
 	for _, edit := range start.Edits {
-		if hash, err := workspace.Hash(request.Standing.Workspace, edit.Path); err == nil {
+		if hash, err := workspace.Hash(request.Access.Workspace, edit.Path); err == nil {
 			now[edit.Path] = hash
 		}
 	}
@@ -101,7 +101,7 @@ func (s *service) recoverCall(request protocol.RunRequest, approved approval) (e
 // of them. An interrupt does not stop it, since half a patch is the worst outcome.
 func (s *service) finishPartial(ctx context.Context, request protocol.RunRequest, approved approval) (events.ToolFinished, error) {
 	ctx = context.WithoutCancel(ctx)
-	earlier := s.History.Recover(ctx, request.Standing.Workspace, refOf(request.Job))
+	earlier := s.History.Recover(ctx, request.Access.Workspace, refOf(request.Job))
 	done := s.perform(ctx, request, approved, unclaimed())
 	done.files = joinHistories(earlier, done.files, approved.started.Edits)
 	if done.failure != nil {

@@ -82,7 +82,7 @@ func (s *service) run(ctx context.Context, request protocol.RunRequest) (events.
 		case partlyDone:
 			return s.finishPartial(ctx, request, approved)
 		case alreadyDone, unknown:
-			result.FileHistory = s.History.Recover(uncancelled, request.Standing.Workspace, refOf(request.Job))
+			result.FileHistory = s.History.Recover(uncancelled, request.Access.Workspace, refOf(request.Job))
 			return result, nil
 		}
 	}
@@ -102,7 +102,7 @@ func (s *service) rejudge(ctx context.Context, job protocol.Job, approved *appro
 	switch {
 	case err != nil:
 		return err
-	case now.Ruling == protocol.RulingDeny, now.Ruling == protocol.RulingAsk && approved.decided.By == events.ByProfile:
+	case now.Action == protocol.ActionDeny, now.Action == protocol.ActionAsk && approved.decided.By == events.ByProfile:
 		approved.denial = errors.New("not run: " + now.Reason)
 	case !confinement.Sandbox:
 		*confinement = protocol.Tighter(*confinement, now.Confinement)
@@ -111,7 +111,7 @@ func (s *service) rejudge(ctx context.Context, job protocol.Job, approved *appro
 }
 
 func (s *service) caseOf(job protocol.Job, name string, effects events.Effects) protocol.Case {
-	c := protocol.Case{Standing: job.Standing, Tool: name, Effects: effects}
+	c := protocol.Case{Access: job.Access, Tool: name, Effects: effects}
 	if t, err := s.registry.find(name); err == nil {
 		c.Aliases = t.Aliases
 	}
@@ -119,7 +119,7 @@ func (s *service) caseOf(job protocol.Job, name string, effects events.Effects) 
 }
 
 func (s *service) report(ctx context.Context, request protocol.RunRequest, approved approval, done execution) (events.ToolFinished, error) {
-	copied := copypath.Of(request.Standing.Workspace, request.Standing.Origin)
+	copied := copypath.Of(request.Access.Workspace, request.Access.Origin)
 	if copied.Mounts() && approved.decided.Confinement.Sandbox {
 		// The copy's scripts name its own path, but the model should see only the original's.
 		done.result.Output = strings.ReplaceAll(done.result.Output, copied.Copy, copied.Original)

@@ -126,7 +126,7 @@ func (b *bench) plan(name string, in any) (protocol.Job, protocol.Planned) {
 	input, _ := json.Marshal(in)
 	job := protocol.Job{
 		Root: b.session, Session: b.session, Call: events.Call{ID: uuid.NewString(), Name: name, Input: input},
-		Standing: protocol.Standing{Workspace: b.Workspace, Rights: events.Rights{Profile: "unrestricted"}}, OutputLimit: 2000,
+		Access: protocol.Access{Workspace: b.Workspace, Rights: events.Rights{Profile: "unrestricted"}}, OutputLimit: 2000,
 	}
 	planned, err := protocol.PlanCall.Call(b.T.Context(), b.Bus, job)
 	kamajitest.Must(b.T, err)

@@ -101,13 +101,13 @@ func (s *service) list(ctx context.Context, query protocol.ToolQuery) (listed []
 		infos[i].Name = t.Name
 	}
 	var usable []bool
-	if query.Standing != nil {
-		if usable, err = protocol.Usable.Call(ctx, s.Bus, protocol.UsableRequest{Standing: *query.Standing, Tools: infos}); err != nil {
+	if query.Access != nil {
+		if usable, err = protocol.Usable.Call(ctx, s.Bus, protocol.UsableRequest{Access: *query.Access, Tools: infos}); err != nil {
 			return nil, err
 		}
 	}
 	for i, t := range picked {
-		if query.Standing == nil || usable[i] {
+		if query.Access == nil || usable[i] {
 			infos[i].Description, infos[i].Schema = t.Description, t.Schema()
 			listed = append(listed, infos[i])
 		}
@@ -122,7 +122,7 @@ func (s *service) discover(ctx context.Context, query protocol.ToolQuery) []stri
 	}
 	wanted := func(prefix string) bool {
 		named := len(unknown) == 0 || slices.ContainsFunc(unknown, func(name string) bool { return strings.HasPrefix(name, prefix) })
-		return named && !s.registry.isDisabledName(strings.TrimRight(prefix, "_")) && s.mayBeAllowed(ctx, query.Standing, prefix)
+		return named && !s.registry.isDisabledName(strings.TrimRight(prefix, "_")) && s.mayBeAllowed(ctx, query.Access, prefix)
 	}
 	problems := make([][]string, len(s.Sources))
 	var all sync.WaitGroup
@@ -134,13 +134,13 @@ func (s *service) discover(ctx context.Context, query protocol.ToolQuery) []stri
 }
 
 // mayBeAllowed is false if no rule could allow any tool whose name has a prefix.
-func (s *service) mayBeAllowed(ctx context.Context, standing *protocol.Standing, prefix string) bool {
-	if standing == nil {
+func (s *service) mayBeAllowed(ctx context.Context, access *protocol.Access, prefix string) bool {
+	if access == nil {
 		return true
 	}
-	request := protocol.UsableRequest{Standing: *standing, Tools: make([]protocol.ToolInfo, 1)}
+	request := protocol.UsableRequest{Access: *access, Tools: make([]protocol.ToolInfo, 1)}
 	request.Tools[0].Name = prefix
-	request.Standing.Rights.Allow = []string{"tool(" + prefix + "*)"}
+	request.Access.Rights.Allow = []string{"tool(" + prefix + "*)"}
 	usable, err := protocol.Usable.Call(ctx, s.Bus, request)
 	return err == nil && usable[0]
 }

@@ -14,7 +14,7 @@ import (
 // ceiling is the most that the page may bring about. A turn that it starts has
 // just these rights. One that was started elsewhere has its own, so the page must
 // not become a way to use those.
-type ceiling client.Standing
+type ceiling client.Access
 
 const unrestricted = "unrestricted"
 

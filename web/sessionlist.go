@@ -176,7 +176,7 @@ func (b *sessionList) allowedAnswers(ctx context.Context, question client.Questi
 		ask.Grants = display.ApprovalOf(request).CanGrant
 	default:
 		var reason string
-		reason, err = b.Client.Denies(ctx, client.Standing{Workspace: root.Workspace, Rights: b.ceiling.Rights}, request)
+		reason, err = b.Client.Denies(ctx, client.Access{Workspace: root.Workspace, Rights: b.ceiling.Rights}, request)
 		if reason != "" {
 			ask.Refusal = "This page may not allow it: " + reason
 		}

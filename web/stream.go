@@ -173,5 +173,5 @@ func (v *viewer) gather(ctx context.Context) error {
 }
 
 func (s *Server) usableTools(ctx context.Context, names ...string) ([]client.ToolInfo, error) {
-	return s.options.Client.Tools(ctx, client.ToolQuery{Names: names, Standing: new(client.Standing(s.ceiling)), Discover: len(names) == 0})
+	return s.options.Client.Tools(ctx, client.ToolQuery{Names: names, Access: new(client.Access(s.ceiling)), Discover: len(names) == 0})
 }

@@ -43,7 +43,7 @@ type Server struct {
 
 // Listen checks the host's rights, and takes the port.
 func Listen(ctx context.Context, options Options) (*Server, error) {
-	standing, err := options.Client.Standing(ctx, "")
+	access, err := options.Client.Access(ctx, "")
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func Listen(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, client.Invalid("%w; give another --port, or none for a free one", err)
 	}
-	top := ceiling(standing)
+	top := ceiling(access)
 	return &Server{options: options, listener: listener, token: rand.Text(), ceiling: top, sessionList: newSessionList(options, top)}, nil
 }
 

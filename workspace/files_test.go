@@ -174,7 +174,7 @@ func TestATempFileIsRemovedOnlyOnceAbandoned(t *testing.T) {
 	_, err := feed.Write([]byte("slow"))
 	must(t, err)
 	temps, _ := os.ReadDir(root)
-	if len(temps) != 1 || !workspace.IsDraft(temps[0].Name()) {
+	if len(temps) != 1 || !workspace.IsTempFile(temps[0].Name()) {
 		t.Fatalf("the folder holds %v", temps)
 	}
 	must(t, workspace.WriteFile(root, "f", []byte("quick")))

@@ -14,8 +14,8 @@ import (
 
 const tempPrefix, tempSuffix = ".kamaji-", ".tmp"
 
-// IsDraft reports whether a name is that of a temporary file of [Write].
-func IsDraft(name string) bool {
+// IsTempFile reports whether a name is that of a temporary file of [Write].
+func IsTempFile(name string) bool {
 	return strings.HasPrefix(name, tempPrefix) && strings.HasSuffix(name, tempSuffix)
 }
 

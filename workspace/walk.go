@@ -176,7 +176,7 @@ func (w *walk) batch(here *listing, entries []fs.DirEntry) {
 		default:
 		}
 		name := found.Name()
-		if name == ".git" || IsDraft(name) {
+		if name == ".git" || IsTempFile(name) {
 			continue
 		}
 		path := here.prefix + name

@@ -71,8 +71,8 @@ func (e *execution) compare(ctx context.Context, a *replica, plan events.Plan, r
 		recordedAt:  pathsOf(a.recorded.Workspace, a.recorded.Origin, a.top),
 		nowAt:       pathsOf(a.workspace, e.Origin, worktree.Find(a.workspace).Top),
 		remade: func(ids []string) []string {
-			old := worktree.Held(ctx, worktree.Find(e.Origin), ids)
-			return slices.DeleteFunc(worktree.Held(ctx, worktree.Find(a.workspace), ids), func(id string) bool {
+			old := worktree.ExistingObjects(ctx, worktree.Find(e.Origin), ids)
+			return slices.DeleteFunc(worktree.ExistingObjects(ctx, worktree.Find(a.workspace), ids), func(id string) bool {
 				return slices.Contains(old, id)
 			})
 		},

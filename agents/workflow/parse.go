@@ -35,7 +35,7 @@ type use struct {
 
 // Parse reads a workflow. Its error names the line.
 func Parse(name, content string) (_ Flow, err error) {
-	defer func() { err = userfile.NoteWhitespace(content, err) }()
+	defer func() { err = userfile.HintWhitespace(content, err) }()
 	top, err := userfile.ParseYAML(content, "description", "prompt")
 	if err != nil {
 		return Flow{}, err

@@ -111,7 +111,7 @@ func printMind(cmd *cobra.Command, mind client.Mind) error {
 		{"Self-awareness", awareness},
 		{"Thoughts", fmt.Sprint(mind.Thoughts)},
 		{"Questions", fmt.Sprintf("%d, %d open", mind.Questions, mind.OpenQuestions)},
-		{"Mistakes", fmt.Sprintf("%d, %d fixed", mind.Mistakes, mind.Mended)},
+		{"Mistakes", fmt.Sprintf("%d, %d fixed", mind.Mistakes, mind.Fixed)},
 		{
 			"Lessons", fmt.Sprintf("%d in use, %d retired, %s", mind.Lessons, mind.RetiredLessons,
 				display.Count(mind.Recurrences, "recurrence")),

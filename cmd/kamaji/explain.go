@@ -42,7 +42,7 @@ func newExplain() *cobra.Command {
 }
 
 func printExplanation(cmd *cobra.Command, e client.Explanation) error {
-	shown := fmt.Sprintf("%s, by the %s %s\n", e.Ruling, e.By, e.Rule)
+	shown := fmt.Sprintf("%s, by the %s %s\n", e.Action, e.By, e.Rule)
 	if e.Reason != "" {
 		shown += "Because: " + e.Reason + "\n"
 	}
@@ -58,7 +58,7 @@ func printExplanation(cmd *cobra.Command, e client.Explanation) error {
 	}
 	rows := [][]string{{}, {"EFFECT", "RULING", "BY", "SET IN"}}
 	for _, f := range e.Findings {
-		rows = append(rows, []string{f.Effect, string(f.Ruling), string(f.By) + " " + f.Rule, cmp.Or(f.Source, "-")})
+		rows = append(rows, []string{f.Effect, string(f.Action), string(f.By) + " " + f.Rule, cmp.Or(f.Source, "-")})
 	}
 	return printTable(cmd, rows)
 }

@@ -19,7 +19,7 @@ const ruleHelp = `A rule names an effect:
 A deny rule wins in every profile.`
 
 func permissionCommands() []*cobra.Command {
-	const short = "Keep lasting rules, and see how calls are judged"
+	const short = "Keep stored rules, and see how calls are judged"
 	permissions := &cobra.Command{
 		Use: "permissions", Short: short, Long: short + ".\n\n" + ruleHelp, Args: noSuchCommand,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -107,7 +107,7 @@ func newRuleAdd(action rule.Action) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		lasting, err := rule.Lasting(c.ConfigDir, c.Workspace)
+		lasting, err := rule.Stored(c.ConfigDir, c.Workspace)
 		if err != nil {
 			return client.Invalid("%w", err)
 		}
@@ -129,7 +129,7 @@ func newRuleAdd(action rule.Action) *cobra.Command {
 }
 
 func newRevoke() *cobra.Command {
-	cmd := command("revoke RULE...", "Remove a lasting rule, whether it allows or denies", between(1, math.MaxInt))
+	cmd := command("revoke RULE...", "Remove a stored rule, whether it allows or denies", between(1, math.MaxInt))
 	user := cmd.Flags().Bool("user", false, "the user's rule, even if this workspace has the same one")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		rules, err := parseRules(args)
@@ -160,5 +160,5 @@ func revoke(cmd *cobra.Command, c *config.Config, r rule.Rule, user bool) error 
 	case !user:
 		return revoke(cmd, c, r, true)
 	}
-	return fmt.Errorf("there is no lasting rule %s; `kamaji permissions list` shows each rule and where it is set", r)
+	return fmt.Errorf("there is no stored rule %s; `kamaji permissions list` shows each rule and where it is set", r)
 }

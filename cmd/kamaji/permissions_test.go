@@ -26,7 +26,7 @@ func TestLastingRulesAreStoredListedAndRevoked(t *testing.T) {
 	u.expect(elsewhere, 1, "Denied")
 
 	u.expect(u.start("permissions", "revoke", "write(docs/**)", "write(docs/secret)"), 0, "for the workspace", "for the user")
-	u.expect(u.start("permissions", "revoke", "write(docs/**)"), 1, "no lasting rule")
+	u.expect(u.start("permissions", "revoke", "write(docs/**)"), 1, "no stored rule")
 	u.Put(rule.UserFile(u.Home).Path, "deny write(b\n")
 	u.expect(u.start("tool", "file_write", "b|||x", "--profile", "unrestricted"), 2, "user.rules:1:13")
 	if u.Has("b") {

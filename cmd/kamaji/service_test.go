@@ -91,7 +91,7 @@ func (u user) frontEnd() *app.App {
 }
 
 // allow answers a question as a front end does.
-func (u user) allow(session, call string, always protocol.Lasting) error {
+func (u user) allow(session, call string, always protocol.RuleStore) error {
 	_, err := protocol.GiveAnswer.Call(u.T.Context(), u.frontEnd().Bus, protocol.Answer{
 		CallRef: protocol.CallRef{Session: session, Call: call}, Decision: events.AllowSession, Always: always,
 	})

@@ -27,11 +27,11 @@ func newTools() *cobra.Command {
 	cmd.RunE = withServices(func(cmd *cobra.Command, a *app.App, args []string) error {
 		query := client.ToolQuery{Names: args, Discover: true}
 		if slices.ContainsFunc(narrowing, cmd.Flags().Changed) {
-			standing, err := a.Standing(cmd.Context(), a.Config.Agent)
+			access, err := a.Access(cmd.Context(), a.Config.Agent)
 			if err != nil {
 				return err
 			}
-			query.Standing = &standing
+			query.Access = &access
 		}
 		warn(cmd, a.Problems(cmd.Context())...)
 		tools, err := a.Tools(cmd.Context(), query)

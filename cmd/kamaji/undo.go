@@ -33,7 +33,7 @@ type undoFunc func(context.Context, client.UndoRequest) (client.UndoReport, erro
 func newRewinder(use, short string) *rewinder {
 	r := &rewinder{cmd: command(use, short, optionalID)}
 	r.cmd.Flags().BoolVar(&r.request.DryRun, "dry-run", false, "list what would change, and change nothing")
-	r.cmd.Flags().StringArrayVar(&r.request.Spare, "except", nil, "leave this file or folder as it is; repeatable")
+	r.cmd.Flags().StringArrayVar(&r.request.Keep, "except", nil, "leave this file or folder as it is; repeatable")
 	r.asJSON = addJSONFlag(r.cmd)
 	return r
 }
@@ -76,7 +76,7 @@ func (r *rewinder) confirm(terminal *console.Terminal, report client.UndoReport)
 			return true
 		}
 		if paths, understood := pickPaths(answer, inferred); understood {
-			r.request.Spare = append(r.request.Spare, paths...)
+			r.request.Keep = append(r.request.Keep, paths...)
 			return true
 		}
 		question = ""
@@ -105,8 +105,8 @@ func (r *rewinder) run(a *app.App, args []string, do undoFunc, did, would string
 	if r.request.Session, err = sessionOrLatest(r.cmd.Context(), a, args); err != nil {
 		return err
 	}
-	for i, path := range r.request.Spare {
-		r.request.Spare[i] = workspace.Abs(a.Config.Workspace, filepath.Clean(path))
+	for i, path := range r.request.Keep {
+		r.request.Keep[i] = workspace.Abs(a.Config.Workspace, filepath.Clean(path))
 	}
 	report, err := do(r.cmd.Context(), r.request)
 	if errors.Is(err, client.ErrInferred) {

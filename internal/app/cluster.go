@@ -17,7 +17,7 @@ import (
 func (a *App) ServeRemote(attended bool) error {
 	ctx := a.lifetime()
 	complete := func(request protocol.TurnRequest) (protocol.TurnRequest, error) {
-		lasting, err := rule.Lasting(a.Config.ConfigDir, request.Workspace)
+		lasting, err := rule.Stored(a.Config.ConfigDir, request.Workspace)
 		request.Settings.Rights = rule.Extend(request.Settings.Rights, lasting)
 		request.Settings.Unattended = !attended
 		return request, err
@@ -42,12 +42,12 @@ func (a *App) ServeAgents(ctx context.Context, services Services, capacity int, 
 		return nil, err
 	}
 	judging := a.permissions(Services{Attended: true})
-	judging.Ceiling, judging.Elsewhere = a.ceiling("serve"), router.Explain
+	judging.Ceiling, judging.RemoteJudge = a.ceiling("serve"), router.Explain
 	running, err := agents.Serve(life, a.agents(services))
 	if err = errors.Join(err, permissions.Serve(life, judging), a.ServeTracker(life), cluster.OfferQueries(life, a.Bus)); err != nil {
 		return nil, err
 	}
-	return running.Take(ctx, agents.Share{Capacity: capacity, Limits: a.Config.TurnSettings().Limits, Log: log})
+	return running.Take(ctx, agents.TakeOptions{Capacity: capacity, Limits: a.Config.TurnSettings().Limits, Log: log})
 }
 
 // ServeWorker offers the workspace's tools to the serve processes.

@@ -18,7 +18,7 @@ func (a *App) Forget(ctx context.Context, trees []ledger.Family) error {
 	for i, tree := range trees {
 		roots[i] = tree.Root
 	}
-	defer protocol.Stir(a.Bus)
+	defer protocol.NotifyLedgerChanged(a.Bus)
 	return a.Ledger.Forget(ctx, roots, func(sessions []string) error {
 		return errors.Join(a.forgetSpool(sessions), sandbox.Forget(a.Config.StateDir, sessions), a.History.Forget(ctx, sessions))
 	})

@@ -20,7 +20,7 @@ func (a *App) serveInspect(ctx context.Context, runner *process.Runner, environ 
 	return protocol.Inspect.Serve(ctx, a.Bus, func(ctx context.Context, request protocol.InspectRequest) (protocol.Inspection, error) {
 		var found protocol.Inspection
 		var err error
-		workspace := request.Standing.Workspace
+		workspace := request.Access.Workspace
 		unreadable := pathglob.New(workspace, request.Unreadable...)
 		var describing sync.WaitGroup
 		describing.Go(func() {

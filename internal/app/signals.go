@@ -12,7 +12,7 @@ func (a *App) Suspend() {
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, syscall.SIGCONT)
 	defer signal.Stop(continued)
-	a.Bus.StepAside(func() {
+	a.Bus.ReleaseDuring(func() {
 		if syscall.Kill(os.Getpid(), syscall.SIGSTOP) == nil {
 			<-continued // the stop may take hold only after Kill returns
 		}

@@ -26,6 +26,6 @@ func (a *App) Import(ctx context.Context, export io.Reader) (ledger.Imported, er
 	if a.ServeTracker(ctx) == nil {
 		_, _ = protocol.ReadMind.Call(ctx, a.Bus, protocol.MindQuery{}) // any later reading does as well
 	}
-	protocol.Stir(a.Bus)
+	protocol.NotifyLedgerChanged(a.Bus)
 	return done, nil
 }

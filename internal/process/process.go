@@ -22,14 +22,14 @@ type Exit struct {
 	// PipeFailures are the first few commands that failed before a pipe, which Code
 	// does not show. A command that was stopped has none.
 	PipeFailures []events.PipeFailure
-	// Refused has the reason for each host that the sandbox refused.
-	Refused []string
-	// Kept has the reason for each write that the sandbox refused.
-	Kept []string
-	// SetAside lists the protected paths that a sandboxed command created, now renamed with [sandbox.SetAsideSuffix].
-	SetAside  []string
-	Discarded sandbox.Discarded
-	Sight     sandbox.Visibility
+	// RefusedHosts has the reason for each host that the sandbox refused.
+	RefusedHosts []string
+	// RefusedWrites has the reason for each write that the sandbox refused.
+	RefusedWrites []string
+	// Quarantined lists the protected paths that a sandboxed command created, now renamed with [sandbox.SetAsideSuffix].
+	Quarantined []string
+	Discarded   sandbox.Discarded
+	Visibility  sandbox.Visibility
 }
 
 // Process is a command that was started.
@@ -53,12 +53,12 @@ func (p *Process) end(status syscall.WaitStatus) {
 			p.exit.PipeFailures = p.pipelines.failed()
 		}
 		if p.child.Network != nil {
-			p.exit.Refused = p.child.Network.Refusals()
+			p.exit.RefusedHosts = p.child.Network.Refusals()
 		}
 		if p.child.Refused != nil {
-			p.exit.Kept = p.child.Refused()
+			p.exit.RefusedWrites = p.child.Refused()
 		}
-		p.exit.Sight = p.child.Visibility
+		p.exit.Visibility = p.child.Visibility
 		if p.child.ApplyStaged != nil {
 			p.exit.Discarded = p.child.ApplyStaged()
 		}
@@ -97,13 +97,13 @@ func (p *Process) Finish(ctx context.Context, timeout time.Duration) (exit Exit,
 	}
 	exit = p.Wait()
 	exit.TimedOut = timedOut
-	exit.SetAside = p.SetAside()
+	exit.Quarantined = p.Quarantine()
 	return exit, err
 }
 
 // SetAside renames the protected paths that have appeared since a sandboxed command started, and lists them. Call it
 // soon after the start: later, such a path may be the user's work.
-func (p *Process) SetAside() []string {
+func (p *Process) Quarantine() []string {
 	if p.child.Quarantine == nil {
 		return nil
 	}

@@ -22,15 +22,15 @@ var (
 	DeleteLesson = bus.Endpoint[string, Lesson]{Subject: "mind.delete", Once: true}
 
 	// RecallLessons picks the few that are relevant to an agent's work.
-	RecallLessons = bus.Endpoint[Cue, []Lesson]{Subject: "mind.recall"}
+	RecallLessons = bus.Endpoint[RecallQuery, []Lesson]{Subject: "mind.recall"}
 	// ExpectLesson takes a workspace, and must precede the commit of a lesson for it.
 	ExpectLesson = bus.Endpoint[string, struct{}]{Subject: "mind.expect"}
 )
 
 var ledgerChanged = bus.Topic[struct{}]{Subject: "mind"}
 
-// Stir tells those who follow the tracker, in any process, that the ledger has changed.
-func Stir(b *bus.Bus) { ledgerChanged.Publish(b, "changed", struct{}{}) }
+// NotifyLedgerChanged tells those who follow the tracker, in any process, that the ledger has changed.
+func NotifyLedgerChanged(b *bus.Bus) { ledgerChanged.Publish(b, "changed", struct{}{}) }
 
 // FollowMind calls show with the tracker's figures, now and when they may have changed,
 // until ctx ends. It does nothing while nothing is recorded.
@@ -83,7 +83,7 @@ type Mind struct {
 	Questions      int `json:"questions"`
 	OpenQuestions  int `json:"open_questions"`
 	Mistakes       int `json:"mistakes"`
-	Mended         int `json:"mended"`
+	Fixed          int `json:"mended"`
 	Lessons        int `json:"lessons"` // in use
 	RetiredLessons int `json:"retired_lessons"`
 	Recurrences    int `json:"recurrences"`
@@ -188,8 +188,8 @@ type Lesson struct {
 	Retired string `json:"retired,omitempty"` // why it is no longer given
 }
 
-// Cue is what lessons are matched against: a prompt, or the mistakes that an agent has just made.
-type Cue struct {
+// RecallQuery is what lessons are matched against: a prompt, or the mistakes that an agent has just made.
+type RecallQuery struct {
 	Workspace string   `json:"workspace"`
 	Prompt    string   `json:"prompt,omitempty"`
 	Mistakes  []string `json:"mistakes,omitempty"` // as lessons' ids

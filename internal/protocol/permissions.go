@@ -12,7 +12,7 @@ import (
 
 var (
 	// CheckRights fails if a profile is unknown or a rule is malformed.
-	CheckRights = bus.Endpoint[Standing, struct{}]{Subject: "permissions.check"}
+	CheckRights = bus.Endpoint[Access, struct{}]{Subject: "permissions.check"}
 	Judge       = bus.Endpoint[Case, Verdict]{Subject: "permissions.judge"}
 	// Explain is Judge with its findings, decided as if a person were attached.
 	Explain = bus.Endpoint[Case, Explanation]{Subject: "permissions.explain"}
@@ -24,8 +24,8 @@ var (
 	GiveAnswer = bus.Endpoint[Answer, struct{}]{Subject: "permissions.answer", Once: true}
 )
 
-// Standing is what an agent may do at one moment.
-type Standing struct {
+// Access is what an agent may do at one moment.
+type Access struct {
 	Workspace   string        `json:"workspace"`
 	Rights      events.Rights `json:"rights"`
 	Grants      []string      `json:"grants,omitempty"` // rules allowed for the session
@@ -63,7 +63,7 @@ func Tighter(own, ceiling events.Confinement) events.Confinement {
 }
 
 // Project is the workspace whose stored rules and trust apply.
-func (s Standing) Project() string { return cmp.Or(s.Origin, s.Workspace) }
+func (s Access) Project() string { return cmp.Or(s.Origin, s.Workspace) }
 
 // ExternalPrefix starts the name of a tool that an MCP server runs. Its effects
 // are unknown, so a call of it needs permission whatever its plan says.
@@ -79,34 +79,34 @@ func IsExternal(name string) bool {
 
 // Case is a call to be judged.
 type Case struct {
-	Standing Standing       `json:"standing"`
-	Tool     string         `json:"tool"`
-	Aliases  []string       `json:"aliases,omitempty"`
-	Effects  events.Effects `json:"effects"`
+	Access  Access         `json:"standing"`
+	Tool    string         `json:"tool"`
+	Aliases []string       `json:"aliases,omitempty"`
+	Effects events.Effects `json:"effects"`
 	// Connection is set if a running command wants the host, and no tool's arguments name it.
 	Connection *Connection `json:"connection,omitempty"`
-	// Trial is set when the call will not be made, so that nothing slow is looked up for it.
-	Trial bool `json:"trial,omitempty"`
-	// Doomed is set when the plan shows that the call would fail.
-	Doomed bool `json:"doomed,omitempty"`
+	// DryRun is set when the call will not be made, so that nothing slow is looked up for it.
+	DryRun bool `json:"trial,omitempty"`
+	// WouldFail is set when the plan shows that the call would fail.
+	WouldFail bool `json:"doomed,omitempty"`
 	// ContentFree is as in [Planned].
 	ContentFree bool `json:"content_free,omitempty"`
 }
 
-// Ruling is the policy's decision on a call.
-type Ruling string
+// Action is the policy's decision on a call.
+type Action string
 
 const (
-	RulingAllow Ruling = "allow"
-	RulingAsk   Ruling = "ask"
-	RulingDeny  Ruling = "deny"
-	// RulingMoot skips the question for a call that would fail anyway. The call does not
+	ActionAllow Action = "allow"
+	ActionAsk   Action = "ask"
+	ActionDeny  Action = "deny"
+	// ActionFail skips the question for a call that would fail anyway. The call does not
 	// run, and the agent is told why it would fail.
-	RulingMoot Ruling = "moot"
+	ActionFail Action = "moot"
 )
 
 type Verdict struct {
-	Ruling      Ruling             `json:"ruling"`
+	Action      Action             `json:"ruling"`
 	By          events.Decider     `json:"by"`
 	Rule        string             `json:"rule"`
 	Reason      string             `json:"reason,omitempty"`
@@ -117,7 +117,7 @@ type Verdict struct {
 // Finding is the ruling on one effect of a call.
 type Finding struct {
 	Effect string         `json:"effect"` // spelled as a rule is
-	Ruling Ruling         `json:"ruling"`
+	Action Action         `json:"ruling"`
 	By     events.Decider `json:"by"`
 	Rule   string         `json:"rule"`
 	Source string         `json:"source,omitempty"` // where the rule was set
@@ -132,8 +132,8 @@ type Explanation struct {
 
 // UsableRequest lists tools. Only their names and kinds are used.
 type UsableRequest struct {
-	Standing Standing   `json:"standing"`
-	Tools    []ToolInfo `json:"tools"`
+	Access Access     `json:"standing"`
+	Tools  []ToolInfo `json:"tools"`
 }
 
 type AskRequest struct {
@@ -146,12 +146,12 @@ type AskRequest struct {
 	Scope []string `json:"scope,omitempty"`
 }
 
-// Lasting tells where an answer's rules are to be stored.
-type Lasting string
+// RuleStore tells where an answer's rules are to be stored.
+type RuleStore string
 
 const (
-	ForWorkspace Lasting = "workspace"
-	ForUser      Lasting = "user"
+	ForWorkspace RuleStore = "workspace"
+	ForUser      RuleStore = "user"
 )
 
 type Answer struct {
@@ -160,7 +160,7 @@ type Answer struct {
 	// Text is why a call is denied, or the answer to the question tool.
 	Text string `json:"text,omitempty"`
 	// Always, with [events.AllowSession], also stores the question's scope.
-	Always Lasting `json:"always,omitempty"`
+	Always RuleStore `json:"always,omitempty"`
 }
 
 type Resolution struct {
@@ -173,7 +173,7 @@ type Resolution struct {
 }
 
 // ListHidden tells which files' content must be kept from an agent and its record.
-var ListHidden = bus.Endpoint[Standing, Hidden]{Subject: "permissions.hidden"}
+var ListHidden = bus.Endpoint[Access, Hidden]{Subject: "permissions.hidden"}
 
 // Hidden is the files that are protected or denied, except those that a rule allows.
 type Hidden struct {

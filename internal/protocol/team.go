@@ -42,8 +42,8 @@ const (
 	ManagerDrop    ManagerAction = "drop"
 )
 
-// Settles reports whether an action is about work that did not merge.
-func (a ManagerAction) Settles() bool {
+// ResolvesConflict reports whether an action is about work that did not merge.
+func (a ManagerAction) ResolvesConflict() bool {
 	return a == ManagerResolve || a == ManagerMerge || a == ManagerDrop
 }
 

@@ -79,8 +79,8 @@ const (
 
 // ToolQuery picks tools. The zero query picks all.
 type ToolQuery struct {
-	Names    []string  `json:"names,omitempty"`    // just these, in this order
-	Standing *Standing `json:"standing,omitempty"` // just those that could be allowed
+	Names  []string `json:"names,omitempty"`    // just these, in this order
+	Access *Access  `json:"standing,omitempty"` // just those that could be allowed
 	// Discover starts the MCP servers whose tools are not known yet. So does naming
 	// one of those tools.
 	Discover bool `json:"discover,omitempty"`
@@ -100,9 +100,9 @@ type Job struct {
 	Root    string `json:"root"`
 	Session string `json:"session"`
 	// Turn is the sequence number of the turn's start.
-	Turn     uint64      `json:"turn,omitempty"`
-	Call     events.Call `json:"call"`
-	Standing Standing    `json:"standing"`
+	Turn   uint64      `json:"turn,omitempty"`
+	Call   events.Call `json:"call"`
+	Access Access      `json:"standing"`
 	// ForPerson is set when a person, not a model, reads the output.
 	ForPerson bool `json:"for_person,omitempty"`
 	// Scripted is set when no model made the call: a person or a workflow did.
@@ -114,8 +114,8 @@ type Job struct {
 	Seen map[string]string `json:"seen,omitempty"`
 	// Check is that of the tree's turn, if it has one.
 	Check events.CheckDefinition `json:"check,omitzero"`
-	// Judging is set when Kamaji itself runs that check. Only then does Check have its files.
-	Judging bool `json:"judging,omitempty"`
+	// RunsCheck is set when Kamaji itself runs that check. Only then does Check have its files.
+	RunsCheck bool `json:"judging,omitempty"`
 }
 
 // Planned is what a call would do.

@@ -36,7 +36,7 @@ var Inspect = bus.Endpoint[InspectRequest, Inspection]{Subject: "project.inspect
 
 // InspectRequest says what to find out about a workspace, and what may be read there.
 type InspectRequest struct {
-	Standing Standing `json:"standing"`
+	Access Access `json:"standing"`
 	// Status asks for git's list of changes, which takes longer than the branch.
 	Status bool `json:"status,omitempty"`
 	// Check, if set, asks for the files that define that check.

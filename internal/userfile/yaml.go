@@ -64,9 +64,9 @@ func withLine(problem string) string {
 // IsNull reports whether a YAML value was left empty.
 func IsNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
-// NoteWhitespace adds a hint to a YAML error if the content has tabs or no-break spaces, which editors
+// HintWhitespace adds a hint to a YAML error if the content has tabs or no-break spaces, which editors
 // do not show.
-func NoteWhitespace(content string, err error) error {
+func HintWhitespace(content string, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -36,7 +36,7 @@ type Decision struct {
 	Sandbox  bool            `json:"sandbox"`
 	Reason   string          `json:"reason,omitempty"`
 
-	standing protocol.Standing
+	access protocol.Access
 }
 
 // What formats the effects in the syntax of rules.
@@ -57,10 +57,10 @@ func (d Decision) What() string {
 }
 
 type session struct {
-	parent   *session
-	agent    string
-	standing protocol.Standing   // the top-level session's has the tree's grants
-	offered  map[string][]string // the scope of each open question
+	parent  *session
+	agent   string
+	access  protocol.Access     // the top-level session's has the tree's grants
+	offered map[string][]string // the scope of each open question
 }
 
 func (s *session) top() *session {
@@ -81,12 +81,12 @@ func Read(ctx context.Context, from *ledger.Ledger, filter ledger.Filter, each f
 				sessions[event.Session] = s
 			}
 			s.agent = event.Agent
-			s.standing.Rights.Apply(event.Data)
+			s.access.Rights.Apply(event.Data)
 			switch data := event.Data.(type) {
 			case events.SessionStarted:
 				s.begin(data, sessions)
 			case events.TurnStarted:
-				s.standing.ReadOnly, s.standing.PersonaDeny = data.ReadOnly, data.PersonaDeny
+				s.access.ReadOnly, s.access.PersonaDeny = data.ReadOnly, data.PersonaDeny
 			case events.PermissionRequested:
 				s.offered[data.Call] = data.Scope
 			case events.PermissionDecided:
@@ -100,20 +100,20 @@ func Read(ctx context.Context, from *ledger.Ledger, filter ledger.Filter, each f
 }
 
 func (s *session) begin(started events.SessionStarted, sessions map[string]*session) {
-	s.standing.Workspace = started.Workspace
+	s.access.Workspace = started.Workspace
 	if parent := sessions[started.Parent]; parent != nil && parent.top() != s {
 		s.parent = parent
-		if s.top().standing.Workspace != started.Workspace {
-			s.standing.Origin = s.top().standing.Workspace
+		if s.top().access.Workspace != started.Workspace {
+			s.access.Origin = s.top().access.Workspace
 		}
 	}
 }
 
 func (s *session) decide(event events.Event, decided events.PermissionDecided) Decision {
 	d := Decision{
-		Time: event.Time, Session: event.Session, Seq: event.Seq, Workspace: s.standing.Project(), Agent: event.Agent,
+		Time: event.Time, Session: event.Session, Seq: event.Seq, Workspace: s.access.Project(), Agent: event.Agent,
 		Call: decided.Call, Tool: decided.Tool, Effects: decided.Effects, Decision: decided.Decision, By: decided.By, User: decided.User,
-		Rule: decided.Rule, Sandbox: decided.Confinement.Sandbox, Reason: decided.Reason, standing: s.standing,
+		Rule: decided.Rule, Sandbox: decided.Confinement.Sandbox, Reason: decided.Reason, access: s.access,
 	}
 	for above := s.parent; above != nil; above = above.parent {
 		d.For = append(d.For, above.agent)
@@ -122,8 +122,8 @@ func (s *session) decide(event events.Event, decided events.PermissionDecided) D
 		d.Scope = s.offered[decided.Call]
 	}
 	delete(s.offered, decided.Call)
-	tree := &s.top().standing
-	d.standing.Grants = slices.Clip(tree.Grants)
+	tree := &s.top().access
+	d.access.Grants = slices.Clip(tree.Grants)
 	tree.Grants = append(tree.Grants, decided.Grants...)
 	return d
 }

@@ -30,28 +30,28 @@ func NewTrial(ctx context.Context, b *bus.Bus, action rule.Action, tried rule.Ru
 
 type Change struct {
 	Decision
-	Was   protocol.Ruling `json:"was"`
-	Would protocol.Ruling `json:"would"`
+	Was   protocol.Action `json:"was"`
+	Would protocol.Action `json:"would"`
 }
 
 // Try reports whether the rule would have changed a decision.
 func (t *Trial) Try(ctx context.Context, d Decision) (_ Change, changed bool, _ error) {
-	change := Change{Decision: d, Was: protocol.RulingAllow, Would: protocol.Ruling(t.action)}
+	change := Change{Decision: d, Was: protocol.ActionAllow, Would: protocol.Action(t.action)}
 	if d.By == events.ByUser {
-		change.Was = protocol.RulingAsk
+		change.Was = protocol.ActionAsk
 	} else if d.Decision == events.Deny {
-		change.Was = protocol.RulingDeny
+		change.Was = protocol.ActionDeny
 	}
 	if change.Was == change.Would {
 		return change, false, nil
 	}
-	c := protocol.Case{Standing: d.standing, Tool: d.Tool, Aliases: t.aliases[d.Tool], Effects: d.Effects}
-	rules := &c.Standing.Rights.Allow
+	c := protocol.Case{Access: d.access, Tool: d.Tool, Aliases: t.aliases[d.Tool], Effects: d.Effects}
+	rules := &c.Access.Rights.Allow
 	if t.action == rule.Deny {
-		rules = &c.Standing.Rights.Deny
+		rules = &c.Access.Rights.Deny
 	}
 	*rules = slices.Concat([]string{t.rule}, *rules) // first, so that it is the one cited
 	now, err := protocol.Explain.Call(ctx, t.bus, c)
-	cited := slices.ContainsFunc(now.Findings, func(f protocol.Finding) bool { return f.Rule == t.rule && f.Ruling == change.Would })
-	return change, cited && now.Ruling == change.Would, err
+	cited := slices.ContainsFunc(now.Findings, func(f protocol.Finding) bool { return f.Rule == t.rule && f.Action == change.Would })
+	return change, cited && now.Action == change.Would, err
 }

@@ -47,9 +47,9 @@ func WorkspaceFile(configDir, workspace string) File {
 	return File{Path: filepath.Join(configDir, "rules", name), about: strconv.Quote(workspace)}
 }
 
-// Lasting returns the stored rules that hold in a workspace. It fails if either
+// Stored returns the stored rules that hold in a workspace. It fails if either
 // file is broken, because the line that cannot be read may be a deny rule.
-func Lasting(configDir, workspace string) ([]Entry, error) {
+func Stored(configDir, workspace string) ([]Entry, error) {
 	own, ownErr := WorkspaceFile(configDir, workspace).Entries()
 	shared, sharedErr := UserFile(configDir).Entries()
 	if err := errors.Join(ownErr, sharedErr); err != nil {

@@ -63,7 +63,7 @@ func TestABrokenFileGivesNoRulesAndIsLeftAlone(t *testing.T) {
 		"version 2\nallow shell(*)": ":1:9: ", "deny": ":1:5: ",
 	} {
 		file := saved(t, content)
-		entries, err := Lasting(filepath.Dir(filepath.Dir(file.Path)), "/w")
+		entries, err := Stored(filepath.Dir(filepath.Dir(file.Path)), "/w")
 		if err == nil || entries != nil || !strings.Contains(err.Error(), file.Path+position) {
 			t.Errorf("%q: %v, %v", content, entries, err)
 		}

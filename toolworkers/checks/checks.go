@@ -89,7 +89,7 @@ func (c Checker) Tools() []*tool.Tool {
 
 func (c Checker) commandFor(call *tool.Call, in protocol.CheckInput) (string, error) {
 	switch {
-	case in.Original && !call.Judging:
+	case in.Original && !call.RunsCheck:
 		return "", errors.New(`only Kamaji runs a check as it was; leave out "original"`)
 	case in.Original:
 		return call.Check.Command, nil
@@ -112,7 +112,7 @@ func (c Checker) runCheck(ctx context.Context, call *tool.Call, in checkInput) (
 		return c.runOriginal(ctx, call)
 	}
 	facts := metadata{Confidence: in.Confidence}
-	if call.Judging { // before the run, which could put a file back
+	if call.RunsCheck { // before the run, which could put a file back
 		facts.CheckChange = definitionChange(call)
 	}
 	return c.run(ctx, call, protocol.ToolCheck, call.Scope(), facts)

@@ -67,7 +67,7 @@ func TestAWorkerFoundGoneIsNotWaitedForAgain(t *testing.T) {
 	}
 	var runs []protocol.RunRequest
 	for _, root := range []string{"one", "two", "three"} {
-		run := protocol.RunRequest{Job: protocol.Job{Root: root, Standing: protocol.Standing{Workspace: "/shop"}}}
+		run := protocol.RunRequest{Job: protocol.Job{Root: root, Access: protocol.Access{Workspace: "/shop"}}}
 		router.workers.put(runTarget(run).key(), "worker.gone")
 		runs = append(runs, run)
 	}

@@ -111,8 +111,8 @@ func (s *Servers) confine(ctx context.Context) (events.Confinement, error) {
 	if support := sandbox.Probe(); !support.Available {
 		return events.Confinement{}, fmt.Errorf("it is to run in the sandbox, and there is none here: %s", support.Reason)
 	}
-	rights := protocol.Standing{Workspace: s.config.Workspace, Rights: events.Rights{Profile: "dev", Deny: s.config.Deny}}
-	verdict, err := protocol.Judge.Call(ctx, s.bus, protocol.Case{Standing: rights, Effects: events.Effects{Command: "./mcp-server"}})
+	rights := protocol.Access{Workspace: s.config.Workspace, Rights: events.Rights{Profile: "dev", Deny: s.config.Deny}}
+	verdict, err := protocol.Judge.Call(ctx, s.bus, protocol.Case{Access: rights, Effects: events.Effects{Command: "./mcp-server"}})
 	if err == nil && !verdict.Confinement.Sandbox {
 		err = errors.New("it is to run in the sandbox, and a deny rule lets nothing run there")
 	}

@@ -35,7 +35,7 @@ type declaration struct {
 
 // parse's errors name the line.
 func parse(content string) (_ declaration, err error) {
-	defer func() { err = userfile.NoteWhitespace(content, err) }()
+	defer func() { err = userfile.HintWhitespace(content, err) }()
 	top, err := userfile.ParseYAML(content, "description")
 	if err != nil {
 		return declaration{}, err

@@ -189,7 +189,7 @@ func (d declaration) tool(name string, runner *process.Runner) (*tool.Tool, erro
 			}
 			ended := outcome.Outcome{
 				Exit: exit, Command: d.command, Output: call.Stream.Text(),
-				Timeout: d.timeout, Sandboxed: call.Confinement.Sandbox, WayOut: sandboxAdvice,
+				Timeout: d.timeout, Sandboxed: call.Confinement.Sandbox, UnsandboxAdvice: sandboxAdvice,
 			}
 			result := ended.Result(ended.Facts())
 			if result.Output == "" && !call.ForPerson {

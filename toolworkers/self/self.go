@@ -72,7 +72,7 @@ func manager() *tool.Tool {
 			if in.Action == protocol.ManagerMessage && strings.TrimSpace(in.Message) == "" {
 				return events.Effects{}, errors.New("give the message to send")
 			}
-			return events.Effects{Delegates: in.Action.Collects() || in.Action.Settles()}, nil
+			return events.Effects{Delegates: in.Action.Collects() || in.Action.ResolvesConflict()}, nil
 		},
 	})
 }

@@ -117,7 +117,7 @@ func (j *job) report(call *tool.Call, setAside []string) (result tool.Result) {
 	status := events.JobStatus{ID: j.id, MustFinish: j.mustFinish.Load() && call.Session == j.session, Running: j.running()}
 	if status.MustFinish && !status.Running {
 		j.mustFinish.Store(false)
-		setAside = append(setAside, j.process.SetAside()...)
+		setAside = append(setAside, j.process.Quarantine()...)
 	}
 	remains := status.Running || j.process.Running()
 	fmt.Fprint(call.Stream, j.output.take(!remains))
@@ -141,7 +141,7 @@ func (j *job) report(call *tool.Call, setAside []string) (result tool.Result) {
 func (j *job) finalReport(output string, setAside []string, remains bool) tool.Result {
 	ended := outcome.Outcome{Exit: j.process.Wait(), Command: j.command, Output: output, Timeout: j.timeout, Sandboxed: j.sandboxed}
 	ended.TimedOut = j.timedOut.Load()
-	ended.SetAside = setAside
+	ended.Quarantined = setAside
 	facts := metadata{Facts: ended.Facts(), Workdir: j.folder, Job: j.id, Running: remains}
 	if j.stopped.Load() {
 		return tool.Result{

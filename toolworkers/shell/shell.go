@@ -91,7 +91,7 @@ func (s *shell) background(ctx context.Context, call *tool.Call, j *job, timeout
 		j.process.Stop() // the agent will never get its id
 	}
 	j.process.Background()
-	result := j.report(call, j.process.SetAside())
+	result := j.report(call, j.process.Quarantine())
 	if result.Job.Running {
 		s.register(call, j)
 		result.Output = outcome.Append(result.Output, "["+j.usage()+"]")
@@ -180,7 +180,7 @@ func foregroundWait(call *tool.Call, timeout time.Duration) time.Duration {
 func (s *shell) moveToBackground(call *tool.Call, j *job, waited time.Duration) tool.Result {
 	j.mustFinish.Store(true)
 	s.register(call, j)
-	result := j.report(call, j.process.SetAside())
+	result := j.report(call, j.process.Quarantine())
 	if result.Job.Running {
 		result.Output = outcome.Append(result.Output, fmt.Sprintf(
 			"[It has not ended after %g s, and was not stopped; do not run it again. Your turn does not end before it does. %s]",

@@ -38,7 +38,7 @@ func Tools(library skill.Library) []*tool.Tool {
 		FromText:    func(name string) (input, error) { return input{Name: strings.TrimSpace(name)}, nil },
 		Subject:     func(in input) string { return in.Name + " " + in.File },
 		Run: func(ctx context.Context, call *tool.Call, in input) (tool.Result, error) {
-			set := library.Load(call.Request.Standing.Project())
+			set := library.Load(call.Request.Access.Project())
 			if in == (input{}) {
 				return tool.Result{Output: set.Describe()}, nil
 			}

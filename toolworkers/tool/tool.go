@@ -221,8 +221,8 @@ type Call struct {
 	// if an earlier one failed, or showed that a file has changed.
 	Seen map[string]string
 	// Check and Judging are as in [protocol.Job].
-	Check   events.CheckDefinition
-	Judging bool
+	Check     events.CheckDefinition
+	RunsCheck bool
 
 	// Temporary, if set, returns the /tmp that the agent's commands have.
 	Temporary func() sandbox.Temporary

@@ -22,7 +22,7 @@ const (
 // addBodies adds the content that the changes name, unless it is withheld or large, or held says that the session has
 // it. A file whose content cannot be stored is listed as left out.
 func (s *site) addBodies(ctx context.Context, found *events.FileHistory, held func(hash string) bool) {
-	w := bodyWriter{site: s, ctx: ctx, held: held, room: s.Store.Room(), added: map[string]bool{}, failures: map[string]error{}}
+	w := bodyWriter{site: s, ctx: ctx, held: held, room: s.Store.Capacity(), added: map[string]bool{}, failures: map[string]error{}}
 	withheld := withheldHashes(*found)
 	for _, change := range found.Changes {
 		// A created or deleted file costs its full size anyway, and fewer writes if it is not split.
@@ -53,7 +53,7 @@ type bodyWriter struct {
 	added    map[string]bool
 	failures map[string]error // by the hash of a file
 	inline   int
-	room     snapshot.Room // at the start
+	room     snapshot.Capacity // at the start
 
 	bundle  []byte
 	bundled []events.FileBody
@@ -127,8 +127,8 @@ func (w *bodyWriter) addBlob(hash string, content []byte) error {
 
 // putBlob keeps enough disk space free for the events themselves.
 func (w *bodyWriter) putBlob(content []byte) (events.Blob, error) {
-	if !w.Store.Room().Fits(int64(len(content))) {
-		return events.Blob{}, snapshot.ErrNoRoom
+	if !w.Store.Capacity().Fits(int64(len(content))) {
+		return events.Blob{}, snapshot.ErrDiskFull
 	}
 	return w.options.Ledger.PutBlob(w.ctx, content)
 }

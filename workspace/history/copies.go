@@ -127,7 +127,7 @@ func (s *site) makeScratch(ctx context.Context, dir string, m moment, content *c
 
 func (s *site) fill(ctx context.Context, dir string, plan clone.Plan) (copyNote, error) {
 	s.forgetSitesIn(dir)
-	plan.From, plan.Exclude, plan.Fits = s.Root, s.stateDir(), s.Store.Room().Fits
+	plan.From, plan.Exclude, plan.Fits = s.Root, s.stateDir(), s.Store.Capacity().Fits
 	if err := plan.PlaceIn(ctx, dir); err != nil {
 		return copyNote{}, fmt.Errorf("copy the workspace: %w", err)
 	}

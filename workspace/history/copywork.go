@@ -174,7 +174,7 @@ func (s *site) omittedChange(copied *site, base *snapshot.Tree, name string, was
 
 // stateOf stores what is at a path.
 func (s *site) stateOf(name string) (events.FileState, error) {
-	entry, err := s.Look(name)
+	entry, err := s.Stat(name)
 	if err == nil && entry.HasBytes() {
 		err = s.Capture(name, entry)
 	}
@@ -246,7 +246,7 @@ func omittedFiles(root string, tree *snapshot.Tree) map[string]fileStamp {
 			entries, _ := os.ReadDir(filepath.Join(root, name)) // what cannot be listed cannot be merged either
 			for _, entry := range entries {
 				inner := name + "/" + entry.Name()
-				if !ignored || !ignore.MadeAgain(entry.Name(), entry.IsDir(), true) &&
+				if !ignored || !ignore.Rebuildable(entry.Name(), entry.IsDir(), true) &&
 					(!entry.IsDir() || !ignore.IsMarkedOutput(filepath.Join(root, inner))) {
 					add(inner, ignored)
 				}
@@ -255,7 +255,7 @@ func omittedFiles(root string, tree *snapshot.Tree) map[string]fileStamp {
 	}
 	tree.Walk(func(name string, entry *snapshot.Entry) {
 		why := entry.Omitted
-		if why == snapshot.Ignored && !clone.IsOutput(root, name) || why == snapshot.TooMany || why == snapshot.NoRoom {
+		if why == snapshot.Ignored && !clone.IsOutput(root, name) || why == snapshot.TooMany || why == snapshot.NoSpace {
 			add(name, why == snapshot.Ignored)
 		}
 	})

@@ -29,8 +29,8 @@ type ForkRequest struct {
 	// Dir, if set, gets the working tree as it was, and holds the fork's workspace. It is
 	// absolute, and must be empty or not exist.
 	Dir string
-	// Standby is the user's workspace, whose working tree is used if the session's is gone.
-	Standby string
+	// Fallback is the user's workspace, whose working tree is used if the session's is gone.
+	Fallback string
 }
 
 type Fork struct {
@@ -51,7 +51,7 @@ func (h *History) Fork(ctx context.Context, request ForkRequest) (Fork, error) {
 		return Fork{}, bus.Invalid("session %s has events 1 to %d, and no event %d; `kamaji log` lists them",
 			request.Session.ID, request.Session.Events, request.At)
 	}
-	fork := Fork{Session: uuid.NewString(), Workspace: t.home(ctx, request.Standby)}
+	fork := Fork{Session: uuid.NewString(), Workspace: t.home(ctx, request.Fallback)}
 	if request.Dir == "" {
 		return fork, h.recordFork(ctx, t, index, fork, inPlace)
 	}

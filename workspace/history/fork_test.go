@@ -17,7 +17,7 @@ import (
 
 func (r *rig) fork(session string, at uint64, withDir bool) history.Fork {
 	r.t.Helper()
-	request := history.ForkRequest{Session: r.summary(session), At: at, Standby: r.Workspace}
+	request := history.ForkRequest{Session: r.summary(session), At: at, Fallback: r.Workspace}
 	if withDir {
 		request.Dir = filepath.Join(r.t.TempDir(), "new", "fork")
 	}

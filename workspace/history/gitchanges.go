@@ -163,7 +163,7 @@ func (f gitFile) advance(ctx context.Context, kind gitmove.Kind, from, now, to e
 	end := asFile(f.change.After)
 	next, conflict := f.merge(ctx, from, now, to)
 	switch {
-	case kind == gitmove.Unsettled && f.hasConflictMarks(ctx, end) && !f.hasConflictMarks(ctx, now):
+	case kind == gitmove.Unmerged && f.hasConflictMarks(ctx, end) && !f.hasConflictMarks(ctx, now):
 		next = end
 	case conflict == nil:
 	case kind == gitmove.Checkout && committed:

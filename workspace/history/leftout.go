@@ -80,7 +80,7 @@ func IsLoss(left events.LeftOut) bool {
 // seemsRebuildable has only the path to go by, which does not say whether a part is a file or a folder.
 func seemsRebuildable(name string) bool {
 	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
-		return ignore.MadeAgain(part, true, false) || ignore.MadeAgain(part, false, false)
+		return ignore.Rebuildable(part, true, false) || ignore.Rebuildable(part, false, false)
 	})
 }
 

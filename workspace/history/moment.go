@@ -88,7 +88,7 @@ func (s *site) momentAfter(ctx context.Context, t *timeline, workspace string, i
 	}
 	// A commit that is gone would leave the copy with a broken repository.
 	git, err := s.load(ctx, near.git)
-	if err == nil && !guessed && (near.commit == "" || worktree.Held(ctx, worktree.Find(s.Root), []string{near.commit}) != nil) {
+	if err == nil && !guessed && (near.commit == "" || worktree.ExistingObjects(ctx, worktree.Find(s.Root), []string{near.commit}) != nil) {
 		m.git = momentOf(git).files
 	}
 	// Concurrent calls may be recorded in another order than their snapshots were taken in, so within the turn the

@@ -40,7 +40,7 @@ func (r *Recorder) report(ctx context.Context, focus snapshot.Focus) (found repo
 		if r.commands == 0 && write.held == nil {
 			continue
 		}
-		if now, _ := r.site.Look(name); r.mayStillChange(write, now) {
+		if now, _ := r.site.Stat(name); r.mayStillChange(write, now) {
 			next := *write
 			next.found = now
 			stillOpen[name] = &next

@@ -97,7 +97,7 @@ func (r *Recorder) change(absolute string, kind changeKind) error {
 	if !restorable(name) || !always && r.isInOutput(name) {
 		return nil
 	}
-	entry, err := r.site.Look(name)
+	entry, err := r.site.Stat(name)
 	if kind == creation && entry != nil || kind == removal && entry == nil {
 		return nil // the call fails, so what the user then saves there is not the command's
 	}
@@ -167,7 +167,7 @@ func (r *Recorder) admit(name string, entry *snapshot.Entry, always bool) (begun
 func (r *Recorder) classify(name string, entry *snapshot.Entry) (output string, ignored bool) {
 	above, base := r.rules(path.Dir(name)), path.Base(name)
 	is := func(folder bool) bool {
-		return ignore.MadeAgain(base, folder, above.Excluded()) && above.Ignores(base, folder)
+		return ignore.Rebuildable(base, folder, above.Excluded()) && above.Ignores(base, folder)
 	}
 	made := is(entry.IsFolder()) || entry == nil && is(true) // what does not exist yet may become a folder
 	ignored = made || above.Ignores(base, entry.IsFolder())
@@ -190,7 +190,8 @@ func (r *Recorder) rules(folder string) folderRules {
 	default:
 		above, base := r.rules(path.Dir(folder)), path.Base(folder)
 		rules = folderRules{above.Enter(base), above.output}
-		if rules.output == "" && rules.Excluded() && (ignore.MadeAgain(base, true, above.Excluded()) || ignore.IsMarkedOutput(rules.Path)) {
+		if rules.output == "" && rules.Excluded() &&
+			(ignore.Rebuildable(base, true, above.Excluded()) || ignore.IsMarkedOutput(rules.Path)) {
 			rules.output = folder
 		}
 	}
@@ -228,7 +229,7 @@ func (r *Recorder) isLeftOut(absolute string) bool {
 	if !restorable(name) {
 		return true
 	}
-	entry, _ := r.site.Look(name) // what cannot be seen is judged by its name
+	entry, _ := r.site.Stat(name) // what cannot be seen is judged by its name
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	output, _ := r.classify(name, entry)

@@ -62,7 +62,7 @@ func (r *Recorder) endQuietWrites(quiet time.Duration, limit int) {
 		if limit < 0 {
 			return
 		}
-		entry, err := r.site.Look(name)
+		entry, err := r.site.Stat(name)
 		switch {
 		case err != nil, r.mayStillChange(write, entry), entry.Size() > events.MaxFileBody && r.commands > 0:
 		case entry != nil && entry.Omitted == snapshot.Special:

@@ -47,7 +47,7 @@ func (s *site) inOtherStores(ctx context.Context, found func(*snapshot.Store) bo
 func (s *site) restore(ctx context.Context, hash snapshot.Hash) bool {
 	return s.Store.Check(hash) == nil || s.inOtherStores(ctx, func(other *snapshot.Store) bool {
 		return other.Check(hash) == nil && s.keepFrom(other.Open(hash)) == nil
-	}) || s.Heal(hash)
+	}) || s.Repair(hash)
 }
 
 func (s *site) keepFrom(content io.ReadCloser) error {

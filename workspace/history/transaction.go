@@ -166,7 +166,7 @@ func (s *site) rollBack(ctx context.Context, changes []events.FileChange) error 
 		if folder := path.Dir(change.Path); !swept[folder] {
 			swept[folder] = true
 			for _, name := range names(filepath.Join(s.Root, folder)) {
-				if workspace.IsDraft(name) {
+				if workspace.IsTempFile(name) {
 					_ = workspace.Remove(s.Root, path.Join(folder, name))
 				}
 			}

@@ -29,8 +29,8 @@ type Request struct {
 	// After has an undo take back all since this event. If it is zero, the undo
 	// takes back the latest turn that is not undone and may have changed something.
 	After uint64
-	// Spare names files and folders, absolute or relative to the session's, to leave as they are.
-	Spare []string
+	// Keep names files and folders, absolute or relative to the session's, to leave as they are.
+	Keep []string
 	// TakeInferred is the user's consent to undo changes that may be their own.
 	TakeInferred bool
 	DryRun       bool
@@ -88,9 +88,9 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	if err != nil {
 		return Report{}, err
 	}
-	request.Spare = slices.Clone(request.Spare)
-	for i, path := range request.Spare {
-		request.Spare[i] = workspace.Rel(here, workspace.Abs(here, path))
+	request.Keep = slices.Clone(request.Keep)
+	for i, path := range request.Keep {
+		request.Keep[i] = workspace.Rel(here, workspace.Abs(here, path))
 	}
 	jobsWriter := writer
 	if request.DryRun {
@@ -104,7 +104,7 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	if err != nil {
 		return plan.report, err
 	}
-	if plan.wanted, err = exclude(plan.wanted, request.Spare, verb); err != nil {
+	if plan.wanted, err = exclude(plan.wanted, request.Keep, verb); err != nil {
 		return plan.report, err
 	}
 	s, err := h.lock(ctx, here)

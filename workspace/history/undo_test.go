@@ -62,7 +62,7 @@ func TestAConflictChangesNothing(t *testing.T) {
 			}
 			before.expect(t, "after a conflict", r.files())
 			equal(t, len(r.Events(session)), recorded)
-			_, err = r.History.Undo(r.ctx, history.Request{Session: session, Spare: []string{c.path}, TakeInferred: true})
+			_, err = r.History.Undo(r.ctx, history.Request{Session: session, Keep: []string{c.path}, TakeInferred: true})
 			must(t, err)
 			delete(before, "other")
 			before.expect(t, "with the path left out", r.files())
@@ -88,7 +88,7 @@ func TestUndoToAnEventAndDryRun(t *testing.T) {
 	_, err = r.History.Undo(r.ctx, request)
 	must(t, err)
 	equal(t, len(r.files()), 1)
-	for _, wrong := range []history.Request{{Session: session, After: 999}, {Session: session, Spare: []string{"typo"}}} {
+	for _, wrong := range []history.Request{{Session: session, After: 999}, {Session: session, Keep: []string{"typo"}}} {
 		if _, err := r.History.Undo(r.ctx, wrong); !errors.As(err, &bus.InvalidError{}) {
 			t.Fatalf("%+v: %v", wrong, err)
 		}

@@ -38,7 +38,7 @@ func (t *timeline) planUndo(request Request) (plan undoPlan, _ error) {
 		report: Report{After: after, LeftOut: leftOutOf(records)}, wanted: reversed(changesToUndo(records)), latest: request.After == 0,
 		notice: "The user took back changes that you made to the files. Do not make them again unless asked.",
 		event: func(files events.FileHistory) events.Payload {
-			return events.FilesUndone{After: after, Spared: request.Spare, FileHistory: files}
+			return events.FilesUndone{After: after, Spared: request.Keep, FileHistory: files}
 		},
 	}
 	changed := slices.ContainsFunc(records, (*record).changed)

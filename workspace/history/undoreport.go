@@ -107,7 +107,7 @@ func headSince(ctx context.Context, r gitrepo.Repository, now events.Head, plan 
 	case moved.InUse, quoteErr != nil || !worktree.IsCommit(was.Commit):
 	case was.Branch != "" && was.Branch != now.Branch && was.Branch[0] != '-':
 		moved.Back = "git switch " + branch
-	case worktree.Held(ctx, r, []string{was.Commit}) == nil: // a shallow clone may lack the commit
+	case worktree.ExistingObjects(ctx, r, []string{was.Commit}) == nil: // a shallow clone may lack the commit
 	case was.Branch == "":
 		moved.Back = "git switch --detach " + commit
 	case plan.gitWrote:

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// MadeAgain reports whether an excluded entry was installed or built, and so can be rebuilt. A name that people also
+// Rebuildable reports whether an excluded entry was installed or built, and so can be rebuilt. A name that people also
 // use counts only if the folder above is not excluded: data/target may be data.
-func MadeAgain(name string, isDir, inExcluded bool) bool {
+func Rebuildable(name string, isDir, inExcluded bool) bool {
 	if !isDir {
 		return slices.Contains(compiledSuffixes, filepath.Ext(name))
 	}

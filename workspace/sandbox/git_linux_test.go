@@ -100,7 +100,7 @@ func TestOnlyGitRemovesHistory(t *testing.T) {
 	s.scope.Confinement.Unwritable = []string{"**/.git/{config,hooks}"}
 	s.outside("git clone -q . nested", "")
 	for _, script := range []string{"git clean -ffdx", "find . -mindepth 1 -delete", `rm -rf "$PWD"`, "mv .git/objects o", ": >.git/HEAD"} {
-		if _, exit := s.run(script); len(exit.Kept) == 0 {
+		if _, exit := s.run(script); len(exit.RefusedWrites) == 0 {
 			t.Errorf("%s was not refused", script)
 		}
 	}

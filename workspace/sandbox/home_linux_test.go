@@ -31,13 +31,13 @@ func TestTheHomeFolderIsHidden(t *testing.T) {
 	s.fails("cat door/notes.txt", "cat ../other/notes.txt", "touch ~/new")
 
 	_, exit := s.run(":")
-	got := exit.Sight.Missed("cat ~/other/notes.txt door/notes.txt $HOME/.bash_history ~/absent ~/project/readme ~/.ssh/id")
+	got := exit.Visibility.HiddenPaths("cat ~/other/notes.txt door/notes.txt $HOME/.bash_history ~/absent ~/project/readme ~/.ssh/id")
 	if !slices.Equal(got, []string{"~/other/notes.txt", "~/.bash_history"}) {
 		t.Errorf("missed %q", got)
 	}
 
 	s.put("home/project/.venv/lib/python3/site-packages/other.pth", s.path("home/other")+"\n")
-	if got := exit.Sight.Missed(exit.Sight.LinkedPackages()); !slices.Equal(got, []string{"~/other"}) {
+	if got := exit.Visibility.HiddenPaths(exit.Visibility.LinkedPackages()); !slices.Equal(got, []string{"~/other"}) {
 		t.Errorf("missed the packages %q", got)
 	}
 

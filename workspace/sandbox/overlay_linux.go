@@ -77,8 +77,8 @@ func (d *overlay) apply(folder string, git ignore.Folder, quiet bool) {
 
 // mayChange protects existing ignored files: only build output and logs may be replaced.
 func (d *overlay) mayChange(name, path string, present bool) bool {
-	isOutputFolder := func(part string) bool { return ignore.MadeAgain(part, true, false) }
-	if slices.ContainsFunc(strings.Split(name, "/"), isOutputFolder) || ignore.MadeAgain(filepath.Base(name), false, false) {
+	isOutputFolder := func(part string) bool { return ignore.Rebuildable(part, true, false) }
+	if slices.ContainsFunc(strings.Split(name, "/"), isOutputFolder) || ignore.Rebuildable(filepath.Base(name), false, false) {
 		return true
 	}
 	replaceable := slices.Contains([]string{".log", ".a", ".so", ".dylib"}, filepath.Ext(name))

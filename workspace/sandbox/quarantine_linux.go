@@ -105,11 +105,11 @@ func (s policy) rename(path string) error {
 	if parent, err := root.Stat(filepath.Dir(name)); err == nil && parent.Mode()&writeByOwner == 0 {
 		_ = root.Chmod(filepath.Dir(name), parent.Mode()|writeByOwner) // the rename reports a failure
 	}
-	free := name + SetAsideSuffix
+	free := name + QuarantineSuffix
 	for n := 2; ; n++ {
 		if _, err := root.Lstat(free); err != nil {
 			return root.Rename(name, free)
 		}
-		free = fmt.Sprintf("%s.%d%s", name, n, SetAsideSuffix)
+		free = fmt.Sprintf("%s.%d%s", name, n, QuarantineSuffix)
 	}
 }

@@ -120,8 +120,8 @@ type Discarded struct {
 	Created []string
 }
 
-// SetAsideSuffix is added to the name of what a command should not have created.
-const SetAsideSuffix = ".blocked"
+// QuarantineSuffix is added to the name of what a command should not have created.
+const QuarantineSuffix = ".blocked"
 
 // Killed is the status of a child whose real status is unknown.
 const Killed = syscall.WaitStatus(syscall.SIGKILL)

@@ -149,7 +149,7 @@ func (s *fixture) run(script string) (string, process.Exit) {
 
 func (s *fixture) works(script, want string) {
 	s.t.Helper()
-	if got, exit := s.run(script); exit.Code != 0 || got != want || len(exit.SetAside) > 0 {
+	if got, exit := s.run(script); exit.Code != 0 || got != want || len(exit.Quarantined) > 0 {
 		s.t.Errorf("%s: got %q and %+v, want %q", script, got, exit, want)
 	}
 }
@@ -243,8 +243,8 @@ func TestProtectedPathsThatACommandCreatesAreQuarantined(t *testing.T) {
 	s.put("work/.mcp.json.blocked", "earlier")
 	_, exit := s.run("mkdir .kamaji new; echo a >.kamaji/config.toml; echo b >.mcp.json; echo c >.git/commondir; " +
 		"echo d >new/x.lock.json; echo e >fine; chmod 555 .git")
-	if want := []string{".git/commondir", ".kamaji", ".mcp.json", "new/x.lock.json"}; !slices.Equal(exit.SetAside, want) {
-		t.Errorf("quarantined %q", exit.SetAside)
+	if want := []string{".git/commondir", ".kamaji", ".mcp.json", "new/x.lock.json"}; !slices.Equal(exit.Quarantined, want) {
+		t.Errorf("quarantined %q", exit.Quarantined)
 	}
 	for name, want := range map[string]string{
 		".kamaji/config.toml": "", ".kamaji.blocked/config.toml": "a\n", ".mcp.json": "",
@@ -253,8 +253,8 @@ func TestProtectedPathsThatACommandCreatesAreQuarantined(t *testing.T) {
 		s.expectFile("work/"+name, want)
 	}
 	must(t, os.RemoveAll(s.path("work/.git")))
-	if _, exit := s.run("echo gitdir: mine >.git"); !slices.Equal(exit.SetAside, []string{".git"}) {
-		t.Errorf("quarantined %q", exit.SetAside)
+	if _, exit := s.run("echo gitdir: mine >.git"); !slices.Equal(exit.Quarantined, []string{".git"}) {
+		t.Errorf("quarantined %q", exit.Quarantined)
 	}
 }
 

@@ -22,8 +22,8 @@ type Visibility struct {
 	links          []string // at the top of the workspace
 }
 
-// Missed lists the hidden paths that a text names, each starting with ~. Only those that exist count.
-func (s Visibility) Missed(text string) (paths []string) {
+// HiddenPaths lists the hidden paths that a text names, each starting with ~. Only those that exist count.
+func (s Visibility) HiddenPaths(text string) (paths []string) {
 	const maxLookups = 200
 	lookups := 0
 	separates := func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`‘’“”:;,=()<>[]|&", r) }

@@ -26,8 +26,8 @@ func Git(ctx context.Context, r gitrepo.Repository, arguments ...string) *exec.C
 	return command
 }
 
-// Held returns the ids, whole or short, that name an object in a repository. Without git it returns none.
-func Held(ctx context.Context, r gitrepo.Repository, ids []string) (existing []string) {
+// ExistingObjects returns the ids, whole or short, that name an object in a repository. Without git it returns none.
+func ExistingObjects(ctx context.Context, r gitrepo.Repository, ids []string) (existing []string) {
 	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" || strings.Trim(id, "0123456789abcdef") != "" })
 	if len(ids) == 0 || r.Own == "" {
 		return nil

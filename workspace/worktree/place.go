@@ -97,7 +97,7 @@ func (v *Viewpoint) LookForClones(ctx context.Context, all []Recorded) {
 			}
 		}
 	}
-	for _, id := range Held(ctx, v.repo, slices.Collect(maps.Keys(wanted))) {
+	for _, id := range ExistingObjects(ctx, v.repo, slices.Collect(maps.Keys(wanted))) {
 		v.hasObject[id] = true
 	}
 }

@@ -75,7 +75,7 @@ func (s *State) linkChild(call *Call) {
 	call.Child = s.Turn.Children[at]
 	if order.Action.Collects() && call.Child.uncollected() {
 		call.Child.collector = call.ID
-	} else if order.Action.Settles() {
+	} else if order.Action.ResolvesConflict() {
 		call.Child.startResolving(call, order)
 	}
 }

@@ -20,12 +20,12 @@ func (s *State) Planned(call *Call, planned protocol.Planned) events.Payload {
 
 // Judged returns the events that follow from the policy's verdict on a call.
 func Judged(call *Call, planned protocol.Planned, verdict protocol.Verdict) []events.Payload {
-	switch verdict.Ruling {
-	case protocol.RulingMoot:
+	switch verdict.Action {
+	case protocol.ActionFail:
 		result := refuse(call, planned.Tool, planned.Problem)
 		result.Title = planned.Title
 		return []events.Payload{result}
-	case protocol.RulingAsk:
+	case protocol.ActionAsk:
 		return []events.Payload{events.PermissionRequested{
 			Call: call.ID, Plan: planned.Plan, Diff: planned.Diff,
 			Reason: verdict.Reason, Scope: verdict.Scope, Confinement: verdict.Confinement,
@@ -35,7 +35,7 @@ func Judged(call *Call, planned protocol.Planned, verdict protocol.Verdict) []ev
 }
 
 func decisionOf(verdict protocol.Verdict) events.PermissionDecided {
-	if verdict.Ruling == protocol.RulingAllow {
+	if verdict.Action == protocol.ActionAllow {
 		return events.PermissionDecided{Decision: events.Allow, By: verdict.By, Rule: verdict.Rule, Confinement: verdict.Confinement}
 	}
 	return events.PermissionDecided{Decision: events.Deny, By: verdict.By, Rule: verdict.Rule, Reason: verdict.Reason}
@@ -90,7 +90,7 @@ func HostPlan(request protocol.HostRequest) events.Plan {
 
 // HostJudged returns the question or the decision that a verdict on a host leads to.
 func HostJudged(request protocol.HostRequest, verdict protocol.Verdict) events.Payload {
-	if verdict.Ruling == protocol.RulingAsk {
+	if verdict.Action == protocol.ActionAsk {
 		return events.PermissionRequested{
 			Call: events.HostCall(request.Call, request.Host), Plan: HostPlan(request),
 			Reason: verdict.Reason, Scope: verdict.Scope, Confinement: verdict.Confinement,

@@ -71,7 +71,7 @@ func (s *State) DenyOriginalPath(call *Call, effects events.Effects, originals [
 		if names(effects.Command) || names(string(call.Input)) && slices.ContainsFunc(slices.Concat(effects.Reads, effects.Writes), names) {
 			reason := "you work in a private copy of " + original + ", and your changes are merged into it when you finish. " +
 				"Make the call again with paths relative to your workspace."
-			return protocol.Verdict{Ruling: protocol.RulingDeny, By: events.ByRule, Rule: "private copy", Reason: reason}, true
+			return protocol.Verdict{Action: protocol.ActionDeny, By: events.ByRule, Rule: "private copy", Reason: reason}, true
 		}
 	}
 	return protocol.Verdict{}, false

@@ -181,9 +181,9 @@ func (s *scenario) prepare(call *loop.Call) {
 	if err := json.Unmarshal(call.Input, &input); err != nil {
 		s.t.Fatal(err)
 	}
-	planned, verdict := protocol.Planned{Plan: events.Plan{Effects: input.Effects}}, protocol.Verdict{Ruling: protocol.RulingAllow}
+	planned, verdict := protocol.Planned{Plan: events.Plan{Effects: input.Effects}}, protocol.Verdict{Action: protocol.ActionAllow}
 	if input.Ask {
-		verdict.Ruling = protocol.RulingAsk
+		verdict.Action = protocol.ActionAsk
 	}
 	if settled := s.state.Planned(call, planned); settled != nil {
 		s.record(settled)

@@ -26,7 +26,7 @@ func Parse(name, content string) (p Persona, _ error) {
 	}
 	head, body, err := userfile.SplitFrontMatter(content)
 	if err == nil {
-		err = userfile.NoteWhitespace(head, p.readFrontMatter(head))
+		err = userfile.HintWhitespace(head, p.readFrontMatter(head))
 	}
 	if err == nil {
 		err = p.checkNothingLost(content)

@@ -124,22 +124,22 @@ type Rights struct {
 }
 
 func (r Rights) String() string {
-	phrases := map[protocol.Ruling]string{
-		protocol.RulingAllow: "are allowed", protocol.RulingAsk: "ask the user first", protocol.RulingDeny: "are denied",
+	phrases := map[protocol.Action]string{
+		protocol.ActionAllow: "are allowed", protocol.ActionAsk: "ask the user first", protocol.ActionDeny: "are denied",
 	}
 	sentences := fmt.Sprintf("Profile: %s. Edits %s. Commands that do more than read %s.", r.Profile,
-		phrases[r.Edit.Ruling], phrases[r.Command.Ruling])
-	if r.Edit.Ruling == protocol.RulingAllow && r.Command.Ruling == protocol.RulingAllow {
+		phrases[r.Edit.Action], phrases[r.Command.Action])
+	if r.Edit.Action == protocol.ActionAllow && r.Command.Action == protocol.ActionAllow {
 		sentences = fmt.Sprintf("Profile: %s. Edits and commands are allowed.", r.Profile)
 	}
 	if len(r.Allow) > 0 {
 		sentences += " Also allowed: " + text.OneLine(strings.Join(r.Allow, ", "), rulesLength) + "."
 	}
 	if r.Command.Confinement.Sandbox {
-		hosts := map[protocol.Ruling]string{
-			protocol.RulingAllow: "is allowed", protocol.RulingAsk: "asks the user while the command waits",
-			protocol.RulingDeny: "is denied unless a net rule allows it",
-		}[r.Host.Ruling]
+		hosts := map[protocol.Action]string{
+			protocol.ActionAllow: "is allowed", protocol.ActionAsk: "asks the user while the command waits",
+			protocol.ActionDeny: "is denied unless a net rule allows it",
+		}[r.Host.Action]
 		writable := "the workspace"
 		if r.Command.Confinement.OutputOnly {
 			writable = "files that git ignores"

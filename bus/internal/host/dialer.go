@@ -190,8 +190,8 @@ func (d *Dialer) Unreachable(cause error) error {
 		d.address.PID, d.store, cause)
 }
 
-// StepAside closes the connection and stops the server, and blocks Dial until pause returns.
-func (d *Dialer) StepAside(pause func()) {
+// ReleaseDuring closes the connection and stops the server, and blocks Dial until pause returns.
+func (d *Dialer) ReleaseDuring(pause func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.conn != nil {

@@ -39,8 +39,8 @@ func (Private) Unreachable(cause error) error {
 	return errors.Join(errors.New("the process's own bus does not answer"), cause)
 }
 
-// StepAside only calls pause: no other process uses this server.
-func (Private) StepAside(pause func()) { pause() }
+// ReleaseDuring only calls pause: no other process uses this server.
+func (Private) ReleaseDuring(pause func()) { pause() }
 
 // StopDialing does nothing.
 func (Private) StopDialing() {}

@@ -36,7 +36,7 @@ func TestAHostDisconnectsItsClientsBeforeItIsSuspended(t *testing.T) {
 	_, err := fmt.Fprintf(client, "CONNECT {\"auth_token\":%q,\"echo\":true}\r\nSUB echo 1\r\n%s", host.Secret(),
 		strings.Repeat(message, 8))
 	must(err)
-	host.StepAside(func() {
+	host.ReleaseDuring(func() {
 		must(client.SetWriteDeadline(time.Now().Add(time.Minute)))
 		if _, err := client.Write([]byte("PING\r\n")); !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
 			t.Errorf("the client is still connected: %v", err)

@@ -219,7 +219,7 @@ func (t Topic) match(prompt []string) (shared int, relevant bool) {
 
 // Recall picks the lessons for a cue: those of its mistakes, and those that share the most
 // words with its prompt. others are further workspaces whose lessons apply.
-func (s *State) Recall(cue protocol.Cue, others ...string) []protocol.Lesson {
+func (s *State) Recall(cue protocol.RecallQuery, others ...string) []protocol.Lesson {
 	type match struct {
 		protocol.Lesson
 		shared int

@@ -107,7 +107,7 @@ func TestOnlyTheMostRelevantFewAreRecalled(t *testing.T) {
 		r.session(events.LessonLearned{Lesson: task, Task: "Fix the " + task})
 	}
 	var recalled []string
-	for _, lesson := range r.Recall(protocol.Cue{Workspace: workspace, Prompt: "Fix the Parser's test of dates in other zones",
+	for _, lesson := range r.Recall(protocol.RecallQuery{Workspace: workspace, Prompt: "Fix the Parser's test of dates in other zones",
 		Known: []string{"zones dates"}}) {
 		recalled = append(recalled, lesson.ID)
 	}
@@ -131,7 +131,7 @@ func TestALessonIsNotGivenWithAnUnrelatedPrompt(t *testing.T) {
 		"List src":                           "",
 	} {
 		var recalled []string
-		for _, lesson := range r.Recall(protocol.Cue{Workspace: workspace, Prompt: prompt}) {
+		for _, lesson := range r.Recall(protocol.RecallQuery{Workspace: workspace, Prompt: prompt}) {
 			recalled = append(recalled, lesson.ID)
 		}
 		if got := strings.Join(recalled, " "); got != want {
@@ -148,5 +148,7 @@ func TestAnEarlierVersionsWeakLessonsAreListedAndNotGiven(t *testing.T) {
 			Changed: []string{"README.md"}},
 	)
 	r.expect(r.Status(workspace).RetiredLessons, 2)
-	r.expect(len(r.Recall(protocol.Cue{Workspace: workspace, Prompt: "pytest dates readme", Mistakes: []string{"typo", "readme"}})), 0)
+	r.expect(len(r.Recall(protocol.RecallQuery{
+		Workspace: workspace, Prompt: "pytest dates readme", Mistakes: []string{"typo", "readme"},
+	})), 0)
 }

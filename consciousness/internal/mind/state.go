@@ -106,7 +106,7 @@ func (s *State) Status(workspaces ...string) protocol.Mind {
 			counts.merge(tally.Counts)
 		}
 	}
-	status.Mistakes, status.Mended = counts[resilient].Chances, counts[resilient].Times
+	status.Mistakes, status.Fixed = counts[resilient].Chances, counts[resilient].Times
 	status.SelfAwareness, status.Forecasts = forecasts.figures()
 	status.Traits = counts.traits()
 	status.Description = describe(status.Traits)

@@ -11,10 +11,10 @@ import (
 
 // JudgeWithin is [Judge], made no more lenient than any of the standing's ceilings.
 func JudgeWithin(c protocol.Case, w World) protocol.Explanation {
-	ceilings := c.Standing.Ceilings
+	ceilings := c.Access.Ceilings
 	// Every judgement gets every deny rule, so that whichever confinement is chosen hides all that is denied.
 	for _, ceiling := range ceilings {
-		c.Standing.Rights.Deny = slices.Concat(c.Standing.Rights.Deny, ceiling.Rights.Deny)
+		c.Access.Rights.Deny = slices.Concat(c.Access.Rights.Deny, ceiling.Rights.Deny)
 	}
 	explanation := Judge(c, w)
 	for _, ceiling := range ceilings {
@@ -25,12 +25,12 @@ func JudgeWithin(c protocol.Case, w World) protocol.Explanation {
 
 // judgeBy lets a person's grants answer a ceiling's questions, but never override its denials.
 func judgeBy(ceiling protocol.Ceiling, c protocol.Case, w World) protocol.Explanation {
-	grants := c.Standing.Grants
-	c.Standing.Rights = events.Rights{Profile: ceiling.Rights.Profile, Allow: ceiling.Rights.Allow, Deny: c.Standing.Rights.Deny}
-	c.Standing.Grants = nil
+	grants := c.Access.Grants
+	c.Access.Rights = events.Rights{Profile: ceiling.Rights.Profile, Allow: ceiling.Rights.Allow, Deny: c.Access.Rights.Deny}
+	c.Access.Grants = nil
 	bound := Judge(c, w)
-	c.Standing.Grants = grants
-	if len(grants) > 0 && (bound.Ruling == protocol.RulingAsk || bound.Ruling == protocol.RulingMoot) {
+	c.Access.Grants = grants
+	if len(grants) > 0 && (bound.Action == protocol.ActionAsk || bound.Action == protocol.ActionFail) {
 		bound = Judge(c, w)
 	}
 	if bound.Reason != "" {
@@ -40,12 +40,12 @@ func judgeBy(ceiling protocol.Ceiling, c protocol.Case, w World) protocol.Explan
 }
 
 func stricter(own, bound protocol.Explanation) protocol.Explanation {
-	order := []protocol.Ruling{protocol.RulingAllow, protocol.RulingAsk, protocol.RulingMoot, protocol.RulingDeny}
+	order := []protocol.Action{protocol.ActionAllow, protocol.ActionAsk, protocol.ActionFail, protocol.ActionDeny}
 	chosen := own
-	if slices.Index(order, bound.Ruling) > slices.Index(order, own.Ruling) {
+	if slices.Index(order, bound.Action) > slices.Index(order, own.Action) {
 		chosen = bound
 	}
-	if chosen.Ruling == protocol.RulingAllow || chosen.Ruling == protocol.RulingAsk {
+	if chosen.Action == protocol.ActionAllow || chosen.Action == protocol.ActionAsk {
 		chosen.Confinement = protocol.Tighter(own.Confinement, bound.Confinement)
 		chosen.Scope = slices.Clone(own.Scope)
 		for _, wanted := range bound.Scope {
@@ -57,9 +57,9 @@ func stricter(own, bound protocol.Explanation) protocol.Explanation {
 
 func UsableWithin(request protocol.UsableRequest, w World) ([]bool, error) {
 	usable, err := Usable(request, w)
-	request.Standing.Grants = nil
-	for _, ceiling := range request.Standing.Ceilings {
-		request.Standing.Rights = ceiling.Rights
+	request.Access.Grants = nil
+	for _, ceiling := range request.Access.Ceilings {
+		request.Access.Rights = ceiling.Rights
 		within, ceilingErr := Usable(request, w)
 		err = cmp.Or(err, ceilingErr)
 		for i := range min(len(usable), len(within)) {

@@ -9,7 +9,7 @@ import (
 
 func (s *site) judgeWithin(own, ceiling, effects string) protocol.Explanation {
 	c := s.call(own, effects)
-	c.Standing.Ceilings = []protocol.Ceiling{{Of: "worker", Rights: s.call(ceiling, "").Standing.Rights}}
+	c.Access.Ceilings = []protocol.Ceiling{{Of: "worker", Rights: s.call(ceiling, "").Access.Rights}}
 	return JudgeWithin(c, s.World)
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 type row struct {
-	ruling  protocol.Ruling
+	action  protocol.Action
 	command string
 }
 
@@ -24,8 +24,8 @@ func commandTable(t testing.TB) (rows []row) {
 	content, err := os.ReadFile("testdata/commands.txt")
 	must(t, err)
 	for line := range strings.SplitSeq(string(content), "\n") {
-		if ruling, command, _ := strings.Cut(line, " "); line != "" && ruling != "#" {
-			rows = append(rows, row{protocol.Ruling(ruling), command})
+		if action, command, _ := strings.Cut(line, " "); line != "" && action != "#" {
+			rows = append(rows, row{protocol.Action(action), command})
 		}
 	}
 	return rows
@@ -34,13 +34,13 @@ func commandTable(t testing.TB) (rows []row) {
 func TestReadersPassAndNothingElseDoes(t *testing.T) {
 	s := newSite(t)
 	for _, r := range commandTable(t) {
-		if got := s.judge("ask", "shell "+r.command); got.Ruling != r.ruling {
-			t.Errorf("%s: %s (%s), want %s", r.command, got.Ruling, got.Reason, r.ruling)
+		if got := s.judge("ask", "shell "+r.command); got.Action != r.action {
+			t.Errorf("%s: %s (%s), want %s", r.command, got.Action, got.Reason, r.action)
 		}
 		if got := s.judge("read-only",
-			"shell "+r.command); (got.Ruling == protocol.RulingAllow) != (r.ruling == protocol.RulingAllow) ||
-			got.Ruling == protocol.RulingAsk {
-			t.Errorf("%s: %s when read-only", r.command, got.Ruling)
+			"shell "+r.command); (got.Action == protocol.ActionAllow) != (r.action == protocol.ActionAllow) ||
+			got.Action == protocol.ActionAsk {
+			t.Errorf("%s: %s when read-only", r.command, got.Action)
 		}
 	}
 }
@@ -60,12 +60,12 @@ func TestAQuestionsScopeCoversIt(t *testing.T) {
 func checkScope(t *testing.T, s *site, c protocol.Case) {
 	t.Helper()
 	asked := Judge(c, s.World)
-	if asked.Ruling != protocol.RulingAsk || len(asked.Scope) == 0 && destructive(asked) {
+	if asked.Action != protocol.ActionAsk || len(asked.Scope) == 0 && destructive(asked) {
 		return
 	}
-	c.Standing.Grants = asked.Scope
-	if again := Judge(c, s.World); again.Ruling != protocol.RulingAllow || again.Confinement.Sandbox != asked.Confinement.Sandbox {
-		t.Errorf("%q, granted %q: %s (%s)", c.Effects.Command, asked.Scope, again.Ruling, again.Reason)
+	c.Access.Grants = asked.Scope
+	if again := Judge(c, s.World); again.Action != protocol.ActionAllow || again.Confinement.Sandbox != asked.Confinement.Sandbox {
+		t.Errorf("%q, granted %q: %s (%s)", c.Effects.Command, asked.Scope, again.Action, again.Reason)
 	}
 }
 
@@ -159,7 +159,7 @@ func TestWhatIsCalledReadOnlyChangesNothingAndShowsNoSecret(t *testing.T) {
 	before, generated := snapshot(t, s.root), 0
 	for ran := 0; ran < wanted; generated++ {
 		command := g.command(g.IntN(3))
-		if s.judge("read-only", "shell "+command).Ruling != protocol.RulingAllow {
+		if s.judge("read-only", "shell "+command).Action != protocol.ActionAllow {
 			continue
 		}
 		ran++
@@ -190,7 +190,7 @@ func FuzzJudge(f *testing.F) {
 		c.Effects.Command = command
 		checkScope(t, s, c)
 		c.Effects.Command = "touch f\n" + command
-		if got := Judge(c, s.World); got.Ruling == protocol.RulingAllow {
+		if got := Judge(c, s.World); got.Action == protocol.ActionAllow {
 			t.Errorf("%q hid the command before it", command)
 		}
 	})
@@ -202,8 +202,8 @@ func TestHugeCommandsAreQuestions(t *testing.T) {
 		strings.Repeat("ls;", 50_000), "cat " + strings.Repeat("{a,b}", 60), strings.Repeat("env ", 5000) + "ls",
 		strings.Repeat("echo $(", 30_000), strings.Repeat("for x in 1 2 3 4; do ", 40) + "ls" + strings.Repeat("; done", 40),
 	} {
-		if got := s.judge("ask", "shell "+command); got.Ruling != protocol.RulingAsk || len(got.Reason) > 2000 {
-			t.Errorf("%.40s: %s, with a reason of %d bytes", command, got.Ruling, len(got.Reason))
+		if got := s.judge("ask", "shell "+command); got.Action != protocol.ActionAsk || len(got.Reason) > 2000 {
+			t.Errorf("%.40s: %s, with a reason of %d bytes", command, got.Action, len(got.Reason))
 		}
 	}
 }

@@ -82,7 +82,7 @@ func (j *judge) needsUnsandboxed() bool {
 
 // runsAnything reports whether the profile lets any program of this line run without asking.
 func (j *judge) runsAnything() bool {
-	return !j.Standing.ReadOnly && (j.profile == Unrestricted || j.profile == Dev && j.sandboxed)
+	return !j.Access.ReadOnly && (j.profile == Unrestricted || j.profile == Dev && j.sandboxed)
 }
 
 func (j *judge) gitOverrides() (overrides []gitconfig.Override) {

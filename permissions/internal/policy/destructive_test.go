@@ -40,14 +40,14 @@ func TestAGrantCoversNoDestructiveForm(t *testing.T) {
 	} {
 		settings := "ask; grant " + strings.Join(s.judge("ask", "shell "+row.granted).Scope, "; grant ")
 		for command := range strings.SplitSeq(row.covered, "¦") {
-			if got := s.judge(settings, "shell "+command); got.Ruling != protocol.RulingAllow {
-				t.Errorf("%s, with %s: %s (%s)", command, settings, got.Ruling, got.Reason)
+			if got := s.judge(settings, "shell "+command); got.Action != protocol.ActionAllow {
+				t.Errorf("%s, with %s: %s (%s)", command, settings, got.Action, got.Reason)
 			}
 		}
 		for command := range strings.SplitSeq(row.destructive, "¦") {
-			if got := s.judge(settings+"; grant shell(="+command+")", "shell "+command); got.Ruling != protocol.RulingAsk ||
+			if got := s.judge(settings+"; grant shell(="+command+")", "shell "+command); got.Action != protocol.ActionAsk ||
 				got.Scope != nil {
-				t.Errorf("%s, with %s: %s, offering %q", command, settings, got.Ruling, got.Scope)
+				t.Errorf("%s, with %s: %s, offering %q", command, settings, got.Action, got.Scope)
 			}
 		}
 	}
@@ -57,22 +57,22 @@ func TestARuleCoversADestructiveFormOnlyByNamingIt(t *testing.T) {
 	s := newSite(t)
 	for _, row := range []struct {
 		rule, command string
-		want          protocol.Ruling
+		want          protocol.Action
 	}{
-		{"shell(git)", "git reset --hard", protocol.RulingAsk},
-		{"shell(git push)", "git push -f", protocol.RulingAsk},
-		{"shell(git push)", "git push $(cat README.md)", protocol.RulingAsk},
-		{"shell(git push --force)", "git push --force origin main", protocol.RulingAllow},
-		{"shell(git push --force)", "git push --force --mirror", protocol.RulingAsk},
-		{"shell(git restore)", "git restore a", protocol.RulingAsk},
-		{"shell(git stash drop)", "git stash drop -q", protocol.RulingAllow},
-		{"shell(git commit)", `git commit -m "$(cat README.md)"`, protocol.RulingAllow},
-		{"shell(rm)", "rm --force a", protocol.RulingAllow},
-		{"shell(=git push -f)", "git push -f", protocol.RulingAllow},
-		{"shell(*)", "git push -f", protocol.RulingAllow},
+		{"shell(git)", "git reset --hard", protocol.ActionAsk},
+		{"shell(git push)", "git push -f", protocol.ActionAsk},
+		{"shell(git push)", "git push $(cat README.md)", protocol.ActionAsk},
+		{"shell(git push --force)", "git push --force origin main", protocol.ActionAllow},
+		{"shell(git push --force)", "git push --force --mirror", protocol.ActionAsk},
+		{"shell(git restore)", "git restore a", protocol.ActionAsk},
+		{"shell(git stash drop)", "git stash drop -q", protocol.ActionAllow},
+		{"shell(git commit)", `git commit -m "$(cat README.md)"`, protocol.ActionAllow},
+		{"shell(rm)", "rm --force a", protocol.ActionAllow},
+		{"shell(=git push -f)", "git push -f", protocol.ActionAllow},
+		{"shell(*)", "git push -f", protocol.ActionAllow},
 	} {
-		if got := s.judge("ask; allow "+row.rule, "shell "+row.command); got.Ruling != row.want {
-			t.Errorf("%s, with %s: %s, want %s", row.command, row.rule, got.Ruling, row.want)
+		if got := s.judge("ask; allow "+row.rule, "shell "+row.command); got.Action != row.want {
+			t.Errorf("%s, with %s: %s, want %s", row.command, row.rule, got.Action, row.want)
 		}
 	}
 }
@@ -80,21 +80,21 @@ func TestARuleCoversADestructiveFormOnlyByNamingIt(t *testing.T) {
 func TestDevAsksBeforeHistoryIsDropped(t *testing.T) {
 	s := newSite(t)
 	s.sandbox = true
-	for want, commands := range map[protocol.Ruling]string{
-		protocol.RulingAsk: "git stash drop¦git stash clear¦git branch -D a¦git branch -d a¦git -C src branch -f a b¦" +
+	for want, commands := range map[protocol.Action]string{
+		protocol.ActionAsk: "git stash drop¦git stash clear¦git branch -D a¦git branch -d a¦git -C src branch -f a b¦" +
 			"git gc --prune=now¦git prune¦git repack -ad¦" +
 			"git reflog expire --all¦git update-ref -d refs/stash¦git tag -d v1¦echo a | xargs git branch -D¦" +
 			"setsid git stash clear¦sh -c 'git prune'",
-		protocol.RulingAllow: "git stash¦git stash pop¦git branch a¦git checkout -b a¦git switch --force a¦" +
+		protocol.ActionAllow: "git stash¦git stash pop¦git branch a¦git checkout -b a¦git switch --force a¦" +
 			"git reset --hard¦git restore .¦git clean -fd¦git tag v1¦rm .git/index.lock",
 	} {
 		for command := range strings.SplitSeq(commands, "¦") {
-			if got := s.judge("dev", "shell "+command); got.Ruling != want || !got.Confinement.Sandbox {
-				t.Errorf("%s: %s (%s), want %s in the sandbox", command, got.Ruling, got.Reason, want)
+			if got := s.judge("dev", "shell "+command); got.Action != want || !got.Confinement.Sandbox {
+				t.Errorf("%s: %s (%s), want %s in the sandbox", command, got.Action, got.Reason, want)
 			}
 		}
 	}
-	if got := s.judge("dev; allow shell(rm)", "shell rm -r .git/refs/heads"); got.Ruling != protocol.RulingAsk || got.Confinement.Sandbox {
+	if got := s.judge("dev; allow shell(rm)", "shell rm -r .git/refs/heads"); got.Action != protocol.ActionAsk || got.Confinement.Sandbox {
 		t.Errorf("removing refs by hand, which the sandbox refuses: %+v", got.Verdict)
 	}
 }
@@ -103,15 +103,15 @@ func TestInDevARuleDoesNotTakeAProgramOutOfTheSandbox(t *testing.T) {
 	s := newSite(t)
 	s.sandbox = true
 	const rules = "dev; allow shell(go test); allow shell(docker); allow shell(=make all); grant shell(git commit); grant shell(git push)"
-	for effects, want := range map[string]protocol.Ruling{
-		"unsandboxed go test": protocol.RulingAsk, "shell go test && git push": protocol.RulingAsk,
-		"unsandboxed git commit":       protocol.RulingAsk,
-		"unsandboxed docker ps | head": protocol.RulingAllow, "unsandboxed make all": protocol.RulingAllow,
-		"shell git commit && git push": protocol.RulingAllow,
+	for effects, want := range map[string]protocol.Action{
+		"unsandboxed go test": protocol.ActionAsk, "shell go test && git push": protocol.ActionAsk,
+		"unsandboxed git commit":       protocol.ActionAsk,
+		"unsandboxed docker ps | head": protocol.ActionAllow, "unsandboxed make all": protocol.ActionAllow,
+		"shell git commit && git push": protocol.ActionAllow,
 	} {
 		c := s.call(rules, "tool shell_execute; "+effects)
-		if got := Judge(c, s.World); got.Ruling != want {
-			t.Errorf("%s: %s (%s), want %s", effects, got.Ruling, got.Reason, want)
+		if got := Judge(c, s.World); got.Action != want {
+			t.Errorf("%s: %s (%s), want %s", effects, got.Action, got.Reason, want)
 		}
 		checkScope(t, s, c)
 	}

@@ -20,7 +20,7 @@ const wholeTree = ":/"
 // readHistory judges the files that a line's git commands would print. It comes after
 // the line's other reads, which may have put it in the sandbox.
 func (j *judge) readHistory() {
-	if j.Trial || len(j.secret.patterns)+len(j.unreadable.patterns) == 0 {
+	if j.DryRun || len(j.secret.patterns)+len(j.unreadable.patterns) == 0 {
 		return
 	}
 	reads := slices.Clone(j.script.GitReads)
@@ -192,7 +192,7 @@ func (j *judge) readThroughGit(folder string, file disk.GitFile) {
 // exposeCommitted lets git see the protected files whose content it has anyway.
 // If they were hidden, it would take them for changed, and fail to add or diff.
 func (j *judge) exposeCommitted() {
-	if j.Trial || !j.onlyGitReadsFiles() {
+	if j.DryRun || !j.onlyGitReadsFiles() {
 		return
 	}
 	for _, file := range j.indexedGuarded(".", wholeTree) {
@@ -243,7 +243,7 @@ func (j *judge) checkedOutControls() (writes []shell.Write) {
 	for _, c := range j.script.Commands {
 		revision := c.Words[len(c.Words)-1]
 		namesTarget := len(c.Words) >= 3 && !matchesAny(c, "git stash,git cherry-pick,git revert,git am")
-		if j.Trial || !checksOut(c) || !namesTarget || strings.Contains(revision, shell.Unknown) {
+		if j.DryRun || !checksOut(c) || !namesTarget || strings.Contains(revision, shell.Unknown) {
 			continue
 		}
 		if revision == "-" {

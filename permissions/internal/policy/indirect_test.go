@@ -37,16 +37,16 @@ func TestAFreeGitCommandRunsNothingThatTheRepositoryNames(t *testing.T) {
 		verdict := s.judge("read-only", "shell "+reads)
 		ran()
 		output := s.run(t, "sh", line+"export "+rule.Line(verdict.Confinement.Env...)+"; "+reads)
-		if verdict.Ruling != protocol.RulingAllow || ran() || !strings.Contains(output, "+changed") {
-			t.Errorf("%s: %s, and it ran the program or lost the diff:\n%s", setup, verdict.Ruling, output)
+		if verdict.Action != protocol.ActionAllow || ran() || !strings.Contains(output, "+changed") {
+			t.Errorf("%s: %s, and it ran the program or lost the diff:\n%s", setup, verdict.Action, output)
 		}
 		s.run(t, "sh", strings.Replace(line, "2002", "2003", 1)+reads)
 		if !ran() {
 			t.Errorf("%s: the program does not run even without the variables", setup)
 		}
-		if mixed := s.judge("ask; allow shell(mkdir)", "shell mkdir a && git status"); mixed.Ruling != protocol.RulingAsk ||
+		if mixed := s.judge("ask; allow shell(mkdir)", "shell mkdir a && git status"); mixed.Action != protocol.ActionAsk ||
 			mixed.Confinement.Env != nil {
-			t.Errorf("%s: beside another command it is %s, with %q", setup, mixed.Ruling, mixed.Confinement.Env)
+			t.Errorf("%s: beside another command it is %s, with %q", setup, mixed.Action, mixed.Confinement.Env)
 		}
 	}
 }

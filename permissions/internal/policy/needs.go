@@ -34,15 +34,15 @@ type need struct {
 
 // decide judges an effect that no deny rule covers.
 func (j *judge) decide(n need) {
-	finding := protocol.Finding{Effect: n.effect.String(), Ruling: protocol.RulingDeny, By: events.ByProfile, Rule: j.profile}
+	finding := protocol.Finding{Effect: n.effect.String(), Action: protocol.ActionDeny, By: events.ByProfile, Rule: j.profile}
 	switch {
-	case n.changes && j.Standing.ReadOnly:
+	case n.changes && j.Access.ReadOnly:
 		finding.Rule = ReadOnly
 		finding.Reason = n.why + ", and this agent may only read"
 	case n.changes && j.profile == ReadOnly:
 		finding.Reason = n.why + ", and the profile is read-only"
 	case n.free || j.profile == Unrestricted:
-		finding.Ruling = protocol.RulingAllow
+		finding.Action = protocol.ActionAllow
 	default:
 		j.byRule(n, &finding)
 	}
@@ -65,13 +65,13 @@ func (j *judge) byRule(n need, finding *protocol.Finding) {
 	}
 	switch {
 	case allowed:
-		finding.Ruling = protocol.RulingAllow
+		finding.Action = protocol.ActionAllow
 		finding.By = events.ByRule
 		finding.Rule, finding.Source = entry.Rule.String(), entry.Source
 	case j.profile == Production || j.profile == ReadOnly:
 		finding.Reason = fmt.Sprintf("the profile is %s, and no rule allows %s. %s", j.profile, n.effect, Remedy([]string{scope.String()}))
 	default:
-		finding.Ruling, finding.Reason = protocol.RulingAsk, n.why
+		finding.Action, finding.Reason = protocol.ActionAsk, n.why
 		j.widenScope(n)
 	}
 }
@@ -123,7 +123,7 @@ func (j *judge) denied(effect rule.Rule, advice string, covers func(rule.Rule) b
 	entry, found := firstOf(j.rules, rule.Deny, func(r rule.Rule) bool { return r.Kind == effect.Kind && covers(r) })
 	if found {
 		j.addFinding(protocol.Finding{
-			Effect: effect.String(), Ruling: protocol.RulingDeny, By: events.ByRule, Rule: entry.Rule.String(), Source: entry.Source,
+			Effect: effect.String(), Action: protocol.ActionDeny, By: events.ByRule, Rule: entry.Rule.String(), Source: entry.Source,
 			Reason: fmt.Sprintf("the deny rule %s covers %s. %s", entry.Rule, effect, advice),
 		})
 	}

@@ -172,7 +172,7 @@ func (j *judge) write(w shell.Write, inLine bool) {
 	}
 	n := need{effect: effect, changes: true, inLine: inLine, scope: effect, allows: func(a rule.Rule) bool { return j.grants(a, file) }}
 	switch {
-	case j.Standing.ReadOnly && !w.Mention: // whatever kind of file it is
+	case j.Access.ReadOnly && !w.Mention: // whatever kind of file it is
 		n.why = "it writes " + file
 	case j.protects(file):
 		n.why = file + " is protected, because it controls what may run or holds credentials"

@@ -52,12 +52,12 @@ const (
 )
 
 // Check fails if the profile is unknown or a rule is malformed.
-func Check(standing protocol.Standing) error {
-	_, err := rulesOf(standing)
+func Check(access protocol.Access) error {
+	_, err := rulesOf(access)
 	return err
 }
 
-func rulesOf(s protocol.Standing) ([]rule.Entry, error) {
+func rulesOf(s protocol.Access) ([]rule.Entry, error) {
 	if !slices.Contains([]string{ReadOnly, Ask, Dev, Production, Unrestricted}, s.Rights.Profile) {
 		return nil, fmt.Errorf("there is no profile %q; choose read-only, ask, dev, production or unrestricted", s.Rights.Profile)
 	}
@@ -93,16 +93,16 @@ type judge struct {
 }
 
 func newJudge(c protocol.Case, w World) (*judge, error) {
-	rules, err := rulesOf(c.Standing)
+	rules, err := rulesOf(c.Access)
 	return &judge{
-		Case: c, World: w, profile: c.Standing.Rights.Profile, rules: rule.WithASCIIVariants(append(rules, w.Stored...)),
+		Case: c, World: w, profile: c.Access.Rights.Profile, rules: rule.WithASCIIVariants(append(rules, w.Stored...)),
 		found: map[protocol.Finding]bool{}, gitControls: map[string]guard{},
 	}, err
 }
 
 // Refusal is the verdict when the rules cannot be known: one of them might deny.
 func Refusal(err error) protocol.Explanation {
-	verdict := protocol.Verdict{Ruling: protocol.RulingDeny, By: events.ByRule, Rule: "unreadable rules", Reason: err.Error()}
+	verdict := protocol.Verdict{Action: protocol.ActionDeny, By: events.ByRule, Rule: "unreadable rules", Reason: err.Error()}
 	return protocol.Explanation{Verdict: verdict}
 }
 
@@ -111,7 +111,7 @@ func Judge(c protocol.Case, w World) protocol.Explanation {
 	if err != nil {
 		return Refusal(err)
 	}
-	if j.profile == Unrestricted && !c.Standing.ReadOnly && !slices.ContainsFunc(j.rules, denies) {
+	if j.profile == Unrestricted && !c.Access.ReadOnly && !slices.ContainsFunc(j.rules, denies) {
 		j.script = shell.Analyse(c.Effects.Command, j.Disk) // the verdict still says whether it only reads
 		return protocol.Explanation{Verdict: j.verdict()}
 	}
@@ -141,28 +141,28 @@ func denies(entry rule.Entry) bool { return entry.Action == rule.Deny }
 const maxReasons = 3
 
 func (j *judge) verdict() protocol.Verdict {
-	verdict := protocol.Verdict{Ruling: protocol.RulingAllow, By: events.ByProfile, Rule: j.profile}
+	verdict := protocol.Verdict{Action: protocol.ActionAllow, By: events.ByProfile, Rule: j.profile}
 	var reasons, rules []string
 	for _, finding := range j.findings {
-		outranks := verdict.Ruling != protocol.RulingDeny || verdict.By != events.ByRule && finding.By == events.ByRule
+		outranks := verdict.Action != protocol.ActionDeny || verdict.By != events.ByRule && finding.By == events.ByRule
 		switch {
-		case finding.Ruling == protocol.RulingDeny && outranks:
-			verdict = protocol.Verdict{Ruling: protocol.RulingDeny, By: finding.By, Rule: finding.Rule, Reason: finding.Reason}
-		case finding.Ruling == protocol.RulingAsk:
+		case finding.Action == protocol.ActionDeny && outranks:
+			verdict = protocol.Verdict{Action: protocol.ActionDeny, By: finding.By, Rule: finding.Rule, Reason: finding.Reason}
+		case finding.Action == protocol.ActionAsk:
 			reasons = addNew(reasons, finding.Reason)
 		case finding.By == events.ByRule:
 			rules = addNew(rules, finding.Rule)
 		}
 	}
 	switch {
-	case verdict.Ruling == protocol.RulingDeny:
+	case verdict.Action == protocol.ActionDeny:
 		return verdict
 	case len(reasons) > 0:
-		verdict.Ruling = protocol.RulingAsk
+		verdict.Action = protocol.ActionAsk
 		verdict.Reason = j.question(reasons)
 		verdict.Scope = j.fullScope()
-		if j.Doomed && (j.ContentFree || j.maySeeFailure()) {
-			return protocol.Verdict{Ruling: protocol.RulingMoot, By: verdict.By, Rule: verdict.Rule}
+		if j.WouldFail && (j.ContentFree || j.maySeeFailure()) {
+			return protocol.Verdict{Action: protocol.ActionFail, By: verdict.By, Rule: verdict.Rule}
 		}
 	case len(rules) > 0:
 		verdict.By, verdict.Rule = events.ByRule, strings.Join(rules, ", ")
@@ -171,7 +171,7 @@ func (j *judge) verdict() protocol.Verdict {
 	verdict.Confinement.Sandbox = verdict.Confinement.Sandbox || j.Connection != nil
 	verdict.Confinement.Env = j.readerEnv()
 	// While a question waits, the files that the command was judged on may change.
-	verdict.Confinement.OnlyReads = verdict.Ruling == protocol.RulingAllow && j.changesNothing()
+	verdict.Confinement.OnlyReads = verdict.Action == protocol.ActionAllow && j.changesNothing()
 	return verdict
 }
 
@@ -203,9 +203,9 @@ func (j *judge) fullScope() []string {
 // that the error of a call that is bound to fail might quote.
 func (j *judge) maySeeFailure() bool {
 	reading := j.Case
-	reading.Doomed = false
+	reading.WouldFail = false
 	reading.Effects = events.Effects{Reads: slices.Concat(j.Effects.Reads, j.Effects.Writes)}
-	return Judge(reading, j.World).Ruling == protocol.RulingAllow
+	return Judge(reading, j.World).Action == protocol.ActionAllow
 }
 
 func addNew[T comparable](list []T, item T) []T {
@@ -219,7 +219,7 @@ func addNew[T comparable](list []T, item T) []T {
 // that would need approval is usable even with nobody to ask: its denial tells
 // the model what the user would have to allow.
 func Usable(request protocol.UsableRequest, w World) ([]bool, error) {
-	j, err := newJudge(protocol.Case{Standing: request.Standing}, w)
+	j, err := newJudge(protocol.Case{Access: request.Access}, w)
 	if err != nil {
 		return nil, err
 	}
@@ -246,7 +246,7 @@ func (j *judge) usable(toolKind protocol.ToolKind) bool {
 		return false
 	case kind == "":
 		return true
-	case (kind == rule.Write || kind == rule.Tool) && (j.Standing.ReadOnly || j.profile == ReadOnly):
+	case (kind == rule.Write || kind == rule.Tool) && (j.Access.ReadOnly || j.profile == ReadOnly):
 		return false
 	}
 	return allowed || j.profile != Production && (j.profile != ReadOnly || kind != rule.Net)

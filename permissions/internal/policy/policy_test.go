@@ -13,10 +13,10 @@ import (
 
 // outcome is a ruling, and "sandbox" for a call that is allowed only there.
 func outcome(e protocol.Explanation) string {
-	if e.Ruling == protocol.RulingAllow && e.Confinement.Sandbox {
+	if e.Action == protocol.ActionAllow && e.Confinement.Sandbox {
 		return "sandbox"
 	}
-	return string(e.Ruling)
+	return string(e.Action)
 }
 
 func TestProfiles(t *testing.T) {
@@ -182,8 +182,8 @@ func TestDenyWinsInEveryProfile(t *testing.T) {
 		for _, effects := range calls {
 			for _, profile := range []string{ReadOnly, Ask, Dev, Production, Unrestricted} {
 				got := s.judge(profile+"; allow shell(*); allow tool(*); allow "+denial+"; grant "+denial+"; deny "+denial, effects)
-				if got.Ruling != protocol.RulingDeny || got.By != events.ByRule || got.Rule != denial {
-					t.Errorf("%s under %s, denying %s: %s by %s", effects, profile, denial, got.Ruling, got.Rule)
+				if got.Action != protocol.ActionDeny || got.By != events.ByRule || got.Rule != denial {
+					t.Errorf("%s under %s, denying %s: %s by %s", effects, profile, denial, got.Action, got.Rule)
 				}
 			}
 		}
@@ -216,8 +216,8 @@ func TestScopes(t *testing.T) {
 		}
 	}
 	for _, effects := range []string{"shell rm a b", "shell cd src && rm a", "shell git pull"} {
-		if got := s.judge("ask; grant shell(=rm a); grant shell(git push); grant shell(touch)", effects); got.Ruling != protocol.RulingAsk {
-			t.Errorf("%s: %s", effects, got.Ruling)
+		if got := s.judge("ask; grant shell(=rm a); grant shell(git push); grant shell(touch)", effects); got.Action != protocol.ActionAsk {
+			t.Errorf("%s: %s", effects, got.Action)
 		}
 	}
 }
@@ -273,7 +273,7 @@ func TestAFailingCallSkipsItsQuestionOnlyIfItsFilesMayBeRead(t *testing.T) {
 		{"dev", "write src/main.go", "allow"},
 	} {
 		doomed := s.call(c[0], c[1])
-		doomed.Doomed = true
+		doomed.WouldFail = true
 		if got := outcome(Judge(doomed, s.World)); got != c[2] {
 			t.Errorf("%s under %s: %s", c[1], c[0], got)
 		}
@@ -287,7 +287,7 @@ func TestACopyUnderTheStateFolderIsAWorkspace(t *testing.T) {
 	must(t, os.MkdirAll(s.Disk.Workspace, 0o755))
 	judge := func(effects string) protocol.Explanation {
 		c := s.call("dev; deny read("+origin+"/private)", effects)
-		c.Standing.Origin = origin
+		c.Access.Origin = origin
 		return Judge(c, s.World)
 	}
 	for effects, want := range map[string]string{
@@ -324,7 +324,7 @@ func TestUsable(t *testing.T) {
 		"unrestricted; deny tool(mcp__a__b)":    "read write command network self",
 		"read-only; allow net(www.example.com)": "read command network self",
 	} {
-		usable, err := Usable(protocol.UsableRequest{Standing: s.call(settings, "").Standing, Tools: tools}, s.World)
+		usable, err := Usable(protocol.UsableRequest{Access: s.call(settings, "").Access, Tools: tools}, s.World)
 		must(t, err)
 		var got []string
 		for i, tool := range tools {
@@ -341,7 +341,7 @@ func TestUsable(t *testing.T) {
 func TestMalformedRightsAllowNothing(t *testing.T) {
 	s := newSite(t)
 	for _, settings := range []string{"yolo", "unrestricted; deny red(a)", "unrestricted; persona write("} {
-		if c := s.call(settings, "read a"); Check(c.Standing) == nil || Judge(c, s.World).Ruling != protocol.RulingDeny {
+		if c := s.call(settings, "read a"); Check(c.Access) == nil || Judge(c, s.World).Action != protocol.ActionDeny {
 			t.Errorf("%s was taken", settings)
 		}
 	}
@@ -356,8 +356,8 @@ func TestADenyRuleHoldsAsItLooks(t *testing.T) {
 		"read(docs/two\u00a0words.md)": "read docs/two words.md",
 		"read(a\u00a0b)":               "read a\u00a0b", "read(\ufeffprivate/**)": "read private/plan.txt", "write(a\u2011b)": "write a-b",
 	} {
-		if got := s.judge("unrestricted; deny "+denied, effects); got.Ruling != protocol.RulingDeny || got.Rule == "unreadable rules" {
-			t.Errorf("%q, with %q: %s %s", effects, denied, got.Ruling, got.Reason)
+		if got := s.judge("unrestricted; deny "+denied, effects); got.Action != protocol.ActionDeny || got.Rule == "unreadable rules" {
+			t.Errorf("%q, with %q: %s %s", effects, denied, got.Action, got.Reason)
 		}
 	}
 }

@@ -17,14 +17,14 @@ import (
 )
 
 // Hidden returns what an agent may not read without asking, under all of its ceilings.
-func Hidden(standing protocol.Standing, w World) (protocol.Hidden, error) {
-	for _, ceiling := range standing.Ceilings {
-		standing.Rights.Deny = slices.Concat(standing.Rights.Deny, ceiling.Rights.Deny)
-		if standing.Rights.Profile == Unrestricted {
-			standing.Rights.Profile = ceiling.Rights.Profile
+func Hidden(access protocol.Access, w World) (protocol.Hidden, error) {
+	for _, ceiling := range access.Ceilings {
+		access.Rights.Deny = slices.Concat(access.Rights.Deny, ceiling.Rights.Deny)
+		if access.Rights.Profile == Unrestricted {
+			access.Rights.Profile = ceiling.Rights.Profile
 		}
 	}
-	j, err := newJudge(protocol.Case{Standing: standing}, w)
+	j, err := newJudge(protocol.Case{Access: access}, w)
 	if err != nil {
 		return protocol.Hidden{}, err
 	}
@@ -75,7 +75,7 @@ func (j *judge) links() filelinks.Found {
 	}
 	j.linked = new(filelinks.Found)
 	patterns := slices.Concat(j.secret.patterns, j.unreadable.patterns)
-	if len(patterns) == 0 || j.Trial {
+	if len(patterns) == 0 || j.DryRun {
 		return *j.linked
 	}
 	search := filelinks.Search{Workspace: j.Disk.Workspace, Repository: j.outerRepository(), Inside: patterns, Outside: anywhere(patterns)}
@@ -84,7 +84,7 @@ func (j *judge) links() filelinks.Found {
 	}
 	*j.linked = j.FindLinks(search)
 	// In a copy of a workspace, what was a hard link is a file of its own.
-	search.Workspace = j.Standing.Origin
+	search.Workspace = j.Access.Origin
 	search.Repository = ""
 	if search.Workspace != "" {
 		inCopy := func(file string) string { return j.Disk.Abs(j.fromOrigin(file)) }
@@ -306,8 +306,8 @@ func (j *judge) withLinkTarget(pattern string) []string {
 // fromOrigin maps a file of the original workspace to its name in this copy. A file that
 // was copied from above that workspace keeps its original's path.
 func (j *judge) fromOrigin(file string) string {
-	file = copypath.Of(j.Disk.Workspace, j.Standing.Origin).InOriginal(file)
-	origin := j.Standing.Origin
+	file = copypath.Of(j.Disk.Workspace, j.Access.Origin).InOriginal(file)
+	origin := j.Access.Origin
 	switch {
 	case origin == "":
 		return file

@@ -62,7 +62,7 @@ func TestAProtectedFileIsProtectedUnderItsOtherNames(t *testing.T) {
 	origin := s.Disk.Workspace
 	s.Disk.Workspace = s.root + "/state/copy"
 	inCopy := s.call("dev", "read docs/hard")
-	inCopy.Standing.Origin = origin
+	inCopy.Access.Origin = origin
 	if got := outcome(Judge(inCopy, s.World)); got != "ask" {
 		t.Errorf("the copy of a hard link: %s", got)
 	}

@@ -71,19 +71,19 @@ func (s *site) spell(text string) string {
 // call makes a case from settings such as "dev; allow read(x)", and from effects
 // such as "write a; read b" or "shell ls; pwd".
 func (s *site) call(settings, effects string) protocol.Case {
-	c := protocol.Case{Standing: protocol.Standing{Workspace: s.Disk.Workspace}, Tool: "some_tool", Aliases: []string{"other_name"}}
-	standing := &c.Standing
+	c := protocol.Case{Access: protocol.Access{Workspace: s.Disk.Workspace}, Tool: "some_tool", Aliases: []string{"other_name"}}
+	access := &c.Access
 	for setting := range strings.SplitSeq(s.spell(settings), "; ") {
 		word, rest, _ := strings.Cut(setting, " ")
-		lists := map[string]*[]string{"allow": &standing.Rights.Allow, "deny": &standing.Rights.Deny,
-			"grant": &standing.Grants, "persona": &standing.PersonaDeny}
+		lists := map[string]*[]string{"allow": &access.Rights.Allow, "deny": &access.Rights.Deny,
+			"grant": &access.Grants, "persona": &access.PersonaDeny}
 		switch {
 		case lists[word] != nil:
 			*lists[word] = append(*lists[word], rest)
 		case word == "reader":
-			standing.ReadOnly = true
+			access.ReadOnly = true
 		default:
-			standing.Rights.Profile = word
+			access.Rights.Profile = word
 		}
 	}
 	c.Effects = parseEffects(&c, s.spell(effects))

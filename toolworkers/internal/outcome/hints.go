@@ -83,7 +83,7 @@ func (o Outcome) advice(hints []hint) (advice string) {
 	failed := o.Code != 0 || o.TimedOut || len(o.PipeFailures) > 0
 	output := sync.OnceValue(func() string { return strings.ToLower(text.Clip(o.Output, 2*searchLimit)) })
 	for _, h := range hints {
-		applies := (o.Refused == nil || !h.network) && (failed || h.evenOnSuccess)
+		applies := (o.RefusedHosts == nil || !h.network) && (failed || h.evenOnSuccess)
 		if applies && slices.ContainsFunc(h.patterns, func(pattern string) bool { return matches(output(), pattern) }) {
 			advice = Append(advice, h.advice)
 		}

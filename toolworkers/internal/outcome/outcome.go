@@ -23,8 +23,8 @@ type Outcome struct {
 	Output    string
 	Timeout   time.Duration
 	Sandboxed bool
-	// WayOut replaces the advice on leaving the sandbox, for a tool that cannot ask to.
-	WayOut string
+	// UnsandboxAdvice replaces the advice on leaving the sandbox, for a tool that cannot ask to.
+	UnsandboxAdvice string
 }
 
 // Facts are the metadata that all commands' results share.
@@ -43,7 +43,8 @@ func (o Outcome) Facts() Facts {
 	failed := o.Failed() || len(o.PipeFailures) > 0
 	return Facts{
 		Command: o.Command, ExitCode: &o.Code, TimedOut: o.TimedOut, Sandboxed: o.Sandboxed,
-		SetAside: o.SetAside, Discarded: o.discarded(), SandboxSuspected: o.Sandboxed && failed && o.sandboxNotes()+o.sandboxAdvice() != "",
+		SetAside: o.Quarantined, Discarded: o.discarded(),
+		SandboxSuspected: o.Sandboxed && failed && o.sandboxNotes()+o.sandboxAdvice() != "",
 	}
 }
 
@@ -51,15 +52,15 @@ func (o Outcome) Facts() Facts {
 // shell, a failure before a pipe does not count. Nor does a new file that was discarded,
 // which tests often leave behind.
 func (o Outcome) Failed() bool {
-	return o.Code != 0 || o.TimedOut || len(o.SetAside) > 0 || len(o.Discarded.Changed) > 0
+	return o.Code != 0 || o.TimedOut || len(o.Quarantined) > 0 || len(o.Discarded.Changed) > 0
 }
 
 // Result returns the output, and after it how the command ended and any advice.
 // They come last because a long result is clipped in the middle.
 func (o Outcome) Result(metadata any) tool.Result {
 	notes := Append(o.status(), o.pipeNotes(), o.sandboxNotes(), o.advice(generalHints), o.sandboxAdvice())
-	if o.WayOut != "" {
-		notes = strings.ReplaceAll(notes, askOutside, o.WayOut)
+	if o.UnsandboxAdvice != "" {
+		notes = strings.ReplaceAll(notes, askOutside, o.UnsandboxAdvice)
 	}
 	output := Append(o.Output, notes)
 	return tool.Result{Output: output, Metadata: metadata, ExitCode: &o.Code, Failed: o.Failed(), PipeFailures: o.PipeFailures}
@@ -101,18 +102,18 @@ func Append(output string, notes ...string) string {
 // sandboxNotes explains what the sandbox stopped, or may have stopped.
 func (o Outcome) sandboxNotes() (notes string) {
 	const shown = 5
-	for _, refusal := range o.Refused[:min(len(o.Refused), shown)] {
+	for _, refusal := range o.RefusedHosts[:min(len(o.RefusedHosts), shown)] {
 		notes = Append(notes, "[Sandbox: "+refusal+"]")
 	}
-	for _, why := range o.Kept {
+	for _, why := range o.RefusedWrites {
 		notes = Append(notes, "[Sandbox: "+why+". "+askOutside+"]")
 	}
-	return Append(notes, SetAside(o.SetAside), o.discardedNote(), o.hiddenHomeNote())
+	return Append(notes, SetAside(o.Quarantined), o.discardedNote(), o.hiddenHomeNote())
 }
 
 // sandboxAdvice guesses from the output, unless the sandbox itself reported what it stopped.
 func (o Outcome) sandboxAdvice() string {
-	if !o.Sandboxed || o.Kept != nil {
+	if !o.Sandboxed || o.RefusedWrites != nil {
 		return ""
 	}
 	return o.advice(sandboxHints)
@@ -124,7 +125,7 @@ func SetAside(paths []string) string {
 		return ""
 	}
 	return fmt.Sprintf("[Sandbox: commands may not create %s, so each was renamed to end in %s. %s]",
-		listSome(paths), sandbox.SetAsideSuffix, askOutside)
+		listSome(paths), sandbox.QuarantineSuffix, askOutside)
 }
 
 func (o Outcome) discarded() []string { return slices.Concat(o.Discarded.Changed, o.Discarded.Created) }
@@ -140,13 +141,13 @@ func (o Outcome) discardedNote() string {
 // hiddenHomeNote names the rule that would show what a command looked for in the home folder.
 // Output counts only after a failure, and never for the home folder itself, which many programs print.
 func (o Outcome) hiddenHomeNote() string {
-	missed := o.Sight.Missed(o.Command)
+	missed := o.Visibility.HiddenPaths(o.Command)
 	if o.Code != 0 || len(o.PipeFailures) > 0 {
 		output := text.Clip(o.Output, 2*searchLimit)
 		if strings.Contains(output, "No module named") || strings.Contains(output, "Cannot find") {
-			output += "\n" + o.Sight.LinkedPackages()
+			output += "\n" + o.Visibility.LinkedPackages()
 		}
-		named := o.Sight.Missed(output)
+		named := o.Visibility.HiddenPaths(output)
 		missed = append(missed, slices.DeleteFunc(named, func(path string) bool { return path == "~" || slices.Contains(missed, path) })...)
 	}
 	if len(missed) == 0 {

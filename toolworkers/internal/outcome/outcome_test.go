@@ -44,7 +44,9 @@ func TestHints(t *testing.T) {
 }
 
 func TestTheTrackerCanTellNotesFromOutput(t *testing.T) {
-	exit := process.Exit{Code: 1, PipeFailures: []events.PipeFailure{{Command: "make"}}, Refused: []string{"a"}, Kept: []string{"b"}}
+	exit := process.Exit{
+		Code: 1, PipeFailures: []events.PipeFailure{{Command: "make"}}, RefusedHosts: []string{"a"}, RefusedWrites: []string{"b"},
+	}
 	lines := strings.Split(Outcome{Exit: exit, Output: "output", Sandboxed: true}.Result(nil).Output, "\n")
 	if left := slices.DeleteFunc(slices.Clone(lines), protocol.IsCommandNote); len(lines) != 5 || !slices.Equal(left, lines[:1]) {
 		t.Errorf("of %q, these are taken for output: %q", lines, left)

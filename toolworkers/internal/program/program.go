@@ -45,7 +45,9 @@ func (p Program) Show(ctx context.Context, call *tool.Call, timeout time.Duratio
 		return tool.Result{Output: call.Stream.Text()}, err
 	}
 	const advice = `If it is needed, run it with shell_execute and "unsandboxed": true, which asks the user.`
-	return outcome.Outcome{Exit: exit, Output: call.Stream.Text(), Sandboxed: call.Confinement.Sandbox, WayOut: advice}.Result(nil), nil
+	return outcome.Outcome{
+		Exit: exit, Output: call.Stream.Text(), Sandboxed: call.Confinement.Sandbox, UnsandboxAdvice: advice,
+	}.Result(nil), nil
 }
 
 // Note adds a line to a result.

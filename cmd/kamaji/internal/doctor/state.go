@@ -49,8 +49,8 @@ func (e *exam) checkServices(ctx context.Context) {
 		e.report("services", Failed, "%v", err)
 		return
 	}
-	standing := protocol.Standing{Workspace: e.config.Workspace, Rights: e.config.TurnSettings().Rights}
-	if _, err := protocol.CheckRights.Call(ctx, a.Bus, standing); err != nil {
+	access := protocol.Access{Workspace: e.config.Workspace, Rights: e.config.TurnSettings().Rights}
+	if _, err := protocol.CheckRights.Call(ctx, a.Bus, access); err != nil {
 		e.report("permissions", Failed, "%v", err)
 	} else {
 		e.report("permissions", OK, "the profile is %s", e.config.Profile)

@@ -50,14 +50,14 @@ func IsOutput(workspace, name string) bool {
 	// A symlink, or a path that is gone, may stand for either kind.
 	mayBeFile := err != nil || !info.IsDir()
 	mayBeFolder := err != nil || !info.Mode().IsRegular()
-	if mayBeFile && ignore.MadeAgain(path.Base(name), false, false) ||
-		mayBeFolder && (ignore.MadeAgain(path.Base(name), true, false) || ignore.IsMarkedOutput(absolute)) {
+	if mayBeFile && ignore.Rebuildable(path.Base(name), false, false) ||
+		mayBeFolder && (ignore.Rebuildable(path.Base(name), true, false) || ignore.IsMarkedOutput(absolute)) {
 		return true
 	}
 	// Some tools create a folder that ignores its own entries.
 	above := filepath.Dir(absolute)
 	_, err = os.Lstat(filepath.Join(above, ignore.FileName))
-	return above != workspace && (ignore.IsMarkedOutput(above) || err == nil && ignore.MadeAgain(filepath.Base(above), true, false))
+	return above != workspace && (ignore.IsMarkedOutput(above) || err == nil && ignore.Rebuildable(filepath.Base(above), true, false))
 }
 
 // listing is all that is at one omitted path. It is copied whole or not at all, since half a data set or build would

@@ -80,12 +80,12 @@ type Kind int
 
 // The kinds of move.
 const (
-	Commit    Kind = iota // it wrote no file
-	Checkout              // it wrote the files that differ
-	Reset                 // it may have
-	Unsettled             // it may have, and may have left conflict markers
-	Stash                 // it took work out of the files
-	Unstash               // it may have put that work back
+	Commit   Kind = iota // it wrote no file
+	Checkout             // it wrote the files that differ
+	Reset                // it may have
+	Unmerged             // it may have, and may have left conflict markers
+	Stash                // it took work out of the files
+	Unstash              // it may have put that work back
 )
 
 // Move is a step from one git tree to another. An empty From or To is the empty tree.
@@ -145,7 +145,7 @@ func movesOf(before, after Mark, log []entry, pushed []push) (moves []Move) {
 			pushed = pushed[1:]
 		}
 		if e.action == "commit (merge)" && before.Merging == "" {
-			moves = append(moves, Move{Kind: Unsettled, From: e.from, To: e.to + "^2", Merge: true})
+			moves = append(moves, Move{Kind: Unmerged, From: e.from, To: e.to + "^2", Merge: true})
 		}
 		kind := kindOf(e.action)
 		switch last := len(moves) - 1; {
@@ -162,9 +162,9 @@ func movesOf(before, after Mark, log []entry, pushed []push) (moves []Move) {
 	}
 	switch {
 	case after.Merging != "" && after.Merging != before.Merging:
-		moves = append(moves, Move{Kind: Unsettled, From: after.Head.Commit, To: after.Merging, Merge: true})
+		moves = append(moves, Move{Kind: Unmerged, From: after.Head.Commit, To: after.Merging, Merge: true})
 	case after.Picking != "" && after.Picking != before.Picking:
-		moves = append(moves, Move{Kind: Unsettled, From: after.Picking + "^1", To: after.Picking})
+		moves = append(moves, Move{Kind: Unmerged, From: after.Picking + "^1", To: after.Picking})
 	}
 	for _, stash := range slices.Backward(before.Stashes) {
 		if !slices.Contains(after.Stashes, stash) {

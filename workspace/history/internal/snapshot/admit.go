@@ -26,7 +26,7 @@ func (s *scan) admitIgnored(v *visit, entry *Entry) bool {
 	const maxListing = 256 << 10 // a folder of that size has some 10,000 entries
 	isFolder := entry.kind == folder
 	switch {
-	case s.ignoredEntries.Load() == 0, ignore.MadeAgain(entry.name, isFolder, v.entry.Omitted == Ignored),
+	case s.ignoredEntries.Load() == 0, ignore.Rebuildable(entry.name, isFolder, v.entry.Omitted == Ignored),
 		isFolder && entry.size > maxListing:
 		return false
 	case isFolder:
@@ -55,7 +55,7 @@ type unread struct {
 type budget struct {
 	fresh   int64 // of files that are new or changed
 	waiting int64
-	Room
+	Capacity
 }
 
 // admit charges for a file, or returns why it is left out. required is called only if needed, since it may read git's
@@ -70,10 +70,10 @@ func (b *budget) admit(size int64, waiting bool, required func() bool) Omission 
 	case cost > *remaining && (waiting || !required()):
 		return TooMany
 	case !b.Fits(size), size > b.Limit && size > smallFile && !required():
-		return NoRoom
+		return NoSpace
 	}
 	*remaining -= cost
-	b.Room = Room{b.Small - size, b.Large - size, b.Limit - size}
+	b.Capacity = Capacity{b.Small - size, b.Large - size, b.Limit - size}
 	return Kept
 }
 
@@ -87,7 +87,7 @@ func (s *scan) readFiles(ctx context.Context, visits []*visit, whole bool) {
 		return
 	}
 	slices.SortStableFunc(files, func(a, b *unread) int { return cmp.Compare(a.entry.size, b.entry.size) })
-	left := budget{fresh: s.allowed.Bytes, Room: s.Store.Room()}
+	left := budget{fresh: s.allowed.Bytes, Capacity: s.Store.Capacity()}
 	if whole {
 		left.waiting = s.allowed.Bytes - s.totalBytes.Load()
 	}

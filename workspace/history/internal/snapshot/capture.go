@@ -16,8 +16,8 @@ import (
 // ErrLimit is returned for a large file when the store is at its size limit.
 var ErrLimit = errors.New("history is at its size limit; raise history-mb, or run `kamaji sessions prune`")
 
-// Look returns what is at a path now, without its content, or nil. It needs no lock.
-func (s *Scanner) Look(path string) (*Entry, error) {
+// Stat returns what is at a path now, without its content, or nil. It needs no lock.
+func (s *Scanner) Stat(path string) (*Entry, error) {
 	now, err := s.stat(unix.AT_FDCWD, filepath.Join(s.Root, path))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
@@ -55,9 +55,9 @@ func (s *Scanner) Capture(path string, entry *Entry) error {
 		entry.hash = known.hash
 		return nil
 	}
-	switch space := s.Store.Room(); {
+	switch space := s.Store.Capacity(); {
 	case !space.Fits(entry.size):
-		return ErrNoRoom
+		return ErrDiskFull
 	case entry.size > smallFile && entry.size > space.Limit:
 		return ErrLimit
 	}
@@ -104,8 +104,8 @@ func (s *Scanner) Pick(paths map[string]string) (*Tree, error) {
 			entry.hash = old.hash
 		} else {
 			changed = true
-			if !s.Store.Room().Fits(now.size) {
-				return nil, ErrNoRoom
+			if !s.Store.Capacity().Fits(now.size) {
+				return nil, ErrDiskFull
 			}
 			if entry.hash, entry.size, err = s.Store.keepAt(filepath.Dir(paths[name]), filepath.Base(paths[name]), now); err != nil {
 				return nil, err

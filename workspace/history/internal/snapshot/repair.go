@@ -13,8 +13,8 @@ import (
 	"github.com/kamaji/kamaji/workspace"
 )
 
-// Heal stores some content again, if a file of the latest snapshot still has it.
-func (s *Scanner) Heal(hash Hash) bool {
+// Repair stores some content again, if a file of the latest snapshot still has it.
+func (s *Scanner) Repair(hash Hash) bool {
 	healed := false
 	s.walkLatest(func(path string, entry *Entry) {
 		healed = healed || entry.hash == hash && s.restore(path, entry)

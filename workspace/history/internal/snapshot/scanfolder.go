@@ -89,7 +89,7 @@ func (s *scan) names(v *visit, opened *os.File) ([]string, Omission) {
 		}
 	}
 	slices.Sort(names)
-	return slices.DeleteFunc(names, workspace.IsDraft), Kept
+	return slices.DeleteFunc(names, workspace.IsTempFile), Kept
 }
 
 // take takes all of an amount from a pool, or none.

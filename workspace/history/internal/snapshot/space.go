@@ -8,21 +8,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ErrNoRoom reports a write that would leave too little disk space for the ledger and the user's own work.
-var ErrNoRoom = errors.New("the disk is nearly full; free some space, for example with `kamaji sessions prune`")
+// ErrDiskFull reports a write that would leave too little disk space for the ledger and the user's own work.
+var ErrDiskFull = errors.New("the disk is nearly full; free some space, for example with `kamaji sessions prune`")
 
 // smallFile is the size up to which any file is assumed to be source code.
 const smallFile = 256 << 10
 
-// Room is how many more bytes a store accepts. Each may be negative.
-type Room struct {
+// Capacity is how many more bytes a store accepts. Each may be negative.
+type Capacity struct {
 	Small int64 // of small files, limited by the disk
 	Large int64 // of others, which must leave space for small ones
 	Limit int64 // of large files that are neither tracked nor named
 }
 
 // Fits reports whether the disk has space for a file.
-func (r Room) Fits(size int64) bool { return size <= r.Large || size <= min(r.Small, smallFile) }
+func (r Capacity) Fits(size int64) bool { return size <= r.Large || size <= min(r.Small, smallFile) }
 
 // disk is the size of a file system, and how much of it is free.
 type disk struct{ size, free int64 }
@@ -39,10 +39,10 @@ func diskOf(dir string) disk {
 // reserve is the space that file content may not use. Folders, and what an undo needs, may use half of it.
 func (d disk) reserve() int64 { return min(64<<20, d.size/3) }
 
-// Room returns what the disk and the store's limit leave.
-func (s *Store) Room() Room {
+// Capacity returns what the disk and the store's limit leave.
+func (s *Store) Capacity() Capacity {
 	d := diskOf(s.Dir)
-	return Room{
+	return Capacity{
 		Small: d.free - d.reserve(),
 		Large: d.free - max(d.reserve(), min(1<<30, d.size/20)),
 		Limit: cmp.Or(s.Limit, math.MaxInt64) - s.Size(),
@@ -67,7 +67,7 @@ func (s *Store) grant(size int64) error {
 		d := diskOf(s.Dir)
 		s.granted = min(d.free-d.reserve()/2, size+grantSize)
 		if size > s.granted {
-			return ErrNoRoom
+			return ErrDiskFull
 		}
 	}
 	s.granted -= size

@@ -24,7 +24,7 @@ func TestTheStoreNeverFillsTheDiskAndFreesSpace(t *testing.T) {
 		free := diskOf(d.Path).free
 		r.locked(func() {
 			_, _, err := r.Store.Keep(noise(1, 20<<20))
-			if left := diskOf(d.Path).free; !errors.Is(err, ErrNoRoom) || left < 2<<20 {
+			if left := diskOf(d.Path).free; !errors.Is(err, ErrDiskFull) || left < 2<<20 {
 				t.Fatalf("%v, with %d bytes left", err, left)
 			}
 		})

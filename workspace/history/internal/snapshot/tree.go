@@ -34,14 +34,14 @@ const (
 	Unreadable
 	Special
 	OddName
-	NoRoom // in the store
+	NoSpace // in the store
 )
 
 func (o Omission) String() string {
 	return [...]string{
 		"kept", "ignored by git", "git's own commits and branches", "too large", "the workspace holds too much",
 		"unreadable", "not a regular file", "its name is not UTF-8", "history is at its limit, or the disk is nearly full",
-	}[min(o, NoRoom)]
+	}[min(o, NoSpace)]
 }
 
 // stamp is an entry's metadata. While it is unchanged, so is the content.
