@@ -31,7 +31,10 @@ type exitError struct {
 
 func (e exitError) Error() string { return e.message }
 
-func main() { os.Exit(run()) }
+func main() {
+	paceCollector()
+	os.Exit(run())
+}
 
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT)

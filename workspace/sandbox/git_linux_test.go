@@ -127,8 +127,11 @@ func TestAboveTheWorkspaceOnlyIgnoredOutputIsKept(t *testing.T) {
 	s.put("work/.git/info/exclude", "data\n")
 	s.put("work/data/set", "rows")
 	s.discards("rm -r ../data", sandbox.Discarded{Changed: []string{"../data"}})
+	s.put("work/.git/info/exclude", "local.test\n")
+	s.put("work/local.test", "mine")
+	s.discards("echo lost > ../local.test", sandbox.Discarded{Changed: []string{"../local.test"}})
 	for name, want := range map[string]string{
-		"data/set": "rows", "build/x/out": "built\n", "run.log": "built\n", "app/f": "built\n", "top": "main\n", "new": "",
+		"local.test": "mine", "data/set": "rows", "build/x/out": "built\n", "run.log": "built\n", "app/f": "built\n", "top": "main\n", "new": "",
 	} {
 		s.expectFile("work/"+name, want)
 	}

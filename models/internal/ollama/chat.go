@@ -63,8 +63,8 @@ type head struct {
 		RepeatPenalty float64 `json:"repeat_penalty,omitempty"`
 		MaxOutput     int     `json:"num_predict,omitempty"`
 	} `json:"options"`
-	AddReasoning *api.ThinkValue `json:"think,omitempty"`
-	Tools        []wire.Function `json:"tools,omitempty"`
+	Think *api.ThinkValue `json:"think,omitempty"`
+	Tools []wire.Function `json:"tools,omitempty"`
 }
 
 func newHead(request wire.Request) head {
@@ -78,9 +78,9 @@ func newHead(request wire.Request) head {
 	switch {
 	case request.Effort == "":
 	case request.Effort == "none" || len(request.Traits.Efforts) == 0:
-		h.AddReasoning = &api.ThinkValue{Value: request.Effort != "none"}
+		h.Think = &api.ThinkValue{Value: request.Effort != "none"}
 	default:
-		h.AddReasoning = &api.ThinkValue{Value: request.Effort}
+		h.Think = &api.ThinkValue{Value: request.Effort}
 	}
 	return h
 }
