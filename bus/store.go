@@ -15,7 +15,7 @@ const maintenanceSubject = "kamaji.host.orders"
 // loadError explains a stream that is on disk and unknown to the server.
 func (b *Bus) loadError(name string) error {
 	return fmt.Errorf("the server could not load %s, and it was left untouched; copy meta.inf and meta.sum into it "+
-		"from the same folder of a new KAMAJI_HOME, or move it away to start afresh", b.store.StreamDir(name))
+		"from the same folder of a new KAMAJI_HOME, or move it away to start again", b.store.StreamDir(name))
 }
 
 // CheckRoom returns an error that names the cause if the store cannot be written.

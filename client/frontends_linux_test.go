@@ -192,7 +192,7 @@ func (u *pageUser) post(route string, form url.Values) http.Header {
 // start keeps the latest HTML of every part of the page.
 func (u *pageUser) start(events.Call) {
 	u.place = strings.TrimPrefix(u.post("/prompt", url.Values{"text": {"go"}}).Get("Location"), "#")
-	stream := u.request(http.MethodGet, "/stream", nil) //nolint:bodyclose // the reader closes it
+	stream := u.request(http.MethodGet, "/stream", nil)
 	inBackground(u.k, func(context.Context) {
 		defer stream.Body.Close()
 		parts := map[string]string{}

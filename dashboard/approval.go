@@ -27,7 +27,7 @@ func (g *dialog) permissionButtons() []button {
 	decide := func(decision events.Decision, always client.RuleStore) func() {
 		return func() { g.answer(client.Answer{Decision: decision, Always: always}) }
 	}
-	if g.lasting { // a second step, so that no one stray letter stores a rule
+	if g.storing { // a second step, so that no one stray letter stores a rule
 		return []button{
 			{"1", "In this workspace", decide(events.AllowSession, client.ForWorkspace)},
 			{"2", "In every workspace", decide(events.AllowSession, client.ForUser)},
@@ -40,7 +40,7 @@ func (g *dialog) permissionButtons() []button {
 	}
 	return []button{
 		allow, {"S", "Allow for Session", decide(events.AllowSession, "")}, deny,
-		{"W", "Always…", func() { g.lasting, g.chosen = true, 0 }}, explain,
+		{"W", "Always…", func() { g.storing, g.chosen = true, 0 }}, explain,
 	}
 }
 
@@ -57,8 +57,8 @@ func (g *dialog) permissionKeys() []binding {
 	}
 	buttons := g.permissionButtons()
 	escape := binding{"Esc", "deny", func() { g.answer(client.Answer{Decision: events.Deny}) }}
-	if g.lasting {
-		escape = binding{"Esc", "back", func() { g.lasting, g.chosen = false, 0 }}
+	if g.storing {
+		escape = binding{"Esc", "back", func() { g.storing, g.chosen = false, 0 }}
 	}
 	bindings := []binding{
 		{"←→ ← h Shift+Tab", "navigate", func() { g.chosen = (max(g.chosen, 0) + len(buttons) - 1) % len(buttons) }},
@@ -82,12 +82,12 @@ func (g *dialog) permissionKeys() []binding {
 	return bindings
 }
 
-// permissionChoices are the buttons, under what the lasting ones would cover.
+// permissionChoices are the buttons, under what Session and Always would cover.
 func (g *dialog) permissionChoices(width, _ int) (lines []styled.Line) {
 	if g.reply != nil {
 		return nil
 	}
-	lines = coverage(g.approval, g.lasting, width)
+	lines = coverage(g.approval, g.storing, width)
 	if len(lines) > coverageRows {
 		lines = styled.Wrap(styled.Of(styled.Info, "Session and Always allow what is listed at the end of the above"), width)
 	}
@@ -140,9 +140,9 @@ func describeRequest(askers []string, request display.Approval, tall bool) view.
 // coverageRows is the most that the words on a grant may take from the request itself.
 const coverageRows = 2
 
-func coverage(request display.Approval, lasting bool, width int) []styled.Line {
+func coverage(request display.Approval, storing bool, width int) []styled.Line {
 	answers := "Session and Always allow"
-	if lasting {
+	if storing {
 		answers = "Always allow"
 	}
 	return styled.Wrap(styled.Of(styled.Info, text.Visible(request.Coverage(answers))), width)

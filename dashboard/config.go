@@ -44,10 +44,10 @@ func (d *dashboard) showConfig(query string) {
 	p := d.pick(title("config"), "change", items)
 	p.wide = true
 	p.pasted(query)
-	lasting := func(context.Context) ([]rule.Entry, error) {
+	stored := func(context.Context) ([]rule.Entry, error) {
 		return rule.Stored(d.Config.ConfigDir, d.Config.Workspace)
 	}
-	fetch(d, lasting, func(entries []rule.Entry) {
+	fetch(d, stored, func(entries []rule.Entry) {
 		for _, entry := range entries {
 			about := fmt.Sprintf("From: %s\n`kamaji permissions revoke` takes it back.", entry.Source)
 			row := d.unusable("always "+string(entry.Action), "", about)

@@ -33,7 +33,7 @@ type dialog struct {
 	page     int
 	chosen   int
 	enlarged bool
-	lasting  bool            // the user is choosing where to store the rules
+	storing  bool            // the user is choosing where to store the rules
 	tall     bool            // the body was laid out for a tall dialog
 	reply    *tview.TextArea // nil unless words are being typed
 

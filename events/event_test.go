@@ -11,7 +11,9 @@ import (
 )
 
 func sealed(t testing.TB, data Payload) Event {
-	event, err := Seal(Header{ID: "e", Session: "s", Seq: 2, Time: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), Agent: "kamaji"}, data, "before")
+	event, err := Seal(Header{
+		ID: "e", Session: "s", Seq: 2, Time: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), Agent: "kamaji",
+	}, data, "before")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -20,7 +22,8 @@ func sealed(t testing.TB, data Payload) Event {
 
 // Stored ledgers depend on these very bytes.
 func TestTheEncodingAndTheHashAreFixed(t *testing.T) {
-	const covered = `{"v":1,"id":"e","session":"s","seq":2,"time":"2026-01-02T03:04:05.000000006Z","agent":"kamaji","type":"user.message","data":{"text":"<é>"}`
+	const covered = `{"v":1,"id":"e","session":"s","seq":2,"time":"2026-01-02T03:04:05.000000006Z",` +
+		`"agent":"kamaji","type":"user.message","data":{"text":"<é>"}`
 	want := covered + `,"hash":"` + ContentHash([]byte("before"+covered)) + `"}`
 	if got := string(sealed(t, UserMessage{Text: "<é>"}).AppendJSON(nil)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -40,7 +43,8 @@ func TestEveryTypeComesBackAsItself(t *testing.T) {
 	for kind, decode := range decoders {
 		zero, _ := decode([]byte("{}"))
 		event, err := Parse(sealed(t, zero).AppendJSON(nil))
-		if err != nil || event.Type != kind || reflect.TypeOf(event.Data) != reflect.TypeOf(zero) || event.Hash != event.HashAfter("before") {
+		if err != nil || event.Type != kind || reflect.TypeOf(event.Data) != reflect.TypeOf(zero) ||
+			event.Hash != event.HashAfter("before") {
 			t.Errorf("%s: got %+v, %v", kind, event, err)
 		}
 	}
@@ -69,7 +73,8 @@ func TestSpacingIsNoDamage(t *testing.T) {
 		t.Errorf("got %+v, %v", event, err)
 	}
 	call := Call{Name: "n", Input: []byte(`{"a": "<"}`)}
-	if call.Digest() != (Call{Name: "n", Input: []byte(`{"a":"\u003c"}`)}).Digest() || call.Digest() == (Call{Name: "m", Input: call.Input}).Digest() {
+	if call.Digest() != (Call{Name: "n", Input: []byte(`{"a":"\u003c"}`)}).Digest() ||
+		call.Digest() == (Call{Name: "m", Input: call.Input}).Digest() {
 		t.Error("a digest must follow the name and the arguments, and not their spelling")
 	}
 }

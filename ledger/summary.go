@@ -58,7 +58,7 @@ func (s *Summary) fold(event events.Event) {
 		s.Bytes += blob.Size
 	}
 	s.Spend.Count(event.Data)
-	s.Waits.Apply(event.Data)
+	s.Apply(event.Data)
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
 		s.Kind, s.Workspace, s.Started = data.Kind, cmp.Or(data.Origin, data.Workspace), event.Time

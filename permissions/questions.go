@@ -109,8 +109,8 @@ func (s *service) rejudge(ctx context.Context, request protocol.AskRequest, gran
 		return protocol.Resolution{}, false
 	}
 	c := *request.Case
-	lasting, err := rule.Stored(s.ConfigDir, c.Access.Project())
-	rules := fmt.Sprint(grants, lasting)
+	stored, err := rule.Stored(s.ConfigDir, c.Access.Project())
+	rules := fmt.Sprint(grants, stored)
 	if err != nil || rules == *known { // a file that is being edited may be broken for a moment
 		return protocol.Resolution{}, false
 	}

@@ -39,7 +39,7 @@ var otherNames = [][2]string{
 	{"question", "ask_user ask_user_question"},
 }
 
-// plainName drops what some models put round a tool's name: its namespace, and
+// plainName drops what some models put around a tool's name: its namespace, and
 // the start of their next token.
 func plainName(name string) string {
 	name, _, _ = strings.Cut(strings.TrimSpace(name), "<|")

@@ -78,7 +78,7 @@ func statusOf(err error) int {
 
 func noSession(at page.Place) error { return client.Invalid("There is no session %q.", at.Session) }
 
-// controlled reads the session at a place afresh, so that an action is not judged
+// controlled reads the session at a place again, so that an action is not judged
 // by what the page last saw.
 func (s *Server) controlled(ctx context.Context, at page.Place) (client.Summary, page.Controls, error) {
 	o, err := s.sessionList.current(ctx)

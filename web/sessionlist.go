@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// A list is made anew this soon after a commit.
+	// A list is rebuilt this soon after a commit.
 	listGap = 200 * time.Millisecond
 	// A process that dies and a session that is forgotten commit nothing, so a list
-	// is also made anew at this age.
+	// is also rebuilt at this age.
 	listAge = 2 * time.Second
 	// retryGap is the wait before the ledger is followed again.
 	retryGap = time.Second
@@ -149,7 +149,7 @@ func (b *sessionList) current(ctx context.Context) (*overview, error) {
 	for _, question := range questions {
 		root := o.sessions[o.sessions[question.Session].Root]
 		if root.Status != client.Running && root.Status != client.Waiting {
-			continue // no process would hear the answer
+			continue // no process would receive the answer
 		}
 		ask, err := b.allowedAnswers(ctx, question, root)
 		if err != nil {

@@ -26,7 +26,7 @@ type Setup struct {
 	Ledger        *ledger.Ledger
 	ScriptedModel *ScriptedModel
 	Scratch       *history.Scratch
-	// Origin is the workspace whose lasting rules hold, and Rights are today's.
+	// Origin is the workspace whose stored rules apply, and Rights are today's.
 	Origin string
 	Rights events.Rights
 }

@@ -20,7 +20,7 @@ func relocate(input json.RawMessage, places map[string]string) json.RawMessage {
 	if decoder.Decode(&value) != nil {
 		return input
 	}
-	// A model may escape any character, so a path is sought only once it is encoded anew.
+	// A model may escape any character, so a path is searched for only after it is encoded again.
 	text, from := encoded(value), slices.SortedFunc(maps.Keys(places), func(a, b string) int { return len(b) - len(a) })
 	// Each goes by way of a mark, since one path may hold another.
 	for i, path := range from {

@@ -58,7 +58,7 @@ func Runs(effects events.Effects, sandboxed bool) string {
 	return "with no sandbox"
 }
 
-// Coverage says what the lasting answers would allow. answers names them, with the verb: "Session and Always allow".
+// Coverage says what an answer for the session, or for good, would allow. answers names them, with the verb: "Session and Always allow".
 func (a Approval) Coverage(answers string) string {
 	if !a.CanGrant {
 		return "This can only be allowed one call at a time"

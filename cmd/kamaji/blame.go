@@ -91,7 +91,7 @@ func blameRowOf(line client.BlameLine) blameRow {
 	}
 }
 
-// printBlame marks each line with its call, and then tells of each call once.
+// printBlame marks each line with its call, and then describes each call once.
 func printBlame(out io.Writer, lines []client.BlameLine) error {
 	var listing, calls strings.Builder
 	marks, width := map[*client.BlameOrigin]string{nil: ""}, 0

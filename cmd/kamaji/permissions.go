@@ -107,7 +107,7 @@ func newRuleAdd(action rule.Action) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		lasting, err := rule.Stored(c.ConfigDir, c.Workspace)
+		stored, err := rule.Stored(c.ConfigDir, c.Workspace)
 		if err != nil {
 			return client.Invalid("%w", err)
 		}
@@ -117,7 +117,7 @@ func newRuleAdd(action rule.Action) *cobra.Command {
 		}
 		for _, r := range rules {
 			cmd.Printf("Stored for the %s: %s %s\n", scope, action, text.Visible(r.String()))
-			for _, other := range lasting {
+			for _, other := range stored {
 				if action == rule.Allow && other.Action == rule.Deny && other.Rule.String() == r.String() {
 					cmd.PrintErrf("It has no effect while %s denies it; revoke it, and allow it again.\n", text.Clean(other.Source))
 				}

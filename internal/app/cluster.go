@@ -17,8 +17,8 @@ import (
 func (a *App) ServeRemote(attended bool) error {
 	ctx := a.lifetime()
 	complete := func(request protocol.TurnRequest) (protocol.TurnRequest, error) {
-		lasting, err := rule.Stored(a.Config.ConfigDir, request.Workspace)
-		request.Settings.Rights = rule.Extend(request.Settings.Rights, lasting)
+		stored, err := rule.Stored(a.Config.ConfigDir, request.Workspace)
+		request.Settings.Rights = rule.Extend(request.Settings.Rights, stored)
 		request.Settings.Unattended = !attended
 		return request, err
 	}

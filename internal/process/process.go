@@ -101,7 +101,7 @@ func (p *Process) Finish(ctx context.Context, timeout time.Duration) (exit Exit,
 	return exit, err
 }
 
-// SetAside renames the protected paths that have appeared since a sandboxed command started, and lists them. Call it
+// Quarantine renames the protected paths that have appeared since a sandboxed command started, and lists them. Call it
 // soon after the start: later, such a path may be the user's work.
 func (p *Process) Quarantine() []string {
 	if p.child.Quarantine == nil {

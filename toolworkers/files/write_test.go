@@ -228,7 +228,10 @@ func TestStaleOverwrites(t *testing.T) {
 			got := results(site, steps...)
 			if !c.refused {
 				expectFile(t, site, "f", "agent\n")
-			} else if expect(t, got[len(got)-1], failed, "has changed", "+the user's"); !strings.Contains(site.Get("f"), "the user's") {
+				return
+			}
+			expect(t, got[len(got)-1], failed, "has changed", "+the user's")
+			if !strings.Contains(site.Get("f"), "the user's") {
 				t.Error("the user's edit is lost")
 			}
 		})

@@ -172,7 +172,7 @@ func (f gitFile) advance(ctx context.Context, kind gitmove.Kind, from, now, to e
 		return now
 	}
 	if next.Kind == end.Kind && isExecutable(next) == isExecutable(end) && next.Hash != now.Hash {
-		next.Mode = end.Mode // git writes a file anew, with the umask
+		next.Mode = end.Mode // git recreates a file, with the umask
 	}
 	if kind == gitmove.Checkout || next == end || f.distance(ctx, next, end) < f.distance(ctx, now, end) {
 		return next

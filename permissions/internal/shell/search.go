@@ -137,7 +137,7 @@ func (c *call) find() {
 func (c *call) findExpression(start int, roots []word) {
 	words := texts(c.args)
 	var filter Filter
-	// A -name narrows the files only if nothing gets round it, or acts before it.
+	// A -name narrows the files only if nothing bypasses it, or acts before it.
 	narrows := !slices.ContainsFunc(words, func(w string) bool { return oneOf(w, "-o -or (") })
 	var actions []string
 	for at := start; at < len(c.args); at++ {

@@ -135,7 +135,7 @@ func (f field) read(typed string) (json.RawMessage, error) {
 	if err := json.Unmarshal([]byte(typed), &value); err != nil && f.Control == asNumber {
 		return nil, fmt.Errorf("%q is not a number; write one such as 12 or 0.5", typed)
 	} else if err != nil {
-		return nil, fmt.Errorf("it is not JSON (%w); mend it and run it again", err)
+		return nil, fmt.Errorf("it is not JSON (%w); fix it and run it again", err)
 	}
 	return value, nil
 }

@@ -39,7 +39,7 @@ type State struct {
 type Ask struct {
 	client.Question
 	// Key names the question with all that it says, so that an answer cannot reach
-	// one that was asked anew about other content.
+	// one that was asked again about other content.
 	Key  string
 	Root client.Summary
 	// Refusal is why the page may only say no, if so.

@@ -11,12 +11,12 @@ import (
 
 func (m timelineRow) markup() g.Node {
 	at, touched := m.Time.Local(), len(m.Files.Paths) > 0
-	return h.Details(h.Class("moment"),
+	return h.Details(h.Class("event"),
 		h.Summary(
 			h.Time(g.Text(at.Format("15:04:05"))),
 			h.Span(also("who cut", m.Child, "child"), line(m.Agent, 40), g.If(m.Child, g.Text(" "+text.Head(m.Session, 4)))),
 			h.B(h.Class("cut "+m.Tone), g.Text(string(m.Type))),
-			h.Span(h.Class("gist cut"), h.Title(m.Summary), g.Text(m.Summary)),
+			h.Span(h.Class("summary cut"), h.Title(m.Summary), g.Text(m.Summary)),
 			m.Diff.stat(), g.If(touched, small("changed files")),
 		),
 		h.Div(h.Class("box"),

@@ -35,24 +35,24 @@ type Subject struct {
 	Flags     map[string][]string // as [config.Load] takes them
 }
 
-type exam struct {
-	config  *config.Config
-	environ []string
-	tell    func(Finding)
+type checker struct {
+	config    *config.Config
+	environ   []string
+	onFinding func(Finding)
 }
 
-func (e *exam) report(check string, status Status, format string, values ...any) {
+func (e *checker) report(check string, status Status, format string, values ...any) {
 	detail := fmt.Sprintf(format, values...)
 	if e.config != nil {
 		detail = e.config.Secrets().Mask(detail)
 	}
-	e.tell(Finding{Check: check, Status: status, Detail: detail})
+	e.onFinding(Finding{Check: check, Status: status, Detail: detail})
 }
 
-// Examine tells each finding as it is made. No fault stops the checks that do not
+// Check reports each finding as it is made. No fault stops the checks that do not
 // depend on what is broken, and no model is sent a request.
-func Check(ctx context.Context, subject Subject, tell func(Finding)) {
-	e := &exam{environ: subject.Environ, tell: tell}
+func Check(ctx context.Context, subject Subject, onFinding func(Finding)) {
+	e := &checker{environ: subject.Environ, onFinding: onFinding}
 	var loaded bool
 	if e.config, loaded = e.checkConfig(subject); e.config == nil {
 		return
@@ -63,14 +63,14 @@ func Check(ctx context.Context, subject Subject, tell func(Finding)) {
 	if loaded {
 		e.checkModels(ctx)
 	} else {
-		e.report("model", Warning, "not checked; mend the config first")
+		e.report("model", Warning, "not checked; fix the config first")
 	}
 	e.checkPrograms(ctx)
 	e.checkSandbox()
 }
 
 // checkConfig falls back on the defaults, so that the other checks can be made.
-func (e *exam) checkConfig(subject Subject) (c *config.Config, loaded bool) {
+func (e *checker) checkConfig(subject Subject) (c *config.Config, loaded bool) {
 	c, err := config.Load(subject.Workspace, subject.Getenv, subject.Flags)
 	if err != nil {
 		e.config, _ = config.Locate(subject.Workspace, subject.Getenv) // if that fails, so did Load, for the same reason

@@ -13,7 +13,7 @@ import (
 const smallWindow = 16_000
 
 // checkModels asks each provider for its list, which tries its key and costs nothing.
-func (e *exam) checkModels(ctx context.Context) {
+func (e *checker) checkModels(ctx context.Context) {
 	set := providers.New(e.config, e.environ)
 	model, err := set.Open(ctx, e.config.Model)
 	inUse := ""
@@ -39,7 +39,7 @@ func (e *exam) checkModels(ctx context.Context) {
 	}
 }
 
-func (e *exam) checkProvider(provider protocol.Provider, inUse string) {
+func (e *checker) checkProvider(provider protocol.Provider, inUse string) {
 	name, _, named := strings.Cut(inUse, "/")
 	isInUse := func(model protocol.ListedModel) bool { return strings.HasPrefix(model.Name, inUse) } // a list adds tags and dates
 	switch {

@@ -17,7 +17,7 @@ const (
 )
 
 // checkPrograms runs each program in the way that tools do.
-func (e *exam) checkPrograms(ctx context.Context) {
+func (e *checker) checkPrograms(ctx context.Context) {
 	runner := process.NewRunner(e.config.Secrets().Scrub(e.environ))
 	defer runner.Close()
 	run := func(command process.Command) (said string, worked bool) {
@@ -50,7 +50,7 @@ func (e *exam) checkPrograms(ctx context.Context) {
 	}
 }
 
-func (e *exam) checkSandbox() {
+func (e *checker) checkSandbox() {
 	switch support := sandbox.Probe(); {
 	case !support.Available:
 		e.report("sandbox", Warning, "%s; until then the dev profile asks before it runs a command",

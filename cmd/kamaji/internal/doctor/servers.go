@@ -12,7 +12,7 @@ import (
 
 // checkServers has each MCP server list its tools, all at once. Kamaji works
 // without them, so a broken one is only a warning.
-func (e *exam) checkServers(ctx context.Context, b *bus.Bus) {
+func (e *checker) checkServers(ctx context.Context, b *bus.Bus) {
 	servers, err := protocol.ListServers.Call(ctx, b, struct{}{})
 	if err != nil {
 		e.report("mcp", Warning, "%v", err)

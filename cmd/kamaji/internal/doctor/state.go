@@ -11,7 +11,7 @@ import (
 	"github.com/kamaji/kamaji/models/providers"
 )
 
-func (e *exam) checkStateFolder() (usable bool) {
+func (e *checker) checkStateFolder() (usable bool) {
 	folder := e.config.StateDir
 	if err := e.config.MakeStateDir(); err != nil {
 		e.report("state", Failed, "%v", err)
@@ -34,7 +34,7 @@ func (e *exam) checkStateFolder() (usable bool) {
 }
 
 // checkServices starts Kamaji as any command does, and asks its services.
-func (e *exam) checkServices(ctx context.Context) {
+func (e *checker) checkServices(ctx context.Context) {
 	a, err := app.Open(ctx, e.config)
 	if err != nil {
 		e.report("ledger", Failed, "%v", err)
@@ -65,7 +65,7 @@ func (e *exam) checkServices(ctx context.Context) {
 	e.checkServers(ctx, a.Bus)
 }
 
-func (e *exam) checkLedger(ctx context.Context, l *ledger.Ledger) {
+func (e *checker) checkLedger(ctx context.Context, l *ledger.Ledger) {
 	report, err := l.Verify(ctx, ledger.All())
 	switch {
 	case err != nil:
