@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,7 +76,7 @@ func (s *Service) newSubmission(ctx context.Context, request protocol.TurnReques
 	if job.request, err = s.Submits(request); err != nil {
 		return nil, err
 	}
-	job.request.Ticket = uuid.NewString()
+	job.request.Ticket = cmp.Or(request.Ticket, uuid.NewString())
 	if job.queue, err = s.queue(); err != nil {
 		return nil, fmt.Errorf("open the queue of turns: %w", err)
 	}

@@ -28,9 +28,8 @@ func New(c *config.Config, b *bus.Bus, l *ledger.Ledger, h *history.History) *Cl
 	return &Client{Config: c, bus: b, ledger: l, history: h}
 }
 
-// Errors that keep their identity across the bus.
+// Errors that a front end may have to tell apart.
 var (
-	ErrBusy     = ledger.ErrBusy      // another process runs the session
 	ErrClosed   = bus.ErrClosed       // this process is shutting down
 	ErrConflict = history.ErrConflict // an undo would overwrite later changes
 	ErrInferred = history.ErrInferred // an undo needs consent for inferred changes

@@ -65,7 +65,7 @@ var scenarios = []scenario{
 	},
 	{
 		name: "an interrupt", profile: "unrestricted", call: scripted.Use("shell_execute", `{"command":"echo going$((1+1)); sleep 600"}`),
-		before: []string{"going2"}, act: frontEnd.interrupt, state: display.Interrupted, after: []string{"interrupted"},
+		before: []string{"going2"}, act: frontEnd.interrupt, state: display.Interrupted, after: []string{"interrupted", "going2"},
 	},
 }
 
@@ -104,8 +104,12 @@ func (s scenario) run(t *testing.T, open func(*kamajitest.Kamaji) frontEnd, atte
 	for _, event := range k.Events(session.ID) {
 		printer.Print(event, tree.Apply(event))
 	}
+	var transcript strings.Builder
+	_, err := k.ReadSessions(t.Context(), []client.Family{{Sessions: []client.Summary{session}}}, console.Transcript(&transcript))
+	kamajitest.Must(t, err)
 	see(t, replayed.String, s.after)
-	forPeople := []string{replayed.String()}
+	see(t, transcript.String, s.after)
+	forPeople := []string{replayed.String(), transcript.String()}
 	if attended { // an MCP client is another model
 		forPeople = append(forPeople, f.shown())
 	}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/kamaji/kamaji/events"
@@ -28,6 +29,8 @@ type (
 	}
 	// Begun precedes a turn's first commit. Until then, open questions may be those of a process that died.
 	Begun struct{ Turn *Turn }
+	// Accepted follows the commit that records this very turn's request, and not another process's.
+	Accepted struct{ Turn *Turn }
 	// Ended follows a turn's last commit.
 	Ended struct{ Turn *Turn }
 	// Lost is the last update of a stream that can no longer be read.
@@ -40,6 +43,7 @@ func (Damaged) isUpdate()   {}
 func (Loaded) isUpdate()    {}
 func (Queued) isUpdate()    {}
 func (Begun) isUpdate()     {}
+func (Accepted) isUpdate()  {}
 func (Ended) isUpdate()     {}
 func (Lost) isUpdate()      {}
 
@@ -122,6 +126,7 @@ func (s *Session) deliver(update Update) {
 	}
 	s.receive(update)
 	s.beginTurns()
+	s.acceptTurns(update)
 	s.endTurns()
 }
 
@@ -134,6 +139,16 @@ func (s *Session) beginTurns() {
 		if begun && !t.begun {
 			t.begun = true
 			s.receive(Begun{t})
+		}
+	}
+}
+
+func (s *Session) acceptTurns(update Update) {
+	commit, _ := update.(Committed)
+	for _, t := range s.turns {
+		if !t.accepted && t.begun && (t.Request.Resume || t.Request.Attach || slices.ContainsFunc(commit.Events, t.startedBy)) {
+			t.accepted = true
+			s.receive(Accepted{t})
 		}
 	}
 }
@@ -154,7 +169,7 @@ func (s *Session) queued(reason string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range s.turns {
-		if !t.begun && t.queuedFor != reason {
+		if !t.accepted && t.queuedFor != reason {
 			t.queuedFor = reason
 			s.receive(Queued{t, reason})
 		}

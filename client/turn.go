@@ -2,8 +2,9 @@ package client
 
 import (
 	"context"
-	"errors"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
@@ -22,9 +23,9 @@ type Turn struct {
 
 	cancel context.CancelCauseFunc
 	// These are guarded by the session's mutex.
-	after           uint64 // the session's last event before the turn
-	begun, returned bool
-	queuedFor       string
+	after                     uint64 // the session's last event before the turn
+	begun, accepted, returned bool
+	queuedFor                 string
 }
 
 // Start runs a turn in the background. The session's stream reports how it goes. When ctx ends,
@@ -32,6 +33,7 @@ type Turn struct {
 func (s *Session) Start(ctx context.Context, request TurnRequest) *Turn {
 	running, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	done := make(chan struct{})
+	request.Ticket = uuid.NewString()
 	t := &Turn{Request: request, Remote: request.Attach || s.client.Config.Remote, Done: done, cancel: cancel}
 	s.mu.Lock()
 	t.after = s.seq
@@ -63,8 +65,14 @@ func (t *Turn) Leave() {
 	t.Interrupt()
 }
 
-// Refused reports whether the turn ended with nothing recorded, so that its message can be sent again.
-func (t *Turn) Refused() bool { return IsInvalid(t.Err) || errors.Is(t.Err, ErrBusy) }
+// Refused reports, once [Ended] has been delivered, whether the turn failed with nothing recorded.
+// Its message can then be sent again.
+func (t *Turn) Refused() bool { return t.Err != nil && !t.accepted }
+
+func (t *Turn) startedBy(event events.Event) bool {
+	started, ok := event.Data.(events.TurnStarted)
+	return ok && started.Ticket == t.Request.Ticket
+}
 
 // Run runs a turn to its end without following it. Cancelling ctx interrupts the turn.
 func (c *Client) Run(ctx context.Context, request TurnRequest) (Outcome, error) {

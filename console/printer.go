@@ -90,9 +90,9 @@ func formatCall(call *display.Call, step display.Step, whole bool) string {
 	_, remark := call.Status(true)
 	heading := fmt.Sprintf("✗ %s (%s)", text.OneLine(call.Result.Tool, lineLength), remark)
 	if whole {
-		return heading + "\n" + prefixed("    ", firstLines(call.Cause()))
+		return heading + "\n" + prefixed("    ", firstLines(call.Shown()))
 	}
-	return strings.TrimSuffix(heading+": "+text.OneLine(call.Cause(), lineLength), ": ")
+	return strings.TrimSuffix(heading+": "+text.OneLine(call.Cause(), 2*lineLength), ": ")
 }
 
 func firstLines(output string) string {

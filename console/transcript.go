@@ -67,7 +67,7 @@ func result(call *display.Call) string {
 	if call.Result.Diff != "" {
 		return heading + fenced("diff", call.Result.Diff)
 	}
-	return heading + fenced("text", text.Clip(call.Result.Output, maxOutput)) + images(call.Result.Images)
+	return heading + fenced("text", text.Clip(call.Shown(), maxOutput)) + images(call.Result.Images)
 }
 
 func images(attached []events.Image) string {

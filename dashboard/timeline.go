@@ -69,9 +69,9 @@ func (d *dashboard) openTimeline(session client.Summary, recorded []events.Event
 				d.setStatus(display.DamageNote(update.DamageError))
 			case client.Committed:
 				t.Events = append(t.Events, update.Events...)
-			}
-			if t.following {
-				t.seek(len(t.Events))
+				if t.following {
+					t.seek(len(t.Events))
+				}
 			}
 		})
 	}

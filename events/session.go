@@ -128,7 +128,7 @@ type TurnStarted struct {
 	PersonaDeny []string `json:"persona_deny,omitempty"`
 	// Client names the MCP client whose calls these are. A model reads their output.
 	Client string `json:"client,omitempty"`
-	// Ticket names the request by which the turn was queued for a serve process.
+	// Ticket identifies the request that began the turn.
 	Ticket string `json:"ticket,omitempty"`
 }
 

@@ -38,6 +38,15 @@ func (l *Ledger) Sessions(ctx context.Context) ([]Summary, error) {
 		}
 	}
 	probes.Wait()
+	waiting := map[string]bool{} // a tree waits if any of its sessions does
+	for _, summary := range list {
+		waiting[summary.Root] = waiting[summary.Root] || summary.Status == Waiting
+	}
+	for i, summary := range list {
+		if summary.Status == Running && waiting[summary.ID] {
+			list[i].Status = Waiting
+		}
+	}
 	return list, nil
 }
 

@@ -33,6 +33,7 @@ type startingTurn struct {
 	turn        *client.Turn            // set with the reason
 	session     client.Summary          // stands in for one that the ledger does not have yet
 	answer      context.CancelCauseFunc // lets the request that started it return
+	accepted    bool
 }
 
 func newTurns(ctx context.Context, options Options, all *feeds) *turns {
@@ -52,6 +53,9 @@ func (t *turns) start(ctx context.Context, session client.Summary, request clien
 	entry.session.Kind, entry.session.Status, entry.session.Updated = "queued", client.Waiting, time.Now()
 	err := f.caughtUp()
 	t.mu.Lock()
+	if other := t.starting[session.ID]; other != nil && !other.accepted {
+		err = forbiddenError("Another turn of this session is starting. Send this when it has begun.")
+	}
 	if err = cmp.Or(err, t.ctx.Err()); err != nil {
 		t.mu.Unlock()
 		ended()
@@ -87,8 +91,9 @@ func (t *turns) track(update client.Update) {
 			entry.Reason, entry.turn = update.Reason, update.Turn
 			entry.answer(errAccepted)
 		}
-	case client.Begun:
+	case client.Accepted:
 		if entry := t.starting[update.Turn.Request.Session]; entry != nil {
+			entry.accepted = true
 			entry.answer(errAccepted)
 		}
 	}

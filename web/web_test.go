@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -205,4 +206,21 @@ func BenchmarkFrame(b *testing.B) {
 	for b.Loop() {
 		since(last, v.screen(b.Context()))
 	}
+}
+
+func TestOfPromptsSentAtOnceEachThatIsAcceptedIsRecorded(t *testing.T) {
+	s := start(t, profile("ask"), scripted.Say("one"), scripted.Say("two"), scripted.Say("three"))
+	at := s.do("prompt", page.Place{}, "text", "first")
+	s.ended(at, 1)
+	var sending sync.WaitGroup
+	for _, prompt := range []string{"from one tab", "from another"} {
+		sending.Go(func() {
+			accepted := s.send(s.request("prompt", at, fields("text", prompt))).status == http.StatusNoContent
+			isIt := func(message events.UserMessage) bool { return message.Text == prompt }
+			if recorded := slices.ContainsFunc(kamajitest.Of[events.UserMessage](s.Events(at.Session)), isIt); recorded != accepted {
+				t.Errorf("%q: accepted is %v, and recorded %v", prompt, accepted, recorded)
+			}
+		})
+	}
+	sending.Wait()
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
@@ -132,22 +132,18 @@ func (c *Call) Cause() string {
 	switch state, _ := c.Status(true); {
 	case state == Failed, state == Denied && c.Decided == nil:
 		return c.Result.Output
-	case state == Denied && c.Decided.By == events.ByUser:
-		return "by " + cmp.Or(c.Decided.User, "the user")
 	case state == Denied:
-		return firstSentence(c.Decided.Reason)
+		return protocol.DenialCause(*c.Decided)
 	}
 	return ""
 }
 
-// firstSentence leaves out the advice to the model that follows a denial's cause.
-func firstSentence(reason string) string {
-	for i := range len(reason) - 2 {
-		if strings.HasPrefix(reason[i:], ". ") && unicode.IsUpper(rune(reason[i+2])) {
-			return reason[:i]
-		}
+// Shown is the output for a person: what a call printed, or else why it did not run.
+func (c *Call) Shown() string {
+	if c.Started.IsZero() && c.Failed() {
+		return c.Cause()
 	}
-	return reason
+	return c.Result.Output
 }
 
 // Title is the call in one line.

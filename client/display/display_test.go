@@ -55,9 +55,23 @@ func TestAQuestionOutlastsAResumeAndAnApprovalDoesNot(t *testing.T) {
 		events.TurnStarted{Settings: events.Settings{Rights: rights}}, events.ProfileChanged{Profile: "ask"},
 		events.PermissionRequested{Call: "a"},
 		events.ToolStarted{Call: "q", Plan: events.Plan{Tool: "question"}, Hosted: []byte(`{"question":"which?"}`)},
-		events.TurnResumed{},
+		events.TurnResumed{Rights: &events.Rights{Profile: "read-only"}},
 	)
-	if open := tree.Inbox.Open; len(open) != 1 || open[0].Call != "q" || open[0].Rights.Profile != "ask" {
+	if open := tree.Inbox.Open; len(open) != 1 || open[0].Call != "q" || open[0].Rights.Profile != "read-only" {
 		t.Errorf("got %+v", open)
+	}
+}
+
+func TestADenialShowsItsCauseAndRemedyButNotTheAdviceToTheModel(t *testing.T) {
+	const unattended = "it needs approval (`git commit -m 'Fix it. Add tests'`). The user can allow it with --profile dev."
+	for want, decided := range map[string]events.PermissionDecided{
+		unattended:              {By: events.ByProfile, Reason: unattended},
+		"a rule covers it.":     {By: events.ByRule, Reason: "a rule covers it. Do not try it another way."},
+		"by the user: use docs": {By: events.ByUser, Reason: "the user refused this call, and said: use docs"},
+	} {
+		tree := fold(events.ToolRequested{Calls: []events.Call{{}}}, decided, events.ToolFinished{Status: events.StatusDenied})
+		if got := tree.Root.Entries[0].Call.Shown(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

@@ -46,7 +46,7 @@ type TurnRequest struct {
 	Attach bool `json:"attach,omitempty"`
 	// Detach replies once a remote turn has begun, or is queued and waits.
 	Detach bool `json:"detach,omitempty"`
-	// Ticket makes a queued request safe to hand out again: see [events.TurnStarted].
+	// Ticket lets the caller recognise its turn, and makes a queued request safe to deliver again: see [events.TurnStarted].
 	Ticket string `json:"ticket,omitempty"`
 
 	Goal     events.Goal     `json:"goal"`

@@ -64,6 +64,9 @@ func (in *Inbox) Apply(event events.Event) {
 		}
 	}
 	in.Open = slices.DeleteFunc(in.Open, func(q Question) bool { return !in.Waits(q.Session).WaitsFor(q.Call) })
+	for i, question := range in.Open {
+		in.Open[i].Rights = in.sessions[question.Session].rights
+	}
 }
 
 func (in *Inbox) session(id string) *inboxSession {
@@ -94,7 +97,6 @@ func QuestionIn(start events.ToolStarted) (input QuestionInput, asks bool) {
 func (in *Inbox) add(question Question) {
 	in.Remove(question.CallRef)
 	asker := in.sessions[question.Session]
-	question.Rights = asker.rights
 	for ; asker != nil; asker = asker.parent {
 		question.Askers = append(question.Askers, asker.agent)
 	}

@@ -216,3 +216,21 @@ type Connection struct {
 	// Name is the allowed host that leads to this private address, if one does.
 	Name string `json:"name,omitempty"`
 }
+
+// The parts of a denial's reason that speak to the model. Stored sessions have them, so they cannot change.
+const (
+	DenialAdvice  = "Do not try it another way."
+	RefusalPrefix = "the user refused this call, and said: "
+)
+
+// DenialCause is a denial's reason as a person should read it.
+func DenialCause(decided events.PermissionDecided) string {
+	if decided.By != events.ByUser {
+		return strings.TrimSuffix(decided.Reason, " "+DenialAdvice)
+	}
+	by := "by " + cmp.Or(decided.User, "the user")
+	if said, ok := strings.CutPrefix(decided.Reason, RefusalPrefix); ok {
+		return by + ": " + said
+	}
+	return by
+}

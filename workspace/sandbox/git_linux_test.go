@@ -131,7 +131,8 @@ func TestAboveTheWorkspaceOnlyIgnoredOutputIsKept(t *testing.T) {
 	s.put("work/local.test", "mine")
 	s.discards("echo lost > ../local.test", sandbox.Discarded{Changed: []string{"../local.test"}})
 	for name, want := range map[string]string{
-		"local.test": "mine", "data/set": "rows", "build/x/out": "built\n", "run.log": "built\n", "app/f": "built\n", "top": "main\n", "new": "",
+		"local.test": "mine", "data/set": "rows", "build/x/out": "built\n", "run.log": "built\n",
+		"app/f": "built\n", "top": "main\n", "new": "",
 	} {
 		s.expectFile("work/"+name, want)
 	}

@@ -60,7 +60,7 @@ func answerOf(resolution protocol.Resolution, confinement events.Confinement) ev
 	case resolution.Text == "":
 		decided.Reason = "the user refused this call. Do not try it another way; ask what they want instead."
 	default:
-		decided.Reason = "the user refused this call, and said: " + resolution.Text
+		decided.Reason = protocol.RefusalPrefix + resolution.Text
 	}
 	return decided
 }

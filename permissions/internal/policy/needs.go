@@ -130,7 +130,7 @@ func (j *judge) denied(effect rule.Rule, advice string, covers func(rule.Rule) b
 	return found
 }
 
-const noOtherWay = "Do not try it another way."
+const noOtherWay = protocol.DenialAdvice
 
 func (j *judge) addFinding(finding protocol.Finding) {
 	if !j.found[finding] {

@@ -65,10 +65,7 @@ func (r *Renderer) call(c *display.Call, live bool) call {
 	state, remark := c.Status(live)
 	shown.State, shown.Remark = classOf(state), remark
 	if c.Result != nil {
-		shown.Output, shown.Diff = r.output(c.Result.Output), diffOf(patch.Parse(c.Result.Diff).Untitled(), r.whole)
-	}
-	if state == display.Denied {
-		shown.Output = c.Cause()
+		shown.Output, shown.Diff = r.output(c.Shown()), diffOf(patch.Parse(c.Result.Diff).Untitled(), r.whole)
 	}
 	if shown.Diff != nil || c.Steps != nil {
 		shown.Output = ""

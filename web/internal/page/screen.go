@@ -3,7 +3,6 @@ package page
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/kamaji/kamaji/client"
@@ -128,9 +127,6 @@ func (r *Renderer) listed(state State, i int) Part {
 	}
 	if s.Kind != events.KindChat {
 		row.Agent = string(s.Kind)
-	}
-	if slices.ContainsFunc(state.Asks, func(ask Ask) bool { return ask.Root.ID == s.ID }) { // a child may be the one that asks
-		row.Status = client.Waiting
 	}
 	return Part{s.ID, r.keep(fmt.Sprint(row), row.markup).HTML}
 }
