@@ -37,7 +37,7 @@ func TestThePaletteSearchesAndMoves(t *testing.T) {
 	r.write("the screen")
 	r.see("▶ 🧹 Sweep Clean")
 	r.write("jk")
-	r.see("boiler roomjk", "Nothing matches")
+	r.see("the screenjk", "Nothing matches")
 	r.press("Enter", "Ctrl+C")
 	r.gone("FURNACE COMMANDS")
 	r.palette("quit")

@@ -34,7 +34,7 @@ func TestTheTrackersFiguresAreLiveAndItsViewsShowTheRecord(t *testing.T) {
 	r.palette("consciousness")
 	r.see("1, of which 1 fixed", "1 in use, 0 retired")
 	r.press("l")
-	r.see("Lessons Learned", "it helped in 0")
+	r.see("📌 Lessons", "it helped in 0")
 	r.press("Ctrl+X")
 	r.see("No lesson.")
 }

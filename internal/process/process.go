@@ -26,7 +26,7 @@ type Exit struct {
 	RefusedHosts []string
 	// RefusedWrites has the reason for each write that the sandbox refused.
 	RefusedWrites []string
-	// Quarantined lists the protected paths that a sandboxed command created, now renamed with [sandbox.SetAsideSuffix].
+	// Quarantined lists the protected paths that a sandboxed command created, now renamed with [sandbox.QuarantineSuffix].
 	Quarantined []string
 	Discarded   sandbox.Discarded
 	Visibility  sandbox.Visibility

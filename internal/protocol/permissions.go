@@ -114,7 +114,7 @@ type Verdict struct {
 	Confinement events.Confinement `json:"confinement,omitzero"`
 }
 
-// Finding is the ruling on one effect of a call.
+// Finding is the decision on one effect of a call.
 type Finding struct {
 	Effect string         `json:"effect"` // spelled as a rule is
 	Action Action         `json:"ruling"`

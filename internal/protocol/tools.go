@@ -84,7 +84,7 @@ type ToolQuery struct {
 	// Discover starts the MCP servers whose tools are not known yet. So does naming
 	// one of those tools.
 	Discover bool `json:"discover,omitempty"`
-	// Workspace finds the worker, if there is no standing.
+	// Workspace finds the worker, if there is no Access.
 	Workspace string `json:"workspace,omitempty"`
 }
 

@@ -19,19 +19,19 @@ type target struct {
 	root      string // the session, if it matters which worker has seen it
 }
 
-func standingTarget(access protocol.Access, root string) target {
+func accessTarget(access protocol.Access, root string) target {
 	return target{project: access.Project(), workspace: access.Workspace, root: root}
 }
 
-func jobTarget(job protocol.Job) target              { return standingTarget(job.Access, job.Root) }
+func jobTarget(job protocol.Job) target              { return accessTarget(job.Access, job.Root) }
 func runTarget(run protocol.RunRequest) target       { return jobTarget(run.Job) }
-func caseTarget(c protocol.Case) target              { return standingTarget(c.Access, "") }
+func caseTarget(c protocol.Case) target              { return accessTarget(c.Access, "") }
 func projectTarget(workspace string) target          { return target{project: workspace, workspace: workspace} }
 func copyTarget(c protocol.CopyRequest) target       { return target{c.Project, c.Workspace, c.Root} }
-func inspectTarget(i protocol.InspectRequest) target { return standingTarget(i.Access, "") }
+func inspectTarget(i protocol.InspectRequest) target { return accessTarget(i.Access, "") }
 func queryTarget(q protocol.ToolQuery) target {
 	if q.Access != nil {
-		return standingTarget(*q.Access, "")
+		return accessTarget(*q.Access, "")
 	}
 	return projectTarget(q.Workspace)
 }

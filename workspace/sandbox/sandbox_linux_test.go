@@ -131,7 +131,7 @@ func (s *fixture) put(name, content string) {
 	must(s.t, os.WriteFile(s.path(name), []byte(content), 0o644))
 }
 
-// holds checks a file from outside. A missing file holds "".
+// expectFile checks a file from outside. A missing file holds "".
 func (s *fixture) expectFile(name, want string) {
 	s.t.Helper()
 	if got, _ := os.ReadFile(s.path(name)); string(got) != want {

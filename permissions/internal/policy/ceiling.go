@@ -9,7 +9,7 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
-// JudgeWithin is [Judge], made no more lenient than any of the standing's ceilings.
+// JudgeWithin is [Judge], made no more lenient than any of the case's ceilings.
 func JudgeWithin(c protocol.Case, w World) protocol.Explanation {
 	ceilings := c.Access.Ceilings
 	// Every judgement gets every deny rule, so that whichever confinement is chosen hides all that is denied.

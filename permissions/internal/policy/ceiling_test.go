@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
 )
 
 func (s *site) judgeWithin(own, ceiling, effects string) protocol.Explanation {
@@ -68,5 +69,13 @@ func TestTheVerdictSaysWhetherACommandOnlyReads(t *testing.T) {
 		if got := s.judgeWithin(c.own, c.ceiling, c.effects).Confinement.OnlyReads; got != c.want {
 			t.Errorf("%q under %q, %s: OnlyReads is %v", c.own, c.ceiling, c.effects, got)
 		}
+	}
+}
+
+func TestGitMayWriteWhereTheRepositoryNamesAProgram(t *testing.T) {
+	s := newSite(t)
+	s.GitOverrides = func(string) []gitconfig.Override { return []gitconfig.Override{{Key: "diff.x.textconv", Local: true}} }
+	if s.judgeWithin("unrestricted", "unrestricted", "shell git diff").Confinement.OnlyReads {
+		t.Error("it counts as only reading")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/permissions/internal/shell"
 	"github.com/kamaji/kamaji/permissions/rule"
+	"github.com/kamaji/kamaji/workspace/gitconfig"
 )
 
 // The commands that are not free in dev.
@@ -174,7 +175,11 @@ func (j *judge) onlyReads() bool {
 // changesNothing reports whether the call is a command that is known to write no file.
 func (j *judge) changesNothing() bool {
 	others := len(j.script.Writes) + len(j.Effects.Writes) + len(j.Effects.Hosts)
-	return j.Effects.Command != "" && j.onlyReads() && others == 0 && !protocol.IsExternal(j.Tool)
+	if j.Effects.Command == "" || !j.onlyReads() || others > 0 || protocol.IsExternal(j.Tool) {
+		return false
+	}
+	// Where they are not turned off, the programs that a repository's settings name may write anything.
+	return !j.runsAnything() || !slices.ContainsFunc(j.gitOverrides(), func(o gitconfig.Override) bool { return o.Local })
 }
 
 // mayConfine reports whether a sandbox would cost the command nothing but the

@@ -76,6 +76,7 @@ func Parse(patch string) ([]Section, error) {
 	if len(patch) > MaxSize {
 		return nil, fmt.Errorf("the patch has %d bytes, and the limit is %d MB; send it in parts", len(patch), MaxSize>>20)
 	}
+	patch = strings.TrimPrefix(patch, "\ufeff") // inside a JSON string, it gets past the check of the input
 	lines := strings.Split(strings.ReplaceAll(patch, "\r\n", "\n"), "\n")
 	first, last, err := findBounds(lines)
 	if err != nil {

@@ -21,8 +21,8 @@ var (
 	// tokens in a URL's path, as conda's, and in its query.
 	login     = lazily(`(?i)(\b(?:https?|socks5h?|ftp)://)[^/\s"'<>]*@|(://)[^/\s"'<>:]*:[^\s"'<>,@]*[^\s"'<>,@/]@`)
 	pathToken = lazily(`/t/[\w-]{8,}|(?i)[?&][\w-]*(?:token|key|secret|password|sig)[\w-]*=[^\s"'<&]*`)
+	address   = lazily(`://[^\s"'<>]+`)
 	// longName is a part of a URL's path that could be a token, as Gemfury's and Cloudsmith's are.
-	address    = lazily(`://[^\s"'<>]+`)
 	longName   = lazily(`/\w{16,}`)
 	assignment = lazily(`^\s*((?://|@)\S*?:\w+|"[^"]*"|[^=:\s]+)\s*[=:\s]\s*(.*)`)
 	authority  = lazily(`(?im)^\s*(?:cafile|cainfo|cert|sslcainfo|ssl_verify|httpscafilepath)\s*[=:]\s*` +

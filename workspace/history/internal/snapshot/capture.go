@@ -48,7 +48,7 @@ func (e *Entry) Unchanged(other *Entry) bool {
 // SameFile reports whether two entries for a path have the same inode.
 func (e *Entry) SameFile(other *Entry) bool { return other != nil && e.inode == other.inode }
 
-// Capture makes sure that the store has an intact copy of what [Scanner.Look] found.
+// Capture makes sure that the store has an intact copy of what [Scanner.Stat] found.
 func (s *Scanner) Capture(path string, entry *Entry) error {
 	known := s.last.Find(path)
 	if known.Unchanged(entry) && !known.racy && known.hasContent() && s.Store.Check(known.hash) == nil {

@@ -43,7 +43,7 @@ var (
 type Options struct {
 	Dir     string
 	KeyFile string // made if it is missing; stores may share it
-	Limit   int64  // in bytes, or 0 for none: see [Store.Room]
+	Limit   int64  // in bytes, or 0 for none: see [Store.Capacity]
 	// Unmask puts secrets back into what the first release stored with masks.
 	Unmask func(string) string
 }
