@@ -49,6 +49,12 @@ func (p *provider) explain(err error, model string) *models.Failure {
 
 func (p *provider) classify(r *wire.Refusal, model string) (kind events.FailureKind, remedy string) {
 	switch {
+	case r.Mentions("misalignment_policy_violation", "bio_policy", "data_residency_mismatch"):
+		return events.FailurePermanent, "the provider's policy stopped this request, so it is not sent again"
+	case r.Mentions("anthropic-workspace-id"):
+		return events.FailurePermanent, "name the workspace: ANTHROPIC_CUSTOM_HEADERS='anthropic-workspace-id: ID'"
+	case r.Status == http.StatusPaymentRequired && r.Header.Get("Retry-After") != "": // credit is held by requests in flight
+		return events.FailurePassing, ""
 	case r.Status == http.StatusPaymentRequired,
 		r.Mentions("insufficient_quota", "billing_error", "spend_limit", "credit balance", "insufficient balance", "usage limit"):
 		return events.FailurePermanent, "add credit or raise the limit of the account, or choose another model"

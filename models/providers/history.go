@@ -129,8 +129,9 @@ func prepare(ctx context.Context, message models.Message, lacks wire.Features, l
 	message.Answers.Name = safeToolName(message.Answers.Name)
 	message.Calls = slices.Clone(message.Calls)
 	for i, call := range message.Calls {
-		message.Calls[i].Name = safeToolName(call.Name)
+		message.Calls[i].Name, message.Calls[i].ID = safeToolName(call.Name), callID(call.ID, lacks)
 	}
+	message.Answers.ID = callID(message.Answers.ID, lacks)
 	if message.Role != models.Tool {
 		message.Answers = events.Call{}
 	}
@@ -146,7 +147,14 @@ func prepare(ctx context.Context, message models.Message, lacks wire.Features, l
 				cmp.Or(image.Name, "here"), image.MediaType, image.Blob.Size, problem)
 		}
 	}
-	return wire.Message{Message: message, Pictures: pictures}
+	return wire.Message{Message: message, Pictures: pictures, Lacks: lacks}
+}
+
+func callID(id string, lacks wire.Features) string {
+	if lacks.Has(wire.AnyCallID) {
+		return events.ContentHash([]byte(id))[:9]
+	}
+	return id
 }
 
 func loadImage(ctx context.Context, image events.Image, lacks wire.Features, load loadBlob) (data []byte, problem string) {

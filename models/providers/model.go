@@ -8,6 +8,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/models/internal/catalog"
+	"github.com/kamaji/kamaji/models/internal/openai"
 	"github.com/kamaji/kamaji/models/internal/textcall"
 	"github.com/kamaji/kamaji/models/internal/wire"
 )
@@ -56,15 +57,19 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 	default:
 		sent.System = textcall.Prompt(request.System, request.Tools)
 	}
+	dialect := m.dialect
+	if !sent.Uses(wire.ToolsOnChat) {
+		dialect = openai.NewResponses(m.provider.server, m.provider.header)
+	}
 	m.mu.Lock()
 	m.history.small = m.traits.Small
-	entries, carried, err := m.history.encode(ctx, m.dialect, request, dropped)
+	entries, carried, err := m.history.encode(ctx, dialect, request, dropped)
 	m.mu.Unlock()
 	if err != nil {
 		return events.ModelReplied{}, err
 	}
 	for i, example := range examples {
-		entry, err := m.dialect.Encode(wire.Message{Message: example})
+		entry, err := dialect.Encode(wire.Message{Message: example})
 		if err != nil {
 			return events.ModelReplied{}, err
 		}
@@ -73,7 +78,7 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 	}
 	sent.History = entries
 
-	reply, err := m.dialect.Send(ctx, sent, filter.Add)
+	reply, err := dialect.Send(ctx, sent, filter.Add)
 	if err != nil {
 		if ctx.Err() != nil {
 			return events.ModelReplied{}, ctx.Err()

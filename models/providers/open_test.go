@@ -130,7 +130,7 @@ func TestANamedProviderGetsOnlyItsOwnKey(t *testing.T) {
 		s.env["BOX_KEY"] = " box-0123456789\n"
 		s.configure(table + `key-env = "BOX_KEY"`)
 		newTalk(t, s.open("box/m")).step()
-		if got := s.request(1); got.api != api || got.header.Get("Authorization") != "Bearer box-0123456789" {
+		if got := s.request(1); got.api != api || got.key() != "box-0123456789" {
 			t.Errorf("it spoke %s with %v", got.api, got.header)
 		}
 	})

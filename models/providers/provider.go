@@ -109,6 +109,13 @@ func newProvider(name string, own config.Provider, configured bool, c *config.Co
 			}
 		}
 	}
+	if name == "anthropic" {
+		for line := range strings.Lines(c.Getenv("ANTHROPIC_CUSTOM_HEADERS")) {
+			if header, value, ok := strings.Cut(line, ":"); ok {
+				p.header.Set(strings.TrimSpace(header), strings.TrimSpace(value))
+			}
+		}
+	}
 	p.API = strings.ToLower(cmp.Or(strings.TrimSpace(p.API), base.API))
 	p.BaseURL = cmp.Or(p.BaseURL, base.BaseURL)
 	p.needsKey = p.API != apiQ && (own.KeyEnv != "" || base.Model != "")
@@ -181,7 +188,7 @@ func (p *provider) connect() (wire.Dialect, error) {
 	case apiResponses:
 		return openai.NewResponses(p.server, p.header), nil
 	case apiAnthropic:
-		return anthropic.New(p.server, p.KeyEnv == "ANTHROPIC_AUTH_TOKEN"), nil
+		return anthropic.New(p.server, p.header, strings.HasSuffix(p.KeyEnv, "_TOKEN")), nil
 	case apiOllama:
 		window, _ := strconv.Atoi(strings.TrimSpace(p.config.Getenv("OLLAMA_CONTEXT_LENGTH"))) // Ollama ignores a bad one too
 		return ollama.New(p.server, window), nil

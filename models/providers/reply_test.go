@@ -51,7 +51,7 @@ func TestARoundTrip(t *testing.T) {
 				`},{"tool_use_id":"c1"`},
 			"ollama": {`"truncate":false,"shift":false,"options":{"num_ctx":40960}`, `"thinking":"Why not`, `"tool_name":"view"`},
 		}[api]...)
-		if second.api != api || second.header.Get("Authorization") != "Bearer "+key {
+		if second.api != api || second.key() != key {
 			t.Errorf("it spoke %s, with the headers %v", second.api, second.header)
 		}
 	})

@@ -53,6 +53,11 @@ type received struct {
 	header http.Header
 }
 
+// key is the credential that was sent. A gateway for Anthropic's API gets it in a header of its own.
+func (r received) key() string {
+	return r.header.Get("X-Api-Key") + strings.TrimPrefix(r.header.Get("Authorization"), "Bearer ")
+}
+
 // answer writes the response to a request in some API.
 type answer func(w http.ResponseWriter, r *http.Request, api string)
 

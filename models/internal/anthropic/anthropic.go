@@ -3,6 +3,7 @@ package anthropic
 
 import (
 	"context"
+	"net/http"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
@@ -20,22 +21,26 @@ type messages struct {
 	models sdk.ModelService
 }
 
-// New returns the dialect of the Messages API. bearerOnly is for a key that is a
-// token, not an API key.
-func New(server *wire.Server, bearerOnly bool) wire.Dialect {
+// New returns the dialect of the Messages API. isToken is for a key that is a token, not an API key.
+func New(server *wire.Server, header http.Header, isToken bool) wire.Dialect {
 	// The options are all given here: [sdk.NewClient] would look for other credentials.
 	options := []option.RequestOption{
 		option.WithBaseURL(server.Address()), option.WithHTTPClient(server), option.WithMaxRetries(0),
 		option.WithStreamIdleTimeout(0), option.WithoutOpenTelemetry(),
 	}
-	if server.Key != "" {
+	gateway := server.URL.Hostname() != Host // gateways know the older version, and its header for the key
+	if gateway {
+		options = append(options, option.WithHeader("anthropic-version", "2023-06-01"))
+	}
+	switch { // AWS refuses a request that has both headers
+	case server.Key == "":
+	case gateway && !isToken:
+		options = append(options, option.WithHeader("x-api-key", server.Key))
+	default:
 		options = append(options, option.WithAuthToken(server.Key))
 	}
-	if server.URL.Hostname() != Host { // gateways know the older version, and its header for the key
-		options = append(options, option.WithHeader("anthropic-version", "2023-06-01"))
-		if server.Key != "" && !bearerOnly {
-			options = append(options, option.WithHeader("x-api-key", server.Key))
-		}
+	for name := range header {
+		options = append(options, option.WithHeader(name, header.Get(name)))
 	}
 	return messages{client: &sdk.Client{Options: options}, models: sdk.NewModelService(options...)}
 }

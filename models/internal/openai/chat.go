@@ -119,6 +119,9 @@ func (c chat) assistant(message wire.Message) chatReply {
 			reply.ReasoningContent = &message.Reasoning
 		}
 	}
+	if message.Lacks.Has(wire.BareCalls) && len(reply.Calls) > 0 && reply.ReasoningContent == nil {
+		reply.ReasoningContent = new("")
+	}
 	return reply
 }
 

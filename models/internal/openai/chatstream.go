@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -23,12 +25,39 @@ type chunk struct {
 }
 
 type chunkDelta struct {
-	Content          string            `json:"content"`
+	Content          deltaContent      `json:"content"`
 	Refusal          string            `json:"refusal"`
 	Reasoning        string            `json:"reasoning"`
 	ReasoningContent string            `json:"reasoning_content"`
 	ReasoningDetails []reasoningDetail `json:"reasoning_details"`
 	Calls            []callDelta       `json:"tool_calls"`
+}
+
+// deltaContent is a string or, from Mistral, a list of blocks.
+type deltaContent struct{ text, thinking string }
+
+func (c *deltaContent) UnmarshalJSON(raw []byte) error {
+	if json.Unmarshal(raw, &c.text) == nil {
+		return nil
+	}
+	var blocks []struct {
+		Type, Text string
+		Thinking   deltaContent
+	}
+	if json.Unmarshal(raw, &blocks) != nil {
+		return errors.New("its content is neither text nor a list of blocks")
+	}
+	for _, block := range blocks {
+		switch block.Type {
+		case "text":
+			c.text += block.Text
+		case "thinking":
+			c.thinking += block.Thinking.text
+		default:
+			return fmt.Errorf("its content has a block of the unknown type %q", block.Type)
+		}
+	}
+	return nil
 }
 
 type callDelta struct {
@@ -124,11 +153,11 @@ func (r *chatReader) add(delta chunkDelta) {
 	case delta.Reasoning != "":
 		r.thought.Field = "reasoning"
 	}
-	r.AddReasoning(cmp.Or(delta.ReasoningContent, delta.Reasoning))
+	r.AddReasoning(cmp.Or(delta.ReasoningContent, delta.Reasoning, delta.Content.thinking))
 	for _, detail := range delta.ReasoningDetails {
 		r.addDetail(detail)
 	}
-	r.AddText(delta.Content + delta.Refusal)
+	r.AddText(delta.Content.text + delta.Refusal)
 	r.refused = r.refused || delta.Refusal != ""
 	for _, call := range delta.Calls {
 		r.addCall(call)

@@ -122,6 +122,8 @@ func (s *Filter) Finish(reply *events.ModelReplied) {
 	if rest, found := strings.CutPrefix(strings.TrimSpace(reply.Text), openThought); found {
 		thought, prose, _ := strings.Cut(rest, closeThought)
 		reply.Reasoning, reply.Text = reply.Reasoning+strings.TrimSpace(thought), strings.TrimSpace(prose)
+	} else if thought, prose, found := strings.Cut(reply.Text, closeThought); found && reply.Reasoning == "" && endsThought(thought) {
+		reply.Reasoning, reply.Text = strings.TrimSpace(thought), strings.TrimSpace(prose)
 	}
 	if len(s.Tools) > 0 && len(reply.Calls) == 0 && reply.Stop != events.StopRefusal && !s.isJSONAnswer(reply.Text) {
 		reply.Text, reply.Calls = splitCalls(reply.Text, s.Tools...)
@@ -135,6 +137,14 @@ func (s *Filter) Finish(reply *events.ModelReplied) {
 	if unseen, ok := strings.CutPrefix(strings.TrimLeft(reply.Text, " \t\r\n"), s.shown.String()); ok && unseen != "" {
 		s.Stream(models.Delta{Text: unseen})
 	}
+}
+
+// endsThought reports whether a closing tag after some text ends reasoning whose opening tag was in the
+// server's template. It does not if the model is only writing about the tag.
+func endsThought(before string) bool {
+	inCode := strings.Count(before, "`")%2 == 1
+	quoted := before != "" && strings.ContainsAny(before[len(before)-1:], ` "'(`)
+	return !inCode && !quoted && !strings.Contains(before, openThought)
 }
 
 func (s *Filter) isJSONAnswer(text string) bool {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/models"
@@ -65,10 +66,21 @@ func Flat(head any, key string, first []byte, request Request) (*Body, error) {
 		return nil, err
 	}
 	body.Add(first)
+	previous := models.Assistant
+	add := func(role models.Role, elements []byte) {
+		if len(elements) == 0 {
+			return
+		}
+		if role == models.User && previous != models.Assistant && !request.Uses(AnyRoleOrder) {
+			body.Add([]byte(`{"role":"assistant","content":"(no reply)"}`))
+		}
+		body.Add(elements)
+		previous = role
+	}
 	var deferred [][]byte
 	addDeferred := func() {
 		for _, elements := range deferred {
-			body.Add(elements)
+			add(models.User, elements)
 		}
 		deferred = deferred[:0]
 	}
@@ -76,7 +88,7 @@ func Flat(head any, key string, first []byte, request Request) (*Body, error) {
 		if entry.Role != models.Tool {
 			addDeferred()
 		}
-		body.Add(entry.Body)
+		add(entry.Role, entry.Body)
 		deferred = append(deferred, entry.Deferred)
 	}
 	addDeferred()
@@ -124,14 +136,22 @@ func Elements[T any](values ...T) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// Decode reads what a server sent. Compatible servers give fields other types
-// than the API's maker does, so such a field is skipped.
+// replyFields hold what a model wrote, or contain fields that do.
+var replyFields = strings.Fields("choices message delta content text refusal tool_calls function name arguments")
+
+// Decode reads a part of a reply. It skips a field of an unexpected type, as servers differ in their
+// bookkeeping, unless that would silently drop something that the model wrote.
 func Decode(content []byte, into any) error {
 	err := json.Unmarshal(content, into)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); err == nil || ok && mismatch.Field != "" {
-		return nil
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		if field := mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:]; !slices.Contains(replyFields, field) {
+			return nil
+		}
 	}
-	return fmt.Errorf("a part of the reply was garbled: %w", err)
+	if err != nil {
+		return fmt.Errorf("a part of the reply was garbled: %w", err)
+	}
+	return nil
 }
 
 // Arguments are a call's arguments, or a piece of them, whether the server sent

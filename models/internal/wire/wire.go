@@ -54,6 +54,10 @@ const (
 	Summaries
 	Caching
 	StreamedUsage
+	AnyRoleOrder // a user's message may follow a tool's result, or another of the user's
+	AnyCallID    // a call's id need not be nine letters or digits
+	BareCalls    // a message with calls need not carry reasoning
+	ToolsOnChat  // Chat Completions takes tools for this model
 )
 
 // Has reports whether the set holds a feature.
@@ -79,6 +83,7 @@ func (t Traits) Nearest(wanted string) string {
 type Message struct {
 	models.Message
 	Pictures []Picture
+	Lacks    Features // what the server cannot do
 }
 
 // Picture is an image's content.
