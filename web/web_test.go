@@ -26,7 +26,7 @@ func TestEachAnswerIsRecordedAndHolds(t *testing.T) {
 	at := s.do("prompt", page.Place{}, "text", "go")
 	all := s.open(page.Place{View: page.Approvals})
 	key := all.question("content", "a.txt")
-	s.refuses(http.StatusBadRequest, "no answer", "answer", at, "question", key, "decision", "yes")
+	s.refuses(http.StatusBadRequest, "not an answer", "answer", at, "question", key, "decision", "yes")
 	s.do("answer", at, "question", key, "decision", "allow")
 	s.refuses(http.StatusForbidden, "no longer open", "answer", at, "question", key, "decision", "allow")
 	s.do("answer", at, "question", all.question("content", "b.txt"), "decision", "deny", "text", "not b")
