@@ -141,8 +141,9 @@ func TestAFileAboutToBeEditedIsRepairedFirst(t *testing.T) {
 func TestVerifyRepairsWhatTheWorkspaceStillHas(t *testing.T) {
 	r, stays := newRig(t, ""), noiseBytes(2, 3*MaxChunk)
 	r.put("goes", noiseBytes(1, 1000))
-	r.put("stays", stays)
 	r.clock = aged
+	r.scan() // on its own, so that it is stored first
+	r.put("stays", stays)
 	r.scan()
 	r.sh("echo other > goes")
 	r.flip(500, 2000, 2*MaxChunk+2000)
