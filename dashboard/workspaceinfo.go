@@ -37,9 +37,11 @@ func (d *dashboard) loadWorkspaceInfo() {
 			d.info.model, d.info.modelErr = model, err
 		}
 	})
-	fetch(d, d.Client.Personas, func(personas client.Personas) {
-		d.info.personas = personas
-	})
+	if d.Config.Remote {
+		fetch(d, d.Client.Personas, func(personas client.Personas) { d.info.personas = personas })
+	} else { // it is quick, and the very first keys may complete an @name
+		d.info.personas, _ = d.Client.Personas(d.ctx) // the first turn reports a failure
+	}
 	fetch(d, func(ctx context.Context) ([]string, error) { return d.Client.Problems(ctx), nil }, func(problems []string) {
 		d.info.warnings = append(d.info.warnings, problems...)
 	})
