@@ -144,7 +144,10 @@ func (b *Bus) Do(ctx context.Context, attempt func(context.Context) error) error
 			time.Sleep(pause)
 		case b.external != nil && errors.Is(err, context.DeadlineExceeded):
 			return cmp.Or(b.external.refusedSince(began), err)
-		case !b.dropped(current, reconnects, err):
+		case b.dropped(current, reconnects, err):
+		case errors.Is(err, nats.ErrReconnectBufExceeded) && waited < outageLimit:
+			waited += pause // the client was reconnecting, although its disconnect handler has not run
+		default:
 			return err
 		}
 	}
