@@ -126,6 +126,9 @@ func (s *service) rejudge(ctx context.Context, request protocol.AskRequest, gran
 
 func (s *service) resolve(request protocol.AskRequest, answer delivery) (protocol.Resolution, deliveryResult) {
 	resolution := protocol.Resolution{Decision: answer.Decision, By: events.ByUser, User: answer.user, Text: answer.Text}
+	if request.Case == nil && answer.Decision != events.Deny && strings.TrimSpace(answer.Text) == "" {
+		return resolution, deliveryResult{err: bus.Invalid("the answer is blank; type one, or decline the question")}
+	}
 	if answer.Decision != events.AllowSession || request.Case == nil {
 		return resolution, deliveryResult{}
 	}

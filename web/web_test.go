@@ -80,7 +80,11 @@ func TestWordsAreShownAsTheyComeAndATurnIsSteeredAndStopped(t *testing.T) {
 func TestAQuestionIsAnsweredInWords(t *testing.T) {
 	s := start(t, profile("read-only"), scripted.Use("question", `{"question":"Which?","options":["this","that"]}`), scripted.Say("done"))
 	at := s.do("prompt", page.Place{}, "text", "go")
-	s.do("answer", at, "question", s.open(at).question("asks", `value="that"`), "decision", "allow", "text", "that")
+	key := s.open(at).question("asks", `value="that"`)
+	for _, blank := range []string{"", " \t\u00a0\n"} {
+		s.refuses(http.StatusBadRequest, "the answer is blank", "answer", at, "question", key, "decision", "allow", "text", blank)
+	}
+	s.do("answer", at, "question", key, "decision", "allow", "text", "that")
 	if result := kamajitest.Of[events.ToolFinished](s.ended(at, 1))[0]; result.Output != "The user answered: that" {
 		t.Errorf("the agent heard %q", result.Output)
 	}
