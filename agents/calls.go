@@ -10,6 +10,7 @@ import (
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/clock"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
@@ -194,7 +195,7 @@ func (d *driver) awaitWorker(ctx context.Context) (found bool) {
 			d.stage(events.WorkerAwaited{Workspace: d.project})
 		}
 	}
-	for !found && sleep(ctx, workerPoll) == nil {
+	for !found && clock.Sleep(ctx, workerPoll) == nil {
 		_, err := protocol.FindWorker.Call(ctx, d.Bus, d.project)
 		found = err == nil
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/clock"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 )
@@ -163,7 +164,7 @@ func (job *submission) withdraw(ctx context.Context) error {
 
 func (job *submission) detachOnceBegun(ctx context.Context, failed chan<- error) {
 	for !job.follower.begun.Load() {
-		if sleep(ctx, 10*time.Millisecond) != nil {
+		if clock.Sleep(ctx, 10*time.Millisecond) != nil {
 			return
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/clock"
 	"github.com/kamaji/kamaji/internal/metrics"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
@@ -59,7 +60,7 @@ func (t *taker) take(ctx context.Context) {
 	for ctx.Err() == nil {
 		room := min(cap(t.slots)-len(t.slots), batch) // only this goroutine fills slots
 		if room == 0 {
-			_ = sleep(ctx, pause)
+			_ = clock.Sleep(ctx, pause)
 			continue
 		}
 		err := t.from.Take(ctx, room, func(job *lease) {
@@ -69,7 +70,7 @@ func (t *taker) take(ctx context.Context) {
 				t.work(ctx, job)
 			})
 		})
-		if err != nil && sleep(ctx, pause) == nil {
+		if err != nil && clock.Sleep(ctx, pause) == nil {
 			t.Log.Warn("cannot take turns", "error", err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/clock"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/models"
 )
@@ -44,7 +45,7 @@ func (d *driver) request(work context.Context, after time.Duration, request mode
 	d.spawn(func() func() {
 		var reply events.ModelReplied
 		d.slot.take(work)
-		err := sleep(work, after)
+		err := clock.Sleep(work, after)
 		spent := d.tree.spent() // by others, while this request waited
 		if err == nil && !spent {
 			reply, err = model.Reply(work, request, stream)
@@ -65,14 +66,4 @@ func (d *driver) request(work context.Context, after time.Duration, request mode
 			d.tree.release(d.session)
 		}
 	})
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	if duration > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(duration):
-		}
-	}
-	return ctx.Err()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/kamaji/kamaji/client"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/clock"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/web/internal/page"
 )
@@ -184,7 +185,7 @@ func (s *Server) answer(ctx context.Context, _ page.Place, form url.Values) (str
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
 	for s.sessionList.waits(ask.CallRef) {
-		if !pause(ctx, frameGap) {
+		if clock.Sleep(ctx, frameGap) != nil {
 			return "", errors.New("The process that runs this session has not taken the answer. It may be suspended.")
 		}
 	}

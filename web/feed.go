@@ -7,6 +7,7 @@ import (
 
 	"github.com/kamaji/kamaji/client"
 
+	"github.com/kamaji/kamaji/internal/clock"
 	"github.com/kamaji/kamaji/web/internal/page"
 )
 
@@ -78,7 +79,7 @@ func (all *feeds) hold(ctx context.Context, root client.Summary) *feed {
 	}
 	f.held++
 	context.AfterFunc(ctx, func() {
-		pause(f.ctx, keepFeedFor)
+		_ = clock.Sleep(f.ctx, keepFeedFor)
 		all.release(root.ID, f)
 	})
 	return f

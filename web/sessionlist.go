@@ -12,6 +12,7 @@ import (
 	"github.com/kamaji/kamaji/client/display"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/clock"
 	"github.com/kamaji/kamaji/web/internal/page"
 )
 
@@ -70,7 +71,7 @@ func (b *sessionList) follow(ctx context.Context) {
 		}
 		b.Log.Error("lost the ledger; trying again", "error", err)
 		b.change(func() { b.err = err })
-		if !pause(ctx, retryGap) {
+		if clock.Sleep(ctx, retryGap) != nil {
 			return
 		}
 	}
@@ -182,14 +183,4 @@ func (b *sessionList) allowedAnswers(ctx context.Context, question client.Questi
 		}
 	}
 	return ask, err
-}
-
-// pause reports whether ctx outlasted it.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kamaji/kamaji/client"
 
+	"github.com/kamaji/kamaji/internal/clock"
 	"github.com/kamaji/kamaji/web/internal/page"
 )
 
@@ -46,7 +47,7 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request) {
 				return
 			}
 		}
-		if !pause(ctx, min(rest, time.Second)) || !v.await(ctx) {
+		if clock.Sleep(ctx, min(rest, time.Second)) != nil || !v.await(ctx) {
 			return
 		}
 	}
@@ -106,7 +107,7 @@ func (v *viewer) screen(ctx context.Context) page.Screen {
 	state := page.State{Place: v.place, Now: time.Now(), Workspace: v.ceiling.Workspace, Rights: v.ceiling.Rights}
 	if err := v.gather(ctx); err != nil {
 		state.Problems = []string{err.Error()}
-		defer pause(ctx, retryGap)
+		defer func() { _ = clock.Sleep(ctx, retryGap) }()
 	}
 	state.Tools, v.changed = v.tools, nil
 	state.Controls.Send = v.place == page.Place{}
