@@ -23,7 +23,7 @@ func (d *dashboard) askAside(question string) {
 		return
 	}
 	session := d.Client.NewSession()
-	request := d.request(session, events.GoalAnswer)
+	request := d.chat.request(session, events.GoalAnswer)
 	agent, settings := d.nextTurnSettings()
 	request.Agent, request.Settings.Model, request.Settings.Rights = agent, settings.Model, settings.Rights
 	request.Message.Text, request.Aside, request.About = question, true, d.chat.session.ID

@@ -3,11 +3,13 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/kamaji/kamaji/client"
 
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
+	"github.com/kamaji/kamaji/events"
 )
 
 // feed is an open session, and the fold of its updates.
@@ -49,10 +51,15 @@ func (d *dashboard) startTurn(f feed, request client.TurnRequest) *client.Turn {
 	return turn
 }
 
-// chat is the open session, and how it is being looked at.
+// chat is a conversation that has been opened, and how it is being looked at. Its turn goes
+// on while another is shown.
 type chat struct {
 	feed
+	d        *dashboard
 	session  client.Summary // as it was when opened
+	turn     *turn          // nil between turns
+	composer *composer
+	agent    string // the persona that the user has picked for the next turn
 	shown    *display.Agent
 	scroll   view.Scroll
 	cleared  int // entries of the root that are out of sight
@@ -64,15 +71,51 @@ type chat struct {
 	window view.Window
 }
 
-// open shows a session in place of the present one.
-func (d *dashboard) open(session client.Summary) {
-	if d.chat != nil {
-		d.chat.stop()
+// keptChats is how many chats stay in memory with neither a turn nor a draft.
+const keptChats = 8
+
+// findChat returns nil for a session that is not open.
+func (d *dashboard) findChat(id string) *chat {
+	for _, c := range d.chats {
+		if c.session.ID == id {
+			return c
+		}
 	}
-	d.chat = &chat{feed: d.newFeed(session, d.trackTurn), session: session}
-	d.chat.show(d.chat.tree.Root)
-	d.choices.agent = ""
+	return nil
 }
+
+// open shows a session as the user left it. The one that was shown goes on out of sight.
+func (d *dashboard) open(session client.Summary) {
+	c, left := d.findChat(session.ID), d.chat
+	if c == nil {
+		c = &chat{d: d, session: session, composer: newComposer(d.theme)}
+		c.feed = d.newFeed(session, c.trackTurn)
+		c.show(c.tree.Root)
+	}
+	if left != nil && left != c {
+		c.composer.history = left.composer.history
+		if left.unused() { // no list leads back to it
+			c.composer.restore(events.UserMessage{Text: left.composer.text(), Images: left.composer.images})
+			d.dropChat(left)
+		}
+	}
+	d.chats = append(slices.DeleteFunc(d.chats, func(other *chat) bool { return other == c }), c)
+	d.chat, d.composer = c, c.composer
+	spare := slices.DeleteFunc(slices.Clone(d.chats), func(c *chat) bool {
+		return c.turn != nil || !c.composer.empty() || len(c.composer.images) > 0
+	})
+	for _, old := range spare[:max(len(spare)-keptChats, 0)] {
+		d.dropChat(old)
+	}
+}
+
+func (d *dashboard) dropChat(c *chat) {
+	c.stop()
+	d.chats = slices.DeleteFunc(d.chats, func(other *chat) bool { return other == c })
+}
+
+// unused reports whether nothing is recorded in the session, or about to be.
+func (c *chat) unused() bool { return c.turn == nil && c.summary().Events == 0 }
 
 func (c *chat) show(agent *display.Agent) { c.shown, c.scroll = agent, view.Scroll{Sticky: true} }
 
@@ -94,16 +137,17 @@ func (d *dashboard) conversation() view.Conversation {
 	if shown.Agent == d.chat.tree.Root {
 		shown.From = d.chat.cleared
 	}
-	if d.turn != nil {
+	if d.chat.turn != nil {
 		shown.Now = d.now
 	}
 	return shown
 }
 
 func (d *dashboard) newConversation(string) {
-	if d.leaveTurnIfRemote() {
-		d.open(d.Client.NewSession())
+	if d.chat.turn != nil {
+		d.setStatus("The other conversation goes on.")
 	}
+	d.open(d.Client.NewSession())
 }
 
 func (d *dashboard) clearScreen(string) {

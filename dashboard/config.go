@@ -23,7 +23,7 @@ func (d *dashboard) showConfig(query string) {
 		change        func(string)
 	}{
 		"model":   {now.Model, d.choices.model, d.chooseModel},
-		"agent":   {agent, d.choices.agent, d.chooseAgent},
+		"agent":   {agent, d.chat.agent, d.chooseAgent},
 		"profile": {now.Rights.Profile, d.choices.profile, d.chooseProfile},
 		"effort":  {now.Effort, d.choices.effort, d.chooseEffort},
 	}

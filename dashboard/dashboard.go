@@ -9,6 +9,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"time"
 
@@ -68,11 +69,14 @@ func Run(ctx context.Context, options Options) (Exit, error) {
 	}
 	d.begin()
 	err = d.run()
-	if d.turn != nil {
-		d.sendQueued(d.turn.queued, false)
+	var exit Exit
+	for _, c := range d.chats {
+		if c.turn != nil {
+			c.sendQueued(c.turn.queued, false)
+		}
+		exit.Draft = strings.Trim(exit.Draft+"\n\n"+c.composer.text(), "\n")
 	}
-	exit := Exit{Draft: d.composer.text()}
-	exit.Running = d.turn != nil && d.turn.Remote
+	exit.Running = d.chat.turn != nil && d.chat.turn.Remote
 	if d.chat.tree.Root.Seq > 0 || exit.Running {
 		exit.Session = d.chat.session.ID
 	}
@@ -110,11 +114,11 @@ type dashboard struct {
 	redrawTimer redrawTimer
 	working     sync.WaitGroup
 
-	chat          *chat
-	turn          *turn // nil between turns
+	chats         []*chat   // the one shown last is last
+	chat          *chat     // the one that is shown
+	composer      *composer // of that one
 	choices       choices
 	info          workspaceInfo
-	composer      *composer
 	layers        []layer // over the conversation, the last on top
 	dialog        *dialog // over those
 	sidebar       *bool   // nil leaves it to the width
@@ -155,7 +159,7 @@ func (d *dashboard) begin() {
 	d.composer.images = d.Images
 	d.loadWorkspaceInfo()
 	if d.First != nil {
-		d.start(*d.First)
+		d.chat.start(*d.First)
 	}
 }
 

@@ -46,7 +46,7 @@ type dialog struct {
 
 // openInbox returns the questions that this process's turns wait on, if there are any.
 func (d *dashboard) openInbox() *client.Inbox {
-	if d.turn != nil && d.turn.begun && len(d.chat.tree.Inbox.Open) > 0 {
+	if d.chat != nil && d.chat.tree.Turn != nil && len(d.chat.tree.Inbox.Open) > 0 {
 		return &d.chat.tree.Inbox
 	}
 	if a, ok := d.topLayer().(*aside); ok && a.running && len(a.tree.Inbox.Open) > 0 {
@@ -80,7 +80,7 @@ func (d *dashboard) updateDialog() {
 	} else {
 		d.dialog.approval = display.ApprovalOf(question.Permission)
 	}
-	d.beepIfLong(d.turn)
+	d.beepIfLong(d.chat.turn)
 }
 
 func (g *dialog) startReply(placeholder string) {
@@ -117,7 +117,7 @@ func (g *dialog) bindings() []binding {
 		return keys
 	}
 	// Esc only refuses, and an agent may ask again at once.
-	return append(keys, binding{"Ctrl+X", "interrupt", g.interrupt})
+	return append(keys, binding{"Ctrl+X", "interrupt", g.chat.interrupt})
 }
 
 func (g *dialog) draw(c canvas) {

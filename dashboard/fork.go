@@ -36,7 +36,7 @@ func (d *dashboard) fork(id string, at uint64) {
 		return d.Client.Find(ctx, fork.Session)
 	}
 	fetch(d, work, func(fork client.Summary) {
-		if d.chat != nil && d.turn == nil && fork.Workspace == d.Config.Workspace {
+		if d.chat != nil && fork.Workspace == d.Config.Workspace {
 			d.closeAll()
 			d.open(fork)
 			return

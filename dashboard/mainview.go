@@ -135,12 +135,12 @@ func (r mainView) drawConversation(c canvas) {
 func (r mainView) activity() styled.Line {
 	agent := r.chat.shown
 	switch {
-	case r.turn != nil && r.dialog != nil:
+	case r.chat.turn != nil && r.dialog != nil:
 		return styled.Of(styled.Warn, "waiting for you")
-	case r.turn != nil && !r.turn.begun:
+	case r.chat.turn != nil && r.chat.tree.Turn == nil:
 		return r.spinner().Add(styled.Plain, "starting")
-	case r.turn != nil:
-		return r.spinner().Add(styled.Faint, display.Elapsed(r.now.Sub(r.turn.started))+" ").Add(styled.Plain, agent.Doing())
+	case r.chat.turn != nil:
+		return r.spinner().Add(styled.Faint, display.Elapsed(r.now.Sub(r.chat.turn.started))+" ").Add(styled.Plain, agent.Doing())
 	case !agent.Open || r.chat.tree.Root.Seq < r.chat.summary().Events:
 		return nil
 	case r.chat.session.Status == client.Running || r.chat.session.Status == client.Waiting:
@@ -165,14 +165,14 @@ func (r mainView) waiting() (line styled.Line) {
 	for _, image := range r.composer.images {
 		line = line.Add(styled.Info, "image: "+image.Name+" ")
 	}
-	if r.turn != nil && len(r.turn.queued) > 0 {
-		line = line.Add(styled.Warn, display.Count(len(r.turn.queued), "message")+" to be sent when this turn ends")
+	if r.chat.turn != nil && len(r.chat.turn.queued) > 0 {
+		line = line.Add(styled.Warn, display.Count(len(r.chat.turn.queued), "message")+" to be sent when this turn ends")
 	}
 	return line
 }
 
 func (r mainView) placeholder() string {
-	if r.turn.steerable() {
+	if r.chat.turn.steerable() {
 		return "Type to steer the agent at its next step"
 	}
 	return "Say what to do.  / for commands, @ for agents and files"
@@ -185,8 +185,8 @@ func (r mainView) bindings() []binding {
 	case r.chat.shown != r.chat.tree.Root:
 		bindings = append(bindings, binding{"Esc", "back", func() { r.chat.show(r.chat.tree.Root) }},
 			binding{"Enter", "message this agent", r.submit})
-	case r.turn != nil:
-		bindings = append(bindings, binding{"Esc", "interrupt", r.interrupt}, binding{"Enter", "steer", r.submit})
+	case r.chat.turn != nil:
+		bindings = append(bindings, binding{"Esc", "interrupt", r.chat.interrupt}, binding{"Enter", "steer", r.submit})
 	default:
 		bindings = append(bindings, binding{"Enter", "send", r.submit}, binding{"Esc", "", r.chat.scroll.End})
 	}
@@ -238,7 +238,7 @@ func (d *dashboard) submit() {
 	if isCommand {
 		chosen.run(d, argument)
 	} else {
-		d.send(draft)
+		d.chat.send(draft)
 	}
 }
 

@@ -93,7 +93,7 @@ func (d *dashboard) showMemory(query string) {
 }
 
 func (d *dashboard) reopen(session client.Summary) {
-	if session.ID != d.chat.session.ID && d.leaveTurnIfRemote() {
+	if session.ID != d.chat.session.ID {
 		d.join(session)
 	}
 }

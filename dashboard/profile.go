@@ -10,7 +10,7 @@ import (
 
 // profileInForce is that of the running turn or, between turns, of the next.
 func (d *dashboard) profileInForce() string {
-	if root := d.chat.tree.Root; d.turn != nil && root.Open && d.turn.begun {
+	if root := d.chat.tree.Root; d.chat.tree.Turn != nil && root.Open {
 		return root.Settings.Rights.Profile
 	}
 	_, settings := d.nextTurnSettings()
@@ -33,8 +33,8 @@ func (d *dashboard) setProfile(profile string) {
 	stricter := rule.Tightens(d.profileInForce(), profile)
 	d.choices.profile, d.chat.profileChosen = profile, true
 	var running *client.Turn
-	if d.turn != nil {
-		running = d.turn.Turn
+	if d.chat.turn != nil {
+		running = d.chat.turn.Turn
 	}
 	if session := d.chat.summary(); stricter && (running != nil || session.Events > 0) {
 		fetch(d, func(ctx context.Context) (bool, error) { return d.Client.Tighten(ctx, session.ID, profile, running) }, func(bool) {})

@@ -59,7 +59,7 @@ func (d *dashboard) redo(string) { d.rewind("redo", d.Client.Redo, d.chat.summar
 
 func (d *dashboard) rewind(id string, perform undoFunc, session client.Summary, after uint64) {
 	switch {
-	case !d.idle():
+	case !d.idle(session.ID):
 	case session.Events == 0:
 		d.setStatus("There is nothing to " + id + ".")
 	default:

@@ -201,7 +201,7 @@ func (r *rig) idle(turns int) {
 	r.t.Helper()
 	r.until("the turn's end", func() (over bool) {
 		if len(kamajitest.Of[events.TurnFinished](slices.DeleteFunc(r.recorded(), r.ofChild()))) >= turns {
-			r.inside(func() { over = r.d.turn == nil })
+			r.inside(func() { over = r.d.chat.turn == nil })
 		}
 		return over
 	})

@@ -39,7 +39,7 @@ func (d *dashboard) chooseEffort(typed string) {
 	_, settings := d.nextTurnSettings()
 	set := func(effort string) {
 		d.choices.effort = effort
-		if d.turn != nil {
+		if d.chat.turn != nil {
 			d.setStatus("That applies from the next turn.")
 		}
 	}
@@ -58,7 +58,7 @@ func (d *dashboard) chooseAgent(typed string) {
 		for _, persona := range personas.List {
 			items = append(items, item{
 				label: view.Name(persona.Name), about: persona.Description, inUse: persona.Name == present, terms: persona.Name,
-				detail: describePersona(persona, d.sessionModel()), choose: func() { d.choices.agent = persona.Name },
+				detail: describePersona(persona, d.sessionModel()), choose: func() { d.chat.agent = persona.Name },
 			})
 		}
 		return items

@@ -22,13 +22,13 @@ type team struct {
 // showTeam opens the view or, given a goal, sets a team to work on it.
 func (d *dashboard) showTeam(goal string) {
 	if goal != "" {
-		if !d.idle() {
+		if !d.idle(d.chat.session.ID) {
 			d.composer.set("/team " + goal)
 			return
 		}
-		request := d.withChoices(d.Client.TeamTurn(d.chat.summary()))
+		request := d.chat.withChoices(d.Client.TeamTurn(d.chat.summary()))
 		request.Message.Text = goal
-		d.start(request)
+		d.chat.start(request)
 	}
 	d.push(&team{dashboard: d, chosen: d.chat.shown, preview: view.Scroll{Sticky: true}})
 }
@@ -47,8 +47,8 @@ func (t *team) bindings() []binding {
 		{"↓ j", "", func() { t.move(1) }},
 		{"Enter", "open", func() { t.close(t); t.chat.show(agent) }},
 	}
-	if agent.Open && t.turn != nil {
-		message := func(said string) { t.steer(agent, events.UserMessage{Text: said}) }
+	if agent.Open && t.chat.turn != nil {
+		message := func(said string) { t.chat.steer(agent, events.UserMessage{Text: said}) }
 		bindings = append(bindings,
 			binding{"m", "message", func() {
 				t.promptFor("Message "+view.Name(agent.Name).String(), "It is read at the agent's next step", message)
@@ -92,8 +92,8 @@ func (t *team) draw(c canvas) {
 }
 
 func (t *team) row(agent *display.Agent, width int) styled.Line {
-	mark := view.Mark(agent.State(t.turn != nil))
-	if agent.State(t.turn != nil) == display.Running {
+	mark := view.Mark(agent.State(t.chat.turn != nil))
+	if agent.State(t.chat.turn != nil) == display.Running {
 		mark = t.spinner()
 	}
 	var branch styled.Line

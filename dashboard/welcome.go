@@ -37,12 +37,9 @@ func (d *dashboard) welcome(width int) []styled.Line {
 }
 
 func (d *dashboard) runDemo(string) {
-	switch {
-	case len(d.Demo) == 0:
+	if len(d.Demo) == 0 {
 		d.setStatus("The demo cannot be started from here; run `kamaji demo`.")
-	case d.idle():
-		if err := d.runProgram(d.Demo[0], d.Demo[1:]...); err != nil {
-			d.showError(fmt.Errorf("the demo failed (%w); run `kamaji demo` to see why", err))
-		}
+	} else if err := d.runProgram(d.Demo[0], d.Demo[1:]...); err != nil {
+		d.showError(fmt.Errorf("the demo failed (%w); run `kamaji demo` to see why", err))
 	}
 }

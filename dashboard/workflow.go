@@ -40,7 +40,7 @@ func (d *dashboard) chooseWorkflow(query string) {
 
 // gatherInputs asks for each input in turn, and then runs the workflow.
 func (d *dashboard) gatherInputs(flow workflow.Flow, given map[string]string) {
-	if !d.idle() {
+	if !d.idle(d.chat.session.ID) {
 		return
 	}
 	if len(given) < len(flow.Inputs) {
@@ -55,11 +55,11 @@ func (d *dashboard) gatherInputs(flow workflow.Flow, given map[string]string) {
 		}
 		return
 	}
-	request := d.request(d.chat.summary(), events.GoalWorkflow)
+	request := d.chat.request(d.chat.summary(), events.GoalWorkflow)
 	var err error
 	if request.Workflow, err = flow.Start(given); err != nil {
 		d.showError(err)
 		return
 	}
-	d.start(request)
+	d.chat.start(request)
 }

@@ -24,6 +24,9 @@ type Tree struct {
 	Grants  []string // rules that were allowed for the session
 	// Edits counts the events that changed files, so that a front end knows when its diff is stale.
 	Edits int
+	// Turn is the front end's own turn, from when it has begun until it ends. Without one, the
+	// inbox may hold the questions of a process that died.
+	Turn *client.Turn
 
 	agents    map[string]*Agent
 	originals map[string]events.FileState // of the changed files
@@ -95,7 +98,7 @@ func (a *Agent) family(list []*Agent) []*Agent {
 	return list
 }
 
-// Update folds in the next item of a session's stream. Those about a turn are the front end's to handle.
+// Update folds in the next item of a session's stream.
 func (t *Tree) Update(update client.Update) {
 	switch update := update.(type) {
 	case client.Committed:
@@ -104,6 +107,12 @@ func (t *Tree) Update(update client.Update) {
 		}
 	case client.Live:
 		t.Preview(update.Delta)
+	case client.Begun:
+		t.Turn = update.Turn
+	case client.Ended:
+		if t.Turn == update.Turn {
+			t.Turn = nil
+		}
 	case client.Damaged:
 		t.Root.Tell(Problem, DamageNote(update.DamageError))
 	}
