@@ -31,6 +31,7 @@ type Info struct {
 	Name    string // with its provider, as an [Opener] takes it
 	Window  int    // in tokens
 	Priced  bool   // its replies carry a cost
+	Paid    bool   // a request may cost money, as any may that leaves this machine; see Priced for whether the cost is known
 	Patches bool   // it was trained to edit with apply_patch
 	// Small is set for a model of so few parameters that it needs a short prompt and few tools.
 	Small bool

@@ -30,9 +30,17 @@ type model struct {
 
 func (m *model) Info() models.Info {
 	return models.Info{
-		Name: m.provider.fullName(m.name), Window: m.traits.Window, Priced: m.traits.Price != nil,
+		Name: m.provider.fullName(m.name), Window: m.traits.Window, Priced: m.traits.Price != nil, Paid: m.paid(),
 		Patches: catalog.Patches(m.name), Small: m.traits.Small,
 	}
+}
+
+// paid takes a server on loopback for free, unless it has a price or is an Ollama that relays to its cloud.
+func (m *model) paid() bool {
+	if price := m.traits.Price; price != nil {
+		return price.Input+price.Output > 0
+	}
+	return m.provider.server == nil || !m.provider.server.Loopback() || m.provider.API == apiOllama
 }
 
 func (m *model) Reply(ctx context.Context, request models.Request, stream func(models.Delta)) (events.ModelReplied, error) {

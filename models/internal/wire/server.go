@@ -34,6 +34,13 @@ func (s *Server) Local() bool {
 	return !strings.Contains(host, ".") || strings.HasSuffix(host, ".local") || strings.HasSuffix(host, ".internal")
 }
 
+// Loopback reports whether the server is on this machine.
+func (s *Server) Loopback() bool {
+	host := strings.ToLower(s.URL.Hostname())
+	address, err := netip.ParseAddr(host)
+	return err == nil && (address.IsLoopback() || address.IsUnspecified()) || host == "localhost" || strings.HasSuffix(host, ".localhost")
+}
+
 // Reached reports whether the server has ever answered this process.
 func (s *Server) Reached() bool { return s.reached.Load() }
 
