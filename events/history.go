@@ -2,6 +2,7 @@ package events
 
 func init() {
 	register[FilesChanged]()
+	register[FilesDropped]()
 	register[FilesUndone]()
 	register[FilesRedone]()
 	register[SessionForked]()
@@ -106,17 +107,29 @@ type Snapshots struct {
 // records it, just before itself.
 type FilesChanged struct{ FileHistory }
 
+// FilesDropped records that the user reverted some files or hunks in a review. An undo takes that back as it would a turn.
+type FilesDropped struct {
+	// Turn is the turn whose changes were under review, counted from 1, or 0 for all.
+	Turn int `json:"turn,omitempty"`
+	FileHistory
+}
+
 // FilesUndone records that the user reverted what the session and its children changed since the event After. Its own
 // changes are what the undo did to the files.
 type FilesUndone struct {
 	After  uint64   `json:"after"`
 	Spared []string `json:"spared,omitempty"` // paths that the user left as they were
+	// Acceptance is the sequence number of the [TaskAccepted] that was reverted, if one was. The changes are then in the
+	// user's workspace, and not in the session's copy.
+	Acceptance uint64 `json:"acceptance,omitempty"`
 	FileHistory
 }
 
 // FilesRedone records that the user reapplied what an undo reverted.
 type FilesRedone struct {
 	Undo uint64 `json:"undo"` // the sequence number of the [FilesUndone]
+	// Acceptance is as in that event.
+	Acceptance uint64 `json:"acceptance,omitempty"`
 	FileHistory
 }
 
@@ -130,6 +143,7 @@ type SessionForked struct {
 }
 
 func (FilesChanged) EventType() Type  { return "files.changed" }
+func (FilesDropped) EventType() Type  { return "files.dropped" }
 func (FilesUndone) EventType() Type   { return "files.undone" }
 func (FilesRedone) EventType() Type   { return "files.redone" }
 func (SessionForked) EventType() Type { return "session.forked" }

@@ -38,8 +38,10 @@ type SessionStarted struct {
 	Root       string `json:"root,omitempty"`
 	// Name is what a child's parent knows it by, such as kamaji-2.
 	Name string `json:"name,omitempty"`
-	// Origin is the top-level session's workspace, if Workspace is a private copy.
+	// Origin is the user's workspace, if Workspace is a private copy.
 	Origin string `json:"origin,omitempty"`
+	// Isolated is set on a top-level session whose work stays in its copy until the user accepts it.
+	Isolated bool `json:"isolated,omitempty"`
 	// About is the session whose conversation a side question quotes.
 	About string `json:"about,omitempty"`
 }
@@ -99,6 +101,7 @@ const (
 	GoalCompact Goal = "compact" // the history is compacted
 
 	GoalWorkflow Goal = "workflow" // the steps of a [WorkflowStarted] run
+	GoalCheck    Goal = "check"    // the turn's check runs once, with no model
 )
 
 // TurnStarted opens a turn. The event's agent is the persona that works in it.

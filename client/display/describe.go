@@ -33,7 +33,7 @@ func Describe(event events.Event) Description {
 	d := Description{known: true}
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
-		d.summary = data.Workspace
+		d.summary = cmp.Or(data.Origin, data.Workspace)
 	case events.SessionForked:
 		d.Note = fmt.Sprintf("forked from session %s at event %d", ShortID(data.From), data.At)
 	case events.TurnStarted:
@@ -86,7 +86,17 @@ func Describe(event events.Event) Description {
 	case events.FilesChanged:
 		d.summary = "a background job made " + Count(len(data.Changes), "change")
 	case events.FilesUndone:
-		d.Note = "undid " + Count(len(data.Changes), "change")
+		d.Note = undoneNote(data)
+	case events.FilesDropped:
+		d.Note = "dropped changes to " + fileCount(data.Changes)
+	case events.TaskUpdated:
+		d.Note = updatedNote(data)
+	case events.TaskAccepted:
+		d.Note = AcceptedNote(data)
+	case events.TaskRefused:
+		d.Note, d.Text, d.Failed = RefusedNote(data), data.Output, true
+	case events.TaskDiscarded:
+		d.Note = "discarded the task's work"
 	case events.FilesRedone:
 		d.Note = "redid " + Count(len(data.Changes), "change")
 	case events.LessonLearned:
@@ -118,6 +128,8 @@ var notices = map[string]string{
 	"fork":                  "told the agent about the fork",
 	"undo":                  "told the agent about the undo",
 	"redo":                  "told the agent about the redo",
+	"drop":                  "told the agent what was dropped",
+	"copy":                  "told the agent about its new copy",
 }
 
 func turnNote(agent string, turn events.TurnStarted) string {

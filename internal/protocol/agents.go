@@ -39,6 +39,12 @@ type TurnRequest struct {
 	Place events.Place `json:"place,omitzero"`
 	// Origin is set if Workspace is a scratch copy: see [events.SessionStarted].
 	Origin string `json:"origin,omitempty"`
+	// Isolate has a new session work in a private copy of Workspace. An isolated session stays so without it.
+	Isolate bool `json:"isolate,omitempty"`
+	// Update first brings an isolated session's copy up to date with Workspace.
+	Update bool `json:"update,omitempty"`
+	// Parent makes a new session the child of this top-level one, whose grants it shares. It is for [events.GoalCheck].
+	Parent string `json:"parent,omitempty"`
 	// Resume finishes the interrupted turn. The fields below are then ignored, except the rights, which limit an
 	// imported turn.
 	Resume bool `json:"resume,omitempty"`
@@ -88,6 +94,8 @@ type Outcome struct {
 	Files  []string        `json:"files,omitempty"` // that the tree changed in this turn
 	Denied []Denial        `json:"denied,omitempty"`
 	Check  *CheckResult    `json:"check,omitempty"`
+	// Isolated is set if Files are in the session's private copy, and wait for review.
+	Isolated bool `json:"isolated,omitempty"`
 	// Detached is set, and nothing else, if the turn continues in another process.
 	Detached bool `json:"detached,omitempty"`
 }

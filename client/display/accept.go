@@ -1,0 +1,57 @@
+package display
+
+import (
+	"strings"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/text"
+)
+
+func fileCount(changes []events.FileChange) string {
+	files := map[string]bool{}
+	for _, change := range changes {
+		if change.Before.Hash != "" || change.After.Hash != "" {
+			files[change.Path] = true
+		}
+	}
+	return Count(len(files), "file")
+}
+
+// AcceptedNote says where a task's work went, and whether it was checked.
+func AcceptedNote(accepted events.TaskAccepted) string {
+	note := "accepted " + fileCount(accepted.Changes) + " into the workspace"
+	if accepted.Branch != "" {
+		note = "committed " + fileCount(accepted.Changes) + " to the branch " + accepted.Branch + " as " + text.Head(accepted.Commit, 10)
+	}
+	if accepted.Check == "" {
+		return note + "; no check was run"
+	}
+	return note + "; the check passed: " + text.OneLine(accepted.Check, lineLength)
+}
+
+// RefusedNote says on one line why a task was not accepted.
+func RefusedNote(refused events.TaskRefused) string {
+	if refused.Cause == events.RefusedCheck {
+		return "not accepted: the check fails on the merged files: " + text.OneLine(refused.Check, lineLength)
+	}
+	var paths []string
+	for _, conflict := range refused.Conflicts {
+		paths = append(paths, conflict.Path)
+	}
+	return "not accepted: it conflicts in " + text.OneLine(strings.Join(paths, ", "), lineLength)
+}
+
+func updatedNote(updated events.TaskUpdated) string {
+	const note = "brought the private copy up to date with the workspace"
+	if len(updated.Conflicts) == 0 {
+		return note
+	}
+	return note + "; to be redone: " + text.OneLine(strings.Join(updated.Conflicts, ", "), lineLength)
+}
+
+func undoneNote(undone events.FilesUndone) string {
+	if undone.Acceptance > 0 {
+		return "undid the acceptance; the task waits for review again"
+	}
+	return "undid " + Count(len(undone.Changes), "change")
+}
