@@ -31,6 +31,8 @@ type action func(ctx context.Context, at page.Place, form url.Values) (next stri
 // forbiddenError is a refusal of what the page may not do, or not now.
 type forbiddenError string
 
+const errClosedQuestion = forbiddenError("That question is no longer open.")
+
 func (e forbiddenError) Error() string { return string(e) }
 
 func (s *Server) perform(name string, do action) http.HandlerFunc {
@@ -94,11 +96,13 @@ func (s *Server) controlled(ctx context.Context, at page.Place) (client.Summary,
 	}
 	read := page.NewSession(o.sessions[shown.Root])
 	err = s.options.Client.Read(ctx, shown.Root, read.Update)
-	return shown, s.ceiling.controls(&read, at.Session), err
+	can := s.ceiling.controls(&read, at.Session)
+	can.Question = o.questionAt(shown)
+	return shown, can, err
 }
 
-// prompt starts a turn, in a new session if the place has none, or steers the one
-// that is running.
+// prompt starts a turn, in a new session if the place has none. In one that is running it
+// answers the open question, or else steers.
 func (s *Server) prompt(ctx context.Context, at page.Place, form url.Values) (next string, err error) {
 	message := events.UserMessage{Text: form.Get("text")}
 	if strings.TrimSpace(message.Text) == "" {
@@ -111,6 +115,10 @@ func (s *Server) prompt(ctx context.Context, at page.Place, form url.Values) (ne
 	switch {
 	case err != nil:
 		return "", err
+	case form.Has("question") && form.Get("question") != can.Question:
+		return "", errClosedQuestion
+	case can.Question != "" && !form.Has("steer"):
+		return s.answer(ctx, at, url.Values{"question": {can.Question}, "decision": {string(events.Allow)}, "text": {message.Text}})
 	case can.Steer:
 		return session.ID, taken(s.options.Client.Steer(ctx, session.ID, message))
 	case !can.Send:
@@ -165,7 +173,7 @@ func (s *Server) answer(ctx context.Context, _ page.Place, form url.Values) (str
 	}
 	at := slices.IndexFunc(o.asks, func(ask page.Ask) bool { return ask.Key == form.Get("question") })
 	if at < 0 {
-		return "", forbiddenError("That question is no longer open.")
+		return "", errClosedQuestion
 	}
 	ask := o.asks[at]
 	answer := client.Answer{

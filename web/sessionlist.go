@@ -52,6 +52,17 @@ type overview struct {
 	commits int
 }
 
+// questionAt returns the key of the question that words typed in a session answer: its own or,
+// at the top, the first of its tree. An approval is never answered in words.
+func (o *overview) questionAt(shown client.Summary) string {
+	for _, ask := range o.asks {
+		if ask.Permission == nil && ask.Refusal == "" && (ask.Session == shown.ID || ask.Root.ID == shown.ID) {
+			return ask.Key
+		}
+	}
+	return ""
+}
+
 func newSessionList(options Options, top ceiling) *sessionList {
 	return &sessionList{Options: options, ceiling: top, err: errors.New("the open sessions have not been read yet")}
 }

@@ -125,6 +125,7 @@ func (v *viewer) screen(ctx context.Context) page.Screen {
 	}
 	if v.overview != nil {
 		state.Sessions, state.Asks = v.overview.roots, v.overview.asks
+		state.Controls.Question = v.overview.questionAt(v.overview.sessions[v.place.Session])
 		if queued := v.turns.unrecorded(v.overview); queued != nil {
 			state.Sessions = append(queued, state.Sessions...)
 		}

@@ -228,3 +228,26 @@ func TestOfPromptsSentAtOnceEachThatIsAcceptedIsRecorded(t *testing.T) {
 	}
 	sending.Wait()
 }
+
+func TestAMessageAnswersTheOpenQuestionUnlessItIsSentToSteer(t *testing.T) {
+	s := start(t, profile("ask"), scripted.Use("question", `{"question":"Which?"}`), write("a.txt", "a"), scripted.Say("done"))
+	at := s.do("prompt", page.Place{}, "text", "go")
+	chat := s.open(at)
+	key := chat.question("controls", "Answer")
+	s.do("prompt", at, "text", "be brief", "steer", "true")
+	s.do("prompt", at, "text", "the blue one")
+	approval := chat.question("asks", "a.txt")
+	s.refuses(http.StatusForbidden, "no longer open", "prompt", at, "text", "the red one", "question", key)
+	s.refuses(http.StatusForbidden, "no longer open", "prompt", at, "text", "yes", "question", approval)
+	s.do("prompt", at, "text", "yes")
+	s.do("answer", at, "question", approval, "decision", "deny")
+	recorded := s.ended(at, 1)
+	var said []string
+	for _, message := range kamajitest.Of[events.UserMessage](recorded) {
+		said = append(said, message.Text)
+	}
+	heard := kamajitest.Of[events.ToolFinished](recorded)[0].Output
+	if heard != "The user answered: the blue one" || !slices.Equal(said, []string{"go", "be brief", "yes"}) || s.Has("a.txt") {
+		t.Errorf("the agent heard %q, and was told %q", heard, said)
+	}
+}

@@ -21,6 +21,7 @@ func (c card) header(what ...g.Node) g.Node {
 	return h.Header(
 		h.H2(askers, g.If(len(c.Askers) > 1, g.Text(",")), g.Group(what)),
 		g.If(c.SessionTitle != "", h.A(h.Class("cut"), linkTo(c.Root.ID), g.Text(c.SessionTitle))),
+		c.Diff.stat(), g.If(c.Position != "", h.Span(h.Class("pill waiting"), g.Text(c.Position))),
 	)
 }
 
@@ -29,7 +30,7 @@ func hidden(name, value string) g.Node {
 }
 
 func (c card) form(content ...g.Node) g.Node {
-	return h.Form(action("answer"), hidden("question", c.Key), g.Group(content))
+	return h.Form(action("answer"), draft(c.Key), hidden("question", c.Key), g.Group(content))
 }
 
 func decide(class, label string, decision events.Decision) g.Node {
@@ -80,7 +81,7 @@ func (c card) question() g.Node {
 		c.header(g.Text(" asks")),
 		h.Div(h.Class("asked prose"), g.Raw(prose(c.Input.Question))),
 		c.answers(g.Group{
-			g.If(len(options) > 0, c.form(hidden("decision", string(events.Allow)), options)),
+			g.If(len(options) > 0, c.form(h.Class("options"), hidden("decision", string(events.Allow)), options)),
 			c.form(h.Class("wide"), words("Your answer", "Type an answer", h.Required()), decide("primary", "Answer", events.Allow)),
 		}, c.form(decide("danger", "Decline", events.Deny))),
 	)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/client/patch"
+	"github.com/kamaji/kamaji/events"
 )
 
 type entry struct {
@@ -25,6 +26,7 @@ type call struct {
 	Command, Input string
 	Output         string
 	Diff           *diff
+	Form           string // a link to the form of a call that was made by hand
 	Open           bool
 }
 
@@ -40,7 +42,7 @@ func (r *Renderer) conversation(at Place, s *Session) []Part {
 		}
 		return drafts[i-len(agent.Entries)]
 	}
-	parts := r.paged(at, len(agent.Entries)+len(drafts), func(i int) Part {
+	parts := r.followed(at, len(agent.Entries)+len(drafts), func(i int) Part {
 		e, key := entry{Entry: nth(i)}, fmt.Sprint(agent.ID, " ", i)
 		render := func() g.Node {
 			if e.ByAgent() && (i == 0 || !nth(i-1).ByAgent()) {
@@ -48,6 +50,9 @@ func (r *Renderer) conversation(at Place, s *Session) []Part {
 			}
 			if e.Call != nil {
 				e.Shown = r.call(e.Call, s.Live())
+				if s.Summary.Kind == events.KindTool && e.Call.Direct && !r.whole {
+					e.Shown.Form = Place{View: Tools, Tool: cmp.Or(e.Call.Plan.Tool, e.Call.Name)}.Link()
+				}
 			}
 			return e.markup()
 		}

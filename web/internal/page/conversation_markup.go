@@ -51,6 +51,7 @@ func (c call) markup(made *display.Call) g.Node {
 		verbatim("command", c.Command), steps(made.Steps), c.Diff.markup(), verbatim("input", c.Input),
 		printed(c.Output, made.Result == nil),
 		g.Iff(made.Result != nil, func() g.Node { return images(made.Result.Images) }),
+		g.If(c.Form != "", pager(c.Form, g.Text("Back to the form"))),
 		g.Iff(made.Child != nil, func() g.Node {
 			return pager(Place{Session: made.Child.ID}.Link(), g.Text("Open this agent’s conversation"))
 		}),

@@ -68,7 +68,6 @@ func (r *Renderer) changes(at Place, changes client.Diff) []Part {
 			files = append(files, file)
 		}
 	}
-	at.Page = max(at.Page, 1)
 	parts := r.paged(at, len(files), func(i int) Part {
 		file := files[i]
 		key := "change " + file.Path + file.Before.Hash + file.After.Hash + strconv.Itoa(int(file.After.Mode))

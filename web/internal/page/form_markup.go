@@ -23,7 +23,8 @@ func (t listedTool) markup() g.Node {
 func (f form) markup() g.Node {
 	hint := h.Small(g.Text("or "), h.Kbd(g.Text("Ctrl")), g.Text(" "), h.Kbd(g.Text("Enter")),
 		g.Text(". The call is judged and recorded like an agent’s."))
-	return h.Form(h.Class("tool"), action("tool"),
+	// The form is reusable: a call that was taken may still fail, and is then corrected.
+	return h.Form(h.Class("tool"), action("tool"), draft("tool "+f.Name), h.Data("reusable", ""),
 		h.H2(h.A(h.Href(Place{View: Tools}.Link()), g.Text("Tools")), g.Text(" › "), h.Code(visible(f.Name))),
 		h.P(clean(f.Description)),
 		g.Map(f.Fields, field.markup),

@@ -38,6 +38,9 @@ func button(class, label string, attributes ...g.Node) g.Node {
 
 func action(name string) g.Node { return h.Data("action", name) }
 
+// draft has the script keep what is typed in a form under a name, until the server has taken it.
+func draft(name string) g.Node { return h.Data("draft", name) }
+
 // also adds a word to a list of classes, if it applies.
 func also(classes string, applies bool, class string) g.Node {
 	if applies {

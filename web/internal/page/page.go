@@ -39,6 +39,7 @@ type Screen struct {
 type Renderer struct {
 	whole       bool // nothing is left out, as there is no ledger to turn to
 	kept, older map[string]string
+	first       *window // of a list that grows, when it was first shown
 }
 
 func part(key string, markup g.Node) Part {

@@ -4,18 +4,25 @@
 
 /** @typedef {{key: string, html?: string}} Part With no html, it is as it was. */
 /** @typedef {{title: string, regions: Record<string, Part[] | null>}} Screen */
+/** @typedef {HTMLTextAreaElement | HTMLInputElement | HTMLSelectElement} Field */
 
 /** @type {(id: string) => HTMLElement} */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const words = /** @type {HTMLTextAreaElement} */ (byId("words"));
 const scroller = byId("scroller");
-const focusable = "a, button, summary, input:not([type=hidden]), textarea, select";
+const fields = "textarea, select, input:not([type=hidden])";
 
 // Only the stream's parts may become markup.
 const trusted = /** @type {any} */ (window).trustedTypes?.createPolicy("parts", { createHTML: String });
 
-/** @type {WeakMap<Element, Required<Part>>} */
-const sources = new WeakMap();
+/** @type {WeakMap<Element, string>} */
+const keys = new WeakMap();
+/** Live output that is being read, and what it is to become afterwards.
+ * @type {Map<Element, Element>} */
+const paused = new Map();
+/** What is typed and not yet sent. The session storage has a copy, if it fits, for a reload.
+ * @type {Map<string, string>} */
+const drafts = new Map(Object.entries(sessionStorage));
 /** @type {EventSource | undefined} */
 let stream;
 let retry = 0;
@@ -27,9 +34,9 @@ function place() {
   return new URLSearchParams(location.hash.slice(1));
 }
 
-/** @param {string} route @returns {string} */
-function address(route) {
-  const query = place();
+/** @param {string} route @param {string} [at] A place other than the page's. @returns {string} */
+function address(route, at) {
+  const query = at ? new URLSearchParams(at) : place();
   query.set("token", new URLSearchParams(location.search).get("token") ?? "");
   return `${route}?${query}`;
 }
@@ -40,41 +47,132 @@ function tell(id, message) {
   byId(id).hidden = message === "";
 }
 
-/** Makes a part's element, with what the user had opened or focused in the old one.
- * @param {Required<Part>} part @param {Element | undefined} old @returns {Element} */
-function build(part, old) {
-  const template = document.createElement("template");
-  template.innerHTML = trusted ? trusted.createHTML(part.html) : part.html;
-  const fresh = /** @type {Element} */ (template.content.firstElementChild);
-  sources.set(fresh, part);
-  if (!old) return fresh;
-  const toggled = /** @type {HTMLDetailsElement | null} */ (old.querySelector("details[data-toggled]"));
-  const details = fresh.querySelector("details");
-  if (toggled && details) {
-    details.open = toggled.open;
-    details.dataset.toggled = "";
+/** @param {Field} field @returns {string} */
+function draftKey(field) {
+  return `${field.form?.dataset.draft} ${field.name}`;
+}
+
+/** @param {string} key @param {string} text @returns {void} */
+function setDraft(key, text) {
+  drafts.set(key, text);
+  sessionStorage.removeItem(key);
+  try {
+    if (text) sessionStorage.setItem(key, text);
+  } catch {
+    // It is too long for the storage, and is kept until the next reload.
   }
-  const focused = [old, ...old.querySelectorAll(focusable)].findIndex((element) => element === document.activeElement);
-  old.replaceWith(fresh);
-  /** @type {HTMLElement | undefined} */ ([fresh, ...fresh.querySelectorAll(focusable)][focused])?.focus({ preventScroll: true });
+}
+
+/** @param {Element} root @returns {Field[]} */
+function fieldsIn(root) {
+  return /** @type {Field[]} */ ([...root.querySelectorAll(fields)]).filter((field) => field.form?.dataset.draft);
+}
+
+/** @param {Element} root @returns {void} */
+function restoreDrafts(root) {
+  for (const field of fieldsIn(root)) {
+    const text = drafts.get(draftKey(field)) || field.getAttribute("value") || "";
+    if (field.value !== text) field.value = text;
+  }
+}
+
+/** @param {Element} element @returns {boolean} */
+function hasSelection(element) {
+  const selection = getSelection();
+  return Boolean(selection && !selection.isCollapsed && selection.containsNode(element, true));
+}
+
+/** @param {Element} element @returns {boolean} Whether it is live output that the user has scrolled back or selected. */
+function isBeingRead(element) {
+  return element.matches(".tail") && (element.scrollTop < -4 || hasSelection(element));
+}
+
+/** @returns {void} */
+function resumeOutput() {
+  for (const [output, fresh] of paused) {
+    if (output.isConnected && isBeingRead(output)) continue;
+    paused.delete(output);
+    update(output, fresh);
+  }
+}
+
+/** @param {Node} node @returns {string} Equal for two nodes of which one may be updated to the other. */
+function kindOf(node) {
+  if (!(node instanceof HTMLElement)) return node.nodeName;
+  return [node.nodeName, node.id, node.classList[0], node.getAttribute("name"), node.dataset.action, node.dataset.draft].join();
+}
+
+/** Changes an element in place, so that its scroll position, focus, selection and typed text stay.
+ * @param {Element} old @param {Element} fresh @returns {void} */
+function update(old, fresh) {
+  if (isBeingRead(old)) {
+    old.setAttribute("data-paused", "");
+    paused.set(old, fresh);
+    return;
+  }
+  if (old.matches("details[open]") && [...old.querySelectorAll(".tail")].some(isBeingRead)) old.setAttribute("data-toggled", "");
+  const usersOwn = ["aria-busy", "data-toggled", old.hasAttribute("data-toggled") && "open"];
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (usersOwn.includes(name) || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  updateChildren(old, fresh);
+}
+
+/** @param {Element} old @param {Element} fresh @returns {void} */
+function updateChildren(old, fresh) {
+  const rest = [...old.childNodes];
+  for (const child of [...fresh.childNodes]) {
+    const kind = kindOf(child);
+    const at = (child instanceof Text ? rest.slice(0, 1) : rest).findIndex((node) => kindOf(node) === kind);
+    if (at < 0) {
+      old.insertBefore(child, rest[0] ?? null);
+      if (child instanceof Element) restoreDrafts(child);
+      continue;
+    }
+    for (const gone of rest.splice(0, at)) gone.remove();
+    const match = rest.shift();
+    if (match instanceof Text && child instanceof Text) {
+      if (child.data.startsWith(match.data)) match.appendData(child.data.slice(match.length));
+      else match.data = child.data;
+    } else if (match instanceof Element && child instanceof Element) {
+      update(match, child);
+    }
+  }
+  for (const gone of rest) gone.remove();
+}
+
+/** @param {Part} part @param {Element | undefined} old @returns {Element} */
+function build({ key, html = "" }, old) {
+  if (old && html === "") return old;
+  const template = document.createElement("template");
+  template.innerHTML = trusted ? trusted.createHTML(html) : html;
+  const fresh = /** @type {Element} */ (template.content.firstElementChild);
+  if (old?.nodeName === fresh.nodeName) {
+    update(old, fresh);
+    return old;
+  }
+  old?.remove();
+  keys.set(fresh, key);
+  restoreDrafts(fresh);
   return fresh;
 }
 
-/** Leaves alone the elements that have not changed, and so what is typed in them.
- * @param {HTMLElement} region @param {Part[]} parts @returns {void} */
+/** @param {HTMLElement} region @param {Part[]} parts @returns {void} */
 function fill(region, parts) {
-  const present = new Map([...region.children].map((element) => [sources.get(element)?.key, element]));
-  const wanted = parts.map(({ key, html }) => {
-    const old = present.get(key);
-    present.delete(key);
-    return old && (html === undefined || html === sources.get(old)?.html) ? old : build({ key, html: html ?? "" }, old);
-  });
-  for (const gone of present.values()) gone.remove();
+  const present = new Map([...region.children].map((element) => [keys.get(element), element]));
+  const wanted = new Set(parts.map((part) => build(part, present.get(part.key))));
+  for (const element of [...region.children]) if (!wanted.has(element)) element.remove();
+  const focused = document.activeElement;
   let next = region.firstElementChild;
   for (const element of wanted) {
     if (element === next) next = element.nextElementSibling;
     else region.insertBefore(element, next);
   }
+  // An element that moves loses the focus.
+  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
 /** @returns {boolean} Whether the newest of what is shown is at the bottom. */
@@ -86,6 +184,7 @@ function grows() {
 function show(screen) {
   document.title = screen.title;
   for (const [id, parts] of Object.entries(screen.regions)) fill(byId(id), parts ?? []);
+  words.placeholder = /** @type {HTMLElement | null} */ (byId("controls").firstElementChild)?.dataset.hint ?? "";
   if (arriving && !following) scroller.scrollTop = 0;
   if (arriving && location.hash === "") words.focus();
   arriving = false;
@@ -94,7 +193,13 @@ function show(screen) {
 
 /** @returns {void} */
 function follow() {
-  if (following && grows()) scroller.scrollTop = scroller.scrollHeight;
+  if (following && grows() && !hasSelection(scroller)) scroller.scrollTop = scroller.scrollHeight;
+  byId("latest").hidden = !grows() || isAtEnd();
+}
+
+/** @returns {boolean} */
+function isAtEnd() {
+  return scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
 }
 
 /** @returns {void} */
@@ -128,9 +233,9 @@ function connect() {
   };
 }
 
-/** @returns {string} */
-function draftKey() {
-  return `draft ${place().get("session") ?? ""}`;
+/** @param {URLSearchParams} at @returns {string} What the message box's draft is kept under. */
+function composerAt(at) {
+  return `message ${at.get("session") ?? at.get("view") ?? ""}`;
 }
 
 /** @param {boolean} open @returns {void} */
@@ -143,30 +248,30 @@ function drawer(open) {
 function arrive() {
   arriving = true;
   following = grows() && (!place().has("page") || scroller.scrollTop < scroller.clientHeight);
-  words.value = sessionStorage.getItem(draftKey()) ?? "";
+  byId("composer").dataset.draft = composerAt(place());
+  restoreDrafts(byId("composer"));
   tell("refusal", "");
   drawer(false);
   connect();
 }
 
 /** Posts an action. What was typed stays where it is unless the server took it.
- * @param {HTMLElement} source @param {URLSearchParams} body @returns {Promise<void>} */
-async function act(source, body) {
+ * @param {HTMLElement} source A form or a button. @param {URLSearchParams} body @param {string} [route] @returns {Promise<void>} */
+async function act(source, body, route = source.dataset.action ?? "") {
   if (source.ariaBusy) return;
   source.ariaBusy = "true";
   tell("refusal", "");
-  const draft = draftKey();
+  const from = location.hash;
+  const sent = source.matches("[data-reusable]") ? [] : fieldsIn(source).map((field) => [draftKey(field), field.value]);
   try {
-    const response = await fetch(address(source.dataset.action ?? ""), { method: "POST", body });
+    const response = await fetch(address(route, source.dataset.at), { method: "POST", body });
     if (!response.ok) return tell("refusal", await response.text());
-    if (source.contains(words)) {
-      const sent = body.get("text") ?? "";
-      if (words.value.startsWith(sent)) words.value = words.value.slice(sent.length);
-      sessionStorage.removeItem(draft);
-      following = true;
+    for (const [key, text] of sent) {
+      const draft = drafts.get(key) ?? "";
+      if (draft.startsWith(text)) setDraft(key, draft.slice(text.length).trimStart());
     }
-    const onward = response.headers.get("Location");
-    if (onward) location.hash = onward;
+    if (sent.length > 0) restoreDrafts(source);
+    if (location.hash === from) goOn(source, response.headers.get("Location"));
   } catch {
     tell("refusal", "Kamaji did not answer. See whether it was done before you try again.");
   } finally {
@@ -174,20 +279,40 @@ async function act(source, body) {
   }
 }
 
+/** Follows an action that was taken. What was typed meanwhile goes along to the new session.
+ * @param {HTMLElement} source @param {string | null} onward @returns {void} */
+function goOn(source, onward) {
+  following ||= source.contains(words);
+  if (!onward || onward === location.hash) return;
+  if (source.contains(words)) {
+    setDraft(draftKey(words), "");
+    source.dataset.draft = composerAt(new URLSearchParams(onward.slice(1)));
+    setDraft(draftKey(words), words.value);
+  }
+  location.hash = onward;
+}
+
 addEventListener("submit", (event) => {
   event.preventDefault();
   const form = /** @type {HTMLFormElement} */ (event.target);
   const body = new URLSearchParams();
   new FormData(form, event.submitter).forEach((value, name) => body.append(name, String(value)));
-  act(form, body);
+  act(form, body, event.submitter?.dataset.action);
 });
 
 addEventListener("click", (event) => {
   const target = /** @type {HTMLElement} */ (event.target);
-  if (target.matches("button[data-action]")) act(target, new URLSearchParams());
-  target.closest("summary")?.parentElement?.setAttribute("data-toggled", "");
-  if (target.closest("summary")) following = false;
-  drawer(target.id === "opener" && !document.body.classList.contains("drawn"));
+  const summary = target.closest("summary");
+  if (target.matches("button[type=button][data-action]")) act(target, new URLSearchParams(target.dataset.form));
+  summary?.parentElement?.setAttribute("data-toggled", "");
+  if (summary && scroller.contains(summary)) following = false;
+  if (target.id === "latest") {
+    following = true;
+    getSelection()?.removeAllRanges();
+    for (const output of paused.keys()) output.scrollTop = 0;
+    follow();
+  }
+  drawer(Boolean(target.closest("#opener")) && !document.body.classList.contains("drawn"));
 });
 
 /** @type {Record<string, string>} */
@@ -210,6 +335,7 @@ function divertTyping(event) {
   scroller.focus(); // in a view with no message box, the keys at least leave the buttons
   words.focus();
   if (document.activeElement === words) words.value += earlier;
+  setDraft(draftKey(words), words.value);
   if (event.key === "Enter") event.preventDefault();
   return true;
 }
@@ -233,14 +359,24 @@ addEventListener("keydown", (event) => {
 });
 
 let scrolledTo = 0;
-scroller.addEventListener("scroll", () => {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
-  // Content that grew is no reason to stop following; only a move upwards is.
-  if (!arriving) following = atEnd || (following && scroller.scrollTop >= scrolledTo);
-  scrolledTo = scroller.scrollTop;
-});
+scroller.addEventListener("scroll", (event) => {
+  if (event.target === scroller) {
+    // Content that grew is no reason to stop following; only a move upwards is.
+    if (!arriving) following = isAtEnd() || (following && scroller.scrollTop >= scrolledTo);
+    scrolledTo = scroller.scrollTop;
+    byId("latest").hidden = !grows() || following;
+    return;
+  }
+  // An output or a diff is being read, unless it is back at its start.
+  following = /** @type {Element} */ (event.target).scrollTop === 0 && (following || isAtEnd());
+  resumeOutput();
+}, { capture: true });
 new ResizeObserver(follow).observe(scroller);
-words.addEventListener("input", () => sessionStorage.setItem(draftKey(), words.value));
+document.addEventListener("selectionchange", resumeOutput);
+addEventListener("input", (event) => {
+  const field = /** @type {Field} */ (event.target);
+  if (field.form?.dataset.draft) setDraft(draftKey(field), field.value);
+});
 document.addEventListener("visibilitychange", () => document.hidden || (stream ? tabs.postMessage("") : connect()));
 addEventListener("hashchange", arrive);
 arrive();

@@ -2,13 +2,17 @@ package page
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"golang.org/x/net/html"
 
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
@@ -48,17 +52,62 @@ func TestThePagersReachEveryRowBothWays(t *testing.T) {
 		values, _ := url.ParseQuery(link[1:])
 		return PlaceOf(values)
 	}
-	for _, rows := range []int{0, 1, 200, 201, 300, 301, 1234} {
-		w := Place{}.window(rows)
-		for ; w.From > 0; w = follow(w.Before).window(rows) {
-			if earlier := follow(w.Before).window(rows); earlier.To < w.From || earlier.From >= w.From {
-				t.Fatalf("%d rows: above %+v is %+v", rows, w, earlier)
+	for _, grows := range []bool{true, false} {
+		for _, rows := range []int{0, 1, 200, 201, 300, 301, 401, 1234} {
+			at := func(link string) window { return follow(link).window(rows, grows) }
+			w := at("#page=999")
+			if first := at("#"); grows && first != w || !grows && first.From != 0 {
+				t.Errorf("%d rows begin at %+v", rows, first)
+			}
+			for ; w.From > 0; w = at(w.Before) {
+				if earlier := at(w.Before); earlier.To < w.From || earlier.From >= w.From {
+					t.Fatalf("%d rows: above %+v is %+v", rows, w, earlier)
+				}
+			}
+			for ; w.After > 0; w = at(w.Beyond) {
+				if later := at(w.Beyond); later.From > w.To || later.To <= w.To || later.To-later.From > 2*pageLength {
+					t.Fatalf("%d rows: below %+v is %+v", rows, w, later)
+				}
 			}
 		}
-		for ; w.After > 0; w = follow(w.Beyond).window(rows) {
-			if later := follow(w.Beyond).window(rows); later.From > w.To || later.To <= w.To || later.To-later.From > 2*pageLength {
-				t.Fatalf("%d rows: below %+v is %+v", rows, w, later)
+	}
+}
+
+func TestRowsThatWereShownStayWhileAListGrows(t *testing.T) {
+	var r Renderer
+	shown := func(rows int) []Part {
+		return r.followed(Place{}, rows, func(i int) Part { return Part{Key: strconv.Itoa(i)} })
+	}
+	for _, c := range []struct{ rows, first int }{{250, 100}, {301, 100}, {1100, 100}, {1101, 1000}} {
+		if parts := shown(c.rows); parts[1].Key != strconv.Itoa(c.first) || parts[len(parts)-1].Key != strconv.Itoa(c.rows-1) {
+			t.Errorf("of %d rows, those from %s to %s are shown", c.rows, parts[1].Key, parts[len(parts)-1].Key)
+		}
+	}
+}
+
+func TestEveryLongListLeadsToItsLastRow(t *testing.T) {
+	state := State{Session: new(NewSession(client.Summary{ID: "root"}))}
+	for i := range 450 {
+		name := fmt.Sprintf("row-%d.", i)
+		state.Sessions = append(state.Sessions, client.Summary{ID: name, Title: name})
+		state.Asks = append(state.Asks, Ask{Key: name, Question: client.Question{Input: protocol.QuestionInput{Question: name}}})
+		file := client.FileDiff{FileChange: events.FileChange{Path: name}, Patch: "@@ -0,0 +1 @@\n+x\n"}
+		state.Session.Changes.Files = append(state.Session.Changes.Files, file)
+	}
+	for _, at := range []Place{{View: Sessions}, {View: Approvals}, {Session: "root", View: Changes}} {
+		state, last := state, Part{}
+		if state.Place = at; at.Session == "" {
+			state.Session = nil
+		}
+		for range 3 {
+			content := new(Renderer).Screen(state).Regions["content"]
+			if last = content[len(content)-1]; last.Key == "later" {
+				values, _ := url.ParseQuery(html.UnescapeString(regexp.MustCompile(`href="#([^"]*)`).FindStringSubmatch(last.HTML)[1]))
+				state.Place = PlaceOf(values)
 			}
+		}
+		if !strings.Contains(last.HTML, "row-449.") {
+			t.Errorf("%s ends with %s", at.View, last.HTML)
 		}
 	}
 }

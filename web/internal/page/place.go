@@ -20,8 +20,12 @@ const (
 	Tools        View = "tools"
 )
 
-// pageLength is how many rows of a long list a page adds.
-const pageLength = 100
+const (
+	// pageLength is how many rows of a long list a page adds.
+	pageLength = 100
+	// followedRows is how many rows a list may grow to while it is shown, before its oldest are left out.
+	followedRows = 1000
+)
 
 // Place is where the user is. It is written in the fragment of the address, so
 // that no link holds the token, and an export can use the same links as anchors.
@@ -60,17 +64,19 @@ type window struct {
 	Before, Beyond  string
 }
 
-// window shows two pages of rows, so that the last is never nearly empty.
-func (p Place) window(rows int) window {
+// window shows two pages of rows, so that the last is never nearly empty. A list that grows
+// at its end has that end at page zero, so that the link to it follows the new rows.
+func (p Place) window(rows int, grows bool) window {
 	last := max((rows-1)/pageLength, 1)
-	if p.Page == 0 || p.Page > last {
+	if p.Page == 0 && grows {
 		p.Page = last
 	}
+	p.Page = min(max(p.Page, 1), last)
 	w := window{From: (p.Page - 1) * pageLength, To: min((p.Page+1)*pageLength, rows)}
 	w.After = rows - w.To
 	earlier, later := p, p
-	earlier.Page, later.Page = max(p.Page-2, 1), p.Page+2
-	if later.Page >= last {
+	earlier.Page, later.Page = max(p.Page-2, 1), min(p.Page+2, last)
+	if later.Page == last && grows {
 		later.Page = 0
 	}
 	w.Before, w.Beyond = earlier.Link(), later.Link()
@@ -78,8 +84,22 @@ func (p Place) window(rows int) window {
 }
 
 // paged renders the rows at a place, between links to those that it leaves out.
-func (r *Renderer) paged(at Place, rows int, row func(int) Part) (parts []Part) {
-	w := at.window(rows)
+func (r *Renderer) paged(at Place, rows int, row func(int) Part) []Part {
+	return r.rowsIn(at.window(rows, false), rows, row)
+}
+
+// followed is paged for a list that grows at its end. Rows that have been shown stay
+// while new ones arrive, since they may be being read.
+func (r *Renderer) followed(at Place, rows int, row func(int) Part) []Part {
+	w := at.window(rows, true)
+	if r.first == nil || r.first.From > w.From || w.To-r.first.From > followedRows {
+		r.first = new(w)
+	}
+	w.From, w.Before = r.first.From, r.first.Before
+	return r.rowsIn(w, rows, row)
+}
+
+func (r *Renderer) rowsIn(w window, rows int, row func(int) Part) (parts []Part) {
 	if r.whole {
 		w = window{To: rows}
 	}

@@ -55,6 +55,8 @@ type Queued struct{ Text, Reason string }
 type Controls struct {
 	Send, Steer, Stop, Resume bool
 	Note                      string // what cannot, and why
+	// Question is the key of the question that a message answers, if one is open.
+	Question string
 }
 
 // Screen renders a state.
@@ -66,16 +68,16 @@ func (r *Renderer) Screen(state State) Screen {
 	switch s := state.Session; {
 	case s != nil:
 		title, heading, content, facts = s.Title(), r.heading(at, s), r.content(at, s), r.facts(at, s)
-		asks, state.Problems = r.asks(state.Asks, s.Summary.ID), append(state.Problems, s.Problems...)
+		asks, state.Problems = r.asksOf(state.Asks, s.Summary.ID), append(state.Problems, s.Problems...)
 	case state.Queued != nil:
 		title = "Not begun"
 	case at.Session != "":
 		title, content = "No such session", one("empty",
 			empty("The ledger does not have this session. It never began, or has been forgotten."))
 	case at.View == Approvals:
-		title, content = "Approvals", orElse(r.asks(state.Asks, ""), "Nothing waits for an answer.")
+		content = r.paged(at, len(state.Asks), func(i int) Part { return r.ask(state.Asks, i, true) })
+		title, content = "Approvals", orElse(content, "Nothing waits for an answer.")
 	case at.View == Sessions:
-		at.Page = max(at.Page, 1)
 		title, content = "Sessions", r.paged(at, len(state.Sessions), func(i int) Part { return r.listed(state, i) })
 	case at.View == Tools:
 		title = "Run a tool"
@@ -134,34 +136,41 @@ func (r *Renderer) listed(state State, i int) Part {
 type card struct {
 	Ask
 	SessionTitle string // its session's title, if other sessions' questions are shown too
+	Position     string // in the queue of all sessions' questions
 	Approval     display.Approval
 	Diff         *diff
 }
 
-// asks renders one tree's questions or, with no root, all of them.
-func (r *Renderer) asks(asks []Ask, root string) (parts []Part) {
-	for _, ask := range asks {
-		if root != "" && ask.Root.ID != root || len(parts) == pageLength {
-			continue
+// asksOf renders the first of one tree's questions. The others follow as those are answered.
+func (r *Renderer) asksOf(queue []Ask, root string) (parts []Part) {
+	for i, ask := range queue {
+		if ask.Root.ID == root && len(parts) < pageLength {
+			parts = append(parts, r.ask(queue, i, false))
 		}
-		parts = append(parts, r.keep(ask.Key, func() g.Node {
-			shown := card{Ask: ask}
-			if root == "" {
-				shown.SessionTitle = text.OneLine(titleOf(ask.Root), 60)
-			}
-			if ask.Permission == nil {
-				return shown.question()
-			}
-			shown.Approval = display.ApprovalOf(ask.Permission)
-			shown.Diff = diffOf(patch.Parse(shown.Approval.Diff), true)
-			return shown.approval()
-		}))
 	}
 	return parts
 }
 
+func (r *Renderer) ask(queue []Ask, i int, named bool) Part {
+	shown := card{Ask: queue[i]}
+	if named {
+		shown.SessionTitle = text.OneLine(titleOf(shown.Root), 60)
+	}
+	if len(queue) > 1 {
+		shown.Position = fmt.Sprintf("%d of %d", i+1, len(queue))
+	}
+	return Part{shown.Key, r.keep(shown.Key+shown.Position+shown.SessionTitle, func() g.Node {
+		if shown.Permission == nil {
+			return shown.question()
+		}
+		shown.Approval = display.ApprovalOf(shown.Permission)
+		shown.Diff = diffOf(patch.Parse(shown.Approval.Diff), true)
+		return shown.approval()
+	}).HTML}
+}
+
 func (r *Renderer) tools(at Place, tools []client.ToolInfo) []Part {
-	return []Part{r.keep("tools", func() g.Node {
+	return []Part{r.keep("tools "+at.Tool, func() g.Node {
 		for _, tool := range tools {
 			if tool.Name == at.Tool {
 				return formOf(tool).markup()

@@ -50,12 +50,23 @@ func (s State) welcome() g.Node {
 	)
 }
 
+// The first button that submits is the one that Enter presses.
 func (c Controls) markup() g.Node {
-	return h.Div(
+	hint, send := "Say what to do", g.If(c.Send, button("primary", "Send"))
+	switch {
+	case c.Question != "":
+		hint = "Answer the question"
+		send = g.Group{
+			button("primary", "Answer", h.Name("question"), h.Value(c.Question)),
+			g.If(c.Steer, button("", "Steer", h.Name("steer"), h.Value("true"))),
+		}
+	case c.Steer:
+		hint, send = "Steer the agent", button("primary", "Steer")
+	}
+	return h.Div(h.Data("hint", hint),
 		small(c.Note),
 		g.If(c.Resume, button("", "Resume", h.Type("button"), action("resume"))),
 		g.If(c.Stop, button("danger", "Stop", h.Type("button"), action("stop"))),
-		g.If(c.Steer, button("primary", "Steer")),
-		g.If(c.Send && !c.Steer, button("primary", "Send")),
+		send,
 	)
 }

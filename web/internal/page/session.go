@@ -109,11 +109,12 @@ func memberOf(agent, shown *display.Agent, live bool) member {
 type files struct {
 	Paths []string
 	More  int
+	All   string // a link to the changes
 }
 
-func filesOf(paths []string) files {
+func filesOf(paths []string, root string) files {
 	listed := min(len(paths), listedFiles)
-	return files{paths[:listed], len(paths) - listed}
+	return files{paths[:listed], len(paths) - listed, Place{Session: root, View: Changes}.Link()}
 }
 
 // facts go beside a session: its agents, the plan, the bill and the changed files.
@@ -124,7 +125,7 @@ func (r *Renderer) facts(at Place, s *Session) []Part {
 		parts = append(parts, part("plan", section("Plan", steps(shown.Plan))))
 	}
 	if len(changed) > 0 {
-		parts = append(parts, part("files", section("Changed files", filesOf(changed).markup())))
+		parts = append(parts, part("files", section("Changed files", filesOf(changed, s.Summary.ID).markup())))
 	}
 	return append(parts, part("bill", s.usage()))
 }

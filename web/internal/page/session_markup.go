@@ -57,7 +57,7 @@ func steps(plan []events.PlanStep) g.Node {
 func (f files) markup() g.Node {
 	return g.Group{
 		g.Map(f.Paths, func(path string) g.Node { return h.Code(h.Class("cut"), visible(path)) }),
-		g.If(f.More > 0, h.Small(g.Textf("and %d more", f.More))),
+		g.If(f.More > 0, h.A(h.Class("more"), h.Href(f.All), g.Textf("and %d more", f.More))),
 	}
 }
 

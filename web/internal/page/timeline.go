@@ -21,12 +21,11 @@ type timelineRow struct {
 	Steps         []events.PlanStep
 	Child         bool
 	// Files were changed by a call that has no diff of its own, as a command has not.
-	Files   files
-	Changes string // a link
+	Files files
 }
 
 func (r *Renderer) timeline(at Place, s *Session) []Part {
-	return r.paged(at, len(s.Events), func(i int) Part {
+	return r.followed(at, len(s.Events), func(i int) Part {
 		event := s.Events[i]
 		return r.keep(event.Hash, func() g.Node { return r.timelineRow(event, s.Summary.ID).markup() })
 	})
@@ -50,7 +49,7 @@ func (r *Renderer) timelineRow(event events.Event, root string) timelineRow {
 			for _, change := range data.Changes {
 				paths = append(paths, change.Path)
 			}
-			m.Files, m.Changes = filesOf(paths), Place{Session: root, View: Changes}.Link()
+			m.Files = filesOf(paths, root)
 		}
 	}
 	if described.Failed {

@@ -21,7 +21,7 @@ func (m timelineRow) markup() g.Node {
 		),
 		h.Div(h.Class("box"),
 			m.Diff.markup(), g.If(m.Diff == nil, printed(m.Text, false)), steps(m.Steps),
-			g.If(touched, h.Div(h.Class("touched"), m.Files.markup(), h.A(h.Href(m.Changes), g.Text("See the changes")))),
+			g.If(touched, h.Div(h.Class("touched"), m.Files.markup(), h.A(h.Href(m.Files.All), g.Text("See the changes")))),
 			h.Details(h.Class("record"), g.If(m.Diff == nil && m.Text == "" && len(m.Steps) == 0 && !touched, h.Open()),
 				h.Summary(g.Textf("Event %d of session %s · %s · hash %s", m.Seq, display.ShortID(m.Session),
 					at.Format("2006-01-02 15:04:05.000"), text.Head(m.Hash, 12))),
