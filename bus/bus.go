@@ -65,9 +65,12 @@ type backend interface {
 	Close()
 }
 
+// newBus returns a bus whose link counts as up. Marking it so only after connecting could undo the
+// disconnect handler's work, if the host went at that moment.
 func newBus(server backend) *Bus {
 	b := &Bus{backend: server, scope: nuid.Next(), home: "shared", maxBody: MaxBody, link: newLink()}
 	b.own = b
+	b.markUp()
 	return b
 }
 
@@ -145,8 +148,6 @@ func (b *Bus) Do(ctx context.Context, attempt func(context.Context) error) error
 		case b.external != nil && errors.Is(err, context.DeadlineExceeded):
 			return cmp.Or(b.external.refusedSince(began), err)
 		case b.dropped(current, reconnects, err):
-		case errors.Is(err, nats.ErrReconnectBufExceeded) && waited < outageLimit:
-			waited += pause // the client was reconnecting, although its disconnect handler has not run
 		default:
 			return err
 		}

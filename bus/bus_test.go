@@ -106,6 +106,17 @@ func TestCallsSurviveAnyNumberOfHandovers(t *testing.T) {
 	}
 }
 
+func TestABusThatOpensAsTheHostGoesWorks(t *testing.T) {
+	dir := t.TempDir()
+	for round := range 20 {
+		host := open(t, dir)
+		time.AfterFunc(time.Duration(round)*50*time.Microsecond, host.Close)
+		b := open(t, dir)
+		must(t, b.Prepare(t.Context()))
+		b.Close()
+	}
+}
+
 func TestACancelledCallStillLearnsWhatWasDone(t *testing.T) {
 	b, work := open(t, t.TempDir()), Endpoint[int, string]{Subject: "work", Once: true}
 	ctx, cancel := context.WithCancel(t.Context())

@@ -36,7 +36,6 @@ func Open(dir string) (*Bus, error) {
 		b.Close()
 		return nil, fmt.Errorf("open JetStream: %w", err)
 	}
-	b.markUp()
 	return b, nil
 }
 
@@ -55,6 +54,7 @@ func OpenClient(dir string) (*Bus, error) {
 		return nil, err
 	}
 	dialer.NeverHost()
+	b.markDown()
 	b.conn, err = b.dial(dialer,
 		nats.RetryOnFailedConnect(true), nats.IgnoreAuthErrorAbort(), nats.ConnectHandler(func(*nats.Conn) { b.markUp() }),
 		nats.CustomReconnectDelay(func(int) time.Duration { return clientOnlyWait }),

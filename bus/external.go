@@ -47,7 +47,6 @@ func Join(ctx context.Context, servers Servers, dir string) (*Bus, error) {
 	if b.conn, err = nats.Connect(servers.URL, options...); err != nil {
 		return nil, servers.explain(err)
 	}
-	b.markUp()
 	if b.stream, err = jetstream.New(b.conn); err == nil {
 		err = b.checkServer(ctx)
 	}
@@ -74,7 +73,6 @@ func (b *Bus) openOwn() error {
 		server.Close()
 		return fmt.Errorf("open the process's own bus: %w", err)
 	}
-	own.markUp()
 	b.own = own
 	return nil
 }
