@@ -60,11 +60,7 @@ func (c *Client) Blob(ctx context.Context, hash string) ([]byte, error) {
 
 // FullOutput returns all of a call's output, of which the model may have been given only a part.
 func (c *Client) FullOutput(ctx context.Context, result events.ToolFinished) (string, error) {
-	if result.Full.Hash == "" {
-		return result.Output, nil
-	}
-	body, err := c.Blob(ctx, result.Full.Hash)
-	return string(body), err
+	return ledger.FullOutput(ctx, result, c.Blob)
 }
 
 // StoreImages stores image files, so that a message can refer to them.

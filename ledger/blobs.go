@@ -112,3 +112,12 @@ func (l *Ledger) Blob(ctx context.Context, hash string) ([]byte, error) {
 func isHash(text string) bool {
 	return len(text) == 64 && strings.Trim(text, "0123456789abcdef") == ""
 }
+
+// FullOutput returns all of a call's output. load reads a large body, from a ledger or an export.
+func FullOutput(ctx context.Context, result events.ToolFinished, load func(context.Context, string) ([]byte, error)) (string, error) {
+	if result.Full.Hash == "" {
+		return result.Output, nil
+	}
+	body, err := load(ctx, result.Full.Hash)
+	return string(body), err
+}

@@ -19,7 +19,7 @@ import (
 func (e *execution) repeat(
 	ctx context.Context, a *replica, call events.Call, recorded events.ToolFinished,
 ) (diff string, denied bool, err error) {
-	if recorded.Output, err = fullOutput(ctx, recorded, e.recording.Blob); err != nil {
+	if recorded.Output, err = ledger.FullOutput(ctx, recorded, e.recording.Blob); err != nil {
 		return "", false, err
 	}
 	jobsWrote := e.jobsWrote
@@ -102,14 +102,6 @@ func pathsOf(workspace, origin, top string) []string {
 	return []string{workspace, origin, top, copypath.Of(workspace, origin).Original}
 }
 
-func fullOutput(ctx context.Context, result events.ToolFinished, blob func(context.Context, string) ([]byte, error)) (string, error) {
-	if result.Full.Hash == "" {
-		return result.Output, nil
-	}
-	body, err := blob(ctx, result.Full.Hash)
-	return string(body), err
-}
-
 // call makes a turn of one call, through the loop, the policy and the workers. The result has all of its output.
 func (e *execution) call(ctx context.Context, a *replica, call events.Call) (events.ToolFinished, error) {
 	places := map[string]string{e.Origin: e.Scratch.Workspace}
@@ -146,7 +138,7 @@ func (e *execution) result(ctx context.Context, a *replica) (result events.ToolF
 		for _, event := range commit.Events {
 			e.nowText.Add(event)
 			finished, ok := event.Data.(events.ToolFinished)
-			if finished.Output, err = fullOutput(ctx, finished, e.Ledger.Blob); err != nil {
+			if finished.Output, err = ledger.FullOutput(ctx, finished, e.Ledger.Blob); err != nil {
 				return err
 			}
 			if ok && result.Call == "" {
