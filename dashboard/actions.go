@@ -66,6 +66,7 @@ func categories() []category {
 		}},
 		{"Conversation", []action{
 			{"expand", "🔎", "Expand", "Expand or collapse all calls", "Ctrl+O", d.toggleExpanded},
+			{"find", "🔍", "Find", "Search this conversation", "Ctrl+F", d.findInConversation},
 			{"select", "👆", "Select", "Open or copy one entry", "Ctrl+↑ Alt+↑", d.selectEntries},
 			{"copy", "📋", "Copy", "Copy a reply, code or command", "Ctrl+Y", d.chooseCopy},
 			{"editor", "📝", "Editor", "Edit the draft in $EDITOR", "Ctrl+G", d.editDraft},

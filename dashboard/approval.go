@@ -61,7 +61,7 @@ func (g *dialog) permissionKeys() []binding {
 		escape = binding{"Esc", "back", func() { g.storing, g.chosen = false, 0 }}
 	}
 	bindings := []binding{
-		{"←→ ← h Shift+Tab", "navigate", func() { g.chosen = (max(g.chosen, 0) + len(buttons) - 1) % len(buttons) }},
+		{"←→ ← h Shift+Tab", "choose", func() { g.chosen = (max(g.chosen, 0) + len(buttons) - 1) % len(buttons) }},
 		{"→ l Tab", "", func() { g.chosen = (g.chosen + 1) % len(buttons) }},
 	}
 	if g.chosen != noChoice {
@@ -72,8 +72,6 @@ func (g *dialog) permissionKeys() []binding {
 		{"F f", "enlarge", func() { g.enlarged = !g.enlarged }},
 		{"↑", "", func() { g.scroll.By(-1) }},
 		{"↓", "", func() { g.scroll.By(1) }},
-		{"PgUp", "", func() { g.scroll.By(-g.page) }},
-		{"PgDn", "", func() { g.scroll.By(g.page) }},
 		{"Ctrl+Y", "copy", func() { g.copy(cmp.Or(g.approval.Command, g.approval.Diff, g.approval.Input, g.approval.Title)) }},
 	}...)
 	for _, v := range buttons {
@@ -82,15 +80,18 @@ func (g *dialog) permissionKeys() []binding {
 	return bindings
 }
 
-// permissionChoices are the buttons, under what Session and Always would cover.
-func (g *dialog) permissionChoices(width, _ int) (lines []styled.Line) {
+// permissionChoices are the buttons, under why the call asks and what Session and Always would cover.
+// These stay in view however long the request is.
+func (g *dialog) permissionChoices(width, _ int) []styled.Line {
+	lines := pinnedFacts(g.approval, width)
 	if g.reply != nil {
-		return nil
+		return lines
 	}
-	lines = coverage(g.approval, g.storing, width)
-	if len(lines) > coverageRows {
-		lines = styled.Wrap(styled.Of(styled.Info, "Session and Always allow what is listed at the end of the above"), width)
+	covered := coverage(g.approval, g.storing, width)
+	if len(covered) > coverageRows {
+		covered = styled.Wrap(styled.Of(styled.Info, "Session and Always allow what is listed at the end of the above"), width)
 	}
+	lines = append(lines, covered...)
 	var row styled.Line
 	for i, v := range g.permissionButtons() {
 		label := styled.Of(styled.Accent|styled.Bold, " ["+v.letter+"]").Add(styled.Plain, " "+v.label+" ")
@@ -106,7 +107,8 @@ func (g *dialog) permissionChoices(width, _ int) (lines []styled.Line) {
 }
 
 // describeRequest shows who asks for what, exactly.
-func describeRequest(askers []string, request display.Approval, tall bool) view.Blocks {
+func describeRequest(question client.Question, request display.Approval, tall bool) view.Blocks {
+	askers := question.Askers
 	asker := view.Name(askers[0])
 	for _, above := range askers[1:] {
 		asker = styled.Join(asker.Add(styled.Faint, ", for "), view.Name(above))
@@ -126,6 +128,10 @@ func describeRequest(askers []string, request display.Approval, tall bool) view.
 	}
 	heading := view.Layout(func(width int) []styled.Line {
 		lines := styled.Wrap(asker, width)
+		if said := text.OneLine(text.Tail(question.Said, saidRows*width), saidRows*width); said != "" {
+			quoted := styled.Wrap(styled.Of(styled.Faint|styled.Italic, "“"+text.Visible(said)+"”"), width)
+			lines = append(lines, quoted[max(len(quoted)-saidRows, 0):]...)
+		}
 		if request.Command != "" {
 			return append(lines, view.Command(request.Command, width)...)
 		}
@@ -137,8 +143,12 @@ func describeRequest(askers []string, request display.Approval, tall bool) view.
 	return view.Stack{heading, diff, view.Layout(func(width int) []styled.Line { return requestFacts(request, width) })}
 }
 
-// coverageRows is the most that the words on a grant may take from the request itself.
-const coverageRows = 2
+// The most rows that other parts may take from the request itself.
+const (
+	coverageRows = 2
+	reasonRows   = 3
+	saidRows     = 2
+)
 
 func coverage(request display.Approval, storing bool, width int) []styled.Line {
 	answers := "Session and Always allow"
@@ -148,12 +158,27 @@ func coverage(request display.Approval, storing bool, width int) []styled.Line {
 	return styled.Wrap(styled.Of(styled.Info, text.Visible(request.Coverage(answers))), width)
 }
 
-func requestFacts(request display.Approval, width int) []styled.Line {
+// factLines lays out either the reason for asking, or the other facts.
+func factLines(request display.Approval, reason bool, width int) []styled.Line {
 	var rows [][]styled.Line
 	for _, fact := range request.Facts {
-		rows = append(rows, labelled(fact.Name, text.Visible(fact.Value))...)
+		if (fact.Name == display.Because) == reason {
+			rows = append(rows, labelled(fact.Name, text.Visible(fact.Value))...)
+		}
 	}
-	lines := styled.Table(rows, width, false)
+	return styled.Table(rows, width, false)
+}
+
+func pinnedFacts(request display.Approval, width int) []styled.Line {
+	lines := factLines(request, true, width)
+	return lines[:min(len(lines), reasonRows)]
+}
+
+func requestFacts(request display.Approval, width int) []styled.Line {
+	lines := factLines(request, false, width)
+	if reason := factLines(request, true, width); len(reason) > reasonRows {
+		lines = append(lines, reason...)
+	}
 	if covered := coverage(request, false, width); len(covered) > coverageRows {
 		lines = append(lines, covered...)
 	}

@@ -119,9 +119,10 @@ type dashboard struct {
 	composer      *composer // of that one
 	choices       choices
 	info          workspaceInfo
-	layers        []layer // over the conversation, the last on top
-	dialog        *dialog // over those
-	sidebar       *bool   // nil leaves it to the width
+	layers        []layer          // over the conversation, the last on top
+	postponed     *client.Question // the user has put its dialog aside, to look elsewhere
+	dialog        *dialog          // over those
+	sidebar       *bool            // nil leaves it to the width
 	noMouse       bool
 	statusMessage styled.Line // in place of the hints, until the next key
 	windowTitle   string      // the terminal's window

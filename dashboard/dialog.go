@@ -19,7 +19,9 @@ import (
 
 const (
 	dialogMaxWidth = 120
-	tallDialog     = 16 // rows, from which a diff keeps all its context
+	// A small screen gives the dialog more than its usual share.
+	dialogMinWidth, dialogMinHeight = 76, 17
+	tallDialog                      = 16 // rows, from which a diff keeps all its context
 )
 
 // dialog puts an agent's question to the user: for a permission, or in words.
@@ -31,6 +33,7 @@ type dialog struct {
 	body     view.Blocks
 	scroll   view.Scroll
 	page     int
+	atTop    bool // of the body
 	chosen   int
 	enlarged bool
 	storing  bool            // the user is choosing where to store the rules
@@ -61,6 +64,11 @@ func (d *dashboard) updateDialog() {
 		d.dialog.releaseHeld(d.now)
 	}
 	inbox := d.openInbox()
+	if d.postponed != nil && inbox != nil && slices.ContainsFunc(inbox.Open, d.postponed.Same) {
+		inbox = nil
+	} else {
+		d.postponed = nil
+	}
 	if d.dialog != nil && (inbox == nil || !d.dialog.question.Same(inbox.Open[0])) {
 		d.dialog.typeHeld()
 	}
@@ -89,6 +97,26 @@ func (g *dialog) startReply(placeholder string) {
 
 func (g *dialog) wheel(rows int) { g.scroll.By(rows) }
 
+// postpone puts the dialog aside. The question stays open, and Esc brings it back.
+func (g *dialog) postpone() { g.postponed, g.dialog = &g.question, nil }
+
+// lookingKeys scroll the question and, from its top, the conversation.
+func (g *dialog) lookingKeys() []binding {
+	keys := []binding{{"PgUp", "", func() { g.scroll.By(-g.page) }}, {"PgDn", "", func() { g.scroll.By(g.page) }}}
+	if _, inAside := g.topLayer().(*aside); inAside {
+		return keys
+	}
+	if g.atTop && len(g.layers) == 0 {
+		keys[0].run = g.postpone
+	}
+	keys = append(keys, binding{"Ctrl+O", "look around", g.postpone})
+	for _, id := range []string{"diff", "replay", "team", "find", "help", "palette"} {
+		view := g.bind(id, "")
+		keys = append(keys, binding{view.keys, "", func() { g.postpone(); view.run() }})
+	}
+	return keys
+}
+
 func (g *dialog) answer(answer client.Answer) {
 	answer.CallRef = g.question.CallRef
 	g.inbox.Remove(answer.CallRef)
@@ -113,6 +141,9 @@ func (g *dialog) bindings() []binding {
 	default:
 		keys = append(keys, g.questionKeys()...)
 	}
+	if !g.drafting {
+		keys = append(keys, g.lookingKeys()...)
+	}
 	if g.inbox != &g.chat.tree.Inbox {
 		return keys
 	}
@@ -123,7 +154,7 @@ func (g *dialog) bindings() []binding {
 func (g *dialog) draw(c canvas) {
 	_, _, width, height := g.GetRect()
 	if !g.enlarged {
-		c = c.centred(max(min(width*7/10, dialogMaxWidth), 54), max(height/2, 12))
+		c = c.centred(max(min(width*7/10, dialogMaxWidth), dialogMinWidth), max(height/2, dialogMinHeight))
 	}
 	title, choices := "🔥 Permission Required", g.permissionChoices
 	if g.question.Permission == nil {
@@ -131,7 +162,7 @@ func (g *dialog) draw(c canvas) {
 	}
 	c = g.panel(c, title)
 	if tall := c.height >= tallDialog; g.question.Permission != nil && (g.body == nil || g.tall != tall) {
-		g.body, g.tall = describeRequest(g.question.Askers, g.approval, tall), tall
+		g.body, g.tall = describeRequest(g.question, g.approval, tall), tall
 	}
 	lines := choices(c.width, c.height/2)
 	if g.reply != nil && !g.drafting {
@@ -152,7 +183,9 @@ func (g *dialog) draw(c canvas) {
 		state = styled.Of(styled.Faint, "keys count once you pause")
 		g.redrawAt(g.acceptsKeysAt)
 	}
-	foot.rule(0, state, more(body.scrolled(&g.scroll, g.body)))
+	window := body.scrolled(&g.scroll, g.body)
+	g.atTop = !window.Above
+	foot.rule(0, state, more(window))
 	_, foot = foot.rows(1)
 	foot.lines(lines)
 }
@@ -174,10 +207,7 @@ func (g *dialog) questionKeys() []binding {
 			binding{"↑↓ ↑", "choose", func() { g.chosen = (max(g.chosen, 0) + len(options) - 1) % len(options) }},
 			binding{"↓ Tab", "", func() { g.chosen = (g.chosen + 1) % len(options) }})
 	}
-	return append(bindings,
-		binding{"Esc", "decline", func() { g.answer(client.Answer{Decision: events.Deny}) }},
-		binding{"PgUp", "", func() { g.scroll.By(-g.page) }},
-		binding{"PgDn", "", func() { g.scroll.By(g.page) }})
+	return append(bindings, binding{"Esc", "decline", func() { g.answer(client.Answer{Decision: events.Deny}) }})
 }
 
 func (g *dialog) questionChoices(width, most int) (lines []styled.Line) {

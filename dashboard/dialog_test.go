@@ -176,7 +176,7 @@ func TestTheDialogTakesItsShareOfTheScreen(t *testing.T) {
 	t.Parallel()
 	r := newRig(asking(t), play(shell("touch made"))).prompt("go")
 	r.see(permissionTitle)
-	for size, want := range map[[2]int][2]int{{80, 24}: {56, 12}, {160, 50}: {112, 25}, {200, 40}: {120, 20}} {
+	for size, want := range map[[2]int][2]int{{80, 24}: {76, 17}, {160, 50}: {112, 25}, {200, 40}: {120, 20}} {
 		r.resize(size[0], size[1])
 		left, top := r.find("┌")
 		right, bottom := r.find("┘")
@@ -201,4 +201,22 @@ func TestAQuestionIsAnsweredByChoiceOrInWords(t *testing.T) {
 			t.Errorf("answer %d is %q, want %q in it", i, got, want)
 		}
 	}
+}
+
+func TestALongRequestLeavesTheReasonInViewAndTheUserFreeToLookAround(t *testing.T) {
+	t.Parallel()
+	call := shell("touch made\n" + strings.Repeat("echo filler\n", 60))
+	call.Text = "An earlier remark.\n\n" + strings.Repeat("Some detail.\n\n", 30) + "The build needs this file."
+	r := newRig(asking(t), play(call, scripted.Say("Over.")))
+	r.SetSize(80, 24)
+	r.prompt("go").see(permissionTitle, "needs this file.”", "$ touch made", "Because")
+	r.answer(permissionTitle, "Ctrl+F")
+	r.write("EARLIER")
+	r.see("An earlier remark.", "1 of 1")
+	r.press("Esc")
+	r.see("Esc goes back to it")
+	r.press("Esc")
+	r.answer(permissionTitle, "a")
+	r.idle(1)
+	equal(t, "the file", r.Has("made"), true)
 }

@@ -82,7 +82,7 @@ func (r mainView) draw(c canvas) {
 // setWindowTitle lets a user who is in another tab see that they are waited for.
 func (d *dashboard) setWindowTitle() {
 	title := strings.TrimSuffix("Kamaji: "+text.OneLine(d.chat.tree.Root.Task, 40), ": ")
-	if d.dialog != nil {
+	if d.dialog != nil || d.postponed != nil {
 		title = "(?) " + title
 	}
 	if title != d.windowTitle {
@@ -135,6 +135,8 @@ func (r mainView) drawConversation(c canvas) {
 func (r mainView) activity() styled.Line {
 	agent := r.chat.shown
 	switch {
+	case r.postponed != nil:
+		return styled.Of(styled.Warn|styled.Bold, "a question waits for you; Esc goes back to it")
 	case r.chat.turn != nil && r.dialog != nil:
 		return styled.Of(styled.Warn, "waiting for you")
 	case r.chat.turn != nil && r.chat.tree.Turn == nil:
@@ -181,6 +183,9 @@ func (r mainView) placeholder() string {
 func (r mainView) bindings() []binding {
 	page := max(r.chat.drawn.height-2, 1)
 	bindings := r.suggestionKeys()
+	if r.postponed != nil {
+		bindings = append(bindings, binding{"Esc", "back to the question", func() { r.postponed = nil }})
+	}
 	switch {
 	case r.chat.shown != r.chat.tree.Root:
 		bindings = append(bindings, binding{"Esc", "back", func() { r.chat.show(r.chat.tree.Root) }},

@@ -83,6 +83,9 @@ func (p *pager) bindings() []binding {
 // keysOf returns the keys of a layer that is, or is built on, the pager.
 func (p *pager) keysOf(l layer) []binding {
 	bindings := slices.Concat(p.keys, []binding{{"Esc q Enter", "close", func() { p.close(l) }}}, scrolling(&p.scroll, p.page))
+	if p.content != nil {
+		bindings = append(bindings, binding{"/ Ctrl+F", "search", func() { p.find(&p.scroll, func() view.Blocks { return p.content }) }})
+	}
 	if p.source != "" {
 		bindings = append(bindings, binding{"c", "copy", func() { p.copy(p.source) }})
 	}

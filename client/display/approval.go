@@ -11,6 +11,9 @@ import (
 // Fact is one row of what a front end shows about a request for permission.
 type Fact struct{ Name, Value string }
 
+// Because names the fact that says why the call is not allowed without asking.
+const Because = "Because"
+
 // Approval is what a person must see before allowing a call. Its text is as the agent wrote it,
 // so a front end has to make control characters visible.
 type Approval struct {
@@ -40,7 +43,7 @@ func ApprovalOf(request *events.PermissionRequested) Approval {
 		{"Reads", strings.Join(effects.Reads, ", ")},
 		{"Writes", strings.Join(effects.Writes, ", ")},
 		{"Hosts", strings.Join(effects.Hosts, ", ")},
-		{"Because", request.Reason},
+		{Because, request.Reason},
 	}, func(fact Fact) bool { return fact.Value == "" })
 	return a
 }

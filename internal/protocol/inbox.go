@@ -17,6 +17,7 @@ type Question struct {
 	Rights     events.Rights // of the turn that asks
 	Permission *events.PermissionRequested
 	Input      QuestionInput
+	Said       string // what the agent wrote in the reply that made the call
 }
 
 // Same reports whether two questions come from the same event.
@@ -35,6 +36,7 @@ type Inbox struct {
 type inboxSession struct {
 	parent *inboxSession
 	agent  string
+	said   string
 	rights events.Rights
 	waits  events.Waits
 }
@@ -50,6 +52,10 @@ func (in *Inbox) Apply(event events.Event) {
 		if parent := in.sessions[data.Parent]; !parent.isUnder(session) { // a crafted export could make a cycle
 			session.parent = parent
 		}
+	case events.ModelReplied:
+		session.said = data.Text
+	case events.ToolRequested:
+		session.said = ""
 	case events.PermissionRequested:
 		in.add(Question{CallRef: CallRef{event.Session, data.Call}, Permission: &data})
 	case events.ToolStarted:
@@ -97,6 +103,7 @@ func QuestionIn(start events.ToolStarted) (input QuestionInput, asks bool) {
 func (in *Inbox) add(question Question) {
 	in.Remove(question.CallRef)
 	asker := in.sessions[question.Session]
+	question.Said = asker.said
 	for ; asker != nil; asker = asker.parent {
 		question.Askers = append(question.Askers, asker.agent)
 	}

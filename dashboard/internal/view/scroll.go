@@ -11,6 +11,7 @@ import (
 type Scroll struct {
 	// Sticky makes the window follow the end once it has reached it.
 	Sticky bool
+	Search *Search // may be nil
 
 	top      place
 	detached bool // a sticky window has been moved off the end
@@ -48,8 +49,11 @@ func (s *Scroll) End() { s.To(math.MaxInt) }
 
 // To moves the window to the start of a block.
 func (s *Scroll) To(block int) {
-	*s = Scroll{Sticky: s.Sticky, detached: true, top: place{block: block}}
+	*s = Scroll{Sticky: s.Sticky, Search: s.Search, detached: true, top: place{block: block}}
 }
+
+// Top is the first block of the last window.
+func (s *Scroll) Top() int { return s.top.block }
 
 // Reveal moves the window as little as it must to show a block.
 func (s *Scroll) Reveal(block int) { s.reveal, s.wanted = true, block }
@@ -59,7 +63,13 @@ func (s *Scroll) Window(content Blocks, width, height int) Window {
 	if content.Len() == 0 || height <= 0 {
 		return Window{}
 	}
-	page := page{content: content, width: width, laid: map[int][]styled.Line{}}
+	page := page{content: content, width: width, laid: map[int][]styled.Line{}, search: s.Search}
+	if s.Search != nil && s.Search.moved {
+		s.Search.locate(content, width)
+		if s.Search.place.block < content.Len() {
+			s.top, s.detached = page.move(s.Search.place, -height/3), true
+		}
+	}
 	end := page.move(page.after(content.Len()-1), -height)
 	if s.Sticky && !s.detached || end.before(s.top) {
 		s.top = end
@@ -86,6 +96,7 @@ type page struct {
 	content Blocks
 	width   int
 	laid    map[int][]styled.Line
+	search  *Search
 }
 
 func (p page) block(i int) []styled.Line {
@@ -114,7 +125,10 @@ func (p page) move(at place, rows int) place {
 func (p page) rows(at place, height int) (rows []Row) {
 	for ; at.block < p.content.Len() && len(rows) < height; at = (place{block: at.block + 1}) {
 		lines := p.block(at.block)
-		for _, line := range lines[min(at.row, len(lines)):min(at.row+height-len(rows), len(lines))] {
+		for i, line := range lines[min(at.row, len(lines)):min(at.row+height-len(rows), len(lines))] {
+			if p.search != nil {
+				line = p.search.mark(line, place{at.block, at.row + i})
+			}
 			rows = append(rows, Row{line, at.block})
 		}
 	}
