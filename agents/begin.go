@@ -150,7 +150,7 @@ func (d *driver) resume(ctx context.Context, request protocol.TurnRequest) error
 		return err
 	}
 	if usesModel(turn.Goal) && !turn.Interrupted {
-		if d.model, err = d.openModel(ctx, turn.Settings.Model); err != nil {
+		if d.model, err = d.openOrStandIn(ctx, d.state.Context.Model, turn.Settings); err != nil {
 			return err
 		}
 	}

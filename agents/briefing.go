@@ -31,11 +31,9 @@ func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.P
 	}
 	info, fixed := d.model.Info(), d.state.Context
 	outdated := fixed.Model != info.Name || fixed.Window != info.Window || d.state.ContextAgent != start.agent.Name
-	facts := prompt.Facts{
-		Persona: start.agent, Team: start.team.List, Child: origin.Parent != "", CopyOf: origin.Origin, Lacks: d.lacks, Small: info.Small,
-	}
+	var facts prompt.Facts
 	if outdated {
-		if err := d.addProject(ctx, &facts, project, start.access); err != nil {
+		if facts, err = d.projectFacts(ctx, info, start, project, origin); err != nil {
 			return nil, err
 		}
 	}
@@ -48,12 +46,8 @@ func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.P
 	}
 	var briefing []events.Payload
 	if outdated {
-		facts.Shell, facts.Status, facts.Environment = found.Shell, found.Status, start.turn.Environment
-		if found.rights.Command.Confinement.Sandbox && copypath.Of(origin.Workspace, origin.Origin).MountsOn(project.System) {
-			facts.Workspace = origin.Origin // where its commands and file tools find the copy
-		}
-		set := events.ContextSet{Model: info.Name, Window: info.Window, System: prompt.Write(facts), Tools: facts.Tools}
-		briefing = append(briefing, set)
+		facts.Environment = start.turn.Environment
+		briefing = append(briefing, contextOf(info, facts, found, origin))
 	}
 	if change := loop.EnvironmentChange(d.state.Environment, start.turn.Environment); change != "" && !first {
 		briefing = append(briefing, events.AgentNotified{Reason: events.EnvironmentNotes, Text: change})
@@ -63,6 +57,14 @@ func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.P
 		briefing = append(briefing, events.ToolRequested{Calls: d.state.NameCalls(calls), Purpose: events.ForPrompt})
 	}
 	return briefing, nil
+}
+
+func contextOf(model models.Info, facts prompt.Facts, found environment, origin events.SessionStarted) events.ContextSet {
+	facts.Shell, facts.Status = found.Shell, found.Status
+	if found.rights.Command.Confinement.Sandbox && copypath.Of(origin.Workspace, origin.Origin).MountsOn(facts.System) {
+		facts.Workspace = origin.Origin // where its commands and file tools find the copy
+	}
+	return events.ContextSet{Model: model.Name, Window: model.Window, System: prompt.Write(facts), Tools: facts.Tools}
 }
 
 // promptSearched is how much of a prompt is searched for the names of files.
@@ -84,14 +86,19 @@ func namedReads(named []protocol.NamedFile, model models.Info) (calls []events.C
 	return calls
 }
 
-func (d *driver) addProject(ctx context.Context, facts *prompt.Facts, project protocol.Project, access protocol.Access) error {
-	shown := prompt.ToolsFor(d.model.Info(), facts.Persona.Tools)
+// projectFacts returns the facts for a system prompt that need no inspection of the workspace.
+func (d *driver) projectFacts(ctx context.Context, model models.Info, start *turnStart, project protocol.Project,
+	origin events.SessionStarted) (prompt.Facts, error) {
+	facts := prompt.Facts{
+		Persona: start.agent, Team: start.team.List, Child: origin.Parent != "", CopyOf: origin.Origin, Lacks: d.lacks, Small: model.Small,
+	}
+	shown := prompt.ToolsFor(model, facts.Persona.Tools)
 	if project.Skills != "" {
 		shown = append(shown, protocol.ToolSkill)
 	}
-	tools, err := protocol.ListTools.Call(ctx, d.Bus, protocol.ToolQuery{Names: shown, Access: &access})
+	tools, err := protocol.ListTools.Call(ctx, d.Bus, protocol.ToolQuery{Names: shown, Access: &start.access})
 	if err != nil {
-		return err
+		return facts, err
 	}
 	for _, tool := range tools {
 		facts.Tools = append(facts.Tools, tool.ToolSchema)
@@ -101,13 +108,13 @@ func (d *driver) addProject(ctx context.Context, facts *prompt.Facts, project pr
 	}
 	for _, file := range project.Instructions {
 		if file.Problem != "" {
-			return bus.Invalid("cannot use the instructions: %s", file.Problem)
+			return facts, bus.Invalid("cannot use the instructions: %s", file.Problem)
 		}
 	}
 	facts.Instructions, facts.System = project.Instructions, project.System
-	facts.Workspace = access.Workspace
+	facts.Workspace = start.access.Workspace
 	facts.Date = time.Now().Format(time.DateOnly)
-	return nil
+	return facts, nil
 }
 
 type environment struct {

@@ -45,10 +45,11 @@ func (d *driver) job(call *loop.Call) protocol.Job {
 	return job
 }
 
-func (d *driver) seen(effects events.Effects) map[string]string {
+// seen returns the agent's view of the files that a call writes.
+func (d *driver) seen(plan events.Plan) map[string]string {
 	seen := map[string]string{}
-	for _, path := range effects.Writes {
-		if hash, known := d.state.Seen[path]; known {
+	for _, path := range plan.Effects.Writes {
+		if hash, known := d.state.Seen[path]; known && (plan.Tool != protocol.ToolWrite || !d.state.Forgot(path)) {
 			seen[path] = hash
 		}
 	}
@@ -59,7 +60,7 @@ func (d *driver) seen(effects events.Effects) map[string]string {
 // asks again with that view, so that nobody approves an overwrite that would then be refused.
 func (d *driver) plan(ctx context.Context, job protocol.Job) (protocol.Planned, error) {
 	planned, err := protocol.PlanCall.Call(ctx, d.Bus, job)
-	job.Seen = d.seen(planned.Effects)
+	job.Seen = d.seen(planned.Plan)
 	stale := slices.ContainsFunc(planned.Edits, func(edit events.Edit) bool {
 		hash, known := job.Seen[edit.Path]
 		return known && hash != edit.Before
@@ -152,7 +153,7 @@ func (d *driver) onWorker(call *loop.Call) runner {
 		return fixedResult(importedCall)
 	}
 	request := protocol.RunRequest{Job: d.job(call), Started: d.startedAt[call.ID], Resumed: d.inherited[call.ID]}
-	request.Seen = d.seen(call.Effects)
+	request.Seen = d.seen(call.Start.Plan)
 	stopsJob := call.StopsJob()
 	return func(ctx context.Context) (result events.ToolFinished, _ error) {
 		d.slot.take(ctx)

@@ -38,9 +38,10 @@ type driver struct {
 	asking    map[string]context.CancelFunc // withdraws each call's open question
 	children  map[string]*child             // by the call that started each
 	thinking  bool
-	stalled   bool  // a call cannot be prepared until there is a worker
-	waiters   int   // effects that wait for a worker
-	fault     error // once set, nothing more is staged or begun
+	pausedAt  uint64 // the event whose wait has been made
+	stalled   bool   // a call cannot be prepared until there is a worker
+	waiters   int    // effects that wait for a worker
+	fault     error  // once set, nothing more is staged or begun
 
 	// arrivals carries functions from other goroutines, for run to call.
 	arrivals            chan func()
@@ -166,7 +167,15 @@ func (d *driver) advance(ctx, work context.Context) []loop.Action {
 				return nil
 			}
 			d.prepareOrStall(ctx, work, action.Call)
+		case loop.Switch:
+			if d.stalled || d.pause(work) {
+				return nil
+			}
+			d.switchModel(ctx, work, action.ModelSwitched)
 		case loop.Think, loop.Compact:
+			if d.pause(work) {
+				return nil
+			}
 			if d.remind(ctx) {
 				continue
 			}
@@ -205,7 +214,7 @@ func (d *driver) prepareOrStall(ctx, work context.Context, call *loop.Call) {
 func (d *driver) launch(work context.Context, action loop.Action) {
 	switch action := action.(type) {
 	case loop.Think:
-		d.think(work, action)
+		d.think(work)
 	case loop.Compact:
 		d.compact(work, action)
 	case loop.AwaitAnswer:

@@ -27,7 +27,9 @@ func (l *learning) observe(event events.Event) *events.LessonLearned {
 			l.known = append(l.known, recalled.Lesson)
 		}
 	case events.ContextCompacted:
-		l.known = nil
+		if data.IsSummary() {
+			l.known = nil
+		}
 	case events.ModelReplied, events.TurnFinished:
 		l.fresh = nil
 	}

@@ -80,14 +80,13 @@ func (d *driver) chooseModel(ctx context.Context, start *turnStart) error {
 		start.turn.TeamModel = new(asked)
 		asked = start.agent.Model
 	}
-	model, err := d.openModel(ctx, asked)
+	model, err := d.openOrStandIn(ctx, asked, start.Settings)
 	if err != nil {
 		return err
 	}
 	info := model.Info()
-	if start.Settings.Limits.NeedsPrice && !info.Priced {
-		return bus.Invalid("the price of %s is unknown, so a cost limit cannot hold; "+
-			"set it under [prices] in config.toml, or use --max-tokens", info.Name)
+	if err := checkPrice(info, start.Settings.Limits); err != nil {
+		return err
 	}
 	d.model = model
 	start.turn.Settings.Model = info.Name

@@ -107,7 +107,10 @@ func (d *driver) resumption(request protocol.TurnRequest) (events.TurnResumed, e
 		return events.TurnResumed{}, bus.Invalid(
 			"session %s was imported, and belongs to %s; resume it from there, or continue here with `kamaji fork`", d.session, workspace)
 	}
-	return events.TurnResumed{Rights: new(rule.Reopen(recorded, current, request.ProfileChosen)), Ticket: request.Ticket}, nil
+	return events.TurnResumed{
+		Rights: new(rule.Reopen(recorded, current, request.ProfileChosen)), Ticket: request.Ticket,
+		Fallback: new(append([]string{}, request.Settings.Fallback...)), // nil would be stored as no change
+	}, nil
 }
 
 // withDenials adds the current deny rules to a turn's rights. It returns nil if none is new.

@@ -62,9 +62,7 @@ func with[Result any](t *tree, use func(*loop.Tree) Result) Result {
 func (t *tree) reserve(session string) (end events.TurnFinished, over bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	spend := t.state.Spend
-	spend.Steps += len(t.inFlight)
-	end, over = loop.OverBudget(t.state.Limits, spend)
+	end, over = t.state.OverBudget(len(t.inFlight))
 	if !over {
 		t.inFlight[session] = true
 	}
@@ -74,7 +72,7 @@ func (t *tree) reserve(session string) (end events.TurnFinished, over bool) {
 // spent reports whether the budget has run out since a step was reserved.
 func (t *tree) spent() bool {
 	return with(t, func(state *loop.Tree) bool {
-		_, over := loop.OverBudget(state.Limits, state.Spend)
+		_, over := state.OverBudget(0)
 		return over
 	})
 }

@@ -24,6 +24,22 @@ func ContentHash(content []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// OutputIDLength is the length of a [ToolFinished.OutputID].
+const OutputIDLength = 12
+
+// OutputID names the whole output and its images by their content. The read_output tool takes it.
+func (f ToolFinished) OutputID() string {
+	hash := f.Full.Hash
+	if len(hash) < OutputIDLength {
+		content := []byte(f.Output)
+		for _, image := range f.Images {
+			content = append(content, image.Blob.Hash...)
+		}
+		hash = ContentHash(content)
+	}
+	return hash[:OutputIDLength]
+}
+
 // BlobsOf lists the stored bodies that a payload refers to. Export, import,
 // verify and forget know of no others, so a payload that holds a [Blob] must
 // have a Blobs method that returns it.

@@ -3,12 +3,15 @@ package events
 import (
 	"encoding/json"
 	"fmt"
+	"time"
 )
 
 func init() {
 	register[ContextSet]()
 	register[ModelReplied]()
 	register[ModelFailed]()
+	register[ModelAwaited]()
+	register[ModelSwitched]()
 	register[ContextCompacted]()
 }
 
@@ -80,6 +83,8 @@ type ModelReplied struct {
 	Flaw    Flaw            `json:"flaw,omitempty"`
 	Usage   Usage           `json:"usage"`
 	CostUSD *float64        `json:"cost_usd"` // null when the price is unknown
+	// Paid is set if the price is unknown, and the server is not on this machine.
+	Paid bool `json:"paid,omitempty"`
 	// Request is a digest of what the model was sent, which a replay derives again.
 	Request string `json:"request,omitempty"`
 }
@@ -100,24 +105,64 @@ type ModelFailed struct {
 	Attempt int         `json:"attempt"`
 	// RetryInMS is the wait before the same request is sent again; zero if it is not.
 	RetryInMS int64 `json:"retry_in_ms,omitempty"`
+	// Unavailable is set if the model is down or out of quota, so that a fallback may take over.
+	Unavailable bool `json:"unavailable,omitempty"`
+	// ResetsInMS is how long the provider said that its limit lasts, from the time of this event.
+	ResetsInMS int64 `json:"resets_in_ms,omitempty"`
 }
 
-// ContextCompacted replaces the start of the history that the model sees. The ledger keeps all of it.
+// ModelAwaited records that the turn waits for a provider's limit to reset. A resume waits only for the rest.
+type ModelAwaited struct {
+	Model string    `json:"model"`
+	Until time.Time `json:"until"`
+	Cause string    `json:"cause"`
+}
+
+// ModelSwitched records that another of the turn's models takes over. Its [ContextSet] follows.
+type ModelSwitched struct {
+	Model string `json:"model"` // as the turn's settings name it
+	From  string `json:"from"`
+	Cause string `json:"cause,omitempty"` // why From is left; empty if an earlier choice is tried again
+	// Problem is set if Model could not be opened. Nothing changes then, and no ContextSet follows.
+	Problem string `json:"problem,omitempty"`
+}
+
+// CompactedOutputs is the reason of a compaction that only drops outputs, and asks no model.
+const CompactedOutputs = "outputs"
+
+// DroppedOutput is a call's result that the model no longer sees.
+type DroppedOutput struct {
+	Call  string `json:"call"`
+	ID    string `json:"id"` // see [ToolFinished.OutputID]
+	Title string `json:"title"`
+	Bytes int    `json:"bytes"`
+}
+
+// ContextCompacted shortens the history that the model sees: it drops old outputs, or replaces the start with a
+// summary. The ledger keeps all of it.
 type ContextCompacted struct {
-	Reason string `json:"reason"` // "window", "overflow" or "user"
-	// Text replaces every message before the one that began at event KeptFrom, or all of them if that is zero.
+	Reason string `json:"reason"` // [CompactedOutputs], or for a summary "window", "overflow" or "user"
+	// Dropped lists the outputs that are replaced by their ids.
+	Dropped []DroppedOutput `json:"dropped,omitempty"`
+	// Text, of a summary, replaces every message before the one that began at event KeptFrom, or all of them if that is zero.
 	Text     string `json:"text"`
 	KeptFrom uint64 `json:"kept_from,omitempty"`
 	// ResultBytes, if set, is what the results that the model has yet to see are shortened to.
 	ResultBytes int      `json:"result_bytes,omitempty"`
 	Usage       Usage    `json:"usage"`
 	CostUSD     *float64 `json:"cost_usd"`
-	Request     string   `json:"request,omitempty"` // as in [ModelReplied]
+	Paid        bool     `json:"paid,omitempty"`    // as in [ModelReplied]
+	Request     string   `json:"request,omitempty"` // likewise
 }
+
+// IsSummary reports whether a model was asked for it.
+func (c ContextCompacted) IsSummary() bool { return c.Reason != CompactedOutputs }
 
 func (ContextSet) EventType() Type       { return "context.set" }
 func (ModelReplied) EventType() Type     { return "model.replied" }
 func (ModelFailed) EventType() Type      { return "model.failed" }
+func (ModelAwaited) EventType() Type     { return "model.awaited" }
+func (ModelSwitched) EventType() Type    { return "model.switched" }
 func (ContextCompacted) EventType() Type { return "context.compacted" }
 
 // Spend totals what model requests used.

@@ -72,6 +72,8 @@ type Limits struct {
 	Steps   int     `json:"steps,omitempty"`
 	Tokens  int     `json:"tokens,omitempty"`
 	CostUSD float64 `json:"cost_usd,omitempty"`
+	// UnpricedTokens takes the place of CostUSD for paid models of unknown price. A token read from a cache counts a tenth.
+	UnpricedTokens int `json:"unpriced_tokens,omitempty"`
 	// NeedsPrice refuses a model whose cost could not be held to the limit.
 	NeedsPrice bool `json:"needs_price,omitempty"`
 	// How deep child agents may go, how many may work at once, and how many there may be.
@@ -86,6 +88,10 @@ type Settings struct {
 	Effort string `json:"effort,omitempty"`
 	Rights Rights `json:"rights"`
 	Limits Limits `json:"limits,omitzero"`
+	// Fallback lists the models that take over, in order, while Model is down or out of quota.
+	Fallback []string `json:"fallback,omitempty"`
+	// WaitMinutes is how long an agent may wait for providers' limits to reset, between one reply and the next.
+	WaitMinutes int `json:"wait_minutes,omitempty"`
 	// ModelChosen is set when the user named Model for this turn. It then overrides every persona's own.
 	ModelChosen bool `json:"model_chosen,omitempty"`
 	// Unattended is set on a remote turn that no person will answer for.
@@ -160,7 +166,9 @@ type CheckFile struct {
 type TurnResumed struct {
 	// Rights replace the turn's, if it came with an import or deny rules have been added since.
 	Rights *Rights `json:"rights,omitempty"`
-	Ticket string  `json:"ticket,omitempty"` // as in [TurnStarted]
+	// Fallback replaces the turn's, if it came with an import.
+	Fallback *[]string `json:"fallback,omitempty"`
+	Ticket   string    `json:"ticket,omitempty"` // as in [TurnStarted]
 }
 
 // ProfileChanged records that the user chose a stricter profile. It holds from the next

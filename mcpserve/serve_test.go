@@ -104,7 +104,7 @@ func TestLongOutputIsPagedButNotAnotherSessions(t *testing.T) {
 	_, id, _ := strings.Cut(clipped, `{"id":"`)
 	c.expect("read_output", kt.Input{"id": id[:12]}, false, "\n100\n")
 	other := c.Tool("shell_execute", "seq 200000")
-	c.expect("read_output", kt.Input{"id": other.Full.Hash[:12]}, true, "no clipped output")
+	c.expect("read_output", kt.Input{"id": other.Full.Hash[:12]}, true, "no output has the id")
 }
 
 func TestAnImageArrivesAsOne(t *testing.T) {

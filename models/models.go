@@ -94,6 +94,10 @@ type Failure struct {
 	Kind       events.FailureKind
 	Message    string        // names the cause and, if a person must act, the remedy
 	RetryAfter time.Duration // what the provider asked for, if anything
+	// Unavailable is set if the model is down or out of quota. It is not set for a fault of the request or the key.
+	Unavailable bool
+	// Stalled is set if the server sent nothing until the timeout, which makes another attempt costly.
+	Stalled bool
 }
 
 func (f *Failure) Error() string { return f.Message }

@@ -10,7 +10,9 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace/sandbox"
 	"github.com/kamaji/kamaji/workspace/sandbox/proxy"
 )
@@ -54,29 +56,41 @@ func (h host) Discover(ctx context.Context) []string {
 
 // FullOutput looks only in the caller's own tree, whose rights produced the
 // output. A person may page through any.
-func (h host) FullOutput(ctx context.Context, id string) (string, error) {
-	var hash string
+func (h host) FullOutput(ctx context.Context, id string) (tool.Result, error) {
+	var found *events.ToolFinished
 	scope := ledger.Tree(h.job.Root)
 	if h.job.ForPerson {
 		scope = ledger.All()
 	}
 	err := h.Ledger.Read(ctx, scope, func(commit ledger.Commit) error {
 		for _, event := range commit.Events {
-			if result, ok := event.Data.(events.ToolFinished); ok && len(id) >= outputIDLength && strings.HasPrefix(result.Full.Hash, id) {
-				hash = result.Full.Hash
+			if result, ok := event.Data.(events.ToolFinished); ok && result.OutputID() == text.Head(id, events.OutputIDLength) {
+				found = &result
 				return ledger.ErrStop
 			}
 		}
 		return nil
 	})
 	if err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
-	if hash == "" {
-		return "", fmt.Errorf("no clipped output has the id %q; copy it from the end of that result", id)
+	if found == nil {
+		return tool.Result{}, fmt.Errorf("no output has the id %q; copy it from the result that was clipped or dropped", id)
 	}
-	body, err := h.Ledger.Blob(ctx, hash)
-	return string(body), err
+	whole := tool.Result{Output: found.Output}
+	for _, image := range found.Images {
+		data, err := h.Ledger.Blob(ctx, image.Blob.Hash)
+		if err != nil {
+			return tool.Result{}, err
+		}
+		whole.Images = append(whole.Images, tool.Image{Name: image.Name, MediaType: image.MediaType, Data: data})
+	}
+	if found.Full.Hash == "" {
+		return whole, nil
+	}
+	body, err := h.Ledger.Blob(ctx, found.Full.Hash)
+	whole.Output = string(body)
+	return whole, err
 }
 
 // gate asks the session about each host that a call's commands connect to, since only the

@@ -129,8 +129,6 @@ func sameEffects(a, b events.Effects) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-const outputIDLength = 12
-
 // finish turns what a tool returned into its event, and stores the bodies that
 // the event refers to.
 func (s *service) finish(ctx context.Context, job protocol.Job, result tool.Result, failure error) (events.ToolFinished, error) {
@@ -162,7 +160,7 @@ func (s *service) finish(ctx context.Context, job protocol.Job, result tool.Resu
 		}
 		finished.Output = fmt.Sprintf("%s\n[Clipped. %s {\"id\":%q} pages through all %d bytes.]",
 			strings.TrimSuffix(text.Clip(finished.Output, job.OutputLimit), "\n"), self.OutputName,
-			finished.Full.Hash[:outputIDLength], finished.Full.Size)
+			finished.OutputID(), finished.Full.Size)
 	}
 	for _, image := range result.Images {
 		blob, err := s.Ledger.PutBlob(ctx, image.Data)

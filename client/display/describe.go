@@ -63,7 +63,11 @@ func Describe(event events.Event) Description {
 		d.summary = fmt.Sprintf("%s, window %d, %s", data.Model, data.Window, Count(len(data.Tools), "tool"))
 		d.Text = data.System
 	case events.ContextCompacted:
-		d.Note, d.Text = "compacted the conversation; the ledger keeps all of it", data.Text
+		d.Note, d.Text = compactionNote(data)
+	case events.ModelAwaited:
+		d.Note = waitNote(data, event.Time)
+	case events.ModelSwitched:
+		d.Note, d.Failed = switchNote(data), data.Problem != ""
 	case events.ModelReplied:
 		d.summary, d.Text = callNames(data.Calls)+data.Text, data.Text
 	case events.ModelFailed:

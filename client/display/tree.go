@@ -51,6 +51,7 @@ type Agent struct {
 
 	Settings  events.Settings
 	TeamModel string // of later turns, unless their persona has its own
+	Model     string // in use; a fallback, if one has taken over
 	Window    int    // in tokens
 	Used      int    // of the window, by the last request and its reply
 	Spend     events.Spend
@@ -58,7 +59,9 @@ type Agent struct {
 	Open     bool      // a turn is unfinished
 	Began    time.Time // the last turn
 	Stopping bool
-	Ended    events.Reason
+	// WaitsUntil is when a provider's limit resets, from the start of the wait for it until the model's next reply or failure.
+	WaitsUntil time.Time
+	Ended      events.Reason
 
 	waits       *events.Waits
 	changes     []Change // of the event that is being applied
@@ -219,13 +222,18 @@ func (a *Agent) applyTurn(event events.Event) {
 	case events.WorkflowStarted:
 		a.Task = cmp.Or(a.Task, "workflow "+data.Name)
 	case events.ContextSet:
-		a.Window = data.Window
+		a.Model, a.Window = data.Model, data.Window
+	case events.ModelAwaited:
+		a.WaitsUntil = data.Until
+	case events.ModelReplied, events.ModelFailed:
+		a.WaitsUntil = time.Time{}
 	case events.ContextCompacted:
 		a.Used = 0 // unknown until the next reply
 	case events.TurnInterrupted:
 		a.Stopping = true
 	case events.TurnFinished:
 		a.Open, a.Stopping, a.Ended = false, false, data.Reason
+		a.WaitsUntil = time.Time{}
 		a.endDrafts(event.Seq)
 		if data.Reason == events.ReasonCancelled {
 			a.add(event, &Entry{Kind: Ending, Text: "interrupted"})

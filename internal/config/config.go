@@ -18,9 +18,12 @@ import (
 )
 
 // Settings are the keys of a config file. A key with a usage tag is also a flag of the commands that run
-// turns. Lists accumulate across the layers, so no layer can remove a deny rule.
+// turns. Lists accumulate across the layers, so no layer can remove a deny rule. Only
+// fallback is replaced.
 type Settings struct {
 	Model         string   `toml:"model" env:"KAMAJI_MODEL" usage:"the model, as PROVIDER/NAME"`
+	Fallback      []string `toml:"fallback" usage:"a model to use when the others are down or out of quota; repeatable"`
+	WaitMinutes   int      `toml:"wait-minutes" usage:"how long to wait for a provider's limit to reset; 0 not to wait"`
 	Effort        string   `toml:"effort" usage:"reasoning effort: none, low, medium, high or max" choices:"none,low,medium,high,max"`
 	Agent         string   `toml:"agent" usage:"the persona that works"`
 	Profile       string   `toml:"profile" usage:"what runs without asking: read-only, ask, dev, production or unrestricted" choices:"read-only,ask,dev,production,unrestricted"` //nolint:lll // a tag cannot be wrapped
@@ -29,6 +32,7 @@ type Settings struct {
 	MaxSteps      int      `toml:"max-steps" usage:"stop a turn after this many model replies; 0 for no limit"`
 	MaxTokens     int      `toml:"max-tokens" usage:"stop a turn after this many tokens; 0 for no limit"`
 	MaxCost       float64  `toml:"max-cost" usage:"stop a turn at this cost in US dollars; 0 for no limit"`
+	MaxUnpriced   int      `toml:"max-unpriced-tokens" usage:"stop a turn after this many tokens of unknown price; 0 for no limit"`
 	MaxDepth      int      `toml:"max-depth" usage:"how deep agents may delegate; 0 for no limit"`
 	MaxParallel   int      `toml:"max-parallel" usage:"how many child agents may work at once; 0 for no limit"`
 	MaxAgents     int      `toml:"max-agents" usage:"how many child agents a turn may start; 0 for no limit"`
@@ -68,7 +72,7 @@ type Price struct {
 
 func defaults() Settings {
 	return Settings{
-		Profile: "ask", MaxSteps: 2000, MaxTokens: 500_000_000, MaxCost: 200,
+		Profile: "ask", MaxSteps: 2000, MaxTokens: 500_000_000, MaxCost: 200, MaxUnpriced: 20_000_000, WaitMinutes: 360,
 		MaxDepth: 3, MaxParallel: 8, MaxAgents: 64, HistoryMB: 4096,
 	}
 }
@@ -178,10 +182,10 @@ func (c *Config) Secrets() secrets.Set {
 // TurnSettings are what a new turn runs with.
 func (c *Config) TurnSettings() events.Settings {
 	return events.Settings{
-		Model: c.Model, ModelChosen: c.FromFlag("model"), Effort: c.Effort,
+		Model: c.Model, ModelChosen: c.FromFlag("model"), Effort: c.Effort, Fallback: c.Fallback, WaitMinutes: c.WaitMinutes,
 		Rights: events.Rights{Profile: c.Profile, Allow: c.Allow, Deny: c.Deny},
 		Limits: events.Limits{
-			Steps: c.MaxSteps, Tokens: c.MaxTokens, CostUSD: c.MaxCost, NeedsPrice: c.needsPrice(),
+			Steps: c.MaxSteps, Tokens: c.MaxTokens, CostUSD: c.MaxCost, UnpricedTokens: c.MaxUnpriced, NeedsPrice: c.needsPrice(),
 			Depth: c.MaxDepth, Parallel: c.MaxParallel, Agents: c.MaxAgents,
 		},
 	}

@@ -68,6 +68,9 @@ func (c *Config) set(key Key, value reflect.Value, source string) error {
 	field := key.in(&c.Settings)
 	switch field.Kind() {
 	case reflect.Slice:
+		if key.Name == fallbackKey {
+			return c.setFallback(value.Interface().([]string), source)
+		}
 		if action := rule.Action(key.Name); action == rule.Allow || action == rule.Deny {
 			entries, err := rule.ParseAll(action, source, value.Interface().([]string))
 			if err != nil {

@@ -95,9 +95,11 @@ func restricts(key string, value, present reflect.Value) bool {
 	switch key {
 	case "deny", "disabled-tools":
 		return value.Len() > 0
+	case fallbackKey:
+		return value.Len() == 0 && present.Len() > 0
 	case "profile":
 		return value.String() != present.String() && rule.Within(value.String(), present.String())
-	case "max-steps", "max-tokens", "max-depth", "max-parallel", "max-agents":
+	case "max-steps", "max-tokens", "max-unpriced-tokens", "max-depth", "max-parallel", "max-agents":
 		return value.Int() > 0 && (present.IsZero() || value.Int() < present.Int())
 	case "max-cost":
 		return value.Float() > 0 && (present.IsZero() || value.Float() < present.Float())

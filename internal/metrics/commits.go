@@ -110,7 +110,9 @@ func (c *commits) count(event *events.Event) {
 	case events.ModelReplied:
 		c.models.answered(c.use(event.Session, data.Model), data.Usage, data.CostUSD)
 	case events.ContextCompacted:
-		c.models.answered(c.model(event.Session), data.Usage, data.CostUSD)
+		if data.IsSummary() {
+			c.models.answered(c.model(event.Session), data.Usage, data.CostUSD)
+		}
 	case events.ModelFailed:
 		c.models.failed(c.model(event.Session), data.Kind)
 	case events.PermissionRequested:

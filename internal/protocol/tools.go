@@ -52,6 +52,7 @@ const (
 const (
 	ToolJob   = "shell_job"
 	ToolSkill = "skill"
+	ToolWrite = "file_write"
 )
 
 // AnswerPrefix starts the output of a question that the user answered. Stored sessions have it, so it cannot change.

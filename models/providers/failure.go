@@ -29,22 +29,37 @@ func (p *provider) quote(err error) string {
 // models.
 func (p *provider) explain(err error, model string) *models.Failure {
 	if failure, ok := errors.AsType[*models.Failure](err); ok {
-		return &models.Failure{Kind: failure.Kind, Message: p.quote(failure)}
+		masked := *failure
+		masked.Message = p.quote(failure)
+		return &masked
 	}
 	refusal, refused := errors.AsType[*wire.Refusal](err)
 	if !refused {
 		kind, message := p.explainNetworkError(err)
-		return &models.Failure{Kind: kind, Message: message}
+		return &models.Failure{
+			Kind: kind, Message: message,
+			Unavailable: kind == events.FailurePassing || isAbsent(err), Stalled: errors.Is(err, wire.ErrIdleTimeout),
+		}
 	}
 	kind, remedy := p.classify(refusal, model)
 	failure := &models.Failure{Kind: kind, Message: fmt.Sprintf("%s answered %s", p.name, p.quote(refusal))}
 	if remedy != "" {
 		failure.Message += "; " + remedy
 	}
-	if kind == events.FailurePassing {
+	if kind == events.FailurePassing || remedy == quotaRemedy {
 		failure.RetryAfter = refusal.RetryAfter(time.Now())
+		// Within a stream, a safety stop looks like any other error. Another model must not be a way round it.
+		failure.Unavailable = !refusal.Mentions("_policy", "policy_", "usage polic", "content_filter", "safety", "moderation", "flagged")
 	}
 	return failure
+}
+
+const quotaRemedy = "add credit or raise the limit of the account, or choose another model"
+
+// isAbsent reports whether there is no server at the address.
+func isAbsent(err error) bool {
+	lookup, _ := errors.AsType[*net.DNSError](err)
+	return errors.Is(err, syscall.ECONNREFUSED) || lookup != nil && lookup.IsNotFound
 }
 
 func (p *provider) classify(r *wire.Refusal, model string) (kind events.FailureKind, remedy string) {
@@ -56,8 +71,9 @@ func (p *provider) classify(r *wire.Refusal, model string) (kind events.FailureK
 	case r.Status == http.StatusPaymentRequired && r.Header.Get("Retry-After") != "": // credit is held by requests in flight
 		return events.FailurePassing, ""
 	case r.Status == http.StatusPaymentRequired,
-		r.Mentions("insufficient_quota", "billing_error", "spend_limit", "credit balance", "insufficient balance", "usage limit"):
-		return events.FailurePermanent, "add credit or raise the limit of the account, or choose another model"
+		r.Mentions("insufficient_quota", "billing_error", "spend_limit", "credit balance", "insufficient balance", "usage limit",
+			"usage_limit"):
+		return events.FailurePermanent, quotaRemedy
 	case overflowed(r):
 		return events.FailureOverflow, ""
 	case r.Status == http.StatusUnauthorized, r.Mentions("authentication_error", "invalid_api_key", "api key not valid", "valid api key"):
@@ -121,10 +137,9 @@ func (p *provider) addressRemedy() string {
 // explainNetworkError is for a missing or partial response. An unreachable server is retried only if it
 // has answered before.
 func (p *provider) explainNetworkError(err error) (events.FailureKind, string) {
-	lookup, _ := errors.AsType[*net.DNSError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	absent := errors.Is(err, syscall.ECONNREFUSED) || lookup != nil && lookup.IsNotFound
+	absent := isAbsent(err)
 	switch {
 	case errors.Is(err, wire.ErrIdleTimeout):
 		return events.FailurePassing,

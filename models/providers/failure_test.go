@@ -38,7 +38,7 @@ func TestFailuresAreClassified(t *testing.T) {
 			{refuses(400, "x", "y", "X-Should-Retry", "true"), passing, "", 0},
 			{refuses(500, "x", "y", "X-Should-Retry", "false"), permanent, "", 0},
 			{refuses(429, "x", "You exceeded your current quota, please check your plan and billing details"), passing, "", 0},
-			{refuses(429, "insufficient_quota", "y", "Retry-After", "7"), permanent, "add credit", 0},
+			{refuses(429, "insufficient_quota", "y", "Retry-After", "7"), permanent, "add credit", 7 * time.Second},
 			{refuses(400, "invalid_request_error", "Your credit balance is too low"), permanent, "add credit", 0},
 			{refuses(401, "x", "Incorrect API key"), permanent, "_API_KEY", 0},
 			{refuses(403, "x", "y"), permanent, "_API_KEY", 0},

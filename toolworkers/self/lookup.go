@@ -166,14 +166,14 @@ func call() *tool.Tool {
 	})
 }
 
-// OutputName is the tool that pages through a clipped result.
+// OutputName is the tool that pages through a clipped or dropped result.
 const OutputName = "read_output"
 
 // footerSize is room for the line that gives the next offset.
 const footerSize = 200
 
 type outputInput struct {
-	ID     string `json:"id" jsonschema:"from the end of the clipped result"`
+	ID     string `json:"id" jsonschema:"from the clipped or dropped result"`
 	Offset int    `json:"offset,omitempty" jsonschema:"first byte, from 0"`
 	Find   string `json:"find,omitempty" jsonschema:"start at the line where this text next occurs"`
 }
@@ -181,7 +181,7 @@ type outputInput struct {
 func output() *tool.Tool {
 	return tool.Define(tool.Definition[outputInput]{
 		Name: OutputName, Family: family, Kind: tool.Self,
-		Description: "Page through the whole output of an earlier call whose result was clipped.",
+		Description: "Page through the whole output of an earlier call whose result was clipped or dropped.",
 		Refine:      refine.Min(0, "offset"),
 		FromText:    func(text string) (outputInput, error) { return outputInput{ID: strings.TrimSpace(text)}, nil },
 		Subject:     func(in outputInput) string { return in.ID },
@@ -190,14 +190,17 @@ func output() *tool.Tool {
 			if err != nil {
 				return tool.Result{}, err
 			}
-			shown, err := page(whole, in, max(call.OutputLimit-footerSize, utf8.UTFMax))
-			return tool.Result{Output: shown}, err
+			if in.Offset > 0 { // the images come with the first page
+				whole.Images = nil
+			}
+			whole.Output, err = page(whole.Output, in, max(call.OutputLimit-footerSize, utf8.UTFMax))
+			return whole, err
 		},
 	})
 }
 
 func page(whole string, in outputInput, limit int) (string, error) {
-	if in.Offset >= len(whole) {
+	if in.Offset >= max(len(whole), 1) {
 		return "", fmt.Errorf("offset %d is past the end: the output has %d bytes", in.Offset, len(whole))
 	}
 	start := len(text.Head(whole, in.Offset))

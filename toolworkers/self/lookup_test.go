@@ -93,11 +93,11 @@ func TestAnAgentPagesThroughAClippedResult(t *testing.T) {
 	k = site.Play(finding, printing, finding)
 	session, _ = k.Run("go")
 	results := kt.Of[events.ToolFinished](k.Events(session))
-	kt.Expect(t, results[0], failed, "no clipped output") // it is another session's
+	kt.Expect(t, results[0], failed, "no output has the id") // it is another session's
 	kt.Expect(t, results[2], ok, "Go on with offset")
 	if !strings.HasPrefix(results[2].Output, "línea 10000\n") || results[2].Full.Hash != "" {
 		t.Errorf("the page starts %.40q, and its clipping is %v", results[2].Output, results[2].Full)
 	}
 	kt.Expect(t, k.Tool(self.OutputName, named.ID), ok, whole.String())
-	kt.Expect(t, k.Tool(self.OutputName, ""), failed, "no clipped output")
+	kt.Expect(t, k.Tool(self.OutputName, ""), failed, "no output has the id")
 }

@@ -267,9 +267,9 @@ type Host interface {
 	// Discover has each [Source] learn what Tools cannot list yet, which may start
 	// programs. It describes what had to be skipped.
 	Discover(ctx context.Context) (problems []string)
-	// FullOutput returns the whole output of an earlier call in the agent's tree,
+	// FullOutput returns the whole output and the images of an earlier call in the agent's tree,
 	// by the id that its clipped output gave.
-	FullOutput(ctx context.Context, id string) (string, error)
+	FullOutput(ctx context.Context, id string) (Result, error)
 }
 
 // Scope holds the limits for the commands that a running call starts.

@@ -151,6 +151,7 @@ func (s *State) addResults() {
 	}
 	for _, result := range results {
 		s.add(result)
+		s.outputs.add(s.Call(result.Answers.ID), result)
 	}
 	if !turn.requested {
 		turn.noteStep()

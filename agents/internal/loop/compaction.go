@@ -172,13 +172,17 @@ func (c Compaction) Finish(reply events.ModelReplied) events.ContextCompacted {
 	}
 	return events.ContextCompacted{
 		Reason: c.reason, KeptFrom: c.keptFrom, ResultBytes: c.resultBytes,
-		Usage: reply.Usage, CostUSD: reply.CostUSD, Request: c.RequestDigest(),
+		Usage: reply.Usage, CostUSD: reply.CostUSD, Paid: reply.Paid, Request: c.RequestDigest(),
 		Text: "[Kamaji] The earlier conversation was compacted to save room. Go on with the work.\n\n" +
 			c.facts + "\n## Summary\n" + text.Clip(summary, c.limit),
 	}
 }
 
 func (s *State) compact(data events.ContextCompacted) {
+	if !data.IsSummary() {
+		s.dropOutputs(data.Dropped)
+		return
+	}
 	kept := slices.IndexFunc(s.History, func(m *models.Message) bool { return m.Seq == data.KeptFrom })
 	if kept < 0 {
 		kept = len(s.History)
@@ -189,6 +193,7 @@ func (s *State) compact(data events.ContextCompacted) {
 		copy(history[from:], shorten(history[from:to], data.ResultBytes))
 	}
 	s.rewrite(history)
+	s.outputs.keepOnly(s.History)
 	s.Turn.failure, s.Turn.compacted = events.ModelFailed{}, true
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
@@ -25,12 +24,9 @@ type (
 	// AwaitResult runs a started call, or finds its outcome after a crash.
 	AwaitResult struct{ Call *Call }
 	// Think asks the model for its next step.
-	Think struct{ After time.Duration }
+	Think struct{}
 	// Compact asks the model for a summary.
-	Compact struct {
-		Compaction
-		After time.Duration
-	}
+	Compact struct{ Compaction }
 )
 
 func (Record) isAction()      {}
@@ -86,7 +82,6 @@ func (s *State) nextForCalls() []Action {
 
 func (s *State) nextStep() Action {
 	turn := &s.Turn
-	wait := time.Duration(turn.failure.RetryInMS) * time.Millisecond
 	switch {
 	case turn.Interrupted:
 		return s.finish(events.ReasonCancelled, "interrupted")
@@ -97,7 +92,10 @@ func (s *State) nextStep() Action {
 	case s.gaveUp():
 		return s.finish(events.ReasonError, turn.failure.Message)
 	case turn.Goal == events.GoalCompact:
-		return Compact{s.planCompaction(byUser), wait}
+		if action := s.chooseModel(); action != nil {
+			return action
+		}
+		return Compact{s.planCompaction(byUser)}
 	case len(s.inbox) > 0:
 		return Record{events.SteeringDelivered{}}
 	case turn.stop != "":
@@ -108,13 +106,19 @@ func (s *State) nextStep() Action {
 	if action := s.checkRepetition(); action != nil {
 		return action
 	}
+	if action := s.chooseModel(); action != nil {
+		return action
+	}
 	if problem := s.cannotFit(); problem != "" {
 		return s.finish(events.ReasonError, problem)
 	}
-	if reason := s.compactionDue(); reason != "" {
-		return Compact{s.planCompaction(reason), wait}
+	if old := s.dropDue(); len(old) > 0 {
+		return Record{dropEvent(old)}
 	}
-	return Think{After: wait}
+	if reason := s.compactionDue(); reason != "" {
+		return Compact{s.planCompaction(reason)}
+	}
+	return Think{}
 }
 
 func (s *State) finish(reason events.Reason, message string) Action {

@@ -76,6 +76,9 @@ func (r *Rederiver) explain(s *rederived, data events.Payload, due []Action) err
 			derived = record.Event
 		}
 	}
+	if len(due) > 0 && switches(due[0], data) {
+		return nil
+	}
 	if s.same(derived, data) || isRequest(s.asked) && r.overBudget(s, data) || s.Turn.Open && s.Turn.Interrupted && closes(data) {
 		return nil
 	}
@@ -92,11 +95,18 @@ func (r *Rederiver) explain(s *rederived, data events.Payload, due []Action) err
 		if data.Purpose == "" && s.Turn.Goal == events.GoalCalls || data.Purpose == events.ForPrompt {
 			return nil
 		}
-	case events.SteeringDelivered, events.PlanSet, events.TurnFinished:
+	case events.SteeringDelivered, events.PlanSet, events.ModelAwaited, events.ModelSwitched, events.TurnFinished:
 	default:
 		return nil
 	}
 	return notDue(data, due)
+}
+
+// switches reports whether an event records a switch that is due. Whether the model could be opened comes from outside.
+func switches(due Action, data events.Payload) bool {
+	action, isDue := due.(Switch)
+	recorded, isSwitch := data.(events.ModelSwitched)
+	return isDue && isSwitch && recorded.Model == action.Model
 }
 
 // closes reports whether an event only helps to end an interrupted turn. Undo in earlier releases wrote such events
@@ -113,13 +123,14 @@ func closes(data events.Payload) bool {
 
 // overBudget allows for other agents' requests in flight, which the ledger does not show.
 func (r *Rederiver) overBudget(s *rederived, data events.Payload) bool {
-	spends := []events.Spend{r.tree.Spend}
+	trees := []Tree{r.tree}
 	if len(r.tree.members) > 0 {
-		spends = append(spends, events.Spend{Steps: math.MaxInt}, events.Spend{CostUSD: math.MaxFloat64})
-		spends = append(spends, events.Spend{Usage: events.Usage{InputTokens: math.MaxInt}})
+		trees = append(trees, Tree{Spend: events.Spend{Steps: math.MaxInt}}, Tree{Spend: events.Spend{CostUSD: math.MaxFloat64}},
+			Tree{Spend: events.Spend{Usage: events.Usage{InputTokens: math.MaxInt}}}, Tree{unpriced: math.MaxInt})
 	}
-	return slices.ContainsFunc(spends, func(spend events.Spend) bool {
-		end, over := OverBudget(r.tree.Limits, spend)
+	return slices.ContainsFunc(trees, func(tree Tree) bool {
+		tree.Limits = r.tree.Limits
+		end, over := tree.OverBudget(0)
 		return over && s.same(s.Ending(end), data)
 	})
 }
@@ -140,7 +151,7 @@ func (s *rederived) explainRequest(data events.Payload, due []Action) error {
 		}
 	case events.ContextCompacted:
 		recorded = data.Request
-		if compacting && data.KeptFrom == compaction.keptFrom {
+		if compacting && data.IsSummary() && data.KeptFrom == compaction.keptFrom {
 			derived = compaction.RequestDigest()
 		}
 	}
@@ -223,6 +234,8 @@ func Describe(action Action) string {
 		return "wait for an answer about " + action.Call.ID
 	case AwaitResult:
 		return "wait for the result of " + action.Call.ID
+	case Switch:
+		return "switch to " + action.Model
 	case Compact:
 		return "ask the model for a summary"
 	}

@@ -11,24 +11,33 @@ import (
 )
 
 const (
-	maxAttempts   = 10 // about two and a half minutes of back-off in all
-	firstBackoff  = 500 * time.Millisecond
-	maxBackoff    = 45 * time.Second
-	maxRetryAfter = 15 * time.Minute
-	maxOverflows  = 3
+	maxAttempts  = 10 // about two and a half minutes of back-off in all
+	firstBackoff = 500 * time.Millisecond
+	maxBackoff   = 45 * time.Second
+	// maxRetryAfter is the longest wait that counts as a retry. A longer one is an outage: see [State.chooseModel].
+	maxRetryAfter    = time.Minute
+	oldMaxRetryAfter = 15 * time.Minute // before [fallsBack]
+	maxOverflows     = 3
 )
 
 // Failed returns the event for a failed model request, which says whether and when it is retried.
 func (s *State) Failed(failure models.Failure) events.ModelFailed {
 	failed := events.ModelFailed{Kind: failure.Kind, Message: failure.Message, Attempt: s.Turn.failure.Attempt + 1}
+	longest := oldMaxRetryAfter
+	if s.Turn.LoopVersion >= fallsBack {
+		failed.Unavailable, failed.ResetsInMS, longest = failure.Unavailable, failure.RetryAfter.Milliseconds(), maxRetryAfter
+	}
 	switch {
 	case failure.Kind == events.FailureOverflow && (s.Turn.overflows >= maxOverflows || !s.compactable()):
 		failed.Kind = events.FailurePermanent
 		failed.Message += "; compacting cannot make it fit: shorten the message, or choose a model with a larger window"
 	case failure.Kind != events.FailurePassing:
+	case failed.Unavailable && failure.RetryAfter > longest:
+	case failed.Unavailable && (failed.Attempt >= attemptsBeforeFallback || failure.Stalled) && s.Turn.canFallBack():
 	case failed.Attempt >= maxAttempts:
+		failed.ResetsInMS = 0 // the provider's word has proved wrong too often to wait on
 		failed.Message += fmt.Sprintf("; gave up after %d attempts: go on later with `kamaji run --continue`", failed.Attempt)
-	case failure.RetryAfter > maxRetryAfter:
+	case failure.RetryAfter > longest:
 		failed.Message += fmt.Sprintf("; the provider asks for a wait of %s: go on then with `kamaji run --continue`", failure.RetryAfter)
 	default:
 		failed.RetryInMS = max(failure.RetryAfter, s.backoff(failed.Attempt)).Milliseconds()
@@ -40,6 +49,16 @@ func (s *State) Failed(failure models.Failure) events.ModelFailed {
 func (s *State) backoff(attempt int) time.Duration {
 	full := min(firstBackoff<<(attempt-1), maxBackoff)
 	return full - full/4*time.Duration(crc32.ChecksumIEEE([]byte(s.Hash))%100)/100
+}
+
+func (s *State) fail(failure events.ModelFailed) {
+	s.Turn.failure = failure
+	if beginsOutage(failure) { // whichever model is asked next starts afresh
+		s.Turn.failure = events.ModelFailed{}
+	}
+	if failure.Kind == events.FailureOverflow {
+		s.Turn.overflows++
+	}
 }
 
 func (s *State) gaveUp() bool {

@@ -14,7 +14,7 @@ import (
 
 // Version is the [events.TurnStarted.LoopVersion] of new turns. It goes up when
 // the same events would lead to another decision, or to other words.
-const Version = 2
+const Version = 3
 
 // State is a fold of one session's events. The zero State is a session with none.
 type State struct {
@@ -53,6 +53,7 @@ type State struct {
 	callIDs      map[string]bool
 	childCount   int
 	size         sizeEstimate
+	outputs      outputs
 	digest       digest
 }
 
@@ -68,6 +69,7 @@ type Turn struct {
 	LastText    string // the latest text that the model wrote, beside calls too
 	End         events.TurnFinished
 
+	models             availability
 	unfinished         int            // calls with no result
 	requested          bool           // no model made Calls
 	purpose            events.Purpose // of requested calls
@@ -148,10 +150,7 @@ func (s *State) Apply(event events.Event) {
 	case events.ModelReplied:
 		s.reply(data)
 	case events.ModelFailed:
-		s.Turn.failure = data
-		if data.Kind == events.FailureOverflow {
-			s.Turn.overflows++
-		}
+		s.fail(data)
 	case events.ContextCompacted:
 		s.compact(data)
 	case events.ToolRequested:
@@ -159,6 +158,7 @@ func (s *State) Apply(event events.Event) {
 	default:
 		s.applyToCall(data)
 	}
+	s.applyToModels(event)
 }
 
 func (s *State) markTicketSeen(ticket string) {
@@ -176,8 +176,8 @@ func (s *State) add(message *models.Message) {
 // rewrite replaces the history, and drops its reasoning, which the provider signed against what preceded it.
 func (s *State) rewrite(history []*models.Message) {
 	s.History = make([]*models.Message, 0, len(history))
-	s.size = sizeEstimate{unmeasured: contextBytes(s.Context)}
-	s.digest = digest{}
+	s.size = sizeEstimate{unmeasured: contextBytes(s.Context), bytes: contextBytes(s.Context)}
+	s.digest, s.outputs.carried = digest{}, 0
 	for _, message := range history {
 		plain := *message
 		plain.Reasoning, plain.Opaque = "", nil
@@ -242,6 +242,7 @@ func (s *State) reply(data events.ModelReplied) {
 		Role: models.Assistant, Seq: s.Seq, Text: data.Text, Reasoning: data.Reasoning, Opaque: data.Opaque, Calls: data.Calls,
 	})
 	s.size.measure(data.Usage)
+	s.outputs.noteReply()
 	turn.failure, turn.overflows, turn.compacted, turn.promptBytes = events.ModelFailed{}, 0, false, 0
 	turn.Calls, turn.requested, turn.purpose = nil, false, ""
 	turn.check = checking{failures: turn.check.failures}

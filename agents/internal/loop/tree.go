@@ -22,7 +22,8 @@ type Tree struct {
 	Check events.CheckDefinition
 	Work  Work // in this turn
 
-	members map[string]*member // the children of this turn, at all depths
+	unpriced int                // tokens in this turn, as [events.Limits.UnpricedTokens] counts them
+	members  map[string]*member // the children of this turn, at all depths
 }
 
 type member struct {
@@ -50,8 +51,12 @@ func (t *Tree) Apply(root string, event events.Event) {
 		if event.Session == root {
 			t.Limits, t.Check = data.Settings.Limits, data.CheckDefinition
 			t.Check.Files = nil
-			t.Spend, t.members = events.Spend{}, nil
+			t.Spend, t.unpriced, t.members = events.Spend{}, 0, nil
 		}
+	case events.ModelReplied:
+		t.countUnpriced(data.Paid, data.Usage)
+	case events.ContextCompacted:
+		t.countUnpriced(data.Paid, data.Usage)
 	case events.PermissionDecided:
 		for _, grant := range data.Grants {
 			if !slices.Contains(t.Grants, grant) {
@@ -61,6 +66,12 @@ func (t *Tree) Apply(root string, event events.Event) {
 	}
 	if child := t.members[event.Session]; child != nil {
 		child.apply(event)
+	}
+}
+
+func (t *Tree) countUnpriced(paid bool, usage events.Usage) {
+	if paid {
+		t.unpriced += usage.InputTokens - usage.CacheReadTokens + usage.CacheReadTokens/10 + usage.OutputTokens
 	}
 }
 
@@ -140,16 +151,20 @@ func (t *Tree) Activity(child string) string {
 }
 
 // OverBudget returns the end of a turn whose tree may not make another request. Tokens and cost are known only
-// afterwards, so requests in flight can exceed their limits.
-func OverBudget(limits events.Limits, spent events.Spend) (end events.TurnFinished, over bool) {
+// afterwards, so the requests in flight count only as steps, and can exceed the other limits.
+func (t *Tree) OverBudget(inFlight int) (end events.TurnFinished, over bool) {
+	limits, spent := t.Limits, t.Spend
 	var reached, flag string
 	switch {
-	case limits.Steps > 0 && spent.Steps >= limits.Steps:
+	case limits.Steps > 0 && spent.Steps+inFlight >= limits.Steps:
 		reached, flag = fmt.Sprintf("%d steps", limits.Steps), "--max-steps"
 	case limits.Tokens > 0 && spent.Tokens() >= limits.Tokens:
 		reached, flag = fmt.Sprintf("%d tokens", limits.Tokens), "--max-tokens"
 	case limits.CostUSD > 0 && spent.CostUSD >= limits.CostUSD:
 		reached, flag = fmt.Sprintf("$%g", limits.CostUSD), "--max-cost"
+	case limits.UnpricedTokens > 0 && t.unpriced >= limits.UnpricedTokens:
+		reached = fmt.Sprintf("%d tokens of unknown price", limits.UnpricedTokens)
+		flag = "--max-unpriced-tokens, or set the model's price under [prices] in config.toml"
 	default:
 		return end, false
 	}
@@ -163,7 +178,7 @@ func Capped(limits, ceiling events.Limits) events.Limits {
 		Steps: lower(limits.Steps, ceiling.Steps), Tokens: lower(limits.Tokens, ceiling.Tokens),
 		CostUSD: lower(limits.CostUSD, ceiling.CostUSD), NeedsPrice: limits.NeedsPrice || ceiling.NeedsPrice,
 		Depth: lower(limits.Depth, ceiling.Depth), Parallel: lower(limits.Parallel, ceiling.Parallel),
-		Agents: lower(limits.Agents, ceiling.Agents),
+		Agents: lower(limits.Agents, ceiling.Agents), UnpricedTokens: lower(limits.UnpricedTokens, ceiling.UnpricedTokens),
 	}
 }
 

@@ -24,14 +24,19 @@ const (
 type sizeEstimate struct {
 	measured   int // tokens
 	unmeasured int // bytes
+	bytes      int // of all of it
 }
 
-func (f *sizeEstimate) add(message *models.Message) { f.unmeasured += messageBytes(message) }
+func (f *sizeEstimate) add(message *models.Message) {
+	size := messageBytes(message)
+	f.unmeasured += size
+	f.bytes += size
+}
 
 // measure ignores a count far below the estimate, because some servers count only what missed their cache.
 func (f *sizeEstimate) measure(usage events.Usage) {
 	if counted := usage.InputTokens + usage.OutputTokens; counted >= f.tokens()/3 {
-		*f = sizeEstimate{measured: counted}
+		f.measured, f.unmeasured = counted, 0
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -20,6 +19,7 @@ type Refusal struct {
 	Codes   string // every machine-readable name that it carried
 	Message string
 
+	reset      resetFields
 	recognized bool // the body was an error in some known form
 }
 
@@ -89,6 +89,7 @@ func (r *Refusal) read(content []byte) {
 			r.Message, r.recognized = string(body.Detail), true
 		}
 	default:
+		_ = json.Unmarshal(content, &r.reset) // likewise
 		code := strings.Trim(string(body.Code), `"`)
 		if status, err := strconv.Atoi(code); err == nil && status >= 400 && status < 600 {
 			r.Status, code = status, ""
@@ -103,26 +104,3 @@ func (r *Refusal) read(content []byte) {
 
 // Present reports whether a field was sent with a value.
 func Present(field json.RawMessage) bool { return len(field) > 0 && string(field) != "null" }
-
-// RetryAfter is the wait that the server asked for, if any.
-func (r *Refusal) RetryAfter(now time.Time) time.Duration {
-	const longest = 366 * 24 * time.Hour
-	count := func(header string, unit time.Duration) time.Duration {
-		n, err := strconv.ParseFloat(strings.TrimSpace(r.Header.Get(header)), 64)
-		if err != nil || !(n > 0) {
-			return 0
-		}
-		return time.Duration(min(n*float64(unit), float64(longest)))
-	}
-	if wait := cmp.Or(count("Retry-After-Ms", time.Millisecond), count("Retry-After", time.Second)); wait > 0 {
-		return wait
-	}
-	until, err := http.ParseTime(r.Header.Get("Retry-After"))
-	if err != nil {
-		return 0
-	}
-	if sent, err := http.ParseTime(r.Header.Get("Date")); err == nil {
-		now = sent // the two clocks may differ
-	}
-	return max(until.Sub(now), 0).Round(time.Second)
-}
