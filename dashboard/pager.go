@@ -21,6 +21,7 @@ type pager struct {
 	content view.Blocks // nil while it is being fetched
 	source  string      // what is copied
 	keys    []binding
+	narrow  bool // it holds a few sentences
 	scroll  view.Scroll
 	page    int
 	top     int // the first block in view
@@ -83,7 +84,7 @@ func (p *pager) bindings() []binding {
 // keysOf returns the keys of a layer that is, or is built on, the pager.
 func (p *pager) keysOf(l layer) []binding {
 	bindings := slices.Concat(p.keys, []binding{{"Esc q Enter", "close", func() { p.close(l) }}}, scrolling(&p.scroll, p.page))
-	if p.content != nil {
+	if p.content != nil && !p.narrow {
 		bindings = append(bindings, binding{"/ Ctrl+F", "search", func() { p.find(&p.scroll, func() view.Blocks { return p.content }) }})
 	}
 	if p.source != "" {
@@ -100,6 +101,9 @@ func (p *pager) draw(c canvas) {
 		content = view.Layout(func(int) []styled.Line { return []styled.Line{p.spinner().Add(styled.Faint, "Working…")} })
 	}
 	width := min(c.width-4, dialogMaxWidth+20)
+	if p.narrow {
+		width = min(width, pickerWidth)
+	}
 	window := p.scroll.Window(content, width-4, c.height-4)
 	c = c.centred(width, max(len(window.Rows), 3)+2)
 	inside := p.panel(c, p.title)

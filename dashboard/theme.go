@@ -14,6 +14,8 @@ type surface struct {
 	background tcell.Color
 	border     tcell.Color
 	chosen     tcell.Color // the ground of what is chosen; the default for reverse video
+	// The grounds of a diff's added and removed lines. With the default, their text is coloured instead.
+	inserted, deleted tcell.Color
 }
 
 func newTheme(colors int) theme {
@@ -27,6 +29,7 @@ func newTheme(colors int) theme {
 		panel := &surface{
 			tones:      tones(253, 246, 208, 114, 203, 221, 75, 176, 80, 205, 206, 177, 141, 111, 81),
 			background: tcell.PaletteColor(235), border: tcell.PaletteColor(196), chosen: tcell.PaletteColor(88),
+			inserted: tcell.PaletteColor(22), deleted: tcell.PaletteColor(52),
 		}
 		return theme{terminal, panel}
 	case colors >= 8:
@@ -47,8 +50,19 @@ func tones(numbers ...int) (colors [styled.Tones]tcell.Color) {
 }
 
 func (s *surface) style(style styled.Style) tcell.Style {
-	color := s.tones[style.Tone()]
-	drawn := tcell.StyleDefault.Foreground(color).Background(s.background).
+	color, ground := s.tones[style.Tone()], s.background
+	if style&(styled.Inserted|styled.Deleted) != 0 {
+		tone, tint := styled.Good, s.inserted
+		if style&styled.Deleted != 0 {
+			tone, tint = styled.Bad, s.deleted
+		}
+		if tint == tcell.ColorDefault {
+			color = s.tones[tone]
+		} else {
+			ground = tint
+		}
+	}
+	drawn := tcell.StyleDefault.Foreground(color).Background(ground).
 		Dim(style.Tone() == styled.Faint && color == tcell.ColorDefault).
 		Bold(style&styled.Bold != 0).Italic(style&styled.Italic != 0).
 		Underline(style&styled.Underline != 0).StrikeThrough(style&styled.Strike != 0)

@@ -21,9 +21,7 @@ func (d Diff) Untitled() Diff { return Diff{d.Diff.Untitled()} }
 func (d Diff) Tight() Diff { return Diff{d.Diff.Tight()} }
 
 // Stat formats the counts of added and removed lines.
-func (d Diff) Stat() Line {
-	return Of(Good, fmt.Sprintf("+%d", d.Added)).Add(Bad, fmt.Sprintf(" -%d", d.Removed))
-}
+func (d Diff) Stat() Line { return Stat(d.Added, d.Removed) }
 
 // Len is the number of rows.
 func (d Diff) Len() int { return len(d.Rows) }

@@ -35,7 +35,9 @@ const (
 	Italic
 	Underline
 	Strike
-	Chosen // the row or button that Enter would activate
+	Chosen   // the row or button that Enter would activate
+	Inserted // the ground of a line that a diff adds
+	Deleted
 )
 
 // Tone returns the style without its attributes.

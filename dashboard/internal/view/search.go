@@ -62,6 +62,14 @@ func (s *Search) Move(by int) {
 // Place counts the current hit from 1.
 func (s *Search) Place() (current, total int) { return s.at + 1, len(s.hits) }
 
+// Block returns that of the current hit, if there is one. The search may be nil.
+func (s *Search) Block() (int, bool) {
+	if s == nil || len(s.hits) == 0 {
+		return 0, false
+	}
+	return s.hits[s.at].block, true
+}
+
 // locate finds the row of the current hit.
 func (s *Search) locate(content Blocks, width int) {
 	wanted := s.hits[s.at]
