@@ -114,7 +114,7 @@ func (d *driver) ask(work context.Context, call *loop.Call) {
 	asking, withdraw := context.WithCancel(work)
 	d.asking[call.ID] = withdraw
 	d.spawn(func() func() {
-		resolution, err := protocol.Ask.Call(asking, d.Bus, request)
+		resolution, err := d.askPerson(asking, request)
 		return func() {
 			if asking.Err() != nil {
 				return // an answer to the old question must not decide a new one

@@ -8,12 +8,29 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/ledger"
 )
 
 func sessionAddress(session string) string { return "session." + bus.Token(session) }
 
 // control passes a request to whichever process runs the session.
-func (s *Service) control(ctx context.Context, request protocol.ControlRequest) (bool, error) {
+func (s *Service) control(ctx context.Context, request protocol.ControlRequest) (taken bool, _ error) {
+	err := whileBusy(ctx, func() (err error) { // a process may be taking the session, or letting it go
+		if taken, err = s.controlRunning(ctx, request); taken || err != nil {
+			return err
+		}
+		if mayWrite := s.Submits == nil || request.Title != ""; mayWrite && (request.BetweenTurns || s.Ledger.Queue().Has(request.Session)) {
+			taken, err = s.controlIdle(ctx, request)
+		}
+		return err
+	})
+	if errors.Is(err, ledger.ErrBusy) {
+		return false, nil
+	}
+	return taken, err
+}
+
+func (s *Service) controlRunning(ctx context.Context, request protocol.ControlRequest) (bool, error) {
 	s.mu.Lock()
 	d := s.running[request.Session]
 	s.mu.Unlock()
@@ -21,10 +38,7 @@ func (s *Service) control(ctx context.Context, request protocol.ControlRequest) 
 		return d.control(ctx, request)
 	}
 	taken, err := protocol.Control.CallAt(ctx, s.Bus, sessionAddress(request.Session), request)
-	switch {
-	case errors.Is(err, bus.ErrGone) && request.BetweenTurns && s.Submits == nil:
-		return s.tightenIdle(ctx, request)
-	case errors.Is(err, bus.ErrGone):
+	if errors.Is(err, bus.ErrGone) {
 		return false, nil
 	}
 	return taken, err
@@ -43,21 +57,7 @@ func (d *driver) listen() error {
 // control applies a request to the turn, and reports whether the turn took it.
 // A message or a profile is in the ledger by the time it returns.
 func (d *driver) control(ctx context.Context, request protocol.ControlRequest) (taken bool, _ error) {
-	err := d.whileOpen(ctx, func() {
-		switch {
-		case request.Interrupt:
-			d.interrupt(bus.ErrCancelled)
-		case request.Profile != "":
-			d.tighten(context.WithoutCancel(ctx), request.Profile)
-		case !usesModel(d.state.Turn.Goal):
-			return // no model would read the message
-		default:
-			request.Message.Steering = true
-			d.stage(request.Message)
-		}
-		d.commit(context.WithoutCancel(ctx))
-		taken = d.fault == nil
-	})
+	err := d.whileOpen(ctx, func() { taken = d.applyControl(context.WithoutCancel(ctx), request) })
 	if errors.Is(err, errTurnOver) {
 		return false, nil
 	}
@@ -108,7 +108,7 @@ func (d *driver) reachHost(ctx context.Context, request protocol.HostRequest) (e
 		return decided, err
 	}
 	ask.Scope = verdict.Scope
-	resolution, _ := protocol.Ask.Call(ctx, d.Bus, ask) // no answer is a denial
+	resolution, _ := d.askPerson(ctx, ask) // no answer is a denial
 	decided := loop.HostAnswered(request, resolution)
 	return decided, d.record(decided)
 }

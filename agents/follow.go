@@ -3,6 +3,7 @@ package agents
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -53,7 +54,35 @@ func (s *Service) attach(ctx context.Context, session string) (protocol.Outcome,
 	if f.state.Seq == 0 {
 		return protocol.Outcome{}, bus.Invalid("there is no session %s", session)
 	}
-	return s.followTurn(ctx, f, nil, func(context.Context, bool) error { return nil })
+	if f.ended() || s.Bus.External() && !f.state.Detached { // on a cluster, a serve process may take the turn over
+		return s.followTurn(ctx, f, nil, func(context.Context, bool) error { return nil })
+	}
+	poll := func(ctx context.Context, cancelled bool) error { return s.checkHeld(ctx, session, cancelled) }
+	if ctx.Err() == nil {
+		if err := poll(context.WithoutCancel(ctx), false); err != nil {
+			return protocol.Outcome{}, err
+		}
+	}
+	return s.followTurn(ctx, f, nil, poll)
+}
+
+// checkHeld fails if a turn is open and its process has died. With stop, it ends such a turn instead.
+func (s *Service) checkHeld(ctx context.Context, session string, stop bool) error {
+	if s.Ledger.Held(ctx, session) {
+		return nil
+	}
+	now, err := s.catchUp(ctx, session)
+	switch {
+	case err != nil, now.ended() && now.state.Seq > 0, s.Ledger.Held(ctx, session):
+		return err
+	case now.state.Seq == 0:
+		return bus.Invalid("session %s has been erased", session)
+	case stop:
+		_, err := s.control(ctx, protocol.ControlRequest{Session: session, Interrupt: true, BetweenTurns: true})
+		return err
+	}
+	const advice = "session %s is interrupted: its process ended before the turn did; `kamaji resume %.8[1]s` goes on with it"
+	return bus.Error{Kind: protocol.ErrInterrupted.Kind, Text: fmt.Sprintf(advice, session)}
 }
 
 type pollFunc func(ctx context.Context, cancelled bool) error

@@ -59,7 +59,7 @@ func (d *driver) question(call *loop.Call, _ protocol.QuestionInput) runner {
 	}
 	request := d.askRequest(call.ID)
 	return func(ctx context.Context) (events.ToolFinished, error) {
-		resolution, err := protocol.Ask.Call(ctx, d.Bus, request)
+		resolution, err := d.askPerson(ctx, request)
 		switch {
 		case resolution.Decision == "":
 			return failed("No answer: the user interrupted the turn."), err
@@ -78,7 +78,7 @@ type offerResults struct{ unanswered, declined, accepted string }
 func (d *driver) offer(call *loop.Call, yes string, texts offerResults) runner {
 	request := d.askRequest(call.ID)
 	return func(ctx context.Context) (events.ToolFinished, error) {
-		resolution, err := protocol.Ask.Call(ctx, d.Bus, request)
+		resolution, err := d.askPerson(ctx, request)
 		answer := strings.TrimSpace(resolution.Text)
 		agreed := answer == yes || strings.EqualFold(answer, "yes") || strings.EqualFold(answer, "y")
 		switch {

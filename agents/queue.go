@@ -39,7 +39,8 @@ type submission struct {
 	queue    *bus.Queue[protocol.TurnRequest]
 	request  protocol.TurnRequest
 	follower *follower
-	replied  atomic.Bool // a serve process has replied since the last poll
+	replied  atomic.Bool  // a serve process has replied since the last poll
+	reason   atomic.Value // the string that says why the turn waits
 }
 
 // submit has a serve process run a turn, and follows it in the ledger.
@@ -60,6 +61,9 @@ func (s *Service) submit(ctx context.Context, request protocol.TurnRequest) (pro
 	outcome, err := s.followTurn(ctx, job.follower, failed, job.poll)
 	switch {
 	case errors.Is(err, errDetached):
+		if reason, waits := job.reason.Load().(string); waits && !job.follower.begun.Load() {
+			return protocol.Outcome{Detached: true, Queued: true, Waiting: reason}, nil
+		}
 		return protocol.Outcome{Detached: true}, nil
 	case errors.Is(err, errWithdrawn):
 		end := events.TurnFinished{Reason: events.ReasonCancelled, Message: "interrupted before it began"}
@@ -114,8 +118,13 @@ func (job *submission) onNotRun(why notRunReason, failed chan<- error) {
 	if why.Final {
 		trySend(failed, bus.Invalid("%s", why.Text))
 	} else if !job.follower.begun.Load() {
-		protocol.Waiting.Publish(job.Bus, job.request.Session, why.Text)
+		job.tellWaiting(why.Text)
 	}
+}
+
+func (job *submission) tellWaiting(reason string) {
+	job.reason.Store(reason)
+	protocol.Waiting.Publish(job.Bus, job.request.Session, reason)
 }
 
 func trySend(to chan<- error, err error) {
@@ -134,8 +143,7 @@ func (job *submission) poll(ctx context.Context, cancelled bool) error {
 	case cancelled:
 		return job.withdraw(ctx)
 	case !job.replied.Swap(false):
-		const advice = "no serve process has taken the turn yet; start one with `kamaji serve`, if none runs or all are full"
-		protocol.Waiting.Publish(job.Bus, request.Session, advice)
+		job.tellWaiting("no serve process has taken the turn yet; start one with `kamaji serve`, if none runs or all are full")
 	}
 	// A refusal may have been lost. The ticket keeps a turn that has begun from running twice.
 	if _, err := job.queue.Add(ctx, request.Session, request); err != nil || !request.Detach {

@@ -2,14 +2,12 @@ package agents
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/permissions/rule"
 )
 
@@ -61,25 +59,6 @@ func (d *driver) followProfile(ctx context.Context) {
 	if d.session != d.tree.root && d.state.Turn.Open {
 		d.tighten(ctx, with(d.tree, func(t *loop.Tree) string { return t.Rights.Profile }))
 	}
-}
-
-// tightenIdle records a stricter profile in a session that no process is running.
-func (s *Service) tightenIdle(ctx context.Context, request protocol.ControlRequest) (bool, error) {
-	s.claiming.Lock()
-	defer s.claiming.Unlock()
-	ctx = context.WithoutCancel(ctx)
-	d, err := s.open(ctx, newTree(s.Ledger, request.Session), request.Session)
-	if errors.Is(err, ledger.ErrBusy) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer d.close()
-	if d.state.Turn.Seq > 0 {
-		d.tighten(ctx, request.Profile)
-		d.commit(ctx)
-	}
-	return d.fault == nil, d.fault
 }
 
 // Anyone can write an export, so an import grants nothing. Its turn continues with the current rights at most, and

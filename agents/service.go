@@ -5,6 +5,7 @@ package agents
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -23,7 +24,11 @@ type Options struct {
 	Models models.Opener
 	// Submits, if set, sends every turn to a serve process. It fills in each request first.
 	Submits func(protocol.TurnRequest) (protocol.TurnRequest, error)
-	Metrics *metrics.Metrics
+	// Launch, if set, starts the process of a detached turn, which calls [Service.RunDetached].
+	Launch func(protocol.TurnRequest) (protocol.Outcome, error)
+	// MaxTasks is how many detached turns may work at once, or zero for any number.
+	MaxTasks int
+	Metrics  *metrics.Metrics
 	// OnCommit is called before and after each commit. An error from it ends the run at once, as a crash would.
 	OnCommit func(stored bool) error
 }
@@ -31,10 +36,11 @@ type Options struct {
 // Service runs the sessions of one process.
 type Service struct {
 	Options
+	life     context.Context
 	queue    func() (*bus.Queue[protocol.TurnRequest], error)
 	awaiting atomic.Int64 // sessions that wait for a worker
 
-	// claiming keeps a turn from finding its session busy with [Service.tightenIdle].
+	// claiming keeps a turn from finding its session busy with [Service.controlIdle].
 	claiming sync.RWMutex
 
 	mu      sync.Mutex
@@ -43,7 +49,7 @@ type Service struct {
 
 // Serve runs turns on request until ctx ends. A turn that is open then is left for a resume.
 func Serve(ctx context.Context, options Options) (*Service, error) {
-	s := &Service{Options: options, running: map[string]*driver{}}
+	s := &Service{Options: options, life: ctx, running: map[string]*driver{}}
 	s.queue = func() (*bus.Queue[protocol.TurnRequest], error) {
 		return bus.OpenQueue[protocol.TurnRequest](ctx, s.Bus, turnsQueue)
 	}
@@ -61,6 +67,8 @@ func (s *Service) runTurn(ctx context.Context, request protocol.TurnRequest) (pr
 		return s.attach(ctx, request.Session)
 	case s.Submits != nil:
 		return s.submit(ctx, request)
+	case request.Detach:
+		return s.detach(ctx, request)
 	}
 	return s.runHere(ctx, request, func(bool) {})
 }
@@ -69,25 +77,39 @@ func (s *Service) runTurn(ctx context.Context, request protocol.TurnRequest) (pr
 func (s *Service) runHere(ctx context.Context, request protocol.TurnRequest, taken func(resumed bool)) (protocol.Outcome, error) {
 	// An interrupt has to be recorded, so it must not cancel the recording.
 	uncancelled := context.WithoutCancel(ctx)
-	s.claiming.RLock()
-	d, err := s.open(uncancelled, newTree(s.Ledger, request.Session), request.Session)
-	s.claiming.RUnlock()
+	d, err := s.openTurn(uncancelled, request)
 	if err != nil {
 		return protocol.Outcome{}, err
 	}
 	defer d.close()
 	// A queued request is delivered again if its process dies.
 	request.Resume = request.Resume || d.state.Tickets[request.Ticket]
-	if request.Resume {
-		err = d.resume(uncancelled, request)
-	} else {
-		err = d.begin(uncancelled, request, events.SessionStarted{})
-	}
-	if err != nil {
+	if err := d.takeRequest(uncancelled, request); err != nil {
 		return protocol.Outcome{}, err
 	}
 	taken(request.Resume)
 	return d.run(ctx)
+}
+
+var errQueued = bus.Error{Kind: "busy", Text: "its turn is queued; follow it with `kamaji attach`, or end it with `kamaji attach --stop`"}
+
+// openTurn claims a request's session, unless a live process waits to run it.
+func (s *Service) openTurn(ctx context.Context, request protocol.TurnRequest) (*driver, error) {
+	s.claiming.RLock()
+	defer s.claiming.RUnlock()
+	d, err := s.open(ctx, newTree(s.Ledger, request.Session), request.Session)
+	if err == nil && d.state.Queued && s.Ledger.Queue().Holds(d.session) {
+		d.close()
+		return nil, fmt.Errorf("session %s: %w", d.session, errQueued)
+	}
+	return d, err
+}
+
+func (d *driver) takeRequest(ctx context.Context, request protocol.TurnRequest) error {
+	if request.Resume {
+		return d.resume(ctx, request)
+	}
+	return d.begin(ctx, request, events.SessionStarted{})
 }
 
 func (s *Service) listPersonas(ctx context.Context, workspace string) (protocol.Personas, error) {

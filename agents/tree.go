@@ -8,6 +8,7 @@ import (
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/ledger/queue"
 )
 
 // tree shares a [loop.Tree] between the drivers of its sessions, and adds the state that is local to this process.
@@ -19,6 +20,8 @@ type tree struct {
 	state     loop.Tree
 	inFlight  map[string]bool // sessions with a model request, which counts as a step already
 	semaphore chan struct{}   // holds a token for each child at work; nil for no limit
+	ticket    *queue.Ticket   // of a detached turn
+	questions int             // that are open
 }
 
 func newTree(from *ledger.Ledger, root string) *tree {

@@ -77,7 +77,7 @@ func decode[Reply any](answer *nats.Msg, err error) (reply Reply, _ error) {
 		return reply, err
 	}
 	if kind := answer.Header.Get(headerError); kind != "" {
-		return reply, decodeError(kind, string(answer.Data))
+		return reply, DecodeError(kind, string(answer.Data))
 	}
 	return reply, json.Unmarshal(answer.Data, &reply)
 }
@@ -176,7 +176,7 @@ func answer[Request, Reply any](ctx context.Context, body []byte, handle handler
 }
 
 func failure(err error) *nats.Msg {
-	return &nats.Msg{Header: nats.Header{headerError: {kindOf(err)}}, Data: []byte(err.Error())}
+	return &nats.Msg{Header: nats.Header{headerError: {KindOf(err)}}, Data: []byte(err.Error())}
 }
 
 // respond ignores a failure to publish: the connection has dropped, so the caller will ask again.

@@ -48,7 +48,8 @@ const (
 	kindOther   = "other"
 )
 
-func kindOf(err error) string {
+// KindOf names an error's type, for [DecodeError] in another process.
+func KindOf(err error) string {
 	if known, ok := errors.AsType[Error](err); ok {
 		return known.Kind
 	}
@@ -58,7 +59,8 @@ func kindOf(err error) string {
 	return kindOther
 }
 
-func decodeError(kind, text string) error {
+// DecodeError rebuilds an error from its kind and its text.
+func DecodeError(kind, text string) error {
 	switch kind {
 	case kindInvalid:
 		return InvalidError{Err: errors.New(text)}

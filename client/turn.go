@@ -34,7 +34,7 @@ func (s *Session) Start(ctx context.Context, request TurnRequest) *Turn {
 	running, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	done := make(chan struct{})
 	request.Ticket = uuid.NewString()
-	t := &Turn{Request: request, Remote: request.Attach || s.client.Config.Remote, Done: done, cancel: cancel}
+	t := &Turn{Request: request, Remote: request.Attach || request.Detach || s.client.Config.Remote, Done: done, cancel: cancel}
 	s.mu.Lock()
 	t.after = s.seq
 	s.turns = append(s.turns, t)
@@ -43,7 +43,7 @@ func (s *Session) Start(ctx context.Context, request TurnRequest) *Turn {
 	stopWatching := context.AfterFunc(ctx, t.Leave)
 	go func() {
 		defer close(done)
-		outcome, err := s.client.Run(running, request)
+		outcome, err := s.client.runToEnd(running, request)
 		stopWatching()
 		cancel(nil)
 		s.mu.Lock()

@@ -7,77 +7,78 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 )
 
 // catalogFile names its format, so that a change to Summary starts a new one.
-const catalogFile = "catalog-9.gob"
+const catalogFile = "catalog-10.gob"
 
-// catalog is the projection that lists the sessions.
-type catalog struct {
+// Catalog is the projection that lists the sessions. Its summaries need [Ledger.Probe].
+type Catalog struct {
 	Sessions map[string]*Summary
 }
 
-// Sessions lists every session, the one last written to first.
+// Sessions lists every session, the one last active first.
 func (l *Ledger) Sessions(ctx context.Context) ([]Summary, error) {
 	folded, err := l.catalog(ctx)
 	if err != nil {
 		return nil, err
 	}
-	newestFirst := func(a, b *Summary) int { return cmp.Compare(b.Position, a.Position) }
+	newestFirst := func(a, b *Summary) int { return cmp.Compare(b.Active, a.Active) }
 	list := make([]Summary, 0, len(folded.Sessions))
-	var probes sync.WaitGroup // on a cluster, probing a suspended writer takes seconds
-	for i, summary := range slices.SortedFunc(maps.Values(folded.Sessions), newestFirst) {
+	for _, summary := range slices.SortedFunc(maps.Values(folded.Sessions), newestFirst) {
 		list = append(list, *summary)
-		if summary.Status != Idle {
-			open := &list[i]
-			probes.Go(func() { open.Status = open.statusWhile(l.metadata.hasWriter(ctx, open.ID)) })
-		}
 	}
-	probes.Wait()
-	waiting := map[string]bool{} // a tree waits if any of its sessions does
-	for _, summary := range list {
-		waiting[summary.Root] = waiting[summary.Root] || summary.Status == Waiting
-	}
-	for i, summary := range list {
-		if summary.Status == Running && waiting[summary.ID] {
-			list[i].Status = Waiting
-		}
-	}
+	l.Probe(ctx, list)
 	return list, nil
 }
 
-func (l *Ledger) catalog(ctx context.Context) (folded catalog, err error) {
-	once := Projection[catalog]{ledger: l, file: catalogFile, fold: func(ctx context.Context, c *catalog, stored record) error {
+func (l *Ledger) catalog(ctx context.Context) (folded Catalog, err error) {
+	once := Projection[Catalog]{ledger: l, file: catalogFile, fold: func(ctx context.Context, c *Catalog, stored record) error {
 		commit, err := l.decodeCommit(ctx, stored)
 		if err != nil && !errors.Is(err, errUnreadable) {
 			return err
 		}
-		c.fold(stored, commit.Events, err != nil)
+		_, session := stored.owner()
+		c.fold(session, commit, err != nil)
 		return nil
 	}}
-	err = once.Use(ctx, func(c *catalog) { folded = *c })
+	err = once.Use(ctx, func(c *Catalog) { folded = *c })
 	return folded, err
 }
 
-func (c *catalog) fold(stored record, batch []events.Event, damaged bool) {
-	root, id := stored.owner()
+// Add folds in a commit, unless the catalog has it.
+func (c *Catalog) Add(commit Commit) {
+	session := commit.Events[0].Session
+	if known := c.Sessions[session]; known == nil || known.Position < commit.Position {
+		c.fold(session, commit, false)
+	}
+}
+
+func (c *Catalog) fold(id string, commit Commit, damaged bool) {
 	if c.Sessions == nil {
 		c.Sessions = map[string]*Summary{}
 	}
 	summary := c.Sessions[id]
 	if summary == nil {
-		summary = &Summary{ID: id, Root: root, Status: Idle}
+		summary = &Summary{ID: id, Root: commit.Root, Status: Idle, Active: commit.Position}
 		c.Sessions[id] = summary
 	}
-	for _, event := range batch {
+	root := c.Sessions[commit.Root]
+	for _, event := range commit.Events {
+		if root != nil {
+			root.foldTree(summary, event.Data)
+		}
 		summary.fold(event)
+		// A new name must not change which session `last`, `undo` and --continue mean.
+		if _, renamed := event.Data.(events.SessionRenamed); !renamed {
+			summary.Updated, summary.Active = event.Time, commit.Position
+		}
 	}
 	summary.Damaged = summary.Damaged || damaged
-	summary.Position = stored.position
+	summary.Position = commit.Position
 }
 
 // Last stands for a working tree's newest top-level session in [Ledger.Find].

@@ -28,6 +28,7 @@ var ErrFenced error = bus.Error{Kind: "fenced", Text: "another process has chang
 // Commit is the events of one session that were stored together.
 type Commit struct {
 	Position Position
+	Root     string // the top-level session of its tree
 	Events   []events.Event
 }
 
@@ -67,7 +68,8 @@ var errUnreadable = errors.New("cannot be read")
 
 // decodeCommit returns, with an error, the events that precede the fault.
 func (l *Ledger) decodeCommit(ctx context.Context, stored record) (Commit, error) {
-	commit := Commit{Position: stored.position}
+	root, session := stored.owner()
+	commit := Commit{Position: stored.position, Root: root}
 	if hash := stored.header.Get(headerBlob); hash != "" {
 		var err error
 		stored.data, err = l.Blob(ctx, hash)
@@ -77,7 +79,6 @@ func (l *Ledger) decodeCommit(ctx context.Context, stored record) (Commit, error
 			return commit, err
 		}
 	}
-	_, session := stored.owner()
 	for line := range bytes.Lines(stored.data) {
 		event, err := events.Parse(bytes.TrimSuffix(line, []byte("\n")))
 		if err == nil && event.Session != session {

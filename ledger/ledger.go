@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/ledger/queue"
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
@@ -45,6 +46,7 @@ type Ledger struct {
 	metadata    metadataStore
 	dir         string
 	cache       string
+	queue       queue.Queue
 	secrets     secrets.Set
 	unambiguous secrets.Set
 	key         func() (ed25519.PrivateKey, error)
@@ -58,6 +60,7 @@ func Open(ctx context.Context, b *bus.Bus, options Options) (*Ledger, error) {
 		bus: b, metadata: localMetadata(options.Dir), dir: options.Dir, cache: filepath.Join(options.Dir, cacheDir),
 		timeout: b.RequestTimeout(), secrets: options.Secrets, unambiguous: options.Secrets.Unambiguous(),
 	}
+	l.queue = queue.Queue(filepath.Join(options.Dir, "queue"))
 	l.key = sync.OnceValues(func() (ed25519.PrivateKey, error) { return loadKey(filepath.Join(l.dir, keyFile)) })
 	err := os.MkdirAll(filepath.Join(l.dir, headsDir), 0o700)
 	if err == nil {
@@ -65,6 +68,7 @@ func Open(ctx context.Context, b *bus.Bus, options Options) (*Ledger, error) {
 	}
 	if err == nil && b.External() {
 		l.cache += "-external"
+		l.queue += "-external"
 		l.metadata, err = openClusterMetadata(ctx, b)
 	}
 	if err != nil {

@@ -41,6 +41,12 @@ func Describe(event events.Event) Description {
 		d.Note = turnNote(event.Agent, data)
 	case events.TurnResumed:
 		d.Note = "resumed"
+	case events.TurnQueued:
+		d.Note = "queued until fewer tasks are working"
+	case events.TurnDetached:
+		d.summary = "works in a process of its own"
+	case events.SessionRenamed:
+		d.Note = "renamed to " + text.OneLine(data.Title, lineLength)
 	case events.TurnInterrupted:
 		d.summary = "stopping"
 	case events.TurnFinished:

@@ -17,6 +17,7 @@ import (
 // Tree is a top-level session and its descendants.
 type Tree struct {
 	Root    *Agent
+	Title   string // if the user has renamed the session
 	Inbox   client.Inbox
 	Spend   events.Spend
 	Changed []string // files, in the order of their first change
@@ -62,6 +63,8 @@ type Agent struct {
 	// WaitsUntil is when a provider's limit resets, from the start of the wait for it until the model's next reply or failure.
 	WaitsUntil time.Time
 	Ended      events.Reason
+
+	Detachment events.Detachment
 
 	waits       *events.Waits
 	changes     []Change // of the event that is being applied
@@ -139,6 +142,8 @@ func (t *Tree) Apply(event events.Event) []Change {
 	case events.SessionStarted:
 		a.aside, a.inCopy = data.Kind == events.KindAside, data.Origin != ""
 		t.addChild(a, data)
+	case events.SessionRenamed:
+		t.Title = data.Title
 	case events.FilesChanged:
 		t.noteChanges(a, data.FileHistory)
 	case events.FilesUndone:
@@ -157,6 +162,7 @@ func (t *Tree) Apply(event events.Event) []Change {
 		}
 	}
 	a.applyNote(event)
+	a.Detachment.Apply(event.Data)
 	a.applyTurn(event)
 	a.applyMessage(event)
 	a.applyCall(event)
@@ -200,7 +206,9 @@ func (t *Tree) noteChanges(by *Agent, files events.FileHistory) {
 func (a *Agent) applyNote(event events.Event) {
 	described := Describe(event)
 	notice, isNotice := event.Data.(events.AgentNotified)
+	_, resumed := event.Data.(events.TurnResumed)
 	switch {
+	case resumed && a.Detachment.Queued: // it only leaves the queue
 	case described.Note != "":
 		a.add(event, &Entry{Kind: Note, Text: described.Note, Detail: described.Text})
 	case isNotice && !a.aside && notice.Reason != events.LessonNotes: // the user has just been shown those

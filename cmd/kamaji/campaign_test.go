@@ -99,8 +99,8 @@ type trial struct {
 func (c *campaign) round(t *testing.T, shared user, random *rand.Rand, number int) {
 	r := &trial{
 		user: user{kamajitest.NewSite(t)}, campaign: c, random: random, kind: []string{
-			"agent", "team", "workflow", "undo", "import",
-		}[number%5],
+			"agent", "team", "workflow", "undo", "import", "detached",
+		}[number%6],
 	}
 	for name, value := range shared.Env {
 		if name != "HOME" {
@@ -123,6 +123,8 @@ func (c *campaign) round(t *testing.T, shared user, random *rand.Rand, number in
 		r.undo()
 	case "import":
 		r.importOne(shared)
+	case "detached":
+		r.detached()
 	}
 	r.awaitNoProcess()
 	r.do("verify")
@@ -166,12 +168,12 @@ func (r *trial) turn(args ...string) {
 			next = []string{"resume", "--json"}
 		}
 	}
-	r.audit()
+	r.audit("last")
 }
 
-func (r *trial) audit() {
+func (r *trial) audit(session string) {
 	var recorded []events.Event
-	for line := range strings.Lines(r.do("export", "last")) {
+	for line := range strings.Lines(r.do("export", session)) {
 		if event, err := events.Parse([]byte(strings.TrimSpace(line))); err == nil {
 			recorded = append(recorded, event)
 		}
@@ -190,7 +192,7 @@ func (r *trial) audit() {
 	if len(slices.Compact(slices.Clone(ran))) != len(ran) {
 		r.T.Errorf("a command ran twice: %q", ran)
 	}
-	r.do("replay", "last", "--check")
+	r.do("replay", session, "--check")
 }
 
 func (r *trial) holds(namesAndContents ...string) {

@@ -219,7 +219,7 @@ func TestInterruptingDetachingAndRefusals(t *testing.T) {
 	m.service("serve", unbounded...)
 	m.service("worker", unbounded...)
 	m.expect(m.run("--agent", "nobody"), exitUsage, `there is no agent "nobody"`)
-	m.expect(m.start("run", "--detach", "go"), exitUsage, "need --remote")
+	m.expect(m.start("run", "--workspace", "/srv", "go"), exitUsage, "needs --remote")
 
 	client := m.run(unbounded...)
 	m.awaitFile("count")

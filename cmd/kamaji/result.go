@@ -75,9 +75,6 @@ func (f turnFormat) printDetached(cmd *cobra.Command, session string) error {
 
 // finish writes the end of a turn, and returns the error that sets the exit status.
 func (f turnFormat) finish(cmd *cobra.Command, session string, outcome client.Outcome) (err error) {
-	if outcome.Detached {
-		return f.printDetached(cmd, session)
-	}
 	switch answer := strings.TrimSpace(text.Clean(outcome.Answer)); {
 	case f.result:
 		err = printJSON(cmd, resultOf(session, outcome))

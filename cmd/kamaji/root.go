@@ -26,13 +26,14 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(usageError)
 	addNATSFlag(root)
 	opensDashboard(root)
-	addGroup(root, "Work", newRun(), newTeam(), newWorkflow(), newResume(), newCompact(), newWeb())
+	addGroup(root, "Work", newRun(), newTeam(), newWorkflow(), newResume(), newAttach(), newCompact(), newWeb())
 	addGroup(root, "History", historyCommands()...)
-	addGroup(root, "Recorded sessions", recordCommands()...)
+	addGroup(root, "Recorded sessions", append(recordCommands(), newRename())...)
 	addGroup(root, "Tools and agents", newTools(), newTool(), newAgents(), newSkills(), newConsciousness(), newMCP())
 	addGroup(root, "Permissions", permissionCommands()...)
-	addGroup(root, "On a cluster", newServe(), newWorker(), newAttach())
+	addGroup(root, "On a cluster", newServe(), newWorker())
 	addGroup(root, "Set-up", append(setupCommands(), newDemo(), newVersion())...)
+	root.AddCommand(newDetached())
 	return root
 }
 

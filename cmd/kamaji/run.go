@@ -126,6 +126,9 @@ func newResume() *cobra.Command {
 		if session.Status == client.Idle {
 			cmd.PrintErrf("[session %s has no unfinished turn; its last one ended like this]\n", display.ShortID(session.ID))
 		}
+		if resumesDetached(cmd, a, session) {
+			return resumeDetached(cmd, a, session, *format)
+		}
 		return runTurn(cmd, a, a.Resume(session.ID), session, *format)
 	})
 	return cmd

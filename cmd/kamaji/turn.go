@@ -19,9 +19,7 @@ func watch(
 ) (client.Outcome, error) {
 	watcher.Client, watcher.Notes = a.Client, cmd.ErrOrStderr()
 	watcher.Terminal = console.OpenTerminal()
-	request.Detach = isSet(cmd, "detach")
-	a.Config.Remote = a.Config.Remote || request.Attach // which runs nothing here
-	if err := serve(a, watcher.Terminal != nil || request.Detach || isSet(cmd, "attended")); err != nil {
+	if err := serve(a, watcher.Terminal != nil || isSet(cmd, "attended")); err != nil {
 		return client.Outcome{}, err
 	}
 	// The turn does not wait for the warnings.
@@ -33,6 +31,9 @@ func watch(
 
 // runTurn runs a turn, with its answer or its events on standard output.
 func runTurn(cmd *cobra.Command, a *app.App, request client.TurnRequest, session client.Summary, format turnFormat) error {
+	if isSet(cmd, "detach") {
+		return detachTurn(cmd, a, request, format)
+	}
 	outcome, err := watch(cmd, a, format.watcher(cmd), request, session)
 	if err != nil {
 		return err

@@ -111,5 +111,5 @@ func serveHere(a *app.App, attended bool) error {
 	if err := set.Serve(context.Background(), a.Bus); err != nil { // it ends with the bus
 		return err
 	}
-	return a.Serve(app.Services{Attended: attended, Environ: os.Environ(), Models: set.Open})
+	return a.Serve(app.Services{Attended: attended, Environ: os.Environ(), Models: set.Open, Launches: true})
 }

@@ -29,6 +29,7 @@ type App struct {
 	History *history.History
 
 	secrets secrets.Set
+	running *agents.Service // once it serves
 
 	mu      sync.Mutex
 	closers []func()
@@ -71,7 +72,9 @@ type Services struct {
 	// Environ is the environment that commands get, less the providers' keys.
 	Environ []string
 	// Models is given, not imported, so that tests do not link the providers' SDKs.
-	Models   models.Opener
+	Models models.Opener
+	// Launches gives each detached turn a process of this program. Without it, they run in this process.
+	Launches bool
 	OnCommit func(stored bool) error // see [agents.Options]
 	Metrics  *metrics.Metrics
 }
@@ -87,8 +90,15 @@ func (a *App) Serve(services Services) error {
 			return err
 		}
 	}
-	_, err := agents.Serve(ctx, a.agents(services))
+	var err error
+	a.running, err = agents.Serve(ctx, a.agents(services))
 	return errors.Join(err, a.ServeTracker(ctx), permissions.Serve(ctx, a.permissions(services)), a.serveWorkers(ctx, services, pools))
+}
+
+// ServeControl starts only what renaming a session needs.
+func (a *App) ServeControl() error {
+	_, err := agents.Serve(a.lifetime(), a.agents(Services{}))
+	return err
 }
 
 // lifetime ends at Close.
@@ -99,7 +109,14 @@ func (a *App) lifetime() context.Context {
 }
 
 func (a *App) agents(services Services) agents.Options {
-	return agents.Options{Bus: a.Bus, Ledger: a.Ledger, Models: services.Models, OnCommit: services.OnCommit, Metrics: services.Metrics}
+	options := agents.Options{
+		Bus: a.Bus, Ledger: a.Ledger, Models: services.Models, MaxTasks: a.Config.MaxTasks,
+		OnCommit: services.OnCommit, Metrics: services.Metrics,
+	}
+	if services.Launches {
+		options.Launch = a.launch
+	}
+	return options
 }
 
 func (a *App) permissions(services Services) permissions.Options {

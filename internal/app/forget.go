@@ -19,7 +19,11 @@ func (a *App) Forget(ctx context.Context, trees []ledger.Family) error {
 		roots[i] = tree.Root
 	}
 	defer protocol.NotifyLedgerChanged(a.Bus)
+	defer protocol.Forgotten.Publish(a.Bus, "some", struct{}{})
 	return a.Ledger.Forget(ctx, roots, func(sessions []string) error {
+		for _, root := range roots {
+			a.Ledger.Queue().Withdraw(root)
+		}
 		return errors.Join(a.forgetSpool(sessions), sandbox.Forget(a.Config.StateDir, sessions), a.History.Forget(ctx, sessions))
 	})
 }

@@ -13,6 +13,18 @@ func Write(path string, content []byte) error {
 	if err := replace(path, content, (*os.File).Sync); err != nil {
 		return err
 	}
+	return syncFolderOf(path)
+}
+
+// Rename moves a file within its folder, and syncs that.
+func Rename(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return syncFolderOf(to)
+}
+
+func syncFolderOf(path string) error {
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err

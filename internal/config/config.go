@@ -38,6 +38,7 @@ type Settings struct {
 	MaxAgents     int      `toml:"max-agents" usage:"how many child agents a turn may start; 0 for no limit"`
 	Check         string   `toml:"check" usage:"the command that checks the project, such as 'go test ./...'; run and team are done only if it passes"` //nolint:lll // a tag cannot be wrapped
 	ContextTokens int      `toml:"context-tokens" env:"KAMAJI_CONTEXT_TOKENS"`
+	MaxTasks      int      `toml:"max-tasks" env:"KAMAJI_MAX_TASKS"`
 	HistoryMB     int      `toml:"history-mb"`
 	OpenAIAPI     string   `toml:"openai-api" env:"KAMAJI_OPENAI_API" choices:"responses,chat"`
 	DisabledTools []string `toml:"disabled-tools"`
@@ -73,7 +74,7 @@ type Price struct {
 func defaults() Settings {
 	return Settings{
 		Profile: "ask", MaxSteps: 2000, MaxTokens: 500_000_000, MaxCost: 200, MaxUnpriced: 20_000_000, WaitMinutes: 360,
-		MaxDepth: 3, MaxParallel: 8, MaxAgents: 64, HistoryMB: 4096,
+		MaxDepth: 3, MaxParallel: 8, MaxAgents: 64, MaxTasks: 8, HistoryMB: 4096,
 	}
 }
 

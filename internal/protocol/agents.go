@@ -29,6 +29,12 @@ var Live = bus.Topic[Delta]{Subject: "live"}
 // Waiting says why a remote turn has not begun, keyed by its session.
 var Waiting = bus.Topic[string]{Subject: "waiting"}
 
+// Forgotten tells that sessions have been erased.
+var Forgotten = bus.Topic[struct{}]{Subject: "forgotten"}
+
+// ErrInterrupted ends the following of a turn that no process has.
+var ErrInterrupted = bus.Error{Kind: "interrupted", Text: "the turn is interrupted"}
+
 // TurnRequest starts or resumes a turn in a top-level session.
 type TurnRequest struct {
 	// Session is the id of a session, which is started if it is new. The caller
@@ -50,7 +56,7 @@ type TurnRequest struct {
 	Resume bool `json:"resume,omitempty"`
 	// Attach runs nothing, and waits for the turn that another process has.
 	Attach bool `json:"attach,omitempty"`
-	// Detach replies once a remote turn has begun, or is queued and waits.
+	// Detach has another process run the turn, and replies once it has begun, or is queued and waits.
 	Detach bool `json:"detach,omitempty"`
 	// Ticket lets the caller recognise its turn, and makes a queued request safe to deliver again: see [events.TurnStarted].
 	Ticket string `json:"ticket,omitempty"`
@@ -96,8 +102,11 @@ type Outcome struct {
 	Check  *CheckResult    `json:"check,omitempty"`
 	// Isolated is set if Files are in the session's private copy, and wait for review.
 	Isolated bool `json:"isolated,omitempty"`
-	// Detached is set, and nothing else, if the turn continues in another process.
+	// Detached is set, and nothing above, if the turn continues in another process.
 	Detached bool `json:"detached,omitempty"`
+	// Queued is set if it has not begun. Waiting says why, for a remote turn.
+	Queued  bool   `json:"queued,omitempty"`
+	Waiting string `json:"waiting,omitempty"`
 }
 
 type Denial struct {
@@ -107,13 +116,14 @@ type Denial struct {
 	Reason string `json:"reason"`
 }
 
-// ControlRequest steers a session with a message, interrupts it, or gives it a stricter profile.
+// ControlRequest steers a session with a message, interrupts it, or gives it a stricter profile or a title.
 type ControlRequest struct {
 	Session   string             `json:"session"`
 	Message   events.UserMessage `json:"message,omitzero"`
 	Interrupt bool               `json:"interrupt,omitempty"`
 	Profile   string             `json:"profile,omitempty"`
-	// BetweenTurns has Profile recorded even if no process is running the session.
+	Title     string             `json:"title,omitempty"`
+	// BetweenTurns has the request applied to a top-level session even if no process is running it, as it is to a queued one.
 	BetweenTurns bool `json:"between_turns,omitempty"`
 }
 

@@ -45,6 +45,7 @@ type State struct {
 	Environment events.Environment
 	// Tickets name the queued requests that have been started.
 	Tickets map[string]bool
+	events.Detachment
 
 	userMessages []string           // every message of the user's, kept through compaction
 	inbox        []*models.Message  // steering that the model has not been given
@@ -101,6 +102,7 @@ func (s *State) Apply(event events.Event) {
 		s.Seen, s.Tickets, s.callIDs = map[string]string{}, map[string]bool{}, map[string]bool{}
 	}
 	s.Turn.Settings.Rights.Apply(event.Data)
+	s.Detachment.Apply(event.Data)
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
 		s.Session = data

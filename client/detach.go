@@ -1,0 +1,113 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/ledger/queue"
+	"github.com/kamaji/kamaji/workspace/worktree"
+)
+
+// ErrInterrupted ends the following of a turn that no process has.
+var ErrInterrupted = protocol.ErrInterrupted
+
+// Detach has a turn run in a process of its own, or by a serve process. It returns once the turn is
+// on disk, and a refusal records nothing.
+func (c *Client) Detach(ctx context.Context, request TurnRequest) (Outcome, error) {
+	request.Detach = true
+	return c.Run(ctx, request)
+}
+
+// runToEnd is Run, and also follows a detached turn to its end.
+func (c *Client) runToEnd(ctx context.Context, request TurnRequest) (Outcome, error) {
+	request.Detach = request.Detach && !c.Config.Remote // a remote turn outlasts its front end anyway
+	outcome, err := c.Run(ctx, request)
+	if err != nil || !outcome.Detached {
+		return outcome, err
+	}
+	return c.Run(ctx, TurnRequest{Session: request.Session, Attach: true})
+}
+
+// MayRunElsewhere reports whether a serve process of a cluster may have a session's turn, or take it over.
+func (c *Client) MayRunElsewhere(session Summary) bool { return c.bus.External() && !session.Detached }
+
+// ResumeTask returns a request to finish a session's open turn detached, with the settings of its own workspace.
+func (c *Client) ResumeTask(session Summary) TurnRequest {
+	request := c.Resume(session.ID)
+	request.Detach = true
+	if !c.ledger.WasImported(session.ID, 1) { // an export could name any folder
+		request.Workspace = session.Workspace
+	}
+	return request
+}
+
+// Stop ends a top-level session's open turn, whether it runs, is queued or was interrupted, and waits for that.
+func (c *Client) Stop(ctx context.Context, session string) error {
+	stopping, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	cancel(bus.ErrCancelled)
+	_, err := c.Run(stopping, TurnRequest{Session: session, Attach: true})
+	return err
+}
+
+// Rename gives a named top-level session a title, at any time.
+func (c *Client) Rename(ctx context.Context, name, title string) error {
+	const unclipped = 2 * ledger.MaxTitle
+	title = text.OneLine(title, unclipped)
+	if length := utf8.RuneCountInString(title); length == 0 || length > ledger.MaxTitle {
+		return Invalid("give a name of 1 to %d characters", ledger.MaxTitle)
+	}
+	session, err := c.TopLevel(ctx, name)
+	if err != nil {
+		return err
+	}
+	taken, err := protocol.Control.Call(ctx, c.bus, protocol.ControlRequest{Session: session.ID, Title: title, BetweenTurns: true})
+	if err == nil && !taken {
+		err = fmt.Errorf("session %s cannot be renamed just now; try again", session.ID)
+	}
+	return err
+}
+
+// RestartQueue gives this working tree's queued turns a process again, in order, if theirs have died.
+// They get this process's environment.
+func (c *Client) RestartQueue(ctx context.Context) (restarted int, _ error) {
+	return c.RestartQueueOf(ctx, c.Config.Workspace)
+}
+
+// RestartQueueOf is RestartQueue for the working tree of another workspace.
+func (c *Client) RestartQueueOf(ctx context.Context, workspace string) (restarted int, _ error) {
+	tickets := c.ledger.Queue()
+	left := slices.DeleteFunc(tickets.List(), func(e queue.Entry) bool {
+		return e.Live || worktree.Find(e.Workspace).Top != worktree.Find(workspace).Top
+	})
+	if len(left) == 0 || c.Config.Remote {
+		return 0, nil
+	}
+	list, err := c.Sessions(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var first error
+	for _, ticket := range left {
+		at := slices.IndexFunc(list, func(s Summary) bool { return s.ID == ticket.Session && s.Queued })
+		if at < 0 {
+			tickets.Remove(ticket)
+			continue
+		}
+		switch _, err := c.Detach(ctx, c.ResumeTask(list[at])); {
+		case err == nil:
+			restarted++
+		case ctx.Err() != nil:
+			return restarted, err
+		case first == nil && !errors.Is(err, ledger.ErrBusy): // another process restarts it
+			first = fmt.Errorf("the queued task %s could not be restarted, and stays in the queue: %w", ticket.Session, err)
+		}
+	}
+	return restarted, first
+}
