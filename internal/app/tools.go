@@ -17,11 +17,11 @@ import (
 )
 
 // tools lists every built-in tool, a family at a time.
-func (a *App) tools(runner *process.Runner) []*tool.Tool {
+func (a *App) tools(runner *process.Runner, commands *shell.Shell) []*tool.Tool {
 	return slices.Concat(
 		files.Tools(),
 		search.Tools(a.Config.Getenv),
-		shell.Tools(runner),
+		commands.Tools(),
 		a.checker(runner).Tools(),
 		git.Tools(runner),
 		web.Tools(a.Config.Getenv),

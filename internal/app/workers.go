@@ -22,7 +22,11 @@ func (a *App) serveWorkers(ctx context.Context, services Services, options toolw
 	a.OnClose(runner.Close)
 	servers := mcp.New(c, a.Bus, environ)
 	a.OnClose(servers.Close)
-	tools := a.tools(runner)
+	commands, err := a.serveJobs(ctx, runner)
+	if err != nil {
+		return err
+	}
+	tools := a.tools(runner, commands)
 	own := scripts.Source{UserFolder: filepath.Join(c.ConfigDir, "tools"), Trust: c.Trust(), Runner: runner, BuiltIn: tools}
 	guests := outside.Source{Bus: a.Bus, StateDir: c.StateDir}
 	options.Bus, options.Ledger, options.History, options.Metrics = a.Bus, a.Ledger, a.History, services.Metrics

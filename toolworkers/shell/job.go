@@ -32,6 +32,7 @@ type job struct {
 	sandboxed                  bool
 	process                    *process.Process
 	output                     backlog
+	started                    time.Time
 	timeout                    time.Duration
 	timedOut, stopped          atomic.Bool
 	// mustFinish is set from when a slow command becomes a job until its own agent
@@ -45,7 +46,7 @@ func newJob(call *tool.Call, command string, folder workdir) *job {
 	hash := events.ContentHash([]byte(call.Session + "\x00" + call.ID))
 	return &job{
 		id: "j" + hash[len(hash)-6:], root: call.Root, session: call.Session, command: command, folder: folder,
-		sandboxed: call.Confinement.Sandbox, output: backlog{secrets: call.Secrets},
+		sandboxed: call.Confinement.Sandbox, output: backlog{secrets: call.Secrets}, started: time.Now(),
 	}
 }
 
@@ -217,6 +218,7 @@ type backlog struct {
 	cleaner text.Cleaner
 	unread  []byte
 	dropped int
+	read    string // the end of what has been taken
 }
 
 func (b *backlog) Write(piece []byte) (int, error) {
@@ -242,9 +244,22 @@ func (b *backlog) take(last bool) string {
 	}
 	b.unread, b.dropped = nil, 0
 	if last {
-		return taken + b.cleaner.Flush()
+		taken += b.cleaner.Flush()
+	} else {
+		safe := len(taken) - b.secrets.Unfinished(taken)
+		taken, b.unread = taken[:safe], []byte(taken[safe:])
 	}
-	safe := len(taken) - b.secrets.Unfinished(taken)
-	b.unread = []byte(taken[safe:])
-	return taken[:safe]
+	b.read = text.Tail(b.read+text.Tail(taken, maxRecent), maxRecent)
+	return taken
+}
+
+// maxRecent is how much of a job's output a person is shown.
+const maxRecent = 8 << 10
+
+// recent returns the end of the output, and takes nothing.
+func (b *backlog) recent() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	unread := b.secrets.Mask(string(b.unread))
+	return text.Tail(b.read+unread[:len(unread)-b.secrets.Unfinished(unread)], maxRecent)
 }

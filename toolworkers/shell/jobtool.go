@@ -34,7 +34,7 @@ type listed struct {
 }
 
 // jobTool needs no permission: it reaches only what the session was allowed to start.
-func (s *shell) jobTool() *tool.Tool {
+func (s *Shell) jobTool() *tool.Tool {
 	return tool.Define(tool.Definition[jobInput]{
 		Name: jobName, Family: family, Kind: tool.Self,
 		Description: "Read a background job's new output, wait for it, stop it, or list the jobs.",
@@ -50,7 +50,7 @@ func (s *shell) jobTool() *tool.Tool {
 	})
 }
 
-func (s *shell) runJobTool(ctx context.Context, call *tool.Call, in jobInput) (tool.Result, error) {
+func (s *Shell) runJobTool(ctx context.Context, call *tool.Call, in jobInput) (tool.Result, error) {
 	own := s.jobs.of(call.Root)
 	if in.ID == "" {
 		if in != (jobInput{}) {

@@ -28,18 +28,22 @@ type metadata struct {
 	Running bool    `json:"running,omitempty"`
 }
 
-type shell struct {
+// Shell runs commands, and keeps those that go on as jobs.
+type Shell struct {
 	runner *process.Runner
+	onJob  func(root string)
 	jobs   jobs
 }
 
-// Tools returns the family's tools.
-func Tools(runner *process.Runner) []*tool.Tool {
-	s := &shell{runner: runner}
-	return []*tool.Tool{s.executeTool(), s.jobTool()}
+// New returns a shell that calls onJob with the top-level session of each new job.
+func New(runner *process.Runner, onJob func(root string)) *Shell {
+	return &Shell{runner: runner, onJob: onJob}
 }
 
-func (s *shell) executeTool() *tool.Tool {
+// Tools returns the family's tools.
+func (s *Shell) Tools() []*tool.Tool { return []*tool.Tool{s.executeTool(), s.jobTool()} }
+
+func (s *Shell) executeTool() *tool.Tool {
 	return tool.Define(tool.Definition[input]{
 		Name: "shell_execute", Aliases: []string{"bash"}, Family: family, Kind: tool.Command,
 		Description: "Run a command in a new shell, with no terminal or input. Prefer the file tools to read, search and edit.",
@@ -60,7 +64,7 @@ func subject(in input) string {
 	return in.Command + " (in " + in.Workdir + ")"
 }
 
-func (s *shell) execute(ctx context.Context, call *tool.Call, in input) (tool.Result, error) {
+func (s *Shell) execute(ctx context.Context, call *tool.Call, in input) (tool.Result, error) {
 	folder, err := resolveWorkdir(call, in.Workdir)
 	if err == nil {
 		err = folder.check(call)
@@ -78,7 +82,7 @@ func (s *shell) execute(ctx context.Context, call *tool.Call, in input) (tool.Re
 	return s.foreground(ctx, call, j, timeout)
 }
 
-func (s *shell) background(ctx context.Context, call *tool.Call, j *job, timeout time.Duration) (tool.Result, error) {
+func (s *Shell) background(ctx context.Context, call *tool.Call, j *job, timeout time.Duration) (tool.Result, error) {
 	if s.jobs.running(call.Root) >= maxRunning {
 		return tool.Result{}, fmt.Errorf("%d jobs are running already; %s lists them and stops one", maxRunning, jobName)
 	}
@@ -100,8 +104,9 @@ func (s *shell) background(ctx context.Context, call *tool.Call, j *job, timeout
 }
 
 // register makes a job visible to shell_job.
-func (s *shell) register(call *tool.Call, j *job) {
+func (s *Shell) register(call *tool.Call, j *job) {
 	s.jobs.add(j)
+	s.onJob(j.root)
 	j.stopWhenRemoved(call.Workspace)
 }
 
@@ -125,7 +130,7 @@ func (r *switchWriter) redirect(to io.Writer) {
 	r.to = to
 }
 
-func (s *shell) foreground(ctx context.Context, call *tool.Call, j *job, timeout time.Duration) (tool.Result, error) {
+func (s *Shell) foreground(ctx context.Context, call *tool.Call, j *job, timeout time.Duration) (tool.Result, error) {
 	output := &switchWriter{to: call.Stream}
 	read := trackReads(call, j.command, j.folder)
 	if err := j.start(s.runner, call, output); err != nil {
@@ -177,7 +182,7 @@ func foregroundWait(call *tool.Call, timeout time.Duration) time.Duration {
 
 // moveToBackground turns a slow command into a job. Killing it could leave its
 // work half done.
-func (s *shell) moveToBackground(call *tool.Call, j *job, waited time.Duration) tool.Result {
+func (s *Shell) moveToBackground(call *tool.Call, j *job, waited time.Duration) tool.Result {
 	j.mustFinish.Store(true)
 	s.register(call, j)
 	result := j.report(call, j.process.Quarantine())

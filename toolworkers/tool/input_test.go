@@ -31,7 +31,7 @@ func FuzzEveryFormOfAnInputPlansTheSameCall(f *testing.F) {
 		f.Add(seed)
 	}
 	unset := func(string) string { return "" }
-	tools := slices.Concat(files.Tools(), search.Tools(unset), shell.Tools(nil), git.Tools(nil), web.Tools(unset),
+	tools := slices.Concat(files.Tools(), search.Tools(unset), shell.New(nil, nil).Tools(), git.Tools(nil), web.Tools(unset),
 		container.Tools(nil), self.Tools())
 	// These ask git which files are in conflict.
 	tools = slices.DeleteFunc(tools, func(t *tool.Tool) bool { return strings.Contains(t.Name, "resolve") })
