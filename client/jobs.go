@@ -21,11 +21,7 @@ func (c *Client) StopJob(ctx context.Context, root, job string) ([]Job, error) {
 	if c.Config.Remote {
 		return nil, Invalid("a remote session's jobs run beside its worker; ask the agent to list or stop them")
 	}
-	request := protocol.JobsRequest{Root: root, Stop: job}
-	jobs, err := protocol.Jobs.Call(ctx, c.bus, request)
-	if len(jobs) == 0 && !c.bus.External() {
-		jobs, err = protocol.Jobs.CallAt(ctx, c.bus, protocol.JobsAddress(root), request)
-	}
+	jobs, err := protocol.Jobs.CallAt(ctx, c.bus, protocol.JobsAddress(root), protocol.JobsRequest{Root: root, Stop: job})
 	if errors.Is(err, bus.ErrGone) {
 		return nil, nil
 	}

@@ -9,13 +9,13 @@ import (
 	"github.com/kamaji/kamaji/toolworkers/shell"
 )
 
-// serveJobs returns the shell tools, whose jobs a front end in any process on this machine can list and stop.
-func (a *App) serveJobs(ctx context.Context, runner *process.Runner) (commands *shell.Shell, _ error) {
+// newShell returns the shell tools. With listed, a front end in any process can list and stop their jobs.
+func (a *App) newShell(ctx context.Context, runner *process.Runner, listed bool) (commands *shell.Shell) {
 	var served sync.Map
 	commands = shell.New(runner, func(root string) {
-		if _, known := served.LoadOrStore(root, true); !known && !a.Bus.External() {
+		if _, known := served.LoadOrStore(root, true); !known && listed {
 			_ = protocol.Jobs.ServeAt(ctx, a.Bus, protocol.JobsAddress(root), commands.ListJobs) // the job runs all the same
 		}
 	})
-	return commands, protocol.Jobs.Serve(ctx, a.Bus, commands.ListJobs)
+	return commands
 }

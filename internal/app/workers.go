@@ -22,11 +22,7 @@ func (a *App) serveWorkers(ctx context.Context, services Services, options toolw
 	a.OnClose(runner.Close)
 	servers := mcp.New(c, a.Bus, environ)
 	a.OnClose(servers.Close)
-	commands, err := a.serveJobs(ctx, runner)
-	if err != nil {
-		return err
-	}
-	tools := a.tools(runner, commands)
+	tools := a.tools(runner, a.newShell(ctx, runner, !options.Bounded)) // a cluster's worker may not answer front ends
 	own := scripts.Source{UserFolder: filepath.Join(c.ConfigDir, "tools"), Trust: c.Trust(), Runner: runner, BuiltIn: tools}
 	guests := outside.Source{Bus: a.Bus, StateDir: c.StateDir}
 	options.Bus, options.Ledger, options.History, options.Metrics = a.Bus, a.Ledger, a.History, services.Metrics

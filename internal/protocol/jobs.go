@@ -6,8 +6,8 @@ import (
 	"github.com/kamaji/kamaji/bus"
 )
 
-// Jobs lists the background jobs that a process holds for a tree, oldest first. A process that has any
-// also answers at the tree's [JobsAddress].
+// Jobs lists the background jobs that a process holds for a tree, oldest first. Only a process that has any
+// answers, at the tree's [JobsAddress].
 var Jobs = bus.Endpoint[JobsRequest, []BackgroundJob]{Subject: "tools.jobs"}
 
 // JobsAddress reaches the process that holds a tree's jobs.
