@@ -22,10 +22,21 @@ func projectOf(session events.SessionStarted) string {
 
 // begin stages the events that open a turn. It validates first, so that a refused request records nothing. For a
 // child, origin names the parent.
-func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin events.SessionStarted) (err error) {
-	if known := d.state.Session.Workspace; d.state.Seq > 0 && known != request.Workspace {
+func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin events.SessionStarted) error {
+	if known := userWorkspace(d.state.Session); d.state.Seq > 0 && known != request.Workspace {
 		return bus.Invalid("session %s belongs to %s; continue it from there", request.Session, known)
 	}
+	switch {
+	case request.Isolate, d.state.Session.Isolated:
+		return d.beginIsolated(ctx, request)
+	case request.Parent != "":
+		origin = events.SessionStarted{Parent: request.Parent, Root: request.Parent, Name: string(request.Goal)}
+	}
+	return d.beginHere(ctx, request, origin)
+}
+
+// beginHere begins a turn in the request's workspace. The notices precede its prompt.
+func (d *driver) beginHere(ctx context.Context, request protocol.TurnRequest, origin events.SessionStarted, notices ...events.Payload) error {
 	origin.Workspace, origin.Place = request.Workspace, request.Place
 	origin.Origin = cmp.Or(origin.Origin, d.state.Session.Origin, request.Origin)
 	origin.Kind = kindOf(request)
@@ -78,6 +89,7 @@ func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin
 		d.stage(origin)
 	}
 	d.stage(start.turn)
+	d.stage(notices...)
 	d.stage(opening...)
 	return d.fault
 }
@@ -88,7 +100,7 @@ func kindOf(request protocol.TurnRequest) events.SessionKind {
 	switch {
 	case request.Aside:
 		return events.KindAside
-	case request.Goal == events.GoalCalls:
+	case request.Goal == events.GoalCalls, request.Goal == events.GoalCheck:
 		return events.KindTool
 	case request.Goal == events.GoalWorkflow:
 		return events.KindWorkflow
@@ -151,6 +163,11 @@ func (d *driver) resume(ctx context.Context, request protocol.TurnRequest) error
 	}
 	if usesModel(turn.Goal) && !turn.Interrupted {
 		if d.model, err = d.openOrStandIn(ctx, d.state.Context.Model, turn.Settings); err != nil {
+			return err
+		}
+	}
+	if d.state.Session.Isolated {
+		if _, err := d.openTaskCopy(ctx, d.state.Session.Origin, false); err != nil {
 			return err
 		}
 	}

@@ -115,6 +115,9 @@ func (d *driver) run(ctx context.Context) (protocol.Outcome, error) {
 	work, stop := context.WithCancelCause(ctx)
 	d.interrupt = stop
 	d.project = projectOf(d.state.Session)
+	if d.state.Session.Isolated || d.state.Turn.Goal == events.GoalCheck {
+		d.originals = []string{d.project}
+	}
 	if d.state.Turn.Interrupted {
 		stop(bus.ErrCancelled)
 	}
@@ -283,7 +286,7 @@ func outcomeOf(state *loop.State, tree *loop.Tree) protocol.Outcome {
 	turn := state.Turn
 	outcome := protocol.Outcome{
 		TurnFinished: turn.End, Answer: turn.Answer, Seq: state.Seq, Spend: tree.Spend,
-		Files: tree.Work.Files(), Denied: tree.Work.Denied, Check: turn.CheckResult(),
+		Files: tree.Work.Files(), Denied: tree.Work.Denied, Check: turn.CheckResult(), Isolated: state.Session.Isolated,
 	}
 	if turn.AnswerSchema != nil {
 		// A program must not be handed an answer that does not fit.

@@ -31,6 +31,8 @@ func (d *driver) opening(ctx context.Context, start *turnStart) ([]events.Payloa
 		return []events.Payload{events.ToolRequested{Calls: d.state.NameCalls(start.Calls)}}, nil
 	case events.GoalWorkflow:
 		return []events.Payload{start.Workflow}, d.checkWorkflow(ctx, start)
+	case events.GoalCheck:
+		return nil, d.openCheck(ctx, start)
 	case events.GoalCompact:
 		return nil, d.chooseModel(ctx, start)
 	case events.GoalAnswer:

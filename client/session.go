@@ -52,20 +52,21 @@ type Session struct {
 	client *Client
 	id     string
 
-	mu      sync.Mutex // held while an update is delivered
-	receive func(Update)
-	seq     uint64 // of the top-level session's last event that is known to exist
-	read    uint64 // of the last one that was delivered
-	loaded  bool
-	broken  bool    // no more of the top-level session's events will come
-	turns   []*Turn // whose Ended is still to be delivered
+	mu        sync.Mutex // held while an update is delivered
+	receive   func(Update)
+	seq       uint64            // of the top-level session's last event that is known to exist
+	read      uint64            // of the last one that was delivered
+	childRead map[string]uint64 // the same for each descendant
+	loaded    bool
+	broken    bool    // no more of the top-level session's events will come
+	turns     []*Turn // whose Ended is still to be delivered
 }
 
 // Open delivers a session's updates, from its first event on, until ctx ends. The session need
 // not have any events yet. receive is called from other goroutines, one call at a time, and must
 // not call the Session.
 func (c *Client) Open(ctx context.Context, session Summary, receive func(Update)) *Session {
-	s := &Session{client: c, id: session.ID, seq: session.Events}
+	s := &Session{client: c, id: session.ID, seq: session.Events, childRead: map[string]uint64{}}
 	s.receive = func(update Update) {
 		if ctx.Err() == nil {
 			receive(update)
@@ -115,8 +116,10 @@ func (s *Session) deliver(update Update) {
 	case Committed:
 		if last := update.Events[len(update.Events)-1]; last.Session == s.id {
 			s.read, s.seq = last.Seq, max(s.seq, last.Seq)
-			s.beginTurns()
+		} else {
+			s.childRead[last.Session] = last.Seq
 		}
+		s.beginTurns()
 	case Loaded:
 		s.loaded = true
 	case Damaged:
@@ -130,11 +133,21 @@ func (s *Session) deliver(update Update) {
 	s.endTurns()
 }
 
+// readOf returns the last event that was delivered of the session in which a turn runs.
+func (s *Session) readOf(t *Turn) uint64 {
+	if t.Request.Parent != "" {
+		return s.childRead[t.Request.Session]
+	}
+	return s.read
+}
+
 func (s *Session) beginTurns() {
 	for _, t := range s.turns {
 		begun := s.read > t.after
 		if t.Request.Attach {
 			begun = s.loaded
+		} else if t.Request.Parent != "" {
+			begun = s.readOf(t) > 0
 		}
 		if begun && !t.begun {
 			t.begun = true
@@ -156,7 +169,7 @@ func (s *Session) acceptTurns(update Update) {
 func (s *Session) endTurns() {
 	var open []*Turn
 	for _, t := range s.turns {
-		if t.returned && (s.read >= t.Outcome.Seq || s.broken) {
+		if t.returned && (s.readOf(t) >= t.Outcome.Seq || s.broken) {
 			s.receive(Ended{t})
 		} else {
 			open = append(open, t)

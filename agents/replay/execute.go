@@ -62,6 +62,7 @@ type replica struct {
 	interrupted bool // its turn was interrupted
 	read        ledger.Position
 	turns       int
+	checksMerge bool     // it ran the check of an acceptance, on files that only that had
 	copiedBy    *replica // its parent, if it works in a copy
 }
 
@@ -109,6 +110,8 @@ func (e *execution) take(ctx context.Context, index int) error {
 		return e.startSession(ctx, event.Session, start)
 	} else if a == nil {
 		return fmt.Errorf("session %s has no start", event.Session)
+	} else if a.checksMerge {
+		return nil
 	}
 	switch data := event.Data.(type) {
 	case events.TurnStarted:
@@ -149,7 +152,8 @@ func (e *execution) startSession(ctx context.Context, session string, start even
 		calls: map[string]events.Call{}, starts: map[string]events.ToolStarted{},
 	}
 	e.sessions[session], a.top = a, start.Place.Top(start.Workspace)
-	if parent := e.sessions[start.Parent]; parent != nil {
+	a.checksMerge = start.Parent != "" && start.Kind == events.KindTool
+	if parent := e.sessions[start.Parent]; parent != nil && !a.checksMerge {
 		a.top = parent.top
 		a.workspace = parent.workspace
 		if start.Workspace != parent.recorded.Workspace {

@@ -55,3 +55,22 @@ func undoneNote(undone events.FilesUndone) string {
 	}
 	return "undid " + Count(len(undone.Changes), "change")
 }
+
+// RefusalRemedy says what a user can do about a refused acceptance.
+func RefusalRemedy(session string, refused events.TaskRefused) string {
+	remedy := "have the agent fix it with `kamaji accept " + ShortID(session) + " --send-back`"
+	if refused.Cause == events.RefusedConflict {
+		return remedy + ", or leave each file out with --except"
+	}
+	return remedy
+}
+
+// NextSteps tells the user of an isolated session, whose turn has ended, what to do with its work.
+func NextSteps(session string) string {
+	return strings.ReplaceAll(`The work is in a private copy, and your files are unchanged.
+  kamaji diff ID                     review it
+  kamaji accept ID                   merge it into your files
+  kamaji run --session ID PROMPT     ask for more
+  kamaji discard ID                  drop it
+`, "ID", ShortID(session))
+}

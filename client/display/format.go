@@ -69,6 +69,15 @@ func UndoCaveats(report client.UndoReport) (caveats []string) {
 	if report.Commands > 0 {
 		caveats = append(caveats, Count(report.Commands, "command")+" ran. Any effect outside the workspace or on the network stays.")
 	}
+	if report.InCopy {
+		caveats = append(caveats, "These files are in the task's private copy, and not in your workspace.")
+	}
+	if report.Reopened {
+		caveats = append(caveats, "The task waits for review again.")
+	}
+	if report.Branch != "" {
+		caveats = append(caveats, "The branch "+text.OneLine(report.Branch, lineLength)+" stays; `git branch -D` deletes it.")
+	}
 	if report.Head != nil {
 		caveats = append(caveats, text.Clean(report.Head.String()))
 	}

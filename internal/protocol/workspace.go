@@ -82,6 +82,8 @@ type CopyRequest struct {
 	Child     string `json:"child"`     // the child's session
 	// Renew makes the copy again from the current workspace, with those of its changes that merge.
 	Renew bool `json:"renew,omitempty"`
+	// Task is set for an isolated session's own copy. Session and Child are then both that session.
+	Task bool `json:"task,omitempty"`
 	// Partial merges the files that do not conflict, and leaves the others.
 	Partial bool `json:"partial,omitempty"`
 	// These find the worker.
@@ -95,6 +97,9 @@ type Copied struct {
 	Lacks []events.LeftOut `json:"lacks,omitempty"`
 	// Unmerged holds the changes that a renewal could not carry over.
 	Unmerged
+	// Updated must be recorded before the copy is changed. It is set, with a Notice for the agent, if a task's copy is new.
+	Updated *events.TaskUpdated `json:"updated,omitempty"`
+	Notice  string              `json:"notice,omitempty"`
 }
 
 // Unmerged is a child's changes to files that have changed in the workspace too.

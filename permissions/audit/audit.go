@@ -101,10 +101,13 @@ func Read(ctx context.Context, from *ledger.Ledger, filter ledger.Filter, each f
 
 func (s *session) begin(started events.SessionStarted, sessions map[string]*session) {
 	s.access.Workspace = started.Workspace
+	if started.Isolated {
+		s.access.Origin = started.Origin
+	}
 	if parent := sessions[started.Parent]; parent != nil && parent.top() != s {
 		s.parent = parent
-		if s.top().access.Workspace != started.Workspace {
-			s.access.Origin = s.top().access.Workspace
+		if project := s.top().access.Project(); project != started.Workspace {
+			s.access.Origin = project
 		}
 	}
 }

@@ -113,7 +113,7 @@ func (b *blamer) gather(ctx context.Context, file string) ([]*record, error) {
 			return nil, err
 		}
 		top := t.member(root)
-		for _, r := range t.in(top.Workspace) {
+		for _, r := range t.in(t.project()) {
 			b.folders[r] = folder
 			switch inherited := r.by == top && r.event.Seq <= top.forked.At; {
 			case r.event.Seq == 0: // not committed yet
@@ -224,7 +224,7 @@ func (b *blamer) trace(ctx context.Context, records []*record, v version) {
 			}
 			v, added = v.back(bareLines(before))
 			v.path = filepath.Join(folder, source.Path)
-			if change.Stash == "" && !onlyRestores(r.by.starts[r.call].Effects.Command) {
+			if change.Stash == "" && r.call != dropCall && !onlyRestores(r.by.starts[r.call].Effects.Command) {
 				b.credit(ctx, r, change, added)
 				continue
 			}

@@ -184,6 +184,12 @@ func (b *Bodies) Add(event events.Event) {
 		files = data.FileHistory
 	case events.FilesChanged:
 		files = data.FileHistory
+	case events.FilesDropped:
+		files = data.FileHistory
+	case events.TaskUpdated:
+		files = data.FileHistory
+	case events.TaskAccepted:
+		files = data.FileHistory
 	case events.FilesUndone:
 		files = data.FileHistory
 	case events.FilesRedone:

@@ -32,6 +32,9 @@ const (
 type copyNote struct {
 	Workspace string `json:"workspace"`
 	Parent    string `json:"parent,omitempty"` // the session that delegated; empty for a scratch copy
+	// Task is set on an isolated session's copy, whose Parent is that session. Round is as in [taskState].
+	Task  bool   `json:"task,omitempty"`
+	Round uint64 `json:"round,omitempty"`
 	// Boot identifies the boot in which the copy was made. Copies are not synced, so one from an earlier boot may have
 	// lost files in a power cut. Those must not be merged as deletions.
 	Boot string    `json:"boot,omitempty"`
@@ -68,8 +71,11 @@ func (s *site) copyDir(id string) (string, error) {
 	return filepath.Join(s.copiesFolder(), id), nil
 }
 
-// Copy makes a child's private copy of a workspace, unless it has one.
+// Copy makes a child's or a task's private copy of a workspace, unless it has one.
 func (h *History) Copy(ctx context.Context, request protocol.CopyRequest) (protocol.Copied, error) {
+	if request.Task {
+		return h.openTask(ctx, request)
+	}
 	s, err := h.lock(ctx, request.Workspace)
 	if err != nil {
 		return protocol.Copied{}, err
@@ -149,7 +155,7 @@ func (h *History) removeCopy(dir string) error {
 	return workspace.RemoveTree(dir)
 }
 
-// RemoveCopies removes the copies of a session's children, whose turn is over.
+// RemoveCopies removes the copies of a session's children, whose turn is over, or that of a task which never began.
 func (h *History) RemoveCopies(ctx context.Context, request protocol.CopyRequest) (none struct{}, _ error) {
 	if !exists(h.site(request.Workspace).copiesFolder()) {
 		return none, nil
@@ -159,7 +165,7 @@ func (h *History) RemoveCopies(ctx context.Context, request protocol.CopyRequest
 		return none, err
 	}
 	defer s.unlock()
-	return none, s.removeCopies(ctx, func(_ string, note copyNote) bool { return note.Parent == request.Session })
+	return none, s.removeCopies(ctx, func(_ string, note copyNote) bool { return note.Parent == request.Session && note.Task == request.Task })
 }
 
 // removeCopies removes the copies that are finished or incomplete. A child's file changes are in the ledger. Its
@@ -182,10 +188,19 @@ func (s *site) removeAbandoned(ctx context.Context) {
 	}
 	sessions, _ := s.options.Ledger.Sessions(ctx) // with no list, none is known to be idle
 	_ = s.removeCopies(ctx, func(dir string, note copyNote) bool {
-		if note.Parent == "" {
-			info, err := os.Stat(dir)
-			return err == nil && time.Since(info.ModTime()) > scratchMaxAge
+		info, err := os.Stat(dir)
+		old := err == nil && time.Since(info.ModTime()) > scratchMaxAge
+		at := slices.IndexFunc(sessions, func(s ledger.Summary) bool { return s.ID == note.Parent })
+		switch {
+		case note.Parent == "":
+			return old
+		case note.Task && at < 0: // its session may be in another ledger, so the copy goes only if no call has changed it
+			return old && note.Renewals == 0 && !exists(filepath.Join(dir, endedDir)) && !exists(filepath.Join(dir, runningDir))
+		case note.Task:
+			return false
 		}
-		return slices.ContainsFunc(sessions, func(s ledger.Summary) bool { return s.ID == note.Parent && s.Status == ledger.Idle })
+		// The check of an acceptance runs while its task is idle.
+		working := func(s ledger.Summary) bool { return s.Root == note.Parent && s.Status == ledger.Running }
+		return at >= 0 && sessions[at].Status == ledger.Idle && !slices.ContainsFunc(sessions, working)
 	})
 }

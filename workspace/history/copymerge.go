@@ -75,16 +75,25 @@ func (s *site) mergeCopy(ctx context.Context, note copyNote, request protocol.Co
 
 // reconcile returns the changes to make in a folder, and those of the work that cannot be made there.
 func (w *work) reconcile(ctx context.Context, root string) (changes, conflicting []events.FileChange) {
-	changes, conflicts := reconcile(ctx, root, w.content, w.changes)
+	changes, conflicts := w.reconcileWithReasons(ctx, root)
 	steps := byPath(w.changes)
 	for _, conflict := range conflicts {
-		if own := steps[conflict.Path]; len(own) > 0 && isByProduct(own[0]) {
-			w.skip(conflict.Path, "a log, a report or a cache, which has changed in the workspace too")
-		} else {
-			conflicting = append(conflicting, own...)
-		}
+		conflicting = append(conflicting, steps[conflict.Path]...)
 	}
 	return changes, conflicting
+}
+
+func (w *work) reconcileWithReasons(ctx context.Context, root string) ([]events.FileChange, []Conflict) {
+	changes, conflicts := reconcile(ctx, root, w.content, w.changes)
+	steps := byPath(w.changes)
+	return changes, slices.DeleteFunc(conflicts, func(conflict Conflict) bool {
+		own := steps[conflict.Path]
+		skipped := len(own) > 0 && isByProduct(own[0])
+		if skipped {
+			w.skip(conflict.Path, "a log, a report or a cache, which has changed in the workspace too")
+		}
+		return skipped
+	})
 }
 
 // isByProduct reports whether every run of a check rewrites a file, so that it should not block a merge.
@@ -118,7 +127,11 @@ func (s *site) renewCopy(ctx context.Context, dir string, request protocol.CopyR
 	old, _ := readCopyNote(dir)
 	w, err := s.workIn(ctx, old, request.Child)
 	if err == nil {
-		err = s.saveWork(ctx, dir, old, w, request)
+		err = s.keepWork(ctx, old, w, request.Child)
+	}
+	if err == nil {
+		saved := copyNote{Workspace: old.Workspace, Parent: request.Session, Carried: w.changes, Records: w.records, Renewals: old.Renewals}
+		err = saved.write(dir, atomicfile.Write)
 	}
 	if err != nil {
 		return copied, err
@@ -128,27 +141,30 @@ func (s *site) renewCopy(ctx context.Context, dir string, request protocol.CopyR
 		return copied, err
 	}
 	note.Records, note.Renewals = w.records, old.Renewals+1
+	if err := s.carryOver(ctx, dir, &note, w); err != nil {
+		return copied, err
+	}
+	return protocol.Copied{Path: note.Workspace, Lacks: note.Lacks, Unmerged: w.unmerged(ctx, note.Conflicts)}, nil
+}
+
+// carryOver makes in a new copy those changes of the work that merge, and completes the copy's note.
+func (s *site) carryOver(ctx context.Context, dir string, note *copyNote, w *work) error {
 	note.Carried, note.Conflicts = w.reconcile(ctx, note.Workspace)
 	carried := withLockedFolders(note.Workspace, note.Carried)
 	if err := errors.Join(s.ensureAllStored(ctx, w.content, note.Carried), s.write(ctx, note.Workspace, w.content, carried)); err != nil {
-		return copied, err
+		return err
 	}
-	copied = protocol.Copied{Path: note.Workspace, Lacks: note.Lacks, Unmerged: w.unmerged(ctx, note.Conflicts)}
-	return copied, note.write(dir, atomicfile.Write)
+	return note.write(dir, atomicfile.Write)
 }
 
-// saveWork puts all of a copy's work in the store and its note, so that its files can be deleted.
-func (s *site) saveWork(ctx context.Context, dir string, note copyNote, w *work, request protocol.CopyRequest) error {
-	_, lost := note.keepCommits(ctx, request.Child)
+// keepWork stores a copy's commits and the content of its work. Its files can be deleted once a note names that work.
+func (s *site) keepWork(ctx context.Context, note copyNote, w *work, child string) error {
+	_, lost := note.keepCommits(ctx, child)
 	lost = append(lost, w.unreadable...)
 	if len(lost) > 0 {
 		return fmt.Errorf("%s would be lost: %s", lost[0].Path, lost[0].Reason)
 	}
-	if err := s.ensureAllStored(ctx, w.content, w.changes); err != nil {
-		return err
-	}
-	note = copyNote{Workspace: note.Workspace, Parent: request.Session, Carried: w.changes, Records: w.records, Renewals: note.Renewals}
-	return note.write(dir, atomicfile.Write)
+	return s.ensureAllStored(ctx, w.content, w.changes)
 }
 
 func (s *site) ensureAllStored(ctx context.Context, content *contentSource, changes []events.FileChange) error {

@@ -18,6 +18,8 @@ import (
 	"github.com/kamaji/kamaji/workspace/history/internal/clone"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
 	"github.com/kamaji/kamaji/workspace/ignore"
+	"github.com/kamaji/kamaji/workspace/pathglob"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // work is what a child has changed in its copy.
@@ -41,7 +43,10 @@ func (s *site) workIn(ctx context.Context, note copyNote, child string) (*work, 
 	if err != nil {
 		return nil, err
 	}
-	records := t.under(child)
+	return s.workFrom(ctx, note, t, t.under(child))
+}
+
+func (s *site) workFrom(ctx context.Context, note copyNote, t *timeline, records []*record) (*work, error) {
 	w := &work{content: s.withStore(t.content), records: len(records)}
 	paths := copypath.Of(note.Workspace, s.Root)
 	returned := headReturns(records)
@@ -58,17 +63,23 @@ func (s *site) workIn(ctx context.Context, note copyNote, child string) (*work, 
 	w.changes = append(w.changes, slices.DeleteFunc(recorded, func(change events.FileChange) bool { return compared(change.Path) })...)
 	changed := byPath(w.changes)
 	w.skipped = slices.DeleteFunc(w.skipped, func(left events.LeftOut) bool { return changed[left.Path] != nil })
-	w.changes = append(w.changes, slices.DeleteFunc(note.Conflicts, func(c events.FileChange) bool { return changed[c.Path] != nil })...)
+	w.changes = withConflicts(w.changes, note.Conflicts)
 	w.withoutCopyPath(ctx, paths)
-	for _, change := range w.changes {
-		// No call has checked that an ignored file may be read, unless it recorded the content.
+	w.withholdPrivate(s.Root, w.changes)
+	return w, ctx.Err()
+}
+
+// withholdPrivate withholds ignored and secret files. No call has checked that they may be read, unless it recorded
+// their content.
+func (w *work) withholdPrivate(root string, changes []events.FileChange) {
+	secret := pathglob.New(root, secrets.FilePatterns()...)
+	for _, change := range changes {
 		for _, hash := range [...]string{change.Before.Hash, change.After.Hash} {
-			if change.Ignored && hash != "" {
+			if hash != "" && (change.Ignored || secret.Covers(change.Path)) {
 				w.content.withheld[hash] = true
 			}
 		}
 	}
-	return w, ctx.Err()
 }
 
 // skipOutsideWorkspace lists the files that were written in the copy's work tree, but outside its workspace.

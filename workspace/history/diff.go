@@ -36,27 +36,27 @@ func (d Diff) String() string {
 }
 
 // Diff returns the changes of a session and its children that are not undone, and no one else's. Secrets are masked.
-func (h *History) Diff(ctx context.Context, session ledger.Summary) (Diff, error) {
-	t, err := h.readTimeline(ctx, session.Root)
-	if err == nil {
-		err = h.foldPending(ctx, t, session.Status == ledger.Interrupted, nil)
-	}
-	if err != nil {
-		return Diff{}, err
-	}
-	records := t.under(session.ID)
-	return Diff{Files: t.content.diff(ctx, activeChangesIn(records)), LeftOut: leftOutOf(records)}, ctx.Err()
+func (h *History) Diff(ctx context.Context, session ledger.Summary) (diff Diff, _ error) {
+	err := h.readChanges(ctx, session, func(t *timeline, changes []events.FileChange, left []events.LeftOut) {
+		diff = Diff{Files: t.content.diff(ctx, changes), LeftOut: left}
+	})
+	return diff, err
 }
 
-func (l *contentSource) diff(ctx context.Context, changes []events.FileChange) []FileDiff {
-	var files []FileDiff
-	grouped := byPath(changes)
-	for _, path := range slices.Sorted(maps.Keys(grouped)) {
-		for _, change := range l.net(ctx, grouped[path]) {
-			files = append(files, FileDiff{FileChange: change, Patch: l.patch(ctx, change)})
-		}
+func (l *contentSource) diff(ctx context.Context, changes []events.FileChange) (files []FileDiff) {
+	for _, change := range l.netChanges(ctx, changes) {
+		files = append(files, FileDiff{FileChange: change, Patch: l.patch(ctx, change)})
 	}
 	return files
+}
+
+// netChanges returns each path's net changes, sorted by path.
+func (l *contentSource) netChanges(ctx context.Context, changes []events.FileChange) (all []events.FileChange) {
+	grouped := byPath(changes)
+	for _, path := range slices.Sorted(maps.Keys(grouped)) {
+		all = append(all, l.net(ctx, grouped[path])...)
+	}
+	return all
 }
 
 // net joins one path's changes across someone else's, by moving the other change to before the first.

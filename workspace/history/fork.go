@@ -41,6 +41,7 @@ type Fork struct {
 }
 
 // Fork copies a session up to an event, and ends any turn that is open there. The fork inherits no grants.
+// Without a folder, the fork of an isolated session is isolated too.
 func (h *History) Fork(ctx context.Context, request ForkRequest) (Fork, error) {
 	t, err := h.readTimeline(ctx, request.Session.Root)
 	index := t.indexOf(request.Session.ID, request.At)
@@ -50,6 +51,9 @@ func (h *History) Fork(ctx context.Context, request ForkRequest) (Fork, error) {
 	case index < 0:
 		return Fork{}, bus.Invalid("session %s has events 1 to %d, and no event %d; `kamaji log` lists them",
 			request.Session.ID, request.Session.Events, request.At)
+	}
+	if _, discards := t.events[index].Data.(events.TaskDiscarded); discards && request.At > 1 { // such a fork is made for the work
+		index = t.indexOf(request.Session.ID, request.At-1)
 	}
 	fork := Fork{Session: uuid.NewString(), Workspace: t.home(ctx, request.Fallback)}
 	if request.Dir == "" {
@@ -91,7 +95,7 @@ const (
 // home returns the tree's workspace. If that is gone, it returns the same folder in standby's working tree, or else
 // standby.
 func (t *timeline) home(ctx context.Context, standby string) string {
-	own := t.member(t.root).Workspace
+	own := t.project()
 	if exists(own) {
 		return own
 	}
@@ -173,8 +177,15 @@ func (h *History) recordFork(ctx context.Context, t *timeline, index int, fork F
 			f.shared[r.index] = r
 		}
 	}
+	start := events.SessionStarted{Workspace: fork.Workspace, Place: worktree.PlaceOf(fork.Workspace)}
+	if t.task.Isolation != "" && kind != rebuilt { // its copy is made from the events when it is first needed
+		start.Origin, start.Isolated = fork.Workspace, true
+		if start.Workspace, err = h.copyPathOf(fork.Workspace, fork.Session); err != nil {
+			return err
+		}
+	}
 	for _, event := range t.events[:index+1] {
-		if err := f.copyEvent(event, fork.Workspace); err != nil {
+		if err := f.copyEvent(event, start); err != nil {
 			return err
 		}
 	}
@@ -185,14 +196,23 @@ func (h *History) recordFork(ctx context.Context, t *timeline, index int, fork F
 		}
 	})
 	ending = append(ending, events.SessionForked{From: at.Session, At: at.Seq, Moved: kind == moved})
-	if old := f.source.Workspace; old != fork.Workspace && f.context.Model != "" {
-		f.context.System = strings.ReplaceAll(f.context.System, old, fork.Workspace)
-		ending = append(ending, f.context, events.AgentNotified{
-			Reason: "fork", Text: fmt.Sprintf("The workspace is now %s. Leave %s alone.", fork.Workspace, old),
-		})
+	if old := f.source.Workspace; old != start.Workspace && f.context.Model != "" {
+		if !strings.Contains(f.context.System, old) { // the sandbox showed its copy at the original's path
+			old = cmp.Or(f.source.Origin, old)
+		}
+		now := start.Workspace
+		if start.Isolated && old == f.source.Origin {
+			now = start.Origin
+		}
+		if old != now {
+			f.context.System = strings.ReplaceAll(f.context.System, old, now)
+			ending = append(ending, f.context, events.AgentNotified{
+				Reason: "fork", Text: fmt.Sprintf("The workspace is now %s. Leave %s alone.", now, old),
+			})
+		}
 	}
 	changedLater := func(r *record) bool { return r.index > index && r.undone == nil && r.call != "" && len(r.Changes) > 0 }
-	if kind != rebuilt && slices.ContainsFunc(records, changedLater) {
+	if kind != rebuilt && !start.Isolated && slices.ContainsFunc(records, changedLater) {
 		const notice = "Files have changed since this point. Read a file again before you rely on it."
 		ending = append(ending, events.AgentNotified{Reason: "fork", Text: notice})
 	}
@@ -201,7 +221,7 @@ func (h *History) recordFork(ctx context.Context, t *timeline, index int, fork F
 }
 
 // copyEvent keeps each event's number, because later events refer to it.
-func (f *forker) copyEvent(event events.Event, workspace string) (err error) {
+func (f *forker) copyEvent(event events.Event, start events.SessionStarted) (err error) {
 	if r := f.shared[len(f.events)]; r != nil {
 		f.pending.Changes = append(f.pending.Changes, r.Changes...)
 		f.pending.Bodies = append(f.pending.Bodies, r.Bodies...)
@@ -214,7 +234,8 @@ func (f *forker) copyEvent(event events.Event, workspace string) (err error) {
 	var changed events.Payload
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
-		changed = events.SessionStarted{Workspace: workspace, Kind: data.Kind, Place: worktree.PlaceOf(workspace)}
+		start.Kind = data.Kind
+		changed = start
 	case events.ContextSet:
 		f.context = data
 	case events.PermissionDecided:

@@ -24,6 +24,7 @@ type timeline struct {
 	content  *contentSource
 	gitWrote map[[2]string]gitWrite // the latest, by workspace and path
 	stashes  map[string][]*record   // the calls that made each
+	task     taskState
 }
 
 type stashed struct{ stash, path string }
@@ -50,10 +51,12 @@ type record struct {
 	position  ledger.Position // of its commit, where it was read from the ledger
 	turn      int             // how many turns the root had started
 	by        *member
+	workspace string // that was changed, if any
 	call      string // empty for an undo or a redo
 	prompt    string
 	request   string           // the prompt of the root's turn
 	undone    *record          // the undo that took it back
+	closed    *closedWork      // the acceptance or discard that ended it
 	byHand    bool             // its turn was a call that a person or a client made
 	unstashed map[stashed]bool // what it stashed, and a later call took out again
 }
@@ -91,6 +94,9 @@ func (t *timeline) apply(batch ...events.Event) {
 		t.events = append(t.events, event)
 		m := t.member(event.Session)
 		m.agent = event.Agent
+		if m.id == t.root {
+			t.applyToTask(m, event)
+		}
 		switch data := event.Data.(type) {
 		case events.SessionStarted:
 			m.SessionStarted = data
@@ -116,20 +122,37 @@ func (t *timeline) apply(batch ...events.Event) {
 			}
 		case events.FilesChanged:
 			t.add(m, data.FileHistory).call = "job"
+		case events.FilesDropped:
+			t.add(m, data.FileHistory).call = dropCall
 		case events.FilesUndone:
+			if data.Acceptance > 0 {
+				continue
+			}
 			undo := t.add(m, data.FileHistory)
 			for _, r := range t.activeAfter(data.After) {
 				r.undone = undo
 			}
 			t.undos = append(t.undos, undo)
 		case events.FilesRedone:
+			if data.Acceptance > 0 {
+				continue
+			}
 			t.add(m, data.FileHistory)
 			t.redo(data.Undo)
 		}
 	}
 }
 
+// add records changes to a session's own workspace.
 func (t *timeline) add(m *member, files events.FileHistory) *record {
+	r := t.addIn(m.Workspace, m, files)
+	if root := t.member(t.root); root.Isolated && m.Workspace == root.Workspace {
+		t.task.work = append(t.task.work, r)
+	}
+	return r
+}
+
+func (t *timeline) addIn(workspace string, m *member, files events.FileHistory) *record {
 	for _, body := range files.Bodies {
 		t.content.bodies[body.Of] = body
 		m.bodies[body.Of] = true
@@ -140,7 +163,7 @@ func (t *timeline) add(m *member, files events.FileHistory) *record {
 	root := t.member(t.root)
 	r := &record{
 		FileHistory: files, event: t.events[index], index: index, turn: len(t.turns),
-		by: m, prompt: m.prompt, request: root.prompt, byHand: root.goal == events.GoalCalls,
+		by: m, workspace: workspace, prompt: m.prompt, request: root.prompt, byHand: root.goal == events.GoalCalls,
 	}
 	t.followGit(r)
 	t.records = append(t.records, r)
@@ -151,7 +174,7 @@ func (t *timeline) add(m *member, files events.FileHistory) *record {
 // than git had written.
 func (t *timeline) followGit(r *record) {
 	for i, change := range r.Changes {
-		key := [2]string{r.by.Workspace, change.Path}
+		key := [2]string{r.workspace, change.Path}
 		switch run, known := t.gitWrote[key]; {
 		case change.Git && change.Stash != "":
 			for _, earlier := range t.stashes[change.Stash] {
@@ -214,13 +237,13 @@ func (t *timeline) indexOf(session string, seq uint64) int {
 func (t *timeline) activeAfter(seq uint64) []*record {
 	index := t.indexOf(t.root, seq)
 	return slices.DeleteFunc(t.in(t.member(t.root).Workspace), func(r *record) bool {
-		return r.call == "" || r.undone != nil || r.index <= index
+		return r.call == "" || r.undone != nil || r.closed != nil || r.index <= index
 	})
 }
 
 // in returns the records of one workspace.
 func (t *timeline) in(workspace string) []*record {
-	return slices.DeleteFunc(slices.Clone(t.records), func(r *record) bool { return r.by.Workspace != workspace })
+	return slices.DeleteFunc(slices.Clone(t.records), func(r *record) bool { return r.workspace != workspace })
 }
 
 // under returns the records of a session, and of the descendants that share its workspace.

@@ -31,8 +31,8 @@ type journal struct {
 	Proof     commitMarker        `json:"proof"`
 }
 
-// commitMarker says what commits a transaction: the note of a merge's call or, with no call, an undo or redo event
-// after the event numbered After.
+// commitMarker says what commits a transaction: the note of a merge's call or, with no call, an undo, redo, drop or
+// acceptance after the event numbered After.
 type commitMarker struct {
 	protocol.CallRef
 	After uint64 `json:"after,omitempty"`
@@ -145,7 +145,7 @@ func (s *site) committed(ctx context.Context, p commitMarker) (found bool, _ err
 	err := s.options.Ledger.Read(ctx, ledger.Session(p.Session), func(commit ledger.Commit) error {
 		for _, event := range commit.Events {
 			switch event.Data.(type) {
-			case events.FilesUndone, events.FilesRedone:
+			case events.FilesUndone, events.FilesRedone, events.FilesDropped, events.TaskAccepted:
 				found = found || event.Seq > p.After
 			}
 		}

@@ -66,24 +66,33 @@ func (h *History) Redo(ctx context.Context, request Request) (Report, error) {
 
 type undoPlanner func(*timeline, Request) (undoPlan, error)
 
-func (h *History) rewind(ctx context.Context, request Request, verb string, planner undoPlanner) (Report, error) {
-	var last uint64
-	writer, err := h.options.Ledger.Claim(ctx, request.Session, request.Session, func(commit ledger.Commit) {
+// claim makes the caller the only writer of a top-level session, and reads its tree.
+func (h *History) claim(ctx context.Context, session string) (t *timeline, _ *ledger.Writer, last uint64, _ error) {
+	writer, err := h.options.Ledger.Claim(ctx, session, session, func(commit ledger.Commit) {
 		for _, event := range commit.Events {
 			last = event.Seq
 		}
 	})
 	if err != nil {
-		return Report{}, err
+		return nil, nil, 0, err
 	}
-	defer writer.Close()
 	if last == 0 {
-		return Report{}, bus.Invalid("there is no top-level session %s", request.Session)
+		err = bus.Invalid("there is no top-level session %s", session)
+	} else {
+		t, err = h.readTimeline(ctx, session)
 	}
-	t, err := h.readTimeline(ctx, request.Session)
+	if err != nil {
+		writer.Close()
+	}
+	return t, writer, last, err
+}
+
+func (h *History) rewind(ctx context.Context, request Request, verb string, planner undoPlanner) (Report, error) {
+	t, writer, last, err := h.claim(ctx, request.Session)
 	if err != nil {
 		return Report{}, err
 	}
+	defer writer.Close()
 	here, err := t.here(ctx, request.From)
 	if err != nil {
 		return Report{}, err
@@ -107,13 +116,20 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	if plan.wanted, err = exclude(plan.wanted, request.Keep, verb); err != nil {
 		return plan.report, err
 	}
-	s, err := h.lock(ctx, here)
+	var s *site
+	var first []events.Payload
+	if plan.report.InCopy = t.task.Isolation != "" && !plan.acceptance; plan.report.InCopy {
+		s, first, err = h.lockTaskCopy(ctx, t)
+	} else {
+		s, err = h.lock(ctx, here)
+	}
 	if err != nil {
 		return plan.report, err
 	}
 	defer s.unlock()
 	defer workspace.Lock(ctx, s.Root)()
 	report, err := s.resolvePlan(ctx, t, plan, verb)
+	report.Workspace = here
 	if err != nil || request.DryRun {
 		return report, err
 	}
@@ -123,14 +139,16 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	p := commitMarker{CallRef: protocol.CallRef{Session: t.root}, After: last}
 	err = s.transact(ctx, t.content, report.Changes, p, func(files events.FileHistory) error {
 		ctx := context.WithoutCancel(ctx)
-		s.addBodies(ctx, &files, func(hash string) bool { return t.member(t.root).bodies[hash] })
+		s.addBodies(ctx, &files, t.rootHolds)
 		notice := events.AgentNotified{Reason: verb, Text: plan.notice + report.forAgent()}
-		endings[t.root] = append(endings[t.root], plan.event(files), notice)
+		endings[t.root] = slices.Concat(endings[t.root], first, []events.Payload{plan.event(files), notice})
 		return h.commitAll(ctx, t, writer, endings)
 	})
 	if err == nil {
-		// The tree's turns are all over, so any copies were left by a crash.
-		_ = s.removeCopies(context.WithoutCancel(ctx), func(_ string, note copyNote) bool { return t.sessions[note.Parent] != nil })
+		// The tree's turns are all over, so any copies of children were left by a crash.
+		_ = s.removeCopies(context.WithoutCancel(ctx), func(_ string, note copyNote) bool {
+			return t.sessions[note.Parent] != nil && (!note.Task || plan.acceptance)
+		})
 	}
 	return report, err
 }
@@ -139,7 +157,6 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 func (s *site) resolvePlan(ctx context.Context, t *timeline, plan undoPlan, verb string) (Report, error) {
 	repository := worktree.Find(s.Root)
 	report, git := plan.report, gitmove.MarkOf(repository)
-	report.Workspace = s.Root
 	report.Head = headSince(ctx, repository, git.Head, plan)
 	report.LeftOut = withGitState(report.LeftOut, git, plan.gitWrote)
 	report.Changes, report.Conflicts = reconcile(ctx, s.Root, s.withStore(t.content), plan.wanted)
@@ -181,11 +198,10 @@ func changesFiles(changes map[string][]events.FileChange) bool {
 
 // here returns the session's folder in a workspace's working tree, or its recorded one if workspace is empty.
 func (t *timeline) here(ctx context.Context, workspace string) (string, error) {
-	root := t.member(t.root)
 	if workspace == "" {
-		return root.Workspace, nil
+		return t.project(), nil
 	}
-	return ledger.Summary{ID: t.root, Root: t.root, Workspace: root.Workspace, Place: root.Place}.FolderIn(ctx, workspace)
+	return ledger.Summary{ID: t.root, Root: t.root, Workspace: t.project(), Place: t.member(t.root).Place}.FolderIn(ctx, workspace)
 }
 
 // exclude refuses a path that matches no change, since it is likely mistyped.

@@ -18,6 +18,8 @@ type undoPlan struct {
 	head     events.Head // where it was before the work
 	gitWrote bool        // git wrote files during the work
 	latest   bool        // the user named no event, so it is for the latest turn
+	// acceptance is set if the plan concerns a task's acceptance, and so the workspace instead of the task's copy.
+	acceptance bool
 }
 
 func (t *timeline) planUndo(request Request) (plan undoPlan, _ error) {
@@ -28,7 +30,9 @@ func (t *timeline) planUndo(request Request) (plan undoPlan, _ error) {
 	if after == 0 {
 		for _, r := range t.activeAfter(0) {
 			// A command may have written where nothing is seen, so an agent's is never skipped.
-			if r.turn > 0 && (r.changed() || r.ranCommand() && !r.byHand) {
+			if r.call == dropCall {
+				after = r.event.Seq - 1
+			} else if r.turn > 0 && (r.changed() || r.ranCommand() && !r.byHand) {
 				after = t.events[t.turns[r.turn-1]].Seq - 1
 			}
 		}
@@ -43,6 +47,12 @@ func (t *timeline) planUndo(request Request) (plan undoPlan, _ error) {
 	}
 	changed := slices.ContainsFunc(records, (*record).changed)
 	if !changed && !slices.ContainsFunc(records, func(r *record) bool { return r.ranCommand() && !r.byHand }) {
+		if t.task.Isolation == events.Discarded && request.After == 0 {
+			return plan, fmt.Errorf("%w undo: session %s was discarded, and that changed none of your files", ErrNothing, t.root)
+		}
+		if plan, found := t.planUndoAcceptance(request); found {
+			return plan, nil
+		}
 		return plan, fmt.Errorf("%w undo: session %s has no changes left", ErrNothing, t.root)
 	}
 	// What the ledger had no room for is either restored from the snapshots or a conflict.
@@ -104,10 +114,12 @@ func (t *timeline) planRedo(Request) (plan undoPlan, _ error) {
 		return plan, fmt.Errorf("%w redo: session %s has no undo left", ErrNothing, t.root)
 	}
 	undo := t.undos[len(t.undos)-1]
+	undone, _ := undo.event.Data.(events.FilesUndone)
 	plan = undoPlan{
 		wanted: reversed(undo.Changes), notice: "The user put back changes of yours that they had taken back.",
+		acceptance: undone.Acceptance > 0,
 		event: func(files events.FileHistory) events.Payload {
-			return events.FilesRedone{Undo: undo.event.Seq, FileHistory: files}
+			return events.FilesRedone{Undo: undo.event.Seq, Acceptance: undone.Acceptance, FileHistory: files}
 		},
 	}
 	if at := slices.IndexFunc(t.records, func(r *record) bool { return r.undone == undo }); at >= 0 {

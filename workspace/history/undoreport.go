@@ -32,6 +32,11 @@ type Report struct {
 	// network stay. Hosts are those that calls named.
 	Commands int      `json:"commands,omitempty"`
 	Hosts    []string `json:"hosts,omitempty"`
+	// InCopy is set if the changes are to an isolated task's copy of Workspace.
+	InCopy bool `json:"in_copy,omitempty"`
+	// Reopened is set if a task's acceptance is undone. Branch is the one that it made, which stays.
+	Reopened bool   `json:"reopened,omitempty"`
+	Branch   string `json:"branch,omitempty"`
 
 	unseen bool // commands ran, and nothing that they changed is on record
 }

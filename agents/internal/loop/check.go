@@ -95,6 +95,13 @@ func (s *State) nextForCheck() events.Payload {
 }
 
 func (t *Turn) checkFailed(run *Call, what, advice string) events.Payload {
+	if t.Goal == events.GoalCheck { // there is no model to go back to
+		output := strings.TrimSpace(text.Tail(run.Result.Output, 4*checkTail))
+		if run == t.check.original {
+			output += "\n[" + what + "]"
+		}
+		return events.TurnFinished{Reason: events.ReasonLimit, Message: output}
+	}
 	if t.check.failures < MaxCheckFailures {
 		return events.AgentNotified{Reason: events.CheckFailed, Text: fmt.Sprintf(
 			"%s\n\nThe work is not done: %s. %s Attempt %d of %d.", run.Result.Output, what, advice, t.check.failures+1, MaxCheckFailures)}

@@ -251,12 +251,16 @@ func conflictAdvice(name string) string {
 func SendBack(unmerged protocol.Unmerged, advice string, limit int) string {
 	prompt := "Your work could not be merged, because others had changed the same files. " +
 		"Your workspace now has their changes, and yours that merge with them."
-	if len(unmerged.Conflicts) > 0 {
-		prompt += fmt.Sprintf(" These files are as the others left them: %s. Make your changes to them again, keeping theirs. "+
-			"Yours were:\n%s",
-			joinPaths(unmerged.Conflicts), text.Clip(unmerged.Diff, limit))
+	return strings.TrimSpace(prompt + RedoConflicts(unmerged, limit) + "\nCheck the result, and report again.\n\n" + advice)
+}
+
+// RedoConflicts tells an agent which of its changes a new copy lacks, if any.
+func RedoConflicts(unmerged protocol.Unmerged, limit int) string {
+	if len(unmerged.Conflicts) == 0 {
+		return ""
 	}
-	return strings.TrimSpace(prompt + "\nCheck the result, and report again.\n\n" + advice)
+	return fmt.Sprintf(" These files are as the others left them: %s. Make your changes to them again, keeping theirs. Yours were:\n%s",
+		joinPaths(unmerged.Conflicts), text.Clip(unmerged.Diff, limit))
 }
 
 // PartlyMerged is the result of taking those of a child's files that merge.

@@ -87,6 +87,8 @@ func (s *State) nextStep() Action {
 		return s.finish(events.ReasonCancelled, "interrupted")
 	case turn.Goal == events.GoalCalls, turn.Goal == events.GoalCompact && (turn.compacted || !s.compactable()):
 		return s.finish(events.ReasonDone, "")
+	case turn.Goal == events.GoalCheck:
+		return Record{s.nextForCheck()}
 	case turn.Goal == events.GoalWorkflow:
 		return Record{s.Ending(turn.flow.end())}
 	case s.gaveUp():

@@ -80,7 +80,11 @@ func (f Facts) privateCopy() string {
 		note = fmt.Sprintf("Your workspace is a private copy of %s. "+
 			"Where you are given a path in there, use the same one relative to your workspace.", f.CopyOf)
 	}
-	note += " Your changes are merged when you finish, so let your background jobs end first."
+	if f.Child {
+		note += " Your changes are merged when you finish, so let your background jobs end first."
+	} else {
+		note += " The user reviews your changes when you finish, and then merges them."
+	}
 	for _, left := range f.Lacks {
 		note += fmt.Sprintf("\nThe copy lacks %q: %s.", left.Path, left.Reason)
 	}

@@ -180,10 +180,9 @@ func (p *Plan) create(root *os.Root, path string) error {
 
 // PlaceIn creates an empty folder for the copy under dir, in the layout of package copypath.
 func (p *Plan) PlaceIn(ctx context.Context, dir string) error {
-	top := topOf(p.From, dir)
 	tree := filepath.Join(dir, copypath.TreeDir)
-	p.tops = copypath.Mapping{Original: top, Copy: filepath.Join(tree, filepath.Base(filepath.Join("/root", top)))}
-	project := cmp.Or(copypath.Of(p.placeOf(p.tops), p.Project).Original, top)
+	p.tops = topsIn(dir, p.From)
+	project := cmp.Or(copypath.Of(p.placeOf(p.tops), p.Project).Original, p.tops.Original)
 	err := errors.Join(
 		workspace.RemoveTree(tree), workspace.RemoveTree(p.tops.Borrowed()),
 		os.MkdirAll(dir, 0o700), os.MkdirAll(p.tops.Copy, 0o755), p.writeSiteCustomize(project),
@@ -193,6 +192,14 @@ func (p *Plan) PlaceIn(ctx context.Context, dir string) error {
 	}
 	return p.PlaceAt(ctx, p.tops)
 }
+
+func topsIn(dir, from string) copypath.Mapping {
+	top := topOf(from, dir)
+	return copypath.Mapping{Original: top, Copy: filepath.Join(dir, copypath.TreeDir, filepath.Base(filepath.Join("/root", top)))}
+}
+
+// PathIn returns where [Plan.PlaceIn] would put the copy of a workspace.
+func PathIn(dir, from string) string { return (&Plan{From: from}).placeOf(topsIn(dir, from)) }
 
 func (p *Plan) placeOf(tops copypath.Mapping) string {
 	return filepath.Join(tops.Copy, strings.TrimPrefix(p.From, tops.Original))
