@@ -54,6 +54,7 @@ func Serve(ctx context.Context, options Options) (*Service, error) {
 		return bus.OpenQueue[protocol.TurnRequest](ctx, s.Bus, turnsQueue)
 	}
 	err := errors.Join(protocol.RunTurn.Serve(ctx, s.Bus, s.runTurn), protocol.Control.Serve(ctx, s.Bus, s.control))
+	err = errors.Join(err, protocol.DescribeContext.Serve(ctx, s.Bus, s.describeContext))
 	if s.Submits == nil {
 		err = errors.Join(err, protocol.ListPersonas.Serve(ctx, s.Bus, s.listPersonas))
 		err = errors.Join(err, protocol.DescribeModel.Serve(ctx, s.Bus, s.describeModel))

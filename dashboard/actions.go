@@ -62,6 +62,7 @@ func categories() []category {
 			{"redo", "⏩", "Redo", "Put back what was undone", "", d.redo},
 			{"fork", "🌿", "Fork", "Continue in a copy of this session", "", d.forkHere},
 			{"resume", "🔦", "Resume", "Finish an interrupted turn", "", d.resume},
+			{"context", "📏", "Context", "Show what fills the model's window", "", d.showContext},
 			{"compact", "🧱", "Compact", "Summarise the model's context", "", d.compact},
 		}},
 		{"Conversation", []action{

@@ -19,7 +19,7 @@ func (d *dashboard) status(width int) styled.Line {
 		next = styled.Of(styled.Warn, settings.Rights.Profile+" from the next turn")
 	}
 	left := dotted(styled.Of(styled.Info, profile), d.sandboxState(profile), next,
-		styled.Of(styled.Faint, cmp.Or(settings.Model, "no model")))
+		styled.Of(styled.Faint, cmp.Or(d.chat.shown.ModelInUse(settings.Model), "no model")))
 	var facts []styled.Line
 	if share, ok := d.contextShare(); ok {
 		facts = append(facts, styled.Of(contextTone(share, styled.Faint), fmt.Sprintf("%.0f%% context", 100*share)))

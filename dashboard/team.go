@@ -85,7 +85,7 @@ func (t *team) draw(c canvas) {
 		head.inset(1, 0).lines(plan)
 	}
 	head, c = c.rows(1)
-	head.rule(0, view.Name(t.chosen.Name), styled.Of(styled.Faint, t.chosen.Settings.Model))
+	head.rule(0, view.Name(t.chosen.Name), styled.Of(styled.Faint, t.chosen.ModelInUse(t.chosen.Settings.Model)))
 	shown := t.conversation()
 	shown.Agent, shown.From = t.chosen, 0
 	c.inset(1, 0).scrolled(&t.preview, shown)

@@ -7,6 +7,14 @@ import (
 	"github.com/kamaji/kamaji/events"
 )
 
+// ModelInUse is the model that works in the open turn, which may be a fallback. Otherwise it is the one given.
+func (a *Agent) ModelInUse(otherwise string) string {
+	if a.Open && a.Model != "" && a.Settings.Model != a.Model && len(a.Settings.Fallback) > 0 {
+		return a.Model
+	}
+	return otherwise
+}
+
 func waitNote(wait events.ModelAwaited, now time.Time) string {
 	return fmt.Sprintf("waiting %s, until %s, for the limit on %s to reset: %s",
 		Elapsed(wait.Until.Sub(now).Round(time.Second)), Clock(wait.Until, now), wait.Model, wait.Cause)

@@ -14,7 +14,9 @@ import (
 )
 
 func recordCommands() []*cobra.Command {
-	return []*cobra.Command{newSessions(), newLog(), newRecall(), newVerify(), newExport(), newImport(), newForget()}
+	return []*cobra.Command{
+		newSessions(), newLog(), newContext(), newUsage(), newRecall(), newVerify(), newExport(), newImport(), newForget(),
+	}
 }
 
 func newRecall() *cobra.Command {

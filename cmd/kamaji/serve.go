@@ -74,7 +74,7 @@ func newServe() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Run the agents of remote sessions, and no tools; the permissions and limits given are a ceiling",
 	}
-	addSettingFlags(cmd, append([]string{"model", "max-steps", "max-tokens", "max-cost", "max-depth",
+	addSettingFlags(cmd, append([]string{"model", "max-steps", "max-tokens", "max-cost", "max-unpriced-tokens", "max-depth",
 		"max-parallel", "max-agents"}, permissionKeys...)...)
 	capacity := cmd.Flags().Int("max-sessions", 1000, "how many turns to run at once")
 	asDaemon(cmd, func(ctx context.Context, d daemon) error {

@@ -57,13 +57,13 @@ func (o *outputs) add(call *Call, message *models.Message) {
 	}
 	// A denial may quote the user.
 	if messageBytes(message) >= minDropped && call.Result.Status != events.StatusDenied && !slices.Contains(keptTools, call.Start.Tool) {
-		o.list = append(o.list, output{describeOutput(call, message), o.step})
+		named := events.DroppedOutput{Call: call.ID, ID: call.Result.OutputID(), Title: titleOf(call.Result), Bytes: messageBytes(message)}
+		o.list = append(o.list, output{named, o.step})
 	}
 }
 
-func describeOutput(call *Call, message *models.Message) events.DroppedOutput {
-	title := text.OneLine(cmp.Or(call.Result.Title, call.Name), titleLength)
-	return events.DroppedOutput{Call: call.ID, ID: call.Result.OutputID(), Title: title, Bytes: messageBytes(message)}
+func titleOf(result events.ToolFinished) string {
+	return text.OneLine(cmp.Or(result.Title, result.Tool), titleLength)
 }
 
 func (o *outputs) noteReply() {
