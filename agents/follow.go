@@ -51,6 +51,9 @@ func (s *Service) attach(ctx context.Context, session string) (protocol.Outcome,
 	if err != nil {
 		return protocol.Outcome{}, err
 	}
+	if job := s.submitted(context.WithoutCancel(ctx), f); job != nil {
+		return job.attach(ctx)
+	}
 	if f.state.Seq == 0 {
 		return protocol.Outcome{}, bus.Invalid("there is no session %s", session)
 	}

@@ -19,8 +19,10 @@ func (s *Service) controlIdle(ctx context.Context, request protocol.ControlReque
 	}
 	defer d.close()
 	switch {
-	case d.state.Turn.Seq == 0:
-		return request.Profile != "", nil // its first turn will bring the profile
+	case d.state.Turn.Seq == 0 && request.Profile != "":
+		return true, nil // its first turn will bring the profile
+	case d.state.Seq == 0:
+		return false, nil
 	case !request.BetweenTurns && !d.state.Queued:
 		return false, nil
 	case request.Interrupt:

@@ -58,7 +58,11 @@ func (s *Service) submit(ctx context.Context, request protocol.TurnRequest) (pro
 	if request.Detach {
 		go job.detachOnceBegun(uncancelled, failed)
 	}
-	outcome, err := s.followTurn(ctx, job.follower, failed, job.poll)
+	return job.follow(ctx, failed, job.poll)
+}
+
+func (job *submission) follow(ctx context.Context, failed <-chan error, poll pollFunc) (protocol.Outcome, error) {
+	outcome, err := job.followTurn(ctx, job.follower, failed, poll)
 	switch {
 	case errors.Is(err, errDetached):
 		if reason, waits := job.reason.Load().(string); waits && !job.follower.begun.Load() {
@@ -70,6 +74,42 @@ func (s *Service) submit(ctx context.Context, request protocol.TurnRequest) (pro
 		return protocol.Outcome{TurnFinished: end}, nil
 	}
 	return outcome, err
+}
+
+// submitted returns the turn that waits for a serve process in an idle session, if there is one.
+func (s *Service) submitted(ctx context.Context, f *follower) *submission {
+	if s.Submits == nil || f.state.Turn.Open {
+		return nil
+	}
+	queue, err := s.queue()
+	if err != nil {
+		return nil // no serve process has made it, and this role may not
+	}
+	request, found, _ := queue.Get(ctx, f.root)
+	if !found || f.state.Tickets[request.Ticket] {
+		return nil
+	}
+	f.ticket = request.Ticket
+	f.begun.Store(false)
+	return &submission{Service: s, queue: queue, request: request, follower: f}
+}
+
+// attach follows a turn that another process submitted.
+func (job *submission) attach(ctx context.Context) (protocol.Outcome, error) {
+	return job.follow(ctx, nil, func(ctx context.Context, cancelled bool) error {
+		if job.follower.begun.Load() {
+			return nil
+		} else if cancelled {
+			return job.withdraw(ctx)
+		}
+		if _, queued, err := job.queue.Get(ctx, job.request.Session); queued || err != nil {
+			return err
+		}
+		if now, err := job.catchUp(ctx, job.request.Session); err != nil || now.state.Tickets[job.request.Ticket] {
+			return err
+		}
+		return errors.New("the turn left the queue before it began: it was stopped, or a serve process refused it")
+	})
 }
 
 func (s *Service) newSubmission(ctx context.Context, request protocol.TurnRequest) (job *submission, err error) {

@@ -58,6 +58,19 @@ func (q *Queue[Job]) Add(ctx context.Context, key string, job Job) (queued Job, 
 	return queued, err
 }
 
+// Get returns a key's job, if it has one.
+func (q *Queue[Job]) Get(ctx context.Context, key string) (job Job, found bool, _ error) {
+	err := q.bus.retry(ctx, func(ctx context.Context) error {
+		last, err := q.stream.GetLastMsgForSubject(ctx, q.prefix+key)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+		found = err == nil && json.Unmarshal(last.Data, &job) == nil
+		return err
+	})
+	return job, found, err
+}
+
 // Withdraw takes a key's job out of the queue, if it is the wanted one.
 func (q *Queue[Job]) Withdraw(ctx context.Context, key string, wanted func(Job) bool) error {
 	return q.bus.retry(ctx, func(ctx context.Context) error {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/google/uuid"
+
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
@@ -33,6 +35,15 @@ func (c *Client) runToEnd(ctx context.Context, request TurnRequest) (Outcome, er
 		return outcome, err
 	}
 	return c.Run(ctx, TurnRequest{Session: request.Session, Attach: true})
+}
+
+// ToAttach is FindRoot. It also takes the whole id of a session whose first turn waits for a serve process.
+func (c *Client) ToAttach(ctx context.Context, name string) (Summary, error) {
+	session, err := c.FindRoot(ctx, name)
+	if id, malformed := uuid.Parse(name); IsInvalid(err) && malformed == nil && c.bus.External() {
+		return Summary{ID: id.String(), Root: id.String(), Status: Idle}, nil
+	}
+	return session, err
 }
 
 // MayRunElsewhere reports whether a serve process of a cluster may have a session's turn, or take it over.
@@ -97,7 +108,7 @@ func (c *Client) RestartQueueOf(ctx context.Context, workspace string) (restarte
 	for _, ticket := range left {
 		at := slices.IndexFunc(list, func(s Summary) bool { return s.ID == ticket.Session && s.Queued })
 		if at < 0 {
-			tickets.Remove(ticket)
+			tickets.RemoveDead(ticket)
 			continue
 		}
 		switch _, err := c.Detach(ctx, c.ResumeTask(list[at])); {

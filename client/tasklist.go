@@ -29,6 +29,8 @@ type taskTree struct {
 	root  string
 	task  *Task      // as last shown; nil after a commit
 	inbox *taskInbox // nil until a question is open
+	// waiting has the sessions that a live process waits in. A child that died may have left a question open.
+	waiting []string
 }
 
 // taskInbox is an [Inbox] that knows when each question was asked.
@@ -174,6 +176,7 @@ func (l *taskList) refresh(ctx context.Context) {
 		if tree.task != nil && !tree.task.Live() && !tree.task.Queued {
 			continue
 		}
+		tree.waiting = nil
 		for _, s := range tree.Sessions {
 			if s.ID == tree.root || s.Status != Idle {
 				probed = append(probed, *s)
@@ -182,10 +185,13 @@ func (l *taskList) refresh(ctx context.Context) {
 	}
 	l.client.ledger.Probe(ctx, probed)
 	for _, s := range probed {
+		tree := l.trees[s.Root]
+		if s.Status == Waiting {
+			tree.waiting = append(tree.waiting, s.ID)
+		}
 		if s.ID != s.Root {
 			continue
 		}
-		tree := l.trees[s.ID]
 		if tree.task == nil {
 			tree.task = &Task{Files: slices.Sorted(maps.Keys(s.Originals))}
 		}
@@ -215,7 +221,10 @@ func (l *taskList) questions(ctx context.Context, tree *taskTree) (questions []T
 		}
 	}
 	for _, question := range tree.inbox.Open {
-		questions = append(questions, TaskQuestion{Question: question, Task: tree.task.Summary, Asked: tree.inbox.asked[question.CallRef]})
+		if slices.Contains(tree.waiting, question.Session) {
+			asked := tree.inbox.asked[question.CallRef]
+			questions = append(questions, TaskQuestion{Question: question, Task: tree.task.Summary, Asked: asked})
+		}
 	}
 	return questions, nil
 }

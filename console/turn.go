@@ -28,18 +28,21 @@ type Watcher struct {
 	// OnCancel is what the end of Run's context does to the turn. The default interrupts it.
 	OnCancel func(*client.Turn)
 
-	tree   *display.Tree
-	begun  bool
-	asking *client.Question // the question on the screen
-	line   <-chan string
-	held   []func() // output that waits while a question is on the screen
+	tree  *display.Tree
+	begun bool
+	// attached is set if another process has the turn, where its questions can wait for another terminal.
+	attached bool
+	noted    bool             // that one does
+	asking   *client.Question // the question on the screen
+	line     <-chan string
+	held     []func() // output that waits while a question is on the screen
 }
 
 // Run returns once the turn has ended and all of it has been shown.
 func (w *Watcher) Run(ctx context.Context, session client.Summary, request client.TurnRequest) (client.Outcome, error) {
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	w.tree = display.NewTree(session.ID)
+	w.tree, w.attached = display.NewTree(session.ID), request.Attach
 	updates := make(chan client.Update, 16)
 	opened := w.Client.Open(watching, session, func(update client.Update) {
 		if live, ok := update.(client.Live); ok && (w.Live == nil || live.Kind != client.DeltaOutput || len(updates) == cap(updates)) {
@@ -116,14 +119,24 @@ func (w *Watcher) flushAndAsk() {
 		show()
 	}
 	w.held = nil
-	if w.Terminal != nil && w.begun && len(w.tree.Inbox.Open) > 0 {
+	switch {
+	case !w.begun, len(w.tree.Inbox.Open) == 0:
+		w.noted = false
+	case w.Terminal != nil:
 		w.asking = new(w.tree.Inbox.Open[0])
 		w.line = w.Terminal.prompt(formatQuestion(*w.asking))
+	case w.attached && !w.noted:
+		w.noted = true
+		fmt.Fprintf(w.Notes, "[a question waits; answer it with `kamaji attach %s` in a terminal]\n", display.ShortID(w.tree.Root.ID))
 	}
 }
 
 func (w *Watcher) answer(ctx context.Context, line string, open bool) {
 	w.Terminal.taken()
+	if !open && w.attached { // closing a terminal is no answer
+		w.Terminal, w.asking, w.line = nil, nil, nil
+		return
+	}
 	answer, understood := readAnswer(*w.asking, line)
 	if !open {
 		answer.Decision = events.Deny

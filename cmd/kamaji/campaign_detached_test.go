@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -38,16 +37,6 @@ func (u user) killDetached() {
 	kamajitest.Eventually(u.T, "the detached processes to end", func() bool { return len(u.detachedProcesses()) == 0 })
 }
 
-func (u user) summaries(filters ...string) (list []client.Summary) {
-	u.T.Helper()
-	for line := range strings.Lines(u.do(append([]string{"sessions", "--json"}, filters...)...)) {
-		var s client.Summary
-		must(u.T, json.Unmarshal([]byte(line), &s))
-		list = append(list, s)
-	}
-	return list
-}
-
 // detached starts tasks past the limit, and kills the commands that start and resume them, and their own processes.
 func (r *trial) detached() {
 	const tasks = 3
@@ -66,7 +55,7 @@ func (r *trial) detached() {
 	isOpen := func(s client.Summary) bool { return s.Status != client.Idle }
 	kamajitest.Eventually(r.T, "every task to end", func() bool {
 		quiet := len(r.detachedProcesses()) == 0 // one whose starter was killed may still record its task
-		list = r.summaries("--workspace", ".")
+		list = r.listed("--workspace", ".")
 		for _, s := range list {
 			if s.Status == client.Interrupted {
 				r.resumeDetached(s.ID)

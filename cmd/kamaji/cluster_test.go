@@ -235,6 +235,18 @@ func TestInterruptingDetachingAndRefusals(t *testing.T) {
 	}
 }
 
+func TestATurnThatWaitsForAServeProcessCanBeFollowedAndStopped(t *testing.T) {
+	m := newTeamOf(t, scripted.Say("done"))
+	m.service("serve", unbounded...)
+	detach := func() string { return strings.TrimSpace(m.expect(m.run("--detach"), 0, "waiting").out.String()) }
+	stopped := detach()
+	m.expect(m.start("attach", "--stop", stopped), exitInterrupted, "before it began")
+	following := m.start("attach", detach())
+	m.service("worker", unbounded...)
+	m.expect(following, 0, "done")
+	m.expect(m.start("attach", stopped), exitUsage, "no session")
+}
+
 func TestTheRecordsCommandsOnAnExternalServer(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

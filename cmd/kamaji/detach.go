@@ -45,12 +45,24 @@ func detachTurn(cmd *cobra.Command, a *app.App, request client.TurnRequest, form
 		return format.finish(cmd, request.Session, outcome)
 	case outcome.Waiting != "":
 		cmd.PrintErrf("[waiting: %s]\n", text.Clean(outcome.Waiting))
+		return format.printDetached(cmd, request.Session, request.Session) // the ledger has nothing to look a prefix up in
 	case outcome.Queued:
 		if session, err := a.Find(cmd.Context(), request.Session); err == nil {
 			noteWait(cmd, session)
 		}
 	}
-	return format.printDetached(cmd, request.Session)
+	return format.printDetached(cmd, request.Session, display.ShortID(request.Session))
+}
+
+func (f turnFormat) printDetached(cmd *cobra.Command, session, name string) error {
+	cmd.PrintErrf("[follow it with: kamaji attach %s]\n", name)
+	if f.events || f.result {
+		return printJSON(cmd, struct {
+			Session string `json:"session"`
+		}{session})
+	}
+	cmd.Println(session)
+	return nil
 }
 
 func restartQueue(cmd *cobra.Command, a *app.App, workspace string) {
@@ -87,8 +99,9 @@ func resumeDetached(cmd *cobra.Command, a *app.App, session client.Summary, form
 		restartQueue(cmd, a, session.Workspace)
 	}
 	if isSet(cmd, "detach") {
-		return format.printDetached(cmd, session.ID)
+		return format.printDetached(cmd, session.ID, display.ShortID(session.ID))
 	}
+	cmd.PrintErrln("[the turn goes on detached; Ctrl+C leaves it running]")
 	return attach(cmd, a, session.ID, format)
 }
 
@@ -103,7 +116,7 @@ func newAttach() *cobra.Command {
 	cmd := command("attach [ID]", "Follow a turn that another process runs, and answer its questions; Ctrl+C leaves it running", optionalID)
 	format, stop := addFormatFlags(cmd), cmd.Flags().Bool("stop", false, "end the turn, whether it runs, is queued or was interrupted")
 	cmd.RunE = withApp(func(cmd *cobra.Command, a *app.App, args []string) error {
-		session, err := a.FindRoot(cmd.Context(), append(args, client.Last)[0])
+		session, err := a.ToAttach(cmd.Context(), append(args, client.Last)[0])
 		if err != nil {
 			return err
 		}
@@ -128,7 +141,7 @@ func newAttach() *cobra.Command {
 
 // attach follows a session's latest turn to its end, or with --stop ends it.
 func attach(cmd *cobra.Command, a *app.App, id string, format turnFormat) error {
-	session, err := a.Find(cmd.Context(), id)
+	session, err := a.ToAttach(cmd.Context(), id)
 	if err != nil {
 		return err
 	}
@@ -146,7 +159,7 @@ func attach(cmd *cobra.Command, a *app.App, id string, format turnFormat) error 
 	if err == nil {
 		return format.finish(cmd, id, outcome)
 	} else if cmd.Context().Err() != nil {
-		return exitError{exitInterrupted, "detached; the turn goes on"}
+		return exitError{exitInterrupted, "detached; the turn goes on, and `kamaji attach --stop " + display.ShortID(id) + "` ends it"}
 	}
 	return err
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,7 +42,7 @@ func (u user) awaitFile(name, content string) {
 func (u user) expectStates(want ...string) {
 	u.T.Helper()
 	var got []string
-	for _, s := range u.summaries() {
+	for _, s := range u.listed() {
 		got = append(got, fmt.Sprintf("%s %s %s", s.Title, s.State, s.Status))
 	}
 	if slices.Sort(got); !slices.Equal(got, want) {
@@ -97,12 +96,9 @@ func TestTheQueueSurvivesTheDeathOfEveryProcess(t *testing.T) {
 	u.expect(following, exitFailed, "interrupted", "kamaji resume")
 	u.killDetached() // which attach may have restarted
 	u.Put("ran", "")
-	must(t, filepath.WalkDir(u.Home, func(path string, _ fs.DirEntry, err error) error {
-		if strings.Contains(u.Get(path), u.Env["OPENAI_API_KEY"]) {
-			t.Errorf("%s holds the key", path)
-		}
-		return err
-	}))
+	if paths := u.stateWith(u.Env["OPENAI_API_KEY"]); len(paths) > 0 {
+		t.Errorf("%q hold the key", paths)
+	}
 
 	u.Env["WHO"] = "-after"
 	u.Put("go-on", "")
@@ -134,7 +130,7 @@ func TestADetachedTasksQuestionWaitsAndCanBeStoppedAfterACrash(t *testing.T) {
 	t.Parallel()
 	u := newDetachingUser(t)
 	id := u.detach("run", "a")
-	kamajitest.Eventually(t, "the question", func() bool { return len(u.summaries("--state", "needs-you")) == 1 })
+	kamajitest.Eventually(t, "the question", func() bool { return len(u.listed("--state", "needs-you")) == 1 })
 	u.killDetached()
 	u.expectStates("a interrupted interrupted")
 	u.expect(u.start("attach", "--stop", id), exitInterrupted)
@@ -155,11 +151,11 @@ func TestSessionsAreFilteredAndRenamed(t *testing.T) {
 	for filter, want := range map[string]int{
 		"--kind=task": 1, "--kind=tool,chat": 2, "--state=idle": 2, "--state=running": 0, "--workspace=..": 2, "--workspace=below": 0,
 	} {
-		if got := len(u.summaries(filter)); got != want {
+		if got := len(u.listed(filter)); got != want {
 			t.Errorf("%s lists %d, want %d", filter, got, want)
 		}
 	}
-	if u.summaries()[0].Title != "b" {
+	if u.listed()[0].Title != "b" {
 		t.Error("a rename changed which session is the last")
 	}
 	u.Put("saved", u.do("export", failed))
@@ -213,7 +209,7 @@ func BenchmarkDetachedTasks(b *testing.B) {
 	b.ReportMetric(pss, "PSS-MB")
 	b.ReportMetric(rss, "RSS-MB")
 	b.ReportMetric((withQueue-pss)/tasks, "PSS-MB/queued")
-	if len(u.summaries("--state", string(client.TaskWorking), "--kind", "task")) != tasks || pss > 1500 {
+	if len(u.listed("--state", string(client.TaskWorking), "--kind", "task")) != tasks || pss > 1500 {
 		b.Errorf("%d tasks must work at once in under 1,500 MB, and they took %.0f", tasks, pss)
 	}
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/kamaji/kamaji/models/scripted"
 )
 
-func (u user) listed() []ledger.Summary {
+func (u user) listed(filters ...string) []ledger.Summary {
 	u.T.Helper()
 	var list []ledger.Summary
-	for line := range strings.Lines(u.do("sessions", "--json")) {
+	for line := range strings.Lines(u.do(append([]string{"sessions", "--json"}, filters...)...)) {
 		list = append(list, ledger.Summary{})
 		must(u.T, json.Unmarshal([]byte(line), &list[len(list)-1]))
 	}

@@ -64,15 +64,6 @@ func (f turnFormat) watcher(cmd *cobra.Command) console.Watcher {
 	return watcher
 }
 
-func (f turnFormat) printDetached(cmd *cobra.Command, session string) error {
-	cmd.PrintErrf("[follow it with: kamaji attach %s]\n", display.ShortID(session))
-	if f.events || f.result {
-		return printJSON(cmd, map[string]string{"session": session})
-	}
-	cmd.Println(session)
-	return nil
-}
-
 // finish writes the end of a turn, and returns the error that sets the exit status.
 func (f turnFormat) finish(cmd *cobra.Command, session string, outcome client.Outcome) (err error) {
 	switch answer := strings.TrimSpace(text.Clean(outcome.Answer)); {

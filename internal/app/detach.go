@@ -151,7 +151,7 @@ type detachedProcess struct {
 	loaded time.Time
 }
 
-// load keeps the last settings if it fails, since a file may be broken for a moment while it is edited.
+// load keeps the last settings if it fails. They do for the limit, but no turn starts with them.
 func (p *detachedProcess) load() error {
 	c, err := config.Load(p.workspace, os.Getenv, p.flags)
 	p.config, p.loaded = cmp.Or(c, p.config), time.Now()

@@ -142,13 +142,19 @@ func (q Queue) Holds(session string) bool {
 	return e.Live
 }
 
-// Remove removes a ticket, unless another has replaced it. A process that waits with it gives up.
-func (q Queue) Remove(e Entry) { _ = os.Remove(q.path(e.name)) } // one that is left is removed when the queue is restarted
+func (q Queue) remove(name string) { _ = os.Remove(q.path(name)) } // one that is left goes when the queue is restarted
 
-// Withdraw is Remove for whichever ticket a session has.
+// RemoveDead removes a ticket, unless a process has taken it over since it was listed.
+func (q Queue) RemoveDead(e Entry) {
+	if now, _ := q.read(e.name); !now.Live {
+		q.remove(e.name)
+	}
+}
+
+// Withdraw removes a session's ticket. A process that waits with it gives up.
 func (q Queue) Withdraw(session string) {
 	if name, found := q.nameOf(session); found {
-		q.Remove(Entry{name: name})
+		q.remove(name)
 	}
 }
 

@@ -125,6 +125,6 @@ func (t *Ticket) Release() { _ = t.lock.Close() } // exiting frees it in any cas
 
 // Finish takes the ticket out of the queue.
 func (t *Ticket) Finish() {
-	t.queue.Remove(Entry{name: t.name})
+	t.queue.remove(t.name)
 	t.Release()
 }
