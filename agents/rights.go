@@ -56,7 +56,7 @@ func (d *driver) tighten(ctx context.Context, profile string) {
 
 // followProfile tightens a child's profile once the top-level session's has been.
 func (d *driver) followProfile(ctx context.Context) {
-	if d.session != d.tree.root && d.state.Turn.Open {
+	if d.session != d.tree.root && d.state.Turn.Open && d.state.Turn.Goal != events.GoalCheck { // that has the user's rights
 		d.tighten(ctx, with(d.tree, func(t *loop.Tree) string { return t.Rights.Profile }))
 	}
 }
@@ -79,7 +79,7 @@ func (d *driver) turnImported() bool {
 
 func (d *driver) resumption(request protocol.TurnRequest) (events.TurnResumed, error) {
 	recorded, current := d.state.Turn.Settings.Rights, request.Settings.Rights
-	switch workspace := d.state.Session.Workspace; {
+	switch workspace := userWorkspace(d.state.Session); {
 	case !d.turnImported():
 		return events.TurnResumed{Rights: withDenials(recorded, current.Deny), Ticket: request.Ticket}, nil
 	case workspace != request.Workspace:

@@ -3,6 +3,7 @@
 package agents
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,7 +99,13 @@ var errQueued = bus.Error{Kind: "busy", Text: "its turn is queued; follow it wit
 func (s *Service) openTurn(ctx context.Context, request protocol.TurnRequest) (*driver, error) {
 	s.claiming.RLock()
 	defer s.claiming.RUnlock()
-	d, err := s.open(ctx, newTree(s.Ledger, request.Session), request.Session)
+	t := newTree(s.Ledger, cmp.Or(request.Parent, request.Session))
+	if request.Parent != "" {
+		if err := t.reload(ctx); err != nil {
+			return nil, err
+		}
+	}
+	d, err := s.open(ctx, t, request.Session)
 	if err == nil && d.state.Queued && s.Ledger.Queue().Holds(d.session) {
 		d.close()
 		return nil, fmt.Errorf("session %s: %w", d.session, errQueued)

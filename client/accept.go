@@ -99,8 +99,11 @@ func (c *Client) Discard(ctx context.Context, name string) error {
 // FindTask finds an isolated session whose work can be accepted or discarded now.
 func (c *Client) FindTask(ctx context.Context, name string) (Summary, error) {
 	session, err := c.TopLevel(ctx, name)
+	if err == nil {
+		err = history.CheckUnreviewed(session.ID, session.Isolation)
+	}
 	if err == nil && (session.Status == Running || session.Status == Waiting) {
-		err = fmt.Errorf("session %s is still working; wait for it with `kamaji attach %[1]s`, or stop it with --stop", session.ID)
+		err = fmt.Errorf("session %s is still running; wait for it with `kamaji attach %[1]s`, or add --stop to that", text.Head(session.ID, 8))
 	}
 	return session, err
 }
@@ -115,7 +118,7 @@ func (c *Client) SendBack(ctx context.Context, session Summary, message string) 
 	request := c.Turn(session, events.GoalAnswer)
 	request.KeepAgent = true // a quoted line may have an @name
 	request.Check = task.check
-	if task.isolation != "" {
+	if session.Isolation != "" {
 		request.Settings.Rights, request.ProfileChosen = c.rightsOf(task), true
 	}
 	if task.refused != nil {
@@ -146,11 +149,10 @@ func causeForAgent(refused events.TaskRefused) string {
 
 // taskFacts is what a session's events say about how to check its work.
 type taskFacts struct {
-	isolation events.Isolation
-	rights    events.Rights
-	imported  bool                 // its latest turn is
-	check     *protocol.CheckInput // the latest that a turn had
-	refused   *events.TaskRefused
+	rights   events.Rights
+	imported bool                 // its latest turn is
+	check    *protocol.CheckInput // the latest that a turn had
+	refused  *events.TaskRefused
 }
 
 func (c *Client) readTask(ctx context.Context, session Summary) (task taskFacts, _ error) {
@@ -161,7 +163,6 @@ func (c *Client) readTask(ctx context.Context, session Summary) (task taskFacts,
 	err := c.ledger.Read(ctx, ledger.Session(session.ID), func(commit ledger.Commit) error {
 		for _, event := range commit.Events {
 			task.rights.Apply(event.Data)
-			task.isolation.Apply(event.Data)
 			switch data := event.Data.(type) {
 			case events.TurnStarted:
 				task.refused, task.imported = nil, c.ledger.WasImported(session.ID, event.Seq)

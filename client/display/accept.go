@@ -3,6 +3,7 @@ package display
 import (
 	"strings"
 
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -66,11 +67,12 @@ func RefusalRemedy(session string, refused events.TaskRefused) string {
 }
 
 // NextSteps tells the user of an isolated session, whose turn has ended, what to do with its work.
-func NextSteps(session string) string {
-	return strings.ReplaceAll(`The work is in a private copy, and your files are unchanged.
-  kamaji diff ID                     review it
-  kamaji accept ID                   merge it into your files
-  kamaji run --session ID PROMPT     ask for more
-  kamaji discard ID                  drop it
+func NextSteps(session string, outcome client.Outcome) string {
+	changed := "This turn changed " + Count(len(outcome.Files), "file") + " in a private copy, and none of yours."
+	return changed + strings.ReplaceAll(`
+  review it:     kamaji diff ID
+  merge it:      kamaji accept ID
+  ask for more:  kamaji run --session ID PROMPT
+  drop it:       kamaji discard ID
 `, "ID", ShortID(session))
 }

@@ -69,7 +69,7 @@ type Agent struct {
 	waits       *events.Waits
 	changes     []Change // of the event that is being applied
 	aside       bool
-	inCopy      bool              // it works in a private copy of the workspace
+	folder      string            // where it works: the workspace, or a private copy
 	calls       map[string]*Entry // that have no result yet
 	outputs     map[string]*tail  // of calls; nil once a call has its result
 	steering    []*Entry          // that the model has not yet seen
@@ -140,16 +140,25 @@ func (t *Tree) Apply(event events.Event) []Change {
 	a.Spend.Count(event.Data)
 	switch data := event.Data.(type) {
 	case events.SessionStarted:
-		a.aside, a.inCopy = data.Kind == events.KindAside, data.Origin != ""
+		a.aside, a.folder = data.Kind == events.KindAside, data.Workspace
 		t.addChild(a, data)
 	case events.SessionRenamed:
 		t.Title = data.Title
 	case events.FilesChanged:
 		t.noteChanges(a, data.FileHistory)
+	case events.FilesDropped:
+		t.noteChanges(a, data.FileHistory)
 	case events.FilesUndone:
-		t.noteChanges(a, data.FileHistory)
+		t.noteUndo(a, data.Acceptance, data.FileHistory)
 	case events.FilesRedone:
+		t.noteUndo(a, data.Acceptance, data.FileHistory)
+	case events.TaskUpdated:
+		clear(t.originals)
+		t.Changed = nil
+		t.Edits++
 		t.noteChanges(a, data.FileHistory)
+	case events.TaskAccepted, events.TaskRefused, events.TaskDiscarded:
+		t.Edits++
 	case events.PermissionDecided:
 		t.Grants = append(t.Grants, data.Grants...)
 	case events.ToolStarted:
@@ -180,9 +189,18 @@ func (t *Tree) addChild(child *Agent, start events.SessionStarted) {
 	}
 }
 
+// noteUndo leaves the list alone for a task's acceptance, which changes none of the task's own files.
+func (t *Tree) noteUndo(by *Agent, acceptance uint64, files events.FileHistory) {
+	if acceptance > 0 {
+		t.Edits++
+	} else {
+		t.noteChanges(by, files)
+	}
+}
+
 // noteChanges takes a file off the list again once it is as it was at first.
 func (t *Tree) noteChanges(by *Agent, files events.FileHistory) {
-	if by.inCopy && by != t.Root || len(files.Changes)+len(files.LeftOut) == 0 { // a copy's changes count once they are merged
+	if by.folder != t.Root.folder || len(files.Changes)+len(files.LeftOut) == 0 { // a copy's changes count once they are merged
 		return
 	}
 	t.Edits++

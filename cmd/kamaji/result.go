@@ -78,6 +78,9 @@ func (f turnFormat) finish(cmd *cobra.Command, session string, outcome client.Ou
 			summary += "; " + display.Count(denied, "call") + " denied"
 		}
 		cmd.PrintErrf("[session %s: %s]\n", display.ShortID(session), summary)
+		if outcome.Isolated {
+			cmd.PrintErr(display.NextSteps(session, outcome))
+		}
 	}
 	return cmp.Or(err, exitFor(outcome.TurnFinished))
 }

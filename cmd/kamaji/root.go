@@ -27,6 +27,7 @@ func newRoot() *cobra.Command {
 	addNATSFlag(root)
 	opensDashboard(root)
 	addGroup(root, "Work", newRun(), newTeam(), newWorkflow(), newResume(), newAttach(), newCompact(), newWeb())
+	addGroup(root, "Isolated tasks", newAccept(), newDiscard())
 	addGroup(root, "History", historyCommands()...)
 	addGroup(root, "Recorded sessions", append(recordCommands(), newRename())...)
 	addGroup(root, "Tools and agents", newTools(), newTool(), newAgents(), newSkills(), newConsciousness(), newMCP())

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"math"
 	"strings"
@@ -18,6 +19,8 @@ import (
 type sessionFlags struct {
 	name   string
 	newest bool
+	// lookUp, if set, finds the named session, and may refuse it.
+	lookUp func(*client.Client, context.Context, string) (client.Summary, error)
 }
 
 func addSessionFlags(cmd *cobra.Command) *sessionFlags {
@@ -32,6 +35,8 @@ func (f *sessionFlags) find(cmd *cobra.Command, a *app.App) (client.Summary, err
 	switch {
 	case f.name != "" && f.newest:
 		return client.Summary{}, usageError(cmd, errors.New("give --session or --continue, not both"))
+	case f.lookUp != nil:
+		return f.lookUp(a.Client, cmd.Context(), f.name)
 	case f.name != "" || cmd.Flags().Changed("session"):
 		return a.TopLevel(cmd.Context(), f.name)
 	case f.newest:
@@ -91,6 +96,7 @@ func promptCommand(use, short string, turn func(*client.Client, client.Summary) 
 	addSettingFlags(cmd)
 	addWaitingFlags(cmd)
 	chosen, format := addSessionFlags(cmd), addFormatFlags(cmd)
+	isolate := cmd.Flags().Bool("isolate", false, "work in a private copy, and change your files only on kamaji accept")
 	images := cmd.Flags().StringArray("image", nil, "attach a PNG, JPEG, GIF or WebP file; repeatable")
 	schemaFile := cmd.Flags().String("output-schema", "", "hold the answer to the JSON Schema in this file")
 	cmd.RunE = chosen.withSession(func(cmd *cobra.Command, a *app.App, session client.Summary, args []string) error {
@@ -104,6 +110,7 @@ func promptCommand(use, short string, turn func(*client.Client, client.Summary) 
 		}
 		request := turn(a.Client, session)
 		request.Message.Text, request.Piped, request.AnswerSchema = prompt.text, prompt.piped, schema
+		request.Isolate = *isolate
 		request.KeepAgent = request.KeepAgent || !prompt.typed
 		if request.Message.Images, err = a.StoreImages(cmd.Context(), *images); err != nil {
 			return err

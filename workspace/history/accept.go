@@ -328,9 +328,14 @@ func (a *acceptor) write(ctx context.Context, s *site, changes []events.FileChan
 	marker := commitMarker{CallRef: protocol.CallRef{Session: a.t.root}, After: a.last}
 	err := s.transact(ctx, a.t.content, changes, marker, func(files events.FileHistory) error { return a.record(ctx, s, files) })
 	if err == nil {
-		a.result.Refs = s.removeTaskCopies(context.WithoutCancel(ctx), a.t)
+		a.removeCopies(context.WithoutCancel(ctx), s)
 	}
 	return err
+}
+
+func (a *acceptor) removeCopies(ctx context.Context, s *site) {
+	_ = s.removeCopy(a.scratchDir())
+	a.result.Refs = s.removeTaskCopies(ctx, a.t)
 }
 
 func (a *acceptor) record(ctx context.Context, s *site, files events.FileHistory) error {

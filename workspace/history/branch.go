@@ -158,7 +158,7 @@ func (a *acceptor) intoBranch(ctx context.Context) error {
 	if err := a.record(ctx, s, events.FileHistory{Changes: changes, Withheld: a.t.content.withheldAmong(s.Root, changes)}); err != nil {
 		return err
 	}
-	a.result.Refs = s.removeTaskCopies(ctx, a.t)
+	a.removeCopies(ctx, s)
 	return nil
 }
 

@@ -69,6 +69,7 @@ func (h *History) sweep(ctx context.Context, key, workspace string, forgotten ma
 			err = errors.Join(err, h.removeCopy(filepath.Join(copies, id)))
 		}
 	}
+	_ = os.Remove(copies) // if it is empty
 	recorded, failure := h.snapshotsInUse(ctx, key, forgotten)
 	if err = errors.Join(err, failure); err != nil {
 		return err

@@ -197,7 +197,7 @@ func (s *site) removeAbandoned(ctx context.Context) {
 		case note.Task && at < 0: // its session may be in another ledger, so the copy goes only if no call has changed it
 			return old && note.Renewals == 0 && !exists(filepath.Join(dir, endedDir)) && !exists(filepath.Join(dir, runningDir))
 		case note.Task:
-			return false
+			return old && sessions[at].Isolation != events.Unreviewed
 		}
 		// The check of an acceptance runs while its task is idle.
 		working := func(s ledger.Summary) bool { return s.Root == note.Parent && s.Status == ledger.Running }
