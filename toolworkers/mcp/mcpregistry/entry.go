@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -69,29 +71,142 @@ func (r *entryBuilder) choose(s Server, hosted bool) (mcpconfig.Entry, error) {
 }
 
 func (r *entryBuilder) local(p Package) (mcpconfig.Entry, error) {
+	source, err := p.source()
+	if err != nil {
+		return mcpconfig.Entry{}, err
+	}
+	if p.RegistryType == "oci" && source != nil && !hasHost(p.Identifier) {
+		p.Identifier = source.Host + "/" + p.Identifier
+	}
 	pinned, err := pin(p)
 	if err != nil {
 		return mcpconfig.Entry{}, err
 	}
 	entry := mcpconfig.Entry{Env: r.table(p.Environment)}
-	var before, between []string
-	options := r.arguments(p.RuntimeArguments)
+	var usual, options, between []string
 	switch p.RegistryType {
 	case "npm":
-		entry.Command, before = "npx", []string{"-y"}
+		entry.Command, usual = "npx", []string{"-y"}
 	case "pypi":
 		entry.Command = "uvx"
 	case "nuget":
 		entry.Command, between = "dnx", []string{"--yes", "--"}
 	case "oci":
-		entry.Command, before = "docker", []string{"run", "-i", "--rm"}
+		entry.Command, usual = "docker", []string{"run", "-i", "--rm"}
 		for _, name := range slices.Sorted(maps.Keys(entry.Env)) {
 			options = append(options, "-e", name)
 		}
 	}
-	options = slices.DeleteFunc(options, func(option string) bool { return slices.Contains(before, option) })
-	entry.Args = slices.Concat(before, options, []string{pinned}, between, r.arguments(p.Arguments))
+	given := r.arguments(slices.DeleteFunc(slices.Clone(p.RuntimeArguments), func(input Input) bool {
+		word := input.Value
+		if input.Type == "named" {
+			word = input.flag()
+		}
+		return word == entry.Command || slices.Contains(usual, word)
+	}))
+	before, target, after := p.place(given, pinned)
+	entry.Args = slices.Concat(usual, p.sourceOptions(source), before, options, target, between, after, r.arguments(p.Arguments))
 	return entry, nil
+}
+
+// place puts the pinned release where the runtime's arguments name the package, or else after them. Left
+// beside it, a name with no version would be the one that runs.
+func (p Package) place(arguments []string, pinned string) (before, target, after []string) {
+	for i, argument := range arguments {
+		flag, value, joined := strings.Cut(argument, "=")
+		if !joined || !strings.HasPrefix(flag, "-") {
+			flag, value, joined = "", argument, false
+			if i > 0 {
+				flag = arguments[i-1]
+			}
+		}
+		switch {
+		case !p.isNamedBy(value), p.RegistryType == "oci" && slices.Contains([]string{"--name", "--hostname", "-h"}, flag):
+		case p.RegistryType != "oci" && slices.Contains([]string{"--from", "--package", "-p"}, flag): // a command of the package follows
+			if p.RegistryType == "pypi" {
+				pinned = strings.Replace(pinned, "@", extrasOf(value)+"==", 1)
+			}
+			after = arguments[i+1:]
+			if len(after) == 0 && (len(p.Arguments) == 0 || p.Arguments[0].Type == "named") {
+				after = []string{path.Base(p.Identifier)}
+			}
+			if !joined {
+				i--
+			}
+			return arguments[:i], []string{flag, pinned}, after
+		case !joined:
+			return arguments[:i], []string{strings.Replace(pinned, "@", extrasOf(value)+"@", 1)}, arguments[i+1:]
+		}
+	}
+	return arguments, []string{pinned}, nil
+}
+
+// isNamedBy reports whether a word is the package, at any version or none.
+func (p Package) isNamedBy(word string) bool {
+	bare := func(name string) string {
+		if at := strings.IndexAny(name[min(1, len(name)):], "@[=<>~"); at >= 0 { // an npm scope starts with @
+			name = name[:at+1]
+		}
+		if p.RegistryType != "oci" {
+			return strings.ToLower(name)
+		}
+		if at := strings.LastIndexByte(name, ':'); at > strings.LastIndexByte(name, '/') {
+			name = name[:at]
+		}
+		if hasHost(name) {
+			_, name, _ = strings.Cut(name, "/")
+		}
+		return strings.TrimPrefix(name, "library/")
+	}
+	return bare(word) == bare(p.Identifier)
+}
+
+// extrasOf returns the part in brackets of a Python requirement.
+func extrasOf(requirement string) string {
+	if from, to := strings.IndexByte(requirement, '['), strings.IndexByte(requirement, ']'); 0 < from && from < to {
+		return requirement[from : to+1]
+	}
+	return ""
+}
+
+// hasHost reads an image's name as Docker does.
+func hasHost(image string) bool {
+	first, _, more := strings.Cut(image, "/")
+	return more && (strings.ContainsAny(first, ".:") || first == "localhost")
+}
+
+// source returns the registry that the entry names, or nil for the public one, for which the user may have a mirror.
+func (p Package) source() (*url.URL, error) {
+	if p.RegistryURL == "" {
+		return nil, nil
+	}
+	source, err := url.Parse(strings.TrimRight(p.RegistryURL, "/"))
+	if err != nil || source.Host == "" || source.Scheme != "https" && source.Scheme != "http" {
+		return nil, fmt.Errorf("%q is not the address of a registry; `kamaji mcp add` takes any command", p.RegistryURL)
+	}
+	if slices.Contains([]string{"registry.npmjs.org", "pypi.org", "api.nuget.org", "docker.io", "registry-1.docker.io"}, source.Host) {
+		return nil, nil
+	}
+	return source, nil
+}
+
+// sourceOptions replace the public registry, where the same name may belong to someone else.
+func (p Package) sourceOptions(source *url.URL) []string {
+	switch {
+	case source == nil || p.RegistryType == "oci":
+		return nil
+	case p.RegistryType == "npm":
+		options := []string{"--registry=" + source.String()}
+		if scope, _, scoped := strings.Cut(p.Identifier, "/"); scoped { // a scope's own setting outranks the general one
+			options = append(options, "--"+scope+":registry="+source.String())
+		}
+		return options
+	case p.RegistryType == "nuget":
+		return []string{"--source", source.String()}
+	case source.Path == "":
+		source = source.JoinPath("simple")
+	}
+	return []string{"--default-index", source.String()}
 }
 
 // pin names exactly one release of a package.
@@ -131,22 +246,31 @@ func (r *entryBuilder) table(inputs []Input) map[string]string {
 	return table
 }
 
+func (input Input) flag() string {
+	if strings.HasPrefix(input.Name, "-") {
+		return input.Name
+	}
+	return "--" + input.Name
+}
+
+// noValue is the answer for a required flag that takes none. The registry's format cannot tell it from one that does.
+const noValue = "no-value"
+
 func (r *entryBuilder) arguments(inputs []Input) (arguments []string) {
 	for _, input := range inputs {
-		named, flag := input.Type == "named", input.Name
-		if named && !strings.HasPrefix(flag, "-") {
-			flag = "--" + flag
-		}
-		// A required flag that describes no value takes none.
-		if named && input.Required && input.Value+input.Default+input.Format+input.ValueHint+input.Description == "" {
-			arguments = append(arguments, flag)
-			continue
+		named, flag := input.Type == "named", input.flag()
+		if named && input.Required && input.Value+input.Default+input.ValueHint == "" && input.Choices == nil && !input.Secret {
+			if input.Format == "boolean" || input.Format+input.Description == "" {
+				arguments = append(arguments, flag)
+				continue
+			}
+			input.Description = strings.TrimSpace("[or " + noValue + "] " + input.Description)
 		}
 		switch value := r.value(input); {
 		case value == "" || named && input.Format == "boolean" && value == "false":
 		case !named:
 			arguments = append(arguments, value)
-		case input.Format == "boolean" && value == "true":
+		case input.Format == "boolean" && value == "true", value == noValue:
 			arguments = append(arguments, flag)
 		default:
 			arguments = append(arguments, flag, value)

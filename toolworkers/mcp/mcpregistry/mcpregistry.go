@@ -57,6 +57,7 @@ type Server struct {
 // Package is a server that runs on the user's machine.
 type Package struct {
 	RegistryType     string  `json:"registryType"`
+	RegistryURL      string  `json:"registryBaseUrl"`
 	Identifier       string  `json:"identifier"`
 	Version          string  `json:"version"`
 	Transport        Remote  `json:"transport"`

@@ -105,7 +105,7 @@ func TestARegistryThatIsDown(t *testing.T) {
 }
 
 func TestEntry(t *testing.T) {
-	given := map[string]string{"KEY": "${MY_KEY}", "folder": "/srv", "token": "t", "region": "eu"}
+	given := map[string]string{"KEY": "${MY_KEY}", "folder": "/srv", "token": "t", "region": "eu", "stdio": noValue}
 	for published, want := range map[string]string{
 		`"packages":[{"registryType":"npm","identifier":"@a/b","runtimeHint":"sh",
 			"runtimeArguments":[{"type":"positional","value":"-y"}],"packageArguments":[
@@ -119,6 +119,26 @@ func TestEntry(t *testing.T) {
 		`"packages":[{"registryType":"oci","identifier":"h:5000/b","environmentVariables":[{"name":"KEY"}],"runtimeArguments":[
 			{"type":"named","name":"-v","value":"{folder}:/data","variables":{"folder":{}}}]}]`: `"args":["run",` +
 			`"-i","--rm","-v","/srv:/data","-e","KEY","h:5000/b:1.0.0"]`,
+		`"packages":[{"registryType":"oci","identifier":"ghcr.io/a/b:2.0","environmentVariables":[{"name":"KEY"}],"runtimeArguments":[
+			{"type":"positional","value":"run"},{"type":"named","name":"-i","value":"true"},{"type":"named","name":"--rm"},
+			{"type":"named","name":"-e","value":"T={token}","variables":{"token":{}}},
+			{"type":"positional","value":"ghcr.io/a/b"},{"type":"positional","value":"stdio"}]}]`: `"args":["run",` +
+			`"-i","--rm","-e","T=t","-e","KEY","ghcr.io/a/b:2.0","stdio"]`,
+		`"packages":[{"registryType":"oci","identifier":"b","registryBaseUrl":"https://r.test:5000/","runtimeArguments":[
+			{"type":"named","name":"--name","value":"b"},
+			{"type":"positional","value":"b:latest"}]}]`: `"--name","b","r.test:5000/b:1.0.0"]`,
+		`"packages":[{"registryType":"npm","identifier":"@a/b","registryBaseUrl":"https://r.test",
+			"runtimeArguments":[{"type":"positional","value":"@a/b@latest"}]}]`: `["-y",` +
+			`"--registry=https://r.test","--@a:registry=https://r.test","@a/b@1.0.0"]`,
+		`"packages":[{"registryType":"npm","identifier":"b","registryBaseUrl":"https://registry.npmjs.org"}]`: `["-y","b@1.0.0"]`,
+		`"packages":[{"registryType":"npm","identifier":"b","registryBaseUrl":"--call=x"}]`:                   "not the address",
+		`"packages":[{"registryType":"pypi","identifier":"b","registryBaseUrl":"https://r.test","runtimeArguments":[
+			{"type":"named","name":"--from","value":"b[mcp]"},{"type":"positional","value":"b-mcp"}]}]`: `["--default-index",` +
+			`"https://r.test/simple","--from","b[mcp]==1.0.0","b-mcp"]`,
+		`"packages":[{"registryType":"pypi","identifier":"b","runtimeArguments":[{"type":"named","name":"--from","value":"b"}],
+			"packageArguments":[{"type":"named","name":"--stdio","isRequired":true,"description":"Use stdio"},
+			{"type":"named","name":"--safe","isRequired":true,"format":"boolean","description":"Be safe"}]}]`: `["--from",` +
+			`"b==1.0.0","b","--stdio","--safe"]`,
 		`"packages":[{"registryType":"oci","identifier":"b@sha256:ab"}]`: `"b@sha256:ab"]`,
 		`"packages":[{"registryType":"nuget","identifier":"B"}]`:         `{"command":"dnx","args":["B@1.0.0","--yes","--"]}`,
 		`"remotes":[{"type":"sse"},{"type":"streamable-http","url":"https://{region}.h","variables":{"region":{}},
