@@ -54,6 +54,10 @@ type Provider struct {
 	API     string `toml:"api"`
 	BaseURL string `toml:"base-url"`
 	KeyEnv  string `toml:"key-env"` // the name of the variable, never the key
+	// KeyCommand prints a key. Like every setting here, it is never taken from a file that is not trusted.
+	KeyCommand string            `toml:"key-command"`
+	KeyHeader  string            `toml:"key-header"` // carries the key, in place of the API's usual header
+	Headers    map[string]string `toml:"headers"`
 
 	Model         string `toml:"model"` // used when only the provider is named
 	ContextTokens int    `toml:"context-tokens"`
@@ -95,12 +99,13 @@ type Config struct {
 	Ignored []trust.File
 
 	restricted bool // by a config that is not trusted
+	lateKeys   *secrets.Late
 }
 
 // Locate finds the folders and reads no file, so its settings are the defaults.
 // It is for the commands that must work while a config is broken.
 func Locate(workspace string, getenv func(string) string) (*Config, error) {
-	c := &Config{Settings: defaults(), Getenv: getenv, Environ: os.Environ(), Sources: map[string][]string{}}
+	c := &Config{Settings: defaults(), Getenv: getenv, Environ: os.Environ(), Sources: map[string][]string{}, lateKeys: &secrets.Late{}}
 	if err := c.locate(workspace); err != nil {
 		return nil, bus.InvalidError{Err: err}
 	}
@@ -167,17 +172,6 @@ func (c *Config) MakeStateDir() error {
 		return fmt.Errorf("cannot create %s (%w); make it a writable folder, or set KAMAJI_HOME to one", c.StateDir, err)
 	}
 	return nil
-}
-
-// Secrets finds the keys of every provider, and the other secrets in the environment.
-func (c *Config) Secrets() secrets.Set {
-	var names []string
-	for _, provider := range c.Providers {
-		if provider.KeyEnv != "" {
-			names = append(names, provider.KeyEnv)
-		}
-	}
-	return secrets.Collect(c.Getenv, names...).WithVariables(c.Environ, c.Workspace, c.StateDir, c.Model)
 }
 
 // TurnSettings are what a new turn runs with.

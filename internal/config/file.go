@@ -154,7 +154,8 @@ func remedy(written toml.Key) string {
 func knownKeys(key toml.Key) string {
 	switch strings.ToLower(key[0]) {
 	case "providers":
-		return "a provider has api, base-url, key-env, model, context-tokens, text-calls, images and idle-seconds"
+		return "a provider has api, base-url, key-env, key-command, key-header, headers, model, context-tokens, text-calls, " +
+			"small, images and idle-seconds"
 	case "prices":
 		return "a price has input, output, cache-read and cache-write"
 	}

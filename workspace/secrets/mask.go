@@ -12,6 +12,7 @@ const MaskPrefix = "[masked:"
 
 // Mask replaces each secret with a mark that names its variable.
 func (s Set) Mask(text string) string {
+	s = s.current()
 	var masked strings.Builder
 	done := 0
 	for found, ok := s.find(text, 0); ok; found, ok = s.find(text, done) {
@@ -29,6 +30,7 @@ func (s Set) Mask(text string) string {
 // MaskJSON masks inside the strings of valid JSON, which stays valid. It reports
 // whether it changed anything.
 func (s Set) MaskJSON(encoded []byte) ([]byte, bool) {
+	s = s.current()
 	if s.index == nil || !s.index.escaped && !s.hasAnchor(encoded) {
 		return encoded, false
 	}
@@ -68,7 +70,7 @@ func nextString(encoded []byte, from int) (start, end int) {
 
 // Unmask puts the values back. Only a hash can tell whether that gives the original.
 func (s Set) Unmask(text string) string {
-	for _, known := range s.secrets {
+	for _, known := range s.current().secrets {
 		if known.placement != inAnyURL {
 			text = strings.ReplaceAll(text, known.mask, known.value)
 		}
@@ -234,6 +236,7 @@ func isWordByte(c byte) bool { return classOf(c) <= digit || c == '_' }
 
 // Unfinished returns how many bytes at the end of text could start a match. A stream buffers them until more arrives.
 func (s Set) Unfinished(text string) int {
+	s = s.current()
 	if s.index == nil {
 		return 0
 	}

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // Local servers take any word as a key. Masking "x" or "ollama" would garble
@@ -16,6 +17,8 @@ const minLength = 12
 var wellKnown = []string{
 	"OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "AZURE_OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN",
 	"OLLAMA_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY", "KIRO_API_KEY", "SRC_ACCESS_TOKEN",
+	"DEEPSEEK_API_KEY", "MISTRAL_API_KEY", "GROQ_API_KEY", "XAI_API_KEY", "CEREBRAS_API_KEY", "MOONSHOT_API_KEY",
+	"TOGETHER_API_KEY", "FIREWORKS_API_KEY",
 	"KAMAJI_NATS_PASSWORD", "KAMAJI_NATS_TOKEN",
 }
 
@@ -41,18 +44,36 @@ type Set struct {
 	keys     []string
 	secrets  []secret
 	index    *index
+
+	late   *Late
+	merged *atomic.Pointer[merged] // set with late
 }
 
 // Collect finds the well-known keys, and those in the named variables.
 func Collect(getenv func(string) string, names ...string) Set {
 	set := Set{keyNames: slices.Concat(wellKnown, names)}
 	for _, name := range set.keyNames {
-		if value := strings.TrimSpace(getenv(name)); len(value) >= minLength {
-			set.keys = append(set.keys, value)
-			set.add(name, secret{value: value, anchor: value})
-		}
+		set.addKey(name, strings.TrimSpace(getenv(name)))
 	}
 	return set.indexed()
+}
+
+// WithHeader adds the credential in an HTTP header as a provider's key, if the header is named as secrets are.
+func (s Set) WithHeader(name, value string) Set {
+	words := strings.Fields(value) // a scheme may come first
+	if len(words) == 0 || !isSecretName(name) {
+		return s
+	}
+	s.keys, s.secrets = slices.Clone(s.keys), slices.Clone(s.secrets)
+	s.addKey(name, words[len(words)-1])
+	return s.indexed()
+}
+
+func (s *Set) addKey(name, value string) {
+	if len(value) >= minLength {
+		s.keys = append(s.keys, value)
+		s.add(name, secret{value: value, anchor: value})
+	}
 }
 
 // add gives each distinct value its own mask, so that Unmask can tell them apart.
@@ -77,6 +98,9 @@ func (s Set) indexed() Set {
 	// One value may start with another.
 	slices.SortStableFunc(s.secrets, func(a, b secret) int { return cmp.Compare(len(b.anchor), len(a.anchor)) })
 	s.index = newIndex(s.secrets)
+	if s.late != nil {
+		s.merged = &atomic.Pointer[merged]{}
+	}
 	return s
 }
 
@@ -91,6 +115,7 @@ func (s Set) Unambiguous() Set {
 // Scrub returns an environment without the providers' keys, under whatever name.
 // Other secrets stay, because commands need them.
 func (s Set) Scrub(environ []string) []string {
+	s = s.current()
 	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		return slices.Contains(s.keyNames, name) || strings.HasPrefix(name, "KAMAJI_NATS_") ||

@@ -79,6 +79,12 @@ func hide(name, value string, getenv func(string) string) string {
 	if strings.HasSuffix(name, ".key-env") && getenv(value) == "" && value != strings.ToUpper(value) {
 		return "(" + hidden + ": it is not the name of a variable)"
 	}
+	if program, _, more := strings.Cut(strings.TrimSpace(value), " "); strings.HasSuffix(name, ".key-command") && more {
+		return program + " (the rest is " + hidden + ")"
+	}
+	if strings.Contains(name, ".headers.") && !strings.Contains(value, "${") {
+		return "(" + hidden + ")"
+	}
 	address, err := url.Parse(value)
 	if err != nil || address.Host == "" || address.User == nil && address.RawQuery == "" {
 		return value
