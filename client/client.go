@@ -11,12 +11,15 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/ledger/memory"
+	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/workspace/history"
 )
 
 // Client acts for one user in one workspace.
 type Client struct {
 	Config *config.Config
+	// Logins is set if the models run in this process.
+	Logins models.Logins
 
 	bus     *bus.Bus
 	ledger  *ledger.Ledger

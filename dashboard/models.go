@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
 
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
@@ -58,9 +59,14 @@ func (d *dashboard) pickModel(heading, only string) {
 					choose: func() { d.useModel(model.Name) },
 				})
 			}
-			if provider.Problem != "" {
-				broken = append(broken, d.unusable(provider.Name, "not available", provider.Problem))
+			if provider.Problem == "" {
+				continue
 			}
+			row := d.unusable(provider.Name, "not available", provider.Problem)
+			if provider.NeedsLogin {
+				row.aside, row.choose = "log in", func() { d.login(provider.Name) }
+			}
+			broken = append(broken, row)
 		}
 		return append(usable, broken...)
 	})
@@ -79,8 +85,8 @@ func describeModel(model client.ListedModel) string {
 
 // useModel takes a model for the turns to come, if it can be opened.
 func (d *dashboard) useModel(name string) {
-	fetch(d, with(d.Client.Model, name), func(model client.ModelInfo) {
-		d.choices.model, d.info.model, d.info.modelErr = model.Name, model, nil
-		d.setStatus(fmt.Sprintf("The next turn uses %s. To keep it, set model in config.toml.", model.Name))
+	fetch(d, with(d.Client.ChooseModel, name), func(model client.ChosenModel) {
+		d.choices.model, d.info.model, d.info.modelErr = model.Name, model.ModelInfo, nil
+		d.setStatus(display.ChosenModel(model))
 	})
 }

@@ -157,6 +157,7 @@ func (c *chat) endTurn(t *turn) {
 	c.d.beepIfLong(t)
 	if t.Refused() {
 		c.composer.restore(t.Request.Message)
+		c.d.offerLogin()
 	}
 	if t.Err != nil && !errors.Is(t.Err, context.Canceled) {
 		c.tell(display.Problem, t.Err.Error())

@@ -23,6 +23,7 @@ func (d *dashboard) welcome(width int) []styled.Line {
 	}
 	if d.info.modelErr != nil {
 		lines = append(append(lines, styled.Wrap(styled.Of(styled.Warn, d.info.modelErr.Error()), width)...), nil)
+		offer("/login", "pick a provider and paste a key")
 		offer("/model", "choose a model")
 		if len(d.Demo) > 0 {
 			offer("/demo", "watch Kamaji fix a small project, with no model")

@@ -17,13 +17,15 @@ import (
 	"github.com/kamaji/kamaji/models/providers"
 )
 
-func setupCommands() []*cobra.Command { return []*cobra.Command{newModels(), newConfig(), newDoctor()} }
+func setupCommands() []*cobra.Command {
+	return []*cobra.Command{newLogin(), newLogout(), newModels(), newConfig(), newDoctor()}
+}
 
 func newModels() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "models [WORD]", Short: "Ask the providers for their models", Args: between(0, 1),
 		Long: "Ask the providers for their models, or for those with WORD in their names.\n" +
-			"Prices are in US dollars per million tokens; the built-in ones are those of " + providers.PricesDate + ".",
+			"Prices are in US dollars per million tokens; the built-in ones are those of " + providers.PricesDate() + ".",
 	}
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -41,12 +43,13 @@ func newModels() *cobra.Command {
 			found = append(found, provider.Models...)
 		}
 		for _, provider := range all {
-			if provider.Problem != "" && (provider.SetUp || len(found) == 0 || provider.Name == word) {
+			if provider.Problem != "" && (provider.SetUp || provider.Name == word) {
 				cmd.PrintErrln("kamaji:", text.Clean(provider.Problem))
 			}
 		}
 		if len(found) == 0 {
-			return client.Invalid("no provider can be used; any one of the above is enough, and `kamaji demo` needs none")
+			return client.Invalid("no provider can be used; run `kamaji login`, set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, " +
+				"or start Ollama. `kamaji demo` needs none")
 		}
 		found = slices.DeleteFunc(found, func(m client.ListedModel) bool { return !strings.Contains(strings.ToLower(m.Name), word) })
 		switch {
@@ -104,11 +107,12 @@ func newConfig() *cobra.Command {
 func newDoctor() *cobra.Command {
 	cmd := command("doctor", "Check all that Kamaji needs, and say how to fix what is wrong", between(0, 0))
 	addSettingFlags(cmd, "model")
+	live := cmd.Flags().Bool("live", false, "also have the model call one tool, in two tiny requests that may cost money")
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		const indent = "\n                      "
 		failed := false
-		subject := doctor.Subject{Workspace: ".", Getenv: os.Getenv, Environ: os.Environ()}
+		subject := doctor.Subject{Workspace: ".", Getenv: os.Getenv, Environ: os.Environ(), Live: *live}
 		if model := cmd.Flags().Lookup("model"); model.Changed {
 			subject.Flags = map[string][]string{model.Name: {model.Value.String()}}
 		}

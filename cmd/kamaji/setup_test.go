@@ -47,7 +47,7 @@ func TestConfigShowsSourcesAndNoSecret(t *testing.T) {
 	u := newUser(t)
 	file := filepath.Join(u.Home, "config.toml")
 	u.Put(file, "max-steps = 7\n[providers.box]\nbase-url = \"http://me:hunter2@localhost/v1?k=hunter2\"\nkey-env "+
-		"= \"sk-hunter2\"\nimages = false\n")
+		"= \"sk-hunter2\"\nimages = false\nkey-command = \"token hunter2\"\nheaders = {X-Gate = \"hunter2\"}\n")
 	u.Env["KAMAJI_MODEL"] = "box/big"
 	got := squeezed(u.do("config", "--effort", "high"))
 	for _, row := range []string{
@@ -70,7 +70,7 @@ func TestDoctor(t *testing.T) {
 	u.expect(u.start("doctor"), exitFailed, "failed   model", "kamaji demo", "warning  git", "https://git-scm.com")
 	u.listModels()
 	u.expect(u.start("doctor"), 0, "ok       ledger", "box/big, with a window of 64000", "models: 2")
-	u.expect(u.start("doctor", "--model", "box/absent", "--json"), 0, `"check":"price","status":"warning"`, "does not list box/absent")
+	u.expect(u.start("doctor", "--model", "box/absent", "--json"), 0, `"check":"price","status":"ok"`, "does not list box/absent")
 
 	u.Env["BOX_KEY"] = "sk-wrong-0123456789"
 	u.expect(u.start("doctor", "--model", "box/big"), exitFailed, "failed   box", "Bearer [masked:BOX_KEY]; check the key in BOX_KEY")

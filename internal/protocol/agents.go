@@ -187,8 +187,10 @@ type Provider struct {
 	// SetUp is set when the user gave it a key or an address, or installed it.
 	SetUp bool `json:"set_up"`
 	// Problem says why it cannot be used, and how to fix that.
-	Problem string        `json:"problem,omitempty"`
-	Models  []ListedModel `json:"models,omitempty"`
+	Problem    string        `json:"problem,omitempty"`
+	NeedsLogin bool          `json:"needs_login,omitempty"` // the problem is that it has no key
+	NoList     bool          `json:"no_list,omitempty"`     // the problem is only that it lists no models
+	Models     []ListedModel `json:"models,omitempty"`
 }
 
 // ListedModel is a model that a provider offers. What is not known is left out.

@@ -64,11 +64,13 @@ func isAbsent(err error) bool {
 
 func (p *provider) classify(r *wire.Refusal, model string) (kind events.FailureKind, remedy string) {
 	switch {
-	case r.Mentions("misalignment_policy_violation", "bio_policy", "data_residency_mismatch"):
+	case stoppedByPolicy(r):
 		return events.FailurePermanent, "the provider's policy stopped this request, so it is not sent again"
 	case r.Mentions("anthropic-workspace-id"):
-		return events.FailurePermanent, "name the workspace: ANTHROPIC_CUSTOM_HEADERS='anthropic-workspace-id: ID'"
-	case r.Status == http.StatusPaymentRequired && r.Header.Get("Retry-After") != "": // credit is held by requests in flight
+		return events.FailurePermanent, fmt.Sprintf("name the key's workspace with `kamaji login %s`, with "+
+			"ANTHROPIC_CUSTOM_HEADERS='anthropic-workspace-id: ID', or in headers under [providers.%[1]s]", p.name)
+	case r.Status == http.StatusPaymentRequired && (r.Header.Get("Retry-After") != "" || r.Mentions("in-flight", "in_flight")):
+		// OpenRouter holds credit for the requests that have not ended.
 		return events.FailurePassing, ""
 	case r.Status == http.StatusPaymentRequired,
 		r.Mentions("insufficient_quota", "billing_error", "spend_limit", "credit balance", "insufficient balance", "usage limit",
@@ -76,7 +78,7 @@ func (p *provider) classify(r *wire.Refusal, model string) (kind events.FailureK
 		return events.FailurePermanent, quotaRemedy
 	case overflowed(r):
 		return events.FailureOverflow, ""
-	case r.Status == http.StatusUnauthorized, r.Mentions("authentication_error", "invalid_api_key", "api key not valid", "valid api key"):
+	case refusesKey(r):
 		return events.FailurePermanent, p.keyRemedy()
 	case r.Status == http.StatusForbidden:
 		return events.FailurePermanent, p.keyRemedy() + ", and that it may use this model"
@@ -93,6 +95,17 @@ func (p *provider) classify(r *wire.Refusal, model string) (kind events.FailureK
 		return events.FailurePassing, ""
 	}
 	return events.FailurePermanent, ""
+}
+
+func stoppedByPolicy(r *wire.Refusal) bool {
+	return r.Mentions("misalignment_policy_violation", "bio_policy", "cyber_policy", "content_policy_violation", "content_filter",
+		"data_residency_mismatch")
+}
+
+// refusesKey takes in the 400 that Gemini and xAI give.
+func refusesKey(r *wire.Refusal) bool {
+	return r.Status == http.StatusUnauthorized ||
+		r.Mentions("authentication_error", "invalid_api_key", "api key not valid", "valid api key", "incorrect api key")
 }
 
 func overflowed(r *wire.Refusal) bool {
@@ -119,13 +132,18 @@ func isTransient(r *wire.Refusal) bool {
 }
 
 func (p *provider) keyRemedy() string {
-	switch {
+	login := "run `kamaji login " + p.name + "`"
+	switch origin := p.keyOrigin(); {
+	case origin == originLogin:
+		return login + " with a new key"
+	case p.KeyCommand != "":
+		return "check the key from key-command under [providers." + p.name + "]"
 	case p.KeyEnv == "":
-		return "put a key in a variable, and name that as key-env under [providers." + p.name + "]"
+		return login + ", or put a key in a variable and name that as key-env under [providers." + p.name + "]"
 	case p.API == apiOllama:
 		return "run `ollama signin`, or check the key in " + p.KeyEnv
-	case p.key() == "":
-		return "set " + p.KeyEnv + " to a key"
+	case origin == "":
+		return login + ", or set " + p.KeyEnv + " to a key"
 	}
 	return "check the key in " + p.KeyEnv
 }

@@ -18,11 +18,11 @@ const bytesPerToken = 4
 
 // model does for every dialect what does not depend on the dialect.
 type model struct {
-	set      *Set
-	provider *provider
-	dialect  wire.Dialect
-	name     string
-	traits   wire.Traits
+	set        *Set
+	provider   *provider
+	connection *connection
+	name       string
+	traits     wire.Traits
 
 	mu      sync.Mutex
 	history history
@@ -40,7 +40,7 @@ func (m *model) paid() bool {
 	if price := m.traits.Price; price != nil {
 		return price.Input+price.Output > 0
 	}
-	return m.provider.server == nil || !m.provider.server.Loopback() || m.provider.API == apiOllama
+	return m.provider.API == apiQ || !wire.IsLoopback(m.provider.url) || m.provider.API == apiOllama
 }
 
 func (m *model) Reply(ctx context.Context, request models.Request, stream func(models.Delta)) (events.ModelReplied, error) {
@@ -58,6 +58,9 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 		sent.Traits.Lacks |= wire.Caching // no later request extends it, and writing to a cache has a price
 	case sent.Uses(wire.Tools):
 		sent.Tools = request.Tools
+		if !sent.Uses(wire.OpenObjects) {
+			sent.Tools = withoutOpenObjects(request.Tools)
+		}
 	case m.traits.Small:
 		filter.Tools = textcall.WithAnswer(request.Tools)
 		sent.System = textcall.SmallPrompt(request.System, filter.Tools)
@@ -65,9 +68,9 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 	default:
 		sent.System = textcall.Prompt(request.System, request.Tools)
 	}
-	dialect := m.dialect
+	dialect := m.connection.Dialect
 	if !sent.Uses(wire.ToolsOnChat) {
-		dialect = openai.NewResponses(m.provider.server, m.provider.header)
+		dialect = openai.NewResponses(m.connection.server)
 	}
 	m.mu.Lock()
 	m.history.small = m.traits.Small
@@ -95,6 +98,9 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 	}
 	m.account(&reply, request, sent)
 	filter.Finish(&reply)
+	if !sent.Uses(wire.OpenObjects) {
+		restoreOpenObjects(reply.Calls, request.Tools)
+	}
 	return reply, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kamaji/kamaji/bus"
@@ -95,7 +96,7 @@ func TestBadNamesAndSettings(t *testing.T) {
 	s := bare(t)
 	s.refuses("nosuch/x", `"nosuch"`, "anthropic, openai", "[providers.NAME]")
 	s.refuses("claude-opus-5", "anthropic/claude-opus-5")
-	s.refuses("anthropic/claude-opus-5", "set ANTHROPIC_API_KEY")
+	s.refuses("anthropic/claude-opus-5", "kamaji login anthropic", "set ANTHROPIC_API_KEY")
 	s.refuses("q", "kiro-cli")
 	delete(s.pages, "/api/show")
 	s.refuses("ollama/absent", "ollama pull absent")
@@ -195,7 +196,7 @@ func TestTheList(t *testing.T) {
 	if gate, local := find("gate"), find("ollama"); len(gate.Models) != 2 || len(local.Models) != 1 || gate.Problem+local.Problem != "" {
 		t.Errorf("got %+v and %+v", gate, local)
 	}
-	if hosted := find("anthropic"); hosted.SetUp || hosted.Problem != "anthropic needs a key; set ANTHROPIC_API_KEY" {
+	if hosted := find("anthropic"); hosted.SetUp || !hosted.NeedsLogin || !strings.HasSuffix(hosted.Problem, "set ANTHROPIC_API_KEY") {
 		t.Errorf("got %+v", hosted)
 	}
 }

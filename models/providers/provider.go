@@ -3,6 +3,7 @@ package providers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/models/internal/amazonq"
@@ -41,117 +44,97 @@ const (
 type provider struct {
 	config.Provider
 	name       string
-	configured bool   // the config has a table for it
-	urlFrom    string // where its address is set
-	ownURL     bool   // the user set that
+	own        config.Provider // as the config has it
+	configured bool            // the config has a table for it
+	preset     preset          // of its name
+	urlFrom    string          // where its address is set
+	ownURL     bool            // the user set that
+	url        *url.URL
 	needsKey   bool
-	header     http.Header
+	trial      *config.StoredKey // what a login is checking
 
 	config  *config.Config
 	environ []string
 	program func() string
-	dialect func() (wire.Dialect, error)
-	server  *wire.Server // set by dialect, and nil for a program
+
+	mu        sync.Mutex
+	connected *connection
 }
 
-// preset is what is known of a built-in provider.
-type preset struct {
-	config.Provider
-	urlEnv string
-}
-
-func presetOf(name string, getenv func(string) string) preset {
-	fill := func(api, url, urlEnv, keyEnv, model string) preset {
-		return preset{config.Provider{API: api, BaseURL: url, KeyEnv: keyEnv, Model: model}, urlEnv}
-	}
-	switch name {
-	case "anthropic":
-		keyEnv := "ANTHROPIC_API_KEY"
-		if getenv(keyEnv) == "" && getenv("ANTHROPIC_AUTH_TOKEN") != "" {
-			keyEnv = "ANTHROPIC_AUTH_TOKEN"
-		}
-		return fill(apiAnthropic, "https://"+anthropic.Host, "ANTHROPIC_BASE_URL", keyEnv, "claude-sonnet-5-5")
-	case "openai":
-		return fill(apiResponses, "https://"+openai.Host+"/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY", "gpt-6.2-sol")
-	case "openrouter":
-		return fill(apiChat, "https://"+openai.RouterHost+"/api/v1", "", "OPENROUTER_API_KEY", "anthropic/claude-sonnet-5.5")
-	case "gemini":
-		return fill(apiChat, "https://"+openai.GeminiHost+"/v1beta/openai", "", "GEMINI_API_KEY", "gemini-3.8-flash")
-	case "ollama":
-		return fill(apiOllama, ollama.BaseURL(""), "OLLAMA_HOST", "OLLAMA_API_KEY", "")
-	case "q":
-		return fill(apiQ, "", "", "KIRO_API_KEY", "")
-	}
-	return preset{Provider: config.Provider{API: apiChat}}
+// connection is a provider with one key and one set of headers.
+type connection struct {
+	wire.Dialect
+	server *wire.Server // nil for a program
 }
 
 // newProvider takes each setting from the environment, else the config, else the preset.
 func newProvider(name string, own config.Provider, configured bool, c *config.Config, environ []string) *provider {
-	p := &provider{Provider: own, name: name, configured: configured, config: c, environ: environ, header: http.Header{}}
-	base := presetOf(name, c.Getenv)
+	base := presetNamed(name)
+	p := &provider{Provider: own, own: own, name: name, configured: configured, preset: base, config: c, environ: environ}
+	if name == "anthropic" && c.Getenv(base.keyEnv) == "" && c.Getenv("ANTHROPIC_AUTH_TOKEN") != "" {
+		base.keyEnv = "ANTHROPIC_AUTH_TOKEN"
+	}
 	p.urlFrom = "base-url under [providers." + name + "]"
 	if set := strings.TrimSpace(c.Getenv(base.urlEnv)); base.urlEnv != "" && (set != "" || p.BaseURL == "") {
 		p.BaseURL, p.urlFrom = set, base.urlEnv
 	}
 	p.BaseURL = strings.TrimSpace(p.BaseURL)
 	p.ownURL = p.BaseURL != ""
-	if p.ownURL && strings.TrimRight(p.BaseURL, "/") != base.BaseURL {
-		base.Model = "" // another server has other models
-		if base.API == apiResponses {
-			base.API = apiChat
+	if p.ownURL && strings.TrimRight(p.BaseURL, "/") != base.url {
+		base.model = "" // another server has other models
+		if base.api == apiResponses {
+			base.api = apiChat
 		}
 	}
 	if name == "openai" {
 		p.API = cmp.Or(c.OpenAIAPI, p.API)
-		for header, variable := range map[string]string{"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"} {
-			if value := strings.TrimSpace(c.Getenv(variable)); value != "" {
-				p.header.Set(header, value)
-			}
-		}
 	}
-	if name == "anthropic" {
-		for line := range strings.Lines(c.Getenv("ANTHROPIC_CUSTOM_HEADERS")) {
-			if header, value, ok := strings.Cut(line, ":"); ok {
-				p.header.Set(strings.TrimSpace(header), strings.TrimSpace(value))
-			}
-		}
-	}
-	p.API = strings.ToLower(cmp.Or(strings.TrimSpace(p.API), base.API))
-	p.BaseURL = cmp.Or(p.BaseURL, base.BaseURL)
-	p.needsKey = p.API != apiQ && (own.KeyEnv != "" || base.Model != "")
-	p.KeyEnv = cmp.Or(p.KeyEnv, base.KeyEnv)
-	p.Model = cmp.Or(strings.TrimSpace(p.Model), base.Model)
+	p.API = strings.ToLower(cmp.Or(strings.TrimSpace(p.API), base.api))
+	p.BaseURL = cmp.Or(p.BaseURL, base.url)
+	p.needsKey = p.API != apiQ && (own.KeyEnv != "" || base.model != "")
+	p.KeyEnv, p.KeyCommand = cmp.Or(p.KeyEnv, base.keyEnv), strings.TrimSpace(p.KeyCommand)
+	p.Model = cmp.Or(strings.TrimSpace(p.Model), base.model)
 	if p.API == apiOllama {
 		p.BaseURL = ollama.BaseURL(p.BaseURL)
 	}
-	p.program = sync.OnceValue(func() string { return amazonq.Find(environ) })
-	p.dialect = sync.OnceValues(p.connect)
-	return p
-}
-
-func (p *provider) key() string {
-	if p.KeyEnv == "" {
-		return ""
+	if p.url, _ = url.Parse(p.BaseURL); p.url == nil { // check reports it
+		p.url = &url.URL{}
 	}
-	return strings.TrimSpace(p.config.Getenv(p.KeyEnv))
+	p.program = sync.OnceValue(func() string { return amazonq.Find(environ) })
+	return p
 }
 
 // setUp reports whether the user has done anything to make use of it.
 func (p *provider) setUp() bool {
-	return p.configured || p.ownURL || p.key() != "" || p.API == apiQ && p.program() != ""
+	return p.configured || p.ownURL || p.keyOrigin() != "" || p.API == apiQ && p.program() != ""
 }
 
-func (p *provider) reached() bool { return p.server != nil && p.server.Reached() }
+func (p *provider) reached() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.connected != nil && p.connected.server != nil && p.connected.server.Reached()
+}
 
-func (p *provider) local() bool { return p.server != nil && p.server.Local() }
+func (p *provider) local() bool { return p.API != apiQ && wire.IsLocal(p.url) }
+
+// maker returns the built-in provider whose habits it has: the one whose server it is, or whose name it has.
+func (p *provider) maker() (maker preset, ownServer bool) {
+	if maker, ownServer = presetAt(p.url.Hostname()); ownServer {
+		return maker, true
+	}
+	if p.API == apiChat && strings.HasSuffix(p.url.Hostname(), "aiplatform.googleapis.com") { // Vertex AI
+		return presetNamed(openai.Gemini), false
+	}
+	return p.preset, false
+}
 
 // address holds no secret.
 func (p *provider) address() string {
 	if p.API == apiQ {
 		return p.program()
 	}
-	if parsed, err := url.Parse(p.BaseURL); err == nil && parsed.Host != "" {
-		return (&wire.Server{URL: parsed}).Address()
+	if p.url.Host != "" {
+		return (&wire.Server{URL: p.url}).Address()
 	}
 	return ""
 }
@@ -168,76 +151,170 @@ func (p *provider) idle() time.Duration {
 	return hostedIdle
 }
 
-// connect checks the settings. It asks no server.
-func (p *provider) connect() (wire.Dialect, error) {
-	if p.API == apiQ {
-		return p.connectProgram()
+// connect checks the settings. It asks no server. A failure is not kept, so that a login takes effect at once.
+func (p *provider) connect(ctx context.Context) (*connection, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.connected != nil {
+		return p.connected, nil
 	}
-	if err := p.check(); err != nil {
+	var made connection
+	var err error
+	if p.API == apiQ {
+		made.Dialect, err = p.connectProgram(ctx)
+	} else if made.server, err = p.newServer(); err == nil {
+		made.Dialect, err = p.dialectOf(made.server)
+	}
+	if err != nil {
 		return nil, err
 	}
-	address, _ := url.Parse(p.BaseURL) // checked
-	if p.API == apiAnthropic {         // its SDK adds the version, which people also write
-		address.Path = strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/v1")
+	p.connected = &made
+	return p.connected, nil
+}
+
+// forgetKey has the models that are opened from now on look for the key again.
+func (p *provider) forgetKey() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.connected = nil
+}
+
+func (p *provider) newServer() (*wire.Server, error) {
+	header, err := p.headers()
+	if err = cmp.Or(p.check(), err); err != nil {
+		return nil, err
 	}
-	p.server = &wire.Server{URL: address, Key: p.key()}
-	p.server.Idle = p.idle()
+	maker, ownServer := p.maker()
+	server := &wire.Server{
+		URL: new(*p.url), Maker: maker.name, Keys: newKeySource(p.findKey), KeyHeader: p.KeyHeader, Header: header, Idle: p.idle(),
+	}
+	if p.API == apiAnthropic {
+		server.URL.Path = strings.TrimSuffix(strings.TrimRight(server.URL.Path, "/"), "/v1") // the dialect adds the version
+		// Gateways know the older header for an API key. AWS refuses a request that has both.
+		isToken := p.KeyCommand != "" || strings.Contains(p.KeyEnv, "_TOKEN")
+		if server.KeyHeader == "" && !isToken && !ownServer {
+			server.KeyHeader = "X-Api-Key"
+		}
+	}
+	if strings.EqualFold(server.KeyHeader, "Authorization") {
+		server.KeyHeader = ""
+	}
+	return server, nil
+}
+
+// headers repeats no value in its errors.
+func (p *provider) headers() (http.Header, error) {
+	header := http.Header{}
+	add := func(name, value string) {
+		if value = strings.TrimSpace(value); value != "" {
+			header.Set(name, value)
+		}
+	}
+	if p.name == "openai" {
+		add("OpenAI-Organization", p.config.Getenv("OPENAI_ORG_ID"))
+		add("OpenAI-Project", p.config.Getenv("OPENAI_PROJECT_ID"))
+	}
+	if p.trial != nil {
+		add(workspaceHeader, p.trial.Workspace)
+	} else if p.API == apiAnthropic && p.keyOrigin() == originLogin {
+		stored, _ := p.config.StoredKeys() // it was read a moment ago
+		add(workspaceHeader, stored[p.name].Workspace)
+	}
+	given, unset := p.config.Headers(p.name)
+	if unset != "" {
+		return nil, fmt.Errorf("headers under [providers.%s] needs the variable %s; set it", p.name, unset)
+	}
+	for _, h := range append(given, config.Header{Name: cmp.Or(p.KeyHeader, "Authorization")}) {
+		if !httpguts.ValidHeaderFieldName(h.Name) || !httpguts.ValidHeaderFieldValue(h.Value) {
+			return nil, fmt.Errorf("a header of %s has a space in its name or a line break in its value; "+
+				"correct headers or key-header under [providers.%[1]s], or ANTHROPIC_CUSTOM_HEADERS", p.name)
+		}
+		add(h.Name, h.Value)
+	}
+	return header, nil
+}
+
+func (p *provider) dialectOf(server *wire.Server) (wire.Dialect, error) {
 	switch p.API {
 	case apiChat:
-		return openai.NewChat(p.server, p.header), nil
+		return openai.NewChat(server), nil
 	case apiResponses:
-		return openai.NewResponses(p.server, p.header), nil
+		return openai.NewResponses(server), nil
 	case apiAnthropic:
-		return anthropic.New(p.server, p.header, strings.HasSuffix(p.KeyEnv, "_TOKEN")), nil
+		return anthropic.New(server), nil
 	case apiOllama:
 		window, _ := strconv.Atoi(strings.TrimSpace(p.config.Getenv("OLLAMA_CONTEXT_LENGTH"))) // Ollama ignores a bad one too
-		return ollama.New(p.server, window), nil
+		return ollama.New(server, window), nil
 	}
 	return nil, fmt.Errorf("there is no API %q; set api under [providers.%s] to chat, responses, anthropic, ollama or q", p.API, p.name)
 }
 
 // check repeats no value in its errors: a key may have been put in the wrong place.
 func (p *provider) check() error {
-	address, err := url.Parse(p.BaseURL)
 	switch {
 	case strings.Contains(p.name, "/"):
 		return fmt.Errorf("a provider's name cannot hold a slash; rename [providers.%q]", p.name)
-	case err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https":
+	case p.url.Hostname() == "" || p.url.Scheme != "http" && p.url.Scheme != "https":
 		return fmt.Errorf("%s has no valid address; set %s to a URL such as http://localhost:8080/v1", p.name, p.urlFrom)
 	case p.ContextTokens < 0 || p.IdleSeconds < 0:
 		return fmt.Errorf("context-tokens and idle-seconds under [providers.%s] must be zero or more", p.name)
-	case p.key() == "" && strings.Trim(p.KeyEnv, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "":
+	case p.trial != nil || p.KeyCommand != "":
+	case p.keyInEnv() == "" && strings.Trim(p.KeyEnv, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "":
 		return fmt.Errorf("key-env under [providers.%s] names no variable that is set; "+
 			"it takes the name of one, such as MY_API_KEY, never the key", p.name)
-	case p.needsKey && p.key() == "":
-		return fmt.Errorf("%s needs a key; set %s", p.name, p.KeyEnv)
-	case strings.ContainsFunc(p.key(), func(r rune) bool { return r < ' ' || r > '~' }):
+	case p.needsKey && p.keyOrigin() == "":
+		_, damaged := p.config.StoredKeys()
+		return cmp.Or(damaged, fmt.Errorf("%s needs a key; run `kamaji login %[1]s`, or set %s", p.name, p.KeyEnv))
+	case strings.ContainsFunc(p.keyInEnv(), func(r rune) bool { return r < ' ' || r > '~' }):
 		return fmt.Errorf("%s holds a line break or another character that no key has; copy the key again", p.KeyEnv)
 	}
 	return nil
 }
 
-func (p *provider) connectProgram() (wire.Dialect, error) {
+func (p *provider) connectProgram(ctx context.Context) (wire.Dialect, error) {
 	if p.program() == "" {
 		return nil, fmt.Errorf("%s needs kiro-cli or q on the PATH; install Kiro CLI (https://kiro.dev) and run `kiro-cli login`", p.name)
 	}
-	environ := p.config.Secrets().Scrub(p.environ)
-	if p.key() != "" {
-		environ = append(environ, "KIRO_API_KEY="+p.key())
-	}
-	return amazonq.Q{Program: p.program(), Environ: environ, Idle: p.idle()}, nil
-}
-
-// list returns at least one model, or an error.
-func (p *provider) list(ctx context.Context) ([]wire.Model, error) {
-	dialect, err := p.dialect()
+	key, err := p.findKey(ctx)
 	if err != nil {
 		return nil, err
 	}
+	environ := p.config.Secrets().Scrub(p.environ)
+	if key != "" {
+		environ = append(environ, "KIRO_API_KEY="+key)
+	}
+	return amazonq.New(p.program(), environ, p.idle()), nil
+}
+
+// query bounds a request that lists or describes models. The key is fetched first, because that may
+// wait for a person.
+func query[Answer any](ctx context.Context, c *connection, ask func(context.Context) (Answer, error)) (answer Answer, err error) {
+	if c.server != nil {
+		if _, err := c.server.Keys.Key(ctx, ""); err != nil {
+			return answer, err
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	list, err := dialect.List(ctx)
+	return ask(ctx)
+}
+
+// noListError is from a server that may well serve models, as the clouds do, but lists none.
+type noListError struct{ error }
+
+func (e noListError) Unwrap() error { return e.error }
+
+// list returns at least one model, or an error.
+func (p *provider) list(ctx context.Context) ([]wire.Model, error) {
+	connected, err := p.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	list, err := query(ctx, connected, connected.List)
+	refusal, refused := errors.AsType[*wire.Refusal](err)
 	switch {
+	case refused && refusal.Status == http.StatusNotFound && p.API != apiOllama:
+		return nil, noListError{p.explain(err, "")}
 	case err != nil:
 		return nil, p.explain(err, "")
 	case len(list) > 0:
@@ -245,5 +322,5 @@ func (p *provider) list(ctx context.Context) ([]wire.Model, error) {
 	case p.API == apiOllama:
 		return nil, fmt.Errorf("%s answers at %s but has no model that can chat; run `ollama pull qwen3`", p.name, p.address())
 	}
-	return nil, fmt.Errorf("%s lists no models; name one as %s/NAME", p.name, p.name)
+	return nil, noListError{fmt.Errorf("%s lists no models; name one as %s/NAME", p.name, p.name)}
 }

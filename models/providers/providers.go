@@ -21,7 +21,8 @@ import (
 
 // Set is the providers of one process: the built-in ones, and those of its config.
 type Set struct {
-	config *config.Config
+	config  *config.Config
+	environ []string
 	// all is in the order of preference.
 	all   []*provider
 	cache traitsCache
@@ -32,13 +33,16 @@ type Set struct {
 // New contacts no server. A provider that is a program runs with environ, less the other providers'
 // keys.
 func New(c *config.Config, environ []string) *Set {
-	s := &Set{config: c, cache: traitsCache{path: filepath.Join(c.StateDir, "models.json")}}
+	s := &Set{config: c, environ: environ, cache: traitsCache{path: filepath.Join(c.StateDir, "models.json")}}
 	settings, names := map[string]config.Provider{}, []string{}
 	for _, name := range slices.Sorted(maps.Keys(c.Providers)) {
 		settings[strings.ToLower(name)] = c.Providers[name]
 		names = append(names, strings.ToLower(name))
 	}
-	for _, name := range append(names, "anthropic", "openai", "openrouter", "gemini", "ollama", "q") {
+	for _, builtIn := range presets {
+		names = append(names, builtIn.name)
+	}
+	for _, name := range names {
 		if s.find(name) == nil {
 			own, configured := settings[name]
 			s.all = append(s.all, newProvider(name, own, configured, c, environ))
@@ -71,13 +75,16 @@ func (s *Set) open(ctx context.Context, name string) (*model, error) {
 	if p := s.find(providerName); p != nil {
 		return s.openOn(ctx, p, modelName)
 	}
+	return nil, fmt.Errorf("there is no provider %q. Name a model as PROVIDER/NAME, such as %s; %s",
+		providerName, guess(name), s.knownProviders())
+}
+
+func (s *Set) knownProviders() string {
 	var known []string
 	for _, p := range s.all {
 		known = append(known, p.name)
 	}
-	return nil, fmt.Errorf("there is no provider %q. Name a model as PROVIDER/NAME, such as %s; "+
-		"the providers are %s, and [providers.NAME] in %s adds one",
-		providerName, guess(name), strings.Join(known, ", "), s.config.UserFile())
+	return fmt.Sprintf("the providers are %s, and [providers.NAME] in %s adds one", strings.Join(known, ", "), s.config.UserFile())
 }
 
 // guess returns the full name that may have been meant.
@@ -89,14 +96,24 @@ func guess(name string) string {
 		return "anthropic/" + name
 	case strings.HasPrefix(name, "gpt") && !strings.HasPrefix(name, "gpt-oss"):
 		return "openai/" + name
+	case strings.HasPrefix(name, "gemini"):
+		return "gemini/" + name
 	}
 	return "ollama/" + name
 }
 
-// choose uses the first provider that works. It tries a local Ollama even if that is not configured, but
-// not a program called q, which is often something else.
+// choose uses the model that the user last chose, else the first provider that works. It tries a local
+// Ollama even if that is not configured, but not a program called q, which is often something else.
 func (s *Set) choose(ctx context.Context) (*model, error) {
-	advice := "no model is set up. Set a key (ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY or GEMINI_API_KEY), " +
+	if name := s.remembered(); name != "" {
+		model, err := s.open(ctx, name)
+		if err != nil { // its user may not want the work to go elsewhere
+			return nil, fmt.Errorf("%w. That is the model you last chose; name another with --model or /model, or delete %s",
+				err, s.rememberedFile())
+		}
+		return model, nil
+	}
+	advice := "no model is set up. Run `kamaji login`, set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, " +
 		"or start Ollama (https://ollama.com) and run `ollama pull qwen3`. `kamaji demo` shows Kamaji at work with no model."
 	for _, p := range s.all {
 		if p.API == apiQ && !p.configured && filepath.Base(p.address()) != "kiro-cli" || !p.setUp() && p.API != apiOllama {
@@ -118,7 +135,7 @@ func (s *Set) choose(ctx context.Context) (*model, error) {
 
 // openOn takes the provider's own choice if the name is empty.
 func (s *Set) openOn(ctx context.Context, p *provider, name string) (*model, error) {
-	dialect, err := p.dialect()
+	connected, err := p.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -130,11 +147,11 @@ func (s *Set) openOn(ctx context.Context, p *provider, name string) (*model, err
 		}
 		name = list[0].Name
 	}
-	traits, err := s.describe(ctx, p, name)
+	traits, err := s.describe(ctx, p, connected, name)
 	if err != nil {
 		return nil, err
 	}
-	return &model{set: s, provider: p, dialect: dialect, name: name, traits: traits}, nil
+	return &model{set: s, provider: p, connection: connected, name: name, traits: traits}, nil
 }
 
 // Serve answers [protocol.ListProviders] until ctx ends.
@@ -159,12 +176,14 @@ func (s *Set) listOne(ctx context.Context, p *provider) protocol.Provider {
 	list, err := p.list(ctx)
 	entry := protocol.Provider{Name: p.name, API: p.API, Address: p.address(), SetUp: p.setUp() || p.reached()}
 	if err != nil {
-		entry.Problem = err.Error()
+		entry.Problem, entry.NoList = err.Error(), errors.As(err, &noListError{})
+		entry.NeedsLogin = p.needsKey && p.keyOrigin() == ""
 	}
 	for _, found := range list {
 		if known, ok := p.catalogued(found.Name); ok {
 			found.Traits = known
 		}
+		found.Traits = p.complete(found.Name, found.Traits)
 		traits, err := s.configure(p, found.Name, found.Traits)
 		if err != nil {
 			entry.Problem = err.Error()

@@ -47,8 +47,8 @@ func TestARoundTrip(t *testing.T) {
 		holds(t, second.body, map[string][]string{
 			"chat":      {`"reasoning_content":"Why not`},
 			"responses": {`"store":false`, `"strict":false`, signature, "Looking", `"phase":"commentary"`, `"function_call"`},
-			"anthropic": {`"cache_control"`, signature, "Looking", `"tool_use"`, `{"role":"user","content":[{"tool_use_id":"c0"`,
-				`},{"tool_use_id":"c1"`},
+			"anthropic": {`"cache_control"`, signature, "Looking", `"tool_use"`,
+				`{"role":"user","content":[{"type":"tool_result","tool_use_id":"c0"`, `},{"type":"tool_result","tool_use_id":"c1"`},
 			"ollama": {`"truncate":false,"shift":false,"options":{"num_ctx":40960}`, `"thinking":"Why not`, `"tool_name":"view"`},
 		}[api]...)
 		if second.api != api || second.key() != key {
@@ -116,7 +116,7 @@ func TestAnthropicGetsItsBlocksBackInOrder(t *testing.T) {
 	c := newTalk(t, s.speak("anthropic"))
 	c.step()
 	c.step()
-	holds(t, s.request(1).body, `{"signature":"first","thinking":"","type":"thinking"}`, "One.", `"data":"second"`, "Two.",
+	holds(t, s.request(1).body, `{"type":"thinking","thinking":"","signature":"first"}`, "One.", `"data":"second"`, "Two.",
 		`"input":{"z":"whole"}`)
 	lacks(t, s.request(1).body, "unsigned")
 	if header := s.request(1).header; header.Get("X-Api-Key") != key || header.Get("Anthropic-Version") != "2023-06-01" {
@@ -285,7 +285,7 @@ func TestEffort(t *testing.T) {
 		{"responses", "gpt-6-sol", "", `"include":["reasoning.encrypted_content"]`, `"effort"`},
 		{"responses", "gpt-4.1", "low", "", "reasoning"},
 		{"anthropic", "m", "", "", "thinking"},
-		{"anthropic", "claude-opus-5", "", `"thinking":{"display":"summarized","type":"adaptive"}`, "output_config"},
+		{"anthropic", "claude-opus-5", "", `"thinking":{"type":"adaptive","display":"summarized"}`, "output_config"},
 		{"anthropic", "claude-opus-5", "none", `"thinking":{"type":"disabled"}`, "output_config"},
 		{"anthropic", "claude-opus-5-5", "none", `"output_config":{"effort":"low"}`, "disabled"},
 		{"anthropic", "claude-haiku-4-5-20251001", "medium", `"budget_tokens":8192`, "output_config"},

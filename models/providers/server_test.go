@@ -21,14 +21,15 @@ import (
 )
 
 const (
-	key       = "sk-test-0123456789abcdef0123456789"
-	signature = "c2lnbmVk"
+	key        = "sk-test-0123456789abcdef0123456789"
+	signature  = "c2lnbmVk"
+	vertexBase = "/v1/projects/p/locations/global/publishers/anthropic"
 )
 
 var (
 	apis   = []string{"chat", "responses", "anthropic", "ollama"}
 	routes = map[string]string{"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "anthropic",
-		"/api/chat": "ollama"}
+		"/api/chat": "ollama", vertexBase + "/models/claude-opus-5:streamRawPredict": "anthropic"}
 )
 
 // TestMain sends whatever is not for loopback to a proxy that refuses it, so that
@@ -130,15 +131,20 @@ func (s *site) configure(toml string) {
 	must(s, os.WriteFile(filepath.Join(s.env["KAMAJI_HOME"], "config.toml"), []byte(strings.ReplaceAll(toml, "$URL", s.url)), 0o600))
 }
 
-func (s *site) set() *providers.Set {
+func (s *site) config() *config.Config {
 	c, err := config.Load(s.TempDir(), func(name string) string { return s.env[name] }, nil)
 	must(s, err)
-	var environ []string
+	return c
+}
+
+func (s *site) environ() (environ []string) {
 	for name, value := range s.env {
 		environ = append(environ, name+"="+value)
 	}
-	return providers.New(c, environ)
+	return environ
 }
+
+func (s *site) set() *providers.Set { return providers.New(s.config(), s.environ()) }
 
 func (s *site) open(name string) models.Model {
 	s.Helper()

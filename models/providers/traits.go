@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/models/internal/anthropic"
 	"github.com/kamaji/kamaji/models/internal/catalog"
 	"github.com/kamaji/kamaji/models/internal/openai"
 	"github.com/kamaji/kamaji/models/internal/wire"
@@ -18,23 +17,25 @@ import (
 const (
 	hostedWindow = 128_000
 	localWindow  = 32_768
+	geminiWindow = 1_048_576
 )
 
 // PricesDate is the day on which the built-in prices were current.
-const PricesDate = catalog.Date
+func PricesDate() string { return catalog.Date() }
 
 // describe asks the server only what neither the catalog nor the config tells.
 // Only Ollama has to answer: the others may well serve a model and no list.
-func (s *Set) describe(ctx context.Context, p *provider, name string) (wire.Traits, error) {
+func (s *Set) describe(ctx context.Context, p *provider, connected *connection, name string) (wire.Traits, error) {
 	traits, known := p.catalogued(name)
 	hasWindow := cmp.Or(s.config.ContextTokens, p.ContextTokens) > 0
-	if !known && (!hasWindow || p.API != apiChat && p.API != apiResponses || p.host() == openai.RouterHost) {
+	maker, _ := p.maker()
+	if !known && (!hasWindow || p.API != apiChat && p.API != apiResponses || maker.name == openai.Router) {
 		var err error
-		if traits, err = s.queryTraits(ctx, p, name); err != nil && p.API == apiOllama {
+		if traits, err = s.queryTraits(ctx, p, connected, name); err != nil && p.API == apiOllama {
 			return traits, err
 		}
 	}
-	traits, err := s.configure(p, name, traits)
+	traits, err := s.configure(p, name, p.complete(name, traits))
 	if traits.Window == 0 {
 		traits.Window = hostedWindow
 		if p.local() {
@@ -46,17 +47,14 @@ func (s *Set) describe(ctx context.Context, p *provider, name string) (wire.Trai
 
 // queryTraits caches a hosted server's answer for a day. A local server is quick to ask and its models
 // change, so its last answer is used only while it is down.
-func (s *Set) queryTraits(ctx context.Context, p *provider, name string) (wire.Traits, error) {
+func (s *Set) queryTraits(ctx context.Context, p *provider, connected *connection, name string) (wire.Traits, error) {
 	key := p.address() + " " + name
-	hosted := p.server != nil && !p.local() && p.API != apiOllama
+	hosted := p.API != apiQ && !p.local() && p.API != apiOllama
 	earlier, fresh := s.cache.get(key, hosted)
 	if fresh {
 		return *earlier, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	dialect, _ := p.dialect() // it was checked when the model was opened
-	traits, err := dialect.Describe(ctx, name)
+	traits, err := query(ctx, connected, func(ctx context.Context) (wire.Traits, error) { return connected.Describe(ctx, name) })
 	if err == nil {
 		s.cache.put(key, traits, hosted)
 		return traits, nil
@@ -68,28 +66,47 @@ func (s *Set) queryTraits(ctx context.Context, p *provider, name string) (wire.T
 	return wire.Traits{}, failure
 }
 
-func (p *provider) host() string {
-	if p.server == nil {
-		return ""
-	}
-	return p.server.URL.Hostname()
-}
-
 // catalogued gives a list price only for the maker's own server: a gateway has its own.
 func (p *provider) catalogued(name string) (traits wire.Traits, known bool) {
-	maker := ""
-	switch p.API {
-	case apiAnthropic:
-		traits, known = catalog.Anthropic(name)
-		maker = anthropic.Host
-	case apiChat, apiResponses:
-		traits, known = catalog.OpenAI(name)
-		maker = openai.Host
+	if p.API == apiOllama || p.API == apiQ {
+		return traits, false
 	}
-	if p.host() != maker {
+	maker, ownServer := p.maker()
+	if maker.name == openai.Gemini {
+		name = strings.TrimPrefix(name, "models/")
+	}
+	// The providers with a variable for their address are often pointed at a local model, which needs no search.
+	if ownServer || maker.name != "" && maker.urlEnv == "" {
+		traits, known = catalog.Find(maker.name, name)
+	} else if by, own := catalog.Maker(name); by != "" && (by == "anthropic") == (p.API == apiAnthropic) {
+		if own == name || p.API == apiAnthropic { // a router that adds a prefix also lists its prices
+			traits, known = catalog.Find(by, own)
+		}
+	}
+	if !ownServer {
 		traits.Price = nil
 	}
 	return traits, known
+}
+
+// complete adds what follows from the provider and from the model's name.
+func (p *provider) complete(name string, traits wire.Traits) wire.Traits {
+	if p.API != apiChat && p.API != apiResponses {
+		return traits
+	}
+	if maker, _ := p.maker(); p.API == apiChat {
+		traits.Lacks |= maker.lacks
+	}
+	by, own := catalog.Maker(name)
+	if by != "" && traits.Window == 0 {
+		known, _ := catalog.Find(by, own)
+		traits.Window = known.Window
+	}
+	if by == openai.Gemini {
+		traits.Window = cmp.Or(traits.Window, geminiWindow)
+		traits.Lacks |= wire.OpenObjects
+	}
+	return traits
 }
 
 // configure overrides traits with the user's settings.

@@ -10,7 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
@@ -32,6 +34,19 @@ type Q struct {
 	Program string
 	Environ []string
 	Idle    time.Duration
+	// pinsEngine is cleared once the program turns out to be too old to have a choice of engines.
+	pinsEngine *atomic.Bool
+}
+
+// engine is pinned because Kiro's default changes with its version and settings, and its newer engine
+// reads the flag that withholds its tools differently.
+const engine = "--v2"
+
+// New returns the dialect of a program that [Find] found.
+func New(program string, environ []string, idle time.Duration) Q {
+	q := Q{Program: program, Environ: environ, Idle: idle, pinsEngine: &atomic.Bool{}}
+	q.pinsEngine.Store(filepath.Base(program) == "kiro-cli")
+	return q
 }
 
 // Find returns the path of the program under either of its names, or "".
@@ -63,7 +78,7 @@ func (Q) Encode(message wire.Message) (wire.Entry, error) {
 }
 
 // Send implements [wire.Dialect].
-func (q Q) Send(ctx context.Context, request wire.Request, stream func(models.Delta)) (events.ModelReplied, error) {
+func (q Q) Send(whole context.Context, request wire.Request, stream func(models.Delta)) (events.ModelReplied, error) {
 	empty, err := os.MkdirTemp("", "kamaji-q-")
 	if err != nil {
 		return events.ModelReplied{}, permanent("cannot make a folder for %s to run in (%v); set TMPDIR to a writable one", q.Program, err)
@@ -74,11 +89,15 @@ func (q Q) Send(ctx context.Context, request wire.Request, stream func(models.De
 		prompt.Write(entry.Body)
 	}
 	argv := []string{q.Program, "chat", "--no-interactive", "--trust-tools=", "--wrap", "never"}
+	pinned := q.pinsEngine.Load()
+	if pinned {
+		argv = append(argv, engine)
+	}
 	if request.Model != "" {
 		argv = append(argv, "--model="+request.Model)
 	}
 
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel := context.WithCancelCause(whole)
 	defer cancel(nil)
 	out := &output{draft: wire.Draft{Stream: stream}, idle: q.Idle, timer: time.AfterFunc(q.Idle, func() { cancel(wire.ErrIdleTimeout) })}
 	defer out.timer.Stop()
@@ -91,6 +110,12 @@ func (q Q) Send(ctx context.Context, request wire.Request, stream func(models.De
 		return events.ModelReplied{}, wire.ErrIdleTimeout
 	case err != nil:
 		return events.ModelReplied{}, permanent("cannot run %s: %v", q.Program, err)
+	case pinned && exit.Code != 0 && strings.Contains(text.Clean(stderr.String()), "unexpected argument '"+engine+"'"):
+		q.pinsEngine.Store(false)
+		return q.Send(whole, request, stream)
+	case strings.Contains(stderr.String(), "failed to set model"): // another model has answered
+		return events.ModelReplied{}, permanent("%s could not select the model %s; update it, or name the model as just q",
+			q.Program, request.Model)
 	}
 	reply := out.reply()
 	if exit.Code != 0 || reply.Text == "" {

@@ -1,12 +1,13 @@
 // Package anthropic speaks Anthropic's Messages API.
+//
+// It has its own types for the few forms that it uses, and a test holds them to the SDK's.
+// Importing those would link and initialise the types of every service.
 package anthropic
 
 import (
 	"context"
-	"net/http"
-
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"net/url"
+	"strings"
 
 	"github.com/kamaji/kamaji/models/internal/wire"
 )
@@ -16,66 +17,89 @@ const Host = "api.anthropic.com"
 
 const api = "anthropic"
 
+// The versions of the API. Gateways know only the older one.
+const (
+	version        = "2026-10-21"
+	gatewayVersion = "2023-06-01"
+	versionHeader  = "Anthropic-Version"
+)
+
 type messages struct {
-	client *sdk.Client
-	models sdk.ModelService
+	server *wire.Server
+	// vertexVersion is set for Vertex AI, which takes the version in the body and the model in the path.
+	vertexVersion string
 }
 
-// New returns the dialect of the Messages API. isToken is for a key that is a token, not an API key.
-func New(server *wire.Server, header http.Header, isToken bool) wire.Dialect {
-	// The options are all given here: [sdk.NewClient] would look for other credentials.
-	options := []option.RequestOption{
-		option.WithBaseURL(server.Address()), option.WithHTTPClient(server), option.WithMaxRetries(0),
-		option.WithStreamIdleTimeout(0), option.WithoutOpenTelemetry(),
-	}
-	gateway := server.URL.Hostname() != Host // gateways know the older version, and its header for the key
-	if gateway {
-		options = append(options, option.WithHeader("anthropic-version", "2023-06-01"))
-	}
-	switch { // AWS refuses a request that has both headers
-	case server.Key == "":
-	case gateway && !isToken:
-		options = append(options, option.WithHeader("x-api-key", server.Key))
+// New returns the dialect of the Messages API, and adds its version to the server's headers.
+func New(server *wire.Server) wire.Dialect {
+	isVertex := strings.HasSuffix(server.URL.Path, "/publishers/anthropic")
+	switch {
+	case server.Header.Get(versionHeader) != "":
+	case isVertex || server.URL.Hostname() == Host:
+		server.Header.Set(versionHeader, version)
 	default:
-		options = append(options, option.WithAuthToken(server.Key))
+		server.Header.Set(versionHeader, gatewayVersion)
 	}
-	for name := range header {
-		options = append(options, option.WithHeader(name, header.Get(name)))
+	m := messages{server: server}
+	if isVertex {
+		m.vertexVersion = server.Header.Get(versionHeader)
+		server.Header.Del(versionHeader)
 	}
-	return messages{client: &sdk.Client{Options: options}, models: sdk.NewModelService(options...)}
+	return m
 }
 
+type support struct {
+	Supported bool `json:"supported"`
+}
+
+type modelInfo struct {
+	ID        string `json:"id"`
+	Window    int    `json:"max_input_tokens"`
+	MaxOutput int    `json:"max_tokens"`
+	Can       *struct {
+		Images   support `json:"image_input"`
+		Effort   struct{ Low, Medium, High, Max support }
+		Thinking struct {
+			Types struct{ Adaptive, Enabled, Disabled support }
+		}
+	} `json:"capabilities"`
+}
+
+// List asks for the largest page, which holds many times the models that there are.
 func (m messages) List(ctx context.Context) ([]wire.Model, error) {
-	var list []wire.Model
-	pages := m.models.ListAutoPaging(ctx, sdk.ModelListParams{Limit: sdk.Int(1000)})
-	for pages.Next() {
-		list = append(list, wire.Model{Name: pages.Current().ID, Traits: traitsOf(pages.Current())})
+	if m.vertexVersion != "" {
+		return nil, nil
 	}
-	return list, pages.Err()
+	page, err := wire.CallJSON[struct{ Data []modelInfo }](ctx, m.server, "/v1/models?limit=1000", nil)
+	var list []wire.Model
+	for _, info := range page.Data {
+		list = append(list, wire.Model{Name: info.ID, Traits: info.traits()})
+	}
+	return list, err
 }
 
 func (m messages) Describe(ctx context.Context, model string) (wire.Traits, error) {
-	info, err := m.models.Get(ctx, model, sdk.ModelGetParams{})
-	if err != nil {
-		return wire.Traits{}, err
+	if m.vertexVersion != "" {
+		return wire.Traits{}, nil
 	}
-	return traitsOf(*info), nil
+	info, err := wire.CallJSON[modelInfo](ctx, m.server, "/v1/models/"+url.PathEscape(model), nil)
+	return info.traits(), err
 }
 
-func traitsOf(info sdk.ModelInfo) wire.Traits {
-	traits := wire.Traits{Window: int(info.MaxInputTokens), MaxOutput: int(info.MaxTokens)}
-	if !info.JSON.Capabilities.Valid() {
+func (info modelInfo) traits() wire.Traits {
+	traits := wire.Traits{Window: info.Window, MaxOutput: info.MaxOutput}
+	can := info.Can
+	if can == nil {
 		return traits
 	}
-	can := info.Capabilities
-	if !can.ImageInput.Supported {
+	if !can.Images.Supported {
 		traits.Lacks |= wire.Images
 	}
 	switch {
 	case can.Thinking.Types.Adaptive.Supported:
 		for _, level := range []struct {
 			name string
-			sdk.CapabilitySupport
+			support
 		}{
 			{"none", can.Thinking.Types.Disabled}, {"low", can.Effort.Low}, {"medium", can.Effort.Medium},
 			{"high", can.Effort.High}, {"max", can.Effort.Max},

@@ -3,11 +3,8 @@ package anthropic
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"net/http"
-
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
+	"fmt"
+	"net/url"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/models"
@@ -15,28 +12,48 @@ import (
 )
 
 func (m messages) Send(ctx context.Context, request wire.Request, stream func(models.Delta)) (events.ModelReplied, error) {
-	content, err := body(request)
+	body, err := m.body(request)
 	if err != nil {
 		return events.ModelReplied{}, err
 	}
-	var response *http.Response
-	if err := m.client.Post(ctx, "v1/messages", content.Reader(), &response); err != nil {
+	path := "/v1/messages"
+	if m.vertexVersion != "" {
+		path = "/models/" + url.PathEscape(request.Model) + ":streamRawPredict"
+	}
+	r := reader{Draft: wire.Draft{Stream: stream}, byIndex: map[int]*block{}}
+	if err := m.server.Events(ctx, path, body, r.read); err != nil {
 		return events.ModelReplied{}, err
 	}
-	defer response.Body.Close()
-	if err := wire.ExpectEvents(response); err != nil {
-		return events.ModelReplied{}, err
-	}
-	r := reader{Draft: wire.Draft{Stream: stream}, byIndex: map[int64]*block{}}
-	decoder := ssestream.NewDecoder(response)
-	for decoder.Next() {
-		if end, err := r.read(decoder.Event().Data); err != nil {
-			return events.ModelReplied{}, err
-		} else if end {
-			return r.reply()
-		}
-	}
-	return events.ModelReplied{}, cmp.Or(decoder.Err(), wire.ErrTruncated)
+	return r.reply()
+}
+
+type event struct {
+	Type    string  `json:"type"`
+	Index   int     `json:"index"`
+	Block   content `json:"content_block"`
+	Delta   delta   `json:"delta"`
+	Usage   usage   `json:"usage"`
+	Message struct {
+		Usage usage `json:"usage"`
+	} `json:"message"`
+}
+
+type delta struct {
+	Text      string `json:"text"`
+	Thinking  string `json:"thinking"`
+	Signature string `json:"signature"`
+	Arguments string `json:"partial_json"`
+	Stop      string `json:"stop_reason"`
+}
+
+type usage struct {
+	Uncached int `json:"input_tokens"`
+	Read     int `json:"cache_read_input_tokens"`
+	Written  int `json:"cache_creation_input_tokens"`
+	Output   int `json:"output_tokens"`
+	Details  struct {
+		Thinking int `json:"thinking_tokens"`
+	} `json:"output_tokens_details"`
 }
 
 // block is a content block that is being written.
@@ -53,88 +70,88 @@ type block struct {
 type reader struct {
 	wire.Draft
 	blocks   []*block
-	byIndex  map[int64]*block
+	byIndex  map[int]*block
 	uncached int // input tokens that no cache had a part in
 }
 
 func (r *reader) read(data []byte) (end bool, err error) {
-	if len(data) <= 1 {
-		return false, nil
-	}
-	var event sdk.MessageStreamEventUnion
-	if err := wire.Decode(data, &event); err != nil {
+	var next event
+	if err := wire.Decode(data, &next); err != nil {
 		return false, err
 	}
-	switch event.Type {
+	switch next.Type {
 	case "error":
 		return false, wire.ParseRefusal(data)
 	case "message_start":
-		u := event.Message.Usage
-		r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens)
+		r.count(next.Message.Usage)
 	case "content_block_start":
-		r.start(event.Index, event.ContentBlock)
+		return false, r.start(next.Index, next.Block)
 	case "content_block_delta":
-		if open := r.byIndex[event.Index]; open != nil {
-			r.extend(open, event.Delta)
-		}
+		return false, r.extend(r.byIndex[next.Index], next.Delta)
 	case "message_delta":
-		u := event.Usage
-		r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens)
-		r.Usage.ReasoningTokens = int(u.OutputTokensDetails.ThinkingTokens)
-		switch event.Delta.StopReason {
-		case sdk.StopReasonMaxTokens, sdk.StopReasonModelContextWindowExceeded, sdk.StopReasonPauseTurn:
+		r.count(next.Usage)
+		switch next.Delta.Stop {
+		case "max_tokens", "model_context_window_exceeded", "pause_turn":
 			r.Stop = events.StopLength
-		case sdk.StopReasonRefusal:
+		case "refusal":
 			r.Stop = events.StopRefusal
 		}
 	}
-	return event.Type == "message_stop", nil
+	return next.Type == "message_stop", nil
 }
 
 // count takes running totals, of which a later event may leave some out.
-func (r *reader) count(uncached, read, written, output int64) {
+func (r *reader) count(total usage) {
 	u := &r.Usage
-	r.uncached = cmp.Or(int(uncached), r.uncached)
-	u.CacheReadTokens = cmp.Or(int(read), u.CacheReadTokens)
-	u.CacheWriteTokens = cmp.Or(int(written), u.CacheWriteTokens)
+	r.uncached = cmp.Or(total.Uncached, r.uncached)
+	u.CacheReadTokens = cmp.Or(total.Read, u.CacheReadTokens)
+	u.CacheWriteTokens = cmp.Or(total.Written, u.CacheWriteTokens)
 	u.InputTokens = r.uncached + u.CacheReadTokens + u.CacheWriteTokens
-	u.OutputTokens = cmp.Or(int(output), u.OutputTokens)
+	u.OutputTokens = cmp.Or(total.Output, u.OutputTokens)
+	u.ReasoningTokens = cmp.Or(total.Details.Thinking, u.ReasoningTokens)
 }
 
-func (r *reader) start(index int64, content sdk.ContentBlockStartEventContentBlockUnion) {
-	opened := &block{kind: content.Type, redacted: content.Data}
+func (r *reader) start(index int, first content) error {
+	opened := &block{kind: first.Type, redacted: first.Redacted}
 	r.blocks = append(r.blocks, opened)
 	r.byIndex[index] = opened
-	switch content.Type {
+	switch first.Type {
+	case "text", "redacted_thinking":
 	case "tool_use":
-		if input := content.JSON.Input.Raw(); input != "{}" {
+		if input := string(first.Input); input != "{}" {
 			opened.input = input
 		}
-		opened.call = r.Call(content.ID, content.Name, "")
+		opened.call = r.Call(first.ID, first.Name, "")
 	case "thinking":
 		r.StartThought()
+	default:
+		return fmt.Errorf("%w: it has a block of the unknown type %q", wire.ErrGarbled, first.Type)
 	}
-	r.extend(opened, sdk.MessageStreamEventUnionDelta{Text: content.Text, Thinking: content.Thinking, Signature: content.Signature})
+	return r.extend(opened, delta{Text: first.Text, Thinking: *cmp.Or(first.Thinking, new("")), Signature: first.Signature})
 }
 
-func (r *reader) extend(open *block, delta sdk.MessageStreamEventUnionDelta) {
+func (r *reader) extend(open *block, piece delta) error {
+	if open == nil || piece.Text != "" && open.kind != "text" || piece.Arguments != "" && open.call == nil {
+		return fmt.Errorf("%w: a piece came for a block that was not begun", wire.ErrGarbled)
+	}
 	switch open.kind {
 	case "text":
-		r.AddText(delta.Text)
-		open.length += len(delta.Text)
+		r.AddText(piece.Text)
+		open.length += len(piece.Text)
 	case "thinking":
-		r.AddReasoning(delta.Thinking)
-		open.thinking = append(open.thinking, delta.Thinking...)
-		open.signature += delta.Signature
+		r.AddReasoning(piece.Thinking)
+		open.thinking = append(open.thinking, piece.Thinking...)
+		open.signature += piece.Signature
 	case "tool_use":
-		open.call.Arguments = append(open.call.Arguments, delta.PartialJSON...)
+		open.call.Arguments = append(open.call.Arguments, piece.Arguments...)
 	}
+	return nil
 }
 
 func (r *reader) reply() (events.ModelReplied, error) {
 	var parts []wire.Part
 	for _, b := range r.blocks {
-		var thought json.Marshaler
+		var thought *content
 		switch {
 		case b.call != nil:
 			if len(b.call.Arguments) == 0 {
@@ -144,9 +161,9 @@ func (r *reader) reply() (events.ModelReplied, error) {
 		case b.length > 0:
 			parts = append(parts, wire.Part{Text: b.length})
 		case b.signature != "": // thinking that was cut off has none, and would be refused
-			thought = sdk.NewThinkingBlock(b.signature, string(b.thinking))
+			thought = &content{Type: "thinking", Thinking: new(string(b.thinking)), Signature: b.signature}
 		case b.kind == "redacted_thinking":
-			thought = sdk.NewRedactedThinkingBlock(b.redacted)
+			thought = &content{Type: b.kind, Redacted: b.redacted}
 		}
 		if thought != nil {
 			item, err := wire.Elements(thought)

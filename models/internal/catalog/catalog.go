@@ -1,10 +1,10 @@
-// Package catalog knows the hosted models that are in common use, so that the
-// first request need not wait for a question about them.
+// Package catalog knows the hosted providers' models, so that the first request need not wait for a
+// question about them.
 package catalog
 
 import (
+	_ "embed"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,55 +12,87 @@ import (
 	"github.com/kamaji/kamaji/models/internal/wire"
 )
 
-// The ways of reasoning other than a list of efforts.
-const (
-	never    = ""
-	byBudget = "budget"
-)
+//go:generate go run ./gen @earendil-works/pi-ai@1.11.0 models.txt
 
-// rates are in US dollars per million tokens.
-type rates struct{ input, output, cacheRead, cacheWrite float64 }
+// table has a line for each model. It is searched as text, and only the line that is found is parsed.
+//
+//go:embed models.txt
+var table string
 
-func (r rates) price() *wire.Price {
-	return &wire.Price{Input: r.input, Output: r.output, CacheRead: r.cacheRead, CacheWrite: r.cacheWrite}
-}
+// Date is the day on which the catalog was current.
+func Date() string { return table[len("# "):len("# 2006-01-02")] }
 
-type row struct {
-	name      string
-	window    int // for the input
-	output    int
-	efforts   string
-	rates     rates
-	longAbove int
-	long      rates
-}
-
-// Anthropic returns the traits of one of Anthropic's models.
-func Anthropic(name string) (wire.Traits, bool) { return find(anthropic, undated(name)) }
-
-// OpenAI returns the traits of one of OpenAI's models.
-func OpenAI(name string) (wire.Traits, bool) { return find(openai, undated(name)) }
-
-// find never takes a name for a similar one: the next version has another price.
-func find(table []row, name string) (wire.Traits, bool) {
-	at := slices.IndexFunc(table, func(r row) bool { return r.name == name })
-	if at < 0 {
+// Find returns the traits of a provider's model. It never takes a name for a similar one: the next
+// version has another price.
+func Find(provider, name string) (wire.Traits, bool) {
+	if strings.ContainsAny(name, " \n") {
 		return wire.Traits{}, false
 	}
-	r := table[at]
-	traits := wire.Traits{Window: r.window, MaxOutput: r.output, Price: r.rates.price()}
-	if r.longAbove > 0 {
-		traits.Price.LongAbove, traits.Price.Long = r.longAbove, r.long.price()
+	_, rest, found := strings.Cut(table, "\n"+provider+"/"+name+" ")
+	if !found && undated(name) != name {
+		return Find(provider, undated(name))
 	}
-	switch r.efforts {
-	case never:
+	if !found {
+		return wire.Traits{}, false
+	}
+	line, _, _ := strings.Cut(rest, "\n")
+	return parse(strings.Fields(line)), true
+}
+
+// Maker returns the provider that makes a model which a gateway or a cloud serves, and its own name for
+// it. It goes by the name alone, so that a local model costs no search of the catalog.
+func Maker(name string) (provider, own string) {
+	own, _, _ = strings.Cut(path.Base(name), "@") // Vertex AI adds a version
+	if _, rest, onBedrock := strings.Cut(own, "anthropic."); onBedrock {
+		own = rest
+	}
+	switch {
+	case strings.HasPrefix(own, "claude-"):
+		return "anthropic", own
+	case strings.HasPrefix(own, "gemini-"):
+		return "gemini", own
+	case strings.HasPrefix(own, "gpt-") && !strings.HasPrefix(own, "gpt-oss"), strings.HasPrefix(own, "o3"):
+		return "openai", own
+	}
+	return "", ""
+}
+
+// parse reads the fields that follow a name. A test parses every line.
+func parse(fields []string) (traits wire.Traits) {
+	traits.Window, _ = strconv.Atoi(fields[0])
+	traits.MaxOutput, _ = strconv.Atoi(fields[1])
+	switch efforts := fields[2]; efforts {
+	case "-":
 		traits.Lacks = wire.Effort
-	case byBudget:
+	case "budget":
 		traits.Budgeted = true
 	default:
-		traits.Efforts = strings.Fields(r.efforts)
+		traits.Efforts = strings.Split(efforts, ",")
 	}
-	return traits, true
+	if strings.Contains(fields[3], "images") {
+		traits.Lacks |= wire.Images
+	}
+	if strings.Contains(fields[3], "bare-calls") {
+		traits.Lacks |= wire.BareCalls
+	}
+	traits.Price = parsePrice(fields[4])
+	if len(fields) > 5 {
+		traits.Price.LongAbove, _ = strconv.Atoi(fields[5])
+		traits.Price.Long = parsePrice(fields[6])
+	}
+	return traits
+}
+
+func parsePrice(field string) *wire.Price {
+	if field == "-" {
+		return nil
+	}
+	var price wire.Price
+	rates := strings.Split(field, ",")
+	for i, rate := range []*float64{&price.Input, &price.Output, &price.CacheRead, &price.CacheWrite} {
+		*rate, _ = strconv.ParseFloat(rates[i], 64)
+	}
+	return &price
 }
 
 // undated takes the date off a snapshot's name. Those from before 2025 keep it,

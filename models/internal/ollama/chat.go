@@ -7,25 +7,20 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/ollama/ollama/api"
-
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/models/internal/wire"
 )
 
-const longestLine = 32 << 20
-
-// message keeps a call's arguments as they were written; Ollama's type would
-// round large numbers.
+// message keeps a call's arguments as they were written, so that large numbers are not rounded.
 type message struct {
-	Role     string          `json:"role"`
-	Content  string          `json:"content"`
-	Thinking string          `json:"thinking,omitempty"`
-	Images   []api.ImageData `json:"images,omitempty"`
-	Calls    []call          `json:"tool_calls,omitempty"`
-	Tool     string          `json:"tool_name,omitempty"`
-	Answers  string          `json:"tool_call_id,omitempty"`
+	Role     string   `json:"role"`
+	Content  string   `json:"content"`
+	Thinking string   `json:"thinking,omitempty"`
+	Images   [][]byte `json:"images,omitempty"`
+	Calls    []call   `json:"tool_calls,omitempty"`
+	Tool     string   `json:"tool_name,omitempty"`
+	Answers  string   `json:"tool_call_id,omitempty"`
 }
 
 type call struct {
@@ -63,7 +58,7 @@ type head struct {
 		RepeatPenalty float64 `json:"repeat_penalty,omitempty"`
 		MaxOutput     int     `json:"num_predict,omitempty"`
 	} `json:"options"`
-	Think *api.ThinkValue `json:"think,omitempty"`
+	Think any             `json:"think,omitempty"` // a switch or a level
 	Tools []wire.Function `json:"tools,omitempty"`
 }
 
@@ -78,15 +73,17 @@ func newHead(request wire.Request) head {
 	switch {
 	case request.Effort == "":
 	case request.Effort == "none" || len(request.Traits.Efforts) == 0:
-		h.Think = &api.ThinkValue{Value: request.Effort != "none"}
+		h.Think = request.Effort != "none"
 	default:
-		h.Think = &api.ThinkValue{Value: request.Effort}
+		h.Think = request.Effort
 	}
 	return h
 }
 
 type frame struct {
-	api.Metrics
+	Input   int             `json:"prompt_eval_count"`
+	Cached  int             `json:"prompt_eval_cached_count"`
+	Output  int             `json:"eval_count"`
 	Error   json.RawMessage `json:"error"`
 	Message message         `json:"message"`
 	Done    bool            `json:"done"`
@@ -102,14 +99,14 @@ func (o ollama) Send(ctx context.Context, request wire.Request, stream func(mode
 	if err != nil {
 		return events.ModelReplied{}, err
 	}
-	answer, err := o.server.Call(ctx, "/api/chat", nil, body.Reader())
+	answer, err := o.server.Call(ctx, "/api/chat", body)
 	if err != nil {
 		return events.ModelReplied{}, err
 	}
 	defer answer.Body.Close()
 	draft := wire.Draft{Stream: stream}
 	lines := bufio.NewScanner(answer.Body)
-	lines.Buffer(nil, longestLine)
+	lines.Buffer(nil, wire.LongestLine)
 	for lines.Scan() {
 		if done, err := read(&draft, bytes.TrimSpace(lines.Bytes())); err != nil {
 			return events.ModelReplied{}, cmp.Or(lines.Err(), err) // a read error explains a truncated line
@@ -144,9 +141,6 @@ func read(draft *wire.Draft, line []byte) (done bool, err error) {
 	if next.Reason == "length" {
 		draft.Stop = events.StopLength
 	}
-	draft.Usage = events.Usage{InputTokens: next.PromptEvalCount, OutputTokens: next.EvalCount}
-	if cached := next.PromptEvalCachedCount; cached != nil {
-		draft.Usage.CacheReadTokens = *cached
-	}
+	draft.Usage = events.Usage{InputTokens: next.Input, CacheReadTokens: next.Cached, OutputTokens: next.Output}
 	return next.Done, nil
 }

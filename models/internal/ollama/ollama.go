@@ -1,11 +1,10 @@
 // Package ollama speaks Ollama's own API, which alone can set a model's window.
 //
-// It uses the types of Ollama's package but not its client, which encodes the whole
-// history for every request, allocates 8 MB for each, and hides Retry-After.
+// It does not use Ollama's client, which encodes the whole history for every request, allocates
+// 8 MB for each, and hides Retry-After.
 package ollama
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -14,9 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/ollama/ollama/api"
-	"github.com/ollama/ollama/types/model"
 
 	"github.com/kamaji/kamaji/models/internal/wire"
 )
@@ -66,8 +62,8 @@ func BaseURL(host string) string {
 // List puts the models that can call tools first, and otherwise keeps the
 // server's order, which is newest first.
 func (o ollama) List(ctx context.Context) ([]wire.Model, error) {
-	var tags api.ListResponse
-	if err := o.server.CallJSON(ctx, "/api/tags", nil, nil, &tags); err != nil {
+	tags, err := wire.CallJSON[struct{ Models []struct{ Name string } }](ctx, o.server, "/api/tags", nil)
+	if err != nil {
 		return nil, err
 	}
 	list := make([]wire.Model, len(tags.Models))
@@ -77,7 +73,7 @@ func (o ollama) List(ctx context.Context) ([]wire.Model, error) {
 			switch shown, err := o.show(ctx, tag.Name); {
 			case err != nil: // one damaged model must not hide the others
 				list[i] = wire.Model{Name: tag.Name, Traits: wire.Traits{Lacks: wire.Tools}}
-			case can(shown, model.CapabilityCompletion):
+			case can(shown, "completion"):
 				list[i] = wire.Model{Name: tag.Name, Traits: o.traits(shown)}
 			}
 		})
@@ -93,20 +89,35 @@ func (o ollama) Describe(ctx context.Context, name string) (wire.Traits, error) 
 	return o.traits(shown), err
 }
 
-func (o ollama) show(ctx context.Context, name string) (shown api.ShowResponse, err error) {
-	body, err := wire.Elements(api.ShowRequest{Model: name})
-	if err == nil {
-		err = o.server.CallJSON(ctx, "/api/show", nil, bytes.NewReader(body), &shown)
+// description is what /api/show tells of a model.
+type description struct {
+	Capabilities []string       `json:"capabilities"`
+	Parameters   string         `json:"parameters"` // lines of its Modelfile
+	RemoteHost   string         `json:"remote_host"`
+	ModelInfo    map[string]any `json:"model_info"`
+	Details      struct {
+		Family        string `json:"family"`
+		ContextLength int    `json:"context_length"`
+	} `json:"details"`
+	Thinking *struct {
+		Values []any `json:"values"` // switches and levels
+	} `json:"thinking"`
+}
+
+func (o ollama) show(ctx context.Context, name string) (description, error) {
+	body, err := wire.BodyOf(map[string]string{"model": name})
+	if err != nil {
+		return description{}, err
 	}
-	return shown, err
+	return wire.CallJSON[description](ctx, o.server, "/api/show", body)
 }
 
 // can assumes every capability of a server too old to list them.
-func can(shown api.ShowResponse, capability model.Capability) bool {
+func can(shown description, capability string) bool {
 	return len(shown.Capabilities) == 0 || slices.Contains(shown.Capabilities, capability)
 }
 
-func (o ollama) traits(shown api.ShowResponse) wire.Traits {
+func (o ollama) traits(shown description) wire.Traits {
 	trained, _ := shown.ModelInfo[fmt.Sprint(shown.ModelInfo["general.architecture"], ".context_length")].(float64)
 	traits := wire.Traits{Window: cmp.Or(int(trained), shown.Details.ContextLength)}
 	size, _ := shown.ModelInfo["general.parameter_count"].(float64)
@@ -118,9 +129,7 @@ func (o ollama) traits(shown api.ShowResponse) wire.Traits {
 		traits.Window = min(cmp.Or(traits.Window, wanted), wanted)
 		traits.Price = &wire.Price{}
 	}
-	for capability, feature := range map[model.Capability]wire.Features{
-		model.CapabilityTools: wire.Tools, model.CapabilityVision: wire.Images, model.CapabilityThinking: wire.Effort,
-	} {
+	for capability, feature := range map[string]wire.Features{"tools": wire.Tools, "vision": wire.Images, "thinking": wire.Effort} {
 		if !can(shown, capability) {
 			traits.Lacks |= feature
 		}

@@ -1,9 +1,10 @@
 package openai
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
+	"errors"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
@@ -11,13 +12,10 @@ import (
 	"github.com/kamaji/kamaji/models/internal/wire"
 )
 
-// The hosts that need special handling.
-const (
-	RouterHost = "openrouter.ai"
-	GeminiHost = "generativelanguage.googleapis.com"
-)
-
 const chatAPI = "chat"
+
+// largestOutput is the most that is asked for. OpenRouter holds credit for all of it until the reply ends.
+const largestOutput = 32_000
 
 // Gemini refuses a call without its signature, unless it is marked in this way,
 // as one from another model or from before a compaction must be.
@@ -26,8 +24,8 @@ const unsignedForGemini = `{"google":{"thought_signature":"skip_thought_signatur
 type chat struct{ client }
 
 // NewChat returns the dialect of Chat Completions.
-func NewChat(server *wire.Server, header http.Header) wire.Dialect {
-	return chat{newClient(server, header)}
+func NewChat(server *wire.Server) wire.Dialect {
+	return chat{newClient(server)}
 }
 
 // thought is how a reply's reasoning goes back: in the field that it came in.
@@ -106,7 +104,7 @@ func (c chat) assistant(message wire.Message) chatReply {
 		case piece.Call != nil:
 			call := chatCall{ID: piece.Call.ID, Type: "function", Extra: piece.Item}
 			call.Function.Name, call.Function.Arguments = piece.Call.Name, string(piece.Call.Input)
-			if call.Extra == nil && c.host == GeminiHost && len(reply.Calls) == 0 {
+			if call.Extra == nil && c.server.Maker == Gemini && len(reply.Calls) == 0 {
 				call.Extra = json.RawMessage(unsignedForGemini)
 			}
 			reply.Calls = append(reply.Calls, call)
@@ -119,7 +117,7 @@ func (c chat) assistant(message wire.Message) chatReply {
 			reply.ReasoningContent = &message.Reasoning
 		}
 	}
-	if message.Lacks.Has(wire.BareCalls) && len(reply.Calls) > 0 && reply.ReasoningContent == nil {
+	if message.Lacks.Has(wire.BareCalls) && reply.ReasoningContent == nil {
 		reply.ReasoningContent = new("")
 	}
 	return reply
@@ -129,6 +127,7 @@ type chatHead struct {
 	Model         string          `json:"model"`
 	Stream        bool            `json:"stream"`
 	StreamOptions json.RawMessage `json:"stream_options,omitempty"`
+	MaxOutput     int             `json:"max_tokens,omitempty"`
 	Effort        string          `json:"reasoning_effort,omitempty"`
 	CacheKey      string          `json:"prompt_cache_key,omitempty"`
 	CacheControl  json.RawMessage `json:"cache_control,omitempty"`
@@ -140,11 +139,14 @@ func (c chat) head(request wire.Request) chatHead {
 	if request.Uses(wire.StreamedUsage) {
 		head.StreamOptions = json.RawMessage(`{"include_usage":true}`)
 	}
+	if t := request.Traits; !request.Uses(wire.OwnOutputLimit) {
+		head.MaxOutput = min(cmp.Or(t.MaxOutput, largestOutput), largestOutput, t.Window/4)
+	}
 	switch {
 	case !request.Uses(wire.Caching):
 	case c.host == Host:
 		head.CacheKey = request.Session
-	case c.host == RouterHost && strings.HasPrefix(request.Model, "anthropic/"): // the others cache unasked
+	case c.server.Maker == Router && strings.HasPrefix(request.Model, "anthropic/"): // the others cache unasked
 		head.CacheControl = json.RawMessage(`{"type":"ephemeral"}`)
 	}
 	return head
@@ -160,9 +162,10 @@ func (c chat) Send(ctx context.Context, request wire.Request, stream func(models
 		return events.ModelReplied{}, err
 	}
 	reader := chatReader{Draft: wire.Draft{Stream: stream}}
-	// Once a reason to finish has come the reply is whole, and only the usage can be lost.
-	if err := c.events(ctx, "/chat/completions", body, reader.read); err != nil && (reader.Stop == "" || ctx.Err() != nil) {
+	err = c.server.Events(ctx, "/chat/completions", body, reader.read)
+	// Once a reason to finish has come the reply is whole, and a broken connection can lose only the usage.
+	if err != nil && (reader.Stop == "" || ctx.Err() != nil || errors.Is(err, wire.ErrGarbled)) {
 		return events.ModelReplied{}, err
 	}
-	return reader.reply(c.host == RouterHost)
+	return reader.reply(c.server.Maker == Router)
 }

@@ -19,8 +19,9 @@ type chunk struct {
 	Object  string          `json:"object"`
 	Usage   *chatUsage      `json:"usage"`
 	Choices []struct {
-		FinishReason string     `json:"finish_reason"`
-		Delta        chunkDelta `json:"delta"`
+		FinishReason string      `json:"finish_reason"`
+		Delta        *chunkDelta `json:"delta"`
+		Message      *chunkDelta `json:"message"` // the whole reply, from a server that streams it in one piece
 	} `json:"choices"`
 }
 
@@ -31,6 +32,7 @@ type chunkDelta struct {
 	ReasoningContent string            `json:"reasoning_content"`
 	ReasoningDetails []reasoningDetail `json:"reasoning_details"`
 	Calls            []callDelta       `json:"tool_calls"`
+	OldCall          *functionDelta    `json:"function_call"` // the form from before tool_calls
 }
 
 // deltaContent is a string or, from Mistral, a list of blocks.
@@ -64,10 +66,12 @@ type callDelta struct {
 	Index    int             `json:"index"`
 	ID       string          `json:"id"`
 	Extra    json.RawMessage `json:"extra_content"`
-	Function struct {
-		Name      string         `json:"name"`
-		Arguments wire.Arguments `json:"arguments"`
-	} `json:"function"`
+	Function functionDelta   `json:"function"`
+}
+
+type functionDelta struct {
+	Name      string         `json:"name"`
+	Arguments wire.Arguments `json:"arguments"`
 }
 
 // reasoningDetail is OpenRouter's form for any model's reasoning.
@@ -130,8 +134,13 @@ func (r *chatReader) read(data []byte) (end bool, err error) {
 	if len(next.Choices) == 0 {
 		return false, nil
 	}
-	r.add(next.Choices[0].Delta)
-	switch reason := next.Choices[0].FinishReason; reason {
+	choice := next.Choices[0]
+	if choice.Delta != nil {
+		r.add(*choice.Delta)
+	} else if choice.Message != nil && r.Text() == "" && len(r.Calls) == 0 {
+		r.add(*choice.Message)
+	}
+	switch reason := choice.FinishReason; reason {
 	case "":
 	case "error", "abort", "insufficient_system_resource":
 		r.Stop = ""
@@ -161,6 +170,9 @@ func (r *chatReader) add(delta chunkDelta) {
 	r.refused = r.refused || delta.Refusal != ""
 	for _, call := range delta.Calls {
 		r.addCall(call)
+	}
+	if old := delta.OldCall; old != nil && *old != (functionDelta{}) && len(delta.Calls) == 0 {
+		r.addCall(callDelta{Function: *old})
 	}
 }
 

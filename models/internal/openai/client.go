@@ -8,11 +8,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
 	"slices"
 	"strings"
-
-	"github.com/openai/openai-go/v3/packages/ssestream"
 
 	"github.com/kamaji/kamaji/models/internal/wire"
 )
@@ -20,38 +17,20 @@ import (
 // Host is OpenAI's own.
 const Host = "api.openai.com"
 
+// The makers whose servers need special handling.
+const (
+	Router = "openrouter"
+	Gemini = "gemini"
+)
+
 // client is what the two APIs share.
 type client struct {
 	server *wire.Server
-	header http.Header
 	host   string
 }
 
-func newClient(server *wire.Server, header http.Header) client {
-	return client{server: server, header: header, host: server.URL.Hostname()}
-}
-
-// events posts a body and hands each event's data to read, until that reports the end.
-func (c client) events(ctx context.Context, path string, body *wire.Body, read func(data []byte) (end bool, err error)) error {
-	response, err := c.server.Call(ctx, path, c.header, body.Reader())
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if err := wire.ExpectEvents(response); err != nil {
-		return err
-	}
-	decoder := ssestream.NewDecoder(response)
-	for decoder.Next() {
-		data := decoder.Event().Data
-		if len(data) <= 1 {
-			continue
-		}
-		if end, err := read(data); end || err != nil {
-			return err
-		}
-	}
-	return cmp.Or(decoder.Err(), wire.ErrTruncated)
+func newClient(server *wire.Server) client {
+	return client{server: server, host: server.URL.Hostname()}
 }
 
 // listed holds what compatible servers add to OpenAI's bare entry.
@@ -60,7 +39,8 @@ type listed struct {
 	Created       int64  `json:"created"`
 	ContextLength int    `json:"context_length"` // OpenRouter
 	ContextWindow int    `json:"context_window"`
-	MaxModelLen   int    `json:"max_model_len"` // vLLM
+	MaxModelLen   int    `json:"max_model_len"`      // vLLM
+	MaxContext    int    `json:"max_context_length"` // Mistral
 	Meta          struct {
 		Context int `json:"n_ctx"`
 	} `json:"meta"` // llama.cpp
@@ -77,7 +57,7 @@ type listed struct {
 }
 
 func (l listed) traits() wire.Traits {
-	traits := wire.Traits{Window: max(cmp.Or(l.MaxModelLen, l.Meta.Context, l.ContextLength, l.ContextWindow), 0)}
+	traits := wire.Traits{Window: max(cmp.Or(l.MaxModelLen, l.Meta.Context, l.ContextLength, l.ContextWindow, l.MaxContext), 0)}
 	if inputs := l.Architecture.Inputs; len(inputs) > 0 && !slices.Contains(inputs, "image") {
 		traits.Lacks |= wire.Images
 	}
@@ -101,11 +81,19 @@ func (l listed) traits() wire.Traits {
 	return traits
 }
 
-func (c client) List(ctx context.Context) ([]wire.Model, error) {
-	var page struct {
-		Data []listed `json:"data"`
+type listPage struct{ Data []listed }
+
+// UnmarshalJSON also takes the bare list that Together sends.
+func (p *listPage) UnmarshalJSON(content []byte) error {
+	if content[0] == '[' {
+		return wire.Decode(content, &p.Data)
 	}
-	if err := c.server.CallJSON(ctx, "/models", c.header, nil, &page); err != nil {
+	return wire.Decode(content, (*struct{ Data []listed })(p))
+}
+
+func (c client) List(ctx context.Context) ([]wire.Model, error) {
+	page, err := wire.CallJSON[listPage](ctx, c.server, "/models", nil)
+	if err != nil {
 		return nil, err
 	}
 	if c.host == Host {
@@ -113,6 +101,9 @@ func (c client) List(ctx context.Context) ([]wire.Model, error) {
 	}
 	var list []wire.Model
 	for _, entry := range page.Data {
+		if c.server.Maker == Gemini || strings.HasPrefix(entry.ID, "models/gemini-") { // requests and users name it without this
+			entry.ID = strings.TrimPrefix(entry.ID, "models/")
+		}
 		if chats(entry.ID) {
 			list = append(list, wire.Model{Name: entry.ID, Traits: entry.traits()})
 		}
@@ -122,7 +113,7 @@ func (c client) List(ctx context.Context) ([]wire.Model, error) {
 
 // chats goes by the name, because the list does not say what a model is for.
 func chats(name string) bool {
-	others := []string{"embed", "whisper", "tts", "dall-e", "gpt-image", "moderation", "transcribe", "realtime", "sora", "rerank"}
+	others := strings.Fields("embed whisper tts dall-e gpt-image imagen veo- moderation transcribe realtime sora rerank")
 	return name != "" && !slices.ContainsFunc(others, func(word string) bool { return strings.Contains(name, word) })
 }
 

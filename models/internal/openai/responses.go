@@ -3,7 +3,6 @@ package openai
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/models"
@@ -16,8 +15,8 @@ type responses struct{ client }
 
 // NewResponses returns the dialect of the Responses API. It has the server store
 // nothing: the ledger is the only record, so each request carries all of it.
-func NewResponses(server *wire.Server, header http.Header) wire.Dialect {
-	return responses{newClient(server, header)}
+func NewResponses(server *wire.Server) wire.Dialect {
+	return responses{newClient(server)}
 }
 
 type content interface{ string | []inputPart }
@@ -114,7 +113,7 @@ type responsesTool struct {
 	Type        string          `json:"type"`
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
-	Parameters  json.RawMessage `json:"parameters"`
+	Parameters  json.RawMessage `json:"parameters,omitempty"`
 	Strict      bool            `json:"strict"` // would make every optional argument required
 }
 
@@ -146,7 +145,7 @@ func (r responses) Send(ctx context.Context, request wire.Request, stream func(m
 		return events.ModelReplied{}, err
 	}
 	reader := responsesReader{Draft: wire.Draft{Stream: stream}}
-	if err := r.events(ctx, "/responses", body, reader.read); err != nil {
+	if err := r.server.Events(ctx, "/responses", body, reader.read); err != nil {
 		return events.ModelReplied{}, err
 	}
 	reply := reader.Reply()

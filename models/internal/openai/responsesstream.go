@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
@@ -115,6 +116,8 @@ func (r *responsesReader) add(raw json.RawMessage) error {
 		}
 		r.parts = append(r.parts, wire.Part{Text: len(r.Text()) - r.placed, Phase: item.Phase})
 		r.placed = len(r.Text())
+	default:
+		return fmt.Errorf("%w: it has an item of the unknown type %q", wire.ErrGarbled, item.Type)
 	}
 	return nil
 }

@@ -81,8 +81,8 @@ func TestMessagesAreEncodedAsTheSDKEncodesThem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := &wire.Server{URL: &url.URL{Host: Host}}
-			encodesAs(t, NewChat(server, nil), test.message, test.chat)
-			encodesAs(t, NewResponses(server, nil), test.message, test.responses)
+			encodesAs(t, NewChat(server), test.message, test.chat)
+			encodesAs(t, NewResponses(server), test.message, test.responses)
 		})
 	}
 }

@@ -66,13 +66,17 @@ func Flat(head any, key string, first []byte, request Request) (*Body, error) {
 		return nil, err
 	}
 	body.Add(first)
-	previous := models.Assistant
+	var previous models.Role
 	add := func(role models.Role, elements []byte) {
 		if len(elements) == 0 {
 			return
 		}
-		if role == models.User && previous != models.Assistant && !request.Uses(AnyRoleOrder) {
+		switch {
+		case request.Uses(AnyRoleOrder):
+		case role == models.User && (previous == models.User || previous == models.Tool):
 			body.Add([]byte(`{"role":"assistant","content":"(no reply)"}`))
+		case role == models.Assistant && (previous == models.Assistant || previous == ""):
+			body.Add([]byte(`{"role":"user","content":"(go on)"}`))
 		}
 		body.Add(elements)
 		previous = role
@@ -96,27 +100,26 @@ func Flat(head any, key string, first []byte, request Request) (*Body, error) {
 	return body, nil
 }
 
-// Reader reads the body from its start.
-func (b *Body) Reader() io.ReadCloser { return &bodyReader{Buffers: slices.Clone(b.parts), whole: b} }
-
-type bodyReader struct {
-	net.Buffers
-	whole *Body
+// BodyOf returns a body that is one value.
+func BodyOf(value any) (*Body, error) {
+	encoded, err := Elements(value)
+	return &Body{parts: [][]byte{encoded}}, err
 }
+
+type bodyReader struct{ net.Buffers }
 
 func (*bodyReader) Close() error { return nil }
 
-// setBodyLength gives a [Body.Reader] a Content-Length, which some servers require, and lets net/http
+// attach makes a request a POST of the body. Some servers require its length, and GetBody lets net/http
 // resend it if an idle connection has closed.
-func setBodyLength(request *http.Request) {
-	reader, ok := request.Body.(*bodyReader)
-	if !ok {
-		return
-	}
-	for _, part := range reader.Buffers {
+func (b *Body) attach(request *http.Request) {
+	request.Method = http.MethodPost
+	request.Header.Set("Content-Type", "application/json")
+	for _, part := range b.parts {
 		request.ContentLength += int64(len(part))
 	}
-	request.GetBody = func() (io.ReadCloser, error) { return reader.whole.Reader(), nil }
+	request.GetBody = func() (io.ReadCloser, error) { return &bodyReader{slices.Clone(b.parts)}, nil }
+	request.Body, _ = request.GetBody()
 }
 
 // Elements encodes values as the elements of a list, without its brackets.
@@ -137,19 +140,26 @@ func Elements[T any](values ...T) ([]byte, error) {
 }
 
 // replyFields hold what a model wrote, or contain fields that do.
-var replyFields = strings.Fields("choices message delta content text refusal tool_calls function name arguments")
+const replyFields = " choices message delta content text refusal tool_calls function function_call name arguments " +
+	"content_block partial_json response output "
 
 // Decode reads a part of a reply. It skips a field of an unexpected type, as servers differ in their
 // bookkeeping, unless that would silently drop something that the model wrote.
-func Decode(content []byte, into any) error {
-	err := json.Unmarshal(content, into)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
-		if field := mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:]; !slices.Contains(replyFields, field) {
-			return nil
+func Decode[T any](content []byte, into *T) error {
+	for err := json.Unmarshal(content, into); err != nil; err = json.Unmarshal(content, new(T)) {
+		field := ""
+		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			field = mismatch.Field[strings.LastIndexByte(mismatch.Field, '.')+1:]
 		}
-	}
-	if err != nil {
-		return fmt.Errorf("a part of the reply was garbled: %w", err)
+		if field == "" || strings.Contains(replyFields, " "+field+" ") {
+			return fmt.Errorf("%w: %w", ErrGarbled, err)
+		}
+		// Only the first mismatch is reported, so look again without this field.
+		rest := bytes.ReplaceAll(content, []byte(`"`+strings.ToLower(field)+`"`), []byte(`""`))
+		if len(rest) == len(content) {
+			break
+		}
+		content = rest
 	}
 	return nil
 }
@@ -172,7 +182,7 @@ type Function struct {
 	Function struct {
 		Name        string          `json:"name"`
 		Description string          `json:"description"`
-		Parameters  json.RawMessage `json:"parameters"`
+		Parameters  json.RawMessage `json:"parameters,omitempty"`
 	} `json:"function"`
 }
 

@@ -36,7 +36,7 @@ func TestABodyArrivesWholeOnAKeptConnection(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		response, err := server.Call(t.Context(), "/", nil, body.Reader())
+		response, err := server.Call(t.Context(), "/", body)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,11 +1,11 @@
 package wire
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -15,28 +15,39 @@ import (
 	"time"
 )
 
+// Keys is the source of a server's key.
+type Keys interface {
+	// Key returns the key to send, or "" if there is none. If the one it has is refused, it looks for a newer one.
+	Key(ctx context.Context, refused string) (string, error)
+}
+
 // Server is where a provider is reached, and with what key.
 type Server struct {
 	URL *url.URL
-	Key string
+	// Maker names the built-in provider whose habits it has, if any.
+	Maker string
+	Keys  Keys // nil if it needs none
+	// KeyHeader carries the bare key. If it is empty, the key is sent as a bearer token.
+	KeyHeader string
+	Header    http.Header
 	// Idle is how long it may send nothing at all before a request fails.
 	Idle time.Duration
 
 	reached atomic.Bool
 }
 
-// Local reports whether the server is on this machine or its private network.
-func (s *Server) Local() bool {
-	host := strings.ToLower(s.URL.Hostname())
+// IsLocal reports whether a server is on this machine or its private network.
+func IsLocal(server *url.URL) bool {
+	host := strings.ToLower(server.Hostname())
 	if address, err := netip.ParseAddr(host); err == nil {
 		return address.IsLoopback() || address.IsPrivate() || address.IsUnspecified()
 	}
 	return !strings.Contains(host, ".") || strings.HasSuffix(host, ".local") || strings.HasSuffix(host, ".internal")
 }
 
-// Loopback reports whether the server is on this machine.
-func (s *Server) Loopback() bool {
-	host := strings.ToLower(s.URL.Hostname())
+// IsLoopback reports whether a server is on this machine.
+func IsLoopback(server *url.URL) bool {
+	host := strings.ToLower(server.Hostname())
 	address, err := netip.ParseAddr(host)
 	return err == nil && (address.IsLoopback() || address.IsUnspecified()) || host == "localhost" || strings.HasSuffix(host, ".localhost")
 }
@@ -53,6 +64,7 @@ func (s *Server) Address() string {
 var (
 	ErrIdleTimeout = errors.New("the server went silent")
 	ErrTruncated   = errors.New("the reply broke off before its end")
+	ErrGarbled     = errors.New("a part of the reply was garbled")
 )
 
 var transport = sync.OnceValue(func() *http.Transport {
@@ -62,59 +74,79 @@ var transport = sync.OnceValue(func() *http.Transport {
 	return t
 })
 
-// Call makes a GET request below the server's URL, or a POST of a JSON body.
-func (s *Server) Call(ctx context.Context, path string, header http.Header, body io.Reader) (*http.Response, error) {
-	method := http.MethodGet
-	if body != nil {
-		method = http.MethodPost
+// Call makes a GET request below the server's URL, or a POST of a body. If the key is refused and there
+// is a newer one, it tries once more.
+func (s *Server) Call(ctx context.Context, path string, body *Body) (*http.Response, error) {
+	if s.Keys == nil {
+		return s.callWith(ctx, "", path, body)
 	}
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(s.Address(), "/")+path, body)
+	key, err := s.Keys.Key(ctx, "")
 	if err != nil {
 		return nil, err
 	}
+	response, err := s.callWith(ctx, key, path, body)
+	if refusal, refused := errors.AsType[*Refusal](err); !refused || !mayBeStaleKey(refusal) {
+		return response, err
+	}
+	newer, keyErr := s.Keys.Key(ctx, key)
+	if keyErr != nil || newer == key {
+		return nil, cmp.Or(keyErr, err)
+	}
+	return s.callWith(ctx, newer, path, body)
+}
+
+// mayBeStaleKey takes in the 403 and 400 that AWS and some gateways give for an expired token.
+func mayBeStaleKey(r *Refusal) bool {
+	return r.Status == http.StatusUnauthorized || r.Status/100 == 4 && r.Mentions("expired")
+}
+
+func (s *Server) callWith(ctx context.Context, key, path string, body *Body) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(s.Address(), "/")+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.URL.RawQuery = strings.Trim(s.URL.RawQuery+"&"+request.URL.RawQuery, "&")
 	request.Header = http.Header{"Accept": {"application/json"}, "User-Agent": {"kamaji"}}
 	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
+		body.attach(request)
 	}
-	if s.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+s.Key)
+	switch {
+	case key == "":
+	case s.KeyHeader == "":
+		request.Header.Set("Authorization", "Bearer "+key)
+	default:
+		request.Header.Set(s.KeyHeader, key)
 	}
-	for name := range header {
-		request.Header.Set(name, header.Get(name))
-	}
-	return s.Do(request)
-}
-
-// CallJSON makes a [Server.Call] whose answer is one JSON value.
-func (s *Server) CallJSON(ctx context.Context, path string, header http.Header, body io.Reader, into any) error {
-	response, err := s.Call(ctx, path, header, body)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	content, err := io.ReadAll(response.Body)
-	if err == nil && Decode(content, into) != nil {
-		return ErrNotAPI
-	}
-	return err
-}
-
-// Do sends a request. Any status but success comes back as a
-// [*Refusal], so that failures are read in one way whatever the API. A redirect
-// is among them: following it could hand the key to another host.
-func (s *Server) Do(request *http.Request) (*http.Response, error) {
-	ctx, cancel := context.WithCancelCause(request.Context())
-	body := &idleBody{ctx: ctx, cancel: cancel, idle: s.Idle, timer: time.AfterFunc(s.Idle, func() { cancel(ErrIdleTimeout) })}
-	request = request.Clone(ctx)
-	setBodyLength(request)
+	maps.Copy(request.Header, s.Header)
+	request.Host = cmp.Or(s.Header.Get("Host"), request.Host)
 	if user := s.URL.User; user != nil && request.Header.Get("Authorization") == "" {
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
-	if request.URL.RawQuery == "" {
-		request.URL.RawQuery = s.URL.RawQuery
+	return s.do(request)
+}
+
+// CallJSON makes a [Server.Call] whose answer is one JSON value.
+func CallJSON[Answer any](ctx context.Context, s *Server, path string, body *Body) (answer Answer, err error) {
+	response, err := s.Call(ctx, path, body)
+	if err != nil {
+		return answer, err
 	}
-	response, err := transport().RoundTrip(request)
+	defer response.Body.Close()
+	content, err := io.ReadAll(io.LimitReader(response.Body, LongestLine))
+	if err == nil && Decode(content, &answer) != nil {
+		err = ErrNotAPI
+	}
+	return answer, err
+}
+
+// do sends a request. Any status but success comes back as a
+// [*Refusal], so that failures are read in one way whatever the API. A redirect
+// is among them: following it could hand the key to another host.
+func (s *Server) do(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(request.Context())
+	body := &idleBody{ctx: ctx, cancel: cancel, idle: s.Idle, timer: time.AfterFunc(s.Idle, func() { cancel(ErrIdleTimeout) })}
+	response, err := transport().RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		err = body.explain(err)
 		body.release()
@@ -137,26 +169,6 @@ func refusalOf(response *http.Response, body io.Reader) *Refusal {
 		refusal.Status = response.StatusCode
 	}
 	return refusal
-}
-
-// ErrNotAPI is a success in a form that the API does not have, as from a wrong base URL.
-var ErrNotAPI = errors.New("the answer is not in this API's format")
-
-// ExpectEvents fails for a response that holds a web page or plain JSON. It goes
-// by the content, because servers label their streams in all sorts of ways.
-func ExpectEvents(response *http.Response) error {
-	buffered := bufio.NewReader(response.Body)
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{buffered, response.Body}
-	if first, _ := buffered.Peek(1); !bytes.ContainsAny(first, "{[<") {
-		return nil
-	}
-	if refusal := refusalOf(response, buffered); refusal.recognized {
-		return refusal
-	}
-	return ErrNotAPI
 }
 
 // idleBody is a response's body that fails once it has been silent for too long.

@@ -54,10 +54,12 @@ const (
 	Summaries
 	Caching
 	StreamedUsage
-	AnyRoleOrder // a user's message may follow a tool's result, or another of the user's
-	AnyCallID    // a call's id need not be nine letters or digits
-	BareCalls    // a message with calls need not carry reasoning
-	ToolsOnChat  // Chat Completions takes tools for this model
+	AnyRoleOrder   // a user's message may follow a tool's result, or another of the user's
+	AnyCallID      // a call's id need not be nine letters or digits
+	BareCalls      // an assistant's message need not carry reasoning
+	ToolsOnChat    // Chat Completions takes tools for this model
+	OwnOutputLimit // without a limit on the output, the server chooses a good one
+	OpenObjects    // a schema may have an object with no properties
 )
 
 // Has reports whether the set holds a feature.

@@ -33,6 +33,7 @@ type Subject struct {
 	Getenv    func(string) string
 	Environ   []string
 	Flags     map[string][]string // as [config.Load] takes them
+	Live      bool                // send the model two tiny requests
 }
 
 type checker struct {
@@ -50,7 +51,7 @@ func (e *checker) report(check string, status Status, format string, values ...a
 }
 
 // Check reports each finding as it is made. No fault stops the checks that do not
-// depend on what is broken, and no model is sent a request.
+// depend on what is broken, and no model is sent a request unless the subject asks for that.
 func Check(ctx context.Context, subject Subject, onFinding func(Finding)) {
 	e := &checker{environ: subject.Environ, onFinding: onFinding}
 	var loaded bool
@@ -61,7 +62,7 @@ func Check(ctx context.Context, subject Subject, onFinding func(Finding)) {
 		e.checkServices(ctx)
 	}
 	if loaded {
-		e.checkModels(ctx)
+		e.checkModels(ctx, subject.Live)
 	} else {
 		e.report("model", Warning, "not checked; fix the config first")
 	}

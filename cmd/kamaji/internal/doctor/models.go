@@ -13,10 +13,10 @@ import (
 const smallWindow = 16_000
 
 // checkModels asks each provider for its list, which tries its key and costs nothing.
-func (e *checker) checkModels(ctx context.Context) {
+func (e *checker) checkModels(ctx context.Context, live bool) {
 	set := providers.New(e.config, e.environ)
 	model, err := set.Open(ctx, e.config.Model)
-	inUse := ""
+	inUse, served := "", false
 	if err != nil {
 		e.report("model", Failed, "%v", err)
 	} else {
@@ -27,22 +27,32 @@ func (e *checker) checkModels(ctx context.Context) {
 			e.report("model", Warning,
 				"that window leaves little room; choose a model with a larger one, or set KAMAJI_CONTEXT_TOKENS if it has more")
 		}
-		if !info.Priced {
+		if info.Paid && !info.Priced {
 			e.report("price", Warning,
 				"unknown, so max-cost cannot stop a turn; set input and output under [prices.%q] in %s", info.Name, e.config.UserFile())
+		} else if !info.Priced {
+			e.report("price", OK, "taken as free, since the server is on this machine; if it is not, set [prices.%q]", info.Name)
 		}
+		served = live && e.checkLive(ctx, model)
 	}
 	for _, provider := range set.List(ctx) {
 		if provider.SetUp {
-			e.checkProvider(provider, inUse)
+			e.checkProvider(provider, inUse, served)
 		}
 	}
 }
 
-func (e *checker) checkProvider(provider protocol.Provider, inUse string) {
+// served tells that the model in use has just answered, which outweighs what the list says.
+func (e *checker) checkProvider(provider protocol.Provider, inUse string, served bool) {
+	inUse = strings.Replace(inUse, "/models/gemini-", "/gemini-", 1) // Gemini takes both
 	name, _, named := strings.Cut(inUse, "/")
 	isInUse := func(model protocol.ListedModel) bool { return strings.HasPrefix(model.Name, inUse) } // a list adds tags and dates
 	switch {
+	case served && name == provider.Name:
+		e.report(provider.Name, OK, "%s answers", provider.Address)
+	case provider.NoList && name == provider.Name:
+		e.report(provider.Name, Warning,
+			"%s; some servers have no list, and `kamaji doctor --live` tries the model itself", provider.Problem)
 	case provider.Problem != "" && name == provider.Name:
 		e.report(provider.Name, Failed, "%s", provider.Problem)
 	case provider.Problem != "":

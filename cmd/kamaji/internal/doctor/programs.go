@@ -3,6 +3,7 @@ package doctor
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 const (
 	programTimeout = 10 * time.Second
 	longestLine    = 200
+	// The oldest git that the git tools work with.
+	gitMajor, gitMinor = 2, 31
 )
 
 // checkPrograms runs each program in the way that tools do.
@@ -44,10 +47,20 @@ func (e *checker) checkPrograms(ctx context.Context) {
 			e.report(program.name, Warning, "not on the PATH; only %s need it: install it from %s", program.needers, program.source)
 		} else if said, worked := run(process.Command{Argv: []string{program.name, "--version"}}); !worked {
 			e.report(program.name, Warning, "it does not run (%s); install it again from %s", said, program.source)
+		} else if program.name == "git" && isOldGit(said) {
+			e.report("git", Warning,
+				"%s is too old: Kamaji needs %d.%d or later; update it from %s", said, gitMajor, gitMinor, program.source)
 		} else {
 			e.report(program.name, OK, "%s", said)
 		}
 	}
+}
+
+// isOldGit reads "git version 2.39.5 (Apple Git-154)". A version that it cannot read is not old.
+func isOldGit(said string) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(said, "git version %d.%d", &major, &minor)
+	return err == nil && (major < gitMajor || major == gitMajor && minor < gitMinor)
 }
 
 func (e *checker) checkSandbox() {

@@ -69,10 +69,11 @@ type fallback struct {
 
 // The more specific phrases come first.
 var fallbacks = []fallback{
-	{wire.ToolsOnChat, "with the Responses API", []string{"/v1/responses"}},
+	{wire.ToolsOnChat, "with the Responses API", []string{"/v1/responses", "use the responses api"}},
 	{wire.AnyRoleOrder, "with the roles taking turns", []string{"message_order", "unexpected role", "roles must alternate"}},
 	{wire.AnyCallID, "with call ids of nine characters", []string{"length of 9", "length 9"}},
 	{wire.BareCalls, "with empty reasoning where there was none", []string{"must be passed back", "reasoning_content is missing"}},
+	{wire.OpenObjects, "with no schema of an object that has no properties", []string{"non-empty for object"}},
 	{wire.Summaries, "with no summary of the reasoning", []string{"reasoning.summary", "reasoning summar"}},
 	{wire.StreamedUsage, "with estimated token counts", []string{"stream_options", "include_usage"}},
 	{wire.Caching, "without asking for caching", []string{"cache_control", "prompt_cache_key"}},
@@ -96,7 +97,7 @@ func (m *model) fail(err error, chat conversation, request models.Request, used 
 	failure := m.provider.explain(err, m.name)
 	refusal, refused := errors.AsType[*wire.Refusal](err)
 	statuses := []int{0, http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity, http.StatusInternalServerError}
-	if !refused || failure.Kind == events.FailureOverflow || !slices.Contains(statuses, refusal.Status) {
+	if !refused || failure.Kind == events.FailureOverflow || stoppedByPolicy(refusal) || !slices.Contains(statuses, refusal.Status) {
 		return failure
 	}
 	if m.provider.API != apiChat {

@@ -1,0 +1,188 @@
+package providers
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/process"
+	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/models"
+)
+
+const (
+	// MaxKeySize bounds a key, however it is given.
+	MaxKeySize = 16 << 10
+	// keyTimeout leaves a person time to unlock a keyring or a password manager.
+	keyTimeout = time.Minute
+	// renewEarly keeps a token from expiring on its way to the server.
+	renewEarly = time.Minute
+)
+
+// keySource is a provider's [wire.Keys]. It keeps a key until that is refused or expires, so that a command
+// or the keyring is asked once however many agents are at work.
+type keySource struct {
+	find func(ctx context.Context) (string, error)
+
+	lock    chan struct{} // a mutex that an interrupt can stop waiting for
+	known   bool
+	key     string
+	expires time.Time
+}
+
+func newKeySource(find func(ctx context.Context) (string, error)) *keySource {
+	return &keySource{find: find, lock: make(chan struct{}, 1)}
+}
+
+func (k *keySource) Key(ctx context.Context, refused string) (string, error) {
+	select {
+	case k.lock <- struct{}{}:
+		defer func() { <-k.lock }()
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	if k.known && (refused == "" || k.key != refused) && (k.expires.IsZero() || time.Until(k.expires) > renewEarly) {
+		return k.key, nil
+	}
+	key, err := k.find(ctx)
+	if failure, failed := errors.AsType[*models.Failure](err); failed && k.key != "" {
+		failure.Kind = events.FailurePassing // it has worked before
+	}
+	if err == nil {
+		k.known, k.key, k.expires = true, key, expiryOf(key)
+	}
+	return key, err
+}
+
+// expiryOf reads the time from a token that is a JWT, as Azure's are.
+func expiryOf(token string) time.Time {
+	parts := strings.Split(token, ".")
+	if len(parts) != 3 {
+		return time.Time{}
+	}
+	var claims struct{ Exp int64 }
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Exp <= 0 {
+		return time.Time{}
+	}
+	return time.Unix(claims.Exp, 0)
+}
+
+func (p *provider) keyInEnv() string {
+	if p.KeyEnv == "" {
+		return ""
+	}
+	return strings.TrimSpace(p.config.Getenv(p.KeyEnv))
+}
+
+// keyOrigin says where the key comes from, or is empty if there is none. It runs no program.
+func (p *provider) keyOrigin() string {
+	switch {
+	case p.KeyCommand != "":
+		return "key-command"
+	case p.keyInEnv() != "":
+		return p.KeyEnv
+	case p.hasStoredKey():
+		return originLogin
+	}
+	return ""
+}
+
+const originLogin = "kamaji login"
+
+func (p *provider) hasStoredKey() bool {
+	stored, _ := p.config.StoredKeys() // findKey reports a damaged file
+	_, found := stored[p.name]
+	return found
+}
+
+// findKey takes the key from the command, else the environment, else what login stored.
+func (p *provider) findKey(ctx context.Context) (string, error) {
+	switch {
+	case p.trial != nil:
+		return p.trial.Key, nil
+	case p.KeyCommand != "":
+		return p.runKeyCommand(ctx)
+	case p.keyInEnv() != "":
+		return p.keyInEnv(), nil
+	}
+	all, err := p.config.StoredKeys()
+	stored := all[p.name]
+	if stored.InKeyring {
+		if stored.Key, err = (keyring{p.environ}).get(ctx, p.name); err != nil {
+			err = fmt.Errorf("the keyring did not give the key of %s (%w); unlock it, or run `kamaji login %[1]s`", p.name, err)
+		}
+		p.config.MaskKey(p.name, stored.Key)
+	}
+	if err != nil {
+		return "", &models.Failure{Kind: events.FailurePermanent, Message: err.Error()}
+	}
+	return stored.Key, nil
+}
+
+// runKeyCommand never quotes the command or its output, either of which may hold a secret.
+func (p *provider) runKeyCommand(ctx context.Context) (string, error) {
+	printed, err := runQuietly(ctx, p.environ, process.Command{Script: p.KeyCommand})
+	if checkKey(printed) == nil { // a command that failed may repeat it in its complaint
+		p.config.MaskKey(p.name, printed)
+	}
+	if err == nil {
+		err = checkKey(printed)
+	}
+	if err != nil {
+		return "", &models.Failure{
+			Kind: events.FailurePermanent,
+			Message: fmt.Sprintf("key-command under [providers.%s] gave no key: %s; run it in a shell, where it must print only the key",
+				p.name, p.quote(err)),
+		}
+	}
+	return printed, nil
+}
+
+func checkKey(key string) error {
+	switch {
+	case key == "":
+		return errors.New("it is empty")
+	case len(key) > MaxKeySize:
+		return fmt.Errorf("it is longer than %d bytes", MaxKeySize)
+	case strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return errors.New("it holds a space, a line break or another character that no key has")
+	}
+	return nil
+}
+
+// runQuietly returns what a program that handles keys printed. It runs outside the workspace, so that
+// a relative path in it cannot name a file that an agent wrote.
+func runQuietly(ctx context.Context, environ []string, command process.Command) (string, error) {
+	runner := process.NewRunner(environ)
+	defer runner.Close()
+	var printed, complaint boundedBuffer
+	command.Dir, command.Timeout, command.Stdout, command.Stderr = "/", keyTimeout, &printed, &complaint
+	exit, err := runner.Run(ctx, command)
+	output := strings.TrimSpace(userfile.Decode(printed.content))
+	switch {
+	case err != nil:
+		return output, err
+	case exit.TimedOut:
+		return output, fmt.Errorf("it did not end within %s", keyTimeout)
+	case exit.Code != 0 || len(exit.PipeFailures) > 0 && output == "":
+		said := strings.TrimSpace(text.Clean(string(complaint.content)))
+		return output, fmt.Errorf("it failed: %s", cmp.Or(said, fmt.Sprint("status ", exit.Code)))
+	}
+	return output, nil
+}
+
+// boundedBuffer keeps enough of an output to tell that it is too long for a key.
+type boundedBuffer struct{ content []byte }
+
+func (b *boundedBuffer) Write(piece []byte) (int, error) {
+	b.content = append(b.content, piece[:min(len(piece), 2*MaxKeySize-len(b.content))]...)
+	return len(piece), nil
+}
