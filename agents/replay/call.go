@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
@@ -27,6 +28,7 @@ func (e *execution) repeat(
 	if err != nil {
 		return "", false, err
 	}
+	e.outputIDs = append(e.outputIDs, recorded.OutputID(), now.OutputID())
 	plan, denied := a.starts[recorded.Call].Plan, now.Status == events.StatusDenied
 	if j := e.jobs.find(recorded.Job.ID); !denied && (j != nil || recorded.Job.ID+now.Job.ID != "") {
 		if j == nil {
@@ -113,6 +115,9 @@ func (e *execution) call(ctx context.Context, a *replica, call events.Call) (eve
 	}
 	toNow, _ := e.jobs.renamers()
 	call.Input = json.RawMessage(toNow.Replace(string(relocate(call.Input, places))))
+	if a.starts[call.ID].Tool == protocol.ToolOutput { // an output's id follows from its content, which may vary
+		call.Input = json.RawMessage(strings.NewReplacer(e.outputIDs...).Replace(string(call.Input)))
+	}
 	request := protocol.TurnRequest{
 		Session: a.id, Workspace: a.workspace, Origin: e.Origin, Settings: events.Settings{Rights: e.Rights},
 		Goal: events.GoalCalls, Calls: []events.Call{call}, Client: a.client,

@@ -75,6 +75,7 @@ type execution struct {
 
 	recordedText, nowText *history.Bodies
 	outputs               outputFiles
+	outputIDs             []string // each recorded one, then the one that it has now
 	jobs                  jobs
 	jobsWrote             bool      // and no call has reported that yet
 	recordedEnd, ended    time.Time // of the latest call

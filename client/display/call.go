@@ -219,6 +219,8 @@ func (a *Agent) Doing() string {
 		return "stopping"
 	case a.State(true) == Waiting:
 		return "waiting for you"
+	case a.WaitsUntil.After(time.Now()):
+		return "waiting until " + Clock(a.WaitsUntil, time.Now()) + " for a limit to reset"
 	case len(pending) > 1:
 		return "running " + Count(len(pending), "call")
 	case len(pending) == 1:

@@ -50,9 +50,10 @@ const (
 
 // The tools whose results the loop reads.
 const (
-	ToolJob   = "shell_job"
-	ToolSkill = "skill"
-	ToolWrite = "file_write"
+	ToolJob    = "shell_job"
+	ToolSkill  = "skill"
+	ToolWrite  = "file_write"
+	ToolOutput = "read_output"
 )
 
 // AnswerPrefix starts the output of a question that the user answered. Stored sessions have it, so it cannot change.

@@ -167,7 +167,7 @@ func call() *tool.Tool {
 }
 
 // OutputName is the tool that pages through a clipped or dropped result.
-const OutputName = "read_output"
+const OutputName = protocol.ToolOutput
 
 // footerSize is room for the line that gives the next offset.
 const footerSize = 200

@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,7 +14,7 @@ const (
 	fallsBack = 3
 	// attemptsBeforeFallback rides out a hiccup, since a switch loses the cache and sends the code elsewhere.
 	attemptsBeforeFallback = 3
-	// outageLength is how long a model is left alone if its provider named no time.
+	// outageLength is how long a model is left alone while another works. A sooner return would pay for two caches.
 	outageLength = 15 * time.Minute
 )
 
@@ -27,10 +26,13 @@ func (Switch) isAction() {}
 // outage is what is known of a model that was given up on. The zero outage is a model that works.
 type outage struct {
 	cause  string
-	until  time.Time
-	stated bool // the provider named that time
-	recent bool // no model has replied since; without this, two slow failures could take turns for ever
+	began  time.Time
+	resets time.Time // if the provider said when
+	recent bool      // no model has replied since; without this, two slow failures could take turns for ever
+	early  bool      // it had attempts left
 }
+
+func (o outage) mayBeOver(now time.Time) bool { return !o.recent && !now.Before(o.resets) }
 
 // availability is a turn's view of its models.
 type availability struct {
@@ -90,6 +92,7 @@ func (s *State) applyToModels(event events.Event) {
 
 func (m *availability) noteReply() {
 	m.wait, m.waits, m.waited = Wait{}, 0, 0
+	delete(m.outages, m.using)
 	for name, out := range m.outages {
 		out.recent = false
 		m.outages[name] = out
@@ -98,12 +101,15 @@ func (m *availability) noteReply() {
 
 func (m *availability) noteFailure(failure events.ModelFailed, event events.Event) {
 	m.wait = Wait{Seq: event.Seq, For: time.Duration(failure.RetryInMS) * time.Millisecond}
-	resetsIn := time.Duration(failure.ResetsInMS) * time.Millisecond
-	if resetsIn > 0 {
+	out := outage{cause: failure.Message, began: event.Time}
+	if failure.ResetsInMS > 0 {
 		m.wait.until = event.Time.Add(m.wait.For)
+		out.resets = event.Time.Add(time.Duration(failure.ResetsInMS) * time.Millisecond)
+	} else {
+		out.early = failure.Kind == events.FailurePassing && failure.Attempt < maxAttempts
 	}
 	if beginsOutage(failure) {
-		m.giveUp(m.using, outage{cause: failure.Message, until: event.Time.Add(cmp.Or(resetsIn, outageLength)), stated: resetsIn > 0})
+		m.giveUp(m.using, out)
 	}
 }
 
@@ -113,7 +119,7 @@ func beginsOutage(failure events.ModelFailed) bool {
 
 func (m *availability) noteSwitch(change events.ModelSwitched, at time.Time) {
 	if change.Problem != "" {
-		m.giveUp(change.Model, outage{cause: change.Problem, until: at.Add(outageLength)})
+		m.giveUp(change.Model, outage{cause: change.Problem, began: at})
 		return
 	}
 	m.using, m.wait = change.Model, Wait{}
@@ -139,23 +145,10 @@ func (t *Turn) choices() []string {
 	return choices
 }
 
-// firstAvailable returns the first choice whose outage is over or, failing that, whose outage is only presumed to last.
-func (t *Turn) firstAvailable(choices []string) (model string, found bool) {
-	m := &t.models
-	for _, presumed := range []bool{false, true} {
-		for _, name := range choices {
-			if out := m.outages[name]; !out.recent && (!m.now.Before(out.until) || presumed && !out.stated) {
-				return name, true
-			}
-		}
-	}
-	return "", false
-}
-
 // canFallBack reports whether another model could take over from the one in use.
 func (t *Turn) canFallBack() bool {
-	_, found := t.firstAvailable(slices.DeleteFunc(t.choices(), func(name string) bool { return name == t.models.using }))
-	return found
+	m := &t.models
+	return slices.ContainsFunc(t.choices(), func(name string) bool { return name != m.using && m.outages[name].mayBeOver(m.now) })
 }
 
 // chooseModel returns what is due if the next request is not for the model in use: a switch, a wait or the turn's end.
@@ -165,14 +158,22 @@ func (s *State) chooseModel() Action {
 		return nil
 	}
 	choices := turn.choices()
-	model, found := turn.firstAvailable(choices)
-	switch {
-	case !found:
-		return s.awaitReset(choices)
-	case model == m.using:
-		return nil
+	for _, worthTrying := range []func(outage) bool{
+		func(out outage) bool {
+			return out.mayBeOver(m.now) && (out.began.IsZero() || m.now.Sub(out.began) >= outageLength)
+		},
+		func(out outage) bool { return out.mayBeOver(m.now) },
+		func(out outage) bool { return out.early }, // so a fallback that fails too leaves the turn no worse off than none
+	} {
+		switch at := slices.IndexFunc(choices, func(name string) bool { return worthTrying(m.outages[name]) }); {
+		case at < 0:
+		case choices[at] == m.using:
+			return nil
+		default:
+			return Switch{events.ModelSwitched{Model: choices[at], From: m.using, Cause: m.outages[m.using].cause}}
+		}
 	}
-	return Switch{events.ModelSwitched{Model: model, From: m.using, Cause: m.outages[m.using].cause}}
+	return s.awaitReset(choices)
 }
 
 // awaitReset waits for the limit that resets first, if that is within the turn's bound. Otherwise it ends the turn.
@@ -182,8 +183,8 @@ func (s *State) awaitReset(choices []string) Action {
 	var causes []string
 	for _, name := range choices {
 		out := m.outages[name]
-		if out.stated && (soonest.Until.IsZero() || out.until.Before(soonest.Until)) {
-			soonest = events.ModelAwaited{Model: name, Until: out.until, Cause: out.cause}
+		if !out.resets.IsZero() && (soonest.Until.IsZero() || out.resets.Before(soonest.Until)) {
+			soonest = events.ModelAwaited{Model: name, Until: out.resets, Cause: out.cause}
 		}
 		causes = append(causes, name+": "+out.cause)
 	}
@@ -200,6 +201,9 @@ func (s *State) awaitReset(choices []string) Action {
 		message += fmt.Sprintf("\nThe limit on %s resets at %s, which is beyond --wait-minutes (%d). "+
 			"Go on then with `kamaji run --continue`, or now with another --model.",
 			soonest.Model, soonest.Until.UTC().Format("2006-01-02 15:04 MST"), bound)
+	case soonest.Until.Before(m.now): // it reset while another model was tried
+		soonest.Until = m.now
+		fallthrough
 	default:
 		return Record{soonest}
 	}

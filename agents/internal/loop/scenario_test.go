@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/events"
@@ -31,7 +32,7 @@ func TestScenarios(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			s := scenario{t: t}
+			s := scenario{t: t, now: time.Date(2026, 1, 1, 9, 0, 0, 0, time.UTC)}
 			s.apply(events.SessionStarted{Workspace: "/w"}, events.ContextSet{Model: "m", Window: 1000, System: "rules"})
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, " ") {
@@ -55,11 +56,13 @@ type scenario struct {
 	state     loop.State
 	rederiver loop.Rederiver
 	out       strings.Builder
+	now       time.Time
+	settings  events.Settings
 }
 
 func (s *scenario) apply(payloads ...events.Payload) {
 	for _, data := range payloads {
-		event, err := events.Seal(events.Header{Session: "s", Seq: s.state.Seq + 1}, data, s.state.Hash)
+		event, err := events.Seal(events.Header{Session: "s", Seq: s.state.Seq + 1, Time: s.now}, data, s.state.Hash)
 		if err == nil {
 			err = s.rederiver.Apply(event)
 		}
@@ -103,7 +106,8 @@ func (s *scenario) play(line string) {
 	case "", "#":
 		return
 	case "user":
-		s.apply(events.TurnStarted{Goal: events.GoalAnswer, LoopVersion: loop.Version}, events.UserMessage{Text: rest})
+		s.apply(events.TurnStarted{Goal: events.GoalAnswer, LoopVersion: loop.Version, Settings: s.settings},
+			events.UserMessage{Text: rest})
 	case "long-user":
 		s.apply(events.TurnStarted{Goal: events.GoalAnswer, LoopVersion: loop.Version},
 			events.UserMessage{Text: strings.Repeat("word ", 1000)})
@@ -129,6 +133,27 @@ func (s *scenario) play(line string) {
 		s.record(s.state.Answered(first, protocol.Resolution{Decision: events.Decision(second), By: events.ByUser})...)
 	case "fail":
 		s.record(s.state.Failed(models.Failure{Kind: events.FailureKind(first), Message: second}))
+	case "models":
+		s.settings = events.Settings{Model: first, Fallback: strings.Fields(second), WaitMinutes: 360}
+		return
+	case "after":
+		passed, _ := time.ParseDuration(rest)
+		s.now = s.now.Add(passed)
+		return
+	case "down", "quota": // with the wait that the provider names, if any
+		failure := models.Failure{Kind: events.FailurePassing, Message: verb, Unavailable: true}
+		if verb == "quota" {
+			failure.Kind = events.FailurePermanent
+		}
+		failure.RetryAfter, _ = time.ParseDuration(rest)
+		s.record(s.state.Failed(failure))
+	case "switch": // with the problem, if the model cannot be opened
+		change := s.state.Next()[0].(loop.Switch).ModelSwitched
+		change.Problem = rest
+		s.record(change)
+	case "wait":
+		fmt.Fprintf(&s.out, "  %s\n", s.state.Wait().For)
+		return
 	case "summary":
 		s.apply(s.state.Next()[0].(loop.Compact).Finish(events.ModelReplied{Text: rest}))
 	case "interrupt":
