@@ -34,6 +34,12 @@ func categories() []category {
 			{"chat", "💬", "New Conversation", "Start a new conversation", "Ctrl+N", d.newConversation},
 			{"clear", "🧹", "Sweep Clean", "Clear the screen", "Ctrl+L", d.clearScreen},
 		}},
+		{"Tasks", []action{
+			{"tasks", "📂", "Tasks", "Show the board of tasks", "F6 Ctrl+B", d.showBoard},
+			{"task", "🚀", "New Task", "Start a task in its own copy", "", d.startTask},
+			{"questions", "🔔", "Questions", "Answer every task's questions", "Ctrl+Q F7", d.showQuestions},
+			{"rename", "🔖", "Rename", "Rename this conversation", "", d.renameChat},
+		}},
 		{"Providers", []action{
 			{"provider:q", "🌟", "Amazon Q Spirit", "Use Amazon Q", "", from("q")},
 			{"provider:ollama", "🦙", "Ollama Guardian", "Choose a local model", "", from("ollama")},
@@ -57,7 +63,7 @@ func categories() []category {
 		}},
 		{"History", []action{
 			{"replay", "🚃", "Timeline", "Step through the events", "F4", d.showTimeline},
-			{"diff", "👣", "Changes", "Show all that was changed", "F5", d.showDiff},
+			{"diff", "👣", "Changes", "Review the changes, and accept a task", "F5", d.showReview},
 			{"undo", "⏪", "Undo", "Undo the last turn's changes", "", d.undo},
 			{"redo", "⏩", "Redo", "Put back what was undone", "", d.redo},
 			{"fork", "🌿", "Fork", "Continue in a copy of this session", "", d.forkHere},
@@ -118,7 +124,7 @@ func (d *dashboard) alwaysBound() []binding {
 
 // hintedShortcuts are the shortcuts worth a hint while nothing is typed.
 func (d *dashboard) hintedShortcuts() []binding {
-	bindings := []binding{d.bind("palette", "commands")}
+	bindings := []binding{d.bind("palette", "commands"), d.bind("tasks", "tasks")}
 	if len(d.chat.tree.Root.Children) > 0 {
 		bindings = append(bindings, d.bind("team", "team"))
 	}
@@ -167,7 +173,6 @@ func (d *dashboard) showPalette(string) {
 	d.pick("🔥 KAMAJI'S FURNACE COMMANDS 🔥", "execute", items)
 }
 
-func (d *dashboard) leave(string)          { d.quit() }
 func (d *dashboard) suspend(string)        { d.app.Suspend(d.Process.SuspendJob) }
 func (d *dashboard) toggleSidebar(string)  { d.sidebar = new(!d.sidebarShown()) }
 func (d *dashboard) toggleExpanded(string) { d.chat.expanded = !d.chat.expanded }

@@ -145,7 +145,7 @@ func (d *dashboard) conversation() view.Conversation {
 
 func (d *dashboard) newConversation(string) {
 	if d.chat.turn != nil {
-		d.setStatus("The other conversation goes on.")
+		d.setStatus("The other conversation goes on. F6 shows both.")
 	}
 	d.open(d.Client.NewSession())
 }

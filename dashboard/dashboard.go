@@ -9,7 +9,6 @@ import (
 	"context"
 	"os"
 	"os/exec"
-	"strings"
 	"sync"
 	"time"
 
@@ -42,6 +41,8 @@ type Options struct {
 	Images []events.Image
 	// First, if set, is a turn in Session that is started at once.
 	First *client.TurnRequest
+	// Board opens the board of tasks over the conversation.
+	Board bool
 	// Banner stays above the conversation.
 	Banner string
 	// Settings are listed by the config view.
@@ -50,14 +51,6 @@ type Options struct {
 	Demo []string
 	// Screen stands in for the terminal. It must be initialised.
 	Screen tcell.Screen
-}
-
-// Exit is what the user left behind.
-type Exit struct {
-	Session string // empty if nothing was recorded in the open one
-	Draft   string // typed and not sent
-	// Running is set if its turn goes on in another process.
-	Running bool
 }
 
 // Run shows the dashboard until the user quits or ctx ends, which interrupts a
@@ -69,18 +62,7 @@ func Run(ctx context.Context, options Options) (Exit, error) {
 	}
 	d.begin()
 	err = d.run()
-	var exit Exit
-	for _, c := range d.chats {
-		if c.turn != nil {
-			c.sendQueued(c.turn.queued, false)
-		}
-		exit.Draft = strings.Trim(exit.Draft+"\n\n"+c.composer.text(), "\n")
-	}
-	exit.Running = d.chat.turn != nil && d.chat.turn.Remote
-	if d.chat.tree.Root.Seq > 0 || exit.Running {
-		exit.Session = d.chat.session.ID
-	}
-	return exit, err
+	return d.exit(), err
 }
 
 // Replay shows only the timeline of the session, from its start and playing. It
@@ -119,6 +101,7 @@ type dashboard struct {
 	composer      *composer // of that one
 	choices       choices
 	info          workspaceInfo
+	tasks         tasks
 	layers        []layer          // over the conversation, the last on top
 	postponed     *client.Question // the user has put its dialog aside, to look elsewhere
 	dialog        *dialog          // over those
@@ -159,6 +142,10 @@ func (d *dashboard) begin() {
 	d.chat.profileChosen = d.Config.FromFlag("profile")
 	d.composer.images = d.Images
 	d.loadWorkspaceInfo()
+	d.followTasks()
+	if d.Board {
+		d.showBoard("")
+	}
 	if d.First != nil {
 		d.chat.start(*d.First)
 	}

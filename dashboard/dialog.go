@@ -47,9 +47,12 @@ type dialog struct {
 	held     []*tcell.EventKey // pending that are an answer unless more typing follows
 }
 
-// openInbox returns the questions that this process's turns wait on, if there are any.
+// openInbox returns the questions that a dialog is to ask now, if there are any.
 func (d *dashboard) openInbox() *client.Inbox {
-	if d.chat != nil && d.chat.tree.Turn != nil && len(d.chat.tree.Inbox.Open) > 0 {
+	if asking, ok := d.topLayer().(interface{ inbox() *client.Inbox }); ok {
+		return asking.inbox()
+	}
+	if d.chat != nil && d.chat.tree.Turn != nil && len(d.chat.tree.Inbox.Open) > 0 && !d.covered() {
 		return &d.chat.tree.Inbox
 	}
 	if a, ok := d.topLayer().(*aside); ok && a.running && len(a.tree.Inbox.Open) > 0 {
@@ -88,8 +91,13 @@ func (d *dashboard) updateDialog() {
 	} else {
 		d.dialog.approval = display.ApprovalOf(question.Permission)
 	}
-	d.beepIfLong(d.chat.turn)
+	if d.dialog.ofChat() {
+		d.chat.notifyIfLong(d.chat.turn, display.StateLabel(client.TaskNeedsYou))
+	}
 }
+
+// ofChat reports whether the conversation in the main view asks.
+func (g *dialog) ofChat() bool { return g.inbox == &g.chat.tree.Inbox }
 
 func (g *dialog) startReply(placeholder string) {
 	g.reply = newField(g.theme.panel).SetPlaceholder(placeholder)
@@ -103,14 +111,14 @@ func (g *dialog) postpone() { g.postponed, g.dialog = &g.question, nil }
 // lookingKeys scroll the question and, from its top, the conversation.
 func (g *dialog) lookingKeys() []binding {
 	keys := []binding{{"PgUp", "", func() { g.scroll.By(-g.page) }}, {"PgDn", "", func() { g.scroll.By(g.page) }}}
-	if _, inAside := g.topLayer().(*aside); inAside {
+	if !g.ofChat() {
 		return keys
 	}
 	if g.atTop && len(g.layers) == 0 {
 		keys[0].run = g.postpone
 	}
 	keys = append(keys, binding{"Ctrl+O", "look around", g.postpone})
-	for _, id := range []string{"diff", "replay", "team", "find", "help", "palette"} {
+	for _, id := range []string{"tasks", "diff", "replay", "team", "find", "help", "palette"} {
 		view := g.bind(id, "")
 		keys = append(keys, binding{view.keys, "", func() { g.postpone(); view.run() }})
 	}
@@ -120,11 +128,15 @@ func (g *dialog) lookingKeys() []binding {
 func (g *dialog) answer(answer client.Answer) {
 	answer.CallRef = g.question.CallRef
 	g.inbox.Remove(answer.CallRef)
+	g.tasks.setAnswered(answer.CallRef, true)
 	g.dialog = nil
 	give := func(ctx context.Context) (bool, error) { return true, g.Client.Answer(ctx, answer) }
 	spawn(g.dashboard, give, func(_ bool, err error) {
 		if err != nil {
-			g.chat.tell(display.Problem, err.Error())
+			if g.ofChat() {
+				g.chat.tell(display.Problem, err.Error())
+			}
+			g.tasks.setAnswered(answer.CallRef, false)
 			g.setStatus(err.Error()) // the dialog may cover the conversation
 			g.inbox.Open = slices.Insert(g.inbox.Open, 0, g.question)
 		}
@@ -132,7 +144,7 @@ func (g *dialog) answer(answer client.Answer) {
 }
 
 func (g *dialog) bindings() []binding {
-	keys := g.focusKeys()
+	keys := append(g.focusKeys(), g.queueKeys()...)
 	switch {
 	case g.drafting:
 		keys = append(keys, binding{"Esc", "refuse", func() { g.answer(client.Answer{Decision: events.Deny}) }})
@@ -144,7 +156,7 @@ func (g *dialog) bindings() []binding {
 	if !g.drafting {
 		keys = append(keys, g.lookingKeys()...)
 	}
-	if g.inbox != &g.chat.tree.Inbox {
+	if !g.ofChat() {
 		return keys
 	}
 	// Esc only refuses, and an agent may ask again at once.
@@ -161,6 +173,10 @@ func (g *dialog) draw(c canvas) {
 		title, choices = "💬 "+view.Name(g.question.Askers[0]).String()+" asks", g.questionChoices
 	}
 	c = g.panel(c, title)
+	if place := g.place(c.width); place != nil {
+		c.line(0, place)
+		_, c = c.rows(1)
+	}
 	if tall := c.height >= tallDialog; g.question.Permission != nil && (g.body == nil || g.tall != tall) {
 		g.body, g.tall = describeRequest(g.question, g.approval, tall), tall
 	}

@@ -58,10 +58,10 @@ type mainView struct{ *dashboard }
 func (r mainView) draw(c canvas) {
 	head, c := c.rows(1)
 	r.drawHeading(head.inset(1, 0))
-	if notices := strings.TrimSpace(r.Banner + "\n" + strings.Join(r.info.warnings, "\n")); notices != "" {
-		lines := styled.Wrap(styled.Of(styled.Warn, notices), c.width-2)
-		head, c = c.rows(min(len(lines), c.height/3))
-		head.inset(1, 0).lines(lines)
+	c = r.drawBanner(c, strings.TrimSpace(r.Banner+"\n"+strings.Join(r.info.warnings, "\n")))
+	if others := r.otherTasks(c.width - 2); others != nil {
+		head, c = c.rows(1)
+		head.inset(1, 0).line(0, others)
 	}
 	c, status := c.rows(-1)
 	status.inset(1, 0).line(0, r.status(status.width-2))
@@ -79,16 +79,15 @@ func (r mainView) draw(c canvas) {
 	r.drawSuggestions(c)
 }
 
-// setWindowTitle lets a user who is in another tab see that they are waited for.
-func (d *dashboard) setWindowTitle() {
-	title := strings.TrimSuffix("Kamaji: "+text.OneLine(d.chat.tree.Root.Task, 40), ": ")
-	if d.dialog != nil || d.postponed != nil {
-		title = "(?) " + title
+// drawBanner returns what is left below it.
+func (d *dashboard) drawBanner(c canvas, banner string) canvas {
+	if banner == "" {
+		return c
 	}
-	if title != d.windowTitle {
-		d.windowTitle = title
-		d.screen.SetTitle(title)
-	}
+	lines := styled.Wrap(styled.Of(styled.Warn, banner), c.width-2)
+	head, c := c.rows(min(len(lines), c.height/3))
+	head.inset(1, 0).lines(lines)
+	return c
 }
 
 func (d *dashboard) sidebarShown() bool {
@@ -100,7 +99,7 @@ func (d *dashboard) sidebarShown() bool {
 }
 
 func (r mainView) drawHeading(c canvas) {
-	left := styled.Of(styled.Accent|styled.Bold, "🔥 Kamaji").Add(styled.Faint, "  "+text.OneLine(r.chat.tree.Root.Task, c.width+2))
+	left := styled.Of(styled.Accent|styled.Bold, "🔥 Kamaji").Add(styled.Faint, "  "+text.OneLine(r.chat.title(), c.width+2))
 	if shown := r.chat.shown; shown != r.chat.tree.Root {
 		left = styled.Join(left[:1], styled.Of(styled.Faint, "  ›  "), view.Name(shown.Name)).Add(styled.Faint,
 			"  "+text.OneLine(shown.Task, c.width+2))
@@ -144,7 +143,7 @@ func (r mainView) activity() styled.Line {
 	case r.chat.turn != nil:
 		return r.spinner().Add(styled.Faint, display.Elapsed(r.now.Sub(r.chat.turn.started))+" ").Add(styled.Plain, agent.Doing())
 	case !agent.Open || r.chat.tree.Root.Seq < r.chat.summary().Events:
-		return nil
+		return r.taskState()
 	case r.chat.session.Status == client.Running || r.chat.session.Status == client.Waiting:
 		return styled.Of(styled.Faint, "in another process: "+agent.Doing())
 	}

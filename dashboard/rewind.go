@@ -203,7 +203,7 @@ func (r *rewind) draw(c canvas) {
 
 func (r *rewind) row(i, width int) styled.Line {
 	file := r.files[i]
-	box, verb, note := "[x] ", styled.Of(styled.Info, client.Verb(file.FileChange)), inferred(file.FileChange)
+	box, verb, note := "[x] ", styled.Of(styled.Info, client.Verb(file.FileChange)), view.Inferred(file.FileChange)
 	if file.conflict != "" {
 		verb, note = styled.Of(styled.Bad, "conflict"), styled.Of(styled.Bad, "  "+file.conflict)
 	}
@@ -221,7 +221,7 @@ func (r *rewind) caveats(width int) (lines []styled.Line) {
 		add(styled.Of(styled.Warn, caveat))
 	}
 	for _, left := range r.report.LeftOut {
-		add(notOnRecord(left))
+		add(view.NotRecorded(left))
 	}
 	return lines
 }

@@ -10,7 +10,7 @@ func TestDiffUndoAndRedo(t *testing.T) {
 	t.Parallel()
 	r := editing(t).twoTurns()
 	r.palette("diff")
-	r.see("Changes", "│ f  +1 -1", "│ 1 - zero", "│ 1 + two")
+	r.see("Changes", "f  +1 -1", "1 - zero", "1 + two")
 	r.palette("undo")
 	r.see("What was done for: second", "[x]")
 	equal(t, "the file before Enter", r.Site.Get("f"), "two\n")

@@ -20,6 +20,8 @@ type turn struct {
 	*client.Turn
 	started time.Time
 	queued  []events.UserMessage // too early or too late to steer it, so they start the next
+	// recorded, if set, is told once whether the turn's request was recorded. Whoever set it keeps the message.
+	recorded func(error)
 }
 
 // steerable reports whether a model works in the turn that a message could reach.
@@ -130,6 +132,7 @@ func (c *chat) steer(agent *display.Agent, message events.UserMessage) {
 }
 
 func (c *chat) start(request client.TurnRequest) {
+	request.Detach = request.Detach || c.session.Detached && !request.Attach
 	c.turn = &turn{Turn: c.d.startTurn(c.feed, request), started: time.Now()}
 	c.session.Status = client.Idle
 	if info := &c.d.info; info.interrupted != nil && info.interrupted.ID == request.Session {
@@ -145,6 +148,10 @@ func (c *chat) trackTurn(update client.Update) {
 		if c == c.d.chat {
 			c.d.setStatus("Waiting: " + text.OneLine(update.Reason, 400))
 		}
+	case client.Accepted:
+		if c.turn != nil && c.turn.Turn == update.Turn && c.turn.recorded != nil {
+			c.turn.recorded(nil)
+		}
 	case client.Ended:
 		if c.turn != nil && c.turn.Turn == update.Turn {
 			c.endTurn(c.turn)
@@ -154,8 +161,10 @@ func (c *chat) trackTurn(update client.Update) {
 
 func (c *chat) endTurn(t *turn) {
 	c.turn = nil
-	c.d.beepIfLong(t)
-	if t.Refused() {
+	c.notifyIfLong(t, "the turn has ended")
+	if t.Refused() && t.recorded != nil {
+		t.recorded(t.Err)
+	} else if t.Refused() {
 		c.composer.restore(t.Request.Message)
 		c.d.offerLogin()
 	}
@@ -179,16 +188,6 @@ func (c *chat) sendQueued(queued []events.UserMessage, done bool) {
 		c.ask(next)
 	} else {
 		c.composer.restore(next)
-	}
-}
-
-// beepAfter is how long a turn runs before the user is taken to be looking elsewhere.
-const beepAfter = 30 * time.Second
-
-// beepIfLong calls the user back to a long turn.
-func (d *dashboard) beepIfLong(t *turn) {
-	if t != nil && time.Since(t.started) > beepAfter {
-		_ = d.screen.Beep()
 	}
 }
 

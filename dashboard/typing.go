@@ -128,7 +128,7 @@ func (g *dialog) followDraft() {
 // hasDraft counts any view with a text field that is open over the conversation.
 func (d *dashboard) hasDraft() bool {
 	_, typing := d.topLayer().(textInput)
-	return !d.composer.empty() || typing && len(d.layers) > 0
+	return !d.composer.empty() && !d.covered() || typing && len(d.layers) > 0
 }
 
 // focusKeys move between a draft and the dialog.

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"strings"
 
@@ -38,10 +39,12 @@ func NewProject() (string, error) {
 	return folder, nil
 }
 
-// Settings are the flags of the demo. A person at a terminal approves each edit.
+// Settings are the flags of the demo. A person at a terminal approves each edit of the team.
 func Settings(attended bool) map[string][]string {
 	settings := map[string][]string{"profile": {"ask"}, "check": {checkCommand}, "allow": {"shell(" + checkCommand + ")"}}
-	if !attended {
+	if attended {
+		settings["allow"] = append(settings["allow"], "write(README.md)", "write(tip.sh)", "write(edges.sh)")
+	} else {
 		settings["allow"] = append(settings["allow"], "write(bill.sh)")
 	}
 	return settings
@@ -75,7 +78,7 @@ func Script(ctx context.Context, request models.Request) (events.ModelReplied, e
 
 func parts() map[string][]events.ModelReplied {
 	look := call("view", `{"path":"bill.sh"}`)
-	return map[string][]events.ModelReplied{
+	all := map[string][]events.ModelReplied{
 		Goal: {
 			reply("Let me see the code first.", look),
 			reply("The two faults are independent, so two agents can work at once.",
@@ -106,6 +109,8 @@ func parts() map[string][]events.ModelReplied {
 			reply("`receipt` now applies the discount."),
 		},
 	}
+	maps.Copy(all, taskParts(look))
+	return all
 }
 
 func reply(text string, calls ...events.Call) events.ModelReplied {

@@ -37,8 +37,8 @@ func opensDashboard(root *cobra.Command) {
 		if exit.Draft != "" {
 			cmd.PrintErrf("You had not sent:\n%s\n", text.Clean(exit.Draft))
 		}
-		if exit.Running {
-			cmd.PrintErrln("The turn goes on without the dashboard.")
+		for _, note := range exit.Notes {
+			cmd.PrintErrln(note)
 		}
 		if exit.Session != "" && a.Config.Remote {
 			cmd.PrintErrf("Continue with: kamaji --remote --session %s\n", display.ShortID(exit.Session))

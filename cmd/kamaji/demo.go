@@ -5,12 +5,14 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kamaji/kamaji/agents/demo"
 	"github.com/kamaji/kamaji/console"
 	"github.com/kamaji/kamaji/dashboard"
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/models/scripted"
@@ -34,8 +36,8 @@ func newDemo() *cobra.Command {
 			if err := playDemo(cmd, a, session); err != nil {
 				return err
 			}
-			cmd.Printf("\nThe project is in %s. Try there:\n  kamaji diff last\n  kamaji blame bill.sh\n  kamaji "+
-				"replay last\n  kamaji undo\n", c.Workspace)
+			cmd.Printf("\nThe project is in %s. Try there:\n  kamaji diff %s\n  kamaji blame bill.sh\n  kamaji "+
+				"replay %[2]s\n  kamaji undo %[2]s\n", c.Workspace, display.ShortID(session.ID))
 			return nil
 		})
 	}
@@ -53,7 +55,15 @@ func playDemo(cmd *cobra.Command, a *app.App, session client.Summary) error {
 	request := a.TeamTurn(session)
 	request.Message.Text = demo.Goal
 	if attended {
-		_, err := dashboard.Run(cmd.Context(), withProcess(a, dashboard.Options{Session: session, First: &request, Banner: demo.Banner}))
+		for _, prompt := range demo.Tasks() {
+			task := a.Turn(a.NewSession(), events.GoalAnswer)
+			task.Message.Text, task.Isolate = prompt, true
+			if _, err := a.Detach(cmd.Context(), task); err != nil {
+				return err
+			}
+		}
+		options := dashboard.Options{Session: session, First: &request, Banner: demo.Banner, Board: true}
+		_, err := dashboard.Run(cmd.Context(), withProcess(a, options))
 		return err
 	}
 	cmd.Println(demo.Banner)
