@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
@@ -27,33 +28,68 @@ func liveWeights(t *testing.T) string {
 	return weights
 }
 
-// startOllama starts a server of the test's own. create imports a model into it.
-func startOllama(t *testing.T) (url string, create func(name, modelfile string, flags ...string)) {
-	url, folder := nobodyAt(), t.TempDir()
-	ollama := func(arguments ...string) *exec.Cmd {
-		command := exec.CommandContext(t.Context(), "ollama", arguments...)
-		command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + folder, "OLLAMA_HOST=" + url, "OLLAMA_NO_CLOUD=1"}
-		command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
-		return command
-	}
-	server := ollama("serve")
+// ownProgram ends with the test, and has a home of its own.
+func ownProgram(t *testing.T, home, name string, arguments ...string) *exec.Cmd {
+	command := exec.CommandContext(t.Context(), name, arguments...)
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home}
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
+	return command
+}
+
+func startServer(t *testing.T, server *exec.Cmd, health string) {
 	must(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })
-	kamajitest.Eventually(t, "Ollama to start", func() bool {
-		response, err := http.Get(url + "/api/version")
-		return err == nil && response.Body.Close() == nil
-	})
-	return url, func(name, modelfile string, flags ...string) {
+	for began := time.Now(); time.Since(began) < 2*time.Minute; time.Sleep(100 * time.Millisecond) {
+		if response, err := http.Get(health); err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK {
+			return
+		}
+	}
+	t.Fatalf("%s did not start", server)
+}
+
+// startOllama starts a server of the test's own. create imports a model into it, and returns its GGUF file.
+func startOllama(t *testing.T) (url string, create func(name, modelfile string, flags ...string) string) {
+	url, folder := nobodyAt(), t.TempDir()
+	ollama := func(arguments ...string) *exec.Cmd {
+		command := ownProgram(t, folder, "ollama", arguments...)
+		command.Env = append(command.Env, "OLLAMA_HOST="+url, "OLLAMA_NO_CLOUD=1")
+		return command
+	}
+	startServer(t, ollama("serve"), url+"/api/version")
+	return url, func(name, modelfile string, flags ...string) string {
 		path := filepath.Join(folder, "Modelfile")
 		must(t, os.WriteFile(path, []byte(modelfile), 0o600))
 		if output, err := ollama(append([]string{"create", name, "-f", path}, flags...)...).CombinedOutput(); err != nil {
 			t.Fatalf("ollama create: %v\n%s", err, output)
 		}
+		shown, err := ollama("show", "--modelfile", name).Output()
+		must(t, err)
+		_, rest, _ := strings.Cut(string(shown), "\nFROM ")
+		file, _, _ := strings.Cut(rest, "\n")
+		return file
 	}
 }
 
-// TestLiveFormats runs a real model on a real server, over each API: see docs/models.md.
+// readsAFile has a real model make a call and use its result, after so many refused requests.
+func readsAFile(t *testing.T, k *kamajitest.Kamaji, retries int) {
+	k.Put("b.txt", "The word is lantern.\n")
+	request, pieces := k.Request("Read b.txt"), &atomic.Int64{}
+	must(t, protocol.Live.Subscribe(t.Context(), k.Bus, request.Session, func(protocol.Delta) { pieces.Add(1) }))
+	outcome := k.Do(request)
+
+	recorded := k.Events(request.Session)
+	replies, results := kamajitest.Of[events.ModelReplied](recorded), kamajitest.Of[events.ToolFinished](recorded)
+	failures := kamajitest.Of[events.ModelFailed](recorded)
+	if outcome.Reason != events.ReasonDone || len(replies) != 2 || len(results) != 1 || results[0].Status != events.StatusOK ||
+		len(failures) != retries || !strings.Contains(outcome.Answer, "lantern") || outcome.Spend.Usage.Estimated {
+		t.Fatalf("the turn ended %+v\nreplies: %+v\nresults: %+v\nfailures: %+v", outcome, replies, results, failures)
+	}
+	kamajitest.Eventually(t, "the answer to stream in pieces", func() bool { return pieces.Load() > 1 })
+	t.Logf("%s, then %q; usage %+v; failures %+v", summary(replies[0].Calls), outcome.Answer, outcome.Spend.Usage, failures)
+}
+
+// TestLiveFormats runs a real model on Ollama, over each API: see docs/tested.md.
 func TestLiveFormats(t *testing.T) {
 	weights := liveWeights(t)
 	url, create := startOllama(t)
@@ -74,21 +110,7 @@ func TestLiveFormats(t *testing.T) {
 		{"text calls", "ollama", "plain", 0}, {"tools refused", "chat", "plain", 1},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			k := startOn(kamajitest.NewSite(t), url, test.api, test.model, "small = false")
-			k.Put("b.txt", "The word is lantern.\n")
-			request, pieces := k.Request("Read b.txt"), &atomic.Int64{}
-			must(t, protocol.Live.Subscribe(t.Context(), k.Bus, request.Session, func(protocol.Delta) { pieces.Add(1) }))
-			outcome := k.Do(request)
-
-			recorded := k.Events(request.Session)
-			replies, results := kamajitest.Of[events.ModelReplied](recorded), kamajitest.Of[events.ToolFinished](recorded)
-			failures := kamajitest.Of[events.ModelFailed](recorded)
-			if outcome.Reason != events.ReasonDone || len(replies) != 2 || len(results) != 1 || results[0].Status != events.StatusOK ||
-				len(failures) != test.retries || !strings.Contains(outcome.Answer, "lantern") || outcome.Spend.Usage.Estimated {
-				t.Fatalf("the turn ended %+v\nreplies: %+v\nresults: %+v\nfailures: %+v", outcome, replies, results, failures)
-			}
-			kamajitest.Eventually(t, "the answer to stream in pieces", func() bool { return pieces.Load() > 1 })
-			t.Logf("%s, then %q; usage %+v; failures %+v", summary(replies[0].Calls), outcome.Answer, outcome.Spend.Usage, failures)
+			readsAFile(t, startOn(kamajitest.NewSite(t), url, test.api, test.model, "small = false"), test.retries)
 		})
 	}
 	t.Run("overflow", func(t *testing.T) {
@@ -97,6 +119,50 @@ func TestLiveFormats(t *testing.T) {
 		c := newTalk(t, s.open("ollama/tools"))
 		c.Messages[0].Text = strings.Repeat("many words ", 3000)
 		t.Log(c.fails(overflow).Message)
+	})
+}
+
+// TestLiveFormatsOnLlamaCpp does the same on llama.cpp's own server. Ollama only converts the weights.
+func TestLiveFormatsOnLlamaCpp(t *testing.T) {
+	weights := liveWeights(t)
+	_, create := startOllama(t)
+	forOllama, err := os.ReadFile("testdata/live.tmpl")
+	must(t, err)
+	rest, err := os.ReadFile("testdata/live.jinja")
+	must(t, err)
+	_, examples, _ := strings.Cut(string(forOllama), "*/}}")
+	examples, _, _ = strings.Cut(examples, "{{ range")
+	url, folder := nobodyAt(), t.TempDir()
+	template := filepath.Join(folder, "template.jinja")
+	must(t, os.WriteFile(template, append(fmt.Appendf(nil, "{{ '%s' }}", examples), rest...), 0o600))
+	startServer(t, ownProgram(t, folder, "llama-server", "--model", create("plain", "FROM "+weights), "--chat-template-file", template,
+		"--override-kv", "tokenizer.ggml.pre=str:smollm", "--host", "127.0.0.1", "--port", url[strings.LastIndexByte(url, ':')+1:],
+		"--offline", "--ctx-size", "8192", "--parallel", "1", "--threads", "1", "--top-k", "1", "--n-predict", "64"), url+"/health")
+
+	for _, api := range []string{"chat", "responses", "anthropic"} {
+		t.Run(api, func(t *testing.T) { readsAFile(t, startOn(kamajitest.NewSite(t), url, api, "m", ""), 0) })
+	}
+	t.Run("text calls", func(t *testing.T) {
+		readsAFile(t, startOn(kamajitest.NewSite(t), url, "chat", "m", "text-calls = true"), 0)
+	})
+	talk := func(t *testing.T) *chat {
+		s := bare(t)
+		s.env["OPENAI_BASE_URL"] = url + "/v1"
+		return newTalk(t, s.open("openai"))
+	}
+	t.Run("window and overflow", func(t *testing.T) {
+		c := talk(t)
+		if got := c.model.Info().Window; got != 8192 {
+			t.Errorf("the window is %d", got)
+		}
+		c.Messages[0].Text = strings.Repeat("many words ", 6000)
+		t.Log(c.fails(overflow).Message)
+	})
+	t.Run("roles", func(t *testing.T) {
+		c := withPast(talk(t))
+		c.Messages[0].Text = "Let the roles alternate."
+		t.Log(c.fails(passing, "roles taking turns").Message)
+		c.step()
 	})
 }
 
