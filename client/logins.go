@@ -67,7 +67,7 @@ func (c *Client) ChooseModel(ctx context.Context, name string) (chosen ChosenMod
 		chosen.Forgotten = "to keep it, set model in config.toml"
 	} else if err := c.Logins.Remember(chosen.Name); err != nil {
 		chosen.Forgotten = err.Error()
-	} else if sources := c.Config.Sources["model"]; c.Config.Model != "" && !c.Config.FromFlag("model") {
+	} else if sources := c.Config.Sources["model"]; len(sources) > 0 && c.Config.Model != "" && !c.Config.FromFlag("model") {
 		chosen.Forgotten = "the next start takes its model from " + sources[len(sources)-1]
 	}
 	return chosen, nil

@@ -48,5 +48,5 @@ func ChosenModel(chosen client.ChosenModel) string {
 	if chosen.Forgotten != "" {
 		return fmt.Sprintf("The next turn uses %s; %s.", chosen.Name, chosen.Forgotten)
 	}
-	return fmt.Sprintf("The next turn uses %s, and so does the next start.", chosen.Name)
+	return fmt.Sprintf("The next turn uses %s, which is remembered.", chosen.Name)
 }

@@ -61,14 +61,14 @@ func usedBy(sent wire.Request, carried wire.Features) wire.Features {
 	return used
 }
 
-type fallback struct {
+type workaround struct {
 	feature wire.Features
 	outcome string
 	phrases []string
 }
 
 // The more specific phrases come first.
-var fallbacks = []fallback{
+var workarounds = []workaround{
 	{wire.ToolsOnChat, "with the Responses API", []string{"/v1/responses", "use the responses api"}},
 	{wire.AnyRoleOrder, "with the roles taking turns", []string{"message_order", "unexpected role", "roles must alternate"}},
 	{wire.AnyCallID, "with call ids of nine characters", []string{"length of 9", "length 9"}},
@@ -103,13 +103,13 @@ func (m *model) fail(err error, chat conversation, request models.Request, used 
 	if m.provider.API != apiChat {
 		used &^= wire.ToolsOnChat | wire.BareCalls
 	}
-	at := slices.IndexFunc(fallbacks, func(c fallback) bool { return used.Has(c.feature) && refusal.Mentions(c.phrases...) })
+	at := slices.IndexFunc(workarounds, func(w workaround) bool { return used.Has(w.feature) && refusal.Mentions(w.phrases...) })
 	if at < 0 {
 		return failure
 	}
-	m.set.dropped.Store(chat, m.set.unsupportedIn(chat).with(fallbacks[at].feature, request.Messages))
+	m.set.dropped.Store(chat, m.set.unsupportedIn(chat).with(workarounds[at].feature, request.Messages))
 	return &models.Failure{
 		Kind:    events.FailurePassing,
-		Message: fmt.Sprintf("%s answered %s; retrying %s", m.provider.name, m.provider.quote(refusal), fallbacks[at].outcome),
+		Message: fmt.Sprintf("%s answered %s; retrying %s", m.provider.name, m.provider.quote(refusal), workarounds[at].outcome),
 	}
 }

@@ -36,7 +36,7 @@ func (e *checker) checkLive(ctx context.Context, model models.Model) (served boo
 	ctx, cancel := context.WithTimeout(ctx, liveTimeout)
 	defer cancel()
 	trip := &roundTrip{checker: e, model: model, request: models.Request{
-		Session: "doctor", System: "Use the tool when you are asked to.", Effort: "low",
+		Session: "doctor", System: "Use the tool when you are asked to.", Effort: e.config.Effort,
 		Tools: []events.ToolSchema{{
 			Name: "file_read", Description: "Reads a file.",
 			Schema: json.RawMessage(`{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}`),
