@@ -15,9 +15,11 @@ import (
 	"github.com/kamaji/kamaji/agents"
 	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/models"
+	"github.com/kamaji/kamaji/models/scripted"
 )
 
 // twoParts has two places that are far enough apart to be hunks of their own.
@@ -207,6 +209,39 @@ func TestATaskSurvivesAReboot(t *testing.T) {
 			equal(t, "the user's file", k.Get("f"), c.mine)
 		})
 	}
+}
+
+func TestACrashedTaskResumesAfterAReboot(t *testing.T) {
+	t.Parallel()
+	site, script := kamajitest.NewSite(t), steps(replace("a\n", "first\n"), shell("cp f g"), say("did"))
+	site.Put("f", twoParts("a", "z"))
+	commits := 0
+	k := site.Start(app.Services{Models: scripted.Model{Script: script}.Open, OnCommit: func(stored bool) error {
+		if stored && commits == 2 {
+			return errors.New("crashed")
+		} else if stored {
+			commits++
+		}
+		return nil
+	}})
+	request := k.Request("go")
+	request.Isolate = true
+	_, err := k.Client.Run(t.Context(), request)
+	contains(t, err.Error(), "crashed")
+	w := task{site.Start(app.Services{Models: scripted.Model{Script: script}.Open}), request.Session}
+	w.reboot()
+	_, err = w.Accept(t.Context(), client.AcceptRequest{Session: w.id})
+	contains(t, err.Error(), "kamaji resume")
+	finish(w.Kamaji, w.Resume(w.id), events.ReasonDone)
+	w.accept(client.AcceptRequest{}, nil)
+	equal(t, "the files", site.Get("f")+site.Get("g"), strings.Repeat(twoParts("first", "z"), 2))
+}
+
+func TestATaskThatChangedNothingIsAccepted(t *testing.T) {
+	k, _ := startTasks(t)
+	w := isolate(k, "true", "true")
+	equal(t, "the changes", len(w.accept(client.AcceptRequest{}, nil).Changes), 0)
+	equal(t, "whether an undo reopens it", w.undo().Reopened, true)
 }
 
 func TestTasksAreCheckedOnTheMergedFiles(t *testing.T) {

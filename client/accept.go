@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -82,7 +83,7 @@ func checkRunOf(outcome Outcome, err error) (history.CheckRun, error) {
 	case outcome.Reason == events.ReasonCancelled:
 		return history.CheckRun{}, fmt.Errorf("the check was interrupted, so nothing was changed: %w", context.Canceled)
 	case outcome.Reason == events.ReasonError:
-		return history.CheckRun{}, fmt.Errorf("nothing was changed: %s", outcome.Message)
+		return history.CheckRun{}, errors.New("nothing was changed: " + outcome.Message)
 	}
 	return history.CheckRun{Command: outcome.Check.Command, Passed: outcome.Check.Passed, Output: outcome.Message}, nil
 }
@@ -103,7 +104,8 @@ func (c *Client) FindTask(ctx context.Context, name string) (Summary, error) {
 		err = history.CheckUnreviewed(session.ID, session.Isolation)
 	}
 	if err == nil && (session.Status == Running || session.Status == Waiting) {
-		err = fmt.Errorf("session %s is still running; wait for it with `kamaji attach %[1]s`, or add --stop to that", text.Head(session.ID, 8))
+		err = fmt.Errorf("session %s is still running; wait for it with `kamaji attach %[1]s`, or add --stop to end it",
+			text.Head(session.ID, 8))
 	}
 	return session, err
 }
@@ -129,7 +131,7 @@ func (c *Client) SendBack(ctx context.Context, session Summary, message string) 
 		message = causeForAgent(*task.refused) + "\n\n" + message
 	}
 	if request.Message.Text = strings.TrimSpace(message); request.Message.Text == "" {
-		return request, Invalid("no acceptance of session %s has been refused since its last turn, so say what to change", session.ID)
+		return request, Invalid("no accept has failed since this session's last turn, so give a message that says what to change")
 	}
 	return request, nil
 }

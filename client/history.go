@@ -48,6 +48,11 @@ func (c *Client) resolveUndo(ctx context.Context, request *UndoRequest) error {
 	return err
 }
 
+// RollBackCutOff puts back the workspace's files if a crash cut off an acceptance, an undo or a merge.
+func (c *Client) RollBackCutOff(ctx context.Context) error {
+	return c.history.RollBackCutOff(ctx, c.Config.Workspace)
+}
+
 // Verb names what a change does to its file.
 func Verb(change events.FileChange) string { return history.Verb(change) }
 

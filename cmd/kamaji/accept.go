@@ -20,6 +20,10 @@ import (
 	"github.com/kamaji/kamaji/workspace"
 )
 
+func addIsolateFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("isolate", false, "work in a private copy, and change your files only once you accept the task")
+}
+
 // acceptResult is what accept --json prints. Lists are never null.
 type acceptResult struct {
 	Session  string              `json:"session"`
@@ -89,14 +93,14 @@ func accept(cmd *cobra.Command, a *app.App, session client.Summary, request clie
 		request.Drop.Files[i] = workspace.Rel(session.Workspace, realPath(path))
 	}
 	request.Waiting = func() { cmd.PrintErrln("[waiting for another accept in this workspace]") }
-	terminal := sync.OnceValues(func() (*console.Terminal, error) { // a task with no check needs no services
+	startServices := sync.OnceValues(func() (*console.Terminal, error) { // a task with no check needs no services
 		terminal := console.OpenTerminal()
 		return terminal, serveHere(a, terminal != nil)
 	})
 	request.RunCheck = func(ctx context.Context, turn client.TurnRequest) (_ client.Outcome, err error) {
 		watcher := turnFormat{}.watcher(cmd)
 		watcher.Client, watcher.Notes = a.Client, cmd.ErrOrStderr()
-		if watcher.Terminal, err = terminal(); err != nil {
+		if watcher.Terminal, err = startServices(); err != nil {
 			return client.Outcome{}, err
 		}
 		return watcher.Run(ctx, session, turn)
@@ -111,7 +115,7 @@ func accept(cmd *cobra.Command, a *app.App, session client.Summary, request clie
 			Check: done.Check, Branch: done.Branch, Commit: done.Commit, Skipped: done.Skipped, Refused: done.Refused,
 		}))
 	case err != nil:
-		printRefusal(out, *done.Refused)
+		printRefusal(out, *done.Refused, console.IsTerminal(cmd.ErrOrStderr()))
 	default:
 		printAcceptance(out, done)
 	}
@@ -130,11 +134,12 @@ func realPath(path string) string {
 	return path
 }
 
-func printRefusal(out io.Writer, refused events.TaskRefused) {
+// printRefusal does not repeat the output of a check that was shown live.
+func printRefusal(out io.Writer, refused events.TaskRefused, live bool) {
 	for _, conflict := range refused.Conflicts {
 		fmt.Fprintf(out, "conflict  %s: %s\n", shownPath(conflict.Path), text.OneLine(conflict.Reason, 2*cellLength))
 	}
-	if refused.Output != "" {
+	if refused.Output != "" && !live {
 		fmt.Fprintln(out, text.Clean(refused.Output))
 	}
 }

@@ -75,6 +75,9 @@ func campaignScript(prompt string) []events.ModelReplied {
 			use("replace_in_file", `{"path":"a","oldText":"one","newText":"one two"}`),
 			use("view", `{"file_path":"a"}`), shell(`echo second >> "$TALLY"; rm -f old; seq 1 40000`), say("finished"),
 		}
+	case "many": // if a kill cuts the command off, the check sends the agent back to it
+		attempt := []events.ModelReplied{shell(`rm -f old; mkdir -p many; for n in $(seq 60); do echo $n > many/$n; done`), say("finished")}
+		return slices.Repeat(attempt, 4)
 	case "team":
 		return []events.ModelReplied{use("task", task("left"), "task", task("right")), say("finished")}
 	}
@@ -99,8 +102,8 @@ type trial struct {
 func (c *campaign) round(t *testing.T, shared user, random *rand.Rand, number int) {
 	r := &trial{
 		user: user{kamajitest.NewSite(t)}, campaign: c, random: random, kind: []string{
-			"agent", "team", "workflow", "undo", "import", "detached",
-		}[number%6],
+			"agent", "team", "workflow", "undo", "import", "detached", "accept",
+		}[number%7],
 	}
 	for name, value := range shared.Env {
 		if name != "HOME" {
@@ -121,6 +124,8 @@ func (c *campaign) round(t *testing.T, shared user, random *rand.Rand, number in
 		r.turn("workflow", "run", "flow.yaml")
 	case "undo":
 		r.undo()
+	case "accept":
+		r.accept()
 	case "import":
 		r.importOne(shared)
 	case "detached":

@@ -96,7 +96,7 @@ func promptCommand(use, short string, turn func(*client.Client, client.Summary) 
 	addSettingFlags(cmd)
 	addWaitingFlags(cmd)
 	chosen, format := addSessionFlags(cmd), addFormatFlags(cmd)
-	isolate := cmd.Flags().Bool("isolate", false, "work in a private copy, and change your files only on kamaji accept")
+	isolate := addIsolateFlag(cmd)
 	images := cmd.Flags().StringArray("image", nil, "attach a PNG, JPEG, GIF or WebP file; repeatable")
 	schemaFile := cmd.Flags().String("output-schema", "", "hold the answer to the JSON Schema in this file")
 	cmd.RunE = chosen.withSession(func(cmd *cobra.Command, a *app.App, session client.Summary, args []string) error {

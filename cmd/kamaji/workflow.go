@@ -49,6 +49,7 @@ func newWorkflowRun() *cobra.Command {
 	addSettingFlags(cmd)
 	addWaitingFlags(cmd)
 	chosen, format := addSessionFlags(cmd), addFormatFlags(cmd)
+	isolate := addIsolateFlag(cmd)
 	pairs := cmd.Flags().StringArray("input", nil, "give an input, as KEY=VALUE; repeatable")
 	cmd.RunE = chosen.withSession(func(cmd *cobra.Command, a *app.App, session client.Summary, args []string) error {
 		given := map[string]string{}
@@ -66,6 +67,7 @@ func newWorkflowRun() *cobra.Command {
 		}
 		warn(cmd, library.Problems...)
 		request := a.Turn(session, events.GoalWorkflow)
+		request.Isolate = *isolate
 		if request.Workflow, err = flow.Start(given); err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/atomicfile"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
@@ -59,10 +60,10 @@ type Acceptance struct {
 type acceptor struct {
 	*History
 	request AcceptRequest
-	t      *timeline
-	writer *ledger.Writer
-	last   uint64 // the session's last event when it was claimed
-	result Acceptance
+	t       *timeline
+	writer  *ledger.Writer
+	last    uint64 // the session's last event when it was claimed
+	result  Acceptance
 }
 
 // Accept merges a task's work into its workspace as that is now, all or none, or commits it to a branch.
@@ -73,7 +74,8 @@ func (h *History) Accept(ctx context.Context, request AcceptRequest) (Acceptance
 	}
 	defer writer.Close()
 	if t.member(t.root).inTurn {
-		return Acceptance{}, bus.Invalid("the turn of session %s is unfinished; finish it with `kamaji resume %[1]s`, or discard it", t.root)
+		return Acceptance{}, bus.Invalid("the turn of session %s is unfinished; finish it with `kamaji resume %[1]s`, or discard it",
+			shortID(t.root))
 	}
 	if err := h.recordPending(ctx, t, writer); err != nil {
 		return Acceptance{}, err
@@ -126,7 +128,7 @@ func (h *History) Discard(ctx context.Context, session string) error {
 func (h *History) claimTask(ctx context.Context, session string) (_ *timeline, _ *ledger.Writer, last uint64, _ error) {
 	t, writer, last, err := h.claim(ctx, session)
 	if errors.Is(err, ledger.ErrBusy) {
-		err = fmt.Errorf("session %s is running, or is being accepted; wait for that to end, or stop it (%w)", session, err)
+		err = fmt.Errorf("session %s is running, or is being accepted; wait for that to end, or stop it (%w)", shortID(session), err)
 	}
 	if err != nil {
 		return nil, nil, 0, err
@@ -138,11 +140,13 @@ func (h *History) claimTask(ctx context.Context, session string) (_ *timeline, _
 	return t, writer, last, nil
 }
 
+func shortID(session string) string { return text.Head(session, refLabelLength) }
+
 func (t *timeline) checkOpen() error { return CheckUnreviewed(t.root, t.task.Isolation) }
 
 // CheckUnreviewed says why a session has no work to accept or discard, if it has none.
 func CheckUnreviewed(session string, state events.Isolation) error {
-	switch state {
+	switch session = shortID(session); state {
 	case events.Unreviewed:
 		return nil
 	case events.Accepted:
@@ -150,7 +154,8 @@ func CheckUnreviewed(session string, state events.Isolation) error {
 	case events.Discarded:
 		return bus.Invalid("session %s was discarded; `kamaji fork %[1]s` makes a new task with its work", session)
 	}
-	return bus.Invalid("session %s is not isolated, so its changes are already in the workspace; `kamaji undo %[1]s` takes them back", session)
+	return bus.Invalid("session %s is not isolated, so its changes are already in the workspace; "+
+		"`kamaji undo %[1]s` takes them back", session)
 }
 
 // recordPending commits what jobs have written, and the ends of the turns that a crash left open.
@@ -216,7 +221,7 @@ func (a *acceptor) selectWork(ctx context.Context, s *site) (*work, error) {
 	a.result.Except = slices.Sorted(maps.Keys(byPath(reverts)))
 	w.changes = w.content.netChanges(ctx, append(w.content.netChanges(ctx, w.changes), reverts...))
 	if len(w.changes) == 0 && len(reverts) > 0 {
-		return nil, bus.Invalid("that leaves out all of the work; to drop it, run `kamaji discard %s`", a.t.root)
+		return nil, bus.Invalid("that leaves out all of the work; to drop it, run `kamaji discard %s`", shortID(a.t.root))
 	}
 	return w, nil
 }
@@ -355,8 +360,12 @@ func (t *timeline) planUndoAcceptance(request Request) (plan undoPlan, found boo
 	}
 	r := accepted[len(accepted)-1]
 	data, _ := r.event.Data.(events.TaskAccepted)
+	prompt := r.request
+	if first := slices.IndexFunc(t.records, func(call *record) bool { return call.closed != nil && call.closed.record == r }); first >= 0 {
+		prompt = t.records[first].request
+	}
 	plan = undoPlan{
-		report:     Report{After: r.event.Seq - 1, Prompt: r.request, Reopened: true, Branch: data.Branch},
+		report:     Report{After: r.event.Seq - 1, Prompt: prompt, Reopened: true, Branch: data.Branch},
 		acceptance: true, notice: "The user took back their acceptance of your changes, which wait for review again.",
 		event: func(files events.FileHistory) events.Payload {
 			return events.FilesUndone{After: r.event.Seq - 1, Spared: request.Keep, Acceptance: r.event.Seq, FileHistory: files}

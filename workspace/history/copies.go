@@ -196,8 +196,8 @@ func (s *site) removeAbandoned(ctx context.Context) {
 			return old
 		case note.Task && at < 0: // its session may be in another ledger, so the copy goes only if no call has changed it
 			return old && note.Renewals == 0 && !exists(filepath.Join(dir, endedDir)) && !exists(filepath.Join(dir, runningDir))
-		case note.Task:
-			return old && sessions[at].Isolation != events.Unreviewed
+		case note.Task: // a copy that is newer than the acceptance or the discard is for a turn that is starting
+			return sessions[at].Isolation != events.Unreviewed && note.Made.Before(sessions[at].Updated)
 		}
 		// The check of an acceptance runs while its task is idle.
 		working := func(s ledger.Summary) bool { return s.Root == note.Parent && s.Status == ledger.Running }

@@ -64,7 +64,8 @@ func (r Review) Select() Selection { return Selection{Version: r.Version, Turn: 
 
 // readChanges gives use a session's changes and what is missing from them. For a task that waits for review, these
 // are what an acceptance would merge.
-func (h *History) readChanges(ctx context.Context, session ledger.Summary, use func(*timeline, []events.FileChange, []events.LeftOut)) error {
+func (h *History) readChanges(ctx context.Context, session ledger.Summary,
+	use func(*timeline, []events.FileChange, []events.LeftOut)) error {
 	t, err := h.readTimeline(ctx, session.Root)
 	if err == nil {
 		err = h.foldPending(ctx, t, session.Status == ledger.Interrupted, nil)
@@ -211,7 +212,7 @@ func (t *timeline) reverts(ctx context.Context, all []events.FileChange, dropped
 	}
 	for _, path := range dropped.Files {
 		if !slices.ContainsFunc(shown, func(change events.FileChange) bool { return within(path, change.Path) }) {
-			return nil, bus.Invalid("session %s did not change %s; `kamaji diff %[1]s` shows what it did", t.root, path)
+			return nil, bus.Invalid("session %s did not change %s; `kamaji diff %[1]s` shows what it did", shortID(t.root), path)
 		}
 	}
 	var taken, kept []events.FileChange
@@ -298,11 +299,11 @@ func (h *History) Drop(ctx context.Context, request Request, dropped Selection) 
 }
 
 func (h *History) revertsIn(ctx context.Context, t *timeline, dropped Selection) ([]events.FileChange, error) {
-	all, folder := t.recordedChanges(t.root), t.project()
+	all := t.recordedChanges(t.root)
 	if err := t.checkOpen(); t.task.Isolation != "" && err != nil {
 		return nil, err
 	}
-	s, err := h.lock(ctx, folder)
+	s, err := h.lock(ctx, t.project()) // its store has the exact content of a file that holds a secret
 	if err != nil {
 		return nil, err
 	}
@@ -314,5 +315,6 @@ func (h *History) revertsIn(ctx context.Context, t *timeline, dropped Selection)
 		}
 		all = w.changes
 	}
+	s.withStore(t.content)
 	return t.reverts(ctx, all, dropped)
 }

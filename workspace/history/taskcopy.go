@@ -51,7 +51,7 @@ func (s *site) openTask(ctx context.Context, t *timeline, update bool) (copied p
 	}
 	if len(t.events) > 0 && t.member(t.root).Workspace != copied.Path {
 		return copied, bus.Invalid("the copy of session %s was on another machine, or in another state folder; "+
-			"`kamaji fork %[1]s` continues it here", t.root)
+			"`kamaji fork %[1]s` continues it here", shortID(t.root))
 	}
 	_, dir := s.locate(copied.Path)
 	note := s.taskNote(t)
@@ -223,7 +223,7 @@ func (h *History) lockTaskCopy(ctx context.Context, t *timeline) (_ *site, first
 
 func (h *History) lockProject(ctx context.Context, t *timeline) (*site, error) {
 	if _, err := workspace.Stat(t.project(), "."); err != nil {
-		return nil, fmt.Errorf("the workspace of session %s is not on this machine: %w", t.root, err)
+		return nil, fmt.Errorf("the workspace of session %s is not on this machine: %w", shortID(t.root), err)
 	}
 	return h.lock(ctx, t.project())
 }

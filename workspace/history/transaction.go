@@ -117,6 +117,19 @@ func withLockedFolders(root string, changes []events.FileChange) []events.FileCh
 	return all
 }
 
+// RollBackCutOff puts back the files of an acceptance, an undo or a merge that a crash cut off. Whatever changes the
+// workspace does that first anyway.
+func (h *History) RollBackCutOff(ctx context.Context, workspace string) error {
+	if _, dir := h.locate(workspace); !exists(filepath.Join(dir, journalFile)) {
+		return nil
+	}
+	s, err := h.lock(ctx, workspace)
+	if err == nil {
+		s.unlock()
+	}
+	return err
+}
+
 // recoverJournal ends a transaction that failed or was cut off.
 func (s *site) recoverJournal(ctx context.Context) error {
 	file := filepath.Join(s.dir, journalFile)

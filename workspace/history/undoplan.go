@@ -48,7 +48,7 @@ func (t *timeline) planUndo(request Request) (plan undoPlan, _ error) {
 	changed := slices.ContainsFunc(records, (*record).changed)
 	if !changed && !slices.ContainsFunc(records, func(r *record) bool { return r.ranCommand() && !r.byHand }) {
 		if t.task.Isolation == events.Discarded && request.After == 0 {
-			return plan, fmt.Errorf("%w undo: session %s was discarded, and that changed none of your files", ErrNothing, t.root)
+			return plan, fmt.Errorf("%w undo: session %s was discarded, and that changed none of your files", ErrNothing, shortID(t.root))
 		}
 		if plan, found := t.planUndoAcceptance(request); found {
 			return plan, nil
