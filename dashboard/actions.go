@@ -46,6 +46,8 @@ func categories() []category {
 			{"provider:openai", "🤖", "OpenAI Deity", "Choose an OpenAI model", "", from("openai")},
 			{"provider:anthropic", "🧠", "Claude Sage", "Choose an Anthropic model", "", from("anthropic")},
 			{"model", "🔮", "Models", "Choose among all the models", "", d.chooseModel},
+			{"login", "🔐", "Log In", "Pick a provider and paste a key", "", d.login},
+			{"logout", "🔓", "Log Out", "Remove a key that was kept", "", d.logout},
 		}},
 		{"Tools", []action{
 			{"tools", "⚙", "Inspect Tools", "List the tools", "Ctrl+T", d.showTools},
