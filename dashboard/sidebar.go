@@ -81,7 +81,7 @@ func fact(name, value string, width int) styled.Line {
 
 func (d *dashboard) modelFacts(width int) []styled.Line {
 	_, settings := d.nextTurnSettings()
-	provider, model, _ := strings.Cut(settings.Model, "/")
+	provider, model, _ := strings.Cut(d.chat.shown.ModelInUse(settings.Model), "/")
 	lines := []styled.Line{fact("Provider", cmp.Or(provider, "none"), width)}
 	if model != "" {
 		lines = append(lines, fact("Model", model, width))

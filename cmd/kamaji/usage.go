@@ -28,7 +28,7 @@ func newUsage() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer warn(cmd, display.UsageCaveats(usage)...)
+		defer warn(cmd, display.UsageCaveats(usage)...) // below the table
 		switch {
 		case *asJSON:
 			return printJSON(cmd, usage.Rows...)

@@ -113,6 +113,9 @@ func serve(a *app.App, attended bool) error {
 // serveHere starts the services with the configured providers.
 func serveHere(a *app.App, attended bool) error {
 	set := providers.New(a.Config, os.Environ())
+	if err := set.CheckFallback(); err != nil {
+		return err
+	}
 	a.Logins = set
 	if err := set.Serve(context.Background(), a.Bus); err != nil { // it ends with the bus
 		return err

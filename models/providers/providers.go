@@ -75,7 +75,24 @@ func (s *Set) open(ctx context.Context, name string) (*model, error) {
 	if p := s.find(providerName); p != nil {
 		return s.openOn(ctx, p, modelName)
 	}
-	return nil, fmt.Errorf("there is no provider %q. Name a model as PROVIDER/NAME, such as %s; %s",
+	return nil, s.noSuchProvider(name)
+}
+
+// CheckFallback refuses a fallback of an unknown provider, which would otherwise show only when it is needed. It contacts
+// no server.
+func (s *Set) CheckFallback() error {
+	for _, name := range s.config.Fallback {
+		if providerName, _, _ := strings.Cut(name, "/"); s.find(providerName) == nil {
+			source := strings.Join(s.config.Sources["fallback"], ", ")
+			return bus.Invalid("cannot use the fallback from %s: %w", source, s.noSuchProvider(name))
+		}
+	}
+	return nil
+}
+
+func (s *Set) noSuchProvider(name string) error {
+	providerName, _, _ := strings.Cut(name, "/")
+	return fmt.Errorf("there is no provider %q. Name a model as PROVIDER/NAME, such as %s; %s",
 		providerName, guess(name), s.knownProviders())
 }
 

@@ -29,11 +29,19 @@ func (e *checker) checkModels(ctx context.Context, live bool) {
 		}
 		if info.Paid && !info.Priced {
 			e.report("price", Warning,
-				"unknown, so max-cost cannot stop a turn; set input and output under [prices.%q] in %s", info.Name, e.config.UserFile())
+				"unknown, so max-unpriced-tokens bounds a turn in place of max-cost; set input and output under [prices.%q] in %s",
+				info.Name, e.config.UserFile())
 		} else if !info.Priced {
 			e.report("price", OK, "taken as free, since the server is on this machine; if it is not, set [prices.%q]", info.Name)
 		}
 		served = live && e.checkLive(ctx, model)
+	}
+	for _, name := range e.config.Fallback {
+		if model, err := set.Open(ctx, name); err != nil {
+			e.report("fallback", Warning, "%s cannot take over: %v", name, err)
+		} else {
+			e.report("fallback", OK, "%s, with a window of %d tokens", model.Info().Name, model.Info().Window)
+		}
 	}
 	for _, provider := range set.List(ctx) {
 		if provider.SetUp {
