@@ -36,7 +36,8 @@ func (d *driver) begin(ctx context.Context, request protocol.TurnRequest, origin
 }
 
 // beginHere begins a turn in the request's workspace. The notices precede its prompt.
-func (d *driver) beginHere(ctx context.Context, request protocol.TurnRequest, origin events.SessionStarted, notices ...events.Payload) error {
+func (d *driver) beginHere(ctx context.Context, request protocol.TurnRequest, origin events.SessionStarted,
+	notices ...events.Payload) error {
 	origin.Workspace, origin.Place = request.Workspace, request.Place
 	origin.Origin = cmp.Or(origin.Origin, d.state.Session.Origin, request.Origin)
 	origin.Kind = kindOf(request)
@@ -81,12 +82,18 @@ func (d *driver) beginHere(ctx context.Context, request protocol.TurnRequest, or
 	if err != nil {
 		return err
 	}
+	if d.state.Turn.Open && !d.state.Turn.Interrupted && d.state.HasSteering() {
+		d.stage(events.TurnInterrupted{}) // the user has not taken it back, so this turn gets it
+	}
 	if err := d.abandonOpenTurn(ctx); err != nil {
 		return err
 	}
 	d.agent = start.agent.Name
 	if d.state.Seq == 0 {
 		d.stage(origin)
+	}
+	for _, ran := range request.Commands {
+		d.stage(ran)
 	}
 	d.stage(start.turn)
 	d.stage(notices...)
@@ -114,7 +121,8 @@ func (d *driver) choosePersona(start *turnStart, origin events.SessionStarted) (
 	name := usual
 	// A parent's prompt may mention other agents without choosing them.
 	if origin.Parent == "" && !start.KeepAgent {
-		name = cmp.Or(start.team.Mentioned(start.Message.Text), name)
+		addressed, _ := start.team.CutMention(start.Message.Text)
+		name = cmp.Or(addressed, name)
 	}
 	if start.agent, err = start.team.Find(name); err != nil {
 		return false, bus.InvalidError{Err: err}

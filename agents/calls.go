@@ -21,7 +21,7 @@ const (
 
 func (d *driver) access() protocol.Access {
 	access := accessOf(d.state.Session, d.state.Turn.TurnStarted, d.tree.granted())
-	access.Root = d.tree.root
+	access.Root, access.ReadOnly = d.tree.root, d.state.Turn.OnlyReads()
 	if d.state.Turn.IsCheck() {
 		access.PersonaDeny = nil // the call is Kamaji's, not the persona's
 	}
@@ -132,6 +132,10 @@ func (d *driver) ask(work context.Context, call *loop.Call) {
 type runner func(context.Context) (events.ToolFinished, error)
 
 func (d *driver) execute(work context.Context, call *loop.Call) {
+	if d.state.Turn.AsksForApproval() {
+		d.askForApproval(work, call)
+		return
+	}
 	newRunner := d.onWorker
 	if len(call.Start.Hosted) > 0 {
 		newRunner = d.hosted

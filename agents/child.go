@@ -58,7 +58,7 @@ func (d *driver) startChild(work context.Context, task *loop.Child) *child {
 	c := &child{
 		request: protocol.TurnRequest{
 			Session: childID(d.session, task.Call), Workspace: session.Workspace, Goal: events.GoalAnswer, Agent: task.Agent,
-			ReadOnly: d.state.Turn.ReadOnly, Settings: settings, Message: events.UserMessage{Text: task.Prompt},
+			ReadOnly: d.state.Turn.OnlyReads(), Settings: settings, Message: events.UserMessage{Text: task.Prompt},
 		},
 		origin: events.SessionStarted{Parent: d.session, ParentCall: task.Call, Root: d.tree.root, Name: task.Name, Origin: session.Origin},
 		report: loop.Report{Name: task.Name, InWorkflow: d.state.Turn.Goal == events.GoalWorkflow},

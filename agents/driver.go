@@ -151,6 +151,9 @@ func (d *driver) checkCancelled(work context.Context) {
 		d.fail(cause)
 	case !d.state.Turn.Interrupted:
 		d.stage(events.TurnInterrupted{})
+		if d.state.HasSteering() {
+			d.stage(events.SteeringWithdrawn{})
+		}
 	}
 }
 

@@ -45,11 +45,12 @@ func (d *driver) applyControl(ctx context.Context, request protocol.ControlReque
 		d.stage(events.SessionRenamed{Title: request.Title})
 	case request.Profile != "":
 		d.tighten(ctx, request.Profile)
-	case !usesModel(d.state.Turn.Goal):
+	case request.Command != nil:
+		d.stage(*request.Command)
+	case !usesModel(d.state.Turn.Goal), d.state.Turn.Interrupted:
 		return false // no model would read the message
 	default:
-		request.Message.Steering = true
-		d.stage(request.Message)
+		d.stage(d.asSteering(ctx, request.Message))
 	}
 	d.commit(ctx)
 	return d.fault == nil

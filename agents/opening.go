@@ -50,7 +50,14 @@ func (d *driver) openAnswer(ctx context.Context, start *turnStart) ([]events.Pay
 	if err := d.chooseModel(ctx, start); err != nil {
 		return nil, err
 	}
-	opening := []events.Payload{start.Message}
+	var err error
+	if d.session == d.tree.root {
+		_, rest := start.team.CutMention(typed)
+		if start.Message.Attachments, err = d.findAttachments(ctx, start.access, rest); err != nil {
+			return nil, err
+		}
+	}
+	opening := append([]events.Payload{start.Message}, d.openPlanning(start)...)
 	if start.Aside {
 		instructions, err := d.asideInstructions(ctx, start.About)
 		if err != nil {

@@ -60,6 +60,9 @@ type Session struct {
 	loaded    bool
 	broken    bool    // no more of the top-level session's events will come
 	turns     []*Turn // whose Ended is still to be delivered
+
+	workspace string               // in which it works, once it has started
+	commands  []events.UserCommand // that wait for a turn to record them
 }
 
 // Open delivers a session's updates, from its first event on, until ctx ends. The session need
@@ -114,6 +117,9 @@ func (s *Session) deliver(update Update) {
 	defer s.mu.Unlock()
 	switch update := update.(type) {
 	case Committed:
+		if start, ok := update.Events[0].Data.(events.SessionStarted); ok && update.Events[0].Session == s.id {
+			s.workspace = start.Workspace
+		}
 		if last := update.Events[len(update.Events)-1]; last.Session == s.id {
 			s.read, s.seq = last.Seq, max(s.seq, last.Seq)
 		} else {
@@ -170,6 +176,9 @@ func (s *Session) endTurns() {
 	var open []*Turn
 	for _, t := range s.turns {
 		if t.returned && (s.readOf(t) >= t.Outcome.Seq || s.broken) {
+			if t.Refused() {
+				s.commands = append(t.Request.Commands, s.commands...)
+			}
 			s.receive(Ended{t})
 		} else {
 			open = append(open, t)

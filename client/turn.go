@@ -36,6 +36,9 @@ func (s *Session) Start(ctx context.Context, request TurnRequest) *Turn {
 	request.Ticket = uuid.NewString()
 	t := &Turn{Request: request, Remote: request.Attach || request.Detach || s.client.Config.Remote, Done: done, cancel: cancel}
 	s.mu.Lock()
+	if !request.Resume && !request.Attach {
+		request.Commands, t.Request.Commands, s.commands = s.commands, s.commands, nil
+	}
 	t.after = s.seq
 	s.turns = append(s.turns, t)
 	s.beginTurns()

@@ -1,6 +1,9 @@
 package events
 
-import "encoding/json"
+import (
+	"cmp"
+	"encoding/json"
+)
 
 func init() {
 	register[SessionStarted]()
@@ -64,6 +67,8 @@ func (r *Rights) Apply(data Payload) {
 		}
 	case ProfileChanged:
 		r.Profile = data.Profile
+	case PlanApproved:
+		r.Profile = cmp.Or(data.Profile, r.Profile)
 	}
 }
 
@@ -133,7 +138,9 @@ type TurnStarted struct {
 	AnswerSchema json.RawMessage `json:"answer_schema,omitempty"`
 	// ReadOnly applies to the session's children too.
 	ReadOnly bool `json:"read_only,omitempty"`
-	// PersonaDeny does not, so an agent that may not edit can delegate to one that may.
+	// PlanFirst is ReadOnly until a [PlanApproved]. The model's answer is put to the user as a plan.
+	PlanFirst bool `json:"plan_first,omitempty"`
+	// PersonaDeny does not apply to children, so an agent that may not edit can delegate to one that may.
 	PersonaDeny []string `json:"persona_deny,omitempty"`
 	// Client names the MCP client whose calls these are. A model reads their output.
 	Client string `json:"client,omitempty"`
@@ -190,6 +197,8 @@ type WorkerFound struct{}
 type UserMessage struct {
 	Text   string  `json:"text"`
 	Images []Image `json:"images,omitempty"`
+	// Attachments are read when the message is delivered.
+	Attachments []Attachment `json:"attachments,omitempty"`
 	// Steering arrived during a turn, and reaches the model at the next [SteeringDelivered].
 	Steering bool `json:"steering,omitempty"`
 }
@@ -200,6 +209,7 @@ type SteeringDelivered struct{}
 // Some reasons of an [AgentNotified].
 const (
 	EnvironmentNotes = "environment" // the [Environment] has changed
+	PlanNotes        = "plan"        // planning has begun or ended
 	CheckFailed      = "check-failed"
 )
 

@@ -52,6 +52,8 @@ const (
 
 	ForPrompt        Purpose = "prompt"         // reads the files that the prompt names, as if the model had
 	ForOriginalCheck Purpose = "original_check" // runs a changed check as it was defined before
+	ForAttachments   Purpose = "attachments"    // reads what a message attaches
+	ForPlanApproval  Purpose = "plan_approval"  // asks a person to approve the plan
 	ForAcceptance    Purpose = "acceptance"     // asks a person to accept a changed check
 )
 

@@ -91,7 +91,7 @@ const (
 // Status returns a call's state, and a few words to show beside its title. live tells whether a process runs its turn.
 func (c *Call) Status(live bool) (State, string) {
 	switch result := c.Result; {
-	case result == nil && !live:
+	case result == nil && !live && !c.ByUser():
 		return Queued, "unfinished"
 	case result == nil && slices.Contains(c.waits.Asks, c.ID):
 		return Waiting, "needs approval"
@@ -171,7 +171,7 @@ func (c *Call) Failed() bool {
 // Pending returns the calls that have no result, in order.
 func (a *Agent) Pending() (calls []*Call) {
 	for i := len(a.Entries) - 1; i >= 0 && len(calls) < len(a.calls); i-- {
-		if call := a.Entries[i].Call; call != nil && call.Result == nil {
+		if call := a.Entries[i].Call; call != nil && call.Result == nil && !call.ByUser() {
 			calls = append(calls, call)
 		}
 	}

@@ -63,6 +63,12 @@ func Describe(event events.Event) Description {
 		d.summary, d.Text = data.Text, data.Text
 	case events.SteeringDelivered:
 		d.summary = "the agent has read the messages sent during the turn"
+	case events.SteeringWithdrawn:
+		d.Note = "took back what the agent had not yet read"
+	case events.UserCommand:
+		d.summary, d.Text, d.Failed = OwnTool+" "+data.Command, data.Output, data.ExitCode != 0
+	case events.PlanApproved:
+		d.Note, d.Text = approvalNote(data), data.Text
 	case events.AgentNotified:
 		d.summary, d.Text = cmp.Or(notices[data.Reason], "sent the agent a notice: "+data.Reason), data.Text
 	case events.ContextSet:
@@ -125,6 +131,7 @@ func Describe(event events.Event) Description {
 var notices = map[string]string{
 	events.CheckFailed:      "the check did not pass; sent back to the agent",
 	events.EnvironmentNotes: "told the agent what has changed in its environment",
+	events.PlanNotes:        "told the agent whether it may act",
 	events.LessonNotes:      "gave the agent the recalled lessons",
 	"aside":                 "gave the agent the conversation that the question is about",
 	"cut-off":               "the reply hit the output limit; asked the agent to continue",
@@ -146,6 +153,9 @@ func turnNote(agent string, turn events.TurnStarted) string {
 	var notes []string
 	if turn.Mentioned {
 		notes = append(notes, "switched to "+agent+", whom the prompt names")
+	}
+	if turn.PlanFirst {
+		notes = append(notes, "plan first: the agent can only read until you approve its plan")
 	}
 	if turn.KeptProfile {
 		notes = append(notes, "the session keeps its profile, "+turn.Settings.Rights.Profile+"; --profile gives it another")

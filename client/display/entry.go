@@ -32,6 +32,10 @@ type Entry struct {
 	Call   *Call
 	// Undelivered is set on steering that the model has not yet seen.
 	Undelivered bool
+	// Withdrawn is set on steering that an interrupt took back.
+	Withdrawn bool
+	// Turn is the first event of the turn that a prompt began. It is zero for steering.
+	Turn uint64
 	// Interim is set on a reply that comes with calls, and so is not the turn's answer.
 	Interim bool
 

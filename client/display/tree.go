@@ -25,6 +25,8 @@ type Tree struct {
 	Grants  []string // rules that were allowed for the session
 	// Edits counts the events that changed files, so that a front end knows when its diff is stale.
 	Edits int
+	// Edited is the top-level session's last event when an agent last changed a file.
+	Edited uint64
 	// Turn is the front end's own turn, from when it has begun until it ends. Without one, the
 	// inbox may hold the questions of a process that died.
 	Turn *client.Turn
@@ -57,6 +59,10 @@ type Agent struct {
 	Used      int    // of the window, by the last request and its reply
 	Spend     events.Spend
 
+	LastTurn  events.TurnStarted
+	Planning  bool     // it may only read until a plan is approved
+	Withdrawn []*Entry // the steering that the latest interrupt took back
+
 	Open     bool      // a turn is unfinished
 	Began    time.Time // the last turn
 	Stopping bool
@@ -73,6 +79,8 @@ type Agent struct {
 	calls       map[string]*Entry // that have no result yet
 	outputs     map[string]*tail  // of calls; nil once a call has its result
 	steering    []*Entry          // that the model has not yet seen
+	own         map[string]*Call  // the commands that this front end ran for the user
+	turnSeq     uint64            // the start of the latest turn
 	draftsEnded uint64            // the last event that ended a reply
 }
 
@@ -85,7 +93,9 @@ func NewTree(root string) *Tree {
 
 func (t *Tree) agent(id string) *Agent {
 	if t.agents[id] == nil {
-		t.agents[id] = &Agent{ID: id, waits: t.Inbox.Waits(id), calls: map[string]*Entry{}, outputs: map[string]*tail{}}
+		t.agents[id] = &Agent{
+			ID: id, waits: t.Inbox.Waits(id), calls: map[string]*Entry{}, outputs: map[string]*tail{}, own: map[string]*Call{},
+		}
 	}
 	return t.agents[id]
 }
@@ -111,6 +121,8 @@ func (t *Tree) Update(update client.Update) {
 		for _, event := range update.Events {
 			t.Apply(event)
 		}
+	case client.OwnCommand:
+		t.Root.showOwn(update)
 	case client.Live:
 		t.Preview(update.Delta)
 	case client.Begun:
@@ -173,6 +185,7 @@ func (t *Tree) Apply(event events.Event) []Change {
 	a.applyNote(event)
 	a.Detachment.Apply(event.Data)
 	a.applyTurn(event)
+	a.applyUser(event)
 	a.applyMessage(event)
 	a.applyCall(event)
 	return a.changes
@@ -203,7 +216,7 @@ func (t *Tree) noteChanges(by *Agent, files events.FileHistory) {
 	if by.folder != t.Root.folder || len(files.Changes)+len(files.LeftOut) == 0 { // a copy's changes count once they are merged
 		return
 	}
-	t.Edits++
+	t.Edits, t.Edited = t.Edits+1, t.Root.Seq
 	for _, change := range files.Changes {
 		if cmp.Or(change.After.Kind, change.Before.Kind) == events.Folder {
 			continue
@@ -229,7 +242,7 @@ func (a *Agent) applyNote(event events.Event) {
 	case resumed && a.Detachment.Queued: // it only leaves the queue
 	case described.Note != "":
 		a.add(event, &Entry{Kind: Note, Text: described.Note, Detail: described.Text})
-	case isNotice && !a.aside && notice.Reason != events.LessonNotes: // the user has just been shown those
+	case isNotice && !a.aside && notice.Reason != events.LessonNotes && notice.Reason != events.PlanNotes: // those have a note
 		a.add(event, &Entry{Kind: Notice, Text: described.Summary(), Detail: described.Text})
 	}
 }
@@ -262,7 +275,7 @@ func (a *Agent) applyTurn(event events.Event) {
 		a.WaitsUntil = time.Time{}
 		a.endDrafts(event.Seq)
 		if data.Reason == events.ReasonCancelled {
-			a.add(event, &Entry{Kind: Ending, Text: "interrupted"})
+			a.add(event, &Entry{Kind: Ending, Text: interruptedNote(data)})
 		} else if data.Reason != events.ReasonDone {
 			a.add(event, &Entry{Kind: Problem, Text: data.Message})
 		}
@@ -274,8 +287,10 @@ func (a *Agent) applyMessage(event events.Event) {
 	case events.UserMessage:
 		a.Task = cmp.Or(a.Task, data.Text)
 		a.add(event, &Entry{Kind: Prompt, Text: data.Text, Images: data.Images, Undelivered: data.Steering})
-		if data.Steering {
-			a.steering = append(a.steering, a.Entries[len(a.Entries)-1])
+		if entry := a.Entries[len(a.Entries)-1]; data.Steering {
+			a.steering = append(a.steering, entry)
+		} else {
+			entry.Turn = a.turnSeq
 		}
 	case events.SteeringDelivered:
 		a.deliverSteering()

@@ -21,6 +21,9 @@ func (a *App) serveInspect(ctx context.Context, runner *process.Runner, environ 
 		var found protocol.Inspection
 		var err error
 		workspace := request.Access.Workspace
+		if request.Attach != "" {
+			return protocol.Inspection{Attachments: project.Attachments(workspace, a.Config.Getenv("HOME"), request.Attach)}, nil
+		}
 		unreadable := pathglob.New(workspace, request.Unreadable...)
 		var describing sync.WaitGroup
 		describing.Go(func() {

@@ -68,6 +68,10 @@ type TurnRequest struct {
 	// that had a stricter profile keeps it. With Resume, only a stricter one is taken.
 	ProfileChosen bool               `json:"profile_chosen,omitempty"`
 	Message       events.UserMessage `json:"message,omitzero"`
+	// Commands are those that the user ran before the session could record them.
+	Commands []events.UserCommand `json:"commands,omitempty"`
+	// PlanFirst begins or ends planning: see [events.TurnStarted]. With nil, a session plans until a plan is approved.
+	PlanFirst *bool `json:"plan_first,omitempty"`
 	// Piped is appended to the message. Nobody typed it, so an @name in it is ignored.
 	Piped string `json:"piped,omitempty"`
 	// KeepAgent ignores an @name in the message too.
@@ -118,11 +122,12 @@ type Denial struct {
 
 // ControlRequest steers a session with a message, interrupts it, or gives it a stricter profile or a title.
 type ControlRequest struct {
-	Session   string             `json:"session"`
-	Message   events.UserMessage `json:"message,omitzero"`
-	Interrupt bool               `json:"interrupt,omitempty"`
-	Profile   string             `json:"profile,omitempty"`
-	Title     string             `json:"title,omitempty"`
+	Session   string              `json:"session"`
+	Message   events.UserMessage  `json:"message,omitzero"`
+	Interrupt bool                `json:"interrupt,omitempty"`
+	Profile   string              `json:"profile,omitempty"`
+	Title     string              `json:"title,omitempty"`
+	Command   *events.UserCommand `json:"command,omitempty"`
 	// BetweenTurns has the request applied to a top-level session even if no process is running it, as it is to a queued one.
 	BetweenTurns bool `json:"between_turns,omitempty"`
 }

@@ -43,6 +43,8 @@ type InspectRequest struct {
 	Check *CheckInput `json:"check,omitempty"`
 	// Prompt is searched for the names of files.
 	Prompt string `json:"prompt,omitempty"`
+	// Attach, if set, asks only for what that message attaches.
+	Attach string `json:"attach,omitempty"`
 	// Unreadable is as in [events.Confinement].
 	Unreadable []string `json:"unreadable,omitempty"`
 }
@@ -55,6 +57,8 @@ type Inspection struct {
 	Check   events.CheckDefinition `json:"check"`
 	NoCheck string                 `json:"no_check,omitempty"`
 	Named   []NamedFile            `json:"named,omitempty"`
+
+	Attachments []events.Attachment `json:"attachments,omitempty"`
 }
 
 // NamedFile is a file of the workspace that a prompt names.

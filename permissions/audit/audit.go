@@ -57,10 +57,11 @@ func (d Decision) What() string {
 }
 
 type session struct {
-	parent  *session
-	agent   string
-	access  protocol.Access     // the top-level session's has the tree's grants
-	offered map[string][]string // the scope of each open question
+	readOnly bool // even once its plan is approved
+	parent   *session
+	agent    string
+	access   protocol.Access     // the top-level session's has the tree's grants
+	offered  map[string][]string // the scope of each open question
 }
 
 func (s *session) top() *session {
@@ -86,7 +87,9 @@ func Read(ctx context.Context, from *ledger.Ledger, filter ledger.Filter, each f
 			case events.SessionStarted:
 				s.begin(data, sessions)
 			case events.TurnStarted:
-				s.access.ReadOnly, s.access.PersonaDeny = data.ReadOnly, data.PersonaDeny
+				s.access.ReadOnly, s.access.PersonaDeny, s.readOnly = data.ReadOnly || data.PlanFirst, data.PersonaDeny, data.ReadOnly
+			case events.PlanApproved:
+				s.access.ReadOnly = s.readOnly
 			case events.PermissionRequested:
 				s.offered[data.Call] = data.Scope
 			case events.PermissionDecided:

@@ -110,9 +110,9 @@ func instructionsIn(folder string) string {
 
 const maxNamed = 3
 
-// NamedFiles returns the first few of a workspace's files that a prompt names.
+// NamedFiles returns the first few of a workspace's files that a prompt names. Those with an @ are [Attachments].
 func NamedFiles(root, prompt string, hidden func(path string) bool) (named []protocol.NamedFile) {
-	separates := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`@,;:?!()[]<>", r) }
+	separates := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`,;:?!()[]<>", r) }
 	for word := range strings.FieldsFuncSeq(prompt, separates) {
 		word = strings.TrimRight(word, ".")
 		if !strings.ContainsAny(word, "./") || len(named) == maxNamed {

@@ -68,6 +68,9 @@ func (s *State) conclude() Action {
 	case len(t.jobs) > 0 || slices.ContainsFunc(t.Children, (*Child).uncollected):
 		return s.finish(events.ReasonDone, "")
 	}
+	if t.PlanFirst {
+		return s.nextForApproval()
+	}
 	if action := s.checkUnmerged(); action != nil {
 		return action
 	}

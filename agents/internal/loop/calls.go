@@ -62,6 +62,8 @@ func (s *State) request(data events.ToolRequested) {
 	case events.ForPrompt:
 		turn.requested = false
 		s.add(&models.Message{Role: models.Assistant, Seq: s.Seq, Calls: data.Calls})
+	case events.ForAttachments:
+		s.attachments = nil
 	case events.ForJobs:
 		turn.requestJobs()
 	case events.ForCheck:
@@ -138,6 +140,8 @@ func (s *State) addResults() {
 				Role: models.Tool, Seq: s.Seq, Text: call.Result.Output, Images: call.Result.Images,
 				Answers: call.Call, Failed: call.Result.Status != events.StatusOK,
 			})
+		case turn.purpose == events.ForAttachments:
+			results = append(results, s.attached(call))
 		case call.Collects():
 			s.addNotice(call.Child.Name + " reports:\n" + call.Result.Output)
 			turn.Answer = ""

@@ -98,7 +98,9 @@ func (s *State) nextStep() Action {
 			return action
 		}
 		return Compact{s.planCompaction(byUser)}
-	case len(s.inbox) > 0:
+	case len(s.attachments) > 0:
+		return Record{s.readAttachments()}
+	case len(s.inbox) > 0, len(s.commands) > 0 && turn.stop == "": // a command alone costs no step
 		return Record{events.SteeringDelivered{}}
 	case turn.stop != "":
 		return s.conclude()

@@ -51,7 +51,8 @@ func (r *Rederiver) Apply(event events.Event) error {
 	if !isAboutHost(event.Data) {
 		err = r.explain(s, event.Data, due)
 		switch event.Data.(type) {
-		case events.UserMessage, events.ProfileChanged, events.TurnInterrupted, events.WorkerAwaited, events.WorkerFound,
+		case events.UserMessage, events.UserCommand, events.SteeringWithdrawn,
+			events.ProfileChanged, events.TurnInterrupted, events.WorkerAwaited, events.WorkerFound,
 			events.SessionRenamed:
 		default:
 			s.asked = nil

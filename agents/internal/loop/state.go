@@ -36,6 +36,8 @@ type State struct {
 	// Changed lists the files that the agent's calls wrote, in order.
 	Changed []string
 	Plan    events.PlanSet
+	// Planning is set from a turn that plans first until a plan is approved.
+	Planning bool
 	// Check is that of the latest turn that had one.
 	Check *events.Call
 	// Unpassed is that check's definition, until a turn passes it. Continuing the session must not make an agent's
@@ -47,10 +49,12 @@ type State struct {
 	Tickets map[string]bool
 	events.Detachment
 
-	userMessages []string           // every message of the user's, kept through compaction
-	inbox        []*models.Message  // steering that the model has not been given
-	skills       []loadedSkill      // oldest first
-	briefed      events.Environment // as the system prompt gives it
+	userMessages []string // every message of the user's, kept through compaction
+	inbox        []steering
+	commands     []*models.Message   // the user's own, which the model has not been told of
+	attachments  []events.Attachment // of delivered messages, still to be read
+	skills       []loadedSkill       // oldest first
+	briefed      events.Environment  // as the system prompt gives it
 	callIDs      map[string]bool
 	childCount   int
 	size         sizeEstimate
@@ -110,6 +114,9 @@ func (s *State) Apply(event events.Event) {
 		s.deliverSteering() // what an interrupt left behind
 		s.Turn = Turn{TurnStarted: data, Seq: event.Seq, Open: true}
 		s.Turns++
+		if data.Goal == events.GoalAnswer {
+			s.Planning = data.PlanFirst
+		}
 		if data.Check != nil {
 			s.Check, s.Unpassed = data.Check, data.CheckDefinition
 		}
@@ -144,6 +151,12 @@ func (s *State) Apply(event events.Event) {
 		s.addUserMessage(data)
 	case events.SteeringDelivered:
 		s.deliverSteering()
+	case events.SteeringWithdrawn:
+		s.withdrawSteering()
+	case events.UserCommand:
+		s.addCommand(data)
+	case events.PlanApproved:
+		s.approvePlan(data)
 	case events.AgentNotified:
 		s.notify(data)
 	case events.ContextSet:
@@ -186,26 +199,6 @@ func (s *State) rewrite(history []*models.Message) {
 		s.History = append(s.History, &plain)
 		s.size.add(&plain)
 	}
-}
-
-func (s *State) addUserMessage(data events.UserMessage) {
-	s.userMessages = append(s.userMessages, data.Text)
-	message := &models.Message{Role: models.User, Seq: s.Seq, Text: data.Text, Images: data.Images}
-	if data.Steering {
-		s.inbox = append(s.inbox, message)
-		return
-	}
-	s.add(message)
-	s.Turn.promptBytes = len(data.Text)
-}
-
-func (s *State) deliverSteering() {
-	for _, message := range s.inbox {
-		s.add(message)
-		s.Turn.Answer, s.Turn.steps = "", nil
-		s.Turn.promptBytes = len(message.Text)
-	}
-	s.inbox = nil
 }
 
 func (s *State) addNotice(text string) {

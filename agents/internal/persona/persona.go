@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/userfile"
@@ -131,21 +132,20 @@ func (s *Set) Find(name string) (Persona, error) {
 		[]string{fmt.Sprintf("there is no agent %q; choose one of %s", name, strings.Join(names, ", "))}, s.Problems...), "\n"))
 }
 
-// Mentioned returns the first persona that a message names with @, if any. An @ in an address or a path does not
-// count.
-func (s *Set) Mentioned(message string) string {
-	for word := range strings.FieldsSeq(message) {
-		name, mentioned := strings.CutPrefix(strings.TrimLeft(word, "("), "@")
-		if end := strings.IndexAny(name, ",;:!?)'"); end >= 0 {
-			name = name[:end]
-		}
-		if !mentioned || strings.HasPrefix(name, "@") {
-			continue
-		}
-		name = strings.ToLower(strings.TrimRight(name, "."))
-		if _, err := s.Find(name); err == nil || s.broken[name] != "" {
-			return name
-		}
+// CutMention returns the persona that a message begins by naming with @, if any, and the rest of the message.
+// Further on, an @name is as likely a decorator, a package's scope or somebody's handle.
+func (s *Set) CutMention(message string) (name, rest string) {
+	after, mentioned := strings.CutPrefix(strings.TrimSpace(message), "@")
+	word := after
+	if end := strings.IndexFunc(after, unicode.IsSpace); end >= 0 {
+		word = after[:end]
 	}
-	return ""
+	name = strings.ToLower(strings.TrimRight(word, ",;:!?."))
+	if !mentioned || strings.HasPrefix(name, "@") {
+		return "", message
+	}
+	if _, err := s.Find(name); err != nil && s.broken[name] == "" {
+		return "", message
+	}
+	return name, after[len(word):]
 }

@@ -74,7 +74,8 @@ func TestALaterFolderOverridesAndABrokenFileIsSkipped(t *testing.T) {
 
 func TestNoPersonaStandsInForABrokenFile(t *testing.T) {
 	set := load(folderWith(t, map[string]string{"Kamaji.md": "---\nread_once: true\n---\n", "other.md": "Fine."}))
-	if _, err := set.Find(set.Mentioned("@kamaji go")); !strings.Contains(fmt.Sprint(err), "until its file is fixed") {
+	named, _ := set.CutMention("@kamaji go")
+	if _, err := set.Find(named); !strings.Contains(fmt.Sprint(err), "until its file is fixed") {
 		t.Errorf("got %v", err)
 	}
 	if other, err := set.Find("other"); err != nil || len(other.Tools) == 0 {
@@ -95,10 +96,10 @@ func TestOneProjectsPersonasDoNotReachAnother(t *testing.T) {
 func TestMentions(t *testing.T) {
 	set := load()
 	for message, want := range map[string]string{
-		"@Moe look": "moe", "look, @CHIHIRO.": "chihiro", "@nobody @wayne: test": "wayne", "(@hayao)": "hayao",
+		"@Moe look": "moe", " @CHIHIRO.": "chihiro", "@wayne: test": "wayne", "the @writer decorator": "", "@moe/kit": "", "@moe.go": "",
 		"mail me@moe.example": "", "npm i @moe/kit": "", "see @moe.go": "", "@moes": "", "moe": "",
 	} {
-		if got := set.Mentioned(message); got != want {
+		if got, _ := set.CutMention(message); got != want {
 			t.Errorf("%q: got %q, want %q", message, got, want)
 		}
 	}
