@@ -71,7 +71,7 @@ func readForm(r *http.Request) error {
 
 func statusOf(err error) int {
 	switch {
-	case errors.As(err, new(forbiddenError)):
+	case errors.As(err, new(forbiddenError)), errors.Is(err, client.ErrStale):
 		return http.StatusForbidden
 	case client.IsInvalid(err):
 		return http.StatusBadRequest
@@ -80,6 +80,21 @@ func statusOf(err error) int {
 }
 
 func noSession(at page.Place) error { return client.Invalid("There is no session %q.", at.Session) }
+
+func takesNoMessage(can page.Controls) error {
+	return forbiddenError(cmp.Or(can.Note, "This session takes no messages. Start a new conversation."))
+}
+
+// holdsGrants fails if a session has been granted more than the page could grant it.
+func (s *Server) holdsGrants(ctx context.Context, root client.Summary) error {
+	read := page.NewSession(root)
+	if err := s.options.Client.Read(ctx, root.ID, read.Update); err != nil {
+		return err
+	} else if err := s.ceiling.holds(root.Workspace, s.ceiling.Rights, read.Tree.Grants); err != nil {
+		return forbiddenError(err.Error())
+	}
+	return nil
+}
 
 // controlled reads the session at a place again, so that an action is not judged
 // by what the page last saw.
@@ -122,10 +137,10 @@ func (s *Server) prompt(ctx context.Context, at page.Place, form url.Values) (ne
 	case can.Steer:
 		return session.ID, taken(s.options.Client.Steer(ctx, session.ID, message))
 	case !can.Send:
-		return "", forbiddenError(cmp.Or(can.Note, "This session takes no messages. Start a new conversation."))
+		return "", takesNoMessage(can)
 	}
 	request := s.options.Client.Turn(session, events.GoalAnswer)
-	request.Message = message
+	request.Message, request.Detach = message, session.Detached
 	if session.Events > 0 {
 		request.Agent = "" // a flag chose the first persona, and a mention may have switched it since
 	}
@@ -138,11 +153,17 @@ func (s *Server) stop(ctx context.Context, at page.Place, _ url.Values) (string,
 	if err != nil {
 		return "", err
 	}
-	if entry := s.turns.queued(o, at.Session); entry != nil {
+	entry := s.turns.queued(o, at.Session)
+	switch session, exists := o.sessions[at.Session]; {
+	case entry != nil:
 		entry.turn.Interrupt()
 		return "", nil
-	} else if _, exists := o.sessions[at.Session]; !exists {
+	case !exists:
 		return "", noSession(at)
+	case s.reviews.stopAccept(session.ID):
+		return "", nil
+	case session.Parent == nil && session.Status == client.Interrupted:
+		return "", s.options.Client.Stop(ctx, session.ID)
 	}
 	return "", taken(s.options.Client.Interrupt(ctx, at.Session))
 }
@@ -161,6 +182,8 @@ func (s *Server) resume(ctx context.Context, at page.Place, _ url.Values) (strin
 		return "", err
 	case !can.Resume:
 		return "", forbiddenError("This session has no unfinished turn that the page may resume. `kamaji resume` resumes any.")
+	case session.Detached:
+		return "", s.turns.start(ctx, session, s.options.Client.ResumeTask(session))
 	}
 	return "", s.turns.start(ctx, session, s.options.Client.Resume(session.ID))
 }

@@ -151,7 +151,7 @@ func (b *browser) press(keys string) {
 // nothing sticks out of the window.
 func (b *browser) shoot(name string) {
 	b.t.Helper()
-	b.holds("document.querySelectorAll('.answers').forEach((e) => e.getAnimations().forEach((a) => a.finish()))")
+	b.holds("document.querySelectorAll('.answers, button').forEach((e) => e.getAnimations().forEach((a) => a.finish()))")
 	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 	must(b.t, err)
 	must(b.t, os.WriteFile(filepath.Join(cmp.Or(os.Getenv("KAMAJI_TEST_SCREENSHOTS"), b.t.TempDir()), name+".png"), picture, 0o644))

@@ -60,6 +60,18 @@ func (c ceiling) holds(workspace string, rights events.Rights, grants []string) 
 	return nil
 }
 
+// limit lowers a task's rights to the ceiling, for a turn that the page brings about with them.
+func (c ceiling) limit(rights events.Rights) events.Rights {
+	if !rule.Within(rights.Profile, c.Rights.Profile) {
+		rights.Profile = c.Rights.Profile
+	}
+	if c.Rights.Profile != unrestricted {
+		rights.Allow = slices.DeleteFunc(slices.Clone(rights.Allow), func(r string) bool { return !slices.Contains(c.Rights.Allow, r) })
+	}
+	rights.Deny = slices.Compact(slices.Sorted(slices.Values(slices.Concat(rights.Deny, c.Rights.Deny))))
+	return rights
+}
+
 // controls decides what may be done to one agent of a session. The page shows
 // them, and each action is held to them.
 func (c ceiling) controls(s *page.Session, shown string) (can page.Controls) {
@@ -73,6 +85,7 @@ func (c ceiling) controls(s *page.Session, shown string) (can page.Controls) {
 		return can
 	default:
 		refusal = c.holds(s.Summary.Workspace, c.Rights, s.Tree.Grants)
+		can.Stop = agent.Open
 		can.Send, can.Resume = talks && refusal == nil, agent.Open && recorded == nil
 	}
 	if refusal != nil && talks {

@@ -28,8 +28,10 @@ func Export(ctx context.Context, w io.Writer, c *client.Client, family client.Fa
 	if err != nil {
 		return report, err
 	}
-	if session.Changes, err = c.Diff(ctx, root); err != nil && !errors.As(err, new(client.DamageError)) {
+	changes, err := c.Review(ctx, root, 0)
+	if err != nil && !errors.As(err, new(client.DamageError)) {
 		return report, err
 	}
+	session.Review.Load(changes)
 	return report, page.Export(w, &session)
 }

@@ -45,7 +45,7 @@ func TestOnlyThePagesOwnRequestsAreAdmitted(t *testing.T) {
 		"an opaque origin":    {origin("null"), http.StatusForbidden},
 	} {
 		requests := []*http.Request{s.request("", page.Place{}, nil), s.request("stream", page.Place{}, nil)}
-		for _, route := range []string{"prompt", "stop", "resume", "answer", "tool"} {
+		for route := range s.server.actions() {
 			requests = append(requests, s.request(route, page.Place{}, fields("text", "go")))
 		}
 		for _, request := range requests {
@@ -171,7 +171,10 @@ func TestTextStaysText(t *testing.T) {
 		wantInert(t, region, chat.html(region), 0)
 	}
 	wantInert(t, "the timeline", s.open(page.Place{Session: at.Session, View: page.Timeline}).shows("content", "turn.finished"), 0)
-	wantInert(t, "the changes", s.open(page.Place{Session: at.Session, View: page.Changes}).shows("content", "added"), 0)
+	s.do("comment", at, "path", file, "text", hostile)
+	s.do("rename", at, "title", hostile[:60])
+	wantInert(t, "the changes", s.open(page.Place{Session: at.Session, View: page.Changes}).shows("content", "Your comment"), 0)
+	wantInert(t, "the board", s.open(page.Place{View: page.Tasks}).shows("content", "1 file"), 0)
 	wantInert(t, "the export", exported(s.Kamaji, at.Session), 1)
 
 	if got := s.send(s.request("stop", page.Place{Session: hostile}, fields())); !strings.HasPrefix(got.header.Get("Content-Type"),

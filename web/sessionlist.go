@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,13 +33,18 @@ type sessionList struct {
 	Options
 	ceiling ceiling
 
-	mu      sync.Mutex
-	inbox   client.Inbox
-	commits int
-	err     error
+	mu         sync.Mutex
+	everywhere followedBoard // has every open question
+	here       followedBoard // this repository's tasks
+	commits    int
 
 	listing sync.Mutex
 	last    *overview
+}
+
+type followedBoard struct {
+	client.Board
+	err error // why it is not current
 }
 
 // overview is the list at one moment. It is never changed.
@@ -46,6 +52,7 @@ type overview struct {
 	sessions map[string]client.Summary
 	roots    []client.Summary // newest first
 	asks     []page.Ask
+	board    client.Board
 
 	made    time.Time
 	took    time.Duration
@@ -64,55 +71,42 @@ func (o *overview) questionAt(shown client.Summary) string {
 }
 
 func newSessionList(options Options, top ceiling) *sessionList {
-	return &sessionList{Options: options, ceiling: top, err: errors.New("the open sessions have not been read yet")}
+	unread := followedBoard{err: errors.New("the open sessions have not been read yet")}
+	return &sessionList{Options: options, ceiling: top, everywhere: unread, here: unread}
 }
 
 func (b *sessionList) ready() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.err
+	return cmp.Or(b.everywhere.err, b.here.err)
 }
 
-func (b *sessionList) follow(ctx context.Context) {
+// follow keeps one of the list's boards current.
+func (b *sessionList) follow(ctx context.Context, kept *followedBoard, query client.TaskQuery) {
+	set := func(board followedBoard) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		*kept = board
+		b.commits++
+	}
 	for {
-		b.change(func() { b.inbox = client.Inbox{} })
-		err := b.Client.FollowOpenTurns(ctx, b.fold)
+		err := b.Client.FollowTasks(ctx, query, func(board client.Board) { set(followedBoard{Board: board}) })
 		if ctx.Err() != nil || errors.Is(err, client.ErrClosed) {
 			return
 		}
 		b.Log.Error("lost the ledger; trying again", "error", err)
-		b.change(func() { b.err = err })
+		set(followedBoard{err: err})
 		if clock.Sleep(ctx, retryGap) != nil {
 			return
 		}
 	}
 }
 
-func (b *sessionList) change(change func()) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	change()
-	b.commits++
-}
-
-func (b *sessionList) fold(update client.Update) {
-	b.change(func() {
-		switch update := update.(type) {
-		case client.Loaded:
-			b.err = nil
-		case client.Committed:
-			for _, event := range update.Events {
-				b.inbox.Apply(event)
-			}
-		}
-	})
-}
-
 // waits reports whether a call's question is still open.
 func (b *sessionList) waits(call client.CallRef) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.ContainsFunc(b.inbox.Open, func(q client.Question) bool { return q.CallRef == call })
+	return slices.ContainsFunc(b.everywhere.Questions, func(q client.TaskQuestion) bool { return q.CallRef == call })
 }
 
 // recent returns the last overview while that will do. However many sessions there
@@ -145,8 +139,8 @@ func (b *sessionList) current(ctx context.Context) (*overview, error) {
 	}
 	began := time.Now()
 	b.mu.Lock()
-	o := &overview{sessions: map[string]client.Summary{}, commits: b.commits}
-	questions := slices.Clone(b.inbox.Open)
+	o := &overview{sessions: map[string]client.Summary{}, board: b.here.Board, commits: b.commits}
+	questions := b.everywhere.Questions
 	b.mu.Unlock()
 	list, err := b.Client.Sessions(ctx)
 	if err != nil {
@@ -159,11 +153,7 @@ func (b *sessionList) current(ctx context.Context) (*overview, error) {
 		}
 	}
 	for _, question := range questions {
-		root := o.sessions[o.sessions[question.Session].Root]
-		if root.Status != client.Running && root.Status != client.Waiting {
-			continue // no process would receive the answer
-		}
-		ask, err := b.allowedAnswers(ctx, question, root)
+		ask, err := b.allowedAnswers(ctx, question.Question, question.Task)
 		if err != nil {
 			return nil, err
 		}

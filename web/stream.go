@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -24,12 +25,20 @@ type viewer struct {
 	renderer page.Renderer
 	sent     page.Screen
 
-	overview *overview
-	feed     *feed
-	changed  <-chan struct{} // the feed's, as of the last screen
-	tools    []client.ToolInfo
-	changes  client.Diff
-	edits    int // of the feed, when changes were read
+	overview  *overview
+	feed      *feed
+	changed   <-chan struct{} // the feed's, as of the last screen
+	tools     []client.ToolInfo
+	reviewed  <-chan struct{} // the reviews', as of the last screen
+	changes   *client.Review  // nil until they are read
+	changesAt revision
+	untouched review // stands in until the user has begun one
+}
+
+// revision is what a session's review depends on.
+type revision struct {
+	edits  int
+	idleAt uint64 // its last event, if no turn is open: an accept, a refusal and a discard come then
 }
 
 // stream sends a page's first screen whole and then what changes, as server-sent
@@ -37,6 +46,11 @@ type viewer struct {
 func (s *Server) stream(w http.ResponseWriter, r *http.Request) {
 	ctx, v := r.Context(), &viewer{Server: s, place: page.PlaceOf(r.URL.Query())}
 	w.Header().Set("Content-Type", "text/event-stream")
+	defer func() {
+		if v.changes != nil {
+			s.reviews.unload(v.changes.Session)
+		}
+	}()
 	for {
 		began := time.Now()
 		screen := v.screen(ctx)
@@ -94,6 +108,8 @@ func (v *viewer) await(ctx context.Context) bool {
 			return false
 		case <-v.changed:
 			return true
+		case <-v.reviewed:
+			return true
 		case <-time.After(listGap / 2):
 		}
 		if recent, err := v.sessionList.recent(ctx); err != nil || recent != v.overview {
@@ -109,22 +125,29 @@ func (v *viewer) screen(ctx context.Context) page.Screen {
 		state.Problems = []string{err.Error()}
 		defer func() { _ = clock.Sleep(ctx, retryGap) }()
 	}
-	state.Tools, v.changed = v.tools, nil
+	state.Tools, v.changed, v.reviewed = v.tools, nil, nil
 	state.Controls.Send = v.place == page.Place{}
+	state.Controls.Task = state.Controls.Send || v.place.Session == "" && v.place.View == page.Tasks
 	root := v.place.Session
 	if v.feed != nil {
 		v.feed.mu.Lock()
 		defer v.feed.mu.Unlock()
 		session := v.feed.shown
 		root = session.Tree.Root.ID
-		session.Summary, session.Changes = v.overview.sessions[root], v.changes
+		v.reviews.mu.Lock()
+		defer v.reviews.mu.Unlock()
+		review := cmp.Or(v.reviews.open[root], &v.untouched)
+		if v.changes != nil {
+			review.show(v.changes)
+		}
+		session.Summary, session.Review, v.reviewed = v.overview.sessions[root], &review.Review, v.reviews.changed
 		state.Session, state.Controls, v.changed = &session, v.ceiling.controls(&session, v.place.Session), v.feed.changed
 	}
 	if state.Session == nil || !state.Session.Live() {
 		state.Problems = append(state.Problems, v.turns.failures(root)...)
 	}
 	if v.overview != nil {
-		state.Sessions, state.Asks = v.overview.roots, v.overview.asks
+		state.Sessions, state.Asks, state.Board = v.overview.roots, v.overview.asks, v.overview.board
 		state.Controls.Question = v.overview.questionAt(v.overview.sessions[v.place.Session])
 		if queued := v.turns.unrecorded(v.overview); queued != nil {
 			state.Sessions = append(queued, state.Sessions...)
@@ -164,12 +187,18 @@ func (v *viewer) gather(ctx context.Context) error {
 		return err
 	}
 	v.feed.mu.Lock()
-	edits := v.feed.shown.Tree.Edits
+	tree := v.feed.shown.Tree
+	now := revision{edits: tree.Edits}
+	if !tree.Root.Open {
+		now.idleAt = tree.Root.Seq
+	}
 	v.feed.mu.Unlock()
-	if v.place.View == page.Changes && edits != v.edits {
-		if v.changes, err = v.options.Client.Diff(ctx, o.sessions[shown.Root]); err == nil {
-			v.edits = edits
-		}
+	if v.place.View != page.Changes || v.changes != nil && v.changesAt == now {
+		return err
+	}
+	changes, err := v.options.Client.Review(ctx, o.sessions[shown.Root], v.place.Turn)
+	if err == nil {
+		v.changes, v.changesAt = &changes, now
 	}
 	return err
 }

@@ -44,6 +44,10 @@ func newTurns(ctx context.Context, options Options, all *feeds) *turns {
 
 // start returns when a turn is in the ledger, is known to wait in the queue, or has been refused.
 func (t *turns) start(ctx context.Context, session client.Summary, request client.TurnRequest) error {
+	if request.Detach && !t.Client.Config.Remote {
+		_, err := t.Client.Detach(t.ctx, request)
+		return err
+	}
 	running, ended := context.WithCancel(t.ctx)
 	f := t.feeds.hold(running, session)
 	waiting, answer := context.WithCancelCause(ctx)
@@ -146,6 +150,17 @@ func (t *turns) unrecorded(o *overview) (list []client.Summary) {
 	}
 	slices.SortFunc(list, func(a, b client.Summary) int { return b.Updated.Compare(a.Updated) })
 	return list
+}
+
+// spawn runs other work that the server's end must wait for. It fails once that end has come.
+func (t *turns) spawn(work func()) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.ctx.Err(); err != nil {
+		return err
+	}
+	t.running.Go(work)
+	return nil
 }
 
 // wait returns when all have ended or been left, once ctx has ended.

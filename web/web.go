@@ -39,6 +39,7 @@ type Server struct {
 	sessionList *sessionList
 	feeds       *feeds
 	turns       *turns
+	reviews     *reviews
 }
 
 // Listen checks the host's rights, and takes the port.
@@ -52,7 +53,9 @@ func Listen(ctx context.Context, options Options) (*Server, error) {
 		return nil, client.Invalid("%w; give another --port, or none for a free one", err)
 	}
 	top := ceiling(access)
-	return &Server{options: options, listener: listener, token: rand.Text(), ceiling: top, sessionList: newSessionList(options, top)}, nil
+	return &Server{
+		options: options, listener: listener, token: rand.Text(), ceiling: top, sessionList: newSessionList(options, top), reviews: newReviews(),
+	}, nil
 }
 
 // URL opens the page. It holds the token, so it belongs in no log.
@@ -67,7 +70,11 @@ func (s *Server) Serve(ctx context.Context) error {
 	s.feeds = &feeds{Options: s.options, ctx: ctx, open: map[string]*feed{}}
 	s.turns = newTurns(ctx, s.options, s.feeds)
 	var following sync.WaitGroup
-	following.Go(func() { s.sessionList.follow(ctx) })
+	following.Go(func() {
+		s.sessionList.follow(ctx, &s.sessionList.everywhere, client.TaskQuery{Everywhere: true, Finished: 1})
+	})
+	following.Go(func() { s.sessionList.follow(ctx, &s.sessionList.here, client.TaskQuery{}) })
+	following.Go(func() { s.restartQueue(ctx) })
 	defer func() {
 		stop()
 		s.turns.wait()
@@ -97,8 +104,16 @@ func (s *Server) routes() http.Handler {
 		}
 	})
 	routes.HandleFunc("GET /stream", s.stream)
-	for name, do := range map[string]action{"prompt": s.prompt, "stop": s.stop, "resume": s.resume, "answer": s.answer, "tool": s.tool} {
+	for name, do := range s.actions() {
 		routes.Handle("POST /"+name, s.perform(name, do))
 	}
 	return routes
+}
+
+func (s *Server) actions() map[string]action {
+	return map[string]action{
+		"prompt": s.prompt, "stop": s.stop, "resume": s.resume, "answer": s.answer, "tool": s.tool,
+		"task": s.task, "rename": s.rename, "discard": s.discard,
+		"choose": s.choose, "comment": s.comment, "send-back": s.sendBack, "revert": s.revert, "accept": s.accept,
+	}
 }

@@ -19,9 +19,9 @@ func (c card) header(what ...g.Node) g.Node {
 		askers = append(askers, g.If(i > 0, g.Text(", for ")), h.Span(h.Class("name"), line(name, 40)))
 	}
 	return h.Header(
-		h.H2(askers, g.If(len(c.Askers) > 1, g.Text(",")), g.Group(what)),
+		h.H2(askers, g.If(len(c.Askers) > 1, g.Text(",")), g.Group(what)), c.Diff.stat(),
+		g.If(c.Position != "", h.A(h.Class("pill waiting"), h.Href(Place{View: Approvals}.Link()), g.Text(c.Position))),
 		g.If(c.SessionTitle != "", h.A(h.Class("cut"), linkTo(c.Root.ID), g.Text(c.SessionTitle))),
-		c.Diff.stat(), g.If(c.Position != "", h.Span(h.Class("pill waiting"), g.Text(c.Position))),
 	)
 }
 

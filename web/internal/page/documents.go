@@ -31,6 +31,7 @@ func Shell(w io.Writer) error {
 	return document("Kamaji", nil, h.Class("live"),
 		h.Nav(h.ID("drawer"), h.Aria("label", "Sessions"), h.Div(h.ID("menu")), h.Div(h.ID("sessions"))),
 		h.Div(h.Class("pane"),
+			h.Nav(h.ID("waiting"), h.Aria("label", "Waiting for you"), h.Aria("live", "polite")),
 			h.Header(
 				button("", "☰", h.ID("opener"), h.Type("button"), h.Aria("controls", "drawer"),
 					h.Aria("expanded", "false"), h.Aria("label", "Menu")),
@@ -40,6 +41,7 @@ func Shell(w io.Writer) error {
 			h.Footer(h.Class("column"),
 				button("", "↓ Latest", h.ID("latest"), h.Type("button"), g.Attr("hidden")),
 				h.Div(h.ID("asks"), h.Aria("live", "polite")),
+				h.Div(h.ID("verdict")),
 				h.P(h.ID("offline"), h.Class("alert"), h.Role("status"), g.Attr("hidden")),
 				h.P(h.ID("refusal"), h.Class("alert"), h.Role("alert"), g.Attr("hidden")),
 				h.Form(h.ID("composer"), action("prompt"),
@@ -49,6 +51,7 @@ func Shell(w io.Writer) error {
 			),
 			h.Aside(h.ID("facts"), h.Aria("label", "About this session")),
 		),
+		dialogs(),
 		h.Script(h.Type("module"), g.Raw(script)),
 	).Render(w)
 }

@@ -1,6 +1,9 @@
 package page
 
 import (
+	"net/url"
+	"slices"
+
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
@@ -37,6 +40,33 @@ func button(class, label string, attributes ...g.Node) g.Node {
 }
 
 func action(name string) g.Node { return h.Data("action", name) }
+
+// encode takes names that alternate with their values.
+func encode(fields ...string) string {
+	form := url.Values{}
+	for pair := range slices.Chunk(fields, 2) {
+		form.Set(pair[0], pair[1])
+	}
+	return form.Encode()
+}
+
+func sending(at Place, fields []string) g.Node {
+	return g.Group{h.Type("button"), h.Data("at", at.anchor()), g.If(fields != nil, h.Data("form", encode(fields...)))}
+}
+
+// post has a button post an action at a place, with some fields.
+func post(route string, at Place, fields ...string) g.Node {
+	return g.Group{action(route), sending(at, fields)}
+}
+
+// opens has a button open one of the [dialogs] for a place, with some fields filled in.
+func opens(dialog string, at Place, fields ...string) g.Node {
+	return g.Group{h.Data("opens", dialog), h.Aria("haspopup", "dialog"), sending(at, fields)}
+}
+
+func linkButton(to Place, label string) g.Node {
+	return h.A(h.Class("button primary"), h.Href(to.Link()), g.Text(label))
+}
 
 // draft has the script keep what is typed in a form under a name, until the server has taken it.
 func draft(name string) g.Node { return h.Data("draft", name) }

@@ -10,6 +10,7 @@
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const words = /** @type {HTMLTextAreaElement} */ (byId("words"));
 const scroller = byId("scroller");
+const commenter = /** @type {HTMLDialogElement} */ (byId("comment-dialog"));
 const fields = "textarea, select, input:not([type=hidden])";
 
 // Only the stream's parts may become markup.
@@ -41,10 +42,10 @@ function address(route, at) {
   return `${route}?${query}`;
 }
 
-/** @param {string} id @param {string} message @returns {void} */
-function tell(id, message) {
-  byId(id).textContent = message;
-  byId(id).hidden = message === "";
+/** @param {HTMLElement} alert @param {string} message @returns {void} */
+function tell(alert, message) {
+  alert.textContent = message;
+  alert.hidden = message === "";
 }
 
 /** @param {Field} field @returns {string} */
@@ -71,7 +72,7 @@ function fieldsIn(root) {
 /** @param {Element} root @returns {void} */
 function restoreDrafts(root) {
   for (const field of fieldsIn(root)) {
-    const text = drafts.get(draftKey(field)) || field.getAttribute("value") || "";
+    const text = drafts.get(draftKey(field)) || field.dataset.initial || "";
     if (field.value !== text) field.value = text;
   }
 }
@@ -123,7 +124,7 @@ function update(old, fresh) {
 
 /** @param {Element} old @param {Element} fresh @returns {void} */
 function updateChildren(old, fresh) {
-  const rest = [...old.childNodes];
+  const rest = [...old.childNodes].filter((node) => node !== commenter);
   for (const child of [...fresh.childNodes]) {
     const kind = kindOf(child);
     const at = (child instanceof Text ? rest.slice(0, 1) : rest).findIndex((node) => kindOf(node) === kind);
@@ -164,7 +165,9 @@ function build({ key, html = "" }, old) {
 function fill(region, parts) {
   const present = new Map([...region.children].map((element) => [keys.get(element), element]));
   const wanted = new Set(parts.map((part) => build(part, present.get(part.key))));
-  for (const element of [...region.children]) if (!wanted.has(element)) element.remove();
+  const gone = [...region.children].filter((element) => !wanted.has(element));
+  for (const element of gone) element.remove();
+  const moved = [...gone, ...[...wanted].filter((element) => !element.isConnected)].some((element) => element.matches(".ask"));
   const focused = document.activeElement;
   let next = region.firstElementChild;
   for (const element of wanted) {
@@ -173,6 +176,13 @@ function fill(region, parts) {
   }
   // An element that moves loses the focus.
   if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  if (moved) region.querySelectorAll(".answers").forEach(delayClicks);
+}
+
+/** Keeps a click that was meant for something else from pressing what has just taken its place.
+ * @param {Element} element @returns {void} */
+function delayClicks(element) {
+  element.animate({ opacity: [0.5, 0.5], pointerEvents: ["none", "none"] }, 500);
 }
 
 /** @returns {boolean} Whether the newest of what is shown is at the bottom. */
@@ -183,7 +193,16 @@ function grows() {
 /** @param {Screen} screen @returns {void} */
 function show(screen) {
   document.title = screen.title;
+  const focused = document.activeElement;
+  const outcome = document.querySelector(".outcome")?.className;
+  const deciders = new Set(byId("verdict").querySelectorAll("button"));
   for (const [id, parts] of Object.entries(screen.regions)) fill(byId(id), parts ?? []);
+  for (const button of byId("verdict").querySelectorAll("button")) if (!deciders.has(button)) delayClicks(button);
+  if (!commenter.isConnected) byId("verdict").before(commenter); // its line has gone, and what was typed has not
+  if (focused !== document.activeElement && document.activeElement === document.body) {
+    (commenter.contains(focused) ? /** @type {HTMLElement} */ (focused) : scroller).focus({ preventScroll: true });
+  }
+  if (!commenter.open && ![outcome, undefined].includes(document.querySelector(".outcome")?.className)) scroller.scrollTop = 0;
   words.placeholder = /** @type {HTMLElement | null} */ (byId("controls").firstElementChild)?.dataset.hint ?? "";
   if (arriving && !following) scroller.scrollTop = 0;
   if (arriving && location.hash === "") words.focus();
@@ -220,13 +239,13 @@ function connect() {
   if (!document.hidden) tabs.postMessage("");
   stream = new EventSource(address("stream"));
   stream.onmessage = (message) => {
-    tell("offline", "");
+    tell(byId("offline"), "");
     show(JSON.parse(message.data));
   };
   stream.onerror = () => {
     const refused = stream?.readyState === EventSource.CLOSED;
     disconnect();
-    tell("offline", refused
+    tell(byId("offline"), refused
       ? "Kamaji no longer takes this page’s token. Open the address that kamaji web printed last."
       : "Kamaji does not answer. Trying again…");
     retry = setTimeout(connect, refused ? 10_000 : 1000);
@@ -250,30 +269,38 @@ function arrive() {
   following = grows() && (!place().has("page") || scroller.scrollTop < scroller.clientHeight);
   byId("composer").dataset.draft = composerAt(place());
   restoreDrafts(byId("composer"));
-  tell("refusal", "");
+  tell(byId("refusal"), "");
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   drawer(false);
   connect();
 }
 
 /** Posts an action. What was typed stays where it is unless the server took it.
- * @param {HTMLElement} source A form or a button. @param {URLSearchParams} body @param {string} [route] @returns {Promise<void>} */
-async function act(source, body, route = source.dataset.action ?? "") {
+ * @param {HTMLElement} source A form or a button. @param {URLSearchParams} body @param {HTMLElement | null} pressed
+ * @returns {Promise<void>} */
+async function act(source, body, pressed) {
   if (source.ariaBusy) return;
   source.ariaBusy = "true";
-  tell("refusal", "");
+  const route = pressed?.dataset.action ?? source.dataset.action ?? "";
+  const alert = /** @type {HTMLElement} */ (source.querySelector("[role=alert]") ?? byId("refusal"));
+  // The server acts only on the changes that are shown.
+  const version = /** @type {HTMLElement | null} */ (document.querySelector("[data-version]"))?.dataset.version;
+  if (version && !body.has("version")) body.set("version", version);
+  tell(alert, "");
   const from = location.hash;
   const sent = source.matches("[data-reusable]") ? [] : fieldsIn(source).map((field) => [draftKey(field), field.value]);
   try {
     const response = await fetch(address(route, source.dataset.at), { method: "POST", body });
-    if (!response.ok) return tell("refusal", await response.text());
+    if (!response.ok) return tell(alert, await response.text());
     for (const [key, text] of sent) {
       const draft = drafts.get(key) ?? "";
       if (draft.startsWith(text)) setDraft(key, draft.slice(text.length).trimStart());
     }
     if (sent.length > 0) restoreDrafts(source);
-    if (location.hash === from) goOn(source, response.headers.get("Location"));
+    source.closest("dialog")?.close();
+    if (location.hash === from && !pressed?.matches("[data-stays]")) goOn(source, response.headers.get("Location"));
   } catch {
-    tell("refusal", "Kamaji did not answer. See whether it was done before you try again.");
+    tell(alert, "Kamaji did not answer. See whether it was done before you try again.");
   } finally {
     source.ariaBusy = null;
   }
@@ -292,18 +319,74 @@ function goOn(source, onward) {
   location.hash = onward;
 }
 
+/** Fills in a dialog and shows it: a comment under its line, and any other above the page.
+ * @param {string} name @param {HTMLElement} opener @param {URLSearchParams} values @returns {void} */
+function openDialog(name, opener, values) {
+  const dialog = name === "comment" ? commenter : /** @type {HTMLDialogElement} */ (byId(`${name}-dialog`));
+  const form = /** @type {HTMLFormElement} */ (dialog.firstElementChild);
+  dialog.close();
+  form.dataset.at = opener.dataset.at ?? location.hash.slice(1);
+  form.dataset.draft = [name, new URLSearchParams(form.dataset.at).get("session"), values.get("subject"), values.get("kind")].join(" ");
+  for (const field of /** @type {NodeListOf<Field>} */ (form.querySelectorAll("[name]"))) {
+    field.value = field.dataset.initial = values.get(field.name) ?? "";
+  }
+  restoreDrafts(form);
+  tell(/** @type {HTMLElement} */ (form.querySelector("[role=alert]")), "");
+  opener.focus(); // where closing returns it
+  if (dialog !== commenter) {
+    dialog.showModal();
+    form.querySelector("input[name=title]")?.select();
+    return;
+  }
+  const details = opener.closest(".change")?.querySelector("details");
+  if (details) details.open = true;
+  (opener.closest(".comment, .diff > div") ?? details?.firstElementChild)?.after(dialog);
+  dialog.show();
+  dialog.scrollIntoView({ block: "nearest" });
+}
+
+/** @param {HTMLDialogElement} dialog @returns {void} */
+function cancel(dialog) {
+  for (const field of fieldsIn(dialog)) setDraft(draftKey(field), "");
+  dialog.close();
+}
+
+/** @param {HTMLElement} number A line's. @returns {URLSearchParams} The fields of a comment on it. */
+function lineOf(number) {
+  const row = /** @type {HTMLElement} */ (number.parentElement);
+  const next = row.nextElementSibling === commenter ? commenter.nextElementSibling : row.nextElementSibling;
+  const edit = /** @type {HTMLElement | null | undefined} */ (next?.querySelector(":scope.comment > [data-opens]"));
+  if (edit) return new URLSearchParams(edit.dataset.form);
+  const file = /** @type {HTMLElement} */ (row.closest(".change"));
+  const values = new URLSearchParams(file.dataset.form);
+  values.set("subject", `Comment on ${file.ariaLabel}:${number.textContent}`);
+  values.set("kind", { added: "+", removed: "-" }[row.className] ?? " ");
+  values.set("number", number.textContent ?? "");
+  values.set("line", row.lastElementChild?.textContent ?? "");
+  return values;
+}
+
+/** @param {HTMLElement} number @param {number} step @returns {void} */
+function moveThroughLines(number, step) {
+  const all = /** @type {HTMLElement[]} */ ([...scroller.querySelectorAll("details[open] .number")]);
+  all[all.indexOf(number) + step]?.focus();
+}
+
 addEventListener("submit", (event) => {
   event.preventDefault();
   const form = /** @type {HTMLFormElement} */ (event.target);
   const body = new URLSearchParams();
   new FormData(form, event.submitter).forEach((value, name) => body.append(name, String(value)));
-  act(form, body, event.submitter?.dataset.action);
+  act(form, body, event.submitter);
 });
 
 addEventListener("click", (event) => {
   const target = /** @type {HTMLElement} */ (event.target);
   const summary = target.closest("summary");
-  if (target.matches("button[type=button][data-action]")) act(target, new URLSearchParams(target.dataset.form));
+  if (target.matches("button[type=button][data-action]")) act(target, new URLSearchParams(target.dataset.form), target);
+  if (target.dataset.opens) openDialog(target.dataset.opens, target, new URLSearchParams(target.dataset.form));
+  if (target.matches(".number")) openDialog("comment", target, lineOf(target));
+  if (target.matches("[data-closes]")) cancel(/** @type {HTMLDialogElement} */ (target.closest("dialog")));
   summary?.parentElement?.setAttribute("data-toggled", "");
   if (summary && scroller.contains(summary)) following = false;
   if (target.id === "latest") {
@@ -346,12 +429,16 @@ addEventListener("keydown", (event) => {
   if (event.isComposing || event.altKey || (!commanded && divertTyping(event))) return;
   if (event.key === "Escape") {
     drawer(false);
-    scroller.focus();
+    if (commenter.contains(target)) commenter.close();
+    else if (!target.closest("dialog")) scroller.focus();
+  } else if (target.matches(".number") && ["ArrowUp", "ArrowDown"].includes(event.key)) {
+    event.preventDefault();
+    moveThroughLines(target, event.key === "ArrowUp" ? -1 : 1);
   } else if (target.matches("input, textarea, select")) {
-    if (event.key !== "Enter" || !(commanded || (target === words && !event.shiftKey))) return;
+    if (event.key !== "Enter" || !(commanded || ((target === words || commenter.contains(target)) && !event.shiftKey))) return;
     event.preventDefault();
     /** @type {HTMLElement | null | undefined} */ (target.closest("form")?.querySelector("button:not([type])"))?.click();
-  } else if (event.key in shortcuts && !commanded) {
+  } else if (event.key in shortcuts && !commanded && !target.closest("dialog")) {
     event.preventDefault();
     drawer(event.key === "s");
     /** @type {HTMLElement | null} */ (document.querySelector(shortcuts[event.key]))?.focus();

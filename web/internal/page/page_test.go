@@ -87,14 +87,16 @@ func TestRowsThatWereShownStayWhileAListGrows(t *testing.T) {
 
 func TestEveryLongListLeadsToItsLastRow(t *testing.T) {
 	state := State{Session: new(NewSession(client.Summary{ID: "root"}))}
+	var changes client.Review
 	for i := range 450 {
 		name := fmt.Sprintf("row-%d.", i)
 		state.Sessions = append(state.Sessions, client.Summary{ID: name, Title: name})
 		state.Asks = append(state.Asks, Ask{Key: name, Question: client.Question{Input: protocol.QuestionInput{Question: name}}})
-		file := client.FileDiff{FileChange: events.FileChange{Path: name}, Patch: "@@ -0,0 +1 @@\n+x\n"}
-		state.Session.Changes.Files = append(state.Session.Changes.Files, file)
+		state.Board.Tasks = append(state.Board.Tasks, client.Task{Summary: client.Summary{ID: name, State: client.TaskReady}})
+		changes.Files = append(changes.Files, client.ReviewFile{FileChange: events.FileChange{Path: name}})
 	}
-	for _, at := range []Place{{View: Sessions}, {View: Approvals}, {Session: "root", View: Changes}} {
+	state.Session.Review.Load(changes)
+	for _, at := range []Place{{View: Sessions}, {View: Approvals}, {View: Tasks}, {Session: "root", View: Changes}} {
 		state, last := state, Part{}
 		if state.Place = at; at.Session == "" {
 			state.Session = nil

@@ -16,6 +16,7 @@ const (
 	Timeline     View = "timeline"
 	Changes      View = "changes"
 	Sessions     View = "sessions"
+	Tasks        View = "tasks"
 	Approvals    View = "approvals"
 	Tools        View = "tools"
 )
@@ -33,24 +34,32 @@ type Place struct {
 	Session string // a child's too
 	View    View
 	Tool    string
-	Page    int // from 1; zero is where the list's newest rows are
+	Turn    int    // of the changes; zero is all
+	File    string // the one of them that is shown, in full
+	Page    int    // from 1; zero is where the list's newest rows are
 }
 
 // PlaceOf is the inverse of [Place.Link].
 func PlaceOf(values url.Values) Place {
 	page, _ := strconv.Atoi(values.Get("page")) // anything else is no page
-	return Place{Session: values.Get("session"), View: View(values.Get("view")), Tool: values.Get("tool"), Page: max(page, 0)}
+	turn, _ := strconv.Atoi(values.Get("turn"))
+	return Place{
+		Session: values.Get("session"), View: View(values.Get("view")), Tool: values.Get("tool"),
+		Turn: max(turn, 0), File: values.Get("file"), Page: max(page, 0),
+	}
 }
 
 func (p Place) anchor() string {
 	values := url.Values{}
-	for name, value := range map[string]string{"session": p.Session, "view": string(p.View), "tool": p.Tool} {
+	for name, value := range map[string]string{"session": p.Session, "view": string(p.View), "tool": p.Tool, "file": p.File} {
 		if value != "" {
 			values.Set(name, value)
 		}
 	}
-	if p.Page > 0 {
-		values.Set("page", strconv.Itoa(p.Page))
+	for name, value := range map[string]int{"turn": p.Turn, "page": p.Page} {
+		if value > 0 {
+			values.Set(name, strconv.Itoa(value))
+		}
 	}
 	return values.Encode()
 }

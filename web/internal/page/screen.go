@@ -27,6 +27,7 @@ type State struct {
 	Rights    events.Rights
 	Sessions  []client.Summary // the top-level ones, newest first
 	Asks      []Ask            // of all sessions
+	Board     client.Board     // this repository's tasks
 	Session   *Session         // nil unless the place names one that exists
 	Queued    *Queued
 	Controls  Controls
@@ -57,18 +58,31 @@ type Controls struct {
 	Note                      string // what cannot, and why
 	// Question is the key of the question that a message answers, if one is open.
 	Question string
+	// Task offers to start one, and SendBack is the label of the button that sends a review to the agent, if there is one to send.
+	Task     bool
+	SendBack string
+	Review   string // a link to work that waits for review
 }
 
 // Screen renders a state.
 func (r *Renderer) Screen(state State) Screen {
 	r.older, r.kept = r.kept, map[string]string{}
-	var heading, content, facts, asks []Part
+	var heading, content, facts, asks, verdict []Part
 	var title string
 	at := state.Place
 	switch s := state.Session; {
 	case s != nil:
 		title, heading, content, facts = s.Title(), r.heading(at, s), r.content(at, s), r.facts(at, s)
 		asks, state.Problems = r.asksOf(state.Asks, s.Summary.ID), append(state.Problems, s.Problems...)
+		if detail := display.StateDetail(s.Summary); s.Summary.Queued && s.Tree.Root.Open {
+			state.Queued = &Queued{Reason: detail}
+		}
+		if at.View == Changes {
+			if bar := s.verdict(at); bar != nil {
+				verdict = one("verdict", bar)
+			}
+		}
+		state.Controls.offerReview(at, s)
 	case state.Queued != nil:
 		title = "Not begun"
 	case at.Session != "":
@@ -77,6 +91,10 @@ func (r *Renderer) Screen(state State) Screen {
 	case at.View == Approvals:
 		content = r.paged(at, len(state.Asks), func(i int) Part { return r.ask(state.Asks, i, true) })
 		title, content = "Approvals", orElse(content, "Nothing waits for an answer.")
+	case at.View == Tasks:
+		title, content = "Tasks", r.board(state)
+		heading = one("board heading", h.Div(h.Class("title plain"), h.H1(g.Text(title)),
+			h.Small(h.Class("cut"), h.Role("status"), g.Text(display.BoardSummary(state.Board)))))
 	case at.View == Sessions:
 		title, content = "Sessions", r.paged(at, len(state.Sessions), func(i int) Part { return r.listed(state, i) })
 	case at.View == Tools:
@@ -93,13 +111,26 @@ func (r *Renderer) Screen(state State) Screen {
 	if heading == nil {
 		heading = one("heading", h.H1(g.Text(title)))
 	}
-	if len(state.Asks) > 0 {
-		title = fmt.Sprintf("(%d) %s", len(state.Asks), title)
-	}
-	return Screen{Title: title + " · Kamaji", Regions: map[string][]Part{
+	return Screen{Title: state.tabTitle(title), Regions: map[string][]Part{
 		"menu": one("menu", state.menu()), "sessions": r.sessions(state), "heading": append(heading, problems(state.Problems)...),
-		"content": content, "facts": facts, "asks": asks, "controls": one("controls", state.Controls.markup()),
+		"waiting": state.waiting(), "content": content, "facts": facts, "asks": asks, "verdict": verdict,
+		"controls": one("controls", state.Controls.markup()),
 	}}
+}
+
+func (c *Controls) offerReview(at Place, s *Session) {
+	switch comments := len(s.Review.Comments); {
+	case s.Review.Accepting:
+		*c = Controls{}
+	case s.Tree.Find(at.Session) != s.Tree.Root:
+	case comments > 0 && (c.Send || c.Steer):
+		c.SendBack = "Send " + display.Count(comments, "comment")
+	case c.Send && (at.View == Changes && s.Review.Refused != nil || at.View != Changes && s.Summary.Refused != nil):
+		c.SendBack = "Send back"
+	}
+	if s.state() == client.TaskReady && at.View != Changes {
+		c.Review = Place{Session: s.Summary.ID, View: Changes}.Link()
+	}
 }
 
 func (r *Renderer) sessions(state State) (parts []Part) {
@@ -114,14 +145,14 @@ func (r *Renderer) sessions(state State) (parts []Part) {
 
 type listing struct {
 	ID, Title, Agent, Folder, Ago string
-	Status                        client.Status
+	State                         client.TaskState
 	Current                       bool
 }
 
 func (r *Renderer) listed(state State, i int) Part {
 	s := state.Sessions[i]
 	row := listing{
-		s.ID, titleOf(s), s.Agent, "", display.Ago(state.Now.Sub(s.Updated)), s.Status,
+		s.ID, titleOf(s), s.Agent, "", display.Ago(state.Now.Sub(s.Updated)), s.State,
 		state.Place.Session == s.ID || state.Session != nil && state.Session.Summary.ID == s.ID,
 	}
 	if s.Workspace != state.Workspace {
@@ -157,7 +188,7 @@ func (r *Renderer) ask(queue []Ask, i int, named bool) Part {
 		shown.SessionTitle = text.OneLine(titleOf(shown.Root), 60)
 	}
 	if len(queue) > 1 {
-		shown.Position = fmt.Sprintf("%d of %d", i+1, len(queue))
+		shown.Position = display.QuestionPlace(i, len(queue))
 	}
 	return Part{shown.Key, r.keep(shown.Key+shown.Position+shown.SessionTitle, func() g.Node {
 		if shown.Permission == nil {

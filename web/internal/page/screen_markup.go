@@ -5,10 +5,11 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
 )
 
 func (s State) menu() g.Node {
-	view := s.Place.Session + string(s.Place.View)
+	view, ready := s.Place.Session+string(s.Place.View), s.Board.Count(client.TaskReady)
 	link := func(to View, content ...g.Node) g.Node {
 		return h.A(h.Href(Place{View: to}.Link()), current(view == string(to)), g.Group(content))
 	}
@@ -18,6 +19,7 @@ func (s State) menu() g.Node {
 			h.Span(h.Class("pill"), h.Title("The most that this page may do"), g.Text(s.Rights.Profile)),
 		),
 		link(Conversation, g.Text("New conversation")),
+		link(Tasks, g.Text("Tasks "), g.If(ready > 0, h.Span(h.Class("pill ready"), g.Textf("%d to review", ready)))),
 		link(Approvals, g.Text("Approvals "), g.If(len(s.Asks) > 0, h.Span(h.Class("pill waiting"), g.Textf("%d", len(s.Asks))))),
 		link(Tools, g.Text("Run a tool")),
 		g.If(len(s.Sessions) > 0, h.H2(g.Text("Sessions"))),
@@ -29,7 +31,7 @@ func (l listing) markup() g.Node {
 	return h.A(h.Class("listed"), linkTo(l.ID), current(l.Current),
 		h.Span(h.Class("cut"), g.Text(l.Title)),
 		h.Small(h.Class("cut"),
-			g.If(l.Status != client.Idle, g.Group{h.B(h.Class(string(l.Status)), g.Text(string(l.Status))), dot}),
+			g.If(l.State != client.TaskDone, g.Group{h.B(h.Class(string(l.State)), g.Text(display.StateLabel(l.State))), dot}),
 			line(l.Agent, 40), dot, g.If(l.Folder != "", g.Group{line(l.Folder, 40), dot}), g.Text(l.Ago),
 		),
 	)
@@ -60,6 +62,10 @@ func (c Controls) markup() g.Node {
 			button("primary", "Answer", h.Name("question"), h.Value(c.Question)),
 			g.If(c.Steer, button("", "Steer", h.Name("steer"), h.Value("true"))),
 		}
+	case c.Task && !c.Send:
+		hint, send = "Describe a task", button("primary", "Start", action("task"), h.Data("stays", ""))
+	case c.SendBack != "":
+		hint, send = "Add a note", button("primary", c.SendBack, action("send-back"))
 	case c.Steer:
 		hint, send = "Steer the agent", button("primary", "Steer")
 	}
@@ -67,6 +73,8 @@ func (c Controls) markup() g.Node {
 		small(c.Note),
 		g.If(c.Resume, button("", "Resume", h.Type("button"), action("resume"))),
 		g.If(c.Stop, button("danger", "Stop", h.Type("button"), action("stop"))),
+		g.If(c.Review != "", h.A(h.Class("button ready"), h.Href(c.Review), g.Text("Review"))),
 		send,
+		g.If(c.Task && c.Send, button("", "As a task", action("task"), h.Title("Work in a private copy, in the background"))),
 	)
 }

@@ -17,13 +17,13 @@ type Session struct {
 	Summary  client.Summary
 	Tree     *display.Tree
 	Events   []events.Event
-	Changes  client.Diff
+	Review   *Review
 	Problems []string
 }
 
 // NewSession returns one with no events.
 func NewSession(root client.Summary) Session {
-	return Session{Summary: root, Tree: display.NewTree(root.ID)}
+	return Session{Summary: root, Tree: display.NewTree(root.ID), Review: &Review{}}
 }
 
 // Update folds in the next item of the session's stream.
@@ -44,17 +44,21 @@ func (s *Session) Live() bool {
 	return s.Tree.Root.Open && s.Summary.Status != client.Interrupted
 }
 
-// State formats what it is doing.
-func (s *Session) State() client.Status {
-	switch {
-	case !s.Tree.Root.Open:
-		return client.Idle
-	case !s.Live():
-		return client.Interrupted
-	case len(s.Tree.Inbox.Open) > 0, s.Summary.NeedsWorker:
-		return client.Waiting
+// state is empty if there is nothing to say. It prefers the tree, which may be newer than the summary.
+func (s *Session) state() client.TaskState {
+	switch listed := s.Summary.State; {
+	case s.Tree.Root.Open && s.Summary.Queued:
+		return client.TaskQueued
+	case s.Tree.Root.Open && !s.Live():
+		return client.TaskInterrupted
+	case (s.Live() || s.Review.Accepting) && len(s.Tree.Inbox.Open) > 0, s.Summary.NeedsWorker:
+		return client.TaskNeedsYou
+	case s.Live() || s.Review.Accepting:
+		return client.TaskWorking
+	case listed == client.TaskReady, listed == client.TaskFailed, listed == client.TaskAccepted, listed == client.TaskDiscarded:
+		return listed
 	}
-	return client.Running
+	return ""
 }
 
 // Title is what it is called.
@@ -75,7 +79,7 @@ func (r *Renderer) heading(at Place, s *Session) []Part {
 		{"Timeline", Place{Session: root, View: Timeline}.Link(), len(s.Events), at.View == Timeline},
 		{"Changes", Place{Session: root, View: Changes}.Link(), len(s.Tree.Changed), at.View == Changes},
 	}
-	return []Part{part("session heading", s.title(s.Tree.Find(at.Session))), part("tabs", tabBar(tabs))}
+	return []Part{part("session heading", s.title(s.Tree.Find(at.Session), !r.whole)), part("tabs", tabBar(tabs))}
 }
 
 func (r *Renderer) content(at Place, s *Session) []Part {
@@ -83,7 +87,7 @@ func (r *Renderer) content(at Place, s *Session) []Part {
 	case Timeline:
 		return r.timeline(at, s)
 	case Changes:
-		return r.changes(at, s.Changes)
+		return r.review(at, s)
 	}
 	return r.conversation(at, s)
 }
@@ -120,7 +124,7 @@ func filesOf(paths []string, root string) files {
 // facts go beside a session: its agents, the plan, the bill and the changed files.
 func (r *Renderer) facts(at Place, s *Session) []Part {
 	shown, changed := s.Tree.Find(at.Session), s.Tree.Changed
-	parts := one("team", team(memberOf(s.Tree.Root, shown, s.Live())))
+	parts := one("team", team(memberOf(s.Tree.Root, shown, s.Live() || s.Review.Accepting)))
 	if len(shown.Plan) > 0 {
 		parts = append(parts, part("plan", section("Plan", steps(shown.Plan))))
 	}

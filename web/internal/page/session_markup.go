@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"path/filepath"
 
-	"github.com/kamaji/kamaji/client"
-
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
@@ -14,13 +12,13 @@ import (
 	"github.com/kamaji/kamaji/internal/text"
 )
 
-func (s *Session) title(shown *display.Agent) g.Node {
-	name, state := g.Text(s.Title()), string(s.State())
+func (s *Session) title(shown *display.Agent, live bool) g.Node {
+	name := g.Text(s.Title())
 	if shown.Depth > 0 {
 		name = g.Group{h.A(linkTo(s.Summary.ID), g.Text("Top")), g.Text(" › "), line(shown.Task, 120)}
 	}
-	return h.Div(h.Class("title"), h.H1(h.Class("cut"), name),
-		g.If(s.State() != client.Idle, h.Span(h.Class("pill "+state), g.Text(state))))
+	return h.Div(h.Class("title"), h.Data("version", s.Review.Version), h.H1(h.Class("cut"), name), statePill(s.state()),
+		g.If(live && shown.Depth == 0 && !s.Review.Accepting, h.Div(h.Class("actions"), taskActions(s.Summary))))
 }
 
 func tabBar(tabs []tab) g.Node {
