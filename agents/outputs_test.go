@@ -67,3 +67,19 @@ func TestOldOutputsAreDroppedBeforeAnySummaryAndCanBeFetched(t *testing.T) {
 	equal(t, "the outputs of the first drop", len(window.Compactions[0].Outputs), len(compactions[0].Dropped))
 	equal(t, "the first of them", window.Compactions[0].Outputs[0].ID, compactions[0].Dropped[0].ID)
 }
+
+func TestWhatTheUserAttachedIsNotDropped(t *testing.T) {
+	t.Parallel()
+	site := kamajitest.NewSite(t)
+	site.Put("notes", strings.Repeat("attached\n", 100))
+	var replies []events.ModelReplied
+	for i := range 8 {
+		replies = append(replies, shell(fmt.Sprintf("seq %d 2000", i)))
+	}
+	model := &recordingModel{window: 24_000, script: steps(append(replies, write("notes", "new"), say("ok"))...)}
+	k := site.Start(model.services())
+	_, recorded := finish(k, k.Request("see @notes"), events.ReasonDone)
+	contains(t, kamajitest.Of[events.ContextCompacted](recorded)[0].Dropped[0].Title, "seq 0")
+	contains(t, textOf(model.last()), "attached\n")
+	equal(t, "the file", site.Get("notes"), "new")
+}

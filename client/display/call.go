@@ -220,7 +220,7 @@ func (a *Agent) Doing() string {
 	case a.State(true) == Waiting:
 		return "waiting for you"
 	case a.WaitsUntil.After(time.Now()):
-		return "waiting until " + Clock(a.WaitsUntil, time.Now()) + " for a limit to reset"
+		return waitingUntil(a.WaitsUntil, time.Now())
 	case len(pending) > 1:
 		return "running " + Count(len(pending), "call")
 	case len(pending) == 1:

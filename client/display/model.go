@@ -20,6 +20,10 @@ func waitNote(wait events.ModelAwaited, now time.Time) string {
 		Elapsed(wait.Until.Sub(now).Round(time.Second)), Clock(wait.Until, now), wait.Model, wait.Cause)
 }
 
+func waitingUntil(end, now time.Time) string {
+	return "waiting until " + Clock(end, now) + " for a limit to reset"
+}
+
 // Clock formats a local time, with its date unless that is today's.
 func Clock(at, now time.Time) string {
 	at = at.Local()

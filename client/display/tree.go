@@ -258,6 +258,9 @@ func (a *Agent) applyTurn(event events.Event) {
 	case events.TurnResumed:
 		a.Began = event.Time
 		a.endDrafts(event.Seq)
+		if a.WaitsUntil.After(event.Time) {
+			a.add(event, &Entry{Kind: Note, Text: waitingUntil(a.WaitsUntil, event.Time)})
+		}
 	case events.WorkflowStarted:
 		a.Task = cmp.Or(a.Task, "workflow "+data.Name)
 	case events.ContextSet:

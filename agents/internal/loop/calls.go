@@ -142,6 +142,7 @@ func (s *State) addResults() {
 			})
 		case turn.purpose == events.ForAttachments:
 			results = append(results, s.attached(call))
+			s.outputs.keepFiles(call)
 		case call.Collects():
 			s.addNotice(call.Child.Name + " reports:\n" + call.Result.Output)
 			turn.Answer = ""
@@ -155,7 +156,9 @@ func (s *State) addResults() {
 	}
 	for _, result := range results {
 		s.add(result)
-		s.outputs.add(s.Call(result.Answers.ID), result)
+		if result.Role == models.Tool {
+			s.outputs.add(s.Call(result.Answers.ID), result)
+		}
 	}
 	if !turn.requested {
 		turn.noteStep()

@@ -48,17 +48,25 @@ func (o *outputs) add(call *Call, message *models.Message) {
 	if o.readBy == nil {
 		o.readBy = map[string]string{}
 	}
-	for file := range call.Result.Seen {
-		if len(call.Effects.Writes) == 0 {
+	switch {
+	case call.Start.Tool == protocol.ToolWrite: // the call itself holds the content
+		o.keepFiles(call)
+	case len(call.Effects.Writes) == 0:
+		for file := range call.Result.Seen {
 			o.readBy[file] = call.ID
-		} else if call.Start.Tool == protocol.ToolWrite { // the call itself holds the content, and is never dropped
-			delete(o.readBy, file)
 		}
 	}
 	// A denial may quote the user.
 	if messageBytes(message) >= minDropped && call.Result.Status != events.StatusDenied && !slices.Contains(keptTools, call.Start.Tool) {
 		named := events.DroppedOutput{Call: call.ID, ID: call.Result.OutputID(), Title: titleOf(call.Result), Bytes: messageBytes(message)}
 		o.list = append(o.list, output{named, o.step})
+	}
+}
+
+// keepFiles notes that the model has a call's files in a message that is never dropped.
+func (o *outputs) keepFiles(call *Call) {
+	for file := range call.Result.Seen {
+		delete(o.readBy, file)
 	}
 }
 

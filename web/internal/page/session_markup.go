@@ -65,7 +65,7 @@ func (s *Session) usage() g.Node {
 		term("Id", h.Code(g.Text(display.ShortID(s.Summary.ID)))),
 		term("Started", g.Text(s.Summary.Started.Local().Format("2006-01-02 15:04 MST"))),
 		term("Folder", h.Title(text.Clean(s.Summary.Workspace)), clean(filepath.Base(s.Summary.Workspace))),
-		g.If(settings.Model != "", term("Model", clean(settings.Model))),
+		g.If(settings.Model != "", term("Model", clean(s.Tree.Root.ModelInUse(settings.Model)))),
 		g.If(settings.Rights.Profile != "", term("Profile", clean(settings.Rights.Profile))),
 		g.If(spend.Steps > 0, g.Group{
 			term("Steps", g.Textf("%d", spend.Steps)),
