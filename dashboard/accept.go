@@ -35,7 +35,11 @@ func (r *review) promptForBranch() {
 func (r *review) confirmAccept(branch string) {
 	request := client.AcceptRequest{Session: r.session.ID, Drop: r.changes.Selection(), Branch: branch}
 	taken := len(r.changes.Files) - len(request.Drop.Files)
-	if taken == 0 {
+	switch task, _ := r.tasks.Task(r.session.ID); {
+	case task.Live() || task.Status == client.Interrupted:
+		r.setStatus("Its turn has not ended. Let it finish, or stop it with x on the board.")
+		return
+	case taken == 0:
 		r.setStatus("Every change is dropped. d discards the task.")
 		return
 	}
@@ -65,7 +69,8 @@ func (d *dashboard) acceptTask(session client.Summary, request client.AcceptRequ
 func (a *acceptance) finish(result client.Acceptance, err error) {
 	a.cancel()
 	a.feed.stop()
-	a.running, a.scroll = false, view.Scroll{}
+	a.running = false
+	a.scroll.End()
 	shown, reviewed := slices.Contains(a.layers, layer(a)), a.review()
 	var outcome string
 	switch {
@@ -86,6 +91,7 @@ func (a *acceptance) finish(result client.Acceptance, err error) {
 	case result.Refused != nil:
 		outcome, a.refused = display.RefusedNote(*result.Refused), true
 		a.content, a.source = refusal(*result.Refused), result.Refused.Output
+		a.release() // the review tells of it from now on
 	default:
 		outcome = err.Error()
 		a.fail(err)
@@ -119,17 +125,22 @@ func (a *acceptance) showSkipped(outcome string, skipped []events.LeftOut) {
 	a.showPage(a.title, view.Prose(strings.Join(lines, "\n"), styled.Plain), "").narrow = true
 }
 
+// refusal ends with the verdict, since a check's last lines usually have the cause.
 func refusal(refused events.TaskRefused) view.Blocks {
-	content := view.Stack{view.Prose(display.RefusedNote(refused), styled.Bad), view.Wrapped(nil)}
+	content := view.Stack{view.Plain(refused.Output, styled.Plain)}
 	for _, conflict := range refused.Conflicts {
 		content = append(content, view.Wrapped(styled.Of(styled.Bold, text.Visible(conflict.Path)).Add(styled.Plain, "  "+conflict.Reason)))
 	}
-	return append(content, view.Plain(refused.Output, styled.Plain))
+	return append(content, view.Wrapped(nil), view.Prose(display.RefusedNote(refused)+". Nothing was changed.", styled.Bad))
+}
+
+func (r *review) showRefusal() {
+	r.showPage("Not accepted", refusal(*r.changes.Refused), r.changes.Refused.Output).scroll.End()
 }
 
 // release forgets an acceptance once its end has been seen.
 func (a *acceptance) release() {
-	if !a.running {
+	if !a.running && a.tasks.accepting[a.session.ID] == a {
 		delete(a.tasks.accepting, a.session.ID)
 	}
 }
@@ -173,10 +184,7 @@ func (a *acceptance) progress() view.Blocks {
 	state := a.spinner().Add(styled.Faint, display.Elapsed(a.now.Sub(a.began))+" ")
 	for _, child := range slices.Backward(a.feed.tree.Root.Children) {
 		if calls := child.Pending(); len(calls) > 0 && !child.Began.Before(a.began) {
-			return view.Stack{
-				view.Layout(func(width int) []styled.Line { return view.Command(calls[0].Plan.Effects.Command, width) }),
-				view.Plain(calls[0].Output(), styled.Plain), view.Wrapped(state.Add(styled.Plain, "checking the merged files")),
-			}
+			return view.Stack{view.Plain(calls[0].Output(), styled.Plain), view.Wrapped(state.Add(styled.Plain, "checking the merged files"))}
 		}
 	}
 	if a.queued {

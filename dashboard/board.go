@@ -16,11 +16,25 @@ const emptyBoard = `No tasks yet. Press n to start one.
 
 A task works in its own copy of the workspace, and goes on if you close the terminal. Your files change only when you accept its work.`
 
+const boardHelp = `↑ ↓	Choose a task; PgUp and PgDn scroll its conversation
+Enter	Open its conversation
+n	Start a task in its own copy
+a	Answer its questions; Ctrl+Q starts at the oldest of all
+v	Review its changes, and accept them
+m	Steer it, or give it another turn
+x	Stop it
+r	Resume it after a stop, a failure or a crash
+t	Rename it
+d	Discard its work
+u	Undo its acceptance
+F4	Open its timeline`
+
 // board lists this repository's tasks, over a preview of one.
 type board struct {
 	*dashboard
 	// chosen is a session and not a row, so that no key reaches another task when the order changes.
 	chosen  string
+	started string // a task to choose once it is listed, unless the user has moved on
 	scroll  view.Scroll
 	list    area
 	window  view.Window
@@ -37,6 +51,9 @@ func (d *dashboard) openTask(session client.Summary) {
 
 // at returns the row of the chosen task, or -1 if there are none.
 func (b *board) at() int {
+	if _, listed := b.tasks.Task(b.started); listed {
+		b.chosen, b.started = b.started, ""
+	}
 	at := slices.IndexFunc(b.tasks.Tasks, func(task client.Task) bool { return task.ID == b.chosen })
 	if at < 0 && len(b.tasks.Tasks) > 0 {
 		at, b.chosen = 0, b.tasks.Tasks[0].ID
@@ -46,7 +63,7 @@ func (b *board) at() int {
 
 func (b *board) move(by int) {
 	if at := b.at(); at >= 0 {
-		b.chosen = b.tasks.Tasks[max(min(at+by, len(b.tasks.Tasks)-1), 0)].ID
+		b.chosen, b.started = b.tasks.Tasks[max(min(at+by, len(b.tasks.Tasks)-1), 0)].ID, ""
 	}
 }
 
@@ -58,9 +75,10 @@ func (b *board) bindings() []binding {
 	return slices.Concat(first, []binding{
 		{"n", "new", func() { b.startTask("") }},
 		{"Esc q F6 Ctrl+B", "back", func() { b.close(b) }},
+		{"? F1", "keys", func() { b.showKeys(title("tasks"), boardHelp) }},
 		{"Ctrl+Q F7", "", func() { b.showQuestions("") }},
 	}, last, []binding{
-		{"↑↓ ↑ k", "choose", func() { b.move(-1) }},
+		{"↑ k", "", func() { b.move(-1) }},
 		{"↓ j", "", func() { b.move(1) }},
 		{"Home g", "", func() { b.move(-len(b.tasks.Tasks)) }},
 		{"End G", "", func() { b.move(len(b.tasks.Tasks)) }},
@@ -77,20 +95,31 @@ func (b *board) taskKeys(task client.Task) (first, rest []binding) {
 		}
 	}
 	unreviewed := task.Isolation == events.Unreviewed
-	unfinished := task.State == client.TaskInterrupted || task.State == client.TaskStopped || task.State == client.TaskFailed
+	cutOff := task.Status == client.Interrupted
+	unfinished := cutOff || task.Kind == events.KindChat && (task.State == client.TaskStopped || task.State == client.TaskFailed)
 	stop := func(ctx context.Context) error { return b.Client.Stop(ctx, task.ID) }
 	offer(&first, task.Questions > 0, "a", "answer", func() { b.openQuestions(task.ID) })
 	offer(&first, len(task.Files) > 0 || task.State == client.TaskReady, "v F5", "review", func() { b.openReview(task.Summary) })
-	offer(&first, unfinished, "r", "resume", func() { b.continueTask(b.Client.ResumeTask(task.Summary), b.reportTo("Resumed.")) })
+	offer(&first, unfinished, "r", "resume", func() { b.resumeTask(task) })
 	offer(&first, true, "Enter", "open", func() { b.openTask(task.Summary) })
-	offer(&first, true, "m", "message", func() { b.promptForMessage(task, "") })
-	offer(&first, task.Live(), "x", "stop", func() { b.perform(stop, b.reportTo("Stopped. r resumes it.")) })
+	offer(&first, task.State == client.TaskWorking, "m", "steer", func() { b.promptForMessage(task, "") })
+	offer(&first, task.Live() || cutOff, "x", "stop", func() { b.perform(stop, b.reportTo("Stopped.")) })
+	offer(&rest, true, "m", "message", func() { b.promptForMessage(task, "") })
 	offer(&rest, unreviewed, "d", "discard", func() { b.discard(task.Summary, func() {}) })
 	offer(&rest, task.State == client.TaskAccepted, "u", "undo", func() { b.rewind("undo", b.Client.Undo, task.Summary, 0) })
 	offer(&rest, true, "t", "rename", func() { b.rename(task.Summary, "") })
 	offer(&rest, true, "F4", "", func() { b.openTimeline(task.Summary, nil) })
 	offer(&rest, true, "v F5", "", func() { b.openReview(task.Summary) })
 	return first, rest
+}
+
+// resumeTask finishes a turn that a crash cut off. After one that ended badly, it starts another.
+func (b *board) resumeTask(task client.Task) {
+	if task.Status == client.Interrupted {
+		b.continueTask(b.Client.ResumeTask(task.Summary), b.reportTo("Resumed."))
+	} else {
+		b.messageTask(task.Summary, "Go on from where you stopped.", b.reportTo("Resumed."))
+	}
 }
 
 func (b *board) promptForMessage(task client.Task, draft string) {
@@ -245,4 +274,10 @@ func stateMark(state client.TaskState) string {
 		return "⊘"
 	}
 	return "✓"
+}
+
+// showKeys lists a view's keys over it.
+func (d *dashboard) showKeys(heading, table string) {
+	rows := labelled(strings.Split(strings.ReplaceAll(table, "\n", "\t"), "\t")...)
+	d.showTable(heading, rows).narrow = true
 }

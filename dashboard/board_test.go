@@ -56,7 +56,6 @@ func TestATaskIsRunFromTheBoardDuringATurn(t *testing.T) {
 	r.press("F6", "n")
 	r.send("write notes")
 	r.see("2 working", "write notes", "1 file")
-	r.press("End")
 	r.see("─ write notes ─", "notes.txt", "sleep 600")
 
 	r.press("t")
@@ -67,10 +66,9 @@ func TestATaskIsRunFromTheBoardDuringATurn(t *testing.T) {
 	r.see("Sent.", "be brief")
 	r.press("x")
 	r.see("Stopped.", "1 working")
-	r.press("j")
+	r.press("End")
 	r.see("r resume")
-	r.press("m")
-	r.send("go on")
+	r.press("r")
 	r.see("1 ready for review", "Written.")
 
 	r.press("d", "y")
@@ -94,6 +92,12 @@ func TestATaskThatCannotStartGivesItsPromptBack(t *testing.T) {
 	r := newRig(site, play()).start(Options{})
 	r.send("/task my careful prompt")
 	r.see("nobody", "❯ /task my careful prompt")
+	r.press("F6", "n")
+	r.write("another one")
+	r.press("Ctrl+A", "Enter")
+	r.see("That did not work")
+	r.press("Esc", "n")
+	r.see("❯ another one")
 }
 
 // notifying is a terminal that keeps what is written past tcell.
@@ -169,4 +173,15 @@ func TestNoDialogOpensUnderTheBoardsKeys(t *testing.T) {
 	r.press("Enter")
 	r.answer("Permission Required", "a")
 	r.see("Done.")
+}
+
+func TestQuittingOverADialogAsksOnce(t *testing.T) {
+	t.Parallel()
+	r := newRig(asking(t), play(shell("touch made"))).prompt("hidden")
+	r.answer("touch made", "Ctrl+O", "Ctrl+N")
+	r.send("shown")
+	r.answer("2 of 2", "Ctrl+C")
+	r.see("Quitting interrupts:", "• hidden", "• shown")
+	r.press("Ctrl+C")
+	<-r.done
 }

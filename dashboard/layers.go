@@ -65,7 +65,7 @@ func (d *dashboard) captureKey(event *tcell.EventKey) *tcell.EventKey {
 	switch {
 	case d.dialog != nil:
 		d.dialog.take(event)
-	case press(top.bindings(), key), press(d.alwaysBound(), key), d.shortcut(key):
+	case press(top.bindings(), key), press(d.alwaysBound(), key), !holdsText(top) && d.shortcut(key):
 	default:
 		if t, ok := top.(textInput); ok {
 			t.typed(event)
@@ -73,6 +73,12 @@ func (d *dashboard) captureKey(event *tcell.EventKey) *tcell.EventKey {
 		}
 	}
 	return nil
+}
+
+// holdsText reports whether a shortcut would throw away what has been typed. Ctrl+A and its like then edit it.
+func holdsText(l layer) bool {
+	p, ok := l.(*prompt)
+	return ok && p.field.GetTextLength() > 0
 }
 
 // PasteHandler implements [tview.Primitive].

@@ -127,7 +127,8 @@ type prompt struct {
 	title    string
 	field    *tview.TextArea
 	done     func(string)
-	optional bool // it may be left empty
+	optional bool    // it may be left empty
+	kept     *string // if set, it gets the text when the prompt closes
 }
 
 func (d *dashboard) promptFor(title, placeholder string, done func(string)) *prompt {
@@ -145,9 +146,26 @@ func (p *prompt) bindings() []binding {
 			p.done(typed)
 		}
 	}
-	return []binding{{"Enter", "done", enter}, {"Esc Ctrl+C", "cancel", func() { p.close(p) }}}
+	return []binding{
+		{"Enter", "done", enter},
+		{"Esc Ctrl+C", "cancel", func() { p.close(p) }},
+		{"Ctrl+J Alt+Enter Shift+Enter", "", func() { p.pasted("\n") }},
+	}
+}
+
+func (p *prompt) release() {
+	if p.kept != nil {
+		*p.kept = p.field.GetText()
+	}
 }
 
 func (p *prompt) typed(event *tcell.EventKey) { p.field.InputHandler()(event, nil) }
 func (p *prompt) pasted(pasted string)        { p.field.PasteHandler()(pasted, nil) }
-func (p *prompt) draw(c canvas)               { p.panel(c.centred(pickerWidth, 5), p.title).field("❯ ", p.field) }
+
+func (p *prompt) draw(c canvas) {
+	rows := len(styled.Wrap(styled.Of(styled.Plain, text.Head(p.field.GetText(), 4*pasteBytes)+"_"), pickerWidth-6))
+	if rows <= c.height-4 {
+		p.field.SetOffset(0, 0) // it scrolled before the panel grew
+	}
+	p.panel(c.centred(pickerWidth, min(max(rows, 3), c.height-4)+2), p.title).field("❯ ", p.field)
+}

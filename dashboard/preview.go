@@ -37,7 +37,7 @@ func (p *preview) draw(d *dashboard, c canvas, task client.Task) {
 	facts := dotted(view.Name(task.Agent), styled.Of(styled.Faint, task.Model), styled.Of(styled.Faint, display.ShortID(task.ID)))
 	head.rule(0, styled.Of(styled.Bold, task.Title), facts.Cut(c.width/2))
 	c = c.inset(1, 0)
-	if detail := display.TaskDetail(d.tasks.Board, task); detail != "" {
+	if detail := display.TaskDetail(d.tasks.Board, task); detail != "" && task.State != client.TaskWorking {
 		lines := styled.Wrap(styled.Of(stateStyle(task.State), detail), c.width)
 		head, c = c.rows(min(len(lines), 2))
 		head.lines(lines)
@@ -53,7 +53,7 @@ func (p *preview) draw(d *dashboard, c canvas, task client.Task) {
 		}
 	default:
 		head, c = c.rows(1)
-		names := strings.Join(task.Files[:min(len(task.Files), c.width)], "  ")
+		names := strings.Join(task.Files[:min(len(task.Files), c.width)], ", ")
 		head.line(0, styled.Of(styled.Faint, "Changed: ").Add(styled.Plain, text.OneLine(names, c.width)).Cut(c.width))
 	}
 	if p.feed == nil && d.now.Before(p.due) {

@@ -54,6 +54,7 @@ func (d *dashboard) exit() (exit Exit) {
 		}
 		drafts = append(drafts, c.composer.text())
 	}
+	drafts = append(drafts, d.tasks.draft)
 	for _, review := range d.tasks.reviews {
 		drafts = append(drafts, client.CommentMessage(review.Comments, ""))
 	}

@@ -14,6 +14,23 @@ import (
 	"github.com/kamaji/kamaji/internal/text"
 )
 
+const reviewHelp = `↑ ↓	Move by a line
+Tab, Shift+Tab	Next or previous hunk
+n, p	Next or previous file
+t	Show one turn, or all
+Space	Drop the hunk, or take it again
+x	Drop the file, or take it again
+u	Undo what is dropped, now
+c	Comment on the line, or on the file at its heading
+s	Send the comments, and why an accept was refused
+a	Accept a task, without what is dropped
+b	Commit it to a new branch instead
+o	Show why an accept was refused
+d	Discard a task
+/	Search
+y	Copy the patch
+r	Read the changes again`
+
 // review shows a session's changes, and lets the user decide about them. It reads them again only
 // when asked to, so that nothing is accepted that has not been on the screen.
 type review struct {
@@ -91,7 +108,7 @@ func (r *review) load(turn int, then func()) {
 }
 
 func (r *review) release() {
-	r.loading = 0
+	r.loading, r.rows = 0, view.Changes{}
 	r.changes.Load(client.Review{}) // the marks and comments stay
 }
 
@@ -131,13 +148,14 @@ func (r *review) bindings() []binding {
 		toggle = "take"
 	}
 	offer(r.changes.Refused != nil, "s", "send back", r.sendComments)
+	offer(r.changes.Refused != nil, "o", "why", r.showRefusal)
 	offer(len(r.changes.Comments) > 0, "s", "send "+display.Count(len(r.changes.Comments), "comment"), r.sendComments)
 	offer(r.unreviewed() && onRow, "a", "accept", func() { r.inAllTurns(func() { r.confirmAccept("") }) })
 	offer(dropped != "" && (!r.unreviewed() || r.changes.Turn > 0), "u", "undo dropped", r.confirmDrop)
 	offer(onRow && open, "Space", toggle, func() { r.changes.Toggle(place.File, place.Hunk) })
 	offer(onRow, "c", "comment", func() { r.comment(place) })
+	keys = append(keys, back, binding{"? F1", "keys", func() { r.showKeys(title("diff"), reviewHelp) }})
 	offer(len(r.changes.Files) > 1, "n/p n", "file", func() { r.jump(r.rows.Start(min(place.File+1, len(r.changes.Files)-1))) })
-	keys = append(keys, back)
 	offer(len(r.changes.Turns) > 1 || r.changes.Turn > 0, "t", "turn", r.chooseTurn)
 	offer(r.unreviewed() && onRow, "b", "branch", func() { r.inAllTurns(r.promptForBranch) })
 	offer(r.unreviewed(), "d", "discard", func() { r.discard(r.session, func() { r.close(r) }) })

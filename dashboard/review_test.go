@@ -55,16 +55,23 @@ func TestOneKeySendsARefusedTaskBack(t *testing.T) {
 	r.press("a", "Enter")
 	r.see("the check fails", "h-is-missing", "send it back")
 	equal(t, "g after a refusal", site.Has("g"), false)
-	r.press("s")
+	r.press("Esc")
+	r.gone("h-is-missing")
+	r.see("o why")
+	r.press("o")
+	r.see("h-is-missing")
+	r.press("Esc", "s")
 	r.see("Fixed.", "ready for review")
 	if said := prompts(r.Events(task)); !strings.Contains(said[len(said)-1], "h-is-missing") {
 		t.Errorf("the agent was sent %q", said)
 	}
 	site.Put("f", "mine\n"+middle+"bottom\n")
 	r.press("v")
-	r.see("3 files")
+	r.see("file 1 of 3")
 	r.press("a", "Enter")
 	r.see("it conflicts in f", "send it back")
+	r.press("s")
+	r.see("because it conflicts")
 }
 
 func TestCommentsOutlastTheViewAndReachTheAgent(t *testing.T) {
@@ -125,7 +132,7 @@ func TestAHunkOfAConversationIsUndone(t *testing.T) {
 	r.see("hunk 2 of 2")
 	r.press("/")
 	r.write("BOTTOM")
-	r.see("1 of 2")
+	r.see("Find: BOTTOM")
 	r.press("Esc", "Space", "u", "Enter")
 	r.see("Undid 1 hunk.", "hunk 1 of 1")
 	equal(t, "the file", site.Get("f"), "TOP\n"+middle+"bottom\n")
@@ -144,4 +151,21 @@ func TestLargeAndBinaryChangesAreReviewed(t *testing.T) {
 	r.press("Home", "PgDn", "Space", "Esc")
 	r.resize(120, 40)
 	r.see("Done.")
+}
+
+func TestAChecksQuestionIsAskedWhileAccepting(t *testing.T) {
+	t.Parallel()
+	site := asking(t)
+	site.Flags["check"], site.Flags["allow"] = []string{"sh check"}, []string{"write(**)"}
+	site.Put("check", "true")
+	r, task := reviewing(site)
+	r.press("a", "Enter")
+	r.answer("Permission Required", "a")
+	r.see("the check passed", "accepted")
+	r.awaitState(task, client.TaskAccepted)
+	r.press("u")
+	r.see("[x] ")
+	r.press("Enter")
+	r.awaitState(task, client.TaskReady)
+	equal(t, "g after an undo", site.Has("g"), false)
 }

@@ -3,13 +3,11 @@ package dashboard
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
-	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -22,7 +20,8 @@ type tasks struct {
 	answered  map[questionID]bool
 	reviews   map[string]*display.Review // by session, so that closing the view loses no comment
 	accepting map[string]*acceptance
-	starting  int // tasks that are being started, and so are not on the board yet
+	starting  int    // tasks that are being started, and so are not on the board yet
+	draft     string // of a new task
 	notified  time.Time
 }
 
@@ -82,7 +81,9 @@ func (d *dashboard) covered() bool {
 
 // otherTasks is the main view's line about the tasks that it does not show.
 func (d *dashboard) otherTasks(width int) styled.Line {
-	others := client.Board{Tasks: slices.DeleteFunc(slices.Clone(d.tasks.Tasks), func(t client.Task) bool { return t.ID == d.chat.session.ID })}
+	others := client.Board{Tasks: slices.DeleteFunc(slices.Clone(d.tasks.Tasks), func(t client.Task) bool {
+		return t.ID == d.chat.session.ID && (d.chat.turn != nil || t.Questions == 0) // a chat asks only its own turn's questions
+	})}
 	summary := display.BoardSummary(others)
 	if summary == "" {
 		return nil
@@ -108,38 +109,44 @@ func (d *dashboard) taskState() styled.Line {
 // startTask has a prompt worked on in a copy of the workspace, by a process that outlives the terminal.
 func (d *dashboard) startTask(prompt string) {
 	if prompt == "" {
-		d.promptForTask("")
+		d.promptForTask()
 		return
 	}
 	c, images := d.chat, []events.Image(nil)
-	if len(d.layers) == 0 {
+	if len(d.layers) == 0 { // it was typed as a command
 		images, c.composer.images = c.composer.images, nil
 	}
 	request := c.withChoices(d.Client.RunTurn(d.Client.NewSession()))
 	request.Message, request.Isolate = events.UserMessage{Text: prompt, Images: images}, true
 	d.tasks.starting++
+	if b, onBoard := d.topLayer().(*board); onBoard {
+		b.started = request.Session
+	}
 	d.detach(request, func(err error) {
 		d.tasks.starting--
-		b, onBoard := d.topLayer().(*board)
 		switch {
-		case err != nil && onBoard:
-			d.promptForTask(prompt)
+		case err != nil && d.covered():
+			d.tasks.draft = prompt
 			d.showError(err)
 		case err != nil:
 			c.composer.restore(events.UserMessage{Text: "/task " + prompt, Images: images})
 			d.showError(err)
-		case !onBoard:
+		case !d.covered():
 			d.confirmStatus("Started “" + text.OneLine(prompt, 30) + "” in a copy. F6 shows the tasks.")
-		case b.chosen == "":
-			b.chosen = request.Session
 		}
 	})
 }
 
-func (d *dashboard) promptForTask(draft string) {
+// promptForTask brings back what was typed and not started.
+func (d *dashboard) promptForTask() {
 	request := d.chat.withChoices(d.Client.RunTurn(d.Client.NewSession()))
 	heading := title("task") + " · in a copy · " + request.Settings.Rights.Profile
-	d.promptFor(heading, "Say what to do. Nothing changes here until you accept it", d.startTask).pasted(draft)
+	p := d.promptFor(heading, "Say what to do. Your files change only when you accept it", func(prompt string) {
+		d.tasks.draft = ""
+		d.startTask(prompt)
+	})
+	p.kept = &d.tasks.draft
+	p.pasted(d.tasks.draft)
 }
 
 // detach finishes even if the user quits meanwhile, since they take the turn for started.
@@ -242,12 +249,4 @@ func (d *dashboard) discard(session client.Summary, then func()) {
 			d.reportTo("Discarded.")(err)
 		})
 	}})
-}
-
-// confirm shows paragraphs, and closes them before it runs the binding that agrees.
-func (d *dashboard) confirm(heading string, paragraphs []string, agree binding) *pager {
-	p := d.showPage(heading, view.Prose(strings.Join(paragraphs, "\n\n"), styled.Plain), "")
-	p.narrow = true
-	p.keys = []binding{{agree.keys, agree.hint, func() { p.close(p); agree.run() }}, {"Esc n", "cancel", func() { p.close(p) }}}
-	return p
 }

@@ -31,6 +31,9 @@ func newTheme(colors int) theme {
 			background: tcell.PaletteColor(235), border: tcell.PaletteColor(196), chosen: tcell.PaletteColor(88),
 			inserted: tcell.PaletteColor(22), deleted: tcell.PaletteColor(52),
 		}
+		if colors > 256 { // the palette has no quieter tints
+			panel.inserted, panel.deleted = tcell.NewHexColor(0x1c3d24), tcell.NewHexColor(0x4a2226)
+		}
 		return theme{terminal, panel}
 	case colors >= 8:
 		few := &surface{tones: tones(-1, -1, 1, 2, 1, 3, 6, 5, 2, 1, 5, 5, 4, 4, 6)}

@@ -30,6 +30,7 @@ func (d *dashboard) welcome(width int) []styled.Line {
 		}
 	} else {
 		offer("Ctrl+P", "every command")
+		offer("F6", "run several tasks at once, each in its own copy")
 		offer("Ctrl+A", "choose an agent, or mention one: @moe")
 		offer("/memory", "reopen an earlier conversation")
 	}
