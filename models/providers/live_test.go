@@ -140,10 +140,10 @@ func TestLiveFormatsOnLlamaCpp(t *testing.T) {
 		"--offline", "--ctx-size", "8192", "--parallel", "1", "--threads", "1", "--top-k", "1", "--n-predict", "64"), url+"/health")
 
 	for _, api := range []string{"chat", "responses", "anthropic"} {
-		t.Run(api, func(t *testing.T) { readsAFile(t, startOn(kamajitest.NewSite(t), url, api, "m", ""), 0) })
+		t.Run(api, func(t *testing.T) { readsAFile(t, startOn(kamajitest.NewSite(t), url, api, "m", "small = false"), 0) })
 	}
 	t.Run("text calls", func(t *testing.T) {
-		readsAFile(t, startOn(kamajitest.NewSite(t), url, "chat", "m", "text-calls = true"), 0)
+		readsAFile(t, startOn(kamajitest.NewSite(t), url, "chat", "m", "small = false\ntext-calls = true"), 0)
 	})
 	talk := func(t *testing.T) *chat {
 		s := bare(t)
@@ -152,8 +152,8 @@ func TestLiveFormatsOnLlamaCpp(t *testing.T) {
 	}
 	t.Run("window and overflow", func(t *testing.T) {
 		c := talk(t)
-		if got := c.model.Info().Window; got != 8192 {
-			t.Errorf("the window is %d", got)
+		if got := c.model.Info(); got.Window != 8192 || !got.Small || got.Paid {
+			t.Errorf("the model is %+v", got)
 		}
 		c.Messages[0].Text = strings.Repeat("many words ", 6000)
 		t.Log(c.fails(overflow).Message)

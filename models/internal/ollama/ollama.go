@@ -21,9 +21,6 @@ import (
 // memory for the whole window is taken when it loads.
 const defaultWindow = 65_536
 
-// smallModel is the number of parameters below which a model counts as small.
-const smallModel = 3.5e9
-
 type ollama struct {
 	server *wire.Server
 	window int
@@ -121,7 +118,7 @@ func (o ollama) traits(shown description) wire.Traits {
 	trained, _ := shown.ModelInfo[fmt.Sprint(shown.ModelInfo["general.architecture"], ".context_length")].(float64)
 	traits := wire.Traits{Window: cmp.Or(int(trained), shown.Details.ContextLength)}
 	size, _ := shown.ModelInfo["general.parameter_count"].(float64)
-	traits.Small = size > 0 && size < smallModel
+	traits.Small = wire.IsSmall(size)
 	traits.Untuned = modelfileValue(shown.Parameters, "temperature") == ""
 	if shown.RemoteHost == "" && o.server.URL.Hostname() != "ollama.com" {
 		own, _ := strconv.Atoi(modelfileValue(shown.Parameters, "num_ctx"))

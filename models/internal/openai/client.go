@@ -42,7 +42,8 @@ type listed struct {
 	MaxModelLen   int    `json:"max_model_len"`      // vLLM
 	MaxContext    int    `json:"max_context_length"` // Mistral
 	Meta          struct {
-		Context int `json:"n_ctx"`
+		Context    int     `json:"n_ctx"`
+		Parameters float64 `json:"n_params"`
 	} `json:"meta"` // llama.cpp
 	Architecture struct {
 		Inputs []string `json:"input_modalities"`
@@ -58,6 +59,7 @@ type listed struct {
 
 func (l listed) traits() wire.Traits {
 	traits := wire.Traits{Window: max(cmp.Or(l.MaxModelLen, l.Meta.Context, l.ContextLength, l.ContextWindow, l.MaxContext), 0)}
+	traits.Small = wire.IsSmall(l.Meta.Parameters)
 	if inputs := l.Architecture.Inputs; len(inputs) > 0 && !slices.Contains(inputs, "image") {
 		traits.Lacks |= wire.Images
 	}

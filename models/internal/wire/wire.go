@@ -42,6 +42,9 @@ type Traits struct {
 	Untuned bool `json:"untuned,omitempty"`
 }
 
+// IsSmall reports whether a model of so many parameters counts as small.
+func IsSmall(parameters float64) bool { return parameters > 0 && parameters < 3.5e9 }
+
 // Features is a set of things that a request can do without.
 type Features uint
 
