@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/kamaji/kamaji/events"
@@ -18,8 +19,7 @@ import (
 )
 
 const (
-	// MaxKeySize bounds a key, however it is given.
-	MaxKeySize = 16 << 10
+	maxKeySize = 16 << 10
 	// keyTimeout leaves a person time to unlock a keyring or a password manager.
 	keyTimeout = time.Minute
 	// renewEarly keeps a token from expiring on its way to the server.
@@ -29,36 +29,71 @@ const (
 // keySource is a provider's [wire.Keys]. It keeps a key until that is refused or expires, so that a command
 // or the keyring is asked once however many agents are at work.
 type keySource struct {
-	find func(ctx context.Context) (string, error)
+	provider *provider
 
-	lock    chan struct{} // a mutex that an interrupt can stop waiting for
-	known   bool
+	mu     sync.Mutex
+	latest *keySearch
+	worked bool // an earlier search gave a key
+}
+
+// keySearch outlives the request that began it: a person may be unlocking the keyring, and others may wait for it.
+type keySearch struct {
+	done    chan struct{}
 	key     string
 	expires time.Time
+	err     error
 }
 
-func newKeySource(find func(ctx context.Context) (string, error)) *keySource {
-	return &keySource{find: find, lock: make(chan struct{}, 1)}
+func (k *keySource) Key(ctx context.Context) (string, error) {
+	return k.wait(ctx, func(last *keySearch) bool { return !last.expires.IsZero() && time.Until(last.expires) < renewEarly })
 }
 
-func (k *keySource) Key(ctx context.Context, refused string) (string, error) {
+func (k *keySource) Renew(ctx context.Context, refused string) (string, error) {
+	return k.wait(ctx, func(last *keySearch) bool { return last.key == refused })
+}
+
+func (k *keySource) wait(ctx context.Context, isStale func(*keySearch) bool) (string, error) {
+	p := k.provider
+	if key := p.keyInEnv(); key != "" && p.KeyCommand == "" && p.trial == nil {
+		return key, nil
+	}
+	search := k.search(isStale)
 	select {
-	case k.lock <- struct{}{}:
-		defer func() { <-k.lock }()
+	case <-search.done:
+		return search.key, search.err
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return "", &models.Failure{
+			Kind: events.FailurePassing, Message: fmt.Sprintf("the key of %s has not yet come from its key-command or the keyring", p.name),
+		}
 	}
-	if k.known && (refused == "" || k.key != refused) && (k.expires.IsZero() || time.Until(k.expires) > renewEarly) {
-		return k.key, nil
+}
+
+// search returns the latest search, and begins one if that has failed or is stale.
+func (k *keySource) search(isStale func(*keySearch) bool) *keySearch {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if last := k.latest; last != nil {
+		select {
+		case <-last.done:
+		default:
+			return last
+		}
+		if last.err == nil && !isStale(last) {
+			return last
+		}
+		k.worked = k.worked || last.key != ""
 	}
-	key, err := k.find(ctx)
-	if failure, failed := errors.AsType[*models.Failure](err); failed && k.key != "" {
-		failure.Kind = events.FailurePassing // it has worked before
-	}
-	if err == nil {
-		k.known, k.key, k.expires = true, key, expiryOf(key)
-	}
-	return key, err
+	next, worked := &keySearch{done: make(chan struct{})}, k.worked
+	k.latest = next
+	go func() {
+		defer close(next.done)
+		next.key, next.err = k.provider.findKey(context.Background()) // keyTimeout bounds it
+		next.expires = expiryOf(next.key)
+		if failure, failed := errors.AsType[*models.Failure](next.err); failed && worked {
+			failure.Kind = events.FailurePassing
+		}
+	}()
+	return next
 }
 
 // expiryOf reads the time from a token that is a JWT, as Azure's are.
@@ -150,8 +185,8 @@ func checkKey(key string) error {
 	switch {
 	case key == "":
 		return errors.New("it is empty")
-	case len(key) > MaxKeySize:
-		return fmt.Errorf("it is longer than %d bytes", MaxKeySize)
+	case len(key) > maxKeySize:
+		return fmt.Errorf("it is longer than %d bytes", maxKeySize)
 	case strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return errors.New("it holds a space, a line break or another character that no key has")
 	}
@@ -183,6 +218,6 @@ func runQuietly(ctx context.Context, environ []string, command process.Command) 
 type boundedBuffer struct{ content []byte }
 
 func (b *boundedBuffer) Write(piece []byte) (int, error) {
-	b.content = append(b.content, piece[:min(len(piece), 2*MaxKeySize-len(b.content))]...)
+	b.content = append(b.content, piece[:min(len(piece), 2*maxKeySize-len(b.content))]...)
 	return len(piece), nil
 }

@@ -1,6 +1,7 @@
 package providers_test
 
 import (
+	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -112,6 +113,22 @@ func TestAKeyCommandThatFails(t *testing.T) {
 		if len(s.requests) > 0 {
 			t.Error("a request was sent without its key")
 		}
+	}
+}
+
+func TestAnInterruptNeitherWaitsForAKeyCommandNorWastesIt(t *testing.T) {
+	s := newSite(t, done)
+	runs := s.withKeyCommand(`until [ -e "$OUT/unlocked" ]; do sleep 0.02; done; echo ` + key)
+	c := newTalk(t, s.open("box/m"))
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := c.try(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+	must(t, os.WriteFile(filepath.Join(s.env["OUT"], "unlocked"), nil, 0o600))
+	c.step()
+	if runs() != "1" {
+		t.Errorf("the command ran %s times", runs())
 	}
 }
 

@@ -23,7 +23,7 @@ import (
 func liveWeights(t *testing.T) string {
 	weights := os.Getenv("KAMAJI_LIVE_WEIGHTS")
 	if weights == "" {
-		t.Skip("set KAMAJI_LIVE_WEIGHTS to a ChatML model's folder, with ollama on the PATH")
+		t.Skip("set KAMAJI_LIVE_WEIGHTS to a ChatML model's folder, with ollama and llama-server on the PATH")
 	}
 	return weights
 }

@@ -184,15 +184,15 @@ func (p *provider) newServer() (*wire.Server, error) {
 	if err = cmp.Or(p.check(), err); err != nil {
 		return nil, err
 	}
-	maker, ownServer := p.maker()
+	maker, _ := p.maker()
 	server := &wire.Server{
-		URL: new(*p.url), Maker: maker.name, Keys: newKeySource(p.findKey), KeyHeader: p.KeyHeader, Header: header, Idle: p.idle(),
+		URL: new(*p.url), Maker: maker.name, Keys: &keySource{provider: p}, KeyHeader: p.KeyHeader, Header: header, Idle: p.idle(),
 	}
 	if p.API == apiAnthropic {
 		server.URL.Path = strings.TrimSuffix(strings.TrimRight(server.URL.Path, "/"), "/v1") // the dialect adds the version
 		// Gateways know the older header for an API key. AWS refuses a request that has both.
 		isToken := p.KeyCommand != "" || strings.Contains(p.KeyEnv, "_TOKEN")
-		if server.KeyHeader == "" && !isToken && !ownServer {
+		if server.KeyHeader == "" && !isToken && p.url.Hostname() != anthropic.Host {
 			server.KeyHeader = "X-Api-Key"
 		}
 	}
@@ -286,19 +286,6 @@ func (p *provider) connectProgram(ctx context.Context) (wire.Dialect, error) {
 	return amazonq.New(p.program(), environ, p.idle()), nil
 }
 
-// query bounds a request that lists or describes models. The key is fetched first, because that may
-// wait for a person.
-func query[Answer any](ctx context.Context, c *connection, ask func(context.Context) (Answer, error)) (answer Answer, err error) {
-	if c.server != nil {
-		if _, err := c.server.Keys.Key(ctx, ""); err != nil {
-			return answer, err
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	return ask(ctx)
-}
-
 // noListError is from a server that may well serve models, as the clouds do, but lists none.
 type noListError struct{ error }
 
@@ -310,7 +297,9 @@ func (p *provider) list(ctx context.Context) ([]wire.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, err := query(ctx, connected, connected.List)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	list, err := connected.List(ctx)
 	refusal, refused := errors.AsType[*wire.Refusal](err)
 	switch {
 	case refused && refusal.Status == http.StatusNotFound && p.API != apiOllama:

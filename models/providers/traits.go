@@ -54,7 +54,9 @@ func (s *Set) queryTraits(ctx context.Context, p *provider, connected *connectio
 	if fresh {
 		return *earlier, nil
 	}
-	traits, err := query(ctx, connected, func(ctx context.Context) (wire.Traits, error) { return connected.Describe(ctx, name) })
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	traits, err := connected.Describe(ctx, name)
 	if err == nil {
 		s.cache.put(key, traits, hosted)
 		return traits, nil

@@ -23,7 +23,8 @@ func TestOnlyAnOutageOrASpentQuotaLetsAFallbackTakeOver(t *testing.T) {
 			{refuses(404, "not_found_error", "model: m"), permanent, false},
 			{refuses(400, "context_length_exceeded", "y"), overflow, false},
 			{refuses(403, "misalignment_policy_violation", "y"), permanent, false},
-			{refuses(502, "content_filter", "y"), passing, false},
+			{refuses(502, "content_filter", "y"), permanent, false},
+			{refuses(502, "x", "the moderation service failed"), passing, false},
 		} {
 			if failure := newTalk(t, newSite(t, test.answer).speak(api)).fails(test.kind); failure.Unavailable != test.unavailable {
 				t.Errorf("%q: unavailable is %t", failure.Message, failure.Unavailable)

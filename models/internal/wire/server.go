@@ -17,8 +17,10 @@ import (
 
 // Keys is the source of a server's key.
 type Keys interface {
-	// Key returns the key to send, or "" if there is none. If the one it has is refused, it looks for a newer one.
-	Key(ctx context.Context, refused string) (string, error)
+	// Key returns the key to send, or "" if there is none.
+	Key(ctx context.Context) (string, error)
+	// Renew looks for a newer key than one that was refused, and may return the same.
+	Renew(ctx context.Context, refused string) (string, error)
 }
 
 // Server is where a provider is reached, and with what key.
@@ -80,7 +82,7 @@ func (s *Server) Call(ctx context.Context, path string, body *Body) (*http.Respo
 	if s.Keys == nil {
 		return s.callWith(ctx, "", path, body)
 	}
-	key, err := s.Keys.Key(ctx, "")
+	key, err := s.Keys.Key(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +90,7 @@ func (s *Server) Call(ctx context.Context, path string, body *Body) (*http.Respo
 	if refusal, refused := errors.AsType[*Refusal](err); !refused || !mayBeStaleKey(refusal) {
 		return response, err
 	}
-	newer, keyErr := s.Keys.Key(ctx, key)
+	newer, keyErr := s.Keys.Renew(ctx, key)
 	if keyErr != nil || newer == key {
 		return nil, cmp.Or(keyErr, err)
 	}
