@@ -165,11 +165,10 @@ func TestSessionsAreFilteredAndRenamed(t *testing.T) {
 }
 
 // BenchmarkDetachedTasks holds 32 isolated tasks open at once in a repository of 10,000 files, each after an edit and a
-// sandboxed command, with 32 more in the queue. It adds up the memory of all their processes.
+// sandboxed command, with two more in the queue. It adds up the memory of all their processes.
 func BenchmarkDetachedTasks(b *testing.B) {
-	const tasks, files = 32, 10_000
+	const tasks, queued, files = 32, 2, 10_000
 	u := newUser(b)
-	b.Cleanup(u.killDetached)
 	u.Env["KAMAJI_MAX_TASKS"] = strconv.Itoa(tasks)
 	for i := range files {
 		u.Put(fmt.Sprintf("part%d/file%d.go", i/100, i), fmt.Sprintf("package part // %d\n%s", i, strings.Repeat("// a line of text\n", 100)))
@@ -191,32 +190,33 @@ func BenchmarkDetachedTasks(b *testing.B) {
 		return say("done")
 	})
 	defer close(measured)
-	start := func(name string) (slowest time.Duration) {
-		for i := range tasks {
-			began := time.Now()
+	defer u.killDetached()
+	start := func(name string, count int) {
+		for i := range count {
 			u.detach("run", "--isolate", "--profile", "dev", name+strconv.Itoa(i))
-			slowest = max(slowest, time.Since(began))
 		}
-		return slowest
 	}
-	b.ReportMetric(start("working").Seconds(), "slowest-start-s")
+	began := time.Now()
+	start("working", tasks)
+	b.ReportMetric(time.Since(began).Seconds()/tasks, "s/start")
 	working.Wait()
-	pss, rss := u.memory()
-	start("queued")
-	time.Sleep(time.Second) // the last one is still closing its services
-	withQueue, _ := u.memory()
+	started := u.detachedProcesses()
+	pss, rss := u.memory(started)
+	start("queued", queued)
+	time.Sleep(2 * time.Second) // the last one is still closing its services
+	queuedPSS, _ := u.memory(slices.DeleteFunc(u.detachedProcesses(), func(pid int) bool { return slices.Contains(started, pid) }))
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(pss, "PSS-MB")
 	b.ReportMetric(rss, "RSS-MB")
-	b.ReportMetric((withQueue-pss)/tasks, "PSS-MB/queued")
+	b.ReportMetric(queuedPSS/queued, "PSS-MB/queued")
 	if len(u.listed("--state", string(client.TaskWorking), "--kind", "task")) != tasks || pss > 1500 {
 		b.Errorf("%d tasks must work at once in under 1,500 MB, and they took %.0f", tasks, pss)
 	}
 }
 
-// memory adds up the detached processes and all their descendants, in MB.
-func (u user) memory() (pss, rss float64) {
-	for pids := u.detachedProcesses(); len(pids) > 0; pids = pids[1:] {
+// memory adds up some processes and all their descendants, in MB.
+func (u user) memory(pids []int) (pss, rss float64) {
+	for pids = slices.Clone(pids); len(pids) > 0; pids = pids[1:] {
 		lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pids[0]))
 		for _, list := range lists {
 			var children []int
