@@ -9,6 +9,7 @@ import (
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/internal/clock"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 )
@@ -57,16 +58,30 @@ func (s *Service) attach(ctx context.Context, session string) (protocol.Outcome,
 	if f.state.Seq == 0 {
 		return protocol.Outcome{}, bus.Invalid("there is no session %s", session)
 	}
-	if f.ended() || s.Bus.External() && !f.state.Detached { // on a cluster, a serve process may take the turn over
+	if s.Bus.External() && !f.state.Detached { // on a cluster, a serve process may take the turn over
 		return s.followTurn(ctx, f, nil, func(context.Context, bool) error { return nil })
 	}
 	poll := func(ctx context.Context, cancelled bool) error { return s.checkHeld(ctx, session, cancelled) }
-	if ctx.Err() == nil {
+	if ctx.Err() == nil && !f.ended() {
 		if err := poll(context.WithoutCancel(ctx), false); err != nil {
 			return protocol.Outcome{}, err
 		}
 	}
-	return s.followTurn(ctx, f, nil, poll)
+	outcome, err := s.followTurn(ctx, f, nil, poll)
+	if err == nil && f.state.Detached {
+		s.awaitRelease(context.WithoutCancel(ctx), session)
+	}
+	return outcome, err
+}
+
+// awaitRelease gives a turn's process time to let the session go, so that whatever the user does next finds it free.
+func (s *Service) awaitRelease(ctx context.Context, session string) {
+	const most, pause = 3 * time.Second, 5 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, most)
+	defer cancel()
+	for held := true; held; {
+		held = s.Ledger.Held(ctx, session) && clock.Sleep(ctx, pause) == nil
+	}
 }
 
 // checkHeld fails if a turn is open and its process has died. With stop, it ends such a turn instead.

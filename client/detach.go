@@ -111,7 +111,9 @@ func (c *Client) RestartQueueOf(ctx context.Context, workspace string) (restarte
 			tickets.RemoveDead(ticket)
 			continue
 		}
-		switch _, err := c.Detach(ctx, c.ResumeTask(list[at])); {
+		request := c.ResumeTask(list[at])
+		request.Settings.Rights.Deny = nil // this command's flags are not meant for it
+		switch _, err := c.Detach(ctx, request); {
 		case err == nil:
 			restarted++
 		case ctx.Err() != nil:

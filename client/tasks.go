@@ -153,7 +153,9 @@ func (c *Client) FollowTasks(ctx context.Context, query TaskQuery, show func(Boa
 }
 
 // sameProbe compares what can change with no commit.
-func sameProbe(a, b Task) bool { return a.ID == b.ID && a.Status == b.Status && a.InQueue == b.InQueue }
+func sameProbe(a, b Task) bool {
+	return a.ID == b.ID && a.Status == b.Status && a.State == b.State && a.InQueue == b.InQueue && a.Questions == b.Questions
+}
 
 func send[Value any](ctx context.Context, to chan<- Value, value Value) {
 	select {

@@ -115,6 +115,8 @@ func (s *Summary) fold(event events.Event) {
 		s.Refused = nil
 	case events.UserMessage:
 		s.setTitle(data.Text)
+	case events.WorkflowStarted:
+		s.setTitle("workflow " + data.Name)
 	case events.LessonDeleted:
 		s.setTitle("deleted the lesson " + data.Lesson)
 	case events.ToolRequested:

@@ -86,13 +86,14 @@ func resumeDetached(cmd *cobra.Command, a *app.App, session client.Summary, form
 	if err := serveHere(a, true); err != nil {
 		return err
 	}
-	if session.Queued { // it keeps its place among the others
+	restricted := cmd.Flags().Changed("deny") // which must be recorded or refused
+	if session.Queued && !restricted {        // it keeps its place among the others
 		restartQueue(cmd, a, session.Workspace)
 		if session, err = a.Find(cmd.Context(), session.ID); err != nil {
 			return err
 		}
 	}
-	if session.Status == client.Interrupted {
+	if session.Status == client.Interrupted || restricted {
 		if _, err := a.Detach(cmd.Context(), a.ResumeTask(session)); err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -124,6 +125,9 @@ func RunDetached(ctx context.Context, in io.Reader, out io.Writer, serve func(*A
 	var ticket *queue.Ticket
 	recorded := false
 	err := p.withApp(ctx, func(a *App) (err error) {
+		if rights := &given.Request.Settings.Rights; given.Request.Resume { // it may come from another workspace
+			rights.Deny = slices.Compact(slices.Sorted(slices.Values(slices.Concat(rights.Deny, a.Config.Deny))))
+		}
 		ticket, err = a.running.RunDetached(ctx, given.Request, func(outcome protocol.Outcome) {
 			recorded = true
 			_ = json.NewEncoder(out).Encode(receipt{Outcome: outcome}) // the turn goes on if nobody reads it
