@@ -63,7 +63,7 @@ func (s *Service) open(ctx context.Context, t *tree, session string) (*driver, e
 		startedAt: map[string]ledger.Position{}, inherited: map[string]bool{}, awaited: map[awaitedCall]bool{},
 		asking: map[string]context.CancelFunc{}, children: map[string]*child{},
 	}
-	writer, err := s.Ledger.Claim(ctx, t.root, session, func(commit ledger.Commit) {
+	writer, err := s.Ledger.ClaimQueued(ctx, t.root, session, func(commit ledger.Commit) {
 		for _, event := range commit.Events {
 			d.state.Apply(event)
 			d.learning.observe(event)

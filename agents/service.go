@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -93,8 +92,6 @@ func (s *Service) runHere(ctx context.Context, request protocol.TurnRequest, tak
 	return d.run(ctx)
 }
 
-var errQueued = bus.Error{Kind: "busy", Text: "its turn is queued; follow it with `kamaji attach`, or end it with `kamaji attach --stop`"}
-
 // openTurn claims a request's session, unless a live process waits to run it.
 func (s *Service) openTurn(ctx context.Context, request protocol.TurnRequest) (*driver, error) {
 	s.claiming.RLock()
@@ -106,11 +103,14 @@ func (s *Service) openTurn(ctx context.Context, request protocol.TurnRequest) (*
 		}
 	}
 	d, err := s.open(ctx, t, request.Session)
-	if err == nil && d.state.Queued && s.Ledger.Queue().Holds(d.session) {
-		d.close()
-		return nil, fmt.Errorf("session %s: %w", d.session, errQueued)
+	if err != nil {
+		return nil, err
 	}
-	return d, err
+	if err := d.writer.CheckNotQueued(); err != nil {
+		d.close()
+		return nil, err
+	}
+	return d, nil
 }
 
 func (d *driver) takeRequest(ctx context.Context, request protocol.TurnRequest) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
@@ -22,6 +23,7 @@ type Writer struct {
 	last    mark // staged or stored
 	staged  []events.Event
 	lost    chan struct{}
+	claimed events.Detachment // as it was then
 
 	fence    sync.Mutex
 	position Position // of the session's last commit
@@ -29,9 +31,31 @@ type Writer struct {
 
 // Claim makes the caller the only writer of a session, which need not exist yet,
 // and hands its commits so far to fold. root is the top-level session of its
-// tree. It fails with [ErrBusy] while another writer has it, and with a
+// tree. It fails with [ErrBusy] while another writer has it or its turn is queued, and with a
 // [DamageError] if it is damaged, because writing on would hide that.
 func (l *Ledger) Claim(ctx context.Context, root, session string, fold func(Commit)) (*Writer, error) {
+	w, err := l.ClaimQueued(ctx, root, session, fold)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.CheckNotQueued(); err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+// CheckNotQueued fails with [ErrBusy] if a live process waits in the queue to run the session's turn.
+func (w *Writer) CheckNotQueued() error {
+	if !w.claimed.Queued || !w.ledger.queue.Holds(w.session) {
+		return nil
+	}
+	const advice = "session %s is queued; follow it with `kamaji attach %.8[1]s`, or end its turn with `kamaji attach --stop %.8[1]s`"
+	return bus.Error{Kind: bus.KindOf(ErrBusy), Text: fmt.Sprintf(advice, w.session)}
+}
+
+// ClaimQueued is Claim for a caller that may start, steer or end a queued turn.
+func (l *Ledger) ClaimQueued(ctx context.Context, root, session string, fold func(Commit)) (*Writer, error) {
 	if !isSessionID(root) {
 		return nil, fmt.Errorf("%q is not a session id", root)
 	}
@@ -50,6 +74,9 @@ func (l *Ledger) Claim(ctx context.Context, root, session string, fold func(Comm
 	}}
 	err = l.Read(ctx, Filter{subject: subject(root, session), session: session}, func(commit Commit) error {
 		fold(commit)
+		for _, event := range commit.Events {
+			w.claimed.Apply(event.Data)
+		}
 		w.position = commit.Position
 		w.last = markOf(commit.Events[len(commit.Events)-1])
 		return nil

@@ -62,6 +62,7 @@ func TestDetachedTasksRunInOrderEachWithItsOwnEnvironment(t *testing.T) {
 	u.expectStates("a working running", "b queued waiting", "c queued waiting", "d queued waiting")
 	u.expect(u.start("sessions", "--state", "queued"), 0, "2 tasks to start before it; 1 working")
 	u.expect(u.start("run", "--session", ids[1], "more"), exitFailed, "queued")
+	u.expect(u.start("undo", ids[1]), exitFailed, "queued")
 	u.expect(u.start("attach", "--stop", ids[2]), exitInterrupted)
 
 	left := u.start("attach", "--json", ids[0])
