@@ -71,7 +71,7 @@ type Services struct {
 	Attended bool
 	// Environ is the environment that commands get, less the providers' keys.
 	Environ []string
-	// Models is given, not imported, so that tests do not link the providers' SDKs.
+	// Models is given, not imported, so that tests and the demo can script the model.
 	Models models.Opener
 	// Launches gives each detached turn a process of this program. Without it, they run in this process.
 	Launches bool

@@ -73,3 +73,11 @@ func TestWhichModelsKnowPatches(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkFindTheLastModel(b *testing.B) {
+	for b.Loop() {
+		if _, found := Find("xai", "grok-4.7"); !found {
+			b.Fatal("it is not in the catalog")
+		}
+	}
+}
