@@ -158,6 +158,7 @@ type pageUser struct {
 	k       *kamajitest.Kamaji
 	address *url.URL
 	place   string
+	leave   func() // the place
 }
 
 func openPage(k *kamajitest.Kamaji) frontEnd {
@@ -189,11 +190,24 @@ func (u *pageUser) post(route string, form url.Values) http.Header {
 	return response.Header
 }
 
-// start keeps the latest HTML of every part of the page.
 func (u *pageUser) start(events.Call) {
-	u.place = strings.TrimPrefix(u.post("/prompt", url.Values{"text": {"go"}}).Get("Location"), "#")
-	stream := u.request(http.MethodGet, "/stream", nil)
+	u.visit(strings.TrimPrefix(u.post("/prompt", url.Values{"text": {"go"}}).Get("Location"), "#"))
+}
+
+// visit shows a place, and keeps the latest HTML of every part of it.
+func (u *pageUser) visit(place string) {
+	if u.leave != nil {
+		u.leave()
+	}
+	u.place = place
+	stream, left := u.request(http.MethodGet, "/stream", nil), make(chan struct{})
+	u.leave = func() {
+		_ = stream.Body.Close()
+		<-left
+		u.set("")
+	}
 	inBackground(u.k, func(context.Context) {
+		defer close(left)
 		defer stream.Body.Close()
 		parts := map[string]string{}
 		for lines := bufio.NewScanner(stream.Body); lines.Scan(); {
@@ -212,6 +226,7 @@ func (u *pageUser) start(events.Call) {
 }
 
 func (u *pageUser) answer(decision events.Decision, text string) {
+	kamajitest.Eventually(u.k.T, "a question", func() bool { return strings.Contains(u.shown(), `name="question"`) })
 	key := regexp.MustCompile(`name="question" value="([^"]+)"`).FindStringSubmatch(u.shown())
 	u.post("/answer", url.Values{"question": key[1:], "decision": {string(decision)}, "text": {text}})
 }
