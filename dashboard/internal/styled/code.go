@@ -2,24 +2,28 @@ package styled
 
 import (
 	"fmt"
-	"path"
-	"strings"
 
 	"github.com/kamaji/kamaji/client/patch"
+	"github.com/kamaji/kamaji/client/syntax"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
 // longestRow bounds the work of laying out one line of a diff, in bytes.
 const longestRow = 4 << 10
 
-// Language names the language of a file for [Highlight], or is empty.
-func Language(file string) string {
-	name := strings.ToLower(path.Base(file))
-	name = name[strings.LastIndexByte(name, '.')+1:] // the extension, or all of a name such as Makefile
-	if lexers().Get(name) == nil {
-		return ""
+var syntaxStyles = [...]Style{
+	syntax.Keyword: Keyword, syntax.String: Literal, syntax.Number: Warn, syntax.Comment: Faint | Italic, syntax.Name: Info,
+	syntax.Inserted: Good, syntax.Deleted: Bad, syntax.Heading: Faint,
+}
+
+// Highlight colours code, and never changes its text. An unknown language stays plain.
+func Highlight(code, language string) Line {
+	spans := syntax.Highlight(code, language)
+	line := make(Line, 0, len(spans))
+	for _, span := range spans {
+		line = line.Add(syntaxStyles[span.Kind], span.Text)
 	}
-	return name
+	return line
 }
 
 // Stat formats counts of added and removed lines.

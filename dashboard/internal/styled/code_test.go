@@ -6,11 +6,12 @@ import (
 	"testing"
 
 	"github.com/kamaji/kamaji/client/patch"
+	"github.com/kamaji/kamaji/client/syntax"
 )
 
 func TestACodeRowKeepsItsSyntaxColoursAndMarksWhatDiffers(t *testing.T) {
 	rows := patch.Parse("@@ -7 +7 @@\n-\treturn total + 1 // é\n+\treturn total + 22 // é\n").Rows
-	line := CodeRow(rows[1], Language("cmd/sum.go"), 1, 40, false)[0]
+	line := CodeRow(rows[1], syntax.Language("cmd/sum.go"), 1, 40, false)[0]
 	if got := strings.TrimSpace(line.String()); got != "7 +     return total + 22 // é" {
 		t.Errorf("got %q", got)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/client/patch"
+	"github.com/kamaji/kamaji/client/syntax"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
@@ -50,7 +51,7 @@ func (p Place) String() string {
 // NewChanges parses a review's hunks.
 func NewChanges(review client.Review) (c Changes) {
 	for i, file := range review.Files {
-		first, highest, language := len(c.parts), 0, styled.Language(file.Path)
+		first, highest, language := len(c.parts), 0, syntax.Language(file.Path)
 		c.starts, c.parts = append(c.starts, c.length), append(c.parts, part{start: c.length, file: i, hunk: display.WholeFile})
 		c.length++
 		for j, hunk := range file.Hunks {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/patch"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 )
@@ -111,6 +112,16 @@ func TestEveryLongListLeadsToItsLastRow(t *testing.T) {
 		if !strings.Contains(last.HTML, "row-449.") {
 			t.Errorf("%s ends with %s", at.View, last.HTML)
 		}
+	}
+}
+
+func TestColoursAndMarksLeaveALinesTextAsItIs(t *testing.T) {
+	rows := patch.Parse("@@ -1 +1 @@\n-\treturn \"a<é>\x1b\" // no\n+\treturn \"a<è>\x1b\" // no\n").Rows
+	got := part("", rowOf(rows[1]).numbered(nil, "go")).HTML
+	want := `<div class="added"><span>` + "\t" + `<span class="keyword">return</span> <span class="string">&#34;a&lt;</span>` +
+		`<mark><span class="string">è</span></mark><span class="string">&gt;\x1b&#34;</span> <span class="gloss">// no</span></span></div>`
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
 

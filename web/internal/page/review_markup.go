@@ -11,6 +11,7 @@ import (
 	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/client/patch"
+	"github.com/kamaji/kamaji/client/syntax"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -146,10 +147,11 @@ func (f reviewed) comment(row patch.Row) g.Node {
 // A hunk is one stop of the Tab key, and the arrow keys go through its lines.
 func (f reviewed) hunk(index int, name string, rows []patch.Row) g.Node {
 	var drawn g.Group
+	language := syntax.Language(f.Path)
 	for i, row := range rows {
 		shown := rowOf(row)
 		if !f.comments || row.Number == 0 {
-			drawn = append(drawn, shown.markup())
+			drawn = append(drawn, shown.numbered(h.I(g.Text(shown.Number)), language))
 			continue
 		}
 		stop := "-1"
@@ -159,7 +161,7 @@ func (f reviewed) hunk(index int, name string, rows []patch.Row) g.Node {
 		label := strings.TrimPrefix(shown.Class+" line "+shown.Number, "same ")
 		number := button("number", shown.Number, h.TabIndex(stop), h.Aria("label", "Comment on "+label))
 		// The script reads the line from the page, where it has its control characters spelled out.
-		drawn = append(drawn, shown.numbered(number), f.comment(patch.Row{Kind: row.Kind, Number: row.Number, Text: text.Visible(row.Text)}))
+		drawn = append(drawn, shown.numbered(number, language), f.comment(patch.Row{Kind: row.Kind, Number: row.Number, Text: text.Visible(row.Text)}))
 	}
 	return h.Div(also("hunk", f.review.Dropped(f.index, index), "dropped"),
 		g.If(len(f.Hunks) > 1, h.Header(small(name), f.choice(index, name+" of "+text.Visible(f.Path)))),

@@ -1,4 +1,4 @@
-package styled
+package syntax
 
 import (
 	"fmt"
@@ -13,26 +13,46 @@ import (
 // unlimited gives the same result on a machine of any speed.
 func unlimited() *highlighter { return &highlighter{budget: time.Hour} }
 
+// ofKind returns the runs of one kind.
+func ofKind(spans []Span, kind Kind) (runs []string) {
+	for i, span := range spans {
+		if span.Kind == kind && i > 0 && spans[i-1].Kind == kind {
+			runs[len(runs)-1] += span.Text
+		} else if span.Kind == kind {
+			runs = append(runs, span.Text)
+		}
+	}
+	return runs
+}
+
+func joined(spans []Span) string {
+	var code strings.Builder
+	for _, span := range spans {
+		code.WriteString(span.Text)
+	}
+	return code.String()
+}
+
 func TestHighlight(t *testing.T) {
 	for _, c := range []struct {
 		language, code string
-		style          Style
+		kind           Kind
 		want           []string
 	}{
 		{"Go", "func iffy() { if x { return } }", Keyword, []string{"func", "if", "return"}},
-		{"go", "a(\"// \\\" no\", `x\ny`) // yes", Literal, []string{`"// \" no"`, "`x\ny`"}},
-		{"go", "a(\"// no\") // yes\n/* and\nthis */", Faint | Italic, []string{"// yes", "/* and\nthis */"}},
-		{"sh", "echo $# a#b # yes", Faint | Italic, []string{"# yes"}},
-		{"py", "b = 12", Warn, []string{"12"}},
-		{"json", `{"key": "value"}`, Info, []string{`"key"`}},
-		{"json", `  "key": "value",`, Info, []string{`"key"`}},
+		{"go", "a(\"// \\\" no\", `x\ny`) // yes", String, []string{`"// \" no"`, "`x\ny`"}},
+		{"go", "a(\"// no\") // yes\n/* and\nthis */", Comment, []string{"// yes", "/* and\nthis */"}},
+		{"sh", "echo $# a#b # yes", Comment, []string{"# yes"}},
+		{"py", "b = 12", Number, []string{"12"}},
+		{"json", `{"key": "value"}`, Name, []string{`"key"`}},
+		{"json", `  "key": "value",`, Name, []string{`"key"`}},
 		{"sql", "Select 1 FROM t", Keyword, []string{"Select", "FROM"}},
-		{"patch", " a\n-b\n+c", Good, []string{"+c"}},
+		{"patch", " a\n-b\n+c", Inserted, []string{"+c"}},
 		{"html", "<script>return</script>", Keyword, []string{"return"}},
 		{"unknown", "if x", Plain, []string{"if x"}},
 		{"", "if x", Plain, []string{"if x"}},
 	} {
-		if got := inStyle(unlimited().highlight(c.code, c.language), c.style); !slices.Equal(got, c.want) {
+		if got := ofKind(unlimited().highlight(c.code, c.language), c.kind); !slices.Equal(got, c.want) {
 			t.Errorf("%s %q: got %q, want %q", c.language, c.code, got, c.want)
 		}
 	}
@@ -68,7 +88,7 @@ func TestGrowingCodeIsLexedOnlyAtItsEnd(t *testing.T) {
 	if lexed := h.cachedBytes - before; lexed == 0 || lexed > 2*minChunk {
 		t.Errorf("%d of %d bytes were lexed again", lexed, len(code))
 	}
-	if comments := inStyle(line, Faint|Italic); len(comments) != 200 {
+	if comments := ofKind(line, Comment); len(comments) != 200 {
 		t.Errorf("%d comments are coloured", len(comments))
 	}
 }
@@ -83,10 +103,10 @@ func TestSlowCodeIsShownInFullAndInTime(t *testing.T) {
 		began := time.Now()
 		line := h.highlight(code, language)
 		// With no limit, the shell script takes over four minutes.
-		if took := time.Since(began); took > 30*time.Second || line[len(line)-1].Style != Plain {
+		if took := time.Since(began); took > 30*time.Second || line[len(line)-1].Kind != Plain {
 			t.Errorf("%s took %s", language, took)
 		}
-		if line.String() != Of(Plain, code).String() {
+		if joined(line) != code {
 			t.Errorf("%s lost text", language)
 		}
 	}
@@ -99,7 +119,7 @@ func TestALexerThatFailsLosesNoText(t *testing.T) {
 		"loops":  func() chroma.Token { return chroma.Token{Type: chroma.Text} },
 		"panics": func() chroma.Token { panic("nothing to pop") },
 	} {
-		if got := colour("ls; rm x", next, time.Now().Add(50*time.Millisecond)).String(); got != "ls; rm x" {
+		if got := joined(colour("ls; rm x", next, time.Now().Add(50*time.Millisecond))); got != "ls; rm x" {
 			t.Errorf("a lexer that %s left %q", name, got)
 		}
 	}

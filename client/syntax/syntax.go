@@ -1,4 +1,5 @@
-package styled
+// Package syntax splits code into the spans that a front end colours.
+package syntax
 
 import (
 	"archive/zip"
@@ -12,6 +13,28 @@ import (
 
 	"github.com/kamaji/kamaji/internal/text"
 )
+
+// Kind is what a span of code is.
+type Kind byte
+
+// The kinds of span. The last three are the lines of a diff, and a shell's prompt.
+const (
+	Plain Kind = iota
+	Keyword
+	String
+	Number
+	Comment
+	Name
+	Inserted
+	Deleted
+	Heading
+)
+
+// Span is a piece of code of one kind.
+type Span struct {
+	Text string
+	Kind Kind
+}
 
 // lexerArchive stands in for chroma's lexers package, which would add 18 ms to the start of every command.
 //
@@ -45,7 +68,7 @@ type highlighter struct {
 	budget time.Duration
 
 	mu          sync.Mutex
-	cache       map[chunk]Line
+	cache       map[chunk][]Span
 	cachedBytes int
 	debt        time.Duration // grows while lexing, and shrinks at the same rate otherwise
 	lastLexed   time.Time
@@ -58,22 +81,32 @@ type chunk struct {
 
 var shared = highlighter{budget: 200 * time.Millisecond}
 
-// Highlight colours code, and never changes its text. An unknown language stays plain.
-func Highlight(code, language string) Line { return shared.highlight(code, language) }
+// Language names the language of a file for [Highlight], or is empty.
+func Language(file string) string {
+	name := strings.ToLower(path.Base(file))
+	name = name[strings.LastIndexByte(name, '.')+1:] // the extension, or all of a name such as Makefile
+	if lexers().Get(name) == nil {
+		return ""
+	}
+	return name
+}
 
-func (h *highlighter) highlight(code, language string) (line Line) {
-	lexer := lexers().Get(language)
+// Highlight splits code, and changes its text only as [text.Clean] does. An unknown language stays plain.
+func Highlight(code, language string) []Span { return shared.highlight(code, language) }
+
+func (h *highlighter) highlight(code, language string) (spans []Span) {
+	lexer, code := lexers().Get(language), text.Clean(code)
 	if lexer == nil {
-		return Of(Plain, code)
+		return []Span{{code, Plain}}
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for rest := text.Clean(code); rest != ""; {
+	for rest := code; rest != ""; {
 		end := chunkEnd(rest)
-		line = append(line, h.cached(chunk{lexer, rest[:end]})...)
+		spans = append(spans, h.cached(chunk{lexer, rest[:end]})...)
 		rest = rest[end:]
 	}
-	return line
+	return spans
 }
 
 // chunkEnd prefers an unindented line after a blank one, which is seldom inside a string or a comment.
@@ -90,39 +123,41 @@ func chunkEnd(code string) int {
 	return len(head)
 }
 
-func (h *highlighter) cached(c chunk) Line {
-	if line, ok := h.cache[c]; ok {
-		return line
+func (h *highlighter) cached(c chunk) []Span {
+	if spans, ok := h.cache[c]; ok {
+		return spans
 	}
 	debt := max(h.debt-time.Since(h.lastLexed), 0)
 	if debt > h.budget {
-		return Of(Plain, c.code)
+		return []Span{{c.code, Plain}}
 	}
 	// Some rules match only whole lines. This call compiles the lexer, which is not counted as debt.
 	next, err := c.lexer.Tokenise(nil, c.code+"\n")
 	if err != nil {
-		return Of(Plain, c.code)
+		return []Span{{c.code, Plain}}
 	}
 	began := time.Now()
-	line := colour(c.code, next, began.Add(h.budget))
+	spans := colour(c.code, next, began.Add(h.budget))
 	h.debt = min(debt+time.Since(began), 10*h.budget) // the process may have been suspended meanwhile
 	h.lastLexed = time.Now()
 
 	h.cachedBytes += len(c.code)
 	if h.cache == nil || h.cachedBytes > maxCachedBytes {
-		h.cache, h.cachedBytes = map[chunk]Line{}, len(c.code)
+		h.cache, h.cachedBytes = map[chunk][]Span{}, len(c.code)
 	}
 	c.code = strings.Clone(c.code) // or the key would keep the whole reply in memory
-	h.cache[c] = line
-	return line
+	h.cache[c] = spans
+	return spans
 }
 
 // colour leaves the rest of the code plain once the lexer runs out of time, panics or skips text.
 // A person may be approving this code, so all of it must be shown.
-func colour(code string, next chroma.Iterator, deadline time.Time) (line Line) {
+func colour(code string, next chroma.Iterator, deadline time.Time) (spans []Span) {
 	defer func() {
 		_ = recover()
-		line = line.Add(Plain, strings.Clone(code))
+		if code != "" {
+			spans = append(spans, Span{strings.Clone(code), Plain})
+		}
 	}()
 	for code != "" && time.Now().Before(deadline) {
 		token := next()
@@ -130,30 +165,32 @@ func colour(code string, next chroma.Iterator, deadline time.Time) (line Line) {
 		if token == chroma.EOF || !strings.HasPrefix(code, value) {
 			break
 		}
-		line = line.Add(tokenStyle(token.Type), value)
+		if value != "" {
+			spans = append(spans, Span{value, kindOf(token.Type)})
+		}
 		code = code[len(value):]
 	}
-	return line
+	return spans
 }
 
-func tokenStyle(t chroma.TokenType) Style {
+func kindOf(t chroma.TokenType) Kind {
 	switch {
 	case t.InCategory(chroma.Keyword), t == chroma.CommentPreproc:
 		return Keyword
 	case t.InSubCategory(chroma.String), t == chroma.CommentPreprocFile:
-		return Literal
+		return String
 	case t.InSubCategory(chroma.Number):
-		return Warn
+		return Number
 	case t.InCategory(chroma.Comment):
-		return Faint | Italic
+		return Comment
 	case t == chroma.NameFunction, t == chroma.NameBuiltin, t == chroma.NameTag, t == chroma.NameAttribute:
-		return Info
+		return Name
 	case t == chroma.GenericInserted:
-		return Good
+		return Inserted
 	case t == chroma.GenericDeleted:
-		return Bad
+		return Deleted
 	case t == chroma.GenericSubheading, t == chroma.GenericPrompt:
-		return Faint
+		return Heading
 	}
 	return Plain
 }

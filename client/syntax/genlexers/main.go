@@ -1,5 +1,5 @@
 // Genlexers writes lexers.zip: some of chroma's lexer definitions, and its licence.
-// Run `go generate ./dashboard/internal/styled` after changing the list or upgrading chroma.
+// Run `go generate ./client/syntax` after changing the list or upgrading chroma.
 package main
 
 import (
@@ -57,7 +57,7 @@ func define(lexer *chroma.RegexLexer) definition {
 	}
 	d.Config.Filenames, d.Config.Analyse = nil, nil
 	rules := lexer.MustRules()
-	if d.Config.Name == "JSON" { // the dashboard highlights it a line at a time, so keys occur outside any object
+	if d.Config.Name == "JSON" { // it is highlighted a line at a time, so keys occur outside any object
 		rules["root"] = slices.Insert(rules["root"], 0, chroma.Rule{Pattern: `"(\\.|[^"\\])*"(?=:)`, Type: chroma.NameTag})
 	}
 	for _, name := range slices.Sorted(maps.Keys(rules)) {
