@@ -19,7 +19,8 @@ func (s *Service) control(ctx context.Context, request protocol.ControlRequest) 
 		if taken, err = s.controlRunning(ctx, request); taken || err != nil {
 			return err
 		}
-		if mayWrite := s.Submits == nil || request.Title != ""; mayWrite && (request.BetweenTurns || s.Ledger.Queue().Has(request.Session)) {
+		mayWrite := s.Submits == nil || request.Title != ""
+		if mayWrite && (request.BetweenTurns || s.Ledger.Queue().Has(request.Session)) {
 			taken, err = s.controlIdle(ctx, request)
 		}
 		return err

@@ -25,7 +25,8 @@ func (c *Client) FilterSessions(ctx context.Context, filter SessionFilter) ([]Su
 	if err != nil {
 		return nil, err
 	}
-	kinds, err := knownValues("kind", filter.Kinds, events.KindChat, events.KindWorkflow, events.KindTool, events.KindAside, kindTask, kindChild)
+	kinds, err := knownValues("kind", filter.Kinds,
+		events.KindChat, events.KindWorkflow, events.KindTool, events.KindAside, kindTask, kindChild)
 	if err != nil {
 		return nil, err
 	}

@@ -84,10 +84,12 @@ func (r *trial) resumeDetached(id string) {
 	}
 }
 
+// killSomeDetached now and then kills all, as a reboot does.
 func (r *trial) killSomeDetached() {
-	time.Sleep(time.Duration(r.random.IntN(50)) * time.Millisecond)
+	time.Sleep(time.Duration(r.random.IntN(100)) * time.Millisecond)
+	all := r.random.IntN(10) == 0
 	for _, pid := range r.detachedProcesses() {
-		if r.random.IntN(5) == 0 && syscall.Kill(pid, syscall.SIGKILL) == nil {
+		if (all || r.random.IntN(8) == 0) && syscall.Kill(pid, syscall.SIGKILL) == nil {
 			r.mu.Lock()
 			r.kills["detached process"]++
 			r.mu.Unlock()

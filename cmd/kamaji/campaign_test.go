@@ -81,6 +81,9 @@ func campaignScript(prompt string) []events.ModelReplied {
 	case "team":
 		return []events.ModelReplied{use("task", task("left"), "task", task("right")), say("finished")}
 	}
+	if strings.HasPrefix(prompt, "task") { // it lasts, so that others queue behind it
+		return []events.ModelReplied{write(prompt), shell(`echo ` + prompt + ` >> "$TALLY"; sleep 0.3`), say("finished")}
+	}
 	return []events.ModelReplied{write(prompt), shell(`echo ` + prompt + ` >> "$TALLY"`), say("finished")}
 }
 

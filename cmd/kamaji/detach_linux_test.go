@@ -172,7 +172,8 @@ func BenchmarkDetachedTasks(b *testing.B) {
 	u := newUser(b)
 	u.Env["KAMAJI_MAX_TASKS"] = strconv.Itoa(tasks)
 	for i := range files {
-		u.Put(fmt.Sprintf("part%d/file%d.go", i/100, i), fmt.Sprintf("package part // %d\n%s", i, strings.Repeat("// a line of text\n", 100)))
+		content := fmt.Sprintf("package part // %d\n%s", i, strings.Repeat("// a line of text\n", 100))
+		u.Put(fmt.Sprintf("part%d/file%d.go", i/100, i), content)
 	}
 	u.do(free("tool", "shell_execute", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a")...)
 	var working sync.WaitGroup
