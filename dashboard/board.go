@@ -187,22 +187,19 @@ func (b *board) draw(c canvas) {
 	b.preview.draw(b.dashboard, c, all[at])
 }
 
-// boardColumns holds the widths of a row's parts, and how spend is written.
+// boardColumns holds the widths of a row's parts.
 type boardColumns struct {
 	state, title, files, spend int
-	formatSpend                func(events.Spend) string
+	wide                       bool
 }
 
 func (b *board) columns(width int) boardColumns {
-	columns := boardColumns{formatSpend: shortSpend}
-	if width >= wideTerminal {
-		columns.formatSpend = formatSpend
-	}
+	columns := boardColumns{wide: width >= wideTerminal}
 	for _, task := range b.tasks.Tasks {
 		columns.state = max(columns.state, len(b.stateLabel(task)))
 		columns.title = max(columns.title, styled.Width(task.Title))
 		columns.files = max(columns.files, len(display.TaskFiles(task)))
-		columns.spend = max(columns.spend, styled.Width(columns.formatSpend(task.TreeSpend)))
+		columns.spend = max(columns.spend, styled.Width(columns.spendOf(task)))
 	}
 	columns.title = min(columns.title, width*2/5)
 	return columns
@@ -225,7 +222,7 @@ func (b *board) row(task client.Task, columns boardColumns, width int) styled.Li
 		return styled.Spaces(width+2-styled.Width(cell)).Add(styled.Faint, cell)
 	}
 	age := strings.TrimPrefix(strings.TrimSuffix(display.Ago(b.now.Sub(task.Updated)), " ago"), "just ")
-	right := styled.Join(flush(display.TaskFiles(task), columns.files), flush(columns.formatSpend(task.TreeSpend), columns.spend), flush(age, 3))
+	right := styled.Join(flush(display.TaskFiles(task), columns.files), flush(columns.spendOf(task), columns.spend), flush(age, 3))
 	left := styled.Join(mark, styled.Of(style, label).Pad(columns.state+2))
 	name := styled.Of(styled.Plain, task.Title)
 	if detail := display.TaskDetail(b.tasks.Board, task); detail != "" && width-left.Width()-right.Width()-columns.title > 20 {
@@ -234,12 +231,15 @@ func (b *board) row(task client.Task, columns boardColumns, width int) styled.Li
 	return styled.Join(styled.Join(left, name).Pad(width-right.Width()), right)
 }
 
-// shortSpend is the cost or, for a model with no price, the tokens.
-func shortSpend(spend events.Spend) string {
-	if spend.CostUSD == 0 {
+// spendOf is the cost or, for a model with no price, the tokens. A wide board has both.
+func (c boardColumns) spendOf(task client.Task) string {
+	switch spend := task.TreeSpend; {
+	case spend.Tokens() > 0 && c.wide:
+		return formatSpend(spend)
+	case spend.Tokens() > 0 && spend.CostUSD == 0:
 		return view.Tokens(spend.Tokens()) + " tokens"
 	}
-	return spend.Cost()
+	return task.TreeSpend.Cost()
 }
 
 func stateStyle(state client.TaskState) styled.Style {

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,6 +18,19 @@ func replaces(path, old, new string) events.ModelReplied {
 }
 
 const middle = "1\n2\n3\n4\n5\n6\n7\n8\n9\n"
+
+// awaitTurns waits until the board shows the end of a task's latest turn.
+func (r *rig) awaitTurns(task string, turns int) {
+	r.t.Helper()
+	r.until("the task's turn to end", func() (shown bool) {
+		recorded := slices.DeleteFunc(r.Events(task), func(event events.Event) bool { return event.Session != task })
+		r.inside(func() {
+			listed, _ := r.d.tasks.Task(task)
+			shown = listed.Events == recorded[len(recorded)-1].Seq && listed.State == client.TaskReady
+		})
+		return shown && len(kamajitest.Of[events.TurnFinished](recorded)) >= turns
+	})
+}
 
 // reviewing opens the review of a task that has changed both ends of f, and written g.
 func reviewing(site *kamajitest.Site, later ...events.ModelReplied) (r *rig, task string) {
@@ -61,7 +75,7 @@ func TestOneKeySendsARefusedTaskBack(t *testing.T) {
 	r.press("o")
 	r.see("h-is-missing")
 	r.press("Esc", "s")
-	r.see("Fixed.", "ready for review")
+	r.awaitTurns(task, 2)
 	if said := prompts(r.Events(task)); !strings.Contains(said[len(said)-1], "h-is-missing") {
 		t.Errorf("the agent was sent %q", said)
 	}
@@ -81,10 +95,12 @@ func TestCommentsOutlastTheViewAndReachTheAgent(t *testing.T) {
 	r.see("Comment on f:1")
 	r.send("too loud")
 	r.see("» too loud")
-	r.press("Space", "Esc", "v")
+	r.press("Space", "Esc")
+	r.see("v review")
+	r.press("v")
 	r.see("» too loud", "1 hunk dropped")
 	r.press("s")
-	r.see("Quieter.", "ready for review")
+	r.awaitTurns(task, 2)
 	if said := prompts(r.Events(task))[1]; !strings.Contains(said, "too loud") || !strings.Contains(said, "TOP") {
 		t.Errorf("the agent was sent %q", said)
 	}
