@@ -85,15 +85,11 @@ func takesNoMessage(can page.Controls) error {
 	return forbiddenError(cmp.Or(can.Note, "This session takes no messages. Start a new conversation."))
 }
 
-// holdsGrants fails if a session has been granted more than the page could grant it.
-func (s *Server) holdsGrants(ctx context.Context, root client.Summary) error {
+// read folds a tree as the ledger has it now.
+func (s *Server) read(ctx context.Context, root client.Summary) (*page.Session, error) {
 	read := page.NewSession(root)
-	if err := s.options.Client.Read(ctx, root.ID, read.Update); err != nil {
-		return err
-	} else if err := s.ceiling.holds(root.Workspace, s.ceiling.Rights, read.Tree.Grants); err != nil {
-		return forbiddenError(err.Error())
-	}
-	return nil
+	err := s.options.Client.Read(ctx, root.ID, read.Update)
+	return &read, err
 }
 
 // controlled reads the session at a place again, so that an action is not judged
@@ -109,9 +105,8 @@ func (s *Server) controlled(ctx context.Context, at page.Place) (client.Summary,
 	} else if !exists {
 		return shown, page.Controls{}, noSession(at)
 	}
-	read := page.NewSession(o.sessions[shown.Root])
-	err = s.options.Client.Read(ctx, shown.Root, read.Update)
-	can := s.ceiling.controls(&read, at.Session)
+	read, err := s.read(ctx, o.sessions[shown.Root])
+	can := s.ceiling.controls(read, at.Session)
 	can.Question = o.questionAt(shown)
 	return shown, can, err
 }
@@ -182,10 +177,27 @@ func (s *Server) resume(ctx context.Context, at page.Place, _ url.Values) (strin
 		return "", err
 	case !can.Resume:
 		return "", forbiddenError("This session has no unfinished turn that the page may resume. `kamaji resume` resumes any.")
+	case session.Status == client.Idle:
+		return "", s.goOn(ctx, session)
 	case session.Detached:
 		return "", s.turns.start(ctx, session, s.options.Client.ResumeTask(session))
 	}
 	return "", s.turns.start(ctx, session, s.options.Client.Resume(session.ID))
+}
+
+// goOn takes up the work of a turn that was stopped or failed, in a new one with the page's rights.
+func (s *Server) goOn(ctx context.Context, session client.Summary) error {
+	read, err := s.read(ctx, session)
+	if err != nil {
+		return err
+	}
+	last, _ := page.Latest[events.TurnStarted](read)
+	request, err := client.GoOn(s.options.Client.Turn(session, events.GoalAnswer), last)
+	if err != nil {
+		return err
+	}
+	request.Agent, request.Detach = "", session.Detached
+	return s.turns.start(ctx, session, request)
 }
 
 // answer returns once the ledger shows the question closed.
@@ -207,6 +219,8 @@ func (s *Server) answer(ctx context.Context, _ page.Place, form url.Values) (str
 		return "", forbiddenError(ask.Refusal)
 	case answer.Decision == events.AllowSession && !ask.Grants:
 		return "", forbiddenError("This page can allow that call only once.")
+	case answer.Decision != events.Deny && s.ceiling.exceededBy(ask.Question, answer.Text):
+		return "", forbiddenError("That profile is above the page's, " + s.ceiling.Rights.Profile + ". Approve the plan without it.")
 	case answer.Text != "" && !ask.MayReply:
 		return "", forbiddenError("That session has rights that this page lacks, so the page cannot tell its agent anything.")
 	}

@@ -29,8 +29,7 @@ func (b *browser) onCard(title, label string) {
 	b.t.Helper()
 	b.click("#menu a", "Tasks")
 	b.sees(".card", title)
-	b.holds(fmt.Sprintf("document.querySelectorAll('.card').forEach((e) => window.card = e.textContent.includes(%q) ? e : window.card)", title))
-	id, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("card.getAttribute('aria-labelledby')"))
+	id, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](find(".card", title)+".getAttribute('aria-labelledby')"))
 	must(b.t, err)
 	b.click(fmt.Sprintf(".card[aria-labelledby=%q] .actions > *", id), label)
 }
@@ -90,7 +89,7 @@ func TestBrowserRunsThreeTasksToAcceptance(t *testing.T) {
 	b.do(chromedp.Navigate(s.server.URL() + page.Place{View: page.Tasks}.Link()))
 	b.sees(".welcome", "No tasks yet")
 	b.shootBoth("board-empty", "light")
-	prompts := []string{"Fix the bills", "Write a guide to the baths", "Spell out the numbers in the list", "Polish", "Something unscripted"}
+	prompts := []string{"Fix the bills", "Write a guide to the baths", "Spell out the numbers", "Polish", "Something unscripted"}
 	for _, prompt := range prompts {
 		b.click("#words", "")
 		b.press(prompt + kb.Enter)

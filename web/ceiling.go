@@ -60,6 +60,12 @@ func (c ceiling) holds(workspace string, rights events.Rights, grants []string) 
 	return nil
 }
 
+// exceededBy reports whether an answer would give a session a profile above the ceiling, as one to a plan can.
+func (c ceiling) exceededBy(question client.Question, answer string) bool {
+	profile := client.PlanProfile(question, answer)
+	return profile != "" && !rule.Within(profile, c.Rights.Profile)
+}
+
 // limit lowers a task's rights to the ceiling, for a turn that the page brings about with them.
 func (c ceiling) limit(rights events.Rights) events.Rights {
 	if !rule.Within(rights.Profile, c.Rights.Profile) {
@@ -86,7 +92,8 @@ func (c ceiling) controls(s *page.Session, shown string) (can page.Controls) {
 	default:
 		refusal = c.holds(s.Summary.Workspace, c.Rights, s.Tree.Grants)
 		can.Stop = agent.Open
-		can.Send, can.Resume = talks && refusal == nil, agent.Open && recorded == nil
+		can.Send = talks && refusal == nil
+		can.Resume = agent.Open && recorded == nil || can.Send && page.EndedEarly(s.Summary) && !agent.Open
 	}
 	if refusal != nil && talks {
 		can.Note = refusal.Error()

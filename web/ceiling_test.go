@@ -110,3 +110,22 @@ func TestThePageResumesOnlyWithinItsRights(t *testing.T) {
 		t.Error("the file was not written")
 	}
 }
+
+func TestApprovingAPlanGivesNoProfileAboveThePages(t *testing.T) {
+	s := start(t, profile("ask"), scripted.Say("First this, then that."), scripted.Say("Done."))
+	request := s.Request("go")
+	request.PlanFirst = new(true)
+	finish, at := inBackground(s.Kamaji, request), page.Place{Session: request.Session}
+	chat := s.open(at)
+	key := chat.question("asks", "Approve the plan")
+	chat.lacks("asks", "profile dev")
+	const looser = "Approve the plan, and go on in the profile dev"
+	s.refuses(http.StatusForbidden, "above the page's", "answer", at, "question", key, "decision", "allow", "text", looser)
+	s.refuses(http.StatusForbidden, "above the page's", "prompt", at, "text", " "+looser+"\nOnly this.")
+	higher := serve(process(s.Site, profile("dev"), playing()))
+	higher.do("answer", at, "question", higher.open(at).question("asks", "profile dev"), "decision", "allow", "text", looser)
+	finish()
+	if approved := kamajitest.Of[events.PlanApproved](s.Events(at.Session)); len(approved) != 1 || approved[0].Profile != "dev" {
+		t.Errorf("the plan was approved with %+v", approved)
+	}
+}

@@ -106,7 +106,10 @@ func (s *Server) sendBack(ctx context.Context, at page.Place, form url.Values) (
 
 // mayWrite fails unless the page's permissions would allow, or ask about, writing some of a session's files.
 func (s *Server) mayWrite(ctx context.Context, session client.Summary, paths []string) error {
-	if err := s.ceiling.holds(session.Workspace, s.ceiling.Rights, nil); err != nil {
+	read, err := s.read(ctx, session)
+	if err != nil {
+		return err
+	} else if err := s.ceiling.holds(session.Workspace, s.ceiling.Rights, read.Tree.Grants); err != nil { // a check would have those
 		return forbiddenError(err.Error())
 	}
 	write := events.PermissionRequested{Plan: events.Plan{Effects: events.Effects{Writes: paths}}}
@@ -176,8 +179,6 @@ func (s *Server) accept(ctx context.Context, at page.Place, form url.Values) (st
 	var paths []string
 	request.Drop, paths, _ = s.selected(changes)
 	if err := s.mayWrite(ctx, session, paths); err != nil {
-		return "", err
-	} else if err := s.holdsGrants(ctx, session); err != nil {
 		return "", err
 	}
 	running, stop := context.WithCancel(s.turns.ctx)

@@ -174,6 +174,8 @@ func (b *sessionList) allowedAnswers(ctx context.Context, question client.Questi
 	case request == nil && ceilingErr != nil:
 		ask.Refusal = ceilingErr.Error()
 	case request == nil:
+		tooLoose := func(option string) bool { return b.ceiling.exceededBy(question, option) }
+		ask.Options = slices.DeleteFunc(slices.Clone(question.Input.Options), tooLoose)
 	case b.ceiling.trusts(question.Rights):
 		ask.Grants = display.ApprovalOf(request).CanGrant
 	default:

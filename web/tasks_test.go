@@ -136,7 +136,9 @@ func TestARefusedTaskGoesBackWithTheCauseAndTheComments(t *testing.T) {
 		"the check fails":       {"broken", "the gears slip\n", "the gears slip"},
 	} {
 		t.Run(cause, func(t *testing.T) {
-			script := parts{"add": {shell("echo a > a.txt"), scripted.Say("Added."), shell("rm -f broken; echo both > a.txt"), scripted.Say("Fixed.")}}
+			script := parts{"add": {
+				shell("echo a > a.txt"), scripted.Say("Added."), shell("rm -f broken; echo both > a.txt"), scripted.Say("Fixed."),
+			}}
 			s := serve(process(repository(t), flags{"profile": {"unrestricted"}, "check": {"! cat broken"}}, script.model()))
 			at := s.do("task", page.Place{}, "text", "add")
 			review, version := s.reviewOf(at)
@@ -212,7 +214,7 @@ func TestAHunkOfAnOrdinarySessionIsReverted(t *testing.T) {
 func TestTasksShareOneQueueOfQuestionsAndAreStoppedWhereverTheyWait(t *testing.T) {
 	site := repository(t)
 	site.Env["KAMAJI_MAX_TASKS"] = "2"
-	s := serve(process(site, profile("ask"), parts{"ask": {scripted.Use("question", `{"question":"Which?"}`), scripted.Say("Good.")}}.model()))
+	s := serve(process(site, profile("ask"), playing(scripted.Use("question", `{"question":"Which?"}`), scripted.Say("Good."))))
 	var tasks []page.Place
 	for _, want := range []client.TaskState{client.TaskNeedsYou, client.TaskNeedsYou, client.TaskQueued} {
 		tasks = append(tasks, s.do("task", page.Place{}, "text", "ask"))
@@ -228,6 +230,9 @@ func TestTasksShareOneQueueOfQuestionsAndAreStoppedWhereverTheyWait(t *testing.T
 	s.awaitState(tasks[0], client.TaskStopped)
 	s.do("prompt", tasks[1], "text", "this one")
 	second.shows("content", "Good.")
+	third.shows("controls", "Resume")
+	s.do("resume", tasks[2])
+	third.shows("asks", "Which?")
 }
 
 func TestTheCeilingHoldsForTasksAndTheirChecks(t *testing.T) {

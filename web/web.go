@@ -54,7 +54,8 @@ func Listen(ctx context.Context, options Options) (*Server, error) {
 	}
 	top := ceiling(access)
 	return &Server{
-		options: options, listener: listener, token: rand.Text(), ceiling: top, sessionList: newSessionList(options, top), reviews: newReviews(),
+		options: options, listener: listener, token: rand.Text(), ceiling: top,
+		sessionList: newSessionList(options, top), reviews: newReviews(),
 	}, nil
 }
 

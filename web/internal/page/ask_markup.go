@@ -7,7 +7,11 @@ import (
 	"github.com/kamaji/kamaji/client/display"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/text"
 )
+
+// saidLength bounds what is repeated of the agent's words beside a call.
+const saidLength = 240
 
 func askBox(label string, content ...g.Node) g.Node {
 	return h.Section(h.Class("ask"), h.TabIndex("-1"), h.Aria("label", label), g.Group(content))
@@ -69,6 +73,7 @@ func (c card) approval() g.Node {
 func (c card) effects() g.Node {
 	asked := c.Approval
 	return h.Dl(
+		g.If(c.Said != "", term("It says", line(text.Tail(c.Said, saidLength), saidLength))),
 		g.If(c.SessionTitle != "", term("In", visible(c.Root.Workspace))),
 		g.Map(asked.Facts, func(fact display.Fact) g.Node { return term(fact.Name, visible(fact.Value)) }),
 		g.If(c.Grants || !asked.CanGrant, term("For the session", visible(asked.Coverage("Allows")))),
@@ -76,7 +81,7 @@ func (c card) effects() g.Node {
 }
 
 func (c card) question() g.Node {
-	options := g.Map(c.Input.Options, func(option string) g.Node { return h.Button(h.Name("text"), h.Value(option), visible(option)) })
+	options := g.Map(c.Options, func(option string) g.Node { return h.Button(h.Name("text"), h.Value(option), visible(option)) })
 	return askBox("Question",
 		c.header(g.Text(" asks")),
 		h.Div(h.Class("asked prose"), g.Raw(prose(c.Input.Question))),

@@ -67,17 +67,19 @@ func (s State) task(task client.Task) g.Node {
 	detail, titleID := display.TaskDetail(s.Board, task), "title-"+task.ID
 	return h.Article(also("card", task.State == client.TaskNeedsYou, "asking"), h.Aria("labelledby", titleID),
 		h.Div(
-			h.H3(h.A(h.Class("cut"), h.ID(titleID), h.Href(at.Link()), g.Text(titleOf(task.Summary))), g.If(groupOf(task) == finished, statePill(task.State))),
+			h.H3(h.A(h.Class("cut"), h.ID(titleID), h.Href(at.Link()), g.Text(titleOf(task.Summary))),
+				g.If(groupOf(task) == finished, statePill(task.State))),
 			g.If(detail != "", h.P(also("detail", task.State == client.TaskFailed || task.Refused != nil, "failed"), g.Text(detail))),
 			h.Small(
 				g.If(len(task.Files) > 0, g.Group{
-					h.A(h.Class("more"), h.Href(changes.Link()), h.Title(fileList(task.Files)), g.Text(display.TaskFiles(task))), g.Text(" · "),
+					h.A(h.Class("more"), h.Href(changes.Link()), h.Title(fileList(task.Files)), g.Text(display.TaskFiles(task))),
+					g.Text(" · "),
 				}),
 				line(strings.Join(facts, " · "), 120)),
 		),
 		h.Div(h.Class("actions"), taskActions(task.Summary),
 			g.If(task.Live(), button("danger", "Stop", post("stop", at))),
-			g.If(task.Status == client.Interrupted, button("", "Resume", post("resume", at))),
+			g.If(task.Status == client.Interrupted || EndedEarly(task.Summary), button("", "Resume", post("resume", at))),
 			g.If(task.Questions > 0, linkButton(at, "Answer")),
 			g.If(task.Isolation == events.Unreviewed && task.Status == client.Idle && task.Questions == 0 && len(task.Files) > 0,
 				linkButton(changes, "Review")),
@@ -111,7 +113,8 @@ func statePill(state client.TaskState) g.Node {
 // waiting says, where the menu is hidden, what waits for the user.
 func (s State) waiting() (parts []Part) {
 	if n := len(s.Asks); n > 0 {
-		parts = one("to answer", h.A(h.Class("needs-you"), h.Href(Place{View: Approvals}.Link()), g.Text(display.Count(n, "question")+" to answer")))
+		link := h.A(h.Class("needs-you"), h.Href(Place{View: Approvals}.Link()), g.Text(display.Count(n, "question")+" to answer"))
+		parts = one("to answer", link)
 	}
 	if n := s.Board.Count(client.TaskReady); n > 0 {
 		link := h.A(h.Class("ready"), h.Href(Place{View: Tasks}.Link()), g.Text(display.Count(n, "task")+" to review"))

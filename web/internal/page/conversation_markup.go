@@ -13,7 +13,8 @@ func (e entry) markup() g.Node {
 	switch e.Kind {
 	case display.Prompt:
 		return h.Article(h.Class("prompt"), h.Aria("label", "Prompt"), h.P(clean(e.Text)), images(e.Images),
-			g.If(e.Undelivered, small("Steers the agent at its next step")))
+			g.If(e.Undelivered, small("Steers the agent at its next step")),
+			g.If(e.Withdrawn, small("The turn was stopped before the agent got this")))
 	case display.Reply:
 		return h.Article(signature, h.Div(also("prose", e.IsDraft(), "draft"), g.Raw(prose(e.Text))))
 	case display.Thought:

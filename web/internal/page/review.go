@@ -103,13 +103,3 @@ func (r *Renderer) checkCalls(s *Session) (calls g.Group) {
 	}
 	return calls
 }
-
-// accepted returns the latest acceptance.
-func (s *Session) accepted() (events.TaskAccepted, bool) {
-	for _, event := range slices.Backward(s.Events) {
-		if accepted, ok := event.Data.(events.TaskAccepted); ok {
-			return accepted, true
-		}
-	}
-	return events.TaskAccepted{}, false
-}

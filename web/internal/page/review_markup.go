@@ -29,7 +29,7 @@ func (r *Renderer) outcome(s *Session) g.Node {
 	case review.Isolation == events.Discarded:
 		return panel("discarded", "this work was discarded")
 	case review.Isolation == events.Accepted:
-		accepted, _ := s.accepted()
+		accepted, _ := Latest[events.TaskAccepted](s)
 		undo := h.P(h.Code(g.Text("kamaji undo "+display.ShortID(s.Summary.ID))), g.Text(" takes it back."))
 		return panel("accepted", display.AcceptedNote(accepted),
 			g.If(len(accepted.Except) > 0, h.P(g.Text("Left out, wholly or in part: "), visible(strings.Join(accepted.Except, ", ")))),
@@ -104,8 +104,8 @@ func (f reviewed) choice(hunk int, name string) g.Node {
 	if hunk == display.WholeFile && f.review.Partly(f.index) {
 		checked, label = "mixed", "In part"
 	}
-	return g.If(f.choices,
-		button("choice", label, h.Role("checkbox"), h.Aria("checked", checked), h.Aria("label", "Take "+name), post("choose", f.at, fields...)))
+	return g.If(f.choices, button("choice", label, h.Role("checkbox"), h.Aria("checked", checked),
+		h.Aria("label", "Take "+name), post("choose", f.at, fields...)))
 }
 
 func (f reviewed) markup() g.Node {
@@ -161,7 +161,8 @@ func (f reviewed) hunk(index int, name string, rows []patch.Row) g.Node {
 		label := strings.TrimPrefix(shown.Class+" line "+shown.Number, "same ")
 		number := button("number", shown.Number, h.TabIndex(stop), h.Aria("label", "Comment on "+label))
 		// The script reads the line from the page, where it has its control characters spelled out.
-		drawn = append(drawn, shown.numbered(number, language), f.comment(patch.Row{Kind: row.Kind, Number: row.Number, Text: text.Visible(row.Text)}))
+		row.Text = text.Visible(row.Text)
+		drawn = append(drawn, shown.numbered(number, language), f.comment(row))
 	}
 	return h.Div(also("hunk", f.review.Dropped(f.index, index), "dropped"),
 		g.If(len(f.Hunks) > 1, h.Header(small(name), f.choice(index, name+" of "+text.Visible(f.Path)))),
@@ -191,7 +192,8 @@ func (s *Session) verdict(at Place) g.Node {
 	case s.Tree.Root.Open:
 		return bar([]string{"It can be accepted when its turn has ended."})
 	case r.Turn > 0 || at.File != "":
-		return bar([]string{"Accept takes all changes that are not dropped."}, linkButton(Place{Session: at.Session, View: Changes}, "Show all"))
+		all := Place{Session: at.Session, View: Changes}
+		return bar([]string{"Accept takes all changes that are not dropped."}, linkButton(all, "Show all"))
 	case taken == 0:
 		return bar([]string{"Everything is dropped. Take something, or discard the task."})
 	}

@@ -44,6 +44,8 @@ type Ask struct {
 	Root client.Summary
 	// Refusal is why the page may only say no, if so.
 	Refusal string
+	// Options are those of the question's that the page may take.
+	Options []string
 	// Grants and MayReply tell whether it may be allowed for the session, and whether
 	// the agent may be told anything.
 	Grants, MayReply bool

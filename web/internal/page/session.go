@@ -2,6 +2,7 @@ package page
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/kamaji/kamaji/client"
 
@@ -59,6 +60,11 @@ func (s *Session) state() client.TaskState {
 		return listed
 	}
 	return ""
+}
+
+// EndedEarly reports whether a conversation's last turn was stopped or failed, so that another can take up its work.
+func EndedEarly(s client.Summary) bool {
+	return s.Kind == events.KindChat && (s.State == client.TaskStopped || s.State == client.TaskFailed)
 }
 
 // Title is what it is called.
@@ -132,4 +138,14 @@ func (r *Renderer) facts(at Place, s *Session) []Part {
 		parts = append(parts, part("files", section("Changed files", filesOf(changed, s.Summary.ID).markup())))
 	}
 	return append(parts, part("bill", s.usage()))
+}
+
+// Latest returns the top-level session's last event of a type.
+func Latest[Data events.Payload](s *Session) (data Data, found bool) {
+	for _, event := range slices.Backward(s.Events) {
+		if data, ok := event.Data.(Data); ok && event.Session == s.Tree.Root.ID {
+			return data, true
+		}
+	}
+	return data, false
 }
