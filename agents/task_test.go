@@ -3,6 +3,7 @@ package agents_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -359,6 +360,41 @@ func TestATaskBecomesABranch(t *testing.T) {
 	for branch, want := range map[string]string{"fix/it": "already a branch", "a..b": "not a valid name", "-x": "not a valid name"} {
 		_, err := k.Accept(t.Context(), client.AcceptRequest{Session: isolate(k, "touch n", "").id, Branch: branch})
 		contains(t, err.Error(), want)
+	}
+}
+
+func TestABranchHoldsOnlyTheTasksLines(t *testing.T) {
+	k, _ := startTasks(t)
+	k.Put("swap", "a file\n")
+	k.Put("nested/own", "mine\n")
+	k.Put(".gitignore", "nested\n")
+	commitAll(k)
+	k.Put(".gitignore", "")
+	gitIn(k, "init", "-q", "nested")
+	k.Put("f", twoParts("a", "local setting"))
+	gitIn(k, "update-index", "--skip-worktree", "f")
+	w := isolate(k, "sed -i s/^a/first/ f; rm swap; mkdir swap; touch swap/in; echo more >> nested/own", "")
+	request := client.AcceptRequest{Session: w.id, Branch: "b"}
+	_, err := k.Accept(t.Context(), request)
+	contains(t, err.Error(), "nested is a repository of its own")
+	request.Drop.Files = []string{"nested"}
+	w.accept(request, nil)
+	equal(t, "the commit", gitIn(k, "show", "--format=", "--name-status", "b"), "M\tf\nD\tswap\nA\tswap/in\n")
+	equal(t, "its file", gitIn(k, "show", "b:f"), twoParts("first", "z"))
+}
+
+// BenchmarkAccept accepts a task that changed ten of 10,000 files, with a check that takes no time.
+func BenchmarkAccept(b *testing.B) {
+	k := kamajitest.NewSite(b).Start(app.Services{Models: scripted.Model{Script: obey}.Open})
+	for n := range 10_000 {
+		k.Put(fmt.Sprintf("d%d/f%d", n/100, n%100), strings.Repeat(fmt.Sprintln("line of", n), 80))
+	}
+	for b.Loop() {
+		b.StopTimer()
+		w := isolate(k, "for n in 0 1 2 3 4 5 6 7 8 9; do echo more >> d$n/f0; done", "true")
+		b.StartTimer()
+		_, err := k.Accept(b.Context(), client.AcceptRequest{Session: w.id})
+		kamajitest.Must(b, err)
 	}
 }
 

@@ -115,7 +115,7 @@ func accept(cmd *cobra.Command, a *app.App, session client.Summary, request clie
 			Check: done.Check, Branch: done.Branch, Commit: done.Commit, Skipped: done.Skipped, Refused: done.Refused,
 		}))
 	case err != nil:
-		printRefusal(out, *done.Refused, console.IsTerminal(cmd.ErrOrStderr()))
+		printRefusal(out, *done.Refused)
 	default:
 		printAcceptance(out, done)
 	}
@@ -134,12 +134,11 @@ func realPath(path string) string {
 	return path
 }
 
-// printRefusal does not repeat the output of a check that was shown live.
-func printRefusal(out io.Writer, refused events.TaskRefused, live bool) {
+func printRefusal(out io.Writer, refused events.TaskRefused) {
 	for _, conflict := range refused.Conflicts {
 		fmt.Fprintf(out, "conflict  %s: %s\n", shownPath(conflict.Path), text.OneLine(conflict.Reason, 2*cellLength))
 	}
-	if refused.Output != "" && !live {
+	if refused.Output != "" {
 		fmt.Fprintln(out, text.Clean(refused.Output))
 	}
 }

@@ -128,7 +128,7 @@ func (h *History) Discard(ctx context.Context, session string) error {
 func (h *History) claimTask(ctx context.Context, session string) (_ *timeline, _ *ledger.Writer, last uint64, _ error) {
 	t, writer, last, err := h.claim(ctx, session)
 	if errors.Is(err, ledger.ErrBusy) {
-		err = fmt.Errorf("session %s is running, or is being accepted; wait for that to end, or stop it (%w)", shortID(session), err)
+		err = fmt.Errorf("session %s is running, or is being accepted; wait for that to end", shortID(session))
 	}
 	if err != nil {
 		return nil, nil, 0, err

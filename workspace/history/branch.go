@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,6 +34,9 @@ type committer struct {
 	CommitRequest
 	gitrepo.Repository
 	parent string
+	// scratch is the copy in which the commit is made, and scratchTop the top of its work tree.
+	scratch    *site
+	scratchTop string
 }
 
 func (c committer) git(ctx context.Context, dir, input string, variables []string, arguments ...string) (string, error) {
@@ -76,33 +80,96 @@ func newCommitter(ctx context.Context, request CommitRequest, folder string) (c 
 	return c, nil
 }
 
-// resetToHead takes the user's uncommitted changes out of a scratch copy, through the copy's own repository.
-func (c committer) resetToHead(ctx context.Context, scratch *site, top string) error {
-	own := []string{"GIT_DIR=" + filepath.Join(top, ".git"), "GIT_WORK_TREE=" + top}
-	inside, _ := filepath.Rel(top, scratch.Root) // both are absolute
-	_, err := c.git(ctx, top, "", own, "reset", "--quiet", "--hard", "--no-recurse-submodules", c.parent)
-	if err == nil {
-		_, err = c.git(ctx, top, "", own, "clean", "--quiet", "--force", "-d", "--", ":(literal)"+inside)
+// inScratch runs git on the user's repository, with a scratch copy for its work tree and an index of its own. paths
+// are given on standard input.
+func (c committer) inScratch(ctx context.Context, paths []string, arguments ...string) (string, error) {
+	var input strings.Builder
+	for _, path := range paths {
+		input.WriteString(path + "\x00")
 	}
-	return errors.Join(err, os.MkdirAll(scratch.Root, 0o755))
+	apart := []string{"GIT_INDEX_FILE=" + filepath.Join(c.scratch.dir, "index"), "GIT_WORK_TREE=" + c.scratchTop}
+	return c.git(ctx, c.scratch.Root, input.String(), apart, arguments...)
 }
 
-// commit returns a commit of HEAD with some files as a scratch copy has them. If a crash came between making the branch
-// and recording that, it returns the branch's commit.
-func (c committer) commit(ctx context.Context, scratch *site, top string, changes []events.FileChange) (string, error) {
-	var paths strings.Builder
+// resetToHead takes the user's uncommitted changes out of the scratch copy, through the copy's own repository.
+func (c committer) resetToHead(ctx context.Context) error {
+	own := []string{"GIT_DIR=" + filepath.Join(c.scratchTop, ".git"), "GIT_WORK_TREE=" + c.scratchTop}
+	inside := ":(literal)" + workspace.Rel(c.scratchTop, c.scratch.Root)
+	_, err := c.git(ctx, c.scratchTop, "", own, "reset", "--quiet", "--hard", "--no-recurse-submodules", c.parent)
+	if err == nil {
+		_, err = c.git(ctx, c.scratchTop, "", own, "clean", "--quiet", "--force", "-d", "--", inside)
+	}
+	if err = errors.Join(err, os.MkdirAll(c.scratch.Root, 0o755)); err == nil {
+		_, err = c.inScratch(ctx, nil, "read-tree", c.parent)
+	}
+	return err
+}
+
+// prepareFiles makes each file of the work exactly as HEAD has it, since a reset skips those that the user has told git
+// to overlook. It takes out of the work the ignored and the secret files that HEAD lacks.
+func (c committer) prepareFiles(ctx context.Context, w *work) error {
+	listed, err := c.inScratch(ctx, nil, "ls-files", "--stage", "-z")
+	if err != nil {
+		return err
+	}
+	modes := map[string]string{}
+	for entry := range strings.SplitSeq(listed, "\x00") {
+		mode, _, _ := strings.Cut(entry, " ")
+		_, name, _ := strings.Cut(entry, "\t")
+		modes[name] = mode
+	}
+	const submodule = "160000"
+	secret := pathglob.New(c.scratch.Root, secrets.FilePatterns()...)
+	var tracked []string
+	var kept []events.FileChange
+	for _, change := range w.changes {
+		switch isFile := asFile(change.Before) != asFile(change.After); {
+		case modes[change.Path] != "" && modes[change.Path] != submodule:
+			tracked = append(tracked, change.Path)
+		case secret.Covers(change.Path):
+			w.skip(change.Path, "it may hold secrets")
+			continue
+		case change.Ignored:
+			w.skip(change.Path, "git ignores it")
+			continue
+		case isFile:
+			for folder := path.Dir(change.Path); folder != "."; folder = path.Dir(folder) {
+				if modes[folder] == submodule || exists(filepath.Join(c.scratch.Root, folder, ".git")) {
+					return bus.Invalid("%s is a repository of its own, so the commit cannot hold its files; leave it out with --except", folder)
+				}
+			}
+			if change.Before.Hash != "" {
+				_ = workspace.Remove(c.scratch.Root, change.Path) // the reset has removed most
+			}
+		}
+		kept = append(kept, change)
+	}
+	w.changes = kept
+	_, err = c.inScratch(ctx, tracked, "checkout-index", "--force", "-z", "--stdin")
+	return err
+}
+
+// commit returns a commit of HEAD with some files as the scratch copy has them. If a crash came between making the
+// branch and recording that, it returns the branch's commit.
+func (c committer) commit(ctx context.Context, changes []events.FileChange) (string, error) {
+	var removed, written []string // in that order, so that a file and a folder can take each other's place
 	for _, change := range changes {
-		if asFile(change.Before) != asFile(change.After) {
-			paths.WriteString(workspace.Rel(top, filepath.Join(scratch.Root, change.Path)) + "\x00")
+		if change.After.Hash != "" {
+			written = append(written, change.Path)
+		} else if change.Before.Hash != "" {
+			removed = append(removed, change.Path)
 		}
 	}
-	apart := []string{"GIT_INDEX_FILE=" + filepath.Join(scratch.dir, "index"), "GIT_WORK_TREE=" + top}
-	var tree string
-	for _, step := range [...][]string{{"read-tree", c.parent}, {"update-index", "--add", "--remove", "--replace", "-z", "--stdin"}, {"write-tree"}} {
-		var err error
-		if tree, err = c.git(ctx, top, paths.String(), apart, step...); err != nil {
-			return "", err
-		}
+	_, err := c.inScratch(ctx, removed, "update-index", "--force-remove", "-z", "--stdin")
+	if err == nil {
+		_, err = c.inScratch(ctx, written, "update-index", "--add", "-z", "--stdin")
+	}
+	if err != nil {
+		return "", err
+	}
+	tree, err := c.inScratch(ctx, nil, "write-tree")
+	if err != nil {
+		return "", err
 	}
 	if old, _ := c.run(ctx, "rev-parse", c.parent+"^{tree}"); old == tree {
 		return "", bus.Invalid("the task has no changes that could be committed")
@@ -177,20 +244,21 @@ func (a *acceptor) stageCommit(ctx context.Context, c committer) (folder string,
 	if err != nil {
 		return "", nil, err
 	}
-	top := copypath.Of(scratch.Root, s.Root).Copy
-	if !exists(filepath.Join(top, ".git")) || top == "" {
+	c.scratch, c.scratchTop = scratch, copypath.Of(scratch.Root, s.Root).Copy
+	if c.scratchTop == "" || !exists(filepath.Join(c.scratchTop, ".git")) {
 		return "", nil, bus.Invalid("the repository of %s holds Kamaji's state folder, so it cannot be copied for a commit", s.Root)
 	}
-	if err := c.resetToHead(ctx, scratch, top); err != nil {
+	if err := c.resetToHead(ctx); err != nil {
 		return "", nil, err
 	}
-	if err := c.skipPrivate(ctx, w, scratch, top); err != nil {
+	if err := c.prepareFiles(ctx, w); err != nil {
 		return "", nil, err
 	}
 	changes, err := a.mergeInto(ctx, w, scratch.Root)
 	if err != nil {
+		const reason = "it does not merge with HEAD; if the task built on uncommitted changes, commit those first"
 		for i := range a.result.Refused.Conflicts {
-			a.result.Refused.Conflicts[i].Reason = "it does not merge with HEAD; if the task built on your uncommitted changes, commit those first"
+			a.result.Refused.Conflicts[i].Reason = reason
 		}
 		return "", nil, err
 	}
@@ -200,29 +268,8 @@ func (a *acceptor) stageCommit(ctx context.Context, c committer) (folder string,
 	if err := s.write(ctx, scratch.Root, w.content, withLockedFolders(scratch.Root, changes)); err != nil {
 		return "", nil, err
 	}
-	a.result.Commit, err = c.commit(ctx, scratch, top, changes)
+	a.result.Commit, err = c.commit(ctx, changes)
 	return scratch.Root, changes, err
-}
-
-// skipPrivate takes out of the work the ignored and the secret files that HEAD does not have.
-func (c committer) skipPrivate(ctx context.Context, w *work, scratch *site, top string) error {
-	listed, err := c.git(ctx, scratch.Root, "", []string{"GIT_WORK_TREE=" + top}, "ls-tree", "-r", "-z", "--name-only", c.parent)
-	tracked := slices.Sorted(strings.SplitSeq(listed, "\x00"))
-	secret := pathglob.New(scratch.Root, secrets.FilePatterns()...)
-	w.changes = slices.DeleteFunc(w.changes, func(change events.FileChange) bool {
-		switch _, isTracked := slices.BinarySearch(tracked, change.Path); {
-		case isTracked:
-			return false
-		case secret.Covers(change.Path):
-			w.skip(change.Path, "it may hold secrets")
-		case change.Ignored:
-			w.skip(change.Path, "git ignores it")
-		default:
-			return false
-		}
-		return true
-	})
-	return err
 }
 
 // refuseNewSecrets refuses to commit a value from the user's environment that a file does not already have.
