@@ -19,7 +19,8 @@ func userWorkspace(session events.SessionStarted) string {
 
 func (d *driver) taskCopyRequest(workspace string) protocol.CopyRequest {
 	return protocol.CopyRequest{
-		CallRef: protocol.CallRef{Session: d.session}, Child: d.session, Task: true, Workspace: workspace, Project: workspace, Root: d.session,
+		CallRef: protocol.CallRef{Session: d.session}, Child: d.session, Task: true,
+		Workspace: workspace, Project: workspace, Root: d.session,
 	}
 }
 

@@ -61,7 +61,9 @@ func (c *Client) Accept(ctx context.Context, request AcceptRequest) (Acceptance,
 	}
 	if check := c.checkOf(task); check != nil && !request.NoCheck {
 		run := request.RunCheck
-		if run == nil {
+		if run == nil && c.Config.Remote {
+			return Acceptance{}, Invalid("the check has to run beside the files; run `kamaji accept` in the worker's workspace")
+		} else if run == nil {
 			run = c.Run
 		}
 		accept.Check = func(ctx context.Context, folder string) (history.CheckRun, error) {

@@ -78,7 +78,7 @@ func UndoCaveats(report client.UndoReport) (caveats []string) {
 	if report.Branch != "" {
 		caveats = append(caveats, "The branch "+text.OneLine(report.Branch, lineLength)+" stays; `git branch -D` deletes it.")
 	}
-	if report.Head != nil {
+	if report.Head != nil && !report.InCopy { // its command would be run in the user's own repository
 		caveats = append(caveats, text.Clean(report.Head.String()))
 	}
 	return caveats

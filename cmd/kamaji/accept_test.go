@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/kamaji/kamaji/bus/natstest"
 	"github.com/kamaji/kamaji/events"
 )
 
@@ -34,4 +35,19 @@ func TestAnIsolatedTaskFromTheCommandLine(t *testing.T) {
 	u.expect(u.start(free("replay", "last", "--check", "--execute")...), 0, "gave the recorded result")
 	u.expect(u.start("undo"), 0, "waits for review again")
 	u.expect(u.start("discard", "last", "--yes"), 0, "Discarded")
+}
+
+func TestARemoteTaskIsAcceptedBesideItsWorker(t *testing.T) {
+	m := newTeamOf(t, runs("echo a > a"), say("did"))
+	m.Env["KAMAJI_NATS_URL"] = natstest.Server(t, natstest.JetStream) // no supplied role may accept
+	m.service("serve", unbounded...)
+	m.service("worker", unbounded...)
+	m.expect(m.run("--isolate", "--profile", "unrestricted", "--check", "test -f a"), 0, "private copy")
+	if m.Has("a") {
+		t.Fatal("the workspace changed before the task was accepted")
+	}
+	m.expect(m.start("accept", "last"), 0, "the check passed")
+	if m.Get("a") != "a\n" {
+		t.Errorf("the accepted file holds %q", m.Get("a"))
+	}
 }

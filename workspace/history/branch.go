@@ -135,7 +135,7 @@ func (c committer) prepareFiles(ctx context.Context, w *work) error {
 		case isFile:
 			for folder := path.Dir(change.Path); folder != "."; folder = path.Dir(folder) {
 				if modes[folder] == submodule || exists(filepath.Join(c.scratch.Root, folder, ".git")) {
-					return bus.Invalid("%s is a repository of its own, so the commit cannot hold its files; leave it out with --except", folder)
+					return bus.Invalid("%s is a repository of its own, and cannot be committed; leave it out with --except", folder)
 				}
 			}
 			if change.Before.Hash != "" {

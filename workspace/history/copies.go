@@ -165,7 +165,9 @@ func (h *History) RemoveCopies(ctx context.Context, request protocol.CopyRequest
 		return none, err
 	}
 	defer s.unlock()
-	return none, s.removeCopies(ctx, func(_ string, note copyNote) bool { return note.Parent == request.Session && note.Task == request.Task })
+	return none, s.removeCopies(ctx, func(_ string, note copyNote) bool {
+		return note.Parent == request.Session && note.Task == request.Task
+	})
 }
 
 // removeCopies removes the copies that are finished or incomplete. A child's file changes are in the ledger. Its

@@ -65,17 +65,22 @@ func (s *site) workFrom(ctx context.Context, note copyNote, t *timeline, records
 	w.skipped = slices.DeleteFunc(w.skipped, func(left events.LeftOut) bool { return changed[left.Path] != nil })
 	w.changes = withConflicts(w.changes, note.Conflicts)
 	w.withoutCopyPath(ctx, paths)
-	w.withholdPrivate(s.Root, w.changes)
+	w.withholdPrivate(s.Root, t, w.changes)
 	return w, ctx.Err()
 }
 
-// withholdPrivate withholds ignored and secret files. No call has checked that they may be read, unless it recorded
-// their content.
-func (w *work) withholdPrivate(root string, changes []events.FileChange) {
-	secret := pathglob.New(root, secrets.FilePatterns()...)
+// withholdPrivate withholds ignored and secret files, and those that a call had to. No call has checked that they may
+// be read, unless it recorded their content.
+func (w *work) withholdPrivate(root string, t *timeline, changes []events.FileChange) {
+	secret, hidden, empty := pathglob.New(root, secrets.FilePatterns()...), map[string]bool{}, events.ContentHash(nil)
+	for _, r := range t.records {
+		for _, path := range r.Withheld {
+			hidden[path] = true
+		}
+	}
 	for _, change := range changes {
 		for _, hash := range [...]string{change.Before.Hash, change.After.Hash} {
-			if hash != "" && (change.Ignored || secret.Covers(change.Path)) {
+			if hash != "" && hash != empty && (change.Ignored || secret.Covers(change.Path) || hidden[change.Path]) {
 				w.content.withheld[hash] = true
 			}
 		}

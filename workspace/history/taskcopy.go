@@ -73,9 +73,9 @@ func (s *site) openTask(ctx context.Context, t *timeline, update bool) (copied p
 		return copied, err
 	}
 	w := &work{content: s.withStore(t.content)}
-	w.withholdPrivate(s.Root, slices.Concat(note.Carried, note.Conflicts))
-	copied.Unmerged = w.unmerged(ctx, note.Conflicts)
 	files := events.FileHistory{Changes: slices.Concat(note.Carried, note.Conflicts)}
+	w.withholdPrivate(s.Root, t, files.Changes)
+	copied.Unmerged = w.unmerged(ctx, note.Conflicts)
 	files.Withheld = w.content.withheldAmong(s.Root, files.Changes)
 	s.addBodies(ctx, &files, t.rootHolds)
 	copied.Updated = &events.TaskUpdated{Renewals: note.Renewals, Conflicts: copied.Conflicts, FileHistory: files}

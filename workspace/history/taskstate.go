@@ -102,7 +102,7 @@ func (t *timeline) reopenWork(acceptance uint64, undo *record) {
 	}
 	// What no call recorded, such as the user's own edit in the copy, is known only from the acceptance.
 	recorded, unrecorded := byPath(changesIn(accepted.work)), *accepted.record
-	unrecorded.Changes = slices.DeleteFunc(slices.Clone(accepted.Changes), func(c events.FileChange) bool { return recorded[c.Path] != nil })
+	unrecorded.Changes = withoutPaths(accepted.Changes, recorded)
 	accepted.undone, t.undos = undo, []*record{undo}
 	t.task.work, t.task.round = slices.Concat(accepted.work, []*record{&unrecorded}, t.task.work), undo.event.Seq
 }
@@ -159,6 +159,9 @@ func recordedWork(work []*record) []events.FileChange {
 
 // withConflicts adds the changes that did not merge, unless their files have been changed again.
 func withConflicts(changes, conflicts []events.FileChange) []events.FileChange {
-	changed := byPath(changes)
-	return append(changes, slices.DeleteFunc(slices.Clone(conflicts), func(c events.FileChange) bool { return changed[c.Path] != nil })...)
+	return append(changes, withoutPaths(conflicts, byPath(changes))...)
+}
+
+func withoutPaths(changes []events.FileChange, paths map[string][]events.FileChange) []events.FileChange {
+	return slices.DeleteFunc(slices.Clone(changes), func(change events.FileChange) bool { return paths[change.Path] != nil })
 }

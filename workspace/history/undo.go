@@ -133,7 +133,7 @@ func (h *History) rewind(ctx context.Context, request Request, verb string, plan
 	if err != nil || request.DryRun {
 		return report, err
 	}
-	if !request.TakeInferred && len(report.Inferred()) > 0 {
+	if !request.TakeInferred && !report.InCopy && len(report.Inferred()) > 0 {
 		return report, ErrInferred
 	}
 	p := commitMarker{CallRef: protocol.CallRef{Session: t.root}, After: last}
