@@ -6,10 +6,14 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/ledger/memory"
 )
 
 // EditedPlan is the text of the answer that takes one of a plan question's options for an edited plan.
 func EditedPlan(option, plan string) string { return protocol.EditedPlan(option, plan) }
+
+// ResultHit is the kind of a [SearchHit] in a call's result.
+const ResultHit = memory.Result
 
 // Mention spells a path as a message attaches it.
 func Mention(path string) string {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gdamore/tcell/v2"
 
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 )
 
@@ -32,6 +33,8 @@ func categories() []category {
 		{"Core", []action{
 			{"ask", "🔥", "Ask the Furnace", "Ask a side question", "", d.askAside},
 			{"chat", "💬", "New Conversation", "Start a new conversation", "Ctrl+N", d.newConversation},
+			{"plan", "📐", "Plan First", "Approve a plan before anything changes", "", d.plan},
+			{"init", "🌱", "Init", "Have the agent draft AGENTS.md", "", d.draftInstructions},
 			{"clear", "🧹", "Sweep Clean", "Clear the screen", "Ctrl+L", d.clearScreen},
 		}},
 		{"Tasks", []action{
@@ -55,6 +58,7 @@ func categories() []category {
 			{"memory", "🧠", "Memory Crystals", "Search and reopen conversations", "Ctrl+R", d.showMemory},
 			{"workflow", "⚡", "Steam Workflows", "Run a workflow", "", d.chooseWorkflow},
 			{"mcp", "🔌", "MCP Servers", "Show, start and stop MCP servers", "F2 Ctrl+M", d.showServers},
+			{"jobs", "🏭", "Jobs", "Watch or stop background jobs", "", d.showJobs},
 			{"team", "👥", "Team", "Watch the agents, or set a goal", "F3", d.showTeam},
 		}},
 		{"Consciousness", []action{
@@ -66,15 +70,18 @@ func categories() []category {
 		{"History", []action{
 			{"replay", "🚃", "Timeline", "Step through the events", "F4", d.showTimeline},
 			{"diff", "👣", "Changes", "Review the changes, and accept a task", "F5", d.showReview},
+			{"rewind", "🔙", "Rewind", "Go back to an earlier prompt (Esc Esc)", "", d.pickPrompt},
 			{"undo", "⏪", "Undo", "Undo the last turn's changes", "", d.undo},
 			{"redo", "⏩", "Redo", "Put back what was undone", "", d.redo},
 			{"fork", "🌿", "Fork", "Continue in a copy of this session", "", d.forkHere},
-			{"resume", "🔦", "Resume", "Finish an interrupted turn", "", d.resume},
+			{"resume", "🔦", "Resume", "Go on after a stop, a failure or a crash", "", d.resume},
 			{"context", "📏", "Context", "Show what fills the model's window", "", d.showContext},
 			{"compact", "🧱", "Compact", "Summarise the model's context", "", d.compact},
 		}},
 		{"Conversation", []action{
 			{"expand", "🔎", "Expand", "Expand or collapse all calls", "Ctrl+O", d.toggleExpanded},
+			{"queue", "⏳", "Queue", "Send a message after this turn", "", d.queueMessage},
+			{"export", "📦", "Export", "Save as .md, .html or .jsonl", "", d.export},
 			{"find", "🔍", "Find", "Search this conversation", "Ctrl+F", d.findInConversation},
 			{"select", "👆", "Select", "Open or copy one entry", "Ctrl+↑ Alt+↑", d.selectEntries},
 			{"copy", "📋", "Copy", "Copy a reply, code or command", "Ctrl+Y", d.chooseCopy},
@@ -84,6 +91,9 @@ func categories() []category {
 		{"Settings", []action{
 			{"config", "🎭", "Bathhouse Rules", "Show and change the settings", "", d.showConfig},
 			{"profile", "🔑", "Profile", "Choose what runs without asking", "Shift+Tab", d.chooseProfile},
+			{"permissions", "🚦", "Permissions", "Show the profile and the rules", "", d.showPermissions},
+			{"cost", "💰", "Cost", "Show what this conversation has spent", "", d.showCost},
+			{"doctor", "🩺", "Doctor", "Check the set-up", "", d.showDoctor},
 			{"effort", "💨", "Effort", "Choose how hard the model thinks", "", d.chooseEffort},
 			{"sidebar", "📊", "Sidebar", "Show or hide the sidebar", "Ctrl+S", d.toggleSidebar},
 			{"mouse", "🐭", "Mouse", "Let the terminal select text", "", d.toggleMouse},
@@ -104,9 +114,24 @@ func actions() (all []action) {
 	return all
 }
 
-func findAction(id string) (action, bool) {
+// names are an action's commands: its id, and those that other agents have for it.
+func (a action) names() []string {
+	switch a.id {
+	case "chat":
+		return []string{a.id, "new"}
+	case "quit":
+		return []string{a.id, "exit"}
+	case "memory":
+		return []string{a.id, "sessions", "history"}
+	case "diff":
+		return []string{a.id, "review"}
+	}
+	return []string{a.id}
+}
+
+func findAction(name string) (action, bool) {
 	all := actions()
-	at := slices.IndexFunc(all, func(a action) bool { return strings.EqualFold(a.id, id) })
+	at := slices.IndexFunc(all, func(a action) bool { return slices.Contains(a.names(), strings.ToLower(name)) })
 	if at < 0 {
 		return action{}, false
 	}
@@ -121,7 +146,7 @@ func (d *dashboard) bind(id, hint string) binding {
 
 // alwaysBound work in every view, and in a dialog at any moment.
 func (d *dashboard) alwaysBound() []binding {
-	return []binding{d.bind("quit", ""), d.bind("suspend", "")}
+	return []binding{{"Ctrl+C", "", d.cancel}, d.bind("suspend", "")}
 }
 
 // hintedShortcuts are the shortcuts worth a hint while nothing is typed.
@@ -168,7 +193,8 @@ func (d *dashboard) showPalette(string) {
 	for _, a := range actions() {
 		if key, _, _ := strings.Cut(a.keys, " "); a.id != "palette" {
 			items = append(items, item{
-				label: a.label(), about: a.about, aside: key, terms: a.id, note: "/" + a.id, choose: func() { a.run(d, "") },
+				label: a.label(), about: a.about, aside: key, terms: strings.Join(a.names(), " "),
+				note: "/" + strings.Join(a.names(), " /"), choose: func() { a.run(d, "") },
 			})
 		}
 	}
@@ -178,6 +204,10 @@ func (d *dashboard) showPalette(string) {
 func (d *dashboard) suspend(string)        { d.app.Suspend(d.Process.SuspendJob) }
 func (d *dashboard) toggleSidebar(string)  { d.sidebar = new(!d.sidebarShown()) }
 func (d *dashboard) toggleExpanded(string) { d.chat.expanded = !d.chat.expanded }
+
+func (d *dashboard) draftInstructions(wishes string) {
+	d.queueMessage(strings.TrimSpace(client.InitPrompt + "\n\n" + wishes))
+}
 
 func (d *dashboard) toggleMouse(string) {
 	d.noMouse = !d.noMouse

@@ -259,7 +259,7 @@ func TestAMessageTypedDuringAWorkflowStartsTheNextTurn(t *testing.T) {
 	r.see("▶ linger")
 	r.press("Enter")
 	r.send("afterwards")
-	r.see("1 message to be sent")
+	r.see("1 message queued")
 	r.Site.Put("go", "")
 	r.see("┃ afterwards", "Heard.")
 }

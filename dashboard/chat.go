@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/kamaji/kamaji/client"
 
@@ -55,15 +56,21 @@ func (d *dashboard) startTurn(f feed, request client.TurnRequest) *client.Turn {
 // on while another is shown.
 type chat struct {
 	feed
-	d        *dashboard
-	session  client.Summary // as it was when opened
-	turn     *turn          // nil between turns
-	composer *composer
-	agent    string // the persona that the user has picked for the next turn
-	shown    *display.Agent
-	scroll   view.Scroll
-	cleared  int // entries of the root that are out of sight
-	expanded bool
+	d               *dashboard
+	session         client.Summary // as it was when opened
+	turn            *turn          // nil between turns
+	composer        *composer
+	queued          []events.UserMessage // each starts a turn, once nothing runs
+	stopCommand     context.CancelFunc   // nil unless a command of the user's runs
+	planFirst       *bool                // as the user has set it for the next turn
+	damaged, loaded bool
+	onLoaded        func(*chat)
+	escapedAt       time.Time
+	agent           string // the persona that the user has picked for the next turn
+	shown           *display.Agent
+	scroll          view.Scroll
+	cleared         int // entries of the root that are out of sight
+	expanded        bool
 	// profileChosen is set once the user has named a profile for this very session.
 	profileChosen bool
 
@@ -102,7 +109,7 @@ func (d *dashboard) open(session client.Summary) {
 	d.chats = append(slices.DeleteFunc(d.chats, func(other *chat) bool { return other == c }), c)
 	d.chat, d.composer = c, c.composer
 	spare := slices.DeleteFunc(slices.Clone(d.chats), func(c *chat) bool {
-		return c.turn != nil || !c.composer.empty() || len(c.composer.images) > 0
+		return c.busy() || !c.composer.empty() || len(c.composer.images) > 0
 	})
 	for _, old := range spare[:max(len(spare)-keptChats, 0)] {
 		d.dropChat(old)
@@ -115,9 +122,18 @@ func (d *dashboard) dropChat(c *chat) {
 }
 
 // unused reports whether nothing is recorded in the session, or about to be.
-func (c *chat) unused() bool { return c.turn == nil && c.summary().Events == 0 }
+func (c *chat) unused() bool { return !c.busy() && c.summary().Events == 0 }
 
 func (c *chat) show(agent *display.Agent) { c.shown, c.scroll = agent, view.Scroll{Sticky: true} }
+
+// whenLoaded calls use once the stored events are in the tree.
+func (c *chat) whenLoaded(use func(*chat)) {
+	if c.loaded {
+		use(c)
+	} else {
+		c.onLoaded = use
+	}
+}
 
 func (c *chat) tell(kind display.Kind, remark string) {
 	c.shown.Tell(kind, remark)
@@ -137,7 +153,7 @@ func (d *dashboard) conversation() view.Conversation {
 	if shown.Agent == d.chat.tree.Root {
 		shown.From = d.chat.cleared
 	}
-	if d.chat.turn != nil {
+	if d.chat.busy() {
 		shown.Now = d.now
 	}
 	return shown
@@ -155,6 +171,6 @@ func (d *dashboard) clearScreen(string) {
 	d.chat.show(d.chat.tree.Root)
 	d.chat.cleared = len(d.chat.shown.Entries)
 	if d.chat.shown.Seq > 0 {
-		d.setStatus("Cleared. The agent still remembers everything; /chat starts a new conversation.")
+		d.setStatus("Cleared. The agent still remembers everything; /new starts a new conversation.")
 	}
 }

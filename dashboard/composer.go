@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/kamaji/kamaji/client/display"
 
@@ -40,6 +41,7 @@ type composer struct {
 	recall  sync.Once
 
 	suggestions suggestions
+	warnedAt    time.Time // that quitting would leave the draft
 }
 
 func newComposer(t theme) *composer { return &composer{field: newField(t.terminal)} }
@@ -75,12 +77,14 @@ func withNewest(history []string, said string) []string {
 	return append(slices.DeleteFunc(history, func(old string) bool { return old == said }), said)
 }
 
-// restore puts a message that could not be sent before whatever has been typed since.
-func (c *composer) restore(message events.UserMessage) {
-	if message.Text != "" {
-		c.set(strings.TrimSuffix(message.Text+"\n"+c.text(), "\n"))
+// restore puts messages that were not sent before whatever has been typed since.
+func (c *composer) restore(messages ...events.UserMessage) {
+	for _, message := range slices.Backward(messages) {
+		if message.Text != "" {
+			c.set(strings.TrimSuffix(message.Text+"\n"+c.text(), "\n"))
+		}
+		c.images = slices.Concat(message.Images, c.images)
 	}
-	c.images = append(message.Images, c.images...)
 }
 
 // height returns the rows that the draft is to have, and scrolls it to fill them.
@@ -134,6 +138,10 @@ func (d *dashboard) composerKeys() []binding {
 
 // older steps back in the history, which is read from the ledger when first wanted.
 func (d *dashboard) older() {
+	if len(d.chat.queued) > 0 && d.composer.empty() {
+		d.chat.sendQueued(false)
+		return
+	}
 	c, before := d.composer, d.composer.back
 	c.browseHistory(1)
 	stuck, draft := c.back == before, c.text()
@@ -154,12 +162,39 @@ func (d *dashboard) earlierPrompts(ctx context.Context) (prompts []string, err e
 	sessions, err := d.Client.Conversations(ctx)
 	for _, session := range slices.Backward(sessions[:min(len(sessions), historySessions)]) {
 		_ = d.Client.Log(ctx, session.ID, false, func(event events.Event) { // a damaged one gives what it can
-			if message, ok := event.Data.(events.UserMessage); ok {
-				prompts = withNewest(prompts, message.Text)
+			switch data := event.Data.(type) {
+			case events.UserMessage:
+				prompts = withNewest(prompts, data.Text)
+			case events.UserCommand:
+				prompts = withNewest(prompts, "!"+data.Command)
 			}
 		})
 	}
 	return prompts, err
+}
+
+// cancel is Ctrl+C. It stops the user's command, and with a draft it quits only when it is pressed again.
+func (d *dashboard) cancel() {
+	const patience = 3 * time.Second
+	switch {
+	case d.chat == nil:
+		d.leave("")
+	case d.chat.stopCommand != nil:
+		d.chat.stopCommand()
+	case len(d.layers) == 0 && !d.composer.empty() && time.Since(d.composer.warnedAt) > patience:
+		d.composer.warnedAt = time.Now()
+		d.setStatus("Ctrl+C again quits, and keeps the draft for next time. Ctrl+U clears it.")
+	default:
+		d.leave("")
+	}
+}
+
+// recallDraft makes the message that was left unsent last time the newest in the history.
+func (d *dashboard) recallDraft() {
+	if draft := d.Client.KeptDraft(); draft != "" {
+		d.composer.history, d.draftRecalled = []string{text.Clean(draft)}, true
+		d.setStatus("↑ brings back what you had not sent last time.")
+	}
 }
 
 func (d *dashboard) attachImage(file string) {

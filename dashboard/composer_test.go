@@ -97,10 +97,10 @@ func TestPathsComplete(t *testing.T) {
 	r.write("and @ndle")
 	r.see("deep/down/needle.txt")
 	r.press("Tab")
-	r.see("❯ see source/alps.go and deep/down/needle.txt")
+	r.see("❯ see source/alps.go and @deep/down/needle.txt")
 	r.write("or @alpha")
 	r.press("Tab") // without waiting for the search
-	r.see("needle.txt or source/alpha.go")
+	r.see("needle.txt or @source/alpha.go")
 }
 
 func TestTheEditorChangesTheDraftOrLeavesIt(t *testing.T) {

@@ -64,9 +64,10 @@ func TestQuittingWhileAReplyStreamsInterruptsTheTurn(t *testing.T) {
 	})
 	r.see("half", "All of this is scripted.")
 	r.write("unsent")
-	r.press("Ctrl+C")
+	r.press("Ctrl+C", "Ctrl+C")
 	<-r.done
 	equal(t, "the draft", exit.Draft, "unsent")
+	equal(t, "the draft for next time", r.KeptDraft(), "unsent")
 	r.until("the turn's end", func() bool { return len(kamajitest.Of[events.TurnFinished](r.Events(exit.Session))) == 1 })
 	equal(t, "the reason", kamajitest.Of[events.TurnFinished](r.Events(exit.Session))[0].Reason, events.ReasonCancelled)
 }

@@ -7,6 +7,7 @@ package dashboard
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"sync"
@@ -39,6 +40,8 @@ type Options struct {
 	Session client.Summary
 	// Images go with the first message.
 	Images []events.Image
+	// PlanFirst is for the first message: see [client.TurnRequest].
+	PlanFirst *bool
 	// First, if set, is a turn in Session that is started at once.
 	First *client.TurnRequest
 	// Board opens the board of tasks over the conversation.
@@ -49,6 +52,10 @@ type Options struct {
 	Settings []Setting
 	// Demo is the command line that runs the demo, if it is to be offered.
 	Demo []string
+	// Doctor makes the checks of `kamaji doctor`, and reports each as it is made.
+	Doctor func(context.Context, func(Finding))
+	// Export writes a top-level session in the format of a file name's extension.
+	Export func(ctx context.Context, session, extension string, to io.Writer) error
 	// Screen stands in for the terminal. It must be initialised.
 	Screen tcell.Screen
 }
@@ -62,7 +69,11 @@ func Run(ctx context.Context, options Options) (Exit, error) {
 	}
 	d.begin()
 	err = d.run()
-	return d.exit(), err
+	exit := d.exit()
+	if exit.Draft != "" || d.draftRecalled {
+		_ = d.Client.KeepDraft(exit.Draft) // it is printed too
+	}
+	return exit, err
 }
 
 // Replay shows only the timeline of the session, from its start and playing. It
@@ -106,6 +117,7 @@ type dashboard struct {
 	postponed     *client.Question // the user has put its dialog aside, to look elsewhere
 	dialog        *dialog          // over those
 	sidebar       *bool            // nil leaves it to the width
+	draftRecalled bool             // one was kept last time, and is dropped at exit
 	noMouse       bool
 	statusMessage styled.Line // in place of the hints, until the next key
 	windowTitle   string      // the terminal's window
@@ -140,9 +152,10 @@ func newDashboard(ctx context.Context, options Options) (*dashboard, error) {
 func (d *dashboard) begin() {
 	d.join(d.Session)
 	d.chat.profileChosen = d.Config.FromFlag("profile")
-	d.composer.images = d.Images
+	d.composer.images, d.chat.planFirst = d.Images, d.PlanFirst
 	d.loadWorkspaceInfo()
 	d.followTasks()
+	d.recallDraft()
 	if d.Board {
 		d.showBoard("")
 	}

@@ -27,18 +27,19 @@ const (
 // dialog puts an agent's question to the user: for a permission, or in words.
 type dialog struct {
 	*dashboard
-	inbox    *client.Inbox
-	question client.Question
-	approval display.Approval // if the question is for a permission
-	body     view.Blocks
-	scroll   view.Scroll
-	page     int
-	atTop    bool // of the body
-	chosen   int
-	enlarged bool
-	storing  bool            // the user is choosing where to store the rules
-	tall     bool            // the body was laid out for a tall dialog
-	reply    *tview.TextArea // nil unless words are being typed
+	inbox      *client.Inbox
+	question   client.Question
+	approval   display.Approval // if the question is for a permission
+	body       view.Blocks
+	scroll     view.Scroll
+	page       int
+	atTop      bool // of the body
+	chosen     int
+	enlarged   bool
+	storing    bool            // the user is choosing where to store the rules
+	tall       bool            // the body was laid out for a tall dialog
+	editedPlan string          // the user's text, in place of the plan that is asked about
+	reply      *tview.TextArea // nil unless words are being typed
 
 	shown         time.Time
 	acceptsKeysAt time.Time // when keys start to count; each earlier one puts it off
@@ -86,8 +87,12 @@ func (d *dashboard) updateDialog() {
 	d.dialog = &dialog{dashboard: d, inbox: inbox, question: question, shown: d.now, acceptsKeysAt: d.now.Add(typingPause)}
 	d.dialog.followDraft()
 	if question.Permission == nil {
-		d.dialog.body = view.Layout(func(width int) []styled.Line { return styled.Markdown(question.Input.Question, width) })
+		d.dialog.body = markdown(question.Input.Question)
 		d.dialog.startReply("Type an answer")
+		if _, isPlan := question.Plan(); isPlan {
+			d.dialog.enlarged = true
+			d.dialog.startReply("Or say what to change")
+		}
 	} else {
 		d.dialog.approval = display.ApprovalOf(question.Permission)
 	}
@@ -98,6 +103,10 @@ func (d *dashboard) updateDialog() {
 
 // ofChat reports whether the conversation in the main view asks.
 func (g *dialog) ofChat() bool { return g.inbox == &g.chat.tree.Inbox }
+
+func markdown(written string) view.Layout {
+	return func(width int) []styled.Line { return styled.Markdown(written, width) }
+}
 
 func (g *dialog) startReply(placeholder string) {
 	g.reply = newField(g.theme.panel).SetPlaceholder(placeholder)
@@ -208,20 +217,21 @@ func (g *dialog) draw(c canvas) {
 
 func (g *dialog) questionKeys() []binding {
 	options, typed := g.question.Input.Options, strings.TrimSpace(g.reply.GetText())
-	say := func(words string) func() {
-		return func() { g.answer(client.Answer{Decision: events.Allow, Text: words}) }
-	}
+	say := func() { g.answer(client.Answer{Decision: events.Allow, Text: g.withEditedPlan(typed)}) }
 	bindings := []binding{{"Enter", "", func() {}}}
 	switch {
 	case typed != "":
-		bindings = []binding{{"Enter", "answer", say(typed)}}
+		bindings = []binding{{"Enter", "answer", say}}
 	case len(options) > 0:
 		if g.chosen != noChoice {
-			bindings = []binding{{"Enter", "answer", say(options[g.chosen])}}
+			bindings = []binding{{"Enter", "answer", func() { g.choose(options[g.chosen]) }}}
 		}
 		bindings = append(bindings,
 			binding{"↑↓ ↑", "choose", func() { g.chosen = (max(g.chosen, 0) + len(options) - 1) % len(options) }},
 			binding{"↓ Tab", "", func() { g.chosen = (g.chosen + 1) % len(options) }})
+	}
+	if plan, isPlan := g.question.Plan(); isPlan {
+		bindings = append(bindings, binding{"Ctrl+G", "edit the plan", func() { g.editPlan(plan) }})
 	}
 	return append(bindings, binding{"Esc", "decline", func() { g.answer(client.Answer{Decision: events.Deny}) }})
 }

@@ -136,12 +136,16 @@ func (r mainView) activity() styled.Line {
 	switch {
 	case r.postponed != nil:
 		return styled.Of(styled.Warn|styled.Bold, "a question waits for you; Esc goes back to it")
+	case r.chat.stopCommand != nil:
+		return r.spinner().Add(styled.Plain, "your command is running")
 	case r.chat.turn != nil && r.dialog != nil:
 		return styled.Of(styled.Warn, "waiting for you")
 	case r.chat.turn != nil && r.chat.tree.Turn == nil:
 		return r.spinner().Add(styled.Plain, "starting")
 	case r.chat.turn != nil:
 		return r.spinner().Add(styled.Faint, display.Elapsed(r.now.Sub(r.chat.turn.started))+" ").Add(styled.Plain, agent.Doing())
+	case r.chat.damaged:
+		return styled.Of(styled.Warn, "this session is damaged; /fork continues from what is intact")
 	case !agent.Open || r.chat.tree.Root.Seq < r.chat.summary().Events:
 		return r.taskState()
 	case r.chat.session.Status == client.Running || r.chat.session.Status == client.Waiting:
@@ -166,17 +170,25 @@ func (r mainView) waiting() (line styled.Line) {
 	for _, image := range r.composer.images {
 		line = line.Add(styled.Info, "image: "+image.Name+" ")
 	}
-	if r.chat.turn != nil && len(r.chat.turn.queued) > 0 {
-		line = line.Add(styled.Warn, display.Count(len(r.chat.turn.queued), "message")+" to be sent when this turn ends")
+	if queued := r.chat.queued; len(queued) > 0 {
+		line = line.Add(styled.Warn, display.Count(len(queued), "message")+" queued (↑ edits): ").
+			Add(styled.Plain, text.OneLine(queued[0].Text, 200))
+	} else if strings.HasPrefix(r.composer.field.GetText(), "!") {
+		line = line.Add(styled.Warn, "your own command: no approval, no sandbox; the agent sees the output")
 	}
 	return line
 }
 
 func (r mainView) placeholder() string {
-	if r.chat.turn.steerable() {
+	switch {
+	case r.chat.turn.steerable():
 		return "Type to steer the agent at its next step"
+	case r.chat.plansFirst():
+		return "Say what to plan.  /plan lets the agent act with no plan"
+	case r.chat.turn == nil && r.chat.tree.Root.CutShort() && !r.chat.damaged:
+		return "Say what to do, or /resume to go on"
 	}
-	return "Say what to do.  / for commands, @ for agents and files"
+	return "Say what to do.  / commands, @ files and agents, ! your shell"
 }
 
 func (r mainView) bindings() []binding {
@@ -189,14 +201,20 @@ func (r mainView) bindings() []binding {
 	case r.chat.shown != r.chat.tree.Root:
 		bindings = append(bindings, binding{"Esc", "back", func() { r.chat.show(r.chat.tree.Root) }},
 			binding{"Enter", "message this agent", r.submit})
+	case r.chat.stopCommand != nil:
+		bindings = append(bindings, binding{"Esc", "stop your command", r.chat.stopCommand}, binding{"Enter", "send", r.submit})
 	case r.chat.turn != nil:
 		bindings = append(bindings, binding{"Esc", "interrupt", r.chat.interrupt}, binding{"Enter", "steer", r.submit})
 	default:
-		bindings = append(bindings, binding{"Enter", "send", r.submit}, binding{"Esc", "", r.chat.scroll.End})
+		bindings = append(bindings, binding{"Enter", "send", r.submit}, binding{"Esc", "", r.escape})
 	}
+	queue := binding{"Alt+Q Alt+q Ctrl+Enter", "", r.queueDraft}
 	if r.composer.empty() {
 		bindings = append(bindings, r.hintedShortcuts()...)
+	} else if r.chat.turn != nil {
+		queue.hint = "send after the turn"
 	}
+	bindings = append(bindings, queue)
 	return append(bindings, slices.Concat(r.composerKeys(), []binding{
 		{"PgUp", "", func() { r.chat.scroll.By(-page) }},
 		{"PgDn", "", func() { r.chat.scroll.By(page) }},
@@ -230,6 +248,10 @@ func (r mainView) click(x, y int) {
 func (d *dashboard) submit() {
 	draft := d.composer.text()
 	if strings.TrimSpace(draft) == "" {
+		return
+	}
+	if line, own := strings.CutPrefix(draft, "!"); own {
+		d.submitCommand(strings.TrimSpace(line))
 		return
 	}
 	name, argument, isCommand := command(draft)

@@ -3,12 +3,14 @@ package dashboard
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/kamaji/kamaji/client"
 
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
+	"github.com/kamaji/kamaji/dashboard/internal/view"
 )
 
 // pickSession lists this workspace's conversations, and searches all that was
@@ -64,18 +66,43 @@ func (d *dashboard) searchPassages(p *picker, choose func(client.Summary)) {
 				found = append(found, d.unusable("search", "failed", err.Error()))
 			}
 			for _, hit := range hits {
-				found = append(found, d.passage(hit, choose))
+				found = append(found, d.passage(hit, query, choose))
 			}
 			p.filter()
 		})
 	}
 }
 
-func (d *dashboard) passage(hit client.SearchHit, choose func(client.Summary)) item {
+func (d *dashboard) passage(hit client.SearchHit, query string, choose func(client.Summary)) item {
 	return item{
 		label: styled.Of(styled.Faint, string(hit.Kind)+": ").Add(styled.Plain, hit.Excerpt), aside: display.Ago(time.Since(hit.Time)),
 		note: "in “" + hit.Title + "”", detail: hit.Excerpt,
-		choose: func() { fetch(d, with(d.Client.FindRoot, hit.Session), choose) },
+		choose: func() {
+			fetch(d, with(d.Client.FindRoot, hit.Session), func(root client.Summary) {
+				choose(root)
+				if _, inMain := d.topLayer().(mainView); inMain {
+					d.chat.whenLoaded(func(c *chat) { d.showHit(c, hit, query) })
+				}
+			})
+		},
+	}
+}
+
+// showHit scrolls to a passage, and marks a word of the query in it.
+func (d *dashboard) showHit(c *chat, hit client.SearchHit, query string) {
+	c.show(c.tree.Find(hit.Session))
+	c.cleared = 0
+	at := c.shown.EntryOf(hit)
+	c.scroll.To(at)
+	if c != d.chat {
+		return
+	}
+	passage := styled.Lower(hit.Excerpt)
+	for _, wanted := range append([]string{query}, strings.Fields(query)...) {
+		if strings.Contains(passage, styled.Lower(wanted)) {
+			c.scroll.Search = view.NewSearch(d.conversation(), wanted, at, false)
+			return
+		}
 	}
 }
 

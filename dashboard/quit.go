@@ -45,12 +45,11 @@ func (d *dashboard) leave(string) {
 func (d *dashboard) exit() (exit Exit) {
 	drafts, elsewhere := []string{}, false
 	for _, c := range d.chats {
-		if c.turn != nil {
-			c.sendQueued(c.turn.queued, false)
-			elsewhere = elsewhere || c.turn.Remote
-		}
+		c.sendQueued(false)
+		elsewhere = elsewhere || c.turn != nil && c.turn.Remote
 		if c.turn != nil && !c.turn.Remote && !c.turn.finished() {
-			exit.Notes = append(exit.Notes, "Interrupted: "+text.OneLine(c.title(), 50)+" (kamaji resume "+display.ShortID(c.session.ID)+")")
+			remedy := " (kamaji --session " + display.ShortID(c.session.ID) + ", then /resume)"
+			exit.Notes = append(exit.Notes, "Interrupted: "+text.OneLine(c.title(), 50)+remedy)
 		}
 		drafts = append(drafts, c.composer.text())
 	}

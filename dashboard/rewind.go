@@ -32,6 +32,8 @@ type rewind struct {
 	chosen  int
 	touched bool // the user has ticked or unticked a file
 	scroll  view.Scroll
+	// then, if set, follows the undo, or takes its place if the user keeps the files.
+	then func()
 }
 
 type undoFunc func(context.Context, client.UndoRequest) (client.UndoReport, error)
@@ -57,7 +59,8 @@ func (d *dashboard) undo(event string) {
 
 func (d *dashboard) redo(string) { d.rewind("redo", d.Client.Redo, d.chat.summary(), 0) }
 
-func (d *dashboard) rewind(id string, perform undoFunc, session client.Summary, after uint64) {
+// rewind returns nil if it opens no view.
+func (d *dashboard) rewind(id string, perform undoFunc, session client.Summary, after uint64) *rewind {
 	switch {
 	case !d.idle(session.ID):
 	case session.Events == 0:
@@ -70,7 +73,9 @@ func (d *dashboard) rewind(id string, perform undoFunc, session client.Summary, 
 		}
 		d.push(r)
 		r.run()
+		return r
 	}
+	return nil
 }
 
 func (r *rewind) run() {
@@ -89,6 +94,9 @@ func (r *rewind) run() {
 			if report.Shortfall() != nil {
 				r.statusMessage = styled.Of(styled.Warn, made+"; "+report.Shortfall().Error()+".")
 			}
+			if r.then != nil {
+				r.then()
+			}
 		case !slices.Contains(r.layers, layer(r)):
 			r.showError(err)
 		}
@@ -102,7 +110,7 @@ func (r *rewind) plan(report client.UndoReport) {
 		r.problem = nil
 	}
 	r.request.DryRun = false
-	if r.id == "undo" {
+	if r.id != "redo" {
 		r.request.After = report.After
 	}
 	for _, conflict := range report.Conflicts {
@@ -152,6 +160,19 @@ func (r *rewind) tickAll() {
 }
 
 func (r *rewind) bindings() []binding {
+	bindings := r.fileKeys()
+	if r.then == nil || r.busy {
+		return bindings
+	}
+	keep := binding{"c", "keep the files", func() { r.close(r); r.then() }}
+	if r.problem != nil {
+		return append([]binding{keep}, bindings...)
+	}
+	bindings[0].hint = "files go back too"
+	return slices.Insert(bindings, 1, keep)
+}
+
+func (r *rewind) fileKeys() []binding {
 	cancel := binding{"Esc q", "cancel", func() { r.close(r) }}
 	if r.busy || r.problem != nil {
 		cancel.hint = "close"
@@ -191,6 +212,10 @@ func (r *rewind) draw(c canvas) {
 			Cut(width - 4)}
 		if r.report.Prompt == "" {
 			head = nil
+		}
+		if r.then != nil {
+			const choice = "Enter takes these files back with the conversation. c takes back only the conversation."
+			head = styled.Wrap(styled.Of(styled.Bold, choice), width-4)
 		}
 	}
 	c = r.panel(c.centred(width, len(head)+files.Count+len(foot)+2), title(r.id))

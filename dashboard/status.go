@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/kamaji/kamaji/client/display"
+	"github.com/kamaji/kamaji/internal/text"
 
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
@@ -18,15 +19,28 @@ func (d *dashboard) status(width int) styled.Line {
 	if settings.Rights.Profile != profile && d.chat.profileChosen {
 		next = styled.Of(styled.Warn, settings.Rights.Profile+" from the next turn")
 	}
-	left := dotted(styled.Of(styled.Info, profile), d.sandboxState(profile), next,
-		styled.Of(styled.Faint, cmp.Or(d.chat.shown.ModelInUse(settings.Model), "no model")))
+	var planning styled.Line
+	if d.chat.plansFirst() {
+		planning = styled.Of(styled.Warn, "plan first")
+	}
+	left := dotted(styled.Of(styled.Info, profile), planning, d.sandboxState(profile), next)
+	if branch := d.branch(); branch != "" {
+		left = dotted(left, styled.Of(styled.Plain, text.OneLine(branch, 200)).Cut(width/4))
+	}
+	if settings.Effort != "" {
+		left = dotted(left, styled.Of(styled.Faint, settings.Effort+" effort"))
+	}
+	left = dotted(left, styled.Of(styled.Faint, cmp.Or(d.chat.shown.ModelInUse(settings.Model), "no model")))
 	var facts []styled.Line
 	if share, ok := d.contextShare(); ok {
 		facts = append(facts, styled.Of(contextTone(share, styled.Faint), fmt.Sprintf("%.0f%% context", 100*share)))
 	}
 	if spend := d.chat.tree.Spend; spend.Tokens() > 0 {
-		facts = append(facts, styled.Of(styled.Faint, view.Tokens(spend.Tokens())+" tokens"))
-		if !spend.Unpriced || spend.CostUSD > 0 {
+		priced := !spend.Unpriced || spend.CostUSD > 0
+		if !priced || width >= wideTerminal {
+			facts = append(facts, styled.Of(styled.Faint, view.Tokens(spend.Tokens())+" tokens"))
+		}
+		if priced {
 			facts = append(facts, styled.Of(styled.Faint, spend.Cost()))
 		}
 	}

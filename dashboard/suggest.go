@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/workspace"
@@ -58,17 +59,20 @@ func (d *dashboard) suggest() {
 	s.list, s.chosen, s.moved = nil, 0, false
 	switch word, start := d.composer.word(); {
 	case start == 0 && strings.HasPrefix(word, "/"):
-		all := actions()
-		ids := make([]string, len(all))
-		for i, a := range all {
-			ids[i] = a.id
+		var names, about []string
+		for _, a := range actions() {
+			for _, name := range a.names() {
+				if word != "/" || name == a.id {
+					names, about = append(names, name), append(about, a.about)
+				}
+			}
 		}
-		for _, i := range rank(word[1:], ids) {
-			s.list = append(s.list, suggestion{"/" + ids[i], all[i].about})
+		for _, i := range rank(word[1:], names) {
+			s.list = append(s.list, suggestion{"/" + names[i], about[i]})
 		}
-	case strings.HasPrefix(word, "@"):
+	case strings.HasPrefix(word, "@") && !strings.HasPrefix(d.composer.field.GetText(), "!"):
 		for _, persona := range d.info.personas.List {
-			if strings.HasPrefix(persona.Name, strings.ToLower(word[1:])) {
+			if start == 0 && strings.HasPrefix(persona.Name, strings.ToLower(word[1:])) {
 				s.list = append(s.list, suggestion{"@" + persona.Name, persona.Description})
 			}
 		}
@@ -104,7 +108,7 @@ func (d *dashboard) suggestFiles(word string) {
 			return
 		}
 		for _, i := range found[:min(len(found), 4*suggestionRows)] {
-			s.list = append(s.list, suggestion{word: files[i]})
+			s.list = append(s.list, suggestion{word: client.Mention(files[i])})
 		}
 		if s.tabbed == word && len(s.list) > 0 {
 			d.accept(s.list[0])
@@ -138,7 +142,8 @@ func (d *dashboard) complete() {
 		s.tabbed = word
 		return
 	}
-	folder, prefix := path.Split(word)
+	typed, attaches := strings.CutPrefix(word, "@")
+	folder, prefix := path.Split(typed)
 	entries, _ := os.ReadDir(d.absolute(cmp.Or(folder, "."))) // no folder, no completion
 	var found []suggestion
 	for _, entry := range entries {
@@ -147,6 +152,9 @@ func (d *dashboard) complete() {
 				name += "/"
 			}
 			found = append(found, suggestion{word: folder + name})
+			if attaches {
+				found[len(found)-1].word = client.Mention(folder + name)
+			}
 		}
 	}
 	if len(found) == 1 {
@@ -179,7 +187,7 @@ func (d *dashboard) suggestionKeys() []binding {
 	}
 	// Enter takes only a suggestion that the user has seen to be the one.
 	switch word, start := d.composer.word(); {
-	case !s.moved && !strings.HasPrefix(chosen.word, strings.ToLower(word)):
+	case !s.moved && (!strings.HasPrefix(chosen.word, strings.ToLower(word)) || chosen.about == ""):
 	case start == 0 && chosen.word[0] == '/' && chosen.about != "":
 		bindings = append(bindings, binding{"Enter", "run", func() { accept(); d.submit() }})
 	case s.moved || chosen.word != strings.ToLower(word):

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/kamaji/kamaji/client"
@@ -18,8 +17,9 @@ import (
 // turn is the one that a chat waits for.
 type turn struct {
 	*client.Turn
-	started time.Time
-	queued  []events.UserMessage // too early or too late to steer it, so they start the next
+	started     time.Time
+	steered     []*display.Agent // those that the user has written to from here
+	interrupted bool
 	// recorded, if set, is told once whether the turn's request was recorded. Whoever set it keeps the message.
 	recorded func(error)
 }
@@ -45,7 +45,7 @@ func (c *chat) request(session client.Summary, goal events.Goal) client.TurnRequ
 
 func (c *chat) withChoices(request client.TurnRequest) client.TurnRequest {
 	settings, chosen := &request.Settings, c.d.choices
-	request.Agent = cmp.Or(c.agent, request.Agent)
+	request.Agent, request.PlanFirst = cmp.Or(c.agent, request.Agent), c.planFirst
 	settings.Model, settings.ModelChosen = cmp.Or(chosen.model, settings.Model), settings.ModelChosen || chosen.model != ""
 	settings.Effort = cmp.Or(chosen.effort, settings.Effort)
 	settings.Rights.Profile, request.ProfileChosen = cmp.Or(chosen.profile, settings.Rights.Profile), c.profileChosen
@@ -94,15 +94,14 @@ func (d *dashboard) join(session client.Summary) {
 // send starts a turn with a message, or steers the one that is running.
 func (c *chat) send(said string) {
 	message := events.UserMessage{Text: said, Images: c.composer.images}
-	c.composer.images, c.d.info.warnings = nil, nil
+	c.composer.images, c.d.info.warnings, c.scroll.Search = nil, nil, nil
 	c.scroll.End()
 	switch {
 	case c.shown != c.tree.Root || c.turn.steerable():
 		c.steer(c.shown, message)
-	case c.turn != nil:
-		c.turn.queued = append(c.turn.queued, message)
 	default:
-		c.ask(message)
+		c.queued = append(c.queued, message)
+		c.sendQueued(true)
 	}
 }
 
@@ -113,6 +112,8 @@ func (c *chat) ask(message events.UserMessage) {
 }
 
 func (c *chat) steer(agent *display.Agent, message events.UserMessage) {
+	during := cmp.Or(c.turn, &turn{})
+	during.steered = append(during.steered, agent)
 	steer := func(ctx context.Context) (bool, error) { return c.d.Client.Steer(ctx, agent.ID, message) }
 	spawn(c.d, steer, func(taken bool, err error) {
 		switch {
@@ -123,10 +124,9 @@ func (c *chat) steer(agent *display.Agent, message events.UserMessage) {
 		case agent != c.tree.Root:
 			c.composer.restore(message)
 			c.d.setStatus("That agent has finished, and takes no more messages.")
-		case c.turn != nil:
-			c.turn.queued = append(c.turn.queued, message)
-		default:
-			c.ask(message)
+		default: // too early or too late for its turn
+			c.queued = append(c.queued, message)
+			c.sendQueued(!during.interrupted)
 		}
 	})
 }
@@ -148,7 +148,19 @@ func (c *chat) trackTurn(update client.Update) {
 		if c == c.d.chat {
 			c.d.setStatus("Waiting: " + text.OneLine(update.Reason, 400))
 		}
+	case client.Committed:
+		c.takeBackSteering(update)
+	case client.Loaded:
+		c.loaded = true
+		if c.onLoaded != nil {
+			c.onLoaded(c)
+		}
+	case client.Damaged:
+		c.damaged = c.damaged || update.Session == c.session.ID
 	case client.Accepted:
+		if request := update.Turn.Request; request.Goal == events.GoalAnswer && !request.Resume && request.PlanFirst == c.planFirst {
+			c.planFirst = nil // the session has it now
+		}
 		if c.turn != nil && c.turn.Turn == update.Turn && c.turn.recorded != nil {
 			c.turn.recorded(nil)
 		}
@@ -174,25 +186,13 @@ func (c *chat) endTurn(t *turn) {
 	if t.Err == nil && t.Request.Agent == c.agent {
 		c.agent = "" // the session has it now
 	}
-	c.sendQueued(t.queued, t.Outcome.Reason == events.ReasonDone)
-}
-
-// sendQueued sends the messages that missed a turn, or returns them to the composer
-// if it did not end well.
-func (c *chat) sendQueued(queued []events.UserMessage, done bool) {
-	var next events.UserMessage
-	for _, message := range queued {
-		next.Text, next.Images = strings.TrimSpace(next.Text+"\n\n"+message.Text), append(next.Images, message.Images...)
-	}
-	if done && len(queued) > 0 {
-		c.ask(next)
-	} else {
-		c.composer.restore(next)
-	}
+	c.sendQueued(t.Outcome.Reason == events.ReasonDone && !t.interrupted)
 }
 
 func (c *chat) interrupt() {
 	if c.turn != nil {
+		c.turn.interrupted = true
+		c.sendQueued(false)
 		c.turn.Interrupt()
 	}
 }
@@ -207,11 +207,17 @@ func (d *dashboard) compact(string) {
 	}
 }
 
-// resume finishes the open session's interrupted turn or, if it has none, that
-// of the session which was found at start.
+// resume takes up the open session's last turn if that did not end well or, if there is none, the
+// interrupted turn of the session which was found at start.
 func (d *dashboard) resume(string) {
-	switch {
-	case d.chat.turn == nil && d.chat.tree.Root.Open:
+	switch root := d.chat.tree.Root; {
+	case d.chat.damaged:
+		d.setStatus("This session is damaged, so it cannot go on. /fork continues from what is intact.")
+		return
+	case d.chat.turn == nil && root.Open:
+	case d.chat.turn == nil && root.CutShort():
+		d.chat.goOn()
+		return
 	case d.info.interrupted != nil:
 		d.open(*d.info.interrupted)
 	case !d.idle(d.chat.session.ID):
@@ -223,4 +229,13 @@ func (d *dashboard) resume(string) {
 	request := d.chat.withChoices(d.Client.Turn(d.chat.summary(), events.GoalAnswer))
 	request.Resume, request.ProfileChosen = true, d.choices.profile != "" || d.Config.FromFlag("profile") // it can only tighten
 	d.chat.start(request)
+}
+
+func (c *chat) goOn() {
+	request, err := client.GoOn(c.request(c.summary(), events.GoalAnswer), c.tree.Root.LastTurn)
+	if err != nil {
+		c.d.setStatus(err.Error())
+		return
+	}
+	c.start(request)
 }

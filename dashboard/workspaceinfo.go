@@ -2,10 +2,11 @@ package dashboard
 
 import (
 	"context"
-	"slices"
 	"sync"
+	"time"
 
 	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/events"
 
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/workspace/sandbox"
@@ -23,6 +24,8 @@ type workspaceInfo struct {
 	mind        *client.Mind
 	trackerErr  error
 	following   sync.Once
+	branch      string
+	branchAt    time.Time
 	probing     bool
 	warnings    []string // about the workspace's own files, shown until a message is sent
 }
@@ -51,11 +54,30 @@ func (d *dashboard) loadWorkspaceInfo() {
 			d.info.toolKinds[tool.Name] = tool.Kind
 		}
 	})
-	fetch(d, d.Client.Conversations, func(sessions []client.Summary) {
-		if at := slices.IndexFunc(sessions, func(s client.Summary) bool { return s.Status == client.Interrupted }); at >= 0 {
-			d.info.interrupted = &sessions[at]
+	fetch(d, d.findInterrupted, func(session *client.Summary) { d.info.interrupted = session })
+}
+
+// findInterrupted returns the newest conversation that can be resumed, if there is one. A damaged one cannot.
+func (d *dashboard) findInterrupted(ctx context.Context) (*client.Summary, error) {
+	sessions, err := d.Client.Conversations(ctx)
+	for _, session := range sessions {
+		if session.Status == client.Interrupted && d.Client.Log(ctx, session.ID, false, func(events.Event) {}) == nil {
+			return &session, nil
 		}
-	})
+	}
+	return nil, err
+}
+
+// branch reads the git branch again at most once a second, and only while frames are drawn anyway.
+func (d *dashboard) branch() string {
+	if d.now.Sub(d.info.branchAt) > time.Second {
+		d.info.branchAt = d.now
+		d.working.Go(func() {
+			branch := d.Client.Branch()
+			d.queue.post(func() { d.info.branch = branch })
+		})
+	}
+	return d.info.branch
 }
 
 // sandboxState formats whether a profile's commands are sandboxed. Finding out

@@ -24,6 +24,7 @@ type Call struct {
 	Child   *Agent            // that it delegated to
 	Steps   []events.PlanStep // of the plan that it set
 	Direct  bool              // no model made it, so none will sum up its result
+	Attached bool // it reads what a message attaches
 
 	output      *tail
 	waits       *events.Waits // of its session
@@ -31,9 +32,10 @@ type Call struct {
 }
 
 func (a *Agent) addCalls(event events.Event, calls []events.Call) {
-	_, direct := event.Data.(events.ToolRequested)
+	request, direct := event.Data.(events.ToolRequested)
 	for _, call := range calls {
 		a.calls[call.ID] = &Entry{Kind: ToolCall, Call: &Call{Call: call, Direct: direct, output: a.output(call.ID), waits: a.waits}}
+		a.calls[call.ID].Call.Attached = request.Purpose == events.ForAttachments
 		a.add(event, a.calls[call.ID])
 	}
 }

@@ -97,3 +97,17 @@ func interruptedNote(end events.TurnFinished) string {
 	}
 	return "interrupted"
 }
+
+// CutShort reports whether the agent's last turn ended before its work was done.
+func (a *Agent) CutShort() bool { return !a.Open && a.Ended != "" && a.Ended != events.ReasonDone }
+
+// EntryOf returns the index of the entry that a search hit is in or, for a result, of the first call of its step.
+func (a *Agent) EntryOf(hit client.SearchHit) (at int) {
+	var seq uint64
+	for i, entry := range a.Entries {
+		if entry.Seq <= hit.Seq && entry.Seq > seq && entry.Kind != Thought && (entry.Call != nil) == (hit.Kind == client.ResultHit) {
+			at, seq = i, entry.Seq
+		}
+	}
+	return at
+}

@@ -18,6 +18,7 @@ const (
 	liveRows     = 5
 	failureRows  = 3
 	diffRows     = 12
+	ownRows      = 15 // of the user's own command
 	expandedRows = 300
 )
 
@@ -53,6 +54,9 @@ func callLines(c *display.Call, width int, expanded bool, now time.Time) []style
 		}
 	case expanded:
 		body = first(Plain(c.Result.Output, styled.Plain), inner, expandedRows)
+	case c.ByUser():
+		body = lastOf(c.Result.Output, inner, ownRows)
+	case c.Attached && !c.Failed():
 	case c.Result.ExitCode != nil && c.Failed():
 		body = last(c.Result.Output, inner, failureRows)
 	case c.Cause() != "":
@@ -104,6 +108,8 @@ func callProgress(c *display.Call, width int, expanded bool) []styled.Line {
 	switch {
 	case c.Child != nil:
 		return []styled.Line{Name(c.Child.Name).Add(styled.Faint, " · "+c.Child.Doing()).Cut(width)}
+	case c.ByUser():
+		return last(c.Output(), width, rows(ownRows, expanded))
 	case c.Output() != "":
 		return last(c.Output(), width, rows(liveRows, expanded))
 	}
@@ -122,6 +128,19 @@ func first(content Blocks, width, limit int) (lines []styled.Line) {
 		}
 	}
 	return lines
+}
+
+// lastOf lays out the end of an output in full, and says how much precedes it.
+func lastOf(output string, width, limit int) (lines []styled.Line) {
+	content := Plain(output, styled.Plain)
+	from := content.Len()
+	for ; from > 0 && len(lines) < limit; from-- {
+		lines = append(content.Block(from-1, width), lines...)
+	}
+	if from == 0 && len(lines) <= limit {
+		return lines
+	}
+	return append([]styled.Line{styled.Of(styled.Faint, "… Ctrl+O shows what came before")}, lines[len(lines)-limit:]...)
 }
 
 // last lays out the end of an output, a line to a row.

@@ -85,7 +85,7 @@ func (c Conversation) Block(i, width int) []styled.Line {
 	if i > 0 {
 		before := c.Entry(i - 1)
 		form.signed = form.signed && !before.ByAgent()
-		form.spaced = e.Kind != display.ToolCall || before.Kind != display.ToolCall && !e.Call.Direct
+		form.spaced = e.Kind != display.ToolCall || before.Kind != display.ToolCall && (!e.Call.Direct || e.Call.ByUser())
 	}
 	if laid.lines != nil && laid.form == form {
 		return laid.lines
@@ -125,7 +125,11 @@ func (c Conversation) body(e *display.Entry, form shape) []styled.Line {
 }
 
 func prompt(e *display.Entry, form shape) []styled.Line {
-	lines := first(Prose(e.Text, styled.Bold), form.width-2, rows(promptRows, form.expanded))
+	style := styled.Bold
+	if e.Withdrawn {
+		style = styled.Faint | styled.Strike
+	}
+	lines := first(Prose(e.Text, style), form.width-2, rows(promptRows, form.expanded))
 	for _, image := range e.Images {
 		lines = append(lines, styled.Of(styled.Info, "image: "+image.Name).Cut(form.width-2))
 	}
@@ -133,6 +137,9 @@ func prompt(e *display.Entry, form shape) []styled.Line {
 		lines = append(lines, styled.Of(styled.Faint|styled.Italic, "steers the agent at its next step"))
 	}
 	bar := styled.Of(styled.Accent, "┃ ")
+	if e.Withdrawn {
+		bar = styled.Of(styled.Faint, "┃ ")
+	}
 	return styled.Hang(bar, bar, lines)
 }
 
