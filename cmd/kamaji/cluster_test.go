@@ -130,7 +130,7 @@ func TestOnlyAPersonApprovesAndTheAuditNamesThem(t *testing.T) {
 	watcher := m.as("watcher")
 	watcher.expect(watcher.start("run", "--remote", "go"), 1, "role does not allow")
 	watcher.expect(watcher.start("attach", "--stop", session), 1, "role does not allow")
-	watcher.expect(watcher.start("sessions"), 0, "waiting")
+	watcher.expect(watcher.start("sessions"), 0, "needs-you")
 	if m.Has("note") {
 		t.Fatal("it ran unapproved")
 	}
