@@ -197,31 +197,3 @@ func (s *Session) queued(reason string) {
 		}
 	}
 }
-
-// FollowOpenTurns delivers the commits of every unfinished tree, then [Loaded], and then every new
-// commit of any session, until ctx ends or the ledger fails. Only those trees can have open questions.
-func (c *Client) FollowOpenTurns(ctx context.Context, receive func(Update)) error {
-	list, err := c.ledger.Sessions(ctx)
-	var end ledger.Position
-	for _, session := range list {
-		end = max(end, session.Position) // the first is the newest
-		if err != nil || session.Parent != nil || session.Status == Idle {
-			continue
-		}
-		err = c.ledger.Read(ctx, ledger.Tree(session.ID).OnDamage(func(DamageError) {}), func(commit ledger.Commit) error {
-			if commit.Position > end {
-				return ledger.ErrStop
-			}
-			receive(Committed{commit.Events})
-			return nil
-		})
-	}
-	if err != nil {
-		return err
-	}
-	receive(Loaded{})
-	return c.ledger.Follow(ctx, ledger.All().After(end), func(commit ledger.Commit) error {
-		receive(Committed{commit.Events})
-		return nil
-	})
-}
