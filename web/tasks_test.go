@@ -258,6 +258,7 @@ func TestTheCeilingHoldsForTasksAndTheirChecks(t *testing.T) {
 	review, _ := asker.reviewOf(at)
 	asker.do("accept", at, "version", version)
 	review.question("asks", "touch checked")
+	review.shows("asks", `<span class="name">check</span>, for`)
 	asker.refuses(http.StatusForbidden, "being accepted", "accept", at, "version", version)
 	asker.do("stop", at)
 	review.shows("content", "The check was stopped")

@@ -146,8 +146,8 @@ func (t *Tree) Apply(event events.Event) []Change {
 	a := t.agent(event.Session)
 	a.changes = nil
 	a.Settings.Rights.Apply(event.Data)
-	a.Name, a.Seq = event.Agent, event.Seq
 	t.Inbox.Apply(event)
+	a.Name, a.Seq = t.Inbox.Name(event.Session), event.Seq
 	t.Spend.Count(event.Data)
 	a.Spend.Count(event.Data)
 	switch data := event.Data.(type) {

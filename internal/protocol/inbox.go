@@ -34,17 +34,24 @@ type Inbox struct {
 }
 
 type inboxSession struct {
-	parent *inboxSession
-	agent  string
-	said   string
-	rights events.Rights
-	waits  events.Waits
+	onlyChecks bool
+	parent     *inboxSession
+	agent      string
+	said       string
+	rights     events.Rights
+	waits      events.Waits
 }
 
 // Apply folds in the tree's next event.
 func (in *Inbox) Apply(event events.Event) {
 	session := in.session(event.Session)
+	if start, ok := event.Data.(events.TurnStarted); ok {
+		session.onlyChecks = start.Goal == events.GoalCheck
+	}
 	session.agent = event.Agent
+	if session.onlyChecks { // no persona works in it
+		session.agent = string(events.GoalCheck)
+	}
 	session.rights.Apply(event.Data)
 	session.waits.Apply(event.Data)
 	switch data := event.Data.(type) {
@@ -74,6 +81,9 @@ func (in *Inbox) Apply(event events.Event) {
 		in.Open[i].Rights = in.sessions[question.Session].rights
 	}
 }
+
+// Name is who works in a session: its persona, or "check" for an accept's check.
+func (in *Inbox) Name(session string) string { return in.session(session).agent }
 
 func (in *Inbox) session(id string) *inboxSession {
 	if in.sessions == nil {

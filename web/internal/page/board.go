@@ -58,6 +58,9 @@ func (r *Renderer) board(state State) []Part {
 func (s State) task(task client.Task) g.Node {
 	at, changes := Place{Session: task.ID}, Place{Session: task.ID, View: Changes}
 	facts := []string{task.TreeSpend.Cost(), display.Ago(s.Now.Sub(task.Updated))}
+	if spend := task.TreeSpend; spend.Unpriced && spend.CostUSD == 0 {
+		facts[0] = display.Count(spend.Tokens(), "token")
+	}
 	if !task.Isolated {
 		facts = append(facts, "in your files")
 	}

@@ -59,7 +59,8 @@ func (r *Review) scope(at Place, still bool) g.Node {
 	})
 	return h.Div(h.Class("scope"),
 		h.P(h.B(g.Text(display.Count(len(r.Files), "file"))), total.stat(), g.If(r.Turn > 0, h.Small(h.Class("cut"), g.Text(r.Scope()))),
-			g.If(r.Turn == 0 && !still && len(r.Comments) == 0, h.Small(h.Class("cut"), g.Text("Press a line’s number to comment")))),
+			g.If(r.Turn == 0 && !still && !r.decided() && len(r.Comments) == 0,
+				h.Small(h.Class("cut"), g.Text("Press a line’s number to comment")))),
 		g.If(!still && (len(r.Turns) > 1 || at.Turn > 0 || at.File != ""),
 			h.Nav(h.Aria("label", "Turns"), link(0, "All changes", "All files of all turns"), turns)),
 	)
@@ -185,6 +186,8 @@ func (s *Session) verdict(at Place) g.Node {
 	switch {
 	case r.Accepting:
 		return bar([]string{"Your files change only if the check passes."}, button("danger", "Stop", post("stop", at)))
+	case len(r.Files) == 0 && r.Turn == 0 && s.state() == client.TaskReady:
+		return bar([]string{"There is nothing to accept. Say what to do next, or discard the task."})
 	case r.decided() || len(r.Files) == 0, r.Isolation == "" && dropped == "":
 		return nil
 	case r.Isolation == "":

@@ -123,7 +123,7 @@ func (r *Renderer) Screen(state State) Screen {
 func (c *Controls) offerReview(at Place, s *Session) {
 	switch comments := len(s.Review.Comments); {
 	case s.Review.Accepting:
-		*c = Controls{}
+		*c = Controls{Stop: at.View != Changes} // that view has its own
 	case s.Tree.Find(at.Session) != s.Tree.Root:
 	case comments > 0 && (c.Send || c.Steer):
 		c.SendBack = "Send " + display.Count(comments, "comment")
