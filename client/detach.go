@@ -93,25 +93,9 @@ func (c *Client) RestartQueue(ctx context.Context) (restarted int, _ error) {
 
 // RestartQueueOf is RestartQueue for the working tree of another workspace.
 func (c *Client) RestartQueueOf(ctx context.Context, workspace string) (restarted int, _ error) {
-	tickets := c.ledger.Queue()
-	left := slices.DeleteFunc(tickets.List(), func(e queue.Entry) bool {
-		return e.Live || worktree.Find(e.Workspace).Top != worktree.Find(workspace).Top
-	})
-	if len(left) == 0 || c.Config.Remote {
-		return 0, nil
-	}
-	list, err := c.Sessions(ctx)
-	if err != nil {
-		return 0, err
-	}
-	var first error
-	for _, ticket := range left {
-		at := slices.IndexFunc(list, func(s Summary) bool { return s.ID == ticket.Session && s.Queued })
-		if at < 0 {
-			tickets.RemoveDead(ticket)
-			continue
-		}
-		request := c.ResumeTask(list[at])
+	sessions, first := c.ToRestart(ctx, workspace)
+	for _, session := range sessions {
+		request := c.ResumeTask(session)
 		request.Settings.Rights.Deny = nil // this command's flags are not meant for it
 		switch _, err := c.Detach(ctx, request); {
 		case err == nil:
@@ -119,8 +103,32 @@ func (c *Client) RestartQueueOf(ctx context.Context, workspace string) (restarte
 		case ctx.Err() != nil:
 			return restarted, err
 		case first == nil && !errors.Is(err, ledger.ErrBusy): // another process restarts it
-			first = fmt.Errorf("the queued task %s could not be restarted, and stays in the queue: %w", ticket.Session, err)
+			first = fmt.Errorf("the queued task %s could not be restarted, and stays in the queue: %w", session.ID, err)
 		}
 	}
 	return restarted, first
+}
+
+// ToRestart lists, in order, a working tree's queued turns whose process has died. It goes by the tickets, so it
+// leaves out those that were imported or queued on another machine.
+func (c *Client) ToRestart(ctx context.Context, workspace string) (sessions []Summary, _ error) {
+	tickets := c.ledger.Queue()
+	left := slices.DeleteFunc(tickets.List(), func(e queue.Entry) bool {
+		return e.Live || worktree.Find(e.Workspace).Top != worktree.Find(workspace).Top
+	})
+	if len(left) == 0 || c.Config.Remote {
+		return nil, nil
+	}
+	list, err := c.Sessions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, ticket := range left {
+		if at := slices.IndexFunc(list, func(s Summary) bool { return s.ID == ticket.Session && s.Queued }); at >= 0 {
+			sessions = append(sessions, list[at])
+		} else {
+			tickets.RemoveDead(ticket)
+		}
+	}
+	return sessions, nil
 }

@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -105,6 +106,17 @@ func TestTheBoardNoticesADeadProcessAndARestartedQueue(t *testing.T) {
 	b.until("no live task", func(board client.Board) bool {
 		return len(board.Tasks) == 3 && !slices.ContainsFunc(board.Tasks, client.Task.Live) && len(board.Questions) == 0
 	})
+	var export bytes.Buffer
+	_, err := watcher.Export(t.Context(), third, &export)
+	kamajitest.Must(t, err)
+	elsewhere := kamajitest.NewSite(t)
+	elsewhere.Workspace = site.Workspace
+	importer := startAsking(elsewhere)
+	_, err = importer.Import(t.Context(), &export)
+	kamajitest.Must(t, err)
+	if restarted, err := importer.RestartQueue(t.Context()); restarted != 0 || err != nil {
+		t.Fatalf("an imported task was started: %v", err)
+	}
 	if restarted, err := watcher.RestartQueue(t.Context()); restarted != 1 || err != nil {
 		t.Fatalf("%d were restarted: %v", restarted, err)
 	}

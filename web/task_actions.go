@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/client"
@@ -62,12 +61,12 @@ func (s *Server) discard(ctx context.Context, at page.Place, _ url.Values) (stri
 
 // restartQueue resumes, in order, the queued tasks whose process has gone, if the page may resume them.
 func (s *Server) restartQueue(ctx context.Context) {
-	o, err := s.sessionList.current(ctx)
+	sessions, err := s.options.Client.ToRestart(ctx, s.ceiling.Workspace)
 	if err != nil {
 		return // each page shows the cause
 	}
-	for _, session := range slices.Backward(o.roots) {
-		if !session.Queued || session.Status != client.Interrupted || session.Workspace != s.ceiling.Workspace {
+	for _, session := range sessions {
+		if session.Workspace != s.ceiling.Workspace {
 			continue
 		}
 		if _, err := s.resume(ctx, page.Place{Session: session.ID}, nil); err != nil {

@@ -42,7 +42,6 @@ func newWeb() *cobra.Command {
 			log.Warn("skipped", "problem", problem)
 		}
 		cmd.Println(server.URL())
-		go restartQueue(cmd, a, a.Config.Workspace)
 		if err := server.Serve(ctx); err != nil {
 			return err
 		}
