@@ -18,7 +18,62 @@ var (
 	StopServer = bus.Endpoint[string, bool]{Subject: "mcp.stop", Once: true}
 	// CheckServer connects to the named server and has it list its tools.
 	CheckServer = bus.Endpoint[string, Server]{Subject: "mcp.check", Once: true}
+	// AddServers gives this process servers that no file lists. Each replaces any other of its name.
+	// The reply says why some were skipped.
+	AddServers = bus.Endpoint[[]GivenServer, []string]{Subject: "mcp.add", Once: true}
+	// ListPrompts lists the prompts of the servers that are in use.
+	ListPrompts = bus.Endpoint[PromptQuery, []Prompt]{Subject: "mcp.prompts"}
+	// GetPrompt starts a prompt's server, and returns the prompt's text.
+	GetPrompt = bus.Endpoint[PromptRequest, string]{Subject: "mcp.prompt", Once: true}
 )
+
+// GivenServer is a server that an editor names. No variable in it is expanded.
+type GivenServer struct {
+	Name      string            `json:"name"`
+	Transport string            `json:"transport"` // stdio, http or sse
+	Command   string            `json:"command,omitempty"`
+	Args      []string          `json:"args,omitempty"`
+	Env       map[string]string `json:"env,omitempty"`
+	URL       string            `json:"url,omitempty"`
+	Headers   map[string]string `json:"headers,omitempty"`
+}
+
+// PromptQuery with no field set reads only the cache, and so starts no server.
+type PromptQuery struct {
+	// Discover also asks the servers whose list is unknown or old, and waits a few seconds for them.
+	Discover bool `json:"discover,omitempty"`
+}
+
+// Prompt is a message template that an MCP server offers.
+type Prompt struct {
+	Name        string           `json:"name"` // mcp__SERVER__PROMPT
+	Server      string           `json:"server"`
+	Description string           `json:"description,omitempty"`
+	Arguments   []PromptArgument `json:"arguments,omitempty"`
+}
+
+type PromptArgument struct {
+	Name     string `json:"name"`
+	Required bool   `json:"required,omitempty"`
+}
+
+// Hint shows the arguments as a usage line does.
+func (p Prompt) Hint() string {
+	names := make([]string, len(p.Arguments))
+	for i, argument := range p.Arguments {
+		names[i] = "[" + argument.Name + "]"
+		if argument.Required {
+			names[i] = "<" + argument.Name + ">"
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+type PromptRequest struct {
+	Name string `json:"name"`
+	// Arguments are as they were typed: in order, or as NAME=VALUE.
+	Arguments string `json:"arguments,omitempty"`
+}
 
 type ServerStart struct {
 	Name string   `json:"name"`
@@ -40,6 +95,8 @@ const (
 	ServerRunning  ServerState = "running"
 	ServerFailed   ServerState = "failed" // it is started again after a wait
 	ServerDisabled ServerState = "disabled"
+	// ServerNeedsLogin is the state of a server that refused its last request for want of `kamaji mcp login`.
+	ServerNeedsLogin ServerState = "needs-login"
 )
 
 // Server describes an MCP server. It holds no secret.
