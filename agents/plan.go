@@ -3,6 +3,7 @@ package agents
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/agents/internal/loop"
@@ -18,7 +19,7 @@ const planInstructions = "Plan first. Until the user approves your plan, you and
 // goes on planning until the user says otherwise. start.access stays as it is, so that the system prompt and
 // the tools fit the work that follows the approval.
 func (d *driver) openPlanning(start *turnStart) []events.Payload {
-	start.turn.PlanFirst = *cmp.Or(start.PlanFirst, &d.state.Planning)
+	start.turn.PlanFirst = *cmp.Or(start.PlanFirst, &d.state.Planning) && !start.Aside
 	switch {
 	case start.turn.PlanFirst:
 		return []events.Payload{events.AgentNotified{Reason: events.PlanNotes, Text: planInstructions}}
@@ -50,7 +51,7 @@ func (d *driver) decidePlan(ctx context.Context, start events.ToolStarted,
 	switch {
 	case answer.Decision == "" || answer.By != events.ByUser || d.state.Turn.Interrupted:
 		return failed("No person answered."), nil
-	case answer.Decision == events.Deny:
+	case answer.Decision == events.Deny, slices.Contains([]string{"n", "no"}, strings.ToLower(strings.TrimSpace(answer.Text))):
 		return succeeded("Not approved."), nil
 	}
 	question, _ := protocol.QuestionIn(start)

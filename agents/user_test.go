@@ -166,3 +166,11 @@ func TestAttachmentsAreReadWithinTheRules(t *testing.T) {
 	contains(t, textOf(model.last()), "four")
 	equal(t, "the persona", recorded[len(recorded)-1].Agent, "kamaji")
 }
+
+func TestASideQuestionIsNoPlan(t *testing.T) {
+	t.Parallel()
+	k, _ := start(t, steps(say("Briefly.")))
+	request := planning(k, "why?")
+	request.Aside = true
+	finish(k, request, events.ReasonDone)
+}

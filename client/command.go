@@ -50,7 +50,8 @@ func (s *Session) RunCommand(ctx context.Context, command string) error {
 	shown := ran
 	if file := c.shownHidden(uncancelled, s.folder(), ran); file != "" && ran.Output != "" {
 		ran.Output = fmt.Sprintf("[The output is withheld, because the command reads %s, which the agent may not read.]", file)
-		shown.Output = text.Clip(shown.Output, 32*commandOutput) + "\n[The agent is not given this output, and it is not recorded.]"
+		shown.Output = strings.TrimSuffix(text.Clip(shown.Output, 32*commandOutput), "\n") +
+			"\n[This output is not recorded, and the agent is not given it.]"
 	} else if len(ran.Output) > commandOutput {
 		ran.Full, err = c.ledger.PutBlob(uncancelled, []byte(ran.Output))
 		ran.Output = text.Clip(ran.Output, commandOutput)

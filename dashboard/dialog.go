@@ -158,12 +158,9 @@ func (g *dialog) bindings() []binding {
 	case g.drafting:
 		keys = append(keys, binding{"Esc", "refuse", func() { g.answer(client.Answer{Decision: events.Deny}) }})
 	case g.question.Permission != nil:
-		keys = append(keys, g.permissionKeys()...)
+		keys = slices.Concat(keys, g.lookingKeys(), g.permissionKeys())
 	default:
-		keys = append(keys, g.questionKeys()...)
-	}
-	if !g.drafting {
-		keys = append(keys, g.lookingKeys()...)
+		keys = slices.Concat(keys, g.questionKeys(), g.lookingKeys())
 	}
 	if !g.ofChat() {
 		return keys

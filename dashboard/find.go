@@ -86,7 +86,7 @@ func (f *finder) draw(c canvas) {
 		if total == 0 {
 			state = styled.Of(styled.Warn, "not found")
 		} else if search.Hidden {
-			state = state.Add(styled.Warn, ", in a part that is cut off here")
+			state = state.Add(styled.Warn, ", wrapped or cut off here")
 		}
 	}
 	entry, side := c.inset(1, 0).columns(-state.Width() - 1)

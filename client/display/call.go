@@ -24,7 +24,7 @@ type Call struct {
 	Child   *Agent            // that it delegated to
 	Steps   []events.PlanStep // of the plan that it set
 	Direct  bool              // no model made it, so none will sum up its result
-	Attached bool // it reads what a message attaches
+	Purpose events.Purpose    // of a direct call
 
 	output      *tail
 	waits       *events.Waits // of its session
@@ -34,8 +34,8 @@ type Call struct {
 func (a *Agent) addCalls(event events.Event, calls []events.Call) {
 	request, direct := event.Data.(events.ToolRequested)
 	for _, call := range calls {
-		a.calls[call.ID] = &Entry{Kind: ToolCall, Call: &Call{Call: call, Direct: direct, output: a.output(call.ID), waits: a.waits}}
-		a.calls[call.ID].Call.Attached = request.Purpose == events.ForAttachments
+		made := &Call{Call: call, Direct: direct, Purpose: request.Purpose, output: a.output(call.ID), waits: a.waits}
+		a.calls[call.ID] = &Entry{Kind: ToolCall, Call: made}
 		a.add(event, a.calls[call.ID])
 	}
 }
@@ -150,6 +150,9 @@ func (c *Call) Shown() string {
 
 // Title is the call in one line.
 func (c *Call) Title() string {
+	if c.Purpose == events.ForPlanApproval { // the plan is in the reply above
+		return "question Approve this plan?"
+	}
 	title := c.Plan.Title
 	if title == "" && c.Result != nil {
 		title = c.Result.Title

@@ -35,7 +35,8 @@ type Entry struct {
 	// Withdrawn is set on steering that an interrupt took back.
 	Withdrawn bool
 	// Turn is the first event of the turn that a prompt began. It is zero for steering.
-	Turn uint64
+	Turn      uint64
+	PlanFirst bool // of that turn
 	// Interim is set on a reply that comes with calls, and so is not the turn's answer.
 	Interim bool
 

@@ -293,7 +293,7 @@ func (a *Agent) applyMessage(event events.Event) {
 		if entry := a.Entries[len(a.Entries)-1]; data.Steering {
 			a.steering = append(a.steering, entry)
 		} else {
-			entry.Turn = a.turnSeq
+			entry.Turn, entry.PlanFirst = a.turnSeq, a.LastTurn.PlanFirst
 		}
 	case events.SteeringDelivered:
 		a.deliverSteering()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/events"
 
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
@@ -56,7 +57,7 @@ func callLines(c *display.Call, width int, expanded bool, now time.Time) []style
 		body = first(Plain(c.Result.Output, styled.Plain), inner, expandedRows)
 	case c.ByUser():
 		body = lastOf(c.Result.Output, inner, ownRows)
-	case c.Attached && !c.Failed():
+	case c.Purpose == events.ForAttachments && !c.Failed():
 	case c.Result.ExitCode != nil && c.Failed():
 		body = last(c.Result.Output, inner, failureRows)
 	case c.Cause() != "":

@@ -135,7 +135,8 @@ func (c Conversation) Source(i int) string {
 	case e.Call.Result == nil:
 		return e.Call.Title() + "\n" + e.Call.Output()
 	}
-	return e.Call.Title() + "\n" + cmp.Or(e.Call.Result.Diff, e.Call.Result.Output)
+	_, hunks, _ := strings.Cut(e.Call.Result.Diff, "\n@@") // its heading is not shown
+	return e.Call.Title() + "\n" + cmp.Or(hunks, e.Call.Result.Output)
 }
 
 // Expand shows an entry expanded, whatever the others are.
