@@ -28,6 +28,7 @@ func (c *Client) Access(ctx context.Context, agent string) (Access, error) {
 			return access, Invalid("there is no agent %q; `kamaji agents` lists them", agent)
 		}
 		access.ReadOnly, access.PersonaDeny = personas.List[at].ReadOnly, personas.List[at].Deny
+		access.PersonaTools = personas.List[at].Only
 	}
 	_, err := protocol.CheckRights.Call(ctx, c.bus, access)
 	return access, err

@@ -142,6 +142,11 @@ type TurnStarted struct {
 	PlanFirst bool `json:"plan_first,omitempty"`
 	// PersonaDeny does not apply to children, so an agent that may not edit can delegate to one that may.
 	PersonaDeny []string `json:"persona_deny,omitempty"`
+	// PersonaTools, if there are any, are tool and shell rules. A call that none of them covers is denied. They do not
+	// apply to children either.
+	PersonaTools []string `json:"persona_tools,omitempty"`
+	// UsualAgent is set if a slash command chose the persona for this turn alone. Later turns go back to it.
+	UsualAgent string `json:"usual_agent,omitempty"`
 	// Client names the MCP client whose calls these are. A model reads their output.
 	Client string `json:"client,omitempty"`
 	// Ticket identifies the request that began the turn.
@@ -197,6 +202,8 @@ type WorkerFound struct{}
 type UserMessage struct {
 	Text   string  `json:"text"`
 	Images []Image `json:"images,omitempty"`
+	// Command is set if Text is a slash command.
+	Command *SlashCommand `json:"command,omitempty"`
 	// Attachments are read when the message is delivered.
 	Attachments []Attachment `json:"attachments,omitempty"`
 	// Steering arrived during a turn, and reaches the model at the next [SteeringDelivered].

@@ -53,6 +53,7 @@ const (
 	ForPrompt        Purpose = "prompt"         // reads the files that the prompt names, as if the model had
 	ForOriginalCheck Purpose = "original_check" // runs a changed check as it was defined before
 	ForAttachments   Purpose = "attachments"    // reads what a message attaches
+	ForCommand       Purpose = "command"        // runs the shell commands in a slash command
 	ForPlanApproval  Purpose = "plan_approval"  // asks a person to approve the plan
 	ForAcceptance    Purpose = "acceptance"     // asks a person to accept a changed check
 )

@@ -135,7 +135,8 @@ func (w *Writer) stage(at time.Time, agent string, data events.Payload) (events.
 // and files were masked when they were read, and other events may quote a call, which must stay as the
 // model wrote it.
 func (l *Ledger) secretsFor(kind events.Type) secrets.Set {
-	if kind == (events.UserMessage{}).EventType() || kind == (events.ContextSet{}).EventType() {
+	switch kind {
+	case events.UserMessage{}.EventType(), events.ContextSet{}.EventType(), events.InstructionsGiven{}.EventType():
 		return l.secrets
 	}
 	return l.unambiguous

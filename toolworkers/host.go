@@ -119,7 +119,7 @@ func (s *service) gate(job protocol.Job, started events.ToolStarted) proxy.Gate 
 func (s *service) temporary(ctx context.Context, job protocol.Job) sandbox.Temporary {
 	access := job.Access
 	access.ReadOnly = false
-	access.PersonaDeny = nil
+	access.PersonaDeny, access.PersonaTools = nil, nil
 	trial := protocol.Case{Access: access, Tool: "shell_execute", Effects: events.Effects{Command: "true"}, DryRun: true}
 	verdict, err := protocol.Judge.Call(context.WithoutCancel(ctx), s.Bus, trial)
 	if err != nil || s.Temporary == nil {

@@ -61,6 +61,11 @@ func Describe(event events.Event) Description {
 		d.Note = fmt.Sprintf("workflow %s, %s", data.Name, Count(len(data.Steps), "step"))
 	case events.UserMessage:
 		d.summary, d.Text = data.Text, data.Text
+		if data.Command != nil {
+			d.Text += "\n\n" + commandText(*data.Command)
+		}
+	case events.InstructionsGiven:
+		d.Note, d.Text = "gave the agent "+strings.Join(data.Files, ", "), data.Text
 	case events.SteeringDelivered:
 		d.summary = "the agent has read the messages sent during the turn"
 	case events.SteeringWithdrawn:
@@ -186,6 +191,18 @@ func requestNote(request events.ToolRequested) string {
 		return "step " + request.Step
 	}
 	return ""
+}
+
+// commandText is a slash command's prompt, before its shell commands have run.
+func commandText(command events.SlashCommand) string {
+	prompt := "From " + command.Source + ":\n"
+	for _, part := range command.Parts {
+		prompt += part.Text
+		if part.Shell != "" {
+			prompt += "!`" + part.Shell + "`"
+		}
+	}
+	return prompt
 }
 
 func callNames(calls []events.Call) string {

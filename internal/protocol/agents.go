@@ -74,7 +74,7 @@ type TurnRequest struct {
 	PlanFirst *bool `json:"plan_first,omitempty"`
 	// Piped is appended to the message. Nobody typed it, so an @name in it is ignored.
 	Piped string `json:"piped,omitempty"`
-	// KeepAgent ignores an @name in the message too.
+	// KeepAgent ignores an @name or a /name in the message too.
 	KeepAgent    bool            `json:"keep_agent,omitempty"`
 	AnswerSchema json.RawMessage `json:"answer_schema,omitempty"`
 	Calls        []events.Call   `json:"calls,omitempty"`
@@ -140,7 +140,9 @@ type Persona struct {
 	Model       string   `json:"model,omitempty"`
 	ReadOnly    bool     `json:"read_only"`
 	Deny        []string `json:"deny,omitempty"`
-	Source      string   `json:"source"` // its file, or "built-in"
+	// Only, if it has any, holds the tool and shell rules that are all that the agent may use.
+	Only   []string `json:"only,omitempty"`
+	Source string   `json:"source"` // its file, or "built-in"
 }
 
 // Personas are those of a workspace.

@@ -31,6 +31,8 @@ type Access struct {
 	Grants      []string      `json:"grants,omitempty"` // rules allowed for the session
 	ReadOnly    bool          `json:"read_only,omitempty"`
 	PersonaDeny []string      `json:"persona_deny,omitempty"`
+	// PersonaTools is as in [events.TurnStarted].
+	PersonaTools []string `json:"persona_tools,omitempty"`
 	// Origin is set when Workspace is a child agent's private copy. Stored rules
 	// and trust are those of the origin.
 	Origin string `json:"origin,omitempty"`

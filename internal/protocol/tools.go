@@ -135,6 +135,8 @@ type Planned struct {
 	Problem string `json:"problem,omitempty"`
 	// ContentFree is set if Problem reveals no file content, so that any agent may see it.
 	ContentFree bool `json:"content_free,omitempty"`
+	// Instructions are the files of instructions in the subfolders that the call names.
+	Instructions []string `json:"instructions,omitempty"`
 	// MountsCopy is set if the workspace is a private copy that the sandbox shows at its origin's path.
 	MountsCopy bool `json:"mounts_copy,omitempty"`
 }

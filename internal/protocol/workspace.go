@@ -25,8 +25,11 @@ type File struct {
 	Path    string `json:"path"`
 	Text    string `json:"text,omitempty"`
 	Problem string `json:"problem,omitempty"`
-	// Target is where a repository's file leads, if it is a link of either kind.
+	// Target is where a repository's file leads, if it is a link of either kind or is imported. The read rules apply to it.
 	Target string `json:"target,omitempty"`
+	// From is the file that imports this one, if one does.
+	From   string `json:"from,omitempty"`
+	Format Format `json:"format,omitempty"` // of a persona
 	// Untrusted is set on a persona of the workspace that the user has not trusted.
 	Untrusted bool `json:"untrusted,omitempty"`
 }
@@ -45,6 +48,8 @@ type InspectRequest struct {
 	Prompt string `json:"prompt,omitempty"`
 	// Attach, if set, asks only for what that message attaches.
 	Attach string `json:"attach,omitempty"`
+	// Reached, if set, asks only for the instructions of the subfolders that hold those paths.
+	Reached []string `json:"reached,omitempty"`
 	// Unreadable is as in [events.Confinement].
 	Unreadable []string `json:"unreadable,omitempty"`
 }
@@ -59,6 +64,8 @@ type Inspection struct {
 	Named   []NamedFile            `json:"named,omitempty"`
 
 	Attachments []events.Attachment `json:"attachments,omitempty"`
+	// Instructions have each subfolder's file, outer ones first, and after it the files that it imports.
+	Instructions []File `json:"instructions,omitempty"`
 }
 
 // NamedFile is a file of the workspace that a prompt names.

@@ -88,6 +88,7 @@ func Read(ctx context.Context, from *ledger.Ledger, filter ledger.Filter, each f
 				s.begin(data, sessions)
 			case events.TurnStarted:
 				s.access.ReadOnly, s.access.PersonaDeny, s.readOnly = data.ReadOnly || data.PlanFirst, data.PersonaDeny, data.ReadOnly
+				s.access.PersonaTools = data.PersonaTools
 			case events.PlanApproved:
 				s.access.ReadOnly = s.readOnly
 			case events.PermissionRequested:

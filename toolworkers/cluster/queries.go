@@ -18,6 +18,7 @@ func OfferQueries(ctx context.Context, b *bus.Bus) error {
 	return errors.Join(
 		offerQuery(ctx, b, address, protocol.ListTools), offerQuery(ctx, b, address, protocol.ListPersonas),
 		offerQuery(ctx, b, address, protocol.DescribeModel), offerQuery(ctx, b, address, protocol.ListProviders),
+		offerQuery(ctx, b, address, protocol.FindSlashCommands),
 		discover.ServeAt(ctx, b, everyServe, func(context.Context, string) (string, error) { return address, nil }),
 	)
 }
@@ -35,6 +36,7 @@ func RelayQueries(ctx context.Context, b *bus.Bus, workspace string) error {
 			return askServe(b, protocol.ListTools)(ctx, query)
 		}),
 		protocol.ListPersonas.Serve(ctx, b, askServe(b, protocol.ListPersonas)),
+		protocol.FindSlashCommands.Serve(ctx, b, askServe(b, protocol.FindSlashCommands)),
 		protocol.DescribeModel.Serve(ctx, b, askServe(b, protocol.DescribeModel)),
 		protocol.ListProviders.Serve(ctx, b, askServe(b, protocol.ListProviders)),
 		protocol.ListProblems.Serve(ctx, b, func(context.Context, struct{}) ([]string, error) { return nil, nil }),

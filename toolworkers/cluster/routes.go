@@ -29,6 +29,7 @@ func caseTarget(c protocol.Case) target              { return accessTarget(c.Acc
 func projectTarget(workspace string) target          { return target{project: workspace, workspace: workspace} }
 func copyTarget(c protocol.CopyRequest) target       { return target{c.Project, c.Workspace, c.Root} }
 func inspectTarget(i protocol.InspectRequest) target { return accessTarget(i.Access, "") }
+func slashTarget(q protocol.SlashQuery) target       { return projectTarget(q.Workspace) }
 func queryTarget(q protocol.ToolQuery) target {
 	if q.Access != nil {
 		return accessTarget(*q.Access, "")
@@ -65,6 +66,7 @@ func repeatableRoutes() []anyRoute {
 		routeOf(protocol.ReadProject, projectTarget), routeOf(protocol.ListTools, queryTarget), routeOf(protocol.PlanCall, jobTarget),
 		routeOf(protocol.CopyWorkspace, copyTarget), routeOf(protocol.MergeCopy, copyTarget), routeOf(protocol.Inspect, inspectTarget),
 		routeOf(protocol.CheckToolNames, queryTarget), routeOf(protocol.RemoveCopies, copyTarget),
+		routeOf(protocol.FindSlashCommands, slashTarget),
 	}
 }
 

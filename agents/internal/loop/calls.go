@@ -132,6 +132,10 @@ func (s *State) finishCall(result events.ToolFinished) {
 // addResults adds results to the history together, in the order of their calls.
 func (s *State) addResults() {
 	turn := &s.Turn
+	if turn.purpose == events.ForCommand {
+		s.finishExpansion()
+		return
+	}
 	var results []*models.Message
 	for _, call := range turn.Calls {
 		switch {

@@ -98,6 +98,8 @@ func (s *State) nextStep() Action {
 			return action
 		}
 		return Compact{s.planCompaction(byUser)}
+	case len(s.expansions) > 0:
+		return Record{s.runInlineShell()}
 	case len(s.attachments) > 0:
 		return Record{s.readAttachments()}
 	case len(s.inbox) > 0, len(s.commands) > 0 && turn.stop == "": // a command alone costs no step

@@ -53,8 +53,10 @@ type State struct {
 	inbox        []steering
 	commands     []*models.Message   // the user's own, which the model has not been told of
 	attachments  []events.Attachment // of delivered messages, still to be read
-	skills       []loadedSkill       // oldest first
-	briefed      events.Environment  // as the system prompt gives it
+	expansions   []expansion
+	instructed   map[string]uint64  // the event that last gave each file of instructions
+	skills       []loadedSkill      // oldest first
+	briefed      events.Environment // as the system prompt gives it
 	callIDs      map[string]bool
 	childCount   int
 	size         sizeEstimate
@@ -136,7 +138,7 @@ func (s *State) Apply(event events.Event) {
 	case events.TurnInterrupted:
 		s.Turn.Interrupted = true
 	case events.TurnFinished:
-		s.Turn.Open, s.Turn.End = false, data
+		s.Turn.Open, s.Turn.End, s.expansions = false, data, nil
 		if s.Turn.Check != nil && data.Reason == events.ReasonDone {
 			s.Unpassed = events.CheckDefinition{}
 		}
@@ -155,6 +157,8 @@ func (s *State) Apply(event events.Event) {
 		s.withdrawSteering()
 	case events.UserCommand:
 		s.addCommand(data)
+	case events.InstructionsGiven:
+		s.addInstructions(data)
 	case events.PlanApproved:
 		s.approvePlan(data)
 	case events.AgentNotified:

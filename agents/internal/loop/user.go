@@ -17,16 +17,21 @@ import (
 type steering struct {
 	*models.Message
 	attachments []events.Attachment
+	command     *events.SlashCommand
 }
 
 func (s *State) addUserMessage(data events.UserMessage) {
+	if data.Command != nil {
+		data.Text = expand(data.Command.Parts, nil)
+	}
 	s.userMessages = append(s.userMessages, data.Text)
 	message := &models.Message{Role: models.User, Seq: s.Seq, Text: data.Text, Images: data.Images}
 	if data.Steering {
-		s.inbox = append(s.inbox, steering{message, data.Attachments})
+		s.inbox = append(s.inbox, steering{message, data.Attachments, data.Command})
 		return
 	}
 	s.add(message)
+	s.awaitShell(message, data.Command)
 	s.Turn.promptBytes = len(data.Text)
 	s.attachments = append(s.attachments, data.Attachments...)
 }
@@ -37,6 +42,7 @@ func (s *State) deliverSteering() {
 	}
 	for _, message := range s.inbox {
 		s.add(message.Message)
+		s.awaitShell(message.Message, message.command)
 		s.Turn.Answer, s.Turn.steps = "", nil
 		s.Turn.promptBytes = len(message.Text)
 		s.attachments = append(s.attachments, message.attachments...)

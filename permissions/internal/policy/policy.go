@@ -111,7 +111,7 @@ func Judge(c protocol.Case, w World) protocol.Explanation {
 	if err != nil {
 		return Refusal(err)
 	}
-	if j.profile == Unrestricted && !c.Access.ReadOnly && !slices.ContainsFunc(j.rules, denies) {
+	if j.profile == Unrestricted && !c.Access.ReadOnly && len(c.Access.PersonaTools) == 0 && !slices.ContainsFunc(j.rules, denies) {
 		j.script = shell.Analyse(c.Effects.Command, j.Disk) // the verdict still says whether it only reads
 		return protocol.Explanation{Verdict: j.verdict()}
 	}
@@ -120,6 +120,7 @@ func Judge(c protocol.Case, w World) protocol.Explanation {
 	if c.Effects.Command != "" {
 		j.command()
 	}
+	j.personaTools()
 	for _, file := range c.Effects.Reads {
 		j.read(shell.Read{Path: file, Depth: shell.Content}, false)
 	}
@@ -241,8 +242,9 @@ func (j *judge) usable(toolKind protocol.ToolKind) bool {
 	byName := func(r rule.Rule) bool { return r.Kind == rule.Tool && j.isTool(r) }
 	_, denied := firstOf(j.rules, rule.Deny, func(r rule.Rule) bool { return byName(r) || r.Kind == kind && coversAll(r) })
 	_, allowed := firstOf(j.rules, rule.Allow, func(r rule.Rule) bool { return byName(r) || r.Kind == kind && kind != rule.Tool })
+	listed, _ := j.personaHas()
 	switch {
-	case denied:
+	case denied, !listed:
 		return false
 	case kind == "":
 		return true
