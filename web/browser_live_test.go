@@ -81,6 +81,7 @@ func TestBrowserKeepsTheAnswersInSightBelowALongRequest(t *testing.T) {
 				b.look(size[0], size[1], "light")
 				b.inSight(".ask button", c.yes)
 				b.inSight(".ask button", c.no)
+				b.await("composer.getBoundingClientRect().bottom <= innerHeight")
 				b.shoot(fmt.Sprint("long-", i, place.View, "-", size[0]))
 			}
 		}

@@ -87,7 +87,7 @@ func (c card) question() g.Node {
 		h.Div(h.Class("asked prose"), g.Raw(prose(c.Input.Question))),
 		c.answers(g.Group{
 			g.If(len(options) > 0, c.form(h.Class("options"), hidden("decision", string(events.Allow)), options)),
-			c.form(h.Class("wide"), words("Your answer", "Type an answer", h.Required()), decide("primary", "Answer", events.Allow)),
+			c.form(h.Class("wide"), words("Your answer", "Your answer", h.Required()), decide("primary", "Answer", events.Allow)),
 		}, c.form(decide("danger", "Decline", events.Deny))),
 	)
 }
