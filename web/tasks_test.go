@@ -153,7 +153,7 @@ func TestARefusedTaskGoesBackWithTheCauseAndTheComments(t *testing.T) {
 			s.do("comment", at, "path", "a.txt", "kind", "+", "number", "1", "line", "a", "text", "Keep both")
 			review.shows("controls", "Send 1 comment")
 			s.do("send-back", at, "text", "")
-			review.shows("content", "both</")
+			review.shows("content", ">both</")
 			_, version = s.reviewOf(at)
 			review.lacks("content", "Keep both")
 			if told := kamajitest.Of[events.UserMessage](s.Events(at.Session))[1].Text; !strings.Contains(told, c.told) ||

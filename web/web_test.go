@@ -196,7 +196,7 @@ func BenchmarkOpen(b *testing.B) {
 	at := longSession(s.Kamaji, 10_000)
 	for b.Loop() {
 		ctx, cancel := context.WithCancel(b.Context())
-		s.server.feeds = &feeds{Options: s.server.options, ctx: ctx, open: map[string]*feed{}}
+		s.server.feeds = &feeds{Options: s.server.options, ctx: ctx, open: map[string]*feed{}, track: s.server.turns.track}
 		(&viewer{Server: s.server, place: at}).screen(ctx)
 		cancel()
 	}
