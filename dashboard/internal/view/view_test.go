@@ -103,7 +103,7 @@ func TestSpendAndChangesCoverTheTreeButNotUnmergedCopies(t *testing.T) {
 	reply := events.ModelReplied{Usage: events.Usage{InputTokens: 10}}
 	r.record("root", events.SessionStarted{}, reply, change("a"), change("a"))
 	r.record("child", events.SessionStarted{Parent: "root"}, reply, change("b"))
-	r.record("copy", events.SessionStarted{Parent: "child", Origin: "/work"}, reply, change("c"))
+	r.record("copy", events.SessionStarted{Parent: "child", Workspace: "/copy", Origin: "/work"}, reply, change("c"))
 	if r.Spend.Tokens() != 30 || !slices.Equal(r.Changed, []string{"a", "b"}) || r.Team()[2].Depth != 2 {
 		t.Errorf("tokens %d, changed %q, depth %d", r.Spend.Tokens(), r.Changed, r.Team()[2].Depth)
 	}
