@@ -28,7 +28,7 @@ func BenchmarkKeyOnTheBoard(b *testing.B) {
 	}
 	r := newRig(site, scripted.Model{Script: work, Pace: 20 * time.Millisecond, Window: 100_000_000}.Open)
 	r.SetSize(160, 50)
-	r.start(Options{Board: true})
+	r.start(Options{}).press("F6")
 	for i := range tasks {
 		r.startTask(fmt.Sprint("task ", i))
 	}
