@@ -173,6 +173,16 @@ func TestNoQuestionIsAskedThatCanBeAvoided(t *testing.T) {
 	}
 }
 
+func TestAServerWithNoListIsToldFromAWrongAddress(t *testing.T) {
+	for address, want := range map[string]bool{"$URL/v1": true, "$URL": false} {
+		s := newSite(t, refuses(400, "invalid_request_error", "you must provide a model"))
+		s.configure(fmt.Sprintf("providers.box.base-url = %q", address))
+		if got := s.set().List(t.Context())[0]; got.NoList != want || got.Problem == "" {
+			t.Errorf("at %s it gives %+v", address, got)
+		}
+	}
+}
+
 func TestTheList(t *testing.T) {
 	s := bare(t)
 	s.configure("[providers.box]\nbase-url = \"$URL/v1\"\n[providers.gate]\napi = \"anthropic\"\nbase-url = \"$URL\"")

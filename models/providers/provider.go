@@ -291,6 +291,20 @@ type noListError struct{ error }
 
 func (e noListError) Unwrap() error { return e.error }
 
+// takesRequests tells a server with no list from a wrong address. Its request is empty, so it costs nothing.
+func (p *provider) takesRequests(ctx context.Context, server *wire.Server) bool {
+	route := map[string]string{apiChat: "/chat/completions", apiResponses: "/responses", apiAnthropic: "/v1/messages"}[p.API]
+	empty, err := wire.BodyOf(struct{}{})
+	if route == "" || err != nil {
+		return false
+	}
+	response, err := server.Call(ctx, route, empty)
+	if refusal, refused := errors.AsType[*wire.Refusal](err); refused {
+		return refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusUnprocessableEntity
+	}
+	return err == nil && response.Body.Close() == nil
+}
+
 // list returns at least one model, or an error.
 func (p *provider) list(ctx context.Context) ([]wire.Model, error) {
 	connected, err := p.connect(ctx)
@@ -302,7 +316,7 @@ func (p *provider) list(ctx context.Context) ([]wire.Model, error) {
 	list, err := connected.List(ctx)
 	refusal, refused := errors.AsType[*wire.Refusal](err)
 	switch {
-	case refused && refusal.Status == http.StatusNotFound && p.API != apiOllama:
+	case refused && refusal.Status == http.StatusNotFound && p.takesRequests(ctx, connected.server):
 		return nil, noListError{p.explain(err, "")}
 	case err != nil:
 		return nil, p.explain(err, "")
