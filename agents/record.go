@@ -51,8 +51,8 @@ func (d *driver) commit(ctx context.Context) {
 	}
 	var recorded []protocol.CallRef
 	for _, event := range d.staged {
-		if result, ok := event.Data.(events.ToolFinished); ok && d.startedAt[result.Call] != 0 {
-			recorded = append(recorded, protocol.CallRef{Session: d.session, Call: result.Call})
+		if id := events.FinishedID(event.Data); d.startedAt[id] != 0 {
+			recorded = append(recorded, protocol.CallRef{Session: d.session, Call: id})
 		}
 		d.noteStored(event, position)
 	}
@@ -80,8 +80,10 @@ func (d *driver) noteStored(event events.Event, position ledger.Position) {
 	switch data := event.Data.(type) {
 	case events.ToolStarted:
 		d.startedAt[data.Call] = position
-	case events.ToolFinished:
-		delete(d.startedAt, data.Call)
+	case events.HookStarted:
+		d.startedAt[data.Run] = position
+	case events.ToolFinished, events.HookFinished:
+		delete(d.startedAt, events.FinishedID(data))
 	case events.ModelReplied:
 		clear(d.awaited)
 	}

@@ -39,6 +39,8 @@ type Plan struct {
 	Title   string  `json:"title"` // the call in one line
 	Effects Effects `json:"effects,omitzero"`
 	Edits   []Edit  `json:"edits,omitempty"`
+	// HookTargets are set only in a turn that has hooks.
+	HookTargets []HookTarget `json:"hook_targets,omitempty"`
 }
 
 // Purpose tells why Kamaji made calls of its own.

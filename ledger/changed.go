@@ -23,6 +23,8 @@ func (c *Changed) fold(data events.Payload) {
 	switch data := data.(type) {
 	case events.ToolFinished:
 		files = data.FileHistory
+	case events.HookFinished:
+		files = data.FileHistory
 	case events.FilesChanged:
 		files = data.FileHistory
 	case events.FilesDropped:

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/internal/hookfile"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
 	"github.com/kamaji/kamaji/permissions/internal/policy"
@@ -32,6 +33,8 @@ type Options struct {
 	Home                string
 	// Credentials are more files that are closed to agents.
 	Credentials []string
+	// HookScripts are protected where a hook would run them outside the sandbox.
+	HookScripts []hookfile.Script
 	// CanSandbox tells whether commands can be sandboxed. If it is nil, they cannot.
 	CanSandbox func() bool
 	// Ceiling, if set, bounds every call.
@@ -120,6 +123,9 @@ func (s *service) judge(ctx context.Context, c protocol.Case) (protocol.Verdict,
 		}
 	}
 	remedy := policy.Remedy(verdict.Scope, profiles...)
+	if c.Hook.Asks != "" {
+		remedy = "No flag allows it; tell the user."
+	}
 	reason := fmt.Sprintf("it needs approval (%s), and no person is attached to give it. %s", verdict.Reason, remedy)
 	return protocol.Verdict{Action: protocol.ActionDeny, By: verdict.By, Rule: verdict.Rule, Reason: reason}, nil
 }
@@ -216,8 +222,8 @@ func (s *service) world(ctx context.Context, access protocol.Access) (policy.Wor
 			return overrides[folder]
 		},
 		Disk:      disk.View{Root: os.DirFS("/"), Workspace: access.Workspace, Home: s.folders().home, Git: disk.RunGit(ctx)},
-		FindLinks: s.linkFinders.find,
-		Stored:    stored, Private: s.folders().private, CanSandbox: func() bool { return s.CanSandbox != nil && s.CanSandbox() },
+		FindLinks: s.linkFinders.find, HookScripts: s.HookScripts,
+		Stored: stored, Private: s.folders().private, CanSandbox: func() bool { return s.CanSandbox != nil && s.CanSandbox() },
 	}, err
 }
 

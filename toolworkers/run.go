@@ -46,6 +46,9 @@ func approvalIn(batch []events.Event, job protocol.Job) (found approval, ok bool
 }
 
 func (s *service) run(ctx context.Context, request protocol.RunRequest) (events.ToolFinished, error) {
+	if request.Hook != nil {
+		return s.runHook(ctx, request)
+	}
 	uncancelled := context.WithoutCancel(ctx)
 	commit, err := s.Ledger.At(uncancelled, request.Started)
 	if err != nil {

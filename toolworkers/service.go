@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/kamaji/kamaji/bus"
+	"github.com/kamaji/kamaji/internal/hookfile"
 	"github.com/kamaji/kamaji/internal/metrics"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
@@ -38,6 +39,9 @@ type Options struct {
 	Temporary func(process.Scope) sandbox.Temporary
 	// History records what calls change, and keeps the copies that children work in.
 	History *history.History
+	// Hooks returns a workspace's hooks that may run now, and Runner runs them.
+	Hooks  func(workspace string) []hookfile.Hook
+	Runner *process.Runner
 	// Pools may be nil, for the usual sizes.
 	Pools   PoolSizes
 	Metrics *metrics.Metrics

@@ -135,6 +135,11 @@ func (e *execution) take(ctx context.Context, index int) error {
 		a.addCalls(data.Calls)
 	case events.ToolStarted:
 		a.starts[data.Call] = data
+	case events.HookFinished:
+		if data.NewCall != nil {
+			a.calls[data.Call] = events.Call{ID: data.Call, Name: data.NewCall.Name, Input: data.NewCall.Input}
+		}
+		return e.Scratch.Adopt(ctx, a.workspace, data.Changes)
 	case events.ToolFinished:
 		return e.finish(ctx, a, event, data)
 	}

@@ -104,6 +104,12 @@ func Describe(event events.Event) Description {
 	case events.ToolFinished:
 		d.summary = fmt.Sprintf("%s %s: %s", data.Tool, data.Status, text.Head(data.Output, 2*lineLength))
 		d.Text, d.Diff, d.Failed = data.Output, data.Diff, data.Status != events.StatusOK
+	case events.HooksSet:
+		d.summary = Count(len(data.Hooks), "hook")
+	case events.HookStarted:
+		d.summary = fmt.Sprintf("%s hook %s", data.Event, data.Name)
+	case events.HookFinished:
+		d = describeHook(data)
 	case events.FilesChanged:
 		d.summary = "a background job made " + Count(len(data.Changes), "change")
 	case events.FilesUndone:
@@ -137,6 +143,7 @@ var notices = map[string]string{
 	events.CheckFailed:      "the check did not pass; sent back to the agent",
 	events.EnvironmentNotes: "told the agent what has changed in its environment",
 	events.PlanNotes:        "told the agent whether it may act",
+	events.HookNotes:        "told the agent what the hooks said",
 	events.LessonNotes:      "gave the agent the recalled lessons",
 	"aside":                 "gave the agent the conversation that the question is about",
 	"cut-off":               "the reply hit the output limit; asked the agent to continue",

@@ -156,6 +156,8 @@ func (t *Tree) Apply(event events.Event) []Change {
 		t.addChild(a, data)
 	case events.SessionRenamed:
 		t.Title = data.Title
+	case events.HookFinished:
+		t.noteChanges(a, data.FileHistory)
 	case events.FilesChanged:
 		t.noteChanges(a, data.FileHistory)
 	case events.FilesDropped:

@@ -92,7 +92,10 @@ type Case struct {
 	// WouldFail is set when the plan shows that the call would fail.
 	WouldFail bool `json:"doomed,omitempty"`
 	// ContentFree is as in [Planned].
-	ContentFree bool `json:"content_free,omitempty"`
+	ContentFree bool        `json:"content_free,omitempty"`
+	Hook        HookOpinion `json:"hook,omitzero"`
+	// RunsHook asks only how one of the workspace's hooks is confined.
+	RunsHook bool `json:"runs_hook,omitempty"`
 }
 
 // Action is the policy's decision on a call.

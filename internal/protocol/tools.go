@@ -118,6 +118,8 @@ type Job struct {
 	Check events.CheckDefinition `json:"check,omitzero"`
 	// RunsCheck is set when Kamaji itself runs that check. Only then does Check have its files.
 	RunsCheck bool `json:"judging,omitempty"`
+	// Hooked asks for the plan's hook targets.
+	Hooked bool `json:"hooked,omitempty"`
 }
 
 // Planned is what a call would do.
@@ -150,4 +152,6 @@ type RunRequest struct {
 	// Lost is the address of a worker that was given the call and has since gone. The next
 	// worker does not wait for it to time out again.
 	Lost string `json:"lost,omitempty"`
+	// Hook is set if a hook is to run, and no tool.
+	Hook *HookRun `json:"hook,omitempty"`
 }

@@ -12,6 +12,8 @@ var ReadProject = bus.Endpoint[string, Project]{Subject: "project.read"}
 type Project struct {
 	// Personas are in the order in which one replaces another.
 	Personas []File `json:"personas,omitempty"`
+	// Hooks are those that may run.
+	Hooks []events.Hook `json:"hooks,omitempty"`
 	// Unlisted has an error for each folder of personas that could not be read.
 	Unlisted []string `json:"unlisted,omitempty"`
 	// Instructions run from the user's own down to the workspace's.

@@ -47,6 +47,10 @@ func (r *Rule) prepareWords() *patternError {
 		}
 		return nil
 	}
+	if pattern, wild := strings.CutPrefix(r.Pattern, wildcardMark); wild {
+		*r = ForWildcard(pattern)
+		return nil
+	}
 	if r.Pattern == "*" {
 		return nil
 	}
@@ -116,7 +120,10 @@ func (r Rule) MatchesPrefix(words []string, skip int) bool {
 // and flags may come in any order, so that shell(git push -f) also stops
 // /usr/bin/git -C sub push origin -vf.
 func (r Rule) MatchesLoosely(words []string) bool {
-	if len(r.words) == 0 || len(words) == 0 || !strings.EqualFold(path.Base(r.words[0]), path.Base(words[0])) {
+	if len(r.words) == 0 {
+		return r.fitsWildcard(words)
+	}
+	if len(words) == 0 || !strings.EqualFold(path.Base(r.words[0]), path.Base(words[0])) {
 		return false
 	}
 	arguments := words[1:]

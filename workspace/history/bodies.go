@@ -182,6 +182,8 @@ func (b *Bodies) Add(event events.Event) {
 	switch data := event.Data.(type) {
 	case events.ToolFinished:
 		files = data.FileHistory
+	case events.HookFinished:
+		files = data.FileHistory
 	case events.FilesChanged:
 		files = data.FileHistory
 	case events.FilesDropped:

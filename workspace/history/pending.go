@@ -65,8 +65,8 @@ func (h *History) commitAll(ctx context.Context, t *timeline, root *ledger.Write
 			return err
 		}
 		for _, data := range bySession[m.id] {
-			if result, ok := data.(events.ToolFinished); ok {
-				h.Recorded(protocol.CallRef{Session: m.id, Call: result.Call})
+			if id := events.FinishedID(data); id != "" {
+				h.Recorded(protocol.CallRef{Session: m.id, Call: id})
 			}
 		}
 	}

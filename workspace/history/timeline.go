@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
@@ -119,6 +120,10 @@ func (t *timeline) apply(batch ...events.Event) {
 			m.Place.Saw(data)
 			if len(data.Changes)+len(data.LeftOut) > 0 || data.Snapshots.After != "" {
 				t.add(m, data.FileHistory).call = data.Call
+			}
+		case events.HookFinished:
+			if len(data.Changes)+len(data.LeftOut) > 0 {
+				t.add(m, data.FileHistory).call = cmp.Or(data.Call, "hook")
 			}
 		case events.FilesChanged:
 			t.add(m, data.FileHistory).call = "job"

@@ -77,6 +77,9 @@ func (s *State) conclude() Action {
 	if action := s.validateAnswer(); action != nil {
 		return action
 	}
+	if action := s.beforeStop(); action != nil {
+		return action
+	}
 	return Record{s.nextForCheck()}
 }
 

@@ -34,6 +34,7 @@ type Call struct {
 	Child    *Child // from Started on, if the call is about one
 
 	order jobInput // if the loop made it for a job
+	hooks callHooks
 }
 
 func (s *State) openCalls(calls []events.Call) {
@@ -119,6 +120,13 @@ func (s *State) finishCall(result events.ToolFinished) {
 	s.Turn.followJob(call)
 	s.Turn.noteCheckOutside(call)
 	s.noteSkill(call)
+	if !s.queueAfterCall(call) {
+		s.settleCall()
+	}
+}
+
+// settleCall follows a call's result and the hooks on that.
+func (s *State) settleCall() {
 	s.Turn.unfinished--
 	if s.Turn.unfinished > 0 {
 		return
@@ -141,8 +149,8 @@ func (s *State) addResults() {
 		switch {
 		case !turn.requested:
 			results = append(results, &models.Message{
-				Role: models.Tool, Seq: s.Seq, Text: call.Result.Output, Images: call.Result.Images,
-				Answers: call.Call, Failed: call.Result.Status != events.StatusOK,
+				Role: models.Tool, Seq: s.Seq, Text: call.Output(), Images: call.Result.Images,
+				Answers: call.asMade(), Failed: call.Result.Status != events.StatusOK,
 			})
 		case turn.purpose == events.ForAttachments:
 			results = append(results, s.attached(call))

@@ -7,7 +7,7 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 )
 
-// Planned returns the event that refuses or defers a planned call, or nil if the call is to be judged now.
+// Planned returns the event that refuses or defers a planned call or starts a hook on it, or nil if the call is to be judged now.
 func (s *State) Planned(call *Call, planned protocol.Planned) events.Payload {
 	switch {
 	case planned.Invalid != "":
@@ -15,7 +15,7 @@ func (s *State) Planned(call *Call, planned protocol.Planned) events.Payload {
 	case s.mustWait(call, planned.Effects):
 		return events.ToolDeferred{Call: call.ID, Effects: planned.Effects}
 	}
-	return nil
+	return s.firstDue(s.Turn.hooks.onCall(events.PreToolUse, call.ID, planned.Plan))
 }
 
 // Judged returns the events that follow from the policy's verdict on a call.

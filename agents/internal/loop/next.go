@@ -41,6 +41,9 @@ func (s *State) Next() []Action {
 	if !s.Turn.Open {
 		return nil
 	}
+	if due := s.nextForHooks(); due != nil {
+		return due
+	}
 	if request := s.nextRequest(); request != nil {
 		return []Action{Record{request}}
 	}
@@ -85,6 +88,8 @@ func (s *State) nextStep() Action {
 	switch {
 	case turn.Interrupted:
 		return s.finish(events.ReasonCancelled, "interrupted")
+	case turn.hooks.end.Reason != "":
+		return Record{s.Ending(turn.hooks.end)}
 	case turn.Goal == events.GoalCalls, turn.Goal == events.GoalCompact && (turn.compacted || !s.compactable()):
 		return s.finish(events.ReasonDone, "")
 	case turn.Goal == events.GoalCheck:
@@ -97,7 +102,7 @@ func (s *State) nextStep() Action {
 		if action := s.chooseModel(); action != nil {
 			return action
 		}
-		return Compact{s.planCompaction(byUser)}
+		return s.summarize(byUser)
 	case len(s.expansions) > 0:
 		return Record{s.runInlineShell()}
 	case len(s.attachments) > 0:
@@ -106,6 +111,8 @@ func (s *State) nextStep() Action {
 		return Record{events.SteeringDelivered{}}
 	case turn.stop != "":
 		return s.conclude()
+	case len(s.hookContext) > 0:
+		return s.hookContextNotice()
 	case turn.profileUnannounced:
 		return Record{s.profileNotice()}
 	}
@@ -122,7 +129,7 @@ func (s *State) nextStep() Action {
 		return Record{dropEvent(old)}
 	}
 	if reason := s.compactionDue(); reason != "" {
-		return Compact{s.planCompaction(reason)}
+		return s.summarize(reason)
 	}
 	return Think{}
 }
@@ -172,6 +179,8 @@ func (s *State) Abandon(cutOff func(call string) events.ToolFinished) (ending []
 			record(Interrupted(action.Call))
 		case AwaitAnswer:
 			record(Interrupted(action.Call))
+		case AwaitHook:
+			record(action.Finish(events.HookFinished{Problem: protocol.HookCutOff, FileHistory: cutOff(action.Run).FileHistory}))
 		case AwaitResult:
 			start, result := action.Call.Start, cutOff(action.Call.ID)
 			result.Call, result.Tool, result.Title = start.Call, start.Tool, start.Title

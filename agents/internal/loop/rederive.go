@@ -15,6 +15,7 @@ const shownLength = 400
 // loopNotices are the reasons of the notices that the loop derives.
 var loopNotices = []string{
 	reasonCutOff, reasonEmpty, reasonNoAnswer, reasonSchema, reasonRepeating, reasonProfile, reasonUnmerged, events.CheckFailed,
+	events.HookNotes,
 }
 
 // Rederiver folds a recorded tree, and compares each event with what the loop would do. What came from outside the
@@ -89,6 +90,8 @@ func (r *Rederiver) explain(s *rederived, data events.Payload, due []Action) err
 		return s.explainRequest(data, due)
 	case events.ToolDeferred, events.PermissionRequested, events.PermissionDecided, events.ToolStarted, events.ToolFinished:
 		return s.explainCall(data, due)
+	case events.HookStarted, events.HookFinished:
+		return s.explainHook(data, due)
 	case events.AgentNotified:
 		if !slices.Contains(loopNotices, data.Reason) {
 			return nil
@@ -236,6 +239,8 @@ func Describe(action Action) string {
 		return "wait for an answer about " + action.Call.ID
 	case AwaitResult:
 		return "wait for the result of " + action.Call.ID
+	case AwaitHook:
+		return "wait for the hook " + action.Name
 	case Switch:
 		return "switch to " + action.Model
 	case Compact:

@@ -57,6 +57,7 @@ type State struct {
 	instructed   map[string]uint64  // the event that last gave each file of instructions
 	skills       []loadedSkill      // oldest first
 	briefed      events.Environment // as the system prompt gives it
+	hookContext  []string           // what hooks have said, which the model has not been told
 	callIDs      map[string]bool
 	childCount   int
 	size         sizeEstimate
@@ -81,6 +82,7 @@ type Turn struct {
 	requested          bool           // no model made Calls
 	purpose            events.Purpose // of requested calls
 	flow               flow
+	hooks              hooks
 	emptyReplyRetried  bool        // since the latest calls
 	flaw               events.Flaw // of the latest reply
 	flaws              int         // replies that had one, since the latest calls
@@ -178,6 +180,7 @@ func (s *State) Apply(event events.Event) {
 		s.applyToCall(data)
 	}
 	s.applyToModels(event)
+	s.applyToHooks(event.Data)
 }
 
 func (s *State) markTicketSeen(ticket string) {
@@ -215,6 +218,11 @@ func (s *State) notify(data events.AgentNotified) {
 	case reasonProfile:
 		s.Turn.profileUnannounced = false
 		s.Environment.Permissions = s.Turn.Environment.Permissions
+	case events.HookNotes:
+		s.Turn.Answer = ""
+		if len(s.Turn.hooks.stopFeedback) == 0 {
+			s.hookContext = nil
+		}
 	case reasonRepeating:
 		s.Turn.repetitionWarned = true
 	case reasonEmpty:

@@ -220,6 +220,10 @@ func (w *Work) apply(root string, event events.Event) {
 		if w.changes != nil && !w.inCopy[event.Session] {
 			w.change(data.Changes)
 		}
+	case events.HookFinished:
+		if w.changes != nil && !w.inCopy[event.Session] {
+			w.change(data.Changes)
+		}
 	}
 }
 

@@ -56,14 +56,18 @@ func (s *State) HasSteering() bool { return len(s.inbox) > 0 }
 // withdrawSteering also keeps the messages out of a later compaction, which quotes all that the user said.
 func (s *State) withdrawSteering() {
 	for _, message := range s.inbox {
-		for at, said := range slices.Backward(s.userMessages) {
-			if said == message.Text {
-				s.userMessages = slices.Delete(s.userMessages, at, at+1)
-				break
-			}
-		}
+		s.forgetSaid(message.Text)
 	}
 	s.inbox = nil
+}
+
+func (s *State) forgetSaid(message string) {
+	for at, said := range slices.Backward(s.userMessages) {
+		if said == message {
+			s.userMessages = slices.Delete(s.userMessages, at, at+1)
+			return
+		}
+	}
 }
 
 func (s *State) addCommand(ran events.UserCommand) {

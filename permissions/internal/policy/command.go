@@ -51,7 +51,7 @@ func (j *judge) command() {
 	}
 	j.sandboxed = j.profile == Dev && !j.needsUnsandboxed() && j.CanSandbox()
 	whole := rule.Rule{Kind: rule.Shell, Pattern: text.OneLine(line, 200)}
-	if j.denied(whole, noOtherWay, func(r rule.Rule) bool { return r.CoversLine(line) }) {
+	if j.denied(whole, noOtherWay, func(r rule.Rule) bool { return r.DeniesLine(line) }) {
 		return
 	}
 	for _, c := range j.script.Commands {

@@ -27,6 +27,8 @@ type need struct {
 	inLine bool
 	// destructive effects are never granted: a person allows them one call at a time.
 	destructive bool
+	// protected effects are not a hook's to allow, or one that approves everything would let the agent rewrite the hooks.
+	protected bool
 	// scope is what the session is granted for it. The zero rule stands for the
 	// exact command line.
 	scope rule.Rule
@@ -70,6 +72,8 @@ func (j *judge) byRule(n need, finding *protocol.Finding) {
 		finding.Rule, finding.Source = entry.Rule.String(), entry.Source
 	case j.profile == Production || j.profile == ReadOnly:
 		finding.Reason = fmt.Sprintf("the profile is %s, and no rule allows %s. %s", j.profile, n.effect, Remedy([]string{scope.String()}))
+	case j.Hook.Allows != "" && !n.protected:
+		finding.Action, finding.By, finding.Rule = protocol.ActionAllow, events.ByHook, j.Hook.Allows
 	default:
 		finding.Action, finding.Reason = protocol.ActionAsk, n.why
 		j.widenScope(n)

@@ -58,7 +58,7 @@ func (j *judge) secretRead(file, name, why string) need {
 		j.exposed = addNew(j.exposed, "!"+pathglob.Quote(name))
 	}
 	effect := rule.ForPath(rule.Read, name)
-	return need{effect: effect, scope: effect, why: why, allows: j.allowsSecret(name)}
+	return need{effect: effect, scope: effect, why: why, allows: j.allowsSecret(name), protected: true}
 }
 
 func (j *judge) allowsSecret(name string) func(rule.Rule) bool {
@@ -176,7 +176,7 @@ func (j *judge) write(w shell.Write, inLine bool) {
 		n.why = "it writes " + file
 	case j.protects(file):
 		n.why = file + " is protected, because it controls what may run or holds credentials"
-		n.inLine = false
+		n.inLine, n.protected = false, true
 		n.allows = func(a rule.Rule) bool {
 			return j.grants(a, file) && (j.names(a, j.control) || a.Pattern == effect.Pattern)
 		}
@@ -189,7 +189,7 @@ func (j *judge) write(w shell.Write, inLine bool) {
 		name := j.protectedName(file)
 		n.why = "it writes " + name + ", which may hold secrets"
 		n.scope = rule.ForPath(rule.Write, name)
-		n.allows = j.allowsSecret(name)
+		n.allows, n.protected = j.allowsSecret(name), true
 		j.exposed = append(j.exposed, "!"+pathglob.Quote(file))
 	default:
 		n.why = "it writes " + file

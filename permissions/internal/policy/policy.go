@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/hookfile"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
@@ -31,6 +32,8 @@ type World struct {
 	Disk    disk.View
 	Stored  []rule.Entry
 	Private []string // Kamaji's own folders and the [Credentials], with links resolved
+	// HookScripts are the workspace's files that hooks run.
+	HookScripts []hookfile.Script
 	// CanSandbox may be slow, and is asked only when the answer matters.
 	CanSandbox func() bool
 	// FindLinks is slow the first time.
@@ -111,6 +114,10 @@ func Judge(c protocol.Case, w World) protocol.Explanation {
 	if err != nil {
 		return Refusal(err)
 	}
+	if c.RunsHook {
+		return protocol.Explanation{Verdict: j.confineHook()}
+	}
+	j.askForHook()
 	if j.profile == Unrestricted && !c.Access.ReadOnly && len(c.Access.PersonaTools) == 0 && !slices.ContainsFunc(j.rules, denies) {
 		j.script = shell.Analyse(c.Effects.Command, j.Disk) // the verdict still says whether it only reads
 		return protocol.Explanation{Verdict: j.verdict()}
@@ -151,6 +158,8 @@ func (j *judge) verdict() protocol.Verdict {
 			verdict = protocol.Verdict{Action: protocol.ActionDeny, By: finding.By, Rule: finding.Rule, Reason: finding.Reason}
 		case finding.Action == protocol.ActionAsk:
 			reasons = addNew(reasons, finding.Reason)
+		case finding.By == events.ByHook && verdict.Action == protocol.ActionAllow:
+			verdict.By, verdict.Rule = events.ByHook, finding.Rule
 		case finding.By == events.ByRule:
 			rules = addNew(rules, finding.Rule)
 		}
@@ -165,7 +174,7 @@ func (j *judge) verdict() protocol.Verdict {
 		if j.WouldFail && (j.ContentFree || j.maySeeFailure()) {
 			return protocol.Verdict{Action: protocol.ActionFail, By: verdict.By, Rule: verdict.Rule}
 		}
-	case len(rules) > 0:
+	case len(rules) > 0 && verdict.By != events.ByHook:
 		verdict.By, verdict.Rule = events.ByRule, strings.Join(rules, ", ")
 	}
 	verdict.Confinement = j.confinement()
@@ -204,7 +213,7 @@ func (j *judge) fullScope() []string {
 // that the error of a call that is bound to fail might quote.
 func (j *judge) maySeeFailure() bool {
 	reading := j.Case
-	reading.WouldFail = false
+	reading.WouldFail, reading.Hook = false, protocol.HookOpinion{}
 	reading.Effects = events.Effects{Reads: slices.Concat(j.Effects.Reads, j.Effects.Writes)}
 	return Judge(reading, j.World).Action == protocol.ActionAllow
 }

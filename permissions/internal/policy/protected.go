@@ -159,11 +159,12 @@ func (j *judge) visibleSettings() (exceptions []string) {
 
 // The protected paths, beside those of [secrets.FilePatterns].
 const (
-	controlFiles = `.kamaji .mcp.json .{husky,githooks} .git/hooks .git/config .git/config.worktree .git/commondir
+	controlFiles = `.kamaji .mcp.json .claude/settings.json .claude/settings.local.json .claude/hooks .{husky,githooks}
+		.git/hooks .git/config .git/config.worktree .git/commondir
 		**/.git/{hooks,config,config.worktree,commondir} .git/modules/**/{config,hooks} .git/worktrees/*/{config.worktree,commondir}`
 	// In the home folder.
 	credentials  = `.ssh .aws .azure .gnupg .kube .docker/config.json .config/gcloud .config/gh .npmrc .cargo/credentials.toml`
-	startupFiles = `.{bashrc,bash_profile,profile,zshrc,zprofile,zshenv,gitconfig} .config/{git,fish}`
+	startupFiles = `.{bashrc,bash_profile,profile,zshrc,zprofile,zshenv,gitconfig} .config/{git,fish} .claude/{settings.json,hooks}`
 )
 
 // guard is a list of patterns that withhold something. Unlike in an allow rule, a pattern
@@ -227,7 +228,7 @@ func (j *judge) makeGuards() guards {
 // controlPatterns adds the same names at the repository's root and in its git folder,
 // where those are elsewhere.
 func (j *judge) controlPatterns() []string {
-	patterns := strings.Fields(controlFiles)
+	patterns := append(strings.Fields(controlFiles), j.hookScripts()...)
 	repository := j.Repository()
 	for name := range strings.FieldsSeq(controlFiles) {
 		inGit, ofGit := strings.CutPrefix(name, ".git/")
