@@ -50,11 +50,14 @@ func tasks(agent string, prompts ...string) events.ModelReplied {
 	return use(calls...)
 }
 
-// cast gives each session the script named by the first word of its prompt.
+// cast gives each session the script named by the first word of its prompt, after any @name.
 type cast map[string]scripted.Script
 
 func (c cast) script(ctx context.Context, request models.Request) (events.ModelReplied, error) {
-	word, _, _ := strings.Cut(request.Messages[0].Text, " ")
+	word, rest, _ := strings.Cut(request.Messages[0].Text, " ")
+	if strings.HasPrefix(word, "@") {
+		word, _, _ = strings.Cut(rest, " ")
+	}
 	if c[word] == nil {
 		return events.ModelReplied{}, fmt.Errorf("no script for %q", word)
 	}

@@ -39,7 +39,7 @@ func TestWritersWorkInCopiesAndBothChangesLand(t *testing.T) {
 		"BRAVO": both(steps(replace("bottom", "BOTTOM"), say("did"))),
 	}.script)
 	k.Put("f", "top\n"+middle+"bottom\n")
-	_, recorded := finish(k, k.Request("LEAD @hayao"), events.ReasonDone)
+	_, recorded := finish(k, k.Request("@hayao LEAD"), events.ReasonDone)
 	equal(t, "the file", k.Get("f"), "TOP\n"+middle+"BOTTOM\n")
 	for _, child := range kamajitest.Of[events.SessionStarted](recorded)[1:] {
 		equal(t, "the copy's origin", child.Origin, k.Workspace)
@@ -99,7 +99,7 @@ func TestAReadOnlyAgentCannotHaveAnotherWrite(t *testing.T) {
 	t.Parallel()
 	k, _ := start(t, cast{"LEAD": steps(tasks("kamaji", "CHILD"), say("ok")), "CHILD": steps(write("f", "x"), say("tried"))}.script)
 	k.Put(filepath.Join(k.Home, "agents", "auditor.md"), "---\nread_only: true\n---\nYou audit.")
-	_, recorded := finish(k, k.Request("LEAD @auditor"), events.ReasonDone)
+	_, recorded := finish(k, k.Request("@auditor LEAD"), events.ReasonDone)
 	equal(t, "the write", results(recorded, "file_write")[0].Status, events.StatusDenied)
 }
 
@@ -295,7 +295,7 @@ func TestAPersonasOwnModelIsNotHandedOnAndYieldsToTheFlag(t *testing.T) {
 			opened.Store(opened.Load().(string) + name + " ")
 			return scripted.Model{Script: script}, nil
 		}})
-		finish(k, k.Request("LEAD @sage"), events.ReasonDone)
+		finish(k, k.Request("@sage LEAD"), events.ReasonDone)
 		equal(t, "models", opened.Load().(string), want)
 	}
 }
