@@ -57,6 +57,10 @@ func (d *driver) beginHere(ctx context.Context, request protocol.TurnRequest, or
 	if err != nil {
 		return err
 	}
+	usualAgent, err := d.openSlash(ctx, start, origin)
+	if err != nil {
+		return err
+	}
 	if err := d.checkPersonaTools(ctx, start.agent, projectOf(origin)); err != nil {
 		return err
 	}
@@ -64,6 +68,7 @@ func (d *driver) beginHere(ctx context.Context, request protocol.TurnRequest, or
 		Goal: request.Goal, Settings: request.Settings, LoopVersion: loop.Version, Mentioned: mentioned,
 		AnswerSchema: request.AnswerSchema, Client: request.Client, Ticket: request.Ticket,
 		ReadOnly: request.ReadOnly || request.Aside || start.agent.ReadOnly, PersonaDeny: start.agent.Deny,
+		PersonaTools: start.agent.Only, UsualAgent: usualAgent,
 	}
 	if request.Check != nil { // the command itself is recorded, so that a resume needs no flag
 		start.turn.Check = new(protocol.CheckCall(*request.Check))
@@ -117,7 +122,7 @@ func kindOf(request protocol.TurnRequest) events.SessionKind {
 
 // choosePersona reports whether an @name in the message changed the choice.
 func (d *driver) choosePersona(start *turnStart, origin events.SessionStarted) (mentioned bool, err error) {
-	usual := cmp.Or(start.Agent, d.state.Agent, persona.Default)
+	usual := cmp.Or(start.Agent, d.state.Turn.UsualAgent, d.state.Agent, persona.Default)
 	name := usual
 	// A parent's prompt may mention other agents without choosing them.
 	if origin.Parent == "" && !start.KeepAgent {
@@ -133,7 +138,7 @@ func (d *driver) choosePersona(start *turnStart, origin events.SessionStarted) (
 // checkPersonaTools refuses a persona that lists or denies a tool that does not exist.
 func (d *driver) checkPersonaTools(ctx context.Context, agent persona.Persona, workspace string) error {
 	files := agent.Files()
-	if len(files) == 0 {
+	if len(files) == 0 || agent.Foreign {
 		return nil
 	}
 	query := protocol.ToolQuery{Workspace: workspace, Names: slices.Concat(agent.Tools, agent.Deny)}
@@ -190,11 +195,11 @@ func accessOf(session events.SessionStarted, turn events.TurnStarted, grants []s
 	return protocol.Access{
 		Workspace: session.Workspace, Origin: session.Origin,
 		Rights: turn.Settings.Rights, Grants: grants, ReadOnly: turn.ReadOnly, PersonaDeny: turn.PersonaDeny,
-		Unattended: turn.Settings.Unattended,
+		PersonaTools: turn.PersonaTools, Unattended: turn.Settings.Unattended,
 	}
 }
 
-// readProject returns a workspace's instructions and personas, except links to files that the rules hide. They reach
+// readProject returns a workspace's instructions and personas, except links and imports that the rules hide. They reach
 // the model without a tool call, so nothing else checks them.
 func (d *driver) readProject(ctx context.Context, root string, rights events.Rights) (protocol.Project, error) {
 	project, err := protocol.ReadProject.Call(ctx, d.Bus, root)
@@ -205,7 +210,7 @@ func (d *driver) readProject(ctx context.Context, root string, rights events.Rig
 	hidden, err := protocol.ListHidden.Call(ctx, d.Bus, protocol.Access{Workspace: root, Rights: rights})
 	covers := hidden.Matcher(root)
 	leadsToHidden := func(file protocol.File) bool { return isLink(file) && covers(workspace.Rel(root, file.Target)) }
-	project.Instructions = slices.DeleteFunc(project.Instructions, leadsToHidden)
+	project.Instructions = readable(project.Instructions, hidden, root)
 	for i, file := range project.Personas {
 		if leadsToHidden(file) {
 			project.Personas[i].Text = ""

@@ -22,8 +22,12 @@ import (
 func (d *driver) brief(ctx context.Context, start *turnStart, project protocol.Project,
 	origin events.SessionStarted) ([]events.Payload, error) {
 	first := d.state.Context.Model == ""
+	searched := text.Head(start.Message.Text, promptSearched)
+	if start.Message.Command != nil {
+		searched = "" // its shell commands come first
+	}
 	inspected := d.inspect(ctx, protocol.InspectRequest{
-		Access: start.access, Check: start.Check, Status: first, Prompt: text.Head(start.Message.Text, promptSearched),
+		Access: start.access, Check: start.Check, Status: first, Prompt: searched,
 	})
 	opening, err := d.opening(ctx, start)
 	if err != nil {

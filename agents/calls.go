@@ -23,7 +23,7 @@ func (d *driver) access() protocol.Access {
 	access := accessOf(d.state.Session, d.state.Turn.TurnStarted, d.tree.granted())
 	access.Root, access.ReadOnly = d.tree.root, d.state.Turn.OnlyReads()
 	if d.state.Turn.IsCheck() {
-		access.PersonaDeny = nil // the call is Kamaji's, not the persona's
+		access.PersonaDeny, access.PersonaTools = nil, nil // the call is Kamaji's, not the persona's
 	}
 	return access
 }
@@ -97,6 +97,12 @@ func (d *driver) prepare(ctx context.Context, call *loop.Call) error {
 	mounted := planned.MountsCopy && verdict.Confinement.Sandbox
 	if denial, denied := d.state.DenyOriginalPath(call, planned.Effects, d.originals, mounted); denied {
 		verdict = denial
+	}
+	if held, err := d.reach(ctx, call, planned, verdict); err != nil {
+		return err
+	} else if held != nil {
+		d.stage(held)
+		return nil
 	}
 	d.stage(loop.Judged(call, planned, verdict)...)
 	return nil

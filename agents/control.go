@@ -58,7 +58,16 @@ func (d *driver) listen() error {
 // control applies a request to the turn, and reports whether the turn took it.
 // A message or a profile is in the ledger by the time it returns.
 func (d *driver) control(ctx context.Context, request protocol.ControlRequest) (taken bool, _ error) {
-	err := d.whileOpen(ctx, func() { taken = d.applyControl(context.WithoutCancel(ctx), request) })
+	var err error
+	if name, _ := protocol.CutSlash(request.Message.Text); name != "" {
+		var access protocol.Access
+		if err = d.whileOpen(ctx, func() { access = d.access() }); err == nil {
+			err = d.expandSteering(ctx, access, &request.Message) // an MCP server may be slow, so the turn goes on meanwhile
+		}
+	}
+	if err == nil {
+		err = d.whileOpen(ctx, func() { taken = d.applyControl(context.WithoutCancel(ctx), request) })
+	}
 	if errors.Is(err, errTurnOver) {
 		return false, nil
 	}

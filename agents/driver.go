@@ -29,7 +29,8 @@ type driver struct {
 	originals []string
 	lacks     []events.LeftOut // what that copy was made without
 
-	learning learning
+	learning   learning
+	subfolders subfolders
 
 	staged    []events.Event
 	startedAt map[string]ledger.Position // the commit of each unfinished call's start
@@ -62,6 +63,7 @@ func (s *Service) open(ctx context.Context, t *tree, session string) (*driver, e
 		Service: s, tree: t, session: session, slot: t.slotFor(session), arrivals: make(chan func()), closed: make(chan struct{}),
 		startedAt: map[string]ledger.Position{}, inherited: map[string]bool{}, awaited: map[awaitedCall]bool{},
 		asking: map[string]context.CancelFunc{}, children: map[string]*child{},
+		subfolders: subfolders{settled: map[string]bool{}, checked: map[string]bool{}},
 	}
 	writer, err := s.Ledger.ClaimQueued(ctx, t.root, session, func(commit ledger.Commit) {
 		for _, event := range commit.Events {
@@ -182,7 +184,7 @@ func (d *driver) advance(ctx, work context.Context) []loop.Action {
 			if d.pause(work) {
 				return nil
 			}
-			if d.remind(ctx) {
+			if d.remind(ctx) || d.instruct(ctx) {
 				continue
 			}
 			end, over := d.tree.reserve(d.session)

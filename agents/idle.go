@@ -32,6 +32,9 @@ func (s *Service) controlIdle(ctx context.Context, request protocol.ControlReque
 		s.Ledger.Queue().Withdraw(d.session)
 		return true, nil
 	}
+	if err := d.expandSteering(ctx, d.access(), &request.Message); err != nil {
+		return false, err
+	}
 	taken := d.applyControl(ctx, request)
 	return taken, d.fault
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
+	"github.com/kamaji/kamaji/models"
+	"github.com/kamaji/kamaji/models/alias"
 )
 
 type turnStart struct {
@@ -53,6 +55,9 @@ func (d *driver) openAnswer(ctx context.Context, start *turnStart) ([]events.Pay
 	var err error
 	if d.session == d.tree.root {
 		_, rest := start.team.CutMention(typed)
+		if start.Message.Command != nil {
+			rest = attachable(start.Message, typed)
+		}
 		if start.Message.Attachments, err = d.findAttachments(ctx, start.access, rest); err != nil {
 			return nil, err
 		}
@@ -93,6 +98,9 @@ func (d *driver) chooseModel(ctx context.Context, start *turnStart) error {
 	if err != nil {
 		return err
 	}
+	if start.agent.ModelHint != "" && !start.Settings.ModelChosen {
+		model = d.hintedModel(ctx, start, model)
+	}
 	info := model.Info()
 	if err := checkPrice(info, start.Settings.Limits); err != nil {
 		return err
@@ -100,6 +108,21 @@ func (d *driver) chooseModel(ctx context.Context, start *turnStart) error {
 	d.model = model
 	start.turn.Settings.Model = info.Name
 	return nil
+}
+
+// hintedModel returns the model that another agent's file means, or the usual one if its provider has no such model.
+func (d *driver) hintedModel(ctx context.Context, start *turnStart, usual models.Model) models.Model {
+	name := usual.Info().Name
+	meant := alias.Resolve(name, start.agent.ModelHint)
+	if meant == name {
+		return usual
+	}
+	model, err := d.openModel(ctx, meant)
+	if err != nil {
+		return usual
+	}
+	start.turn.TeamModel = cmp.Or(start.turn.TeamModel, &name)
+	return model
 }
 
 func (d *driver) asideInstructions(ctx context.Context, about string) (events.Payload, error) {

@@ -27,6 +27,6 @@ func (d *driver) findAttachments(ctx context.Context, access protocol.Access, ty
 // asSteering completes a message that comes during a turn. If its files cannot be attached, the agent still has their names.
 func (d *driver) asSteering(ctx context.Context, message events.UserMessage) events.UserMessage {
 	message.Steering = true
-	message.Attachments, _ = d.findAttachments(ctx, d.access(), message.Text)
+	message.Attachments, _ = d.findAttachments(ctx, d.access(), attachable(message, message.Text))
 	return message
 }

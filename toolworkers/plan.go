@@ -14,6 +14,7 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
+	"github.com/kamaji/kamaji/toolworkers/project"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace/copypath"
 	"github.com/kamaji/kamaji/workspace/pathglob"
@@ -53,6 +54,9 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 		return planned, nil
 	}
 	planned.Plan = bound.Plan
+	if root := job.Access.Workspace; !job.Scripted && !job.RunsCheck {
+		planned.Instructions = project.InstructionsAlong(root, project.Reached(root, bound.Plan.Effects, job.Call.Input))
+	}
 	planned.MountsCopy = copypath.Of(job.Access.Workspace, job.Access.Origin).Mounts()
 	if bound.Run == nil {
 		planned.Hosted = bound.Input

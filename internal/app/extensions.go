@@ -17,6 +17,9 @@ func (a *App) Skills() skill.Library {
 }
 
 func (a *App) serveProject(ctx context.Context) error {
+	if err := protocol.FindSlashCommands.Serve(ctx, a.Bus, a.findSlashCommands); err != nil {
+		return err
+	}
 	return protocol.ReadProject.Serve(ctx, a.Bus, func(_ context.Context, workspace string) (protocol.Project, error) {
 		return project.Read(a.Skills(), trust.Store{StateDir: a.Config.StateDir, Workspace: workspace}), nil
 	})
@@ -24,9 +27,9 @@ func (a *App) serveProject(ctx context.Context) error {
 
 func (a *App) serveProblems(ctx context.Context, ofTools ...func() []string) error {
 	return protocol.ListProblems.Serve(ctx, a.Bus, func(context.Context, struct{}) ([]string, error) {
-		personas := agents.PersonasOf(project.PersonasOf(a.Config.ConfigDir, a.Config.Trust()))
+		personas := agents.PersonasOf(project.PersonasOf(a.Skills(), a.Config.Trust()))
 		problems := slices.Concat(personas.Problems, a.Skills().Load(a.Config.Workspace).Problems,
-			project.SkippedInstructions(a.Config.ConfigDir, a.Config.Workspace))
+			project.ReadInstructions(a.Skills(), a.Config.Workspace).Skipped)
 		for _, more := range ofTools {
 			problems = append(problems, more()...)
 		}

@@ -24,6 +24,9 @@ func (a *App) serveInspect(ctx context.Context, runner *process.Runner, environ 
 		if request.Attach != "" {
 			return protocol.Inspection{Attachments: project.Attachments(workspace, a.Config.Getenv("HOME"), request.Attach)}, nil
 		}
+		if len(request.Reached) > 0 {
+			return protocol.Inspection{Instructions: project.SubfolderInstructions(workspace, request.Reached)}, nil
+		}
 		unreadable := pathglob.New(workspace, request.Unreadable...)
 		var describing sync.WaitGroup
 		describing.Go(func() {

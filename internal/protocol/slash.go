@@ -17,8 +17,6 @@ type SlashQuery struct {
 	Name string `json:"name,omitempty"`
 	// Arguments are what was typed after the name. Only an MCP server needs them.
 	Arguments string `json:"arguments,omitempty"`
-	// Access is set with Name, since a prompt starts its server.
-	Access *Access `json:"access,omitempty"`
 }
 
 type SlashCommands struct {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/kamaji/kamaji/events"
@@ -26,6 +27,8 @@ const (
 	// These need it only to name a model, or to replace another of the same name.
 	PersonasFolder  = ".kamaji/agents"
 	WorkflowsFolder = ".kamaji/workflows"
+	// ClaudeAgentsFolder needs it only to replace another persona.
+	ClaudeAgentsFolder = ".claude/agents"
 )
 
 const MaxFileSize = 1 << 20
@@ -91,6 +94,9 @@ func (f File) Effect() string {
 	case WorkflowsFolder:
 		return "replaces no workflow"
 	}
+	if strings.HasPrefix(f.Name, ClaudeAgentsFolder+"/") {
+		return "replaces no persona"
+	}
 	if f.Name == ConfigFile {
 		return "ignored except for its restrictions"
 	}
@@ -139,6 +145,12 @@ func (s Store) Files() []File {
 			if file, found := s.inspect(folder + "/" + entry.Name()); found && file.Status != Unreadable && entry.Name()[0] != '.' {
 				files = append(files, file)
 			}
+		}
+	}
+	agents, _ := userfile.MarkdownFiles(filepath.Join(s.Workspace, ClaudeAgentsFolder))
+	for _, name := range agents {
+		if file, found := s.inspect(ClaudeAgentsFolder + "/" + name); found && file.Status != Unreadable {
+			files = append(files, file)
 		}
 	}
 	return files

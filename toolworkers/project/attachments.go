@@ -18,24 +18,24 @@ const maxMentions = 1000
 // Attachments returns the files and folders that a message names as @PATH or @"PATH", each with an optional
 // :FIRST-LAST or #LFIRST-LLAST. A word that names nothing that exists is only text. It reads no file.
 func Attachments(root, home, message string) (found []events.Attachment) {
-	for rest, tried := message, 0; tried < maxMentions; {
-		at := strings.IndexByte(rest, '@')
-		if at < 0 {
-			break
-		}
-		before := message[:len(message)-len(rest)+at]
-		rest = rest[at+1:]
-		if before != "" && !strings.ContainsAny(before[len(before)-1:], " \t\r\n([{,") {
-			continue // as in an address
-		}
-		tried++
-		for _, candidate := range readings(rest) {
+	for _, after := range mentions(message) {
+		for _, candidate := range readings(after) {
 			if attached, ok := existing(root, home, candidate); ok {
 				if !slices.Contains(found, attached) {
 					found = append(found, attached)
 				}
 				break
 			}
+		}
+	}
+	return found
+}
+
+// mentions returns the text after each at sign that starts a word, as that of an address does not.
+func mentions(message string) (found []string) {
+	for at := 0; at < len(message) && len(found) < maxMentions; at++ {
+		if message[at] == '@' && (at == 0 || strings.IndexByte(" \t\r\n([{,", message[at-1]) >= 0) {
+			found = append(found, message[at+1:])
 		}
 	}
 	return found

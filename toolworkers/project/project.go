@@ -24,40 +24,79 @@ const maxPersonaSize = 64 << 10
 
 // Read gathers a workspace's files, and the user's own from the library's folders.
 func Read(library skill.Library, store trust.Store) protocol.Project {
-	workspace := store.Workspace
-	found := PersonasOf(library.ConfigDir, store)
-	found.Instructions, _ = instructions(library.ConfigDir, workspace)
-	for _, files := range [][]protocol.File{found.Personas, found.Instructions} {
-		for i, file := range files {
-			if target, linked := filelinks.Target(file.Path); linked && !strings.HasPrefix(file.Path, library.ConfigDir+"/") {
-				files[i].Target = target
-			}
-		}
-	}
-	found.Skills = library.Load(workspace).Listing()
+	found := PersonasOf(library, store)
+	found.Instructions = ReadInstructions(library, store.Workspace).Files
+	found.Skills = library.Load(store.Workspace).Listing()
 	found.System = runtime.GOOS
 	return found
 }
 
-// PersonasOf reads just the user's personas, then the workspace's.
-func PersonasOf(configDir string, store trust.Store) (found protocol.Project) {
-	users, own := filepath.Join(configDir, "agents"), filepath.Join(store.Workspace, trust.PersonasFolder)
-	for _, folder := range slices.Compact([]string{users, own}) {
-		files, err := os.ReadDir(folder)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			found.Unlisted = append(found.Unlisted, err.Error())
-		}
-		for _, file := range files {
-			if strings.EqualFold(filepath.Ext(file.Name()), ".md") && !strings.HasPrefix(file.Name(), ".") {
-				path := filepath.Join(folder, file.Name())
-				content, err := secrets.ReadForModel(path, maxPersonaSize)
-				persona := fileOf(path, userfile.Decode(content), err)
-				persona.Untrusted = folder != users && !store.Trusts(trust.PersonasFolder+"/"+file.Name(), content)
-				found.Personas = append(found.Personas, persona)
-			}
+// PersonasOf reads just the user's personas, then the project's. In each scope, Kamaji's come after Claude Code's.
+func PersonasOf(library skill.Library, store trust.Store) protocol.Project {
+	p := personas{store: store}
+	if filepath.IsAbs(library.Home) {
+		p.addClaudes(library.Home)
+	}
+	users, own := filepath.Join(library.ConfigDir, "agents"), filepath.Join(store.Workspace, trust.PersonasFolder)
+	p.addOwn(users)
+	folders := userfile.FromRoot(store.Workspace)
+	p.repository = folders[0]
+	for _, folder := range folders {
+		if folder != filepath.Clean(library.Home) {
+			p.addClaudes(folder)
 		}
 	}
-	return found
+	if own != users {
+		p.addOwn(own)
+	}
+	return p.Project
+}
+
+type personas struct {
+	protocol.Project
+	store      trust.Store
+	repository string // empty while the user's own are read
+}
+
+func (p *personas) addOwn(folder string) {
+	files, err := os.ReadDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		p.Unlisted = append(p.Unlisted, err.Error())
+	}
+	for _, file := range files {
+		if strings.EqualFold(filepath.Ext(file.Name()), ".md") && !strings.HasPrefix(file.Name(), ".") {
+			p.add(filepath.Join(folder, file.Name()), "")
+		}
+	}
+}
+
+func (p *personas) addClaudes(parent string) {
+	folder := filepath.Join(parent, trust.ClaudeAgentsFolder)
+	names, err := userfile.MarkdownFiles(folder)
+	if err != nil {
+		p.Unlisted = append(p.Unlisted, err.Error())
+	}
+	for _, name := range names {
+		if !slices.Contains([]string{"readme.md", "claude.md", "agents.md"}, strings.ToLower(filepath.Base(name))) {
+			p.add(filepath.Join(folder, name), protocol.FormatClaude)
+		}
+	}
+}
+
+func (p *personas) add(path string, format protocol.Format) {
+	content, err := secrets.ReadForModel(path, maxPersonaSize)
+	if err == nil && format != "" && p.repository != "" && !userfile.Within(p.repository, path) {
+		err = errors.New("it is a link that leads out of the repository; copy the file in")
+	}
+	persona := fileOf(path, userfile.Decode(content), err)
+	persona.Format = format
+	if p.repository != "" {
+		persona.Untrusted = !p.store.Trusts(workspace.Rel(p.store.Workspace, path), content)
+		if target, linked := filelinks.Target(path); linked {
+			persona.Target = target
+		}
+	}
+	p.Personas = append(p.Personas, persona)
 }
 
 func fileOf(path, content string, err error) protocol.File {
@@ -65,47 +104,6 @@ func fileOf(path, content string, err error) protocol.File {
 		return protocol.File{Path: path, Problem: err.Error()}
 	}
 	return protocol.File{Path: path, Text: content}
-}
-
-const maxInstructionsSize = 256 << 10
-
-// instructions reads the user's AGENTS.md, then that of each folder from the
-// repository's root down to the workspace.
-func instructions(userDir, workspace string) (all []protocol.File, skipped []string) {
-	folders := userfile.FromRoot(workspace)
-	for i, folder := range slices.Concat([]string{userDir}, folders) {
-		path := instructionsIn(folder)
-		if path == "" || i > 0 && !userfile.Within(folders[0], path) {
-			continue
-		}
-		saved, err := secrets.ReadForModel(path, maxInstructionsSize)
-		if errors.As(err, &secrets.LinkError{}) {
-			skipped = append(skipped, userfile.Skipped(path, err))
-			continue
-		}
-		if content := strings.TrimSpace(userfile.Decode(saved)); content != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
-			all = append(all, fileOf(path, content, err))
-		}
-	}
-	return all, skipped
-}
-
-// SkippedInstructions says which instructions are not used because they link to a secret file.
-func SkippedInstructions(userDir, workspace string) []string {
-	_, skipped := instructions(userDir, workspace)
-	return skipped
-}
-
-func instructionsIn(folder string) string {
-	entries, _ := os.ReadDir(folder) // a folder that cannot be listed has none
-	for _, wanted := range []string{"AGENTS.md", "CLAUDE.md"} {
-		for _, entry := range entries {
-			if strings.EqualFold(entry.Name(), wanted) && !entry.IsDir() {
-				return filepath.Join(folder, entry.Name())
-			}
-		}
-	}
-	return ""
 }
 
 const maxNamed = 3

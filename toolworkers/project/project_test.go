@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/kamaji/kamaji/toolworkers/skills/skill"
 )
 
 func writeFiles(t *testing.T, files map[string]string) string {
@@ -33,7 +35,7 @@ func TestInstructionsRunFromTheUserDownToTheWorkspace(t *testing.T) {
 		"repo/a/claude.md": "fallback", "repo/a/b/AGENTS.md": "->../../../private",
 		"repo/a/b/c/AGENTS.md": "workspace", "repo/a/b/c/d/AGENTS.md": "below",
 	})
-	found, _ := instructions(root+"/user", root+"/repo/a/b/c")
+	found := ReadInstructions(skill.Library{ConfigDir: root + "/user"}, root+"/repo/a/b/c").Files
 	var texts []string
 	for _, file := range found {
 		texts = append(texts, file.Text)
@@ -45,7 +47,7 @@ func TestInstructionsRunFromTheUserDownToTheWorkspace(t *testing.T) {
 
 func TestInstructionsThatAreTooLargeAreNamed(t *testing.T) {
 	root := writeFiles(t, map[string]string{"AGENTS.md": strings.Repeat("x", maxInstructionsSize+1)})
-	if found, _ := instructions(root+"/user", root); len(found) != 1 || !strings.Contains(found[0].Problem, "AGENTS.md has") {
+	if found := ReadInstructions(skill.Library{}, root).Files; len(found) != 1 || !strings.Contains(found[0].Problem, "AGENTS.md has") {
 		t.Errorf("got %v", found)
 	}
 }

@@ -29,6 +29,10 @@ type Persona struct {
 	Prompt string
 	// RestrictedBy is a file that is not trusted, and so only adds restrictions.
 	RestrictedBy string
+	// Foreign is set if it was written for another agent, whose names for tools have been translated.
+	Foreign bool
+	// ModelHint is a model that is used only if the session's provider has it.
+	ModelHint string
 }
 
 type Set struct {
@@ -63,7 +67,12 @@ func Load(project protocol.Project) Set {
 func (s *Set) add(base string, file protocol.File, err error) {
 	var loaded Persona
 	name := strings.ToLower(strings.TrimSuffix(base, filepath.Ext(base)))
-	if err == nil {
+	switch {
+	case err != nil:
+	case file.Format == protocol.FormatClaude:
+		loaded, err = parseClaude(name, file.Text)
+		name = loaded.Name
+	default:
 		loaded, err = Parse(name, file.Text)
 	}
 	loaded.Source = file.Path
@@ -100,6 +109,10 @@ func (s *Set) restrictOnly(untrusted Persona) Persona {
 		s.Problems = append(s.Problems, problem)
 		kept := s.List[at]
 		kept.Deny, kept.ReadOnly = slices.Concat(kept.Deny, untrusted.Deny), kept.ReadOnly || untrusted.ReadOnly
+		if len(kept.Only) == 0 {
+			kept.Only = untrusted.Only
+		}
+		kept.Foreign = kept.Foreign || untrusted.Foreign
 		kept.RestrictedBy = untrusted.Source
 		return kept
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/permissions/trust"
 	"github.com/kamaji/kamaji/toolworkers/project"
+	"github.com/kamaji/kamaji/toolworkers/skills/skill"
 )
 
 const sample = "---\ndescription: audits\ntools: [view, grep]\nread_only: true\n---\nYou audit.\n"
@@ -162,7 +163,7 @@ func TestAWorkspacesPersonasOnlyRestrictUntilTheyAreTrusted(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, trusted := range []bool{false, true} {
-		set := Load(project.PersonasOf(t.TempDir(), store))
+		set := Load(project.PersonasOf(skill.Library{ConfigDir: t.TempDir()}, store))
 		chihiro, _ := set.Find("chihiro")
 		added, err := set.Find("new")
 		if chihiro.ReadOnly == trusted || (chihiro.Prompt == "Theirs.") != trusted || (chihiro.Model != "") != trusted ||
@@ -183,7 +184,7 @@ func load(folders ...string) Set {
 	var all protocol.Project
 	for _, folder := range folders {
 		config := filepath.Dir(folder)
-		all.Personas = append(all.Personas, project.PersonasOf(config, trust.Store{Workspace: config}).Personas...)
+		all.Personas = append(all.Personas, project.PersonasOf(skill.Library{ConfigDir: config}, trust.Store{Workspace: config}).Personas...)
 	}
 	return Load(all)
 }

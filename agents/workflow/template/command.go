@@ -19,13 +19,25 @@ import (
 // marker replaces each reference while the command is parsed.
 const marker = "%kamaji-value%"
 
-// fillCommand fills in a shell command, so that each value is one quoted word or part
-// of one. It refuses a reference in a place where no quoting would hold.
 func fillCommand(source string, values Values) (string, error) {
 	p, err := parse(source)
-	if err != nil || len(p.references) == 0 {
+	if err != nil {
 		return source, err
 	}
+	texts := make([]string, len(p.references))
+	for at, reference := range p.references {
+		texts[at] = values(reference)
+	}
+	return Command(p.literals, texts)
+}
+
+// Command joins the literals of a shell command with a value between each two, so that each value is one quoted
+// word or part of one. It refuses a value in a place where no quoting would hold.
+func Command(literals, values []string) (string, error) {
+	if len(values) == 0 {
+		return literals[0], nil
+	}
+	p, source := parsed{literals: literals, references: make([]Reference, len(values))}, strings.Join(literals, "")
 	marked := p.join(func(int) string { return marker })
 	file, err := syntax.NewParser().Parse(strings.NewReader(marked), "")
 	if err != nil {
@@ -34,11 +46,11 @@ func fillCommand(source string, values Values) (string, error) {
 	quotes := quotesAround(marked, file)
 	if len(quotes) != len(p.references) || strings.Contains(source, marker) {
 		return "", errors.New("a value can stand in a command only as an argument, or in an assignment; " +
-			"assign it first, as in v={{ inputs.name }}; and use \"$v\" here")
+			"assign it first, as in v=VALUE; and use \"$v\" here")
 	}
 	evaluator := findEvaluator(file)
 	filled := p.join(func(at int) string {
-		value := strings.ReplaceAll(values(p.references[at]), "\x00", "")
+		value := strings.ReplaceAll(values[at], "\x00", "")
 		if evaluator != "" && codePattern().MatchString(value) {
 			err = fmt.Errorf("the value %q could run as code, because bash evaluates text in %s; use a program such as expr there",
 				text.OneLine(value, 60), evaluator)

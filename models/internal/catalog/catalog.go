@@ -39,6 +39,15 @@ func Find(provider, name string) (wire.Traits, bool) {
 	return parse(strings.Fields(line)), true
 }
 
+// After returns the rest of each name that starts with a prefix, such as "anthropic/claude-opus-".
+func After(prefix string) (rests []string) {
+	for _, line := range strings.Split(table, "\n"+prefix)[1:] {
+		rest, _, _ := strings.Cut(line, " ")
+		rests = append(rests, rest)
+	}
+	return rests
+}
+
 // Maker returns the provider that makes a model which a gateway or a cloud serves, and its own name for
 // it. It goes by the name alone, so that a local model costs no search of the catalog.
 func Maker(name string) (provider, own string) {
