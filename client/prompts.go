@@ -33,13 +33,16 @@ const InitPrompt = "Draft AGENTS.md in the root of this workspace: the instructi
 	"and the conventions that the code does not make obvious. State only what you have seen, in under 60 lines. " +
 	"If the file exists, improve it and keep what is true."
 
+// GoOnPrompt has an agent take up the work of a turn that ended badly.
+const GoOnPrompt = "Go on from where you stopped."
+
 // GoOn completes a request for a turn that takes up the work of one that was interrupted or failed.
 // It has that turn's check and answer schema. A workflow cannot be taken up.
 func GoOn(request TurnRequest, last events.TurnStarted) (TurnRequest, error) {
 	request.Goal = last.Goal
 	switch last.Goal {
 	case events.GoalAnswer:
-		request.Message.Text = "Go on from where you stopped."
+		request.Message.Text = GoOnPrompt
 		request.KeepCheck, request.AnswerSchema = last.Check != nil, last.AnswerSchema
 	case events.GoalCompact:
 	default:

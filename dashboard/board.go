@@ -118,7 +118,7 @@ func (b *board) resumeTask(task client.Task) {
 	if task.Status == client.Interrupted {
 		b.continueTask(b.Client.ResumeTask(task.Summary), b.reportTo("Resumed."))
 	} else {
-		b.messageTask(task.Summary, "Go on from where you stopped.", b.reportTo("Resumed."))
+		b.messageTask(task.Summary, client.GoOnPrompt, b.reportTo("Resumed."))
 	}
 }
 

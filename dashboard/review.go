@@ -41,6 +41,7 @@ type review struct {
 	loading int // the number of the read that is awaited, or 0
 	reads   int
 	problem error
+	closed  bool
 	busy    bool // comments or drops are on their way
 
 	cursor   int // a block of the rows
@@ -107,8 +108,12 @@ func (r *review) load(turn int, then func()) {
 	})
 }
 
+// release acts once: the changes may since belong to a later review of the session.
 func (r *review) release() {
-	r.loading, r.rows = 0, view.Changes{}
+	if r.closed {
+		return
+	}
+	r.closed, r.loading, r.rows = true, 0, view.Changes{}
 	r.changes.Load(client.Review{}) // the marks and comments stay
 }
 
@@ -251,7 +256,7 @@ func (r *review) confirmDrop() {
 			if err == nil {
 				r.changes.TakeAll()
 			}
-			if (err == nil || errors.Is(err, client.ErrStale)) && slices.Contains(r.layers, layer(r)) {
+			if (err == nil || errors.Is(err, client.ErrStale)) && !r.closed {
 				r.load(r.changes.Turn, func() {})
 			}
 			r.reportTo("Undid " + dropped + ".")(err)

@@ -152,6 +152,15 @@ func TestAHunkOfAConversationIsUndone(t *testing.T) {
 	r.press("Esc", "Space", "u", "Enter")
 	r.see("Undid 1 hunk.", "hunk 1 of 1")
 	equal(t, "the file", site.Get("f"), "TOP\n"+middle+"bottom\n")
+
+	r.press("c")
+	r.send("why shout?")
+	r.press("s")
+	r.see("Sent to the agent.", "┃ why shout?")
+	r.idle(2)
+	r.press("F5")
+	r.see("hunk 1 of 1")
+	r.gone("1 comment")
 }
 
 func TestLargeAndBinaryChangesAreReviewed(t *testing.T) {
