@@ -184,7 +184,8 @@ func (a *acceptance) progress() view.Blocks {
 	state := a.spinner().Add(styled.Faint, display.Elapsed(a.now.Sub(a.began))+" ")
 	for _, child := range slices.Backward(a.feed.tree.Root.Children) {
 		if calls := child.Pending(); len(calls) > 0 && !child.Began.Before(a.began) {
-			return view.Stack{view.Plain(calls[0].Output(), styled.Plain), view.Wrapped(state.Add(styled.Plain, "checking the merged files"))}
+			state = state.Add(styled.Plain, "checking the merged files")
+			return view.Stack{view.Plain(calls[0].Output(), styled.Plain), view.Wrapped(state)}
 		}
 	}
 	if a.queued {

@@ -35,7 +35,9 @@ func (r *rig) awaitTurns(task string, turns int) {
 // reviewing opens the review of a task that has changed both ends of f, and written g.
 func reviewing(site *kamajitest.Site, later ...events.ModelReplied) (r *rig, task string) {
 	site.Put("f", "top\n"+middle+"bottom\n")
-	replies := []events.ModelReplied{replaces("f", "top", "TOP"), replaces("f", "bottom", "BOTTOM"), writes("g", "new\n"), scripted.Say("Did.")}
+	replies := []events.ModelReplied{
+		replaces("f", "top", "TOP"), replaces("f", "bottom", "BOTTOM"), writes("g", "new\n"), scripted.Say("Did."),
+	}
 	r = newRig(site, play(append(replies, later...)...)).start(Options{})
 	task = r.startTask("shout")
 	r.awaitState(task, client.TaskReady)

@@ -52,7 +52,8 @@ func taskParts(look events.Call) map[string][]events.ModelReplied {
 		addTips: {
 			reply("A tip is a share of the bill, so it gets a function of its own.", write("tip.sh", tips)),
 			reply("", callWith(protocol.ToolQuestion, protocol.QuestionInput{
-				Question: "A tip rounds down to whole coins. Shall I leave it so?", Options: []string{"Yes", "No, I will comment in the review"},
+				Question: "A tip rounds down to whole coins. Shall I leave it so?",
+				Options:  []string{"Yes", "No, I will comment in the review"},
 			})),
 			reply("`tip.sh` has the new function."),
 		},
