@@ -59,9 +59,12 @@ func (s *surface) style(style styled.Style) tcell.Style {
 		if style&styled.Deleted != 0 {
 			tone, tint = styled.Bad, s.deleted
 		}
-		if tint == tcell.ColorDefault {
+		switch {
+		case tint == tcell.ColorDefault:
 			color = s.tones[tone]
-		} else {
+		case style.Tone() == styled.Faint: // the usual grey is too dark on a tint
+			color, ground = tcell.PaletteColor(250), tint
+		default:
 			ground = tint
 		}
 	}
