@@ -85,7 +85,7 @@ func formatCall(call *display.Call, step display.Step, whole bool) string {
 	case call.Result.Status == events.StatusOK && !whole:
 		return ""
 	case call.Result.Status == events.StatusOK:
-		return prefixed("    ", cmp.Or(call.Result.Diff, firstLines(call.Result.Output)))
+		return prefixed("    ", call.Result.WithDiagnostics(cmp.Or(call.Result.Diff, firstLines(call.Result.Output))))
 	}
 	_, remark := call.Status(true)
 	heading := fmt.Sprintf("✗ %s (%s)", text.OneLine(call.Result.Tool, lineLength), remark)

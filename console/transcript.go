@@ -64,7 +64,10 @@ func opening(event events.Event, start events.SessionStarted) string {
 func result(call *display.Call) string {
 	state, _ := call.Status(true)
 	heading := fmt.Sprintf("**Result** of %s: %s\n\n", code(call.Title()), code(string(state)))
-	if call.Result.Diff != "" {
+	switch {
+	case call.Result.Diff != "" && call.Result.Diagnostics != "":
+		return heading + fenced("diff", call.Result.Diff) + fenced("text", call.Result.Diagnostics)
+	case call.Result.Diff != "":
 		return heading + fenced("diff", call.Result.Diff)
 	}
 	return heading + fenced("text", text.Clip(call.Shown(), maxOutput)) + images(call.Result.Images)

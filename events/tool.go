@@ -1,6 +1,9 @@
 package events
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strings"
+)
 
 func init() {
 	register[ToolRequested]()
@@ -124,10 +127,21 @@ type ToolFinished struct {
 	PipeFailures []PipeFailure `json:"pipe_failures,omitempty"`
 	// Job is set by a call that started, read or stopped a job.
 	Job JobStatus `json:"job,omitzero"`
+	// Diagnostics is what language servers said of this edit, or of an earlier one. The model is given it after Output.
+	// It depends on timing, so results are compared without it.
+	Diagnostics string `json:"diagnostics,omitempty"`
 	// Seen maps each file that the agent now knows to its content hash.
 	Seen       map[string]string `json:"seen,omitempty"`
 	DurationMS int64             `json:"duration_ms,omitempty"`
 	FileHistory
+}
+
+// WithDiagnostics returns a call's output followed by its diagnostics, if it has any.
+func (f ToolFinished) WithDiagnostics(output string) string {
+	if f.Diagnostics == "" {
+		return output
+	}
+	return strings.TrimRight(output, "\n") + "\n\n" + f.Diagnostics
 }
 
 func (ToolRequested) EventType() Type { return "tool.requested" }

@@ -100,7 +100,8 @@ func failure(why string) *mcp.CallToolResult {
 
 func (s *server) present(ctx context.Context, finished events.ToolFinished) (*mcp.CallToolResult, error) {
 	result := &mcp.CallToolResult{
-		IsError: finished.Status != events.StatusOK, Content: []mcp.Content{&mcp.TextContent{Text: finished.Output}},
+		IsError: finished.Status != events.StatusOK,
+		Content: []mcp.Content{&mcp.TextContent{Text: finished.WithDiagnostics(finished.Output)}},
 	}
 	for _, image := range finished.Images {
 		data, err := s.Blob(ctx, image.Blob.Hash)

@@ -145,7 +145,7 @@ func (c *Call) Shown() string {
 	if c.Started.IsZero() && c.Failed() {
 		return c.Cause()
 	}
-	return c.Result.Output
+	return c.Result.WithDiagnostics(c.Result.Output)
 }
 
 // Title is the call in one line.

@@ -42,11 +42,29 @@ type Settings struct {
 	HistoryMB     int      `toml:"history-mb"`
 	OpenAIAPI     string   `toml:"openai-api" env:"KAMAJI_OPENAI_API" choices:"responses,chat"`
 	DisabledTools []string `toml:"disabled-tools"`
+	LSP           string   `toml:"lsp" env:"KAMAJI_LSP" choices:"sandboxed,off,always"`
 	NATS          string   `toml:"nats" env:"KAMAJI_NATS_URL"`
 	Remote        bool     `toml:"remote"`
 
 	Providers map[string]Provider `toml:"providers"`
 	Prices    map[string]Price    `toml:"prices"` // by PROVIDER/NAME
+
+	LSPServers map[string]LSPServer `toml:"lsp-servers"`
+}
+
+// The values of the lsp setting, which says when language servers run.
+const (
+	LSPSandboxed = "sandboxed" // only where there is a sandbox
+	LSPAlways    = "always"
+	LSPOff       = "off"
+)
+
+// LSPServer adds a language server, or changes the built-in one of its name.
+type LSPServer struct {
+	Command    []string       `toml:"command"`
+	Extensions []string       `toml:"extensions"`
+	Options    map[string]any `toml:"options"` // the server defines their shape
+	Disabled   bool           `toml:"disabled"`
 }
 
 // Provider is a named model server.
@@ -78,7 +96,7 @@ type Price struct {
 func defaults() Settings {
 	return Settings{
 		Profile: "ask", MaxSteps: 2000, MaxTokens: 500_000_000, MaxCost: 200, MaxUnpriced: 20_000_000, WaitMinutes: 360,
-		MaxDepth: 3, MaxParallel: 8, MaxAgents: 64, MaxTasks: 8, HistoryMB: 4096,
+		MaxDepth: 3, MaxParallel: 8, MaxAgents: 64, MaxTasks: 8, HistoryMB: 4096, LSP: LSPSandboxed,
 	}
 }
 

@@ -156,6 +156,8 @@ func knownKeys(key toml.Key) string {
 	case "providers":
 		return "a provider has api, base-url, key-env, key-command, key-header, headers, model, context-tokens, text-calls, " +
 			"small, images and idle-seconds"
+	case "lsp-servers":
+		return "a language server has command, extensions, options and disabled"
 	case "prices":
 		return "a price has input, output, cache-read and cache-write"
 	}

@@ -97,6 +97,8 @@ func restricts(key string, value, present reflect.Value) bool {
 		return value.Len() > 0
 	case fallbackKey:
 		return value.Len() == 0 && present.Len() > 0
+	case "lsp":
+		return value.String() == LSPOff && present.String() != LSPOff
 	case "profile":
 		return value.String() != present.String() && rule.Within(value.String(), present.String())
 	case "max-steps", "max-tokens", "max-unpriced-tokens", "max-depth", "max-parallel", "max-agents":

@@ -39,6 +39,7 @@ func NewSite(t testing.TB) *Site {
 	Must(t, os.Mkdir(site.Workspace, 0o755))
 	Must(t, os.Mkdir(user, 0o755))
 	site.Env = map[string]string{"KAMAJI_HOME": site.Home, "HOME": user, "PATH": os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM": "1"}
+	site.Env["KAMAJI_LSP"] = config.LSPOff // so that no test depends on which language servers are installed
 	site.Flags = map[string][]string{"profile": {"unrestricted"}}
 	return site
 }

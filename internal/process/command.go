@@ -45,6 +45,8 @@ type Scope struct {
 	// Origin is the workspace that this one is a copy of, if any.
 	Origin      string
 	Confinement events.Confinement
+	// ReadOnly and OwnCachesOnly are as in [sandbox.Rules].
+	ReadOnly, OwnCachesOnly bool
 	// Gate decides which hosts a sandboxed command reaches. With none, it reaches none.
 	Gate proxy.Gate
 	// Recorder, if set, is notified of a sandboxed command's writes.
@@ -56,6 +58,7 @@ func (s Scope) rules() sandbox.Rules {
 	return sandbox.Rules{
 		Workspace: s.Workspace, Session: s.Session, Origin: s.Origin,
 		Unreadable: c.Unreadable, Unwritable: c.Unwritable, Readable: c.Readable, OutputOnly: c.OutputOnly, Git: c.Git,
+		ReadOnly: s.ReadOnly, OwnCachesOnly: s.OwnCachesOnly,
 		Network: sandbox.Network{Gate: s.Gate, Loopback: c.Loopback}, Recorder: s.Recorder,
 	}
 }

@@ -99,8 +99,10 @@ func (in *instance) layerOf(c foundCache) (l layer) {
 }
 
 // mounts takes the entries of the system's temporary folders that stay visible.
-func (in *instance) mounts(kept []string) []mount {
-	mounts := slices.Concat(in.temporary, in.caches)
+func (in *instance) mounts(rules Rules, kept []string) []mount {
+	mounts := slices.DeleteFunc(slices.Concat(in.temporary, in.caches), func(m mount) bool {
+		return rules.OwnCachesOnly && m.Access == writable && m.Source == ""
+	})
 	for _, entry := range kept {
 		mounts = append(mounts, mount{Path: entry, Access: shown})
 	}

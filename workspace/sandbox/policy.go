@@ -172,6 +172,8 @@ func expand(workspace string, patterns []string) (paths []string) {
 // writable lists the folders of the repository that a command changes in place.
 func (s policy) writable() (folders []string) {
 	switch {
+	case s.ReadOnly:
+		return nil
 	case s.OutputOnly:
 	case s.Git == events.GitCheckout:
 		folders = []string{s.Top}
@@ -185,7 +187,7 @@ func (s policy) writable() (folders []string) {
 }
 
 // needsOverlay reports whether a part of the work tree may only receive files that git ignores.
-func (s policy) needsOverlay() bool { return !slices.Contains(s.writable(), s.Top) }
+func (s policy) needsOverlay() bool { return !s.ReadOnly && !slices.Contains(s.writable(), s.Top) }
 
 // name returns a path relative to the workspace, as a command's result shows it.
 func (s policy) name(path string) string {
@@ -196,7 +198,7 @@ func (s policy) name(path string) string {
 // makeHookFolders creates missing hook folders, so that they can be mounted read-only. git does not show an empty folder.
 func (s policy) makeHookFolders() {
 	for _, folder := range s.controls.HookFolders {
-		if to := resolvePath(folder); !to.exists && !to.blocked && s.inRepository(to.path) {
+		if to := resolvePath(folder); !to.exists && !to.blocked && s.inRepository(to.path) && !s.ReadOnly {
 			_ = os.MkdirAll(filepath.Join(to.path, to.missing), 0o755) // if Kamaji cannot, nor can a command
 		}
 	}

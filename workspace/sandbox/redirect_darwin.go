@@ -20,7 +20,7 @@ func (o Options) redirect(pol policy, folder string) (m redirects, err error) {
 	m.writable = []string{folder}
 	for _, c := range o.findCaches(pol.Top, pol.home) {
 		switch {
-		case c.sharing == shared:
+		case c.sharing == shared && !pol.OwnCachesOnly:
 			m.writable = append(m.writable, c.path)
 		case c.variable == mavenRepository:
 			m.environ = append(m.environ, "MAVEN_OPTS="+o.Environ["MAVEN_OPTS"]+" -D"+c.variable+"="+filepath.Join(folder, c.variable))

@@ -53,6 +53,10 @@ type Rules struct {
 	Session string
 	// Origin is the workspace that this one is a copy of, if any.
 	Origin string
+	// ReadOnly allows no write in the repository, not even of build output.
+	ReadOnly bool
+	// OwnCachesOnly withholds the caches that the user's own builds use, such as Go's.
+	OwnCachesOnly bool
 	// The rest is as in [events.Confinement].
 	Unreadable, Unwritable, Readable []string
 	OutputOnly                       bool

@@ -52,7 +52,7 @@ func (s *Sandbox) start(program Program, rules Rules) (Child, error) {
 	finder := in.finder(pol)
 	protected := finder.find(pol)
 	staged := in.stageWrites(pol, s.options, finder)
-	view, err := pol.layout(slices.Concat(in.mounts(s.options.keptEntries(rules)), staged.mounts), protected, hostSockets())
+	view, err := pol.layout(slices.Concat(in.mounts(rules, s.options.keptEntries(rules)), staged.mounts), protected, hostSockets())
 	before := pol.existing(protected)
 	var client *proxy.Client
 	if err == nil {

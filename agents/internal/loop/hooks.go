@@ -248,7 +248,9 @@ func (c *Call) HookOpinion(plan events.Plan) protocol.HookOpinion {
 }
 
 // Output is a finished call's output, as hooks have left it.
-func (c *Call) Output() string { return *cmp.Or(c.hooks.output, &c.Result.Output) + c.hooks.notes }
+func (c *Call) Output() string {
+	return c.Result.WithDiagnostics(*cmp.Or(c.hooks.output, &c.Result.Output)) + c.hooks.notes
+}
 
 // asMade returns the call that the result answers.
 func (c *Call) asMade() events.Call { return *cmp.Or(c.hooks.made, &c.Call) }

@@ -66,6 +66,9 @@ func callLines(c *display.Call, width int, expanded bool, now time.Time) []style
 	case c.Direct || c.Plan.Tool == client.ToolQuestion:
 		body = first(Prose(c.Result.Output, styled.Plain), inner, diffRows)
 	}
+	if c.Result != nil && c.Result.Diagnostics != "" {
+		body = append(body, first(Prose(c.Result.Diagnostics, styled.Faint), inner, rows(failureRows, expanded))...)
+	}
 	if command := c.Plan.Effects.Command; expanded && command != "" {
 		body = append(Command(command, inner), body...)
 	}

@@ -74,6 +74,9 @@ func (r *Renderer) call(c *display.Call, live bool) call {
 	}
 	if shown.Diff != nil || c.Steps != nil {
 		shown.Output = ""
+		if c.Result != nil {
+			shown.Output = r.output(c.Result.Diagnostics)
+		}
 	} else if shown.Command == "" {
 		shown.Input = r.output(cmp.Or(c.Malformed, display.IndentJSON(c.Input)))
 	}
