@@ -13,9 +13,9 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
-	"github.com/kamaji/kamaji/internal/spool"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/ledger/spool"
 	"github.com/kamaji/kamaji/workspace"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kamaji/kamaji/internal/disktest"
+	"github.com/kamaji/kamaji/bus/disktest"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 )
 

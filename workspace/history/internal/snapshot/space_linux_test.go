@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/kamaji/kamaji/internal/disktest"
+	"github.com/kamaji/kamaji/bus/disktest"
 )
 
 func onDisk(t *testing.T, d disktest.Disk) *rig {
