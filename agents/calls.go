@@ -74,6 +74,7 @@ func (d *driver) plan(ctx context.Context, job protocol.Job) (protocol.Planned, 
 // prepare has a call planned and judged, and stages the outcome.
 func (d *driver) prepare(ctx context.Context, call *loop.Call) error {
 	job := d.job(call)
+	job.Hooked = d.state.Turn.CallsAreHooked()
 	planned, err := d.plan(ctx, job)
 	if err != nil {
 		return err
@@ -89,7 +90,7 @@ func (d *driver) prepare(ctx context.Context, call *loop.Call) error {
 	}
 	verdict, err := protocol.Judge.Call(ctx, d.Bus, protocol.Case{
 		Access: job.Access, Tool: planned.Tool, Aliases: planned.Aliases, Effects: planned.Effects, WouldFail: planned.Problem != "",
-		ContentFree: planned.ContentFree,
+		ContentFree: planned.ContentFree, Hook: call.HookOpinion(planned.Plan),
 	})
 	if err != nil {
 		return err
@@ -104,7 +105,7 @@ func (d *driver) prepare(ctx context.Context, call *loop.Call) error {
 		d.stage(held)
 		return nil
 	}
-	d.stage(loop.Judged(call, planned, verdict)...)
+	d.stage(loop.Judged(call, planned, *cmp.Or(call.HookDenial(), &verdict))...)
 	return nil
 }
 
@@ -116,7 +117,7 @@ func (d *driver) askRequest(call string) protocol.AskRequest {
 func (d *driver) ask(work context.Context, call *loop.Call) {
 	request := d.askRequest(call.ID)
 	request.Case = &protocol.Case{Access: d.access(), Tool: call.Question.Tool, Effects: call.Question.Effects}
-	request.Scope = call.Question.Scope
+	request.Case.Hook, request.Scope = call.HookOpinion(call.Question.Plan), call.Question.Scope
 	asking, withdraw := context.WithCancel(work)
 	d.asking[call.ID] = withdraw
 	d.spawn(func() func() {

@@ -225,6 +225,8 @@ func (d *driver) launch(work context.Context, action loop.Action) {
 		d.think(work)
 	case loop.Compact:
 		d.compact(work, action)
+	case loop.AwaitHook:
+		d.runHook(work, action.HookStarted)
 	case loop.AwaitAnswer:
 		d.once(action.Call, func() { d.ask(work, action.Call) })
 	case loop.AwaitResult:
@@ -300,7 +302,9 @@ func outcomeOf(state *loop.State, tree *loop.Tree) protocol.Outcome {
 	}
 	if turn.Goal == events.GoalCalls {
 		for _, call := range turn.Calls {
-			outcome.Results = append(outcome.Results, call.Result)
+			result := call.Result
+			result.Output = call.Output()
+			outcome.Results = append(outcome.Results, result)
 		}
 	}
 	return outcome

@@ -29,6 +29,8 @@ type Options struct {
 	// MaxTasks is how many detached turns may work at once, or zero for any number.
 	MaxTasks int
 	Metrics  *metrics.Metrics
+	// EndsSessions runs the SessionEnd hooks after each turn, in a process that outlives its users.
+	EndsSessions bool
 	// OnCommit is called before and after each commit. An error from it ends the run at once, as a crash would.
 	OnCommit func(stored bool) error
 }
@@ -42,6 +44,9 @@ type Service struct {
 
 	// claiming keeps a turn from finding its session busy with [Service.controlIdle].
 	claiming sync.RWMutex
+
+	// hooked holds the sessions whose SessionStart has passed here, and for each whether it has a SessionEnd hook.
+	hooked sync.Map
 
 	mu      sync.Mutex
 	running map[string]*driver
@@ -89,7 +94,11 @@ func (s *Service) runHere(ctx context.Context, request protocol.TurnRequest, tak
 		return protocol.Outcome{}, err
 	}
 	taken(request.Resume)
-	return d.run(ctx)
+	outcome, err := d.run(ctx)
+	if s.EndsSessions && err == nil {
+		d.endSession(uncancelled)
+	}
+	return outcome, err
 }
 
 // openTurn claims a request's session, unless a live process waits to run it.

@@ -80,7 +80,11 @@ func (c *Client) Explain(ctx context.Context, name, input string) (Explanation, 
 	if err != nil {
 		return Explanation{}, err
 	}
-	return protocol.Explain.Call(ctx, c.bus, judged)
+	explained, err := protocol.Explain.Call(ctx, c.bus, judged)
+	for i, finding := range explained.Findings {
+		explained.Findings[i].Source = cmp.Or(c.Config.SourceOfDenial(finding.Rule), finding.Source)
+	}
+	return explained, err
 }
 
 func (c *Client) describeCall(ctx context.Context, judged *protocol.Case, name, input string) error {

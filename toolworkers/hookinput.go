@@ -9,7 +9,6 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/claudetool"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/workspace/sandbox"
@@ -28,12 +27,12 @@ type hookStdin struct {
 	AgentType       string `json:"agent_type,omitempty"`
 	AgentTranscript string `json:"agent_transcript_path,omitempty"`
 
-	Tool       string           `json:"tool_name,omitempty"`
-	Input      claudetool.Input `json:"tool_input,omitzero"`
-	Call       string           `json:"tool_use_id,omitempty"`
-	Response   *hookResponse    `json:"tool_response,omitempty"`
-	Error      string           `json:"error,omitempty"`
-	DurationMS int64            `json:"duration_ms,omitempty"`
+	Tool       string        `json:"tool_name,omitempty"`
+	Input      any           `json:"tool_input,omitempty"`
+	Call       string        `json:"tool_use_id,omitempty"`
+	Response   *hookResponse `json:"tool_response,omitempty"`
+	Error      string        `json:"error,omitempty"`
+	DurationMS int64         `json:"duration_ms,omitempty"`
 
 	Prompt       string  `json:"prompt,omitempty"`
 	StopActive   *bool   `json:"stop_hook_active,omitempty"`
@@ -65,7 +64,10 @@ func hookInput(job protocol.Job, run protocol.HookRun, target hookTarget, transc
 		in.AgentID, in.AgentType = job.Session, run.Agent
 	}
 	if target.input != nil {
-		in.Tool, in.Input, in.Call, in.DurationMS = run.Matched, target.input, run.Call, run.Result.DurationMS
+		in.Tool, in.Call, in.DurationMS = run.Matched, run.Call, run.Result.DurationMS
+		decoder := json.NewDecoder(bytes.NewReader(jsonLines(target.input))) // to drop the escapes that it came with
+		decoder.UseNumber()
+		_ = decoder.Decode(&in.Input) // it has just been encoded
 	}
 	switch run.Event {
 	case events.PostToolUse:

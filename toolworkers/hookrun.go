@@ -70,18 +70,12 @@ func (s *service) performHook(ctx context.Context, request protocol.RunRequest) 
 	transcript, remove := s.writeTranscript(scope, run)
 	defer remove()
 
-	// A change to the file that the call has just written is the hook's. Outside the sandbox, any other is inferred.
-	watched := history.Call{
-		CallRef: refOf(job), Workspace: scope.Workspace, Turn: job.Turn, Hidden: s.hidden(uncancelled, job.Access).Inside,
-		Recorded: scope.Confinement.Sandbox && sandbox.Probe().Records,
-	}
-	if written, inside := strings.CutPrefix(target.Path, scope.Workspace+"/"); inside && !watched.Recorded &&
-		slices.Contains(run.Plan.Effects.Writes, written) {
-		watched.Writes = []string{written}
-	}
-	watch := s.History.Begin(ctx, watched)
-	if recorder := watch.Recorder(); recorder != nil {
-		scope.Recorder = recorder
+	if run.Event != events.Notification { // a person is about to act, and the call may start meanwhile
+		watch := s.History.Begin(ctx, s.hookHistoryCall(uncancelled, request, scope, target))
+		if recorder := watch.Recorder(); recorder != nil {
+			scope.Recorder = recorder
+		}
+		defer func() { result.FileHistory = watch.End(uncancelled) }()
 	}
 	output, began := hookOutput{}, time.Now()
 	command := process.Command{
@@ -97,8 +91,21 @@ func (s *service) performHook(ctx context.Context, request protocol.RunRequest) 
 	output.interrupted, output.sandboxed = ctx.Err() != nil, scope.Confinement.Sandbox
 	result = output.result(hook, target, s.Secrets)
 	result.DurationMS = time.Since(began).Milliseconds()
-	result.FileHistory = watch.End(uncancelled)
 	return result
+}
+
+// hookHistoryCall takes a change to the file that the call has just written for the hook's. Outside the sandbox, any other
+// change is inferred.
+func (s *service) hookHistoryCall(ctx context.Context, request protocol.RunRequest, scope process.Scope, target hookTarget) history.Call {
+	call := history.Call{
+		CallRef: refOf(request.Job), Workspace: scope.Workspace, Turn: request.Turn, Hidden: s.hidden(ctx, request.Access).Inside,
+		Recorded: scope.Confinement.Sandbox && sandbox.Probe().Records,
+	}
+	written, inside := strings.CutPrefix(target.Path, scope.Workspace+"/")
+	if inside && !call.Recorded && slices.Contains(request.Hook.Plan.Effects.Writes, written) {
+		call.Writes = []string{written}
+	}
+	return call
 }
 
 // hookScope confines a workspace's hook as the policy says. The user's own are not confined.

@@ -39,7 +39,8 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 			planned.Invalid = panicError(job.Call.Name, fault).Error()
 		}
 	}()
-	t, bound, err := s.registry.bind(s.newCall(ctx, job), job.Call)
+	setting := s.newCall(ctx, job)
+	t, bound, err := s.registry.bind(setting, job.Call)
 	if t != nil {
 		planned.Tool, planned.Aliases = t.Name, t.Aliases
 	}
@@ -54,6 +55,11 @@ func (s *service) plan(ctx context.Context, job protocol.Job) (planned protocol.
 		return planned, nil
 	}
 	planned.Plan = bound.Plan
+	if job.Hooked {
+		for _, target := range hookTargets(setting, t, bound) {
+			planned.HookTargets = append(planned.HookTargets, target.HookTarget)
+		}
+	}
 	if root := job.Access.Workspace; !job.Scripted && !job.RunsCheck {
 		planned.Instructions = project.InstructionsAlong(root, project.Reached(root, bound.Plan.Effects, job.Call.Input))
 	}

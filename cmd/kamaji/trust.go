@@ -18,7 +18,7 @@ import (
 )
 
 func newTrust() *cobra.Command {
-	cmd := command("trust", "Let this workspace's own config, MCP servers, tools, personas and workflows take effect, "+
+	cmd := command("trust", "Let this workspace's own config, MCP servers, tools, hooks, personas and workflows take effect, "+
 		"as they are now", between(0, 0))
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	status := cmd.Flags().Bool("status", false, "only list the files, and whether each is trusted")
@@ -83,7 +83,7 @@ func printTrust(cmd *cobra.Command, files []trust.File, asJSON bool) error {
 		return printJSON(cmd, files...)
 	}
 	if len(files) == 0 {
-		cmd.Printf("This workspace has nothing to trust: no %s, and no config, tools, personas or workflows in .kamaji.\n",
+		cmd.Printf("This workspace has nothing to trust: no %s, no hooks, and no config, tools, personas or workflows in .kamaji.\n",
 			trust.ServersFile)
 	}
 	var rows [][]string

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/internal/text"
@@ -88,7 +89,13 @@ func openApp(cmd *cobra.Command, c *config.Config, use func(*app.App) error) err
 			warn(cmd, err.Error())
 		}
 	}
-	return use(a)
+	err = use(a)
+	for _, event := range a.EndSessions() {
+		if note := display.Describe(event).Note; note != "" {
+			warn(cmd, note)
+		}
+	}
+	return err
 }
 
 // withServices is withApp for a command that needs the services and asks nothing.

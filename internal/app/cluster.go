@@ -43,7 +43,9 @@ func (a *App) ServeAgents(ctx context.Context, services Services, capacity int, 
 	}
 	judging := a.permissions(Services{Attended: true})
 	judging.Ceiling, judging.RemoteJudge = a.ceiling("serve"), router.Explain
-	running, err := agents.Serve(life, a.agents(services))
+	options := a.agents(services)
+	options.EndsSessions = true
+	running, err := agents.Serve(life, options)
 	if err = errors.Join(err, permissions.Serve(life, judging), a.ServeTracker(life), cluster.OfferQueries(life, a.Bus)); err != nil {
 		return nil, err
 	}

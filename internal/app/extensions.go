@@ -21,7 +21,9 @@ func (a *App) serveProject(ctx context.Context) error {
 		return err
 	}
 	return protocol.ReadProject.Serve(ctx, a.Bus, func(_ context.Context, workspace string) (protocol.Project, error) {
-		return project.Read(a.Skills(), trust.Store{StateDir: a.Config.StateDir, Workspace: workspace}), nil
+		found := project.Read(a.Skills(), trust.Store{StateDir: a.Config.StateDir, Workspace: workspace})
+		found.Hooks = a.listHooks(workspace)
+		return found, nil
 	})
 }
 

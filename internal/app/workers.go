@@ -28,9 +28,10 @@ func (a *App) serveWorkers(ctx context.Context, services Services, options toolw
 	options.Bus, options.Ledger, options.History, options.Metrics = a.Bus, a.Ledger, a.History, services.Metrics
 	options.Tools, options.Sources, options.Disabled = tools, []tool.Source{servers, own, guests}, c.DisabledTools
 	options.StateDir, options.Secrets, options.Temporary = c.StateDir, a.secrets, runner.Temporary
+	options.Hooks, options.Runner = a.hooks, runner
 	return errors.Join(
 		toolworkers.Serve(ctx, options), servers.Serve(ctx), a.serveProject(ctx), a.serveInspect(ctx, runner, environ),
-		a.serveProblems(ctx, own.Problems, guests.Problems, a.skippedServers),
+		a.serveProblems(ctx, own.Problems, guests.Problems, a.skippedServers, c.HookProblems),
 	)
 }
 

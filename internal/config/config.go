@@ -115,6 +115,8 @@ type Config struct {
 	Rules []rule.Entry
 	// Ignored holds the workspace's own files that are not trusted.
 	Ignored []trust.File
+	// HookFiles are the files with hooks, or with Claude Code's deny rules, as they were when the config was loaded.
+	HookFiles []trust.HookFile
 
 	restricted bool // by a config that is not trusted
 	lateKeys   *secrets.Late

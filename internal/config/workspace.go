@@ -14,7 +14,7 @@ import (
 
 // Trust gives access to the workspace's own files that the user has trusted.
 func (c *Config) Trust() trust.Store {
-	return trust.Store{StateDir: c.StateDir, Workspace: c.Workspace}
+	return trust.Store{StateDir: c.StateDir, Workspace: c.Workspace, ConfigDir: c.ConfigDir, Home: c.Getenv("HOME")}
 }
 
 // OwnFiles returns the workspace's files that need trust. The user's own config is
@@ -44,6 +44,7 @@ func (c *Config) readWorkspace() error {
 			return err
 		}
 	}
+	c.readHookFiles()
 	return nil
 }
 
@@ -114,6 +115,9 @@ func (c *Config) Notice() string {
 	const most = 3
 	var named []string
 	for _, file := range c.Ignored[:min(len(c.Ignored), most)] {
+		if file.Hooks {
+			file.Name = "the hooks of " + file.Name
+		}
 		named = append(named, fmt.Sprintf("%s (%s)", file.Name, file.Status))
 	}
 	if len(named) == 0 {

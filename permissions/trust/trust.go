@@ -42,6 +42,8 @@ var ErrUntrusted = errors.New("it is not trusted; review it, then run `kamaji tr
 type Store struct {
 	StateDir  string
 	Workspace string // absolute, with links resolved
+	// ConfigDir and Home, if set, are where the user's own hooks are.
+	ConfigDir, Home string
 }
 
 // record is the stored form. Files maps each trusted file to its content hash.
@@ -84,6 +86,8 @@ type File struct {
 	Status  Status `json:"status"`
 	Problem string `json:"problem,omitempty"` // why it is unreadable
 	Content []byte `json:"-"`
+	// Hooks is set if Content is only the file's hooks.
+	Hooks bool `json:"hooks,omitempty"`
 }
 
 // Effect tells what a file does while it is not trusted.
@@ -96,6 +100,9 @@ func (f File) Effect() string {
 	}
 	if strings.HasPrefix(f.Name, ClaudeAgentsFolder+"/") {
 		return "replaces no persona"
+	}
+	if f.Hooks {
+		return "its hooks do not run"
 	}
 	if f.Name == ConfigFile {
 		return "ignored except for its restrictions"
@@ -125,20 +132,24 @@ func (s Store) inspect(name string) (_ File, found bool) {
 	if err != nil {
 		return File{Name: name, Status: Unreadable, Problem: err.Error()}, true
 	}
-	file := File{Name: name, Status: New, Content: content}
-	if hash, known := s.trusted().Files[name]; hash == events.ContentHash(content) {
-		file.Status = Trusted
-	} else if known {
-		file.Status = Changed
+	return File{Name: name, Status: s.statusOf(name, content), Content: content}, true
+}
+
+func (s Store) statusOf(name string, content []byte) Status {
+	switch hash, known := s.trusted().Files[name]; {
+	case hash == events.ContentHash(content):
+		return Trusted
+	case known:
+		return Changed
 	}
-	return file, true
+	return New
 }
 
 // maxTools bounds what a clone can make every start read.
 const maxTools = 256
 
 func (s Store) Files() []File {
-	files := s.Settings()
+	files := append(s.Settings(), HookSections(s.HookFiles())...)
 	for _, folder := range []string{PersonasFolder, WorkflowsFolder} {
 		entries, _ := os.ReadDir(filepath.Join(s.Workspace, folder)) // what cannot be listed is never trusted
 		for _, entry := range entries {

@@ -46,6 +46,8 @@ func (s *State) applyToHooks(data events.Payload) {
 	case events.ModelReplied:
 		clear(h.ran)
 		h.stopFeedback, h.stopAccepted, h.keepsContext = nil, false, ""
+	case events.SteeringDelivered:
+		h.stopFeedback = nil // it was about an answer that is now out of date
 	case events.ContextCompacted:
 		if data.IsSummary() {
 			s.startSession("compact")
