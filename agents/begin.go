@@ -70,6 +70,9 @@ func (d *driver) beginHere(ctx context.Context, request protocol.TurnRequest, or
 		ReadOnly: request.ReadOnly || request.Aside || start.agent.ReadOnly, PersonaDeny: start.agent.Deny,
 		PersonaTools: start.agent.Only, UsualAgent: usualAgent,
 	}
+	if named := start.team.FirstNamed(request.Message.Text); origin.Parent == "" && !start.KeepAgent && named != start.agent.Name {
+		start.turn.NotAddressed = named
+	}
 	if request.Check != nil { // the command itself is recorded, so that a resume needs no flag
 		start.turn.Check = new(protocol.CheckCall(*request.Check))
 	}

@@ -125,6 +125,8 @@ type TurnStarted struct {
 	Environment Environment `json:"environment,omitzero"`
 	// Mentioned is set when an @name in the prompt changed the persona.
 	Mentioned bool `json:"mentioned,omitempty"`
+	// NotAddressed is a persona that the prompt names with @ only in passing, which changed nothing.
+	NotAddressed string `json:"not_addressed,omitempty"`
 	// KeptProfile is set when the session kept a profile that is stricter than the configured one.
 	KeptProfile bool `json:"kept_profile,omitempty"`
 	// TeamModel is set when Settings.Model is the persona's own. It is then the

@@ -166,6 +166,9 @@ func turnNote(agent string, turn events.TurnStarted) string {
 	if turn.Mentioned {
 		notes = append(notes, "switched to "+agent+", whom the prompt names")
 	}
+	if turn.NotAddressed != "" {
+		notes = append(notes, "@"+turn.NotAddressed+" is only text there; begin a message with it to switch")
+	}
 	if turn.PlanFirst {
 		notes = append(notes, "plan first: the agent can only read until you approve its plan")
 	}

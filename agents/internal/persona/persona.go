@@ -145,20 +145,39 @@ func (s *Set) Find(name string) (Persona, error) {
 		[]string{fmt.Sprintf("there is no agent %q; choose one of %s", name, strings.Join(names, ", "))}, s.Problems...), "\n"))
 }
 
-// CutMention returns the persona that a message begins by naming with @, if any, and the rest of the message.
-// Further on, an @name is as likely a decorator, a package's scope or somebody's handle.
+// CutMention returns the persona that a message addresses with @, if any, and the rest of the message. The @name
+// is its first word, or the last of its only line. Elsewhere it is as likely a decorator or somebody's handle.
 func (s *Set) CutMention(message string) (name, rest string) {
-	after, mentioned := strings.CutPrefix(strings.TrimSpace(message), "@")
-	word := after
-	if end := strings.IndexFunc(after, unicode.IsSpace); end >= 0 {
-		word = after[:end]
+	trimmed := strings.TrimSpace(message)
+	first, last := strings.IndexFunc(trimmed+" ", unicode.IsSpace), strings.LastIndexByte(trimmed, ' ')+1
+	if name := s.named(trimmed[:first]); name != "" {
+		return name, trimmed[first:]
 	}
-	name = strings.ToLower(strings.TrimRight(word, ",;:!?."))
+	before := strings.ToLower(" " + trimmed[:last])
+	afterArticle := strings.HasSuffix(before, " the ") || strings.HasSuffix(before, " a ") || strings.HasSuffix(before, " an ")
+	if name := s.named(trimmed[last:]); name != "" && !afterArticle && !strings.Contains(trimmed, "\n") {
+		return name, trimmed[:last]
+	}
+	return "", message
+}
+
+// FirstNamed returns the first persona that a message names with @, anywhere.
+func (s *Set) FirstNamed(message string) string {
+	for word := range strings.FieldsSeq(message) {
+		if name := s.named(word); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+func (s *Set) named(word string) string {
+	name, mentioned := strings.CutPrefix(strings.ToLower(strings.Trim(word, "(),;:!?.")), "@")
 	if !mentioned || strings.HasPrefix(name, "@") {
-		return "", message
+		return ""
 	}
 	if _, err := s.Find(name); err != nil && s.broken[name] == "" {
-		return "", message
+		return ""
 	}
-	return name, after[len(word):]
+	return name
 }

@@ -97,7 +97,9 @@ func TestOneProjectsPersonasDoNotReachAnother(t *testing.T) {
 func TestMentions(t *testing.T) {
 	set := load()
 	for message, want := range map[string]string{
-		"@Moe look": "moe", " @CHIHIRO.": "chihiro", "@wayne: test": "wayne", "the @writer decorator": "", "@moe/kit": "", "@moe.go": "",
+		"@Moe look": "moe", " @CHIHIRO.": "chihiro", "@wayne: test": "wayne", "the @writer decorator": "",
+		"@moe/kit": "", "@moe.go": "",
+		"look, @Moe.": "moe", "(@hayao)": "hayao", "explain the @writer": "", "use @writer here": "", "code:\n @writer": "", "": "",
 		"mail me@moe.example": "", "npm i @moe/kit": "", "see @moe.go": "", "@moes": "", "moe": "",
 	} {
 		if got, _ := set.CutMention(message); got != want {
