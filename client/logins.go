@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"strings"
 
 	"github.com/kamaji/kamaji/models"
 )
@@ -16,6 +17,10 @@ type (
 
 // ErrNeedsWorkspace is the error of a login that can be repeated with a workspace.
 var ErrNeedsWorkspace = models.ErrNeedsWorkspace
+
+// NeedsLogin reports whether an error gives a login as its remedy. It reads the text, which is all
+// that the ledger keeps of a turn's failure.
+func NeedsLogin(err error) bool { return err != nil && strings.Contains(err.Error(), "`kamaji login") }
 
 func (c *Client) logins() (models.Logins, error) {
 	if c.Logins == nil {

@@ -68,6 +68,11 @@ func (c *Client) StoreImages(ctx context.Context, paths []string) ([]events.Imag
 	return attach.Images(ctx, c.ledger, paths)
 }
 
+// StoreImage stores an image that is in no file.
+func (c *Client) StoreImage(ctx context.Context, name string, content []byte) (events.Image, error) {
+	return attach.Image(ctx, c.ledger, name, content)
+}
+
 // Families lists every top-level session with its descendants, the one last written to first.
 func (c *Client) Families(ctx context.Context) ([]Family, error) { return c.ledger.Families(ctx) }
 

@@ -26,7 +26,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(usageError)
 	addNATSFlag(root)
 	opensDashboard(root)
-	addGroup(root, "Work", newRun(), newTeam(), newWorkflow(), newResume(), newAttach(), newCompact(), newWeb())
+	addGroup(root, "Work", newRun(), newTeam(), newWorkflow(), newResume(), newAttach(), newCompact(), newWeb(), newACP())
 	addGroup(root, "Isolated tasks", newAccept(), newDiscard())
 	addGroup(root, "History", historyCommands()...)
 	addGroup(root, "Recorded sessions", append(recordCommands(), newRename())...)

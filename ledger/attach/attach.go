@@ -152,15 +152,21 @@ func Images(ctx context.Context, l *ledger.Ledger, paths []string) ([]events.Ima
 		if err != nil {
 			return nil, bus.Invalid("cannot attach the image: %w", err)
 		}
-		picture, err := Fit(content)
-		if err != nil {
-			return nil, bus.Invalid("cannot attach %s: %w", path, err)
-		}
-		blob, err := l.PutBlob(ctx, picture.Data)
+		stored, err := Image(ctx, l, path, content)
 		if err != nil {
 			return nil, err
 		}
-		images = append(images, events.Image{Name: filepath.Base(path), MediaType: picture.MediaType, Blob: blob})
+		images = append(images, stored)
 	}
 	return images, nil
+}
+
+// Image stores one image, scaled to fit. The path only names it.
+func Image(ctx context.Context, l *ledger.Ledger, path string, content []byte) (events.Image, error) {
+	picture, err := Fit(content)
+	if err != nil {
+		return events.Image{}, bus.Invalid("cannot attach %s: %w", path, err)
+	}
+	blob, err := l.PutBlob(ctx, picture.Data)
+	return events.Image{Name: filepath.Base(path), MediaType: picture.MediaType, Blob: blob}, err
 }
