@@ -37,7 +37,7 @@ func withServers(keep func(client.Server) bool, asJSON *bool, show func(*cobra.C
 		if err != nil {
 			return err
 		}
-		warn(cmd, servers.Problems...)
+		warn(cmd, slices.Concat(servers.Problems, servers.Ignored)...)
 		none := len(servers.List) == 0
 		kept := slices.DeleteFunc(servers.List, func(server client.Server) bool { return !keep(server) })
 		switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/permissions/rule"
 
 	"github.com/spf13/cobra"
 
@@ -52,6 +53,9 @@ func (p *placement) add(cmd *cobra.Command, c *config.Config, name string, entry
 		return err
 	}
 	printLine(cmd, "Added %s to %s. Its tools are named %sTOOL.", name, p.file(c), mcpconfig.Prefix(name))
+	if entry.URL != "" && len(entry.Headers) == 0 {
+		printLine(cmd, "If it needs a login, run `kamaji mcp login %s`.", rule.Line(name))
+	}
 	if _, err := c.Trust().Read(trust.ServersFile); p.workspace && err != nil {
 		warn(cmd, err.Error())
 	}

@@ -14,12 +14,14 @@ import (
 	"github.com/kamaji/kamaji/internal/userfile"
 )
 
-// StoredKey is what `kamaji login` keeps for a provider.
+// StoredKey is what `kamaji login` keeps for a provider, or `kamaji mcp login` for a server.
 type StoredKey struct {
 	Key string `json:"key,omitempty"`
 	// InKeyring stands in for Key, so that the keyring is asked only for a key that it has.
 	InKeyring bool   `json:"in_keyring,omitempty"`
 	Workspace string `json:"workspace,omitempty"` // Anthropic's, for a key that spans several
+	// Revision changes with a server's tokens, so that a process can tell that its copy is old.
+	Revision string `json:"revision,omitempty"`
 }
 
 // KeysFile is the path of the stored keys. It is in the state folder, which is closed to agents and

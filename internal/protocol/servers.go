@@ -85,6 +85,8 @@ type Servers struct {
 	List []Server `json:"list"`
 	// Problems are the files and entries that were skipped, with their lines.
 	Problems []string `json:"problems,omitempty"`
+	// Ignored names the keys that have no effect, and the other agents' files that wait for trust.
+	Ignored []string `json:"ignored,omitempty"`
 }
 
 type ServerState string

@@ -1,7 +1,6 @@
 package providers
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -12,19 +11,13 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/keyring"
 	"github.com/kamaji/kamaji/internal/process"
-	"github.com/kamaji/kamaji/internal/text"
-	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/models"
 )
 
-const (
-	maxKeySize = 16 << 10
-	// keyTimeout leaves a person time to unlock a keyring or a password manager.
-	keyTimeout = time.Minute
-	// renewEarly keeps a token from expiring on its way to the server.
-	renewEarly = time.Minute
-)
+// renewEarly keeps a token from expiring on its way to the server.
+const renewEarly = time.Minute
 
 // keySource is a provider's [wire.Keys]. It keeps a key until that is refused or expires, so that a command
 // or the keyring is asked once however many agents are at work.
@@ -87,7 +80,7 @@ func (k *keySource) search(isStale func(*keySearch) bool) *keySearch {
 	k.latest = next
 	go func() {
 		defer close(next.done)
-		next.key, next.err = k.provider.findKey(context.Background()) // keyTimeout bounds it
+		next.key, next.err = k.provider.findKey(context.Background()) // keyring.Run bounds it
 		next.expires = expiryOf(next.key)
 		if failure, failed := errors.AsType[*models.Failure](next.err); failed && worked {
 			failure.Kind = events.FailurePassing
@@ -151,7 +144,7 @@ func (p *provider) findKey(ctx context.Context) (string, error) {
 	all, err := p.config.StoredKeys()
 	stored := all[p.name]
 	if stored.InKeyring {
-		if stored.Key, err = (keyring{p.environ}).get(ctx, p.name); err != nil {
+		if stored.Key, err = keyring.Get(ctx, p.environ, p.name); err != nil {
 			err = fmt.Errorf("the keyring did not give the key of %s (%w); unlock it, or run `kamaji login %[1]s`", p.name, err)
 		}
 		p.config.MaskKey(p.name, stored.Key)
@@ -164,12 +157,12 @@ func (p *provider) findKey(ctx context.Context) (string, error) {
 
 // runKeyCommand never quotes the command or its output, either of which may hold a secret.
 func (p *provider) runKeyCommand(ctx context.Context) (string, error) {
-	printed, err := runQuietly(ctx, p.environ, process.Command{Script: p.KeyCommand})
-	if checkKey(printed) == nil { // a command that failed may repeat it in its complaint
+	printed, err := keyring.Run(ctx, p.environ, process.Command{Script: p.KeyCommand})
+	if keyring.Check(printed) == nil { // a command that failed may repeat it in its complaint
 		p.config.MaskKey(p.name, printed)
 	}
 	if err == nil {
-		err = checkKey(printed)
+		err = keyring.Check(printed)
 	}
 	if err != nil {
 		return "", &models.Failure{
@@ -179,45 +172,4 @@ func (p *provider) runKeyCommand(ctx context.Context) (string, error) {
 		}
 	}
 	return printed, nil
-}
-
-func checkKey(key string) error {
-	switch {
-	case key == "":
-		return errors.New("it is empty")
-	case len(key) > maxKeySize:
-		return fmt.Errorf("it is longer than %d bytes", maxKeySize)
-	case strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return errors.New("it holds a space, a line break or another character that no key has")
-	}
-	return nil
-}
-
-// runQuietly returns what a program that handles keys printed. It runs outside the workspace, so that
-// a relative path in it cannot name a file that an agent wrote.
-func runQuietly(ctx context.Context, environ []string, command process.Command) (string, error) {
-	runner := process.NewRunner(environ)
-	defer runner.Close()
-	var printed, complaint boundedBuffer
-	command.Dir, command.Timeout, command.Stdout, command.Stderr = "/", keyTimeout, &printed, &complaint
-	exit, err := runner.Run(ctx, command)
-	output := strings.TrimSpace(userfile.Decode(printed.content))
-	switch {
-	case err != nil:
-		return output, err
-	case exit.TimedOut:
-		return output, fmt.Errorf("it did not end within %s", keyTimeout)
-	case exit.Code != 0 || len(exit.PipeFailures) > 0 && output == "":
-		said := strings.TrimSpace(text.Clean(string(complaint.content)))
-		return output, fmt.Errorf("it failed: %s", cmp.Or(said, fmt.Sprint("status ", exit.Code)))
-	}
-	return output, nil
-}
-
-// boundedBuffer keeps enough of an output to tell that it is too long for a key.
-type boundedBuffer struct{ content []byte }
-
-func (b *boundedBuffer) Write(piece []byte) (int, error) {
-	b.content = append(b.content, piece[:min(len(piece), 2*maxKeySize-len(b.content))]...)
-	return len(piece), nil
 }

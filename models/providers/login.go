@@ -9,6 +9,7 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/config"
+	"github.com/kamaji/kamaji/internal/keyring"
 	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/models/internal/openai"
 	"github.com/kamaji/kamaji/models/internal/wire"
@@ -47,10 +48,10 @@ func (s *Set) Login(ctx context.Context, given models.Credential) (models.Logged
 	}
 	p := s.find(account.Provider)
 	stored := config.StoredKey{Key: strings.Trim(given.Key, "\ufeff\"' \t\r\n"), Workspace: strings.TrimSpace(given.Workspace)}
-	if err := checkKey(stored.Key); err != nil {
+	if err := keyring.Check(stored.Key); err != nil {
 		return models.LoggedIn{}, bus.InvalidError{Err: fmt.Errorf("that is not a key: %w; copy it again", err)}
 	}
-	if stored.Workspace != "" && checkKey(stored.Workspace) != nil {
+	if stored.Workspace != "" && keyring.Check(stored.Workspace) != nil {
 		return models.LoggedIn{}, bus.InvalidError{Err: errors.New("that is not a workspace's ID, such as wrkspc_01; copy it again")}
 	}
 	s.config.MaskKey(p.name, stored.Key)
@@ -104,8 +105,8 @@ func (s *Set) keep(ctx context.Context, p *provider, stored config.StoredKey, do
 	if _, err := s.config.StoredKeys(); err != nil {
 		return err
 	}
-	if s.config.Getenv("KAMAJI_HOME") == "" && (keyring{p.environ}).set(ctx, p.name, stored.Key) == nil {
-		stored.Key, stored.InKeyring, done.KeptIn = "", true, "the system's keyring"
+	if s.config.Getenv("KAMAJI_HOME") == "" && keyring.Set(ctx, p.environ, p.name, stored.Key) == nil {
+		stored.Key, stored.InKeyring, done.KeptIn = "", true, keyring.Name
 	}
 	if ctx.Err() != nil && !stored.InKeyring {
 		return ctx.Err()
@@ -138,9 +139,9 @@ func (s *Set) Logout(ctx context.Context, name string) (models.LoggedOut, error)
 		err = s.Remember("")
 	}
 	if stored.InKeyring {
-		if failed := (keyring{s.environ}).remove(ctx, name); failed != nil {
+		if failed := keyring.Remove(ctx, s.environ, name); failed != nil {
 			return done, fmt.Errorf("Kamaji no longer uses the key of %s, but the keyring did not delete it (%w); look there for %q",
-				name, failed, keyringService)
+				name, failed, keyring.Service)
 		}
 	}
 	return done, err

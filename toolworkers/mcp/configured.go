@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/atomicfile"
 	"github.com/kamaji/kamaji/internal/protocol"
@@ -31,6 +32,7 @@ type configured struct {
 	spec   server.Spec
 	prefix string
 	own    *server.Server
+	bus    *bus.Bus
 	cache  string // a file
 
 	mu      sync.Mutex
@@ -60,7 +62,7 @@ type cacheFile struct {
 	Catalog *server.Catalog `json:"catalog"`
 }
 
-const cacheVersion = 1
+const cacheVersion = 2
 
 func (c *configured) entryHash() string {
 	entry := c.spec.Entry
@@ -252,6 +254,11 @@ func (c *configured) run(ctx context.Context, call *tool.Call, name string, inpu
 	}
 	request := current.requests[name]
 	request.Arguments = bound.Input
+	request.Ask = func(ctx context.Context, question protocol.ServerQuestion) protocol.Resolution {
+		address := protocol.CallAddress(protocol.CallRef{Session: call.Session, Call: call.ID})
+		resolution, _ := protocol.AskDuringCall.CallAt(ctx, c.bus, address, question) // a failure withdraws the question
+		return resolution
+	}
 	if request.Verb == server.ReadResource {
 		var resource struct{ URI string }
 		_ = json.Unmarshal(bound.Input, &resource) // Bind has validated it

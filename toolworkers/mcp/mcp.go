@@ -1,4 +1,4 @@
-// Package mcp brings the tools of MCP servers into the registry.
+// Package mcp brings the tools of MCP servers into the registry, and offers their prompts and logins.
 package mcp
 
 import (
@@ -32,6 +32,8 @@ type Servers struct {
 
 	mu      sync.Mutex
 	entries []*configured
+	given   mcpconfig.Listing // by an editor
+	ignored []string          // as of the last load
 	closed  bool
 	closing sync.WaitGroup
 }
@@ -65,9 +67,10 @@ func (s *Servers) load() (_ []*configured, problems []string) {
 	if s.closed {
 		return nil, nil
 	}
-	listed, problems := mcpconfig.Load(s.config)
-	left, entries := slices.Clone(s.entries), make([]*configured, len(listed))
-	for i, entry := range listed {
+	listed := mcpconfig.Read(s.config)
+	listed.Replace(s.given.Servers...)
+	left, entries := slices.Clone(s.entries), make([]*configured, len(listed.Servers))
+	for i, entry := range listed.Servers {
 		if at := slices.IndexFunc(left, func(c *configured) bool { return reflect.DeepEqual(c.spec.Server, entry) }); at >= 0 {
 			entries[i] = left[at]
 			left = slices.Delete(left, at, at+1)
@@ -76,8 +79,21 @@ func (s *Servers) load() (_ []*configured, problems []string) {
 		}
 	}
 	s.closeAll(left)
-	s.entries = entries
-	return entries, problems
+	s.entries, s.ignored = entries, listed.Ignored
+	return entries, listed.Problems
+}
+
+func (s *Servers) add(_ context.Context, servers []protocol.GivenServer) (problems []string, _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, given := range servers {
+		if entry, err := mcpconfig.Given(s.config, given); err != nil {
+			problems = append(problems, fmt.Sprintf("the editor's MCP server %q is skipped: %v", given.Name, err))
+		} else {
+			s.given.Replace(entry)
+		}
+	}
+	return problems, nil
 }
 
 func (s *Servers) enabled() (_ []*configured, problems []string) {
@@ -89,19 +105,25 @@ func (s *Servers) statusDir() server.StatusDir {
 	return server.StatusDir(filepath.Join(s.config.StateDir, "mcp", "running"))
 }
 
-// inherited are the variables that a program needs in order to run at all.
-var inherited = strings.Fields("HOME LANG LC_ALL LOGNAME PATH SHELL TMPDIR TZ USER")
+// inherited are the variables that a program needs in order to run at all, and to reach the network.
+// The sandbox, which has no network, removes the proxies.
+const inherited = `HOME LANG LC_ALL LOGNAME PATH SHELL TMPDIR TZ USER
+	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy NODE_USE_ENV_PROXY
+	SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS NODE_USE_SYSTEM_CA REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT UV_NATIVE_TLS
+	DENO_CERT AWS_CA_BUNDLE GIT_SSL_CAINFO CARGO_HTTP_CAINFO`
 
 func (s *Servers) newConfigured(entry mcpconfig.Server) *configured {
 	c := s.config
 	spec := server.Spec{Server: entry, Workspace: c.Workspace, Private: []string{c.StateDir, c.ConfigDir}, StatusDir: s.statusDir()}
+	spec.Logins = s.store()
+	names := strings.Fields(inherited)
 	for _, variable := range s.environ {
-		if name, _, _ := strings.Cut(variable, "="); slices.Contains(inherited, name) {
+		if name, _, _ := strings.Cut(variable, "="); slices.Contains(names, name) {
 			spec.Environ = append(spec.Environ, variable)
 		}
 	}
 	return &configured{
-		spec: spec, prefix: mcpconfig.Prefix(entry.Name), own: server.New(spec, s.confine),
+		spec: spec, prefix: mcpconfig.Prefix(entry.Name), own: server.New(spec, s.confine), bus: s.bus,
 		cache: filepath.Join(c.StateDir, "mcp", "tools", server.Key(entry.File, entry.Name)+".json"),
 	}
 }
@@ -174,27 +196,43 @@ func (s *Servers) Serve(ctx context.Context) error {
 		protocol.StartServer.Serve(ctx, s.bus, s.start),
 		protocol.StopServer.Serve(ctx, s.bus, s.stop),
 		protocol.CheckServer.Serve(ctx, s.bus, s.check),
+		protocol.AddServers.Serve(ctx, s.bus, s.add),
+		protocol.ListPrompts.Serve(ctx, s.bus, s.listPrompts),
+		protocol.GetPrompt.Serve(ctx, s.bus, s.getPrompt),
 	)
 }
 
-// statuses returns the running copies of the servers of this workspace's two files.
+// statuses returns the running copies of the servers of this workspace's files.
 func (s *Servers) statuses() []server.Status {
 	files := []string{mcpconfig.UserFile(s.config), mcpconfig.WorkspaceFile(s.config)}
+	for _, name := range trust.OtherServersFiles() {
+		files = append(files, filepath.Join(s.config.Workspace, name))
+	}
+	s.mu.Lock()
+	if len(s.given.Servers) > 0 {
+		files = append(files, mcpconfig.GivenFile)
+	}
+	s.mu.Unlock()
 	return slices.DeleteFunc(s.statusDir().List(), func(status server.Status) bool { return !slices.Contains(files, status.File) })
 }
 
 func (s *Servers) list(context.Context, struct{}) (protocol.Servers, error) {
 	entries, problems := s.load()
 	servers, statuses := protocol.Servers{Problems: problems}, s.statuses()
+	s.mu.Lock()
+	servers.Ignored = s.ignored
+	s.mu.Unlock()
 	for _, c := range entries {
 		if !slices.ContainsFunc(statuses, c.owns) {
-			servers.List = append(servers.List, c.spec.Idle(c.known().catalog))
+			servers.List = append(servers.List, c.withLogin(c.spec.Idle(c.known().catalog)))
 		}
 		servers.Problems = append(servers.Problems, c.known().problems()...)
 	}
 	for _, status := range statuses {
 		row := status.Measured()
-		if !slices.ContainsFunc(entries, func(c *configured) bool { return c.owns(status) }) {
+		if at := slices.IndexFunc(entries, func(c *configured) bool { return c.owns(status) }); at >= 0 {
+			row = entries[at].withLogin(row)
+		} else {
 			row.Problem = "its entry is not in use here"
 		}
 		servers.List = append(servers.List, row)

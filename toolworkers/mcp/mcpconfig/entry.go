@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tailscale/hujson"
@@ -21,9 +22,11 @@ type Entry struct {
 	Command     string            `json:"command,omitempty"`
 	Args        []string          `json:"args,omitempty"`
 	Env         map[string]string `json:"env,omitempty"`
+	EnvFile     string            `json:"envFile,omitempty"`
 	Dir         string            `json:"cwd,omitempty"`
 	URL         string            `json:"url,omitempty"`
 	Headers     map[string]string `json:"headers,omitempty"`
+	OAuth       OAuth             `json:"oauth,omitzero"`
 	Disabled    bool              `json:"disabled,omitempty"`
 	Limits
 }
@@ -60,6 +63,8 @@ func into[T any](target *T, wanted string) func([]byte) error {
 	}
 }
 
+func intoText(target *string) func([]byte) error { return into(target, "text") }
+
 func intoList(target *[]string) func([]byte) error {
 	return func(raw []byte) error {
 		var values []looseString
@@ -87,22 +92,26 @@ func intoTable(target *map[string]string) func([]byte) error {
 	}
 }
 
-// decodeEntry accepts other agents' names for a key, and ignores the keys that only they have.
-func decodeEntry(value hujson.Value) (e Entry, err error) {
+// decodeEntry accepts other agents' names for a key, and returns the keys that only they have.
+func decodeEntry(value hujson.Value) (e Entry, ignored []string, err error) {
 	value = value.Clone()
 	value.Standardize()
 	object, ok := value.Value.(*hujson.Object)
 	if !ok {
-		return e, errors.New(`it must be an object with a "command" or a "url"`)
+		return e, nil, errors.New(`it must be an object with a "command" or a "url"`)
 	}
 	const number, flag = "a number", "true or false"
 	var argv []string
 	var timeout float64
 	enabled := true
 	readers := map[string]func([]byte) error{
-		"type": into(&e.Type, "text"), "description": into(&e.Description,
-			"text"), "cwd": into(&e.Dir, "text"), "url": into(&e.URL, "text"),
-		"args": intoList(&e.Args), "env": intoTable(&e.Env), "headers": intoTable(&e.Headers),
+		"type": intoText(&e.Type), "description": intoText(&e.Description), "cwd": intoText(&e.Dir), "url": intoText(&e.URL),
+		"args": intoList(&e.Args), "env": intoTable(&e.Env), "envfile": intoText(&e.EnvFile), "headers": intoTable(&e.Headers),
+		"scopes": e.OAuth.readScopes,
+		"oauth": func(raw []byte) (err error) {
+			ignored, err = e.OAuth.decode(raw)
+			return err
+		},
 		"disabled": into(&e.Disabled, flag), "enabled": into(&enabled, flag), "sandbox": into(&e.Sandbox, flag),
 		"maxmemorymb": into(&e.MaxMemoryMB, number), "maxcpupercent": into(&e.MaxCPUPercent, number), "timeout": into(&timeout, number),
 		"timeoutseconds": into(&e.TimeoutSeconds, number), "startupseconds": into(&e.StartupSeconds, number),
@@ -110,11 +119,12 @@ func decodeEntry(value hujson.Value) (e Entry, err error) {
 			if intoList(&argv)(raw) == nil {
 				return nil
 			}
-			return into(&e.Command, "text")(raw)
+			return intoText(&e.Command)(raw)
 		},
 	}
-	if err := readMembers(object, readers); err != nil {
-		return e, err
+	unknown, err := readMembers(object, readers)
+	if err != nil {
+		return e, nil, err
 	}
 	if len(argv) > 0 {
 		e.Command, e.Args = argv[0], append(argv[1:], e.Args...)
@@ -124,12 +134,13 @@ func decodeEntry(value hujson.Value) (e Entry, err error) {
 	}
 	e.TimeoutSeconds = cmp.Or(e.TimeoutSeconds, timeout)
 	e.Disabled = e.Disabled || !enabled
-	return e, nil
+	return e, append(unknown, ignored...), nil
 }
 
-func readMembers(object *hujson.Object, readers map[string]func([]byte) error) error {
+func readMembers(object *hujson.Object, readers map[string]func([]byte) error) (ignored []string, _ error) {
 	synonyms := map[string]string{
 		"transport": "type", "transporttype": "type", "serverurl": "url", "httpurl": "url", "environment": "env", "arguments": "args",
+		"httpheaders": "headers", "startuptimeoutsec": "startupseconds", "tooltimeoutsec": "timeoutseconds", "auth": "oauth", "scope": "scopes",
 	}
 	seen := map[string]bool{}
 	for _, member := range object.Members {
@@ -138,21 +149,22 @@ func readMembers(object *hujson.Object, readers map[string]func([]byte) error) e
 		read, known := readers[key]
 		switch {
 		case known && seen[key] && key != "type":
-			return fmt.Errorf("it has %q twice", written)
+			return nil, fmt.Errorf("it has %q twice", written)
 		case known:
 			seen[key] = true
 			if err := read(member.Value.Pack()); err != nil {
-				return fmt.Errorf("%q must be %w", written, err)
+				return nil, fmt.Errorf("%q must be %w", written, err)
 			}
 		default:
 			// Ignoring a mistyped "sandbox" would run the server without one.
 			for _, near := range slices.Sorted(maps.Keys(readers)) {
 				if len(key) < 40 &&
 					(text.Distance(near, key) <= len(near)/4 || strings.HasPrefix(key, "max") && strings.HasPrefix(near, key)) {
-					return fmt.Errorf("it has the unknown key %q (did you mean %q?)", written, near)
+					return nil, fmt.Errorf("it has the unknown key %q (did you mean %q?)", written, near)
 				}
 			}
+			ignored = append(ignored, strconv.Quote(text.Head(written, 100)))
 		}
 	}
-	return nil
+	return ignored, nil
 }

@@ -3,6 +3,7 @@ package mcpconfig
 import (
 	"cmp"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,34 +26,50 @@ func Split(line string) ([]string, error) {
 type expander struct {
 	config  *config.Config
 	secrets map[string]string
+	literal bool   // nothing is filled in
 	unset   string // the first variable that had no value
 }
 
 func (x *expander) text(written string) string {
 	var out strings.Builder
 	for {
-		before, prependComments, opened := strings.Cut(written, "${")
-		inside, rest, closed := strings.Cut(prependComments, "}")
-		if !opened || !closed {
+		before, after, opened := strings.Cut(written, "${")
+		inside, rest, closed := strings.Cut(after, "}")
+		if !opened || !closed || x.literal {
 			return out.String() + written
 		}
 		name, fallback, optional := strings.Cut(strings.TrimPrefix(inside, "env:"), ":-")
-		value := x.config.Getenv(name)
-		if name == "workspaceFolder" {
-			value = x.config.Workspace
+		value, ofEditor := x.editorVariable(name)
+		if !ofEditor {
+			value = x.config.Getenv(name)
+			keepSecret(x.secrets, name, value)
 		}
 		if value == "" && !optional {
 			x.unset = cmp.Or(x.unset, name)
 		}
-		keepSecret(x.secrets, name, value)
 		out.WriteString(before + cmp.Or(value, fallback))
 		written = rest
 	}
 }
 
+// editorVariable knows the names that VS Code and Cursor define.
+func (x *expander) editorVariable(name string) (value string, found bool) {
+	switch name {
+	case "workspaceFolder":
+		return x.config.Workspace, true
+	case "workspaceFolderBasename":
+		return filepath.Base(x.config.Workspace), true
+	case "userHome":
+		return x.config.Getenv("HOME"), true
+	case "pathSeparator", "/":
+		return "/", true
+	}
+	return "", false
+}
+
 // path also fills in the home folder.
 func (x *expander) path(written string) string {
-	if written == "~" || strings.HasPrefix(written, "~/") {
+	if !x.literal && (written == "~" || strings.HasPrefix(written, "~/")) {
 		written = "${HOME}" + written[1:]
 	}
 	return x.text(written)

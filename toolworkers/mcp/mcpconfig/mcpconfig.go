@@ -1,5 +1,5 @@
 // Package mcpconfig reads and edits the files that list MCP servers: the user's
-// mcp.json, and the workspace's .mcp.json once it is trusted.
+// mcp.json, and the workspace's .mcp.json once it is trusted. It also reads other agents' files.
 package mcpconfig
 
 import (
@@ -26,27 +26,53 @@ func UserFile(c *config.Config) string { return filepath.Join(c.ConfigDir, "mcp.
 // WorkspaceFile is the path of the workspace's own list.
 func WorkspaceFile(c *config.Config) string { return filepath.Join(c.Workspace, trust.ServersFile) }
 
-// Load returns the servers by name, and what it had to skip. A workspace's server
-// replaces the user's of the same name.
+// Listing is what the files say.
+type Listing struct {
+	Servers  []Server // by name
+	Problems []string // what was skipped
+	Ignored  []string // the keys that have no effect, and the other agents' files that wait for trust
+}
+
+// Load reads only Kamaji's own two files, which is all that a start can afford.
 func Load(c *config.Config) (servers []Server, problems []string) {
-	add := func(path string, content []byte, err error) {
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, trust.ErrUntrusted) { // the config warns about an untrusted file
-			return
-		} else if err != nil {
-			problems = append(problems, err.Error())
-			return
-		}
-		found, skipped := parse(c, path, userfile.Decode(content))
-		servers = slices.DeleteFunc(servers, func(old Server) bool { return slices.ContainsFunc(found, old.conflictsWith) })
-		servers = append(servers, found...)
-		problems = append(problems, skipped...)
-	}
+	l := read(c, trust.ServersFile)
+	return l.Servers, l.Problems
+}
+
+// Read also reads the workspace's files for other agents.
+func Read(c *config.Config) Listing {
+	return read(c, append(trust.OtherServersFiles(), trust.ServersFile)...)
+}
+
+// read takes the user's file, and then the workspace's. A later server replaces an earlier one of its name.
+func read(c *config.Config, files ...string) (l Listing) {
 	content, err := userfile.ReadBytes(UserFile(c), trust.MaxFileSize)
-	add(UserFile(c), content, err)
-	content, err = c.Trust().Read(trust.ServersFile)
-	add(WorkspaceFile(c), content, err)
-	slices.SortFunc(servers, func(a, b Server) int { return strings.Compare(a.Name, b.Name) })
-	return servers, problems
+	l.add(c, UserFile(c), content, err)
+	for _, name := range files {
+		content, err := c.Trust().Read(name)
+		if !errors.Is(err, trust.ErrUntrusted) {
+			l.add(c, filepath.Join(c.Workspace, name), content, err)
+		} else if name != trust.ServersFile && c.Trust().ListsServers(name) { // the config warns about its own file
+			l.Ignored = append(l.Ignored, "no MCP server is used from "+err.Error())
+		}
+	}
+	return l
+}
+
+func (l *Listing) add(c *config.Config, path string, content []byte, err error) {
+	if err == nil {
+		err = l.parse(c, path, userfile.Decode(content))
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		l.Problems = append(l.Problems, err.Error())
+	}
+}
+
+// Replace adds servers, in place of those of the same names.
+func (l *Listing) Replace(servers ...Server) {
+	l.Servers = slices.DeleteFunc(l.Servers, func(old Server) bool { return slices.ContainsFunc(servers, old.conflictsWith) })
+	l.Servers = append(l.Servers, servers...)
+	slices.SortFunc(l.Servers, func(a, b Server) int { return strings.Compare(a.Name, b.Name) })
 }
 
 // conflictsWith ignores letter case, as permission rules do.
@@ -54,20 +80,34 @@ func (s Server) conflictsWith(other Server) bool {
 	return strings.EqualFold(Prefix(s.Name), Prefix(other.Name))
 }
 
-func parse(c *config.Config, path, content string) (servers []Server, problems []string) {
-	root, list, err := parseFile(path, content)
+func (l *Listing) parse(c *config.Config, path, content string) error {
+	content, err := translate(path, content)
+	var root hujson.Value
+	var list *hujson.Object
+	if err == nil {
+		root, list, err = parseFile(path, content)
+	}
 	if err != nil {
-		return nil, []string{err.Error() + "; no server in it is used"}
+		return fmt.Errorf("%w; no server in it is used", err)
 	}
-	if list == nil {
-		if top, _ := root.Value.(*hujson.Object); len(top.Members) > 0 {
-			problems = append(problems, fmt.Sprintf(`%s:1: it has no %q; put the servers in an object of that name`, path, listKey))
+	for _, member := range root.Value.(*hujson.Object).Members {
+		if key := nameOf(member); list == nil {
+			return fmt.Errorf(`%s:1: it has no %q; put the servers in an object of that name`, path, listKey)
+		} else if !isListKey(key) && key != "$schema" {
+			line := lineAt(content, member.Name.StartOffset)
+			l.Ignored = append(l.Ignored, fmt.Sprintf("%s:%d: Kamaji ignores %q", path, line, text.Head(key, 100)))
 		}
-		return nil, problems
 	}
+	if list != nil {
+		l.Replace(l.parseServers(c, path, content, list)...)
+	}
+	return nil
+}
+
+func (l *Listing) parseServers(c *config.Config, path, content string, list *hujson.Object) (servers []Server) {
 	for _, member := range list.Members {
 		name := nameOf(member)
-		entry, err := decodeEntry(member.Value)
+		entry, ignored, err := decodeEntry(member.Value)
 		var server Server
 		if err == nil {
 			server, err = entry.Resolve(c, name, path)
@@ -79,15 +119,20 @@ func parse(c *config.Config, path, content string) (servers []Server, problems [
 		if at, found := invalidAt(member); found {
 			offset, err = at, userfile.ErrNotUTF8
 		}
+		place := fmt.Sprintf("%s:%d: the server %q", path, lineAt(content, offset), text.Head(name, 100))
 		if err != nil {
-			line := 1 + strings.Count(content[:offset], "\n")
-			problems = append(problems, fmt.Sprintf("%s:%d: the server %q is skipped: %v", path, line, text.Head(name, 100), err))
+			l.Problems = append(l.Problems, fmt.Sprintf("%s is skipped: %v", place, err))
 			continue
+		}
+		if ignored = append(ignored, server.ignored...); len(ignored) > 0 {
+			l.Ignored = append(l.Ignored, fmt.Sprintf("%s has %s, which Kamaji ignores", place, strings.Join(ignored, ", ")))
 		}
 		servers = append(servers, server)
 	}
-	return servers, problems
+	return servers
 }
+
+func lineAt(content string, offset int) int { return 1 + strings.Count(content[:offset], "\n") }
 
 // invalidAt returns the offset of a server's first name or value that had an invalid byte.
 func invalidAt(server hujson.ObjectMember) (offset int, found bool) {
@@ -106,10 +151,10 @@ const (
 	maxBrackets = 20_000
 )
 
-// parseFile accepts comments and trailing commas. The list is nil if there is none.
-func parseFile(path, content string) (root hujson.Value, list *hujson.Object, err error) {
+// parseJSON accepts comments and trailing commas.
+func parseJSON(path, content string) (root hujson.Value, err error) {
 	if strings.Count(content, "[")+strings.Count(content, "{") > maxBrackets {
-		return root, nil, fmt.Errorf("%s is too large for a list of servers", path)
+		return root, fmt.Errorf("%s is too large for a list of servers", path)
 	}
 	if !strings.HasSuffix(content, "\n") {
 		content += "\n" // which a last comment needs
@@ -119,17 +164,27 @@ func parseFile(path, content string) (root hujson.Value, list *hujson.Object, er
 	}
 	if root, err = hujson.Parse([]byte(content)); err != nil {
 		line, why, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: line "), ", ")
-		return root, nil, fmt.Errorf("%s:%s: it is not JSON at %s", path, line, why)
+		return root, fmt.Errorf("%s:%s: it is not JSON at %s", path, line, why)
+	}
+	return root, nil
+}
+
+func isListKey(key string) bool { return fold(key) == fold(listKey) || fold(key) == "servers" }
+
+// parseFile returns an object, and its list of servers, which is nil if there is none.
+func parseFile(path, content string) (root hujson.Value, list *hujson.Object, err error) {
+	if root, err = parseJSON(path, content); err != nil {
+		return root, nil, err
 	}
 	top, ok := root.Value.(*hujson.Object)
 	if !ok {
 		return root, nil, fmt.Errorf("%s:1: it must be an object with %q", path, listKey)
 	}
 	for _, member := range top.Members {
-		if key := fold(nameOf(member)); key != fold(listKey) && key != "servers" {
+		if !isListKey(nameOf(member)) {
 			continue
 		}
-		line := 1 + strings.Count(content[:member.Name.StartOffset], "\n")
+		line := lineAt(content, member.Name.StartOffset)
 		if list != nil {
 			return root, nil, fmt.Errorf("%s:%d: it has a second list of servers, which must be joined to the first", path, line)
 		}

@@ -7,12 +7,14 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/kamaji/kamaji/internal/config"
+	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/permissions/rule"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/secrets"
@@ -41,6 +43,17 @@ type Server struct {
 	Target string `json:"target"`
 	// Secrets holds, by a name for each, the values that must not be shown.
 	Secrets map[string]string `json:"secrets"`
+
+	ignored []string // what its entry has to no effect
+}
+
+// GivenFile stands for the file of a server that an editor named.
+const GivenFile = "the editor's settings"
+
+// Given checks a server that an editor names.
+func Given(c *config.Config, given protocol.GivenServer) (Server, error) {
+	e := Entry{Type: given.Transport, Command: given.Command, Args: given.Args, Env: given.Env, URL: given.URL, Headers: given.Headers}
+	return e.Resolve(c, given.Name, GivenFile)
 }
 
 // Resolve checks an entry of a file, and fills in its variables.
@@ -60,25 +73,49 @@ func (e Entry) Resolve(c *config.Config, name, file string) (Server, error) {
 		s.Target = s.describe(written)
 		return s, nil
 	}
-	x := expander{config: c, secrets: s.Secrets}
+	x := expander{config: c, secrets: s.Secrets, literal: file == GivenFile}
 	s.Command = x.path(s.Command)
 	s.Dir = x.path(s.Dir)
 	s.URL = x.text(strings.TrimSpace(s.URL))
+	s.EnvFile = x.path(s.EnvFile)
+	s.OAuth.ClientID = x.text(s.OAuth.ClientID)
+	s.OAuth.ClientSecret = x.text(s.OAuth.ClientSecret)
 	s.Env = x.table(s.Env)
 	s.Headers = x.table(s.Headers)
 	s.Args = slices.Clone(s.Args)
 	for i := range s.Args {
 		s.Args[i] = x.path(s.Args[i])
 	}
-	if x.unset != "" {
+	if strings.Contains(x.unset, ":") { // such as VS Code's ${input:NAME}
+		return s, fmt.Errorf(`Kamaji cannot fill in ${%s}; use a variable, as ${NAME}, or an "envFile"`, x.unset)
+	} else if x.unset != "" {
 		return s, fmt.Errorf("%w: set %[2]s, or write ${%[2]s:-default}", ErrUnset, x.unset)
 	}
 	if !filepath.IsAbs(s.Dir) {
 		s.Dir = filepath.Join(c.Workspace, s.Dir)
 	}
+	s.noteUnused(written)
+	if s.EnvFile != "" && s.Type == Stdio {
+		if err := s.readEnvFile(c.Workspace); err != nil {
+			return s, err
+		}
+	}
 	s.findSecrets()
 	s.Target = s.describe(written)
 	return s, s.check()
+}
+
+// noteUnused finds the keys that belong to the other kind of server.
+func (s *Server) noteUnused(written Entry) {
+	given := map[string]bool{"headers": len(s.Headers) > 0, "oauth": !reflect.ValueOf(s.OAuth).IsZero()}
+	if s.Type != Stdio {
+		given = map[string]bool{"args": len(s.Args) > 0, "env": len(s.Env) > 0, "envFile": s.EnvFile != "", "cwd": written.Dir != ""}
+	}
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		if given[key] {
+			s.ignored = append(s.ignored, fmt.Sprintf("%q (it has no effect with %s)", key, s.Type))
+		}
+	}
 }
 
 // With returns the server with more arguments.
@@ -164,7 +201,7 @@ func (s *Server) check() error {
 			return fmt.Errorf("the header %q has a character that HTTP does not allow", name)
 		}
 	}
-	return nil
+	return s.OAuth.check()
 }
 
 // Masks returns the set that masks the server's secrets.
@@ -193,6 +230,7 @@ func (s *Server) findSecrets() {
 		keepFromAddress(s.Secrets, argument)
 	}
 	keepFromAddress(s.Secrets, s.URL)
+	keepSecret(s.Secrets, "clientSecret", s.OAuth.ClientSecret)
 }
 
 func looksSecret(name string) bool {

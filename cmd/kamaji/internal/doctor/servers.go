@@ -17,6 +17,9 @@ func (e *checker) checkServers(ctx context.Context, b *bus.Bus) {
 	if err != nil {
 		e.report("mcp", Warning, "%v", err)
 	}
+	for _, ignored := range servers.Ignored {
+		e.report("mcp", Warning, "%s", text.OneLine(ignored, 4*longestLine))
+	}
 	list := slices.CompactFunc(servers.List, func(a, b protocol.Server) bool { return a.Name == b.Name })
 	list = slices.DeleteFunc(list, func(s protocol.Server) bool { return s.State == protocol.ServerDisabled })
 	failures := make([]error, len(list))

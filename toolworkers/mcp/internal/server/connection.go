@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/kamaji/kamaji/internal/version"
+	"github.com/kamaji/kamaji/toolworkers/mcp/internal/oauth"
 	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 )
 
@@ -32,9 +33,11 @@ type connection struct {
 	child   *child // nil for a remote server
 	session *sdk.ClientSession
 
-	busy    atomic.Int32 // requests in flight
+	callersMu sync.Mutex
+	callers   []*caller // oldest first
+
 	catalog atomic.Pointer[Catalog]
-	stale   atomic.Bool // the server has said that its tools changed
+	stale   atomic.Bool // the server has said that its tools or prompts changed
 	listing sync.Mutex
 }
 
@@ -72,7 +75,7 @@ func (s *Server) dial(conn *connection) error {
 	first := s.handshake
 	s.mu.Unlock()
 	how, err := s.connect(ctx, conn, first)
-	if err != nil && how != first && ctx.Err() == nil {
+	if err != nil && how != first && ctx.Err() == nil && !needsLogin(err) {
 		conn.disconnect()
 		_, err = s.connect(ctx, conn, how)
 	}
@@ -85,6 +88,9 @@ func (s *Server) dial(conn *connection) error {
 		s.handshake = how
 		s.mu.Unlock()
 		return nil
+	case needsLogin(err):
+		needed, _ := errors.AsType[oauth.NeededError](err)
+		return needed
 	case ctx.Err() != nil:
 		return fmt.Errorf("did not answer within %s of its start (startupSeconds sets that)%s", limit, conn.child.recentOutput())
 	}
@@ -97,10 +103,15 @@ func (s *Server) connect(ctx context.Context, conn *connection, how handshake) (
 	if err != nil {
 		return how, err
 	}
-	// It offers no roots, sampling or elicitation: a server gets to ask nothing.
 	client := sdk.NewClient(&sdk.Implementation{Name: "kamaji", Version: version.Current().Version}, &sdk.ClientOptions{
-		Capabilities:           &sdk.ClientCapabilities{},
-		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { conn.stale.Store(true) },
+		Capabilities: &sdk.ClientCapabilities{ // no roots and no sampling
+			Elicitation: &sdk.ElicitationCapabilities{Form: &sdk.FormElicitationCapabilities{}, URL: &sdk.URLElicitationCapabilities{}},
+		},
+		ElicitationHandler: func(ctx context.Context, request *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
+			return s.elicit(ctx, conn, request.Params)
+		},
+		PromptListChangedHandler: func(context.Context, *sdk.PromptListChangedRequest) { conn.stale.Store(true) },
+		ToolListChangedHandler:   func(context.Context, *sdk.ToolListChangedRequest) { conn.stale.Store(true) },
 	})
 	var ignored atomic.Bool
 	if how == discoverWithTimeout {
@@ -137,7 +148,7 @@ func boundDiscovery(limit time.Duration, ignored *atomic.Bool) sdk.Middleware {
 
 func (s *Server) open(ctx context.Context, conn *connection) (_ sdk.Transport, err error) {
 	if s.spec.Type != mcpconfig.Stdio {
-		return remote(s.spec)
+		return s.remote()
 	}
 	if conn.child, err = s.spawn(ctx, conn); err != nil {
 		return nil, err
@@ -206,15 +217,33 @@ func (conn *connection) disconnect() {
 	}
 }
 
-var errUnauthorized = errors.New(`it wants credentials that it was not given (HTTP 401); ` +
-	`put a token in its "headers", for Kamaji has no OAuth sign-in`)
+var errUnauthorized = errors.New(`it refused its credentials (HTTP 401); correct the Authorization in its "headers", ` +
+	"or remove that and any \"oauth\": false, and run `kamaji mcp login`")
 
-func remote(spec Spec) (sdk.Transport, error) {
+// send makes a request with no login. The refusal of an optional one is returned as it is.
+func send(request *http.Request, optional bool) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusUnauthorized && !optional {
+		_ = response.Body.Close()
+		return nil, errUnauthorized
+	}
+	return response, err
+}
+
+// remote adds tokens below the SDK, whose own support leaves out SSE and would ask for a login in the middle of a call.
+func (s *Server) remote() (sdk.Transport, error) {
+	spec := s.spec
 	origin, err := url.Parse(spec.URL)
 	if err != nil {
 		return nil, err
 	}
-	client := &http.Client{Transport: headerTransport{origin: origin, headers: spec.Headers, streams: spec.Type == mcpconfig.SSE}}
+	transport := headerTransport{origin: origin, headers: spec.Headers, streams: spec.Type == mcpconfig.SSE, send: send}
+	if s.probing {
+		transport.send = s.account.Probe
+	} else if s.account != nil {
+		transport.send = s.account.Send
+	}
+	client := &http.Client{Transport: transport}
 	if spec.Type == mcpconfig.SSE {
 		return &sdk.SSEClientTransport{Endpoint: spec.URL, HTTPClient: client, MaxEventSize: maxMessage}, nil
 	}
@@ -226,11 +255,12 @@ func remote(spec Spec) (sdk.Transport, error) {
 // of one, and only the former may be sent again.
 type sentKey struct{}
 
-// headerTransport adds a server's headers, and refuses to send them to any other host.
+// headerTransport adds a server's headers and token, and refuses to send them to any other host.
 type headerTransport struct {
 	origin  *url.URL
 	headers map[string]string
 	streams bool // the connection opens with a GET, which is otherwise optional
+	send    func(request *http.Request, optional bool) (*http.Response, error)
 }
 
 func (c headerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -245,16 +275,12 @@ func (c headerTransport) RoundTrip(request *http.Request) (*http.Response, error
 	}
 	sent, _ := request.Context().Value(sentKey{}).(*atomic.Bool)
 	first := sent != nil && request.Method == http.MethodPost && !sent.Swap(true)
-	response, err := http.DefaultTransport.RoundTrip(request)
+	response, err := c.send(request, request.Method != http.MethodPost && !c.streams)
 	if err != nil {
 		return nil, err
 	}
 	if first && response.StatusCode == http.StatusNotFound {
 		sent.Store(false)
-	}
-	if response.StatusCode == http.StatusUnauthorized && (request.Method == http.MethodPost || c.streams) {
-		_ = response.Body.Close()
-		return nil, errUnauthorized
 	}
 	if response.StatusCode != http.StatusOK || !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 		response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)

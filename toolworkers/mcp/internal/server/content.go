@@ -21,8 +21,9 @@ import (
 const maxImages = 8
 
 type resultBuilder struct {
-	parts  []string
-	images []tool.Image
+	parts    []string
+	images   []tool.Image
+	textOnly bool
 }
 
 func (p *resultBuilder) addf(format string, values ...any) {
@@ -95,7 +96,7 @@ func (p *resultBuilder) addStructured(structured any) {
 // every later request.
 func (p *resultBuilder) addBinary(claimedType string, data []byte) {
 	picture, err := attach.Picture{}, attach.ErrNoImage
-	if len(p.images) < maxImages {
+	if len(p.images) < maxImages && !p.textOnly {
 		picture, err = attach.Fit(data)
 	}
 	if err != nil {

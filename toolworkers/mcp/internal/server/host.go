@@ -18,6 +18,9 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/clock"
+	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/toolworkers/mcp/internal/elicit"
 )
 
 // hostName is the name under which Kamaji runs itself to hold a shared server. A
@@ -48,15 +51,23 @@ type address struct {
 	Secret string `json:"secret"`
 }
 
-// A connection to a host carries one request and one answer. Closing it cancels the request.
+// A connection to a host carries one request and one answer, with any questions between them. Closing it cancels the request.
 type (
 	hostRequest struct {
 		Request
 		Secret string `json:"secret"`
+		Asks   bool   `json:"asks,omitempty"` // the client takes questions
 	}
 	answer struct {
 		Reply
 		Error string `json:"error,omitempty"`
+		// With a Number, it is no answer yet: it asks a question or, with none, withdraws the last.
+		Number   int                      `json:"number,omitempty"`
+		Question *protocol.ServerQuestion `json:"question,omitempty"`
+	}
+	resolved struct {
+		protocol.Resolution
+		Number int `json:"number"`
 	}
 )
 
@@ -81,6 +92,7 @@ func host(ctx context.Context, input io.Reader, started func()) error {
 	if err := json.NewDecoder(input).Decode(&given); err != nil {
 		return err
 	}
+	given.Spec.Logins.Environ = os.Environ()
 	s := New(given.Spec, func(context.Context) (events.Confinement, error) { return given.Confinement, nil })
 	var err error
 	if s.statusFile, err = given.Spec.StatusDir.lockStatus(s.status.Key, true); err != nil {
@@ -124,10 +136,11 @@ func listen(path string) (_ net.Listener, cleanup func(), err error) {
 
 // supervise starts the server again whenever it ends.
 func (s *Server) supervise(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		var ended <-chan struct{}
 		var again <-chan time.Time
-		if conn, err := s.current(0); err == nil {
+		conn, err := s.current(0)
+		if err == nil {
 			ended = conn.done
 		} else {
 			again = time.After(measureEvery)
@@ -137,6 +150,9 @@ func (s *Server) supervise(ctx context.Context) {
 			return
 		case <-ended:
 		case <-again:
+		}
+		if err == nil && needsLogin(context.Cause(conn.ctx)) { // a call tries it sooner
+			_ = clock.Sleep(ctx, maxBackOff)
 		}
 	}
 }
@@ -156,7 +172,8 @@ func (s *Server) accept(listener net.Listener, secret string, stop func()) {
 func (s *Server) answer(conn net.Conn, secret string, stop func()) {
 	defer conn.Close()
 	var request hostRequest
-	if json.NewDecoder(conn).Decode(&request) != nil || subtle.ConstantTimeCompare([]byte(request.Secret), []byte(secret)) != 1 {
+	decoder := json.NewDecoder(conn)
+	if decoder.Decode(&request) != nil || subtle.ConstantTimeCompare([]byte(request.Secret), []byte(secret)) != 1 {
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -165,11 +182,62 @@ func (s *Server) answer(conn net.Conn, secret string, stop func()) {
 		stop()
 		return
 	}
+	resolutions := make(chan resolved)
 	go func() {
-		_, _ = io.Copy(io.Discard, conn)
-		cancel()
+		defer cancel()
+		for got := (resolved{}); decoder.Decode(&got) == nil; got = (resolved{}) {
+			select {
+			case resolutions <- got:
+			case <-ctx.Done():
+			}
+		}
 	}()
+	if request.Asks {
+		request.Ask = askClient(conn, resolutions)
+	}
 	_ = json.NewEncoder(conn).Encode(answerOf(s.Do(ctx, request.Request))) // the client may have gone
+}
+
+// askClient passes questions, one at a time, to the process that made the request.
+func askClient(conn io.Writer, resolutions <-chan resolved) elicit.Asker {
+	number := 0
+	return func(ctx context.Context, question protocol.ServerQuestion) protocol.Resolution {
+		number++
+		_ = json.NewEncoder(conn).Encode(answer{Number: number, Question: &question}) // if the client has gone, ctx ends
+		for {
+			select {
+			case got := <-resolutions:
+				if got.Number == number {
+					return got.Resolution
+				}
+			case <-ctx.Done():
+				_ = json.NewEncoder(conn).Encode(answer{Number: number})
+				return protocol.Resolution{}
+			}
+		}
+	}
+}
+
+// awaitAnswer puts a host's questions to ask, until its answer comes.
+func awaitAnswer(ctx context.Context, conn net.Conn, ask elicit.Asker) (answer, error) {
+	decoder, withdraw := json.NewDecoder(conn), func() {}
+	for {
+		var got answer
+		err := decoder.Decode(&got)
+		withdraw()
+		if err != nil || got.Number == 0 {
+			return got, err
+		}
+		if got.Question != nil {
+			asking, cancel := context.WithCancel(ctx)
+			withdraw = cancel
+			go func() {
+				if resolution := ask(asking, *got.Question); asking.Err() == nil {
+					_ = json.NewEncoder(conn).Encode(resolved{resolution, got.Number}) // the next read reports a failure
+				}
+			}()
+		}
+	}
 }
 
 // stopTimeout is far more than a host takes to end a server that ignores SIGTERM.
@@ -224,8 +292,8 @@ func (s Status) Do(ctx context.Context, request Request) (Reply, error) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	var got answer
-	if err = json.NewEncoder(conn).Encode(hostRequest{Request: request, Secret: s.Host.Secret}); err == nil {
-		err = json.NewDecoder(conn).Decode(&got)
+	if err = json.NewEncoder(conn).Encode(hostRequest{Request: request, Secret: s.Host.Secret, Asks: request.Ask != nil}); err == nil {
+		got, err = awaitAnswer(ctx, conn, request.Ask)
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:

@@ -15,6 +15,8 @@ import (
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/toolworkers/mcp/internal/elicit"
+	"github.com/kamaji/kamaji/toolworkers/mcp/internal/oauth"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 )
 
@@ -27,16 +29,20 @@ const (
 	CallTool      Verb = "call-tool"
 	ListResources Verb = "list-resources"
 	ReadResource  Verb = "read-resource"
+	GetPrompt     Verb = "get-prompt"
 	stopHost      Verb = "stop"
 )
 
 // Request is made of a server, in this process or in its host.
 type Request struct {
 	Verb Verb `json:"verb"`
-	// Subject is the tool's name, the resource's URI, or the digest of the catalog
+	// Subject is the tool's or prompt's name, the resource's URI, or the digest of the catalog
 	// that the caller has.
 	Subject   string          `json:"subject,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Typed     string          `json:"typed,omitempty"` // a prompt's arguments
+	// Ask, if set, puts the server's questions to a person.
+	Ask elicit.Asker `json:"-"`
 }
 
 // Reply has the server's secrets masked.
@@ -65,7 +71,12 @@ func (s *Server) Do(ctx context.Context, request Request) (Reply, error) {
 		}
 		began := time.Now()
 		var sent atomic.Bool
-		reply, err := s.send(context.WithValue(ctx, sentKey{}, &sent), conn, request)
+		caller, leave := conn.enter(context.WithValue(ctx, sentKey{}, &sent), request.Ask, seconds(s.spec.TimeoutSeconds, defaultTimeout))
+		reply, err := s.send(caller.ctx, conn, request)
+		if s.visitPages(caller.ctx, conn, err) {
+			reply, err = s.send(caller.ctx, conn, request)
+		}
+		notes := leave()
 		if errors.Is(err, sdk.ErrSessionMissing) && !sent.Load() && !retried {
 			s.fail(conn, errors.New("forgot the session"))
 			continue
@@ -78,7 +89,7 @@ func (s *Server) Do(ctx context.Context, request Request) (Reply, error) {
 			reply = s.failure(conn, err)
 		}
 		s.count(reply, took)
-		reply.Output = s.masks.Mask(reply.Output)
+		reply.Output = s.masks.Mask(reply.Output + notes)
 		return reply, nil
 	}
 }
@@ -86,11 +97,6 @@ func (s *Server) Do(ctx context.Context, request Request) (Reply, error) {
 var errTimeout = errors.New("no answer in time")
 
 func (s *Server) send(ctx context.Context, conn *connection, request Request) (Reply, error) {
-	conn.busy.Add(1)
-	defer conn.busy.Add(-1)
-	ctx, cancel := context.WithTimeout(ctx, seconds(s.spec.TimeoutSeconds, defaultTimeout))
-	defer cancel()
-	defer context.AfterFunc(conn.ctx, cancel)()
 	reply, err := runBounded(ctx, func() (Reply, error) {
 		switch request.Verb {
 		case CallTool:
@@ -99,10 +105,12 @@ func (s *Server) send(ctx context.Context, conn *connection, request Request) (R
 			return listResources(ctx, conn.session)
 		case ReadResource:
 			return readResource(ctx, conn.session, request.Subject)
+		case GetPrompt:
+			return s.getPrompt(ctx, conn.session, request)
 		}
 		return Reply{Failed: true, Output: "The server was started by an older Kamaji; stop it and start it again."}, nil
 	})
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if err != nil && errors.Is(context.Cause(ctx), errTimeout) {
 		err = errTimeout
 	}
 	return reply, err
@@ -121,6 +129,9 @@ const mayHaveTakenEffect = "\nThe call may have taken effect; check before you r
 // failure is the reply to a request that got no result.
 func (s *Server) failure(conn *connection, err error) Reply {
 	server := "The MCP server " + s.spec.Name
+	if needed, ok := errors.AsType[oauth.NeededError](err); ok {
+		return Reply{Failed: true, Output: server + " " + needed.Error()}
+	}
 	if isRPCError(err) {
 		answer, _ := errors.AsType[*jsonrpc.Error](err)
 		return Reply{Failed: true, Output: fmt.Sprintf("%s answered with error %d: %s", server, answer.Code, answer.Message)}
@@ -168,11 +179,12 @@ const (
 // Catalog is what a server offers. It leaves out the server's hints on what a tool
 // does, such as that it only reads: they cannot be trusted for permissions.
 type Catalog struct {
-	Digest      string `json:"digest"` // of all the rest
-	Version     string `json:"version"`
-	Description string `json:"description"`
-	Tools       []Tool `json:"tools"`
-	Resources   bool   `json:"resources"`
+	Digest      string            `json:"digest"` // of all the rest
+	Version     string            `json:"version"`
+	Description string            `json:"description"`
+	Tools       []Tool            `json:"tools"`
+	Resources   bool              `json:"resources"`
+	Prompts     []protocol.Prompt `json:"prompts,omitempty"`
 }
 
 // Tool is a tool under the server's own name for it.
@@ -188,6 +200,12 @@ func (s *Server) list(ctx context.Context, conn *connection) error {
 	if err != nil {
 		return err
 	}
+	brief, cancel := context.WithTimeout(ctx, promptsWait)
+	defer cancel()
+	catalog.Prompts, _ = runBounded(brief, func() ([]protocol.Prompt, error) { // its tools work without them
+		prompts, _, err := s.listPrompts(brief, session)
+		return prompts, err
+	})
 	encoded, err := json.Marshal(catalog)
 	catalog.Digest = events.ContentHash(encoded)
 	conn.catalog.Store(catalog)

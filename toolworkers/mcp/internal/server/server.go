@@ -14,6 +14,7 @@ import (
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/toolworkers/mcp/internal/oauth"
 	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
@@ -35,8 +36,9 @@ type Spec struct {
 	Environ   []string `json:"environ"`
 	Workspace string   `json:"workspace"`
 	// Private folders are hidden in the sandbox.
-	Private   []string  `json:"private"`
-	StatusDir StatusDir `json:"board"`
+	Private   []string    `json:"private"`
+	StatusDir StatusDir   `json:"board"`
+	Logins    oauth.Store `json:"logins"`
 }
 
 func seconds(given float64, fallback time.Duration) time.Duration {
@@ -51,6 +53,9 @@ type Server struct {
 	spec    Spec
 	confine Confine
 	masks   secrets.Set
+	learned secrets.Late   // tokens, and answers that may be secret
+	account *oauth.Account // nil if the server takes no login
+	probing bool           // it sends no token
 	timing  timing
 
 	mu         sync.Mutex
@@ -65,7 +70,31 @@ type Server struct {
 
 // New returns a server that has not been started.
 func New(spec Spec, confine Confine) *Server {
-	return &Server{spec: spec, confine: confine, masks: spec.Masks(), timing: defaultTiming, status: spec.stopped()}
+	s := &Server{spec: spec, confine: confine, timing: defaultTiming, status: spec.stopped()}
+	s.masks = spec.Masks().WithVariables(spec.Environ).Following(&s.learned) // a proxy's address may hold a password
+	if spec.WhyNoLogin() == "" {
+		s.account = oauth.New(spec.Logins, spec.Server, &s.learned)
+	}
+	return s
+}
+
+// Account is nil for a server that takes no login.
+func (s *Server) Account() *oauth.Account { return s.account }
+
+// Probe connects with no token, so that the server's account learns how it asks for one.
+func (spec Spec) Probe(ctx context.Context) error {
+	s := New(spec, nil)
+	defer s.Close()
+	s.probing = true
+	if _, err := s.Do(ctx, Request{Verb: ListTools}); !needsLogin(err) {
+		return err
+	}
+	return nil
+}
+
+func needsLogin(err error) bool {
+	_, needed := errors.AsType[oauth.NeededError](err)
+	return needed
 }
 
 // backOff is the wait before a start. One crash costs none.
@@ -151,7 +180,12 @@ func (s *Server) run(conn, previous *connection, at time.Time) {
 
 // fail ends a connection, and sets the back-off before the next one.
 func (s *Server) fail(conn *connection, why error) {
-	why = errors.New(text.Clip(text.Clean(s.masks.Mask(why.Error())), 2000))
+	said, state := text.Clip(text.Clean(s.masks.Mask(why.Error())), 2000), protocol.ServerFailed
+	if needsLogin(why) {
+		why, state = oauth.NeededError(said), protocol.ServerNeedsLogin
+	} else {
+		why = errors.New(said)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if conn.ctx.Err() != nil {
@@ -161,8 +195,11 @@ func (s *Server) fail(conn *connection, why error) {
 		s.failures = 0
 	}
 	s.failures++
+	if state == protocol.ServerNeedsLogin { // the first call after a login must not wait
+		s.failures = 0
+	}
 	s.retryAt = time.Now().Add(backOff(s.failures))
-	s.status.set(protocol.ServerFailed, "it "+why.Error(), time.Time{}, 0)
+	s.status.set(state, "it "+why.Error(), time.Time{}, 0)
 	s.publish()
 	conn.cancel(why)
 }
@@ -250,7 +287,7 @@ func (s *Server) watch(conn *connection) error {
 		case <-time.After(s.timing.interval):
 		case <-conn.checkNow:
 		}
-		if conn.busy.Load() > 0 || s.isHealthy(conn) || conn.busy.Load() > 0 {
+		if conn.busy() || s.isHealthy(conn) || conn.busy() {
 			misses = 0
 		} else {
 			misses++
@@ -277,7 +314,7 @@ func (s *Server) isHealthy(conn *connection) bool {
 		}
 		return nil, conn.session.Ping(ctx, nil)
 	})
-	return err == nil || isRPCError(err)
+	return err == nil || isRPCError(err) || needsLogin(err)
 }
 
 // enforceLimits keeps a process and its children within limits, by measuring them. An
