@@ -104,6 +104,9 @@ func (d *driver) beginHere(ctx context.Context, request protocol.TurnRequest, or
 		d.stage(ran)
 	}
 	d.stage(start.turn)
+	if request.Origin == "" || request.Goal != events.GoalCalls { // a replay repeats calls in a scratch copy, and no hook
+		d.setHooks(project.Hooks, false)
+	}
 	d.stage(notices...)
 	d.stage(opening...)
 	return d.fault
@@ -188,6 +191,7 @@ func (d *driver) resume(ctx context.Context, request protocol.TurnRequest) error
 		}
 	}
 	d.stage(resumed)
+	d.resumeHooks(ctx)
 	if request.ProfileChosen {
 		d.tighten(ctx, request.Settings.Rights.Profile)
 	}
