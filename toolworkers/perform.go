@@ -30,6 +30,8 @@ type execution struct {
 	failure error
 	files   events.FileHistory
 	took    time.Duration
+
+	diagnostics string
 }
 
 func (s *service) perform(ctx context.Context, request protocol.RunRequest, approved approval, claim *claimAttempt) (done execution) {
@@ -50,6 +52,13 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 	case !sameEffects(bound.Plan.Effects, approved.decided.Effects):
 		return execution{failure: errPathChanged}
 	}
+	// This runs last, so that no lock or place in a pool is held while a language server works.
+	var diagnose func(context.Context) string
+	defer func() {
+		if diagnose != nil {
+			done.diagnostics = diagnose(ctx)
+		}
+	}()
 	pool := s.poolFor(t, bound.Plan.Effects)
 	if !pool.acquire(ctx) {
 		return execution{failure: errNotRun}
@@ -91,6 +100,7 @@ func (s *service) perform(ctx context.Context, request protocol.RunRequest, appr
 	setting.Stream = stream
 	setting.Host = host{service: s, job: request.Job, tool: t.Name}
 	setting.Gate = s.gate(request.Job, approved.started)
+	diagnose = s.Diagnostics.Watch(setting)
 	began := time.Now()
 	done.result, done.failure = bound.Run(ctx)
 	if done.failure != nil && ctx.Err() != nil {

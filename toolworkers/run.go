@@ -129,7 +129,7 @@ func (s *service) report(ctx context.Context, request protocol.RunRequest, appro
 	}
 	finished, err := s.finish(context.WithoutCancel(ctx), request.Job, done.result, done.failure)
 	finished.DurationMS = done.took.Milliseconds()
-	finished.FileHistory = done.files
+	finished.FileHistory, finished.Diagnostics = done.files, done.diagnostics
 	if err == nil {
 		s.Metrics.ToolCalled(approved.started.Tool, string(finished.Status), done.took)
 	}

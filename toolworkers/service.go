@@ -18,6 +18,7 @@ import (
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/ledger/spool"
+	"github.com/kamaji/kamaji/toolworkers/lsp"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace/history"
 	"github.com/kamaji/kamaji/workspace/sandbox"
@@ -42,6 +43,8 @@ type Options struct {
 	// Hooks returns a workspace's hooks that may run now, and Runner runs them.
 	Hooks  func(workspace string) []hookfile.Hook
 	Runner *process.Runner
+	// Diagnostics checks edits with language servers. It may be nil.
+	Diagnostics *lsp.Servers
 	// Pools may be nil, for the usual sizes.
 	Pools   PoolSizes
 	Metrics *metrics.Metrics

@@ -7,6 +7,7 @@ import (
 	"github.com/kamaji/kamaji/toolworkers/container"
 	"github.com/kamaji/kamaji/toolworkers/files"
 	"github.com/kamaji/kamaji/toolworkers/git"
+	"github.com/kamaji/kamaji/toolworkers/lsp"
 	"github.com/kamaji/kamaji/toolworkers/recall"
 	"github.com/kamaji/kamaji/toolworkers/search"
 	"github.com/kamaji/kamaji/toolworkers/self"
@@ -17,10 +18,11 @@ import (
 )
 
 // tools lists every built-in tool, a family at a time.
-func (a *App) tools(runner *process.Runner, commands *shell.Shell) []*tool.Tool {
+func (a *App) tools(runner *process.Runner, languages *lsp.Servers, commands *shell.Shell) []*tool.Tool {
 	return slices.Concat(
 		files.Tools(),
 		search.Tools(a.Config.Getenv),
+		languages.Tools(),
 		commands.Tools(),
 		a.checker(runner).Tools(),
 		git.Tools(runner),

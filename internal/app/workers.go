@@ -7,6 +7,7 @@ import (
 
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/toolworkers"
+	"github.com/kamaji/kamaji/toolworkers/lsp"
 	"github.com/kamaji/kamaji/toolworkers/mcp"
 	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 	"github.com/kamaji/kamaji/toolworkers/outside"
@@ -22,7 +23,10 @@ func (a *App) serveWorkers(ctx context.Context, services Services, options toolw
 	a.OnClose(runner.Close)
 	servers := mcp.New(c, a.Bus, environ)
 	a.OnClose(servers.Close)
-	tools := a.tools(runner, a.newShell(ctx, runner, !options.Bounded)) // a cluster's worker may not answer front ends
+	options.Diagnostics = lsp.New(c, runner)
+	a.OnClose(options.Diagnostics.Close)
+	commands := a.newShell(ctx, runner, !options.Bounded) // a cluster's worker may not answer front ends
+	tools := a.tools(runner, options.Diagnostics, commands)
 	own := scripts.Source{UserFolder: filepath.Join(c.ConfigDir, "tools"), Trust: c.Trust(), Runner: runner, BuiltIn: tools}
 	guests := outside.Source{Bus: a.Bus, StateDir: c.StateDir}
 	options.Bus, options.Ledger, options.History, options.Metrics = a.Bus, a.Ledger, a.History, services.Metrics
@@ -31,7 +35,7 @@ func (a *App) serveWorkers(ctx context.Context, services Services, options toolw
 	options.Hooks, options.Runner = a.hooks, runner
 	return errors.Join(
 		toolworkers.Serve(ctx, options), servers.Serve(ctx), a.serveProject(ctx), a.serveInspect(ctx, runner, environ),
-		a.serveProblems(ctx, own.Problems, guests.Problems, a.skippedServers, c.HookProblems),
+		a.serveProblems(ctx, own.Problems, guests.Problems, options.Diagnostics.Problems, a.skippedServers, c.HookProblems),
 	)
 }
 

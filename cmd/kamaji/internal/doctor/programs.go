@@ -7,8 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/toolworkers/lsp"
 	"github.com/kamaji/kamaji/workspace/sandbox"
 )
 
@@ -53,6 +55,35 @@ func (e *checker) checkPrograms(ctx context.Context) {
 		} else {
 			e.report(program.name, OK, "%s", said)
 		}
+	}
+	e.checkLanguageServers(runner)
+}
+
+// checkLanguageServers starts none, since a server reads the whole workspace.
+func (e *checker) checkLanguageServers(runner *process.Runner) {
+	const check = "lsp"
+	languages, _ := lsp.Languages(e.config.Settings) // the services report the entries that are skipped
+	var found, missing []string
+	for _, language := range languages {
+		switch program, err := language.Program(runner.LookPath); {
+		case err == nil:
+			found = append(found, fmt.Sprintf("%s (%s)", language.Name, program))
+		case language.Configured:
+			e.report(check, Warning, "%s is not on the PATH; install it, or correct lsp-servers.%s", language.Command[0], language.Name)
+		default:
+			missing = append(missing, language.Command[0])
+		}
+	}
+	switch {
+	case len(languages) == 0:
+		e.report(check, OK, "language servers are turned off")
+	case len(found) == 0:
+		e.report(check, OK, "no language server is on the PATH, so edits get no diagnostics; Kamaji looks for %s",
+			strings.Join(missing, ", "))
+	case !sandbox.Probe().Available && e.config.LSP != config.LSPAlways:
+		e.report(check, Warning, `%s will not run without a sandbox, unless you set lsp = "always"`, strings.Join(found, ", "))
+	default:
+		e.report(check, OK, "%s", strings.Join(found, ", "))
 	}
 }
 

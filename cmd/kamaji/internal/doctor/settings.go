@@ -64,6 +64,8 @@ func flatten(name string, value reflect.Value, add func(name string, value any))
 				flatten(name+"."+field.Tag.Get("toml"), reflect.Indirect(entry), add)
 			}
 		}
+	case reflect.Interface:
+		flatten(name, value.Elem(), add)
 	case reflect.Slice:
 		add(name, reflect.AppendSlice(reflect.MakeSlice(value.Type(), 0, 0), value).Interface())
 	default:
