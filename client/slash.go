@@ -25,5 +25,15 @@ func (c *Client) SlashCommands(ctx context.Context) ([]SlashCommand, error) {
 	return found.List, err
 }
 
+// HasSlashCommand reports whether a name is a command. If it is not, there is an error that says so, unless the name is
+// more likely a path. Only its server knows whether there is an MCP prompt, so any is taken to exist.
+func (c *Client) HasSlashCommand(ctx context.Context, name string) (bool, error) {
+	if protocol.IsExternal(name) {
+		return true, nil
+	}
+	found, err := protocol.FindSlashCommands.Call(ctx, c.bus, protocol.SlashQuery{Workspace: c.Config.Workspace, Name: name})
+	return len(found.List) > 0, err
+}
+
 // CutSlash takes "/name arguments" apart. The name is empty if the message cannot be a command.
 func CutSlash(message string) (name, arguments string) { return protocol.CutSlash(message) }

@@ -121,7 +121,7 @@ func TestASlashStartsACommandButNotAPath(t *testing.T) {
 	t.Parallel()
 	r := open(t, scripted.Say("Done."))
 	r.send("/zzz now")
-	r.see("There is no command /zzz", "❯ /zzz now")
+	r.see("there is no command /zzz", "❯ /zzz now")
 	r.press("Ctrl+U")
 	r.send("/etc/hosts is wrong")
 	r.idle(1)

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -254,25 +253,11 @@ func (d *dashboard) submit() {
 		d.submitCommand(strings.TrimSpace(line))
 		return
 	}
-	name, argument, isCommand := command(draft)
-	chosen, found := findAction(name)
-	if isCommand && !found {
-		d.setStatus(fmt.Sprintf("There is no command /%s. Ctrl+P lists them; a leading space sends it as text.", name))
-		return
-	}
-	d.composer.take()
-	if isCommand {
+	if chosen, argument, found := d.builtIn(draft); found {
+		d.composer.take()
 		chosen.run(d, argument)
-	} else {
+	} else if d.sendable(draft) {
+		d.composer.take()
 		d.chat.send(draft)
 	}
-}
-
-// command takes "/name argument" apart. A path such as /etc/hosts is no command.
-func command(draft string) (name, argument string, ok bool) {
-	if !strings.HasPrefix(draft, "/") {
-		return "", "", false
-	}
-	word := strings.Fields(draft)[0]
-	return word[1:], strings.TrimSpace(draft[len(word):]), !strings.ContainsAny(word[1:], "/.")
 }

@@ -19,9 +19,9 @@ func (c *chat) busy() bool { return c.turn != nil || c.stopCommand != nil }
 // queueDraft has the draft wait for the end of the turn.
 func (d *dashboard) queueDraft() {
 	draft := d.composer.text()
-	if _, _, isCommand := command(draft); isCommand || strings.HasPrefix(draft, "!") {
+	if _, _, isCommand := d.builtIn(draft); isCommand || strings.HasPrefix(draft, "!") {
 		d.setStatus("Only a message can be queued. Enter runs this now.")
-	} else if strings.TrimSpace(draft) != "" {
+	} else if strings.TrimSpace(draft) != "" && d.sendable(draft) {
 		d.composer.take()
 		d.queueMessage(draft)
 	}

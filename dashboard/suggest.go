@@ -38,6 +38,8 @@ type suggestions struct {
 type suggestion struct {
 	word  string // that replaces the typed one
 	about string
+	// takesArguments keeps Enter from running a command whose name it has only completed.
+	takesArguments bool
 }
 
 // word returns the word before the cursor, and where it starts.
@@ -59,21 +61,11 @@ func (d *dashboard) suggest() {
 	s.list, s.chosen, s.moved = nil, 0, false
 	switch word, start := d.composer.word(); {
 	case start == 0 && strings.HasPrefix(word, "/"):
-		var names, about []string
-		for _, a := range actions() {
-			for _, name := range a.names() {
-				if word != "/" || name == a.id {
-					names, about = append(names, name), append(about, a.about)
-				}
-			}
-		}
-		for _, i := range rank(word[1:], names) {
-			s.list = append(s.list, suggestion{"/" + names[i], about[i]})
-		}
+		s.list = d.suggestCommands(word)
 	case strings.HasPrefix(word, "@") && !strings.HasPrefix(d.composer.field.GetText(), "!"):
 		for _, persona := range d.info.personas.List {
 			if start == 0 && strings.HasPrefix(persona.Name, strings.ToLower(word[1:])) {
-				s.list = append(s.list, suggestion{"@" + persona.Name, persona.Description})
+				s.list = append(s.list, suggestion{word: "@" + persona.Name, about: persona.Description})
 			}
 		}
 		d.suggestFiles(word)
@@ -188,7 +180,7 @@ func (d *dashboard) suggestionKeys() []binding {
 	// Enter takes only a suggestion that the user has seen to be the one.
 	switch word, start := d.composer.word(); {
 	case !s.moved && (!strings.HasPrefix(chosen.word, strings.ToLower(word)) || chosen.about == ""):
-	case start == 0 && chosen.word[0] == '/' && chosen.about != "":
+	case start == 0 && chosen.word[0] == '/' && chosen.about != "" && (!chosen.takesArguments || chosen.word == word):
 		bindings = append(bindings, binding{"Enter", "run", func() { accept(); d.submit() }})
 	case s.moved || chosen.word != strings.ToLower(word):
 		bindings = append(bindings, binding{"Enter", "take", accept})

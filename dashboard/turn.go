@@ -56,7 +56,7 @@ func (c *chat) withChoices(request client.TurnRequest) client.TurnRequest {
 func (d *dashboard) nextTurnSettings() (agent string, settings events.Settings) {
 	session := d.chat.summary()
 	request := d.chat.request(session, events.GoalAnswer)
-	agent, settings = cmp.Or(request.Agent, session.Agent, defaultAgent), request.Settings
+	agent, settings = cmp.Or(request.Agent, d.chat.tree.Root.LastTurn.UsualAgent, session.Agent, defaultAgent), request.Settings
 	settings.Model = d.sessionModel()
 	settings.Rights = rule.Reopen(d.chat.tree.Root.Settings.Rights, settings.Rights, request.ProfileChosen)
 	for _, persona := range d.info.personas.List {

@@ -18,6 +18,7 @@ type workspaceInfo struct {
 	model       client.ModelInfo
 	modelErr    error // advice on getting one
 	personas    client.Personas
+	commands    ownCommands
 	toolKinds   map[string]client.ToolKind
 	interrupted *client.Summary
 	sandbox     *sandbox.Support

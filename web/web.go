@@ -105,6 +105,7 @@ func (s *Server) routes() http.Handler {
 		}
 	})
 	routes.HandleFunc("GET /stream", s.stream)
+	routes.HandleFunc("GET /commands", s.commands)
 	for name, do := range s.actions() {
 		routes.Handle("POST /"+name, s.perform(name, do))
 	}

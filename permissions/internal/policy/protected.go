@@ -159,7 +159,7 @@ func (j *judge) visibleSettings() (exceptions []string) {
 
 // The protected paths, beside those of [secrets.FilePatterns].
 const (
-	controlFiles = `.kamaji .mcp.json .claude/settings.json .claude/settings.local.json .claude/hooks .{husky,githooks}
+	controlFiles = `.kamaji .mcp.json .claude/settings.json .claude/settings.local.json .claude/hooks .claude/agents .{husky,githooks}
 		.git/hooks .git/config .git/config.worktree .git/commondir
 		**/.git/{hooks,config,config.worktree,commondir} .git/modules/**/{config,hooks} .git/worktrees/*/{config.worktree,commondir}`
 	// In the home folder.

@@ -44,6 +44,7 @@ func Shell(w io.Writer) error {
 				h.Div(h.ID("verdict")),
 				h.P(h.ID("offline"), h.Class("alert"), h.Role("status"), g.Attr("hidden")),
 				h.P(h.ID("refusal"), h.Class("alert"), h.Role("alert"), g.Attr("hidden")),
+				h.Nav(h.ID("commands"), h.Aria("label", "Commands"), g.Attr("hidden")),
 				h.Form(h.ID("composer"), action("prompt"),
 					h.Textarea(h.ID("words"), h.Name("text"), h.Rows("1"), h.Aria("label", "Message")),
 					h.Div(h.ID("controls")),

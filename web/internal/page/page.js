@@ -13,7 +13,7 @@ const scroller = byId("scroller");
 const commenter = /** @type {HTMLDialogElement} */ (byId("comment-dialog"));
 const fields = "textarea, select, input:not([type=hidden])";
 
-// Only the stream's parts may become markup.
+// Only what the server rendered may become markup.
 const trusted = /** @type {any} */ (window).trustedTypes?.createPolicy("parts", { createHTML: String });
 
 /** @type {WeakMap<Element, string>} */
@@ -444,6 +444,45 @@ addEventListener("keydown", (event) => {
     /** @type {HTMLElement | null} */ (document.querySelector(shortcuts[event.key]))?.focus();
   }
 });
+
+const commands = byId("commands");
+let commandsListedAt = -Infinity;
+
+/** Shows the commands that match a /name while it is being typed. */
+async function offerCommands() {
+  const typed = () => /^\/(\S*)$/.exec(words.value)?.[1].toLowerCase();
+  if (typed() !== undefined && performance.now() - commandsListedAt > 3000) {
+    commandsListedAt = performance.now();
+    const response = await fetch(address("commands")).catch(() => undefined);
+    const html = response?.ok ? await response.text() : "";
+    commands.innerHTML = trusted?.createHTML(html) ?? html;
+  }
+  const name = typed();
+  const all = [...commands.querySelectorAll("button")];
+  for (const button of all) button.hidden = name === undefined || !button.value.toLowerCase().includes(name);
+  commands.hidden = all.every((button) => button.hidden);
+}
+
+/** @param {HTMLButtonElement | null} button */
+function takeCommand(button) {
+  if (!button) return;
+  words.value = `${button.value} `;
+  words.dispatchEvent(new Event("input", { bubbles: true }));
+  words.focus();
+}
+
+words.addEventListener("input", offerCommands);
+words.addEventListener("keydown", (event) => {
+  if (commands.hidden || event.isComposing) return;
+  if (event.key === "Tab" && !event.shiftKey) {
+    event.preventDefault();
+    takeCommand(commands.querySelector("button:not([hidden])"));
+  } else if (event.key === "Escape") {
+    commands.hidden = true;
+  }
+});
+words.form?.addEventListener("submit", () => (commands.hidden = true));
+commands.addEventListener("click", (event) => takeCommand(/** @type {Element} */ (event.target).closest("button")));
 
 let scrolledTo = 0;
 scroller.addEventListener("scroll", (event) => {

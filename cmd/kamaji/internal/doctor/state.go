@@ -62,6 +62,7 @@ func (e *checker) checkServices(ctx context.Context) {
 	for _, problem := range problems {
 		e.report("extensions", Warning, "%s", problem)
 	}
+	e.checkOtherAgents(ctx, a)
 	e.checkServers(ctx, a.Bus)
 }
 
