@@ -147,7 +147,7 @@ func (d *driver) execute(work context.Context, call *loop.Call) {
 	if len(call.Start.Hosted) > 0 {
 		newRunner = d.hosted
 	}
-	start, run := call.Start, newRunner(call)
+	start, run := call.Start, d.withQuestions(call, newRunner(call))
 	d.spawn(func() func() {
 		result, err := run(work)
 		result.Call, result.Tool = start.Call, start.Tool

@@ -97,6 +97,10 @@ func Describe(event events.Event) Description {
 		d.summary = "waits for an earlier call"
 	case events.PermissionRequested:
 		d.summary, d.Diff = data.Title, ApprovalOf(&data).Diff
+	case events.QuestionAsked:
+		d.summary, d.Text = data.Question, data.Question
+	case events.QuestionAnswered:
+		d.summary = serverAnswer(data)
 	case events.PermissionDecided:
 		d.summary = fmt.Sprintf("%s: %s by %s %s", data.Tool, data.Decision, cmp.Or(data.User, string(data.By)), data.Rule)
 	case events.ToolStarted:
@@ -221,4 +225,16 @@ func callNames(calls []events.Call) string {
 		names.WriteString("[" + call.Name + "] ")
 	}
 	return names.String()
+}
+
+func serverAnswer(answer events.QuestionAnswered) string {
+	switch {
+	case answer.Decision == "":
+		return "withdrawn"
+	case answer.By != events.ByUser:
+		return "declined, since no person is attached"
+	case answer.Decision == events.Deny:
+		return "declined"
+	}
+	return cmp.Or(answer.Text, "answered; the answer may be a secret, and is not recorded")
 }

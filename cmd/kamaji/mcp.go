@@ -21,7 +21,7 @@ func newMCP() *cobra.Command {
 	cmd := &cobra.Command{Use: "mcp", Short: "Find, install and run MCP servers", Args: noSuchCommand, SuggestionsMinimumDistance: 2}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.AddCommand(newMCPList(), newMCPStatus(), newMCPStart(), newMCPStop(), newMCPAdd(), newMCPRemove(),
-		newMCPBrowse(), newMCPInstall(), newMCPServe())
+		newMCPLogin(), newMCPLogout(), newMCPBrowse(), newMCPInstall(), newMCPServe())
 	return cmd
 }
 

@@ -33,7 +33,8 @@ func newMCPLogin() *cobra.Command {
 	cmd.RunE = withLogins(func(cmd *cobra.Command, servers *mcp.Servers, name string) error {
 		pasted := make(chan string, 1)
 		open := func(page string) {
-			printLine(cmd, "To log in to %s, open:\n\n  %s\n\nIf the browser is on another machine, paste the address that it ends at.", name, page)
+			printLine(cmd, "To log in to %s, open:\n\n  %s\n", name, page)
+			printLine(cmd, "If the browser is on another machine, paste the address that it ends at.")
 			if !*noBrowser {
 				openBrowser(page)
 			}

@@ -8,7 +8,7 @@ import (
 )
 
 // Question is something that an agent waits for a person to answer: a
-// permission or, if Permission is nil, the question tool's input.
+// permission or, if Permission is nil, the question tool's input or an MCP server's question.
 type Question struct {
 	CallRef
 	// Askers names the personas from the one that asks up to the top-level one,
@@ -69,6 +69,8 @@ func (in *Inbox) Apply(event events.Event) {
 		if input, asks := QuestionIn(data); asks {
 			in.add(Question{CallRef: CallRef{event.Session, data.Call}, Input: input})
 		}
+	case events.QuestionAsked:
+		in.add(Question{CallRef: CallRef{event.Session, data.Call}, Input: QuestionInput{Question: data.Question, Options: data.Options}})
 	case events.TurnResumed: // its children will be resumed too
 		for _, question := range in.Open {
 			if asker := in.sessions[question.Session]; asker.isUnder(session) {

@@ -164,7 +164,7 @@ func (s Store) Files() []File {
 			files = append(files, file)
 		}
 	}
-	return files
+	return append(files, s.otherServers()...)
 }
 
 func (s Store) Trusts(name string, content []byte) bool {

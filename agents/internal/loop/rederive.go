@@ -54,7 +54,7 @@ func (r *Rederiver) Apply(event events.Event) error {
 		switch event.Data.(type) {
 		case events.UserMessage, events.UserCommand, events.SteeringWithdrawn,
 			events.ProfileChanged, events.TurnInterrupted, events.WorkerAwaited, events.WorkerFound,
-			events.SessionRenamed:
+			events.QuestionAsked, events.QuestionAnswered, events.SessionRenamed:
 		default:
 			s.asked = nil
 		}

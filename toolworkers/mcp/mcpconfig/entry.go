@@ -140,7 +140,8 @@ func decodeEntry(value hujson.Value) (e Entry, ignored []string, err error) {
 func readMembers(object *hujson.Object, readers map[string]func([]byte) error) (ignored []string, _ error) {
 	synonyms := map[string]string{
 		"transport": "type", "transporttype": "type", "serverurl": "url", "httpurl": "url", "environment": "env", "arguments": "args",
-		"httpheaders": "headers", "startuptimeoutsec": "startupseconds", "tooltimeoutsec": "timeoutseconds", "auth": "oauth", "scope": "scopes",
+		"httpheaders": "headers", "startuptimeoutsec": "startupseconds", "tooltimeoutsec": "timeoutseconds",
+		"auth": "oauth", "scope": "scopes",
 	}
 	seen := map[string]bool{}
 	for _, member := range object.Members {

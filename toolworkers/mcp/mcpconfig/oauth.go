@@ -64,6 +64,8 @@ func (o OAuth) check() error {
 	return nil
 }
 
+func isAuthorization(header string) bool { return strings.EqualFold(header, "Authorization") }
+
 // WhyNoLogin is empty for a server that gets the tokens of a login.
 func (s Server) WhyNoLogin() string {
 	switch {
@@ -71,7 +73,7 @@ func (s Server) WhyNoLogin() string {
 		return `it is a local program, whose keys go in its "env"`
 	case s.OAuth.Disabled:
 		return `its "oauth" is turned off`
-	case slices.ContainsFunc(slices.Collect(maps.Keys(s.Headers)), func(name string) bool { return strings.EqualFold(name, "Authorization") }):
+	case slices.ContainsFunc(slices.Collect(maps.Keys(s.Headers)), isAuthorization):
 		return `it has an Authorization in its "headers"`
 	}
 	return ""

@@ -62,7 +62,7 @@ func fromCodex(file, content string) (string, error) {
 		at := slices.IndexFunc(lines, func(line string) bool {
 			return strings.HasPrefix(strings.NewReplacer(`"`, "", "'", "", " ", "").Replace(line), "[mcp_servers."+name+"]")
 		})
-		out[max(at, 0)] += fmt.Sprintf("%s: %s,", hujson.String(name), entry)
+		out[max(at, 0)] += fmt.Sprintf("%s: %s,", []byte(hujson.String(name)), entry)
 	}
 	return fmt.Sprintf("{%q: {%s}}", listKey, strings.Join(out, "\n")), nil
 }

@@ -179,7 +179,8 @@ func awaitCode(ctx context.Context, listener net.Listener, page *url.URL, option
 		}
 	}
 	if answer.Get("code") == "" {
-		return nil, errors.New("it was refused: " + text.OneLine(cmp.Or(answer.Get("error_description"), answer.Get("error"), "no code"), 200))
+		why := cmp.Or(answer.Get("error_description"), answer.Get("error"), "no code")
+		return nil, errors.New("it was refused: " + text.OneLine(why, 200))
 	}
 	return &auth.AuthorizationResult{Code: answer.Get("code"), State: state, Iss: answer.Get("iss")}, nil
 }

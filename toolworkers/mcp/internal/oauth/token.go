@@ -24,13 +24,16 @@ const (
 	renewEarly = time.Minute
 )
 
+// ErrNoToken reports a request that the server did not carry out, because no token could be had for now.
+var ErrNoToken = errors.New("it has no valid token")
+
 // Send makes a request with the token, and once more if the token is refused and can be renewed.
 // It fails with a [NeededError] if only a person can help. The refusal of an optional request is returned as it is.
 func (a *Account) Send(request *http.Request, optional bool) (*http.Response, error) {
 	ctx := request.Context()
 	l, err := a.load(ctx)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrNoToken, err)
 	}
 	if l.RefreshToken != "" && !l.RenewAt.IsZero() && time.Now().After(l.RenewAt) {
 		if renewed, err := a.renew(ctx, l.AccessToken); err == nil { // or else the server judges the old one
@@ -63,7 +66,7 @@ func (a *Account) Send(request *http.Request, optional bool) (*http.Response, er
 			l, err = a.renew(ctx, old)
 		}
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w: %w", ErrNoToken, err)
 		} else if l.AccessToken == "" || l.AccessToken == old {
 			a.note(refused)
 			return nil, a.needed(refused.Reason)

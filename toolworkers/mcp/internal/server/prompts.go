@@ -60,13 +60,14 @@ func (s *Server) getPrompt(ctx context.Context, session *sdk.ClientSession, requ
 		missing := fmt.Sprintf("the MCP server %s has no prompt /%s", s.spec.Name, request.Subject)
 		if len(prompts) > 0 {
 			distance := func(p protocol.Prompt) int { return text.Distance(p.Name, request.Subject) }
-			missing += "; the nearest is /" + slices.MinFunc(prompts, func(a, b protocol.Prompt) int { return distance(a) - distance(b) }).Name
+			nearest := slices.MinFunc(prompts, func(a, b protocol.Prompt) int { return distance(a) - distance(b) })
+			missing += "; the nearest is /" + nearest.Name
 		}
 		return Reply{Failed: true, Output: missing}, nil
 	}
 	arguments, problem := bindArguments(prompts[at].Arguments, request.Typed)
 	if problem != "" {
-		return Reply{Failed: true, Output: strings.TrimSpace(fmt.Sprintf("%s; use /%s %s", problem, request.Subject, prompts[at].Hint()))}, nil
+		return Reply{Failed: true, Output: fmt.Sprintf("%s; use /%s %s", problem, request.Subject, prompts[at].Hint())}, nil
 	}
 	result, err := session.GetPrompt(ctx, &sdk.GetPromptParams{Name: names[at], Arguments: arguments})
 	if err != nil {

@@ -132,6 +132,9 @@ func (s *Server) failure(conn *connection, err error) Reply {
 	if needed, ok := errors.AsType[oauth.NeededError](err); ok {
 		return Reply{Failed: true, Output: server + " " + needed.Error()}
 	}
+	if errors.Is(err, oauth.ErrNoToken) || errors.Is(err, errUnauthorized) {
+		return Reply{Failed: true, Output: fmt.Sprintf("%s did not take the call: %v", server, withoutURL(err))}
+	}
 	if isRPCError(err) {
 		answer, _ := errors.AsType[*jsonrpc.Error](err)
 		return Reply{Failed: true, Output: fmt.Sprintf("%s answered with error %d: %s", server, answer.Code, answer.Message)}
