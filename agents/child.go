@@ -98,6 +98,7 @@ func (d *driver) runChild(ctx context.Context, c *child, needsCopy bool) error {
 		return err
 	}
 	defer own.close()
+	own.asked = ctx
 	if own.turnImported() {
 		c.refusal = errors.New(importedChild)
 		close(c.begun)

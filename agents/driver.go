@@ -21,6 +21,8 @@ type driver struct {
 	session string
 	writer  *ledger.Writer
 	model   models.Model
+	// asked ends when the turn's request is interrupted. The turn's start is recorded regardless, but waits for no server.
+	asked   context.Context
 	state   loop.State
 	agent   string
 	project string // the workspace that the work is merged into; constant during run
@@ -63,7 +65,7 @@ func (s *Service) open(ctx context.Context, t *tree, session string) (*driver, e
 		Service: s, tree: t, session: session, slot: t.slotFor(session), arrivals: make(chan func()), closed: make(chan struct{}),
 		startedAt: map[string]ledger.Position{}, inherited: map[string]bool{}, awaited: map[awaitedCall]bool{},
 		asking: map[string]context.CancelFunc{}, children: map[string]*child{},
-		subfolders: subfolders{settled: map[string]bool{}, checked: map[string]bool{}},
+		subfolders: subfolders{settled: map[string]bool{}, checked: map[string]bool{}}, asked: ctx,
 	}
 	writer, err := s.Ledger.ClaimQueued(ctx, t.root, session, func(commit ledger.Commit) {
 		for _, event := range commit.Events {

@@ -21,6 +21,11 @@ func (d *driver) switchModel(ctx, work context.Context, change events.ModelSwitc
 	if err == nil {
 		set, err = d.contextFor(ctx, model.Info())
 	}
+	if err == nil {
+		if problem := d.state.CannotFit(set); problem != "" {
+			err = errors.New(problem)
+		}
+	}
 	switch {
 	case work.Err() != nil:
 		d.checkCancelled(work)
@@ -63,11 +68,18 @@ func checkPrice(model models.Info, limits events.Limits) error {
 	return nil
 }
 
-// openOrStandIn lets a turn that has a fallback begin even if its model is too unavailable to be opened.
+// openOrStandIn lets a turn begin even if its model is too unavailable to be opened, to fall back or to record an interrupt.
 func (d *driver) openOrStandIn(ctx context.Context, name string, settings events.Settings) (models.Model, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(d.asked, cancel)()
 	model, err := d.openModel(ctx, name)
+	interrupted := d.asked.Err() != nil
+	if err != nil && interrupted && name == "" {
+		return nil, errors.New("interrupted before a model was chosen")
+	}
 	failure, failed := errors.AsType[*models.Failure](err)
-	if !failed || !failure.Unavailable || name == "" || len(settings.Fallback) == 0 {
+	if !failed || !failure.Unavailable || name == "" || len(settings.Fallback) == 0 && !interrupted {
 		return model, err
 	}
 	const window = 1_000_000 // its own is unknown, and nothing should be compacted for it

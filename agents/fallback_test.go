@@ -215,3 +215,22 @@ func TestOnlyAPaidModelOfUnknownPriceHasTheDefaultBound(t *testing.T) {
 	request.Settings.Model = "local"
 	finish(k, request, events.ReasonDone)
 }
+
+func TestAFallbackThatCannotHoldThePromptIsPassedOver(t *testing.T) {
+	tiny := named("b", steps(say("wrong")))
+	tiny.info.Window = 16_000
+	k := siteOf(t, "a", "b", "c").Start(serving(named("a", fails(errNoQuota)), tiny, named("c", steps(say("through")))))
+	outcome, recorded := finish(k, k.Request(strings.Repeat("word ", 16_000)), events.ReasonDone)
+	equal(t, "the answer", outcome.Answer, "through")
+	equal(t, "the problem", strings.Contains(kamajitest.Of[events.ModelSwitched](recorded)[0].Problem, "window of 16000"), true)
+}
+
+func TestAnInterruptDoesNotWaitForAModelToOpen(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	k := siteOf(t, "a").Start(app.Services{Models: func(opening context.Context, _ string) (models.Model, error) {
+		interrupt()
+		<-opening.Done()
+		return nil, &models.Failure{Kind: events.FailurePassing, Message: "no answer", Unavailable: true}
+	}})
+	inBackground(ctx, k, k.Request("go"))(events.ReasonCancelled)
+}

@@ -88,6 +88,7 @@ func (s *Service) runHere(ctx context.Context, request protocol.TurnRequest, tak
 		return protocol.Outcome{}, err
 	}
 	defer d.close()
+	d.asked = ctx
 	// A queued request is delivered again if its process dies.
 	request.Resume = request.Resume || d.state.Tickets[request.Ticket]
 	if err := d.takeRequest(uncancelled, request); err != nil {

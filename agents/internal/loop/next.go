@@ -122,7 +122,7 @@ func (s *State) nextStep() Action {
 	if action := s.chooseModel(); action != nil {
 		return action
 	}
-	if problem := s.cannotFit(); problem != "" {
+	if problem := s.CannotFit(s.Context); problem != "" {
 		return s.finish(events.ReasonError, problem)
 	}
 	if old := s.dropDue(); len(old) > 0 {

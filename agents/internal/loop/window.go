@@ -61,18 +61,18 @@ func contextBytes(context events.ContextSet) int {
 // OutputLimit is how many bytes of one result the model can take: about a quarter of its window.
 func (s *State) OutputLimit() int { return min(maxOutputBytes, max(s.Context.Window*3/4, 2000)) }
 
-// cannotFit names what no compaction can make room for.
-func (s *State) cannotFit() string {
-	window, fixed := s.Context.Window, contextBytes(s.Context)/generousBytesPerToken
+// CannotFit names what no compaction can make room for in a model's context.
+func (s *State) CannotFit(context events.ContextSet) string {
+	window, fixed := context.Window, contextBytes(context)/generousBytesPerToken
 	const remedy = "or choose a model with a larger window (KAMAJI_CONTEXT_TOKENS overrides it)"
 	if fixed > window*9/10 {
-		system := len(s.Context.System) / generousBytesPerToken
+		system := len(context.System) / generousBytesPerToken
 		return fmt.Sprintf("the system prompt (about %d tokens, with AGENTS.md) and the tool list (about %d) "+
-			"leave no room in %s's window of %d; shorten AGENTS.md, %s", system, fixed-system, s.Context.Model, window, remedy)
+			"leave no room in %s's window of %d; shorten AGENTS.md, %s", system, fixed-system, context.Model, window, remedy)
 	}
 	if size := s.Turn.promptBytes / generousBytesPerToken; fixed+size > window {
 		return fmt.Sprintf("the message (about %d tokens) and the fixed prompt (about %d) exceed %s's window of %d; "+
-			"put the text in a file for the agent to read in parts, %s", size, fixed, s.Context.Model, window, remedy)
+			"put the text in a file for the agent to read in parts, %s", size, fixed, context.Model, window, remedy)
 	}
 	return ""
 }
