@@ -12,9 +12,13 @@ import (
 // Secrets finds the keys of every provider, and the other secrets in the environment.
 func (c *Config) Secrets() secrets.Set {
 	var names []string
+	environ := slices.Clip(c.Environ)
 	for _, provider := range c.Providers {
 		if provider.KeyEnv != "" {
 			names = append(names, provider.KeyEnv)
+		}
+		if strings.ContainsAny(provider.BaseURL, "@?") { // it may hold a password or a key, as an address in a variable may
+			environ = append(environ, "BASE_URL="+provider.BaseURL)
 		}
 	}
 	set := secrets.Collect(c.Getenv, names...)
@@ -25,7 +29,7 @@ func (c *Config) Secrets() secrets.Set {
 		}
 	}
 	_, _ = c.StoredKeys() // a failure is reported when a key is needed
-	return set.WithVariables(c.Environ, c.Workspace, c.StateDir, c.Model).Following(c.lateKeys)
+	return set.WithVariables(environ, c.Workspace, c.StateDir, c.Model).Following(c.lateKeys)
 }
 
 // MaskKey adds a provider's key to every set that [Config.Secrets] has returned or will return.

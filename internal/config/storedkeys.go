@@ -20,6 +20,7 @@ type StoredKey struct {
 	// InKeyring stands in for Key, so that the keyring is asked only for a key that it has.
 	InKeyring bool   `json:"in_keyring,omitempty"`
 	Workspace string `json:"workspace,omitempty"` // Anthropic's, for a key that spans several
+	Host      string `json:"host,omitempty"`      // of the provider at the login; no other is sent the key
 	// Revision changes with a server's tokens, so that a process can tell that its copy is old.
 	Revision string `json:"revision,omitempty"`
 }

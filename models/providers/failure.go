@@ -48,8 +48,8 @@ func (p *provider) explain(err error, model string) *models.Failure {
 	}
 	if kind == events.FailurePassing || remedy == quotaRemedy {
 		failure.RetryAfter = refusal.RetryAfter(time.Now())
-		// Within a stream, a safety stop looks like any other error. Another model must not be a way round it.
-		failure.Unavailable = !refusal.Mentions("_policy", "policy_", "usage polic", "content_filter", "safety", "moderation", "flagged")
+		// A router may pass on a safety stop as a fault of its own. Another model must not be a way round it.
+		failure.Unavailable = refusal.Status/100 == 4 || !mentionsPolicy(refusal)
 	}
 	return failure
 }
@@ -97,9 +97,14 @@ func (p *provider) classify(r *wire.Refusal, model string) (kind events.FailureK
 	return events.FailurePermanent, ""
 }
 
+// stoppedByPolicy trusts a mere mention only if the status is not that of a limit or an outage.
 func stoppedByPolicy(r *wire.Refusal) bool {
 	return r.Mentions("misalignment_policy_violation", "bio_policy", "cyber_policy", "content_policy_violation", "content_filter",
-		"data_residency_mismatch")
+		"data_residency_mismatch") || mentionsPolicy(r) && (r.Status == 0 || r.Status == http.StatusForbidden)
+}
+
+func mentionsPolicy(r *wire.Refusal) bool {
+	return r.Mentions("_policy", "policy_", "usage polic", "safety", "moderation", "flagged")
 }
 
 // refusesKey takes in the 400 that Gemini and xAI give.
@@ -115,7 +120,7 @@ func overflowed(r *wire.Refusal) bool {
 	return r.Status == http.StatusRequestEntityTooLarge || r.Mentions(
 		"context_length_exceeded", "prompt_too_long", "exceed_context_size", "request_too_large", "prompt is too long", "input is too long",
 		"context length", "context window", "context size", "context limit", "maximum prompt length", "maximum model length",
-		"input token count")
+		"input token count", "model token limit")
 }
 
 func isTransient(r *wire.Refusal) bool {

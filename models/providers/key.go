@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/config"
 	"github.com/kamaji/kamaji/internal/keyring"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/models"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // renewEarly keeps a token from expiring on its way to the server.
@@ -107,7 +109,7 @@ func (p *provider) keyInEnv() string {
 	if p.KeyEnv == "" {
 		return ""
 	}
-	return strings.TrimSpace(p.config.Getenv(p.KeyEnv))
+	return secrets.TrimKey(p.config.Getenv(p.KeyEnv))
 }
 
 // keyOrigin says where the key comes from, or is empty if there is none. It runs no program.
@@ -117,7 +119,8 @@ func (p *provider) keyOrigin() string {
 		return "key-command"
 	case p.keyInEnv() != "":
 		return p.KeyEnv
-	case p.hasStoredKey():
+	}
+	if stored, _ := p.storedKey(); stored != (config.StoredKey{}) { // findKey reports a damaged file
 		return originLogin
 	}
 	return ""
@@ -125,10 +128,14 @@ func (p *provider) keyOrigin() string {
 
 const originLogin = "kamaji login"
 
-func (p *provider) hasStoredKey() bool {
-	stored, _ := p.config.StoredKeys() // findKey reports a damaged file
-	_, found := stored[p.name]
-	return found
+// storedKey returns what login kept for the provider's present host. A variable such as ANTHROPIC_BASE_URL comes and
+// goes, and must not take a gateway's key and the code to the maker, or the maker's key to a gateway.
+func (p *provider) storedKey() (config.StoredKey, error) {
+	all, err := p.config.StoredKeys()
+	if stored := all[p.name]; stored.Host == "" || strings.EqualFold(stored.Host, p.url.Hostname()) {
+		return stored, err
+	}
+	return config.StoredKey{}, nil
 }
 
 // findKey takes the key from the command, else the environment, else what login stored.
@@ -141,8 +148,7 @@ func (p *provider) findKey(ctx context.Context) (string, error) {
 	case p.keyInEnv() != "":
 		return p.keyInEnv(), nil
 	}
-	all, err := p.config.StoredKeys()
-	stored := all[p.name]
+	stored, err := p.storedKey()
 	if stored.InKeyring {
 		if stored.Key, err = keyring.Get(ctx, p.environ, p.name); err != nil {
 			err = fmt.Errorf("the keyring did not give the key of %s (%w); unlock it, or run `kamaji login %[1]s`", p.name, err)
@@ -158,6 +164,7 @@ func (p *provider) findKey(ctx context.Context) (string, error) {
 // runKeyCommand never quotes the command or its output, either of which may hold a secret.
 func (p *provider) runKeyCommand(ctx context.Context) (string, error) {
 	printed, err := keyring.Run(ctx, p.environ, process.Command{Script: p.KeyCommand})
+	printed = secrets.TrimKey(printed)
 	if keyring.Check(printed) == nil { // a command that failed may repeat it in its complaint
 		p.config.MaskKey(p.name, printed)
 	}

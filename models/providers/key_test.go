@@ -276,3 +276,42 @@ func TestTheChosenModelIsRemembered(t *testing.T) {
 	s.env["OLLAMA_HOST"] = nobodyAt()
 	s.refuses("", "ollama serve", "last chose", "--model")
 }
+
+func TestAKeptKeyGoesOnlyToTheHostOfItsLogin(t *testing.T) {
+	s := bare(t)
+	s.pages["/v1/models"] = `{"data":[{"id":"m"}]}`
+	s.env["ANTHROPIC_BASE_URL"] = s.url
+	_, err := s.set().Login(t.Context(), models.Credential{Provider: "anthropic", Key: "export ANTHROPIC_API_KEY=“" + key + "”\n"})
+	must(t, err)
+	for address, want := range map[string]string{s.url: key, strings.Replace(s.url, "127.0.0.1", "localhost", 1): ""} {
+		s.env["ANTHROPIC_BASE_URL"] = address
+		newTalk(t, s.open("anthropic/m")).step()
+		if got := s.request(-1).header.Get("X-Api-Key"); got != want {
+			t.Errorf("%s got the key %q", address, got)
+		}
+	}
+	delete(s.env, "ANTHROPIC_BASE_URL")
+	s.refuses("anthropic", "kept for 127.0.0.1", "ANTHROPIC_BASE_URL")
+}
+
+func TestAQuotedKeyIsSentAndMaskedWithoutItsQuotes(t *testing.T) {
+	for _, name := range []string{"openai/m", "box/m"} {
+		s := bare(t)
+		s.answers = []answer{refuses(400, "x", "bad "+key)}
+		s.withKeyCommand(`echo '"` + key + `"'`)
+		if name == "openai/m" {
+			s.env["OPENAI_BASE_URL"], s.env["OPENAI_API_KEY"] = s.url+"/v1", `"`+key+"\"\r"
+		}
+		lacks(t, newTalk(t, s.open(name)).fails(permanent, "bad").Message, key)
+		if got := s.request(-1).key(); got != key {
+			t.Errorf("%s got the key %q", name, got)
+		}
+	}
+}
+
+func TestCredentialsInABaseURLAreMasked(t *testing.T) {
+	const password, inQuery = "pass0123456789xyz", "query0123456789abc"
+	s := newSite(t, refuses(400, "x", "bad "+password+" "+inQuery))
+	s.configure(fmt.Sprintf("[providers.box]\nbase-url = \"%s/v1?key=%s\"", strings.Replace(s.url, "//", "//me:"+password+"@", 1), inQuery))
+	lacks(t, newTalk(t, s.open("box/m")).fails(permanent, "bad").Message, password, inQuery)
+}

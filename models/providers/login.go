@@ -13,6 +13,7 @@ import (
 	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/models/internal/openai"
 	"github.com/kamaji/kamaji/models/internal/wire"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 const workspaceHeader = "Anthropic-Workspace-Id"
@@ -20,9 +21,11 @@ const workspaceHeader = "Anthropic-Workspace-Id"
 // Accounts implements [models.Logins]. It asks no server and no keyring.
 func (s *Set) Accounts() []models.Account {
 	var accounts []models.Account
+	kept, _ := s.config.StoredKeys() // a login reports a damaged file
 	for _, p := range s.all {
+		_, stored := kept[p.name]
 		accounts = append(accounts, models.Account{
-			Provider: p.name, KeyPage: p.preset.keyPage, KeyFrom: p.keyOrigin(), Stored: p.hasStoredKey(),
+			Provider: p.name, KeyPage: p.preset.keyPage, KeyFrom: p.keyOrigin(), Stored: stored,
 			NeedsKey: p.KeyCommand == "" && (p.needsKey || p.API != apiOllama && p.API != apiQ),
 		})
 	}
@@ -47,7 +50,10 @@ func (s *Set) Login(ctx context.Context, given models.Credential) (models.Logged
 		return models.LoggedIn{}, err
 	}
 	p := s.find(account.Provider)
-	stored := config.StoredKey{Key: strings.Trim(given.Key, "\ufeff\"' \t\r\n"), Workspace: strings.TrimSpace(given.Workspace)}
+	if _, key, assigned := strings.Cut(given.Key, p.KeyEnv+"="); assigned && p.KeyEnv != "" { // a line of a .env file
+		given.Key = key
+	}
+	stored := config.StoredKey{Key: secrets.TrimKey(given.Key), Workspace: secrets.TrimKey(given.Workspace), Host: p.url.Hostname()}
 	if err := keyring.Check(stored.Key); err != nil {
 		return models.LoggedIn{}, bus.InvalidError{Err: fmt.Errorf("that is not a key: %w; copy it again", err)}
 	}

@@ -230,6 +230,8 @@ func TestNoFormatDropsAPartOfAReplyInSilence(t *testing.T) {
 		{"anthropic", event("content_block_delta", object{"index": 7, "delta": object{"text": "Do not"}})},
 		{"anthropic", opened + event("content_block_delta", object{"index": 0, "delta": object{"text": []string{"Do not"}}})},
 		{"responses", event("response.output_item.done", object{"item": object{"type": "custom_tool_call"}})},
+		{"responses", event("response.output_text.delta", object{"delta": "delete it."}) + event("response.output_item.done",
+			object{"item": object{"type": "message", "content": []object{{"text": "Do not delete it."}}}})},
 		{"chat", `data: {"object":7,"choices":[{"delta":{"tool_calls":"view"}}]}` + "\n\n"},
 		{"chat", finish("stop") + delta(object{"content": 7})},
 		{"ollama", `{"eval_count":"x","message":{"content":["Do not"]}}` + "\n"},
@@ -237,7 +239,8 @@ func TestNoFormatDropsAPartOfAReplyInSilence(t *testing.T) {
 		frames := append([]string{test.frame}, reply{text: "delete it."}.frames(test.api)...)
 		newTalk(t, newSite(t, raw(frames...)).speak(test.api)).fails(passing, "garbled")
 	}
-	whole := data(object{"choices": []object{{"message": object{"content": "Do not", "function_call": object{"name": "view"}}}}})
+	message := object{"content": "Do not", "function_call": object{"name": "view"}}
+	whole := data(object{"choices": []object{{"delta": object{}, "message": message}}})
 	got := newTalk(t, newSite(t, raw(strings.ReplaceAll(whole, "\n", "\r\n"), "data:[DONE]")).speak("chat")).step()
 	if got.Text != "Do not" || summary(got.Calls) != "view{}" {
 		t.Errorf("got %+v", got)

@@ -107,7 +107,11 @@ func (m *model) Reply(ctx context.Context, request models.Request, stream func(m
 // account fills in the model, the usage and the cost.
 func (m *model) account(reply *events.ModelReplied, request models.Request, sent wire.Request) {
 	reply.Model = m.Info().Name
-	if usage := &reply.Usage; usage.InputTokens <= 0 {
+	usage := &reply.Usage
+	if cached := usage.CacheReadTokens + usage.CacheWriteTokens; cached > usage.InputTokens {
+		usage.InputTokens += cached // some gateways leave these out, as Anthropic does, and every limit would count too few
+	}
+	if usage.InputTokens <= 0 {
 		in := len(sent.System)
 		for _, tool := range sent.Tools {
 			in += len(tool.Name) + len(tool.Description) + len(tool.Schema)

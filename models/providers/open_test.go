@@ -210,3 +210,22 @@ func TestTheList(t *testing.T) {
 		t.Errorf("got %+v", hosted)
 	}
 }
+
+func TestAServerThatTheUserNamedIsNotPassedOverForAHostedOne(t *testing.T) {
+	s := bare(t)
+	s.env["OPENAI_BASE_URL"], s.env["GEMINI_API_KEY"] = nobodyAt(), key
+	s.refuses("", "openai does not answer", "--model")
+
+	delete(s.env, "OPENAI_BASE_URL")
+	s.configure("[providers.work]\nbase-url = \"https://gateway.invalid\"\nkey-env = \"WORK_KEY\"")
+	s.refuses("", "work needs a key", "--model")
+}
+
+func TestAGatewayGetsItsTokenAndNotTheMakersKey(t *testing.T) {
+	s := newSite(t, done)
+	s.env["ANTHROPIC_AUTH_TOKEN"] = "the-gateways-own-token"
+	newTalk(t, s.speak("anthropic")).step()
+	sent := fmt.Sprint(s.request(-1).header)
+	holds(t, sent, "Bearer the-gateways-own-token")
+	lacks(t, sent, key)
+}

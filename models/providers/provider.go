@@ -71,9 +71,6 @@ type connection struct {
 func newProvider(name string, own config.Provider, configured bool, c *config.Config, environ []string) *provider {
 	base := presetNamed(name)
 	p := &provider{Provider: own, own: own, name: name, configured: configured, preset: base, config: c, environ: environ}
-	if name == "anthropic" && c.Getenv(base.keyEnv) == "" && c.Getenv("ANTHROPIC_AUTH_TOKEN") != "" {
-		base.keyEnv = "ANTHROPIC_AUTH_TOKEN"
-	}
 	p.urlFrom = "base-url under [providers." + name + "]"
 	if set := strings.TrimSpace(c.Getenv(base.urlEnv)); base.urlEnv != "" && (set != "" || p.BaseURL == "") {
 		p.BaseURL, p.urlFrom = set, base.urlEnv
@@ -85,6 +82,10 @@ func newProvider(name string, own config.Provider, configured bool, c *config.Co
 		if base.api == apiResponses {
 			base.api = apiChat
 		}
+	}
+	// With both set, the token is the gateway's, and the key is not for it to see.
+	if name == "anthropic" && c.Getenv("ANTHROPIC_AUTH_TOKEN") != "" && (base.model == "" || c.Getenv(base.keyEnv) == "") {
+		base.keyEnv = "ANTHROPIC_AUTH_TOKEN"
 	}
 	if name == "openai" {
 		p.API = cmp.Or(c.OpenAIAPI, p.API)
@@ -217,8 +218,8 @@ func (p *provider) headers() (http.Header, error) {
 	if p.trial != nil {
 		add(workspaceHeader, p.trial.Workspace)
 	} else if p.API == apiAnthropic && p.keyOrigin() == originLogin {
-		stored, _ := p.config.StoredKeys() // it was read a moment ago
-		add(workspaceHeader, stored[p.name].Workspace)
+		stored, _ := p.storedKey() // it was read a moment ago
+		add(workspaceHeader, stored.Workspace)
 	}
 	given, unset := p.config.Headers(p.name)
 	if unset != "" {
@@ -263,7 +264,11 @@ func (p *provider) check() error {
 		return fmt.Errorf("key-env under [providers.%s] names no variable that is set; "+
 			"it takes the name of one, such as MY_API_KEY, never the key", p.name)
 	case p.needsKey && p.keyOrigin() == "":
-		_, damaged := p.config.StoredKeys()
+		kept, damaged := p.config.StoredKeys()
+		if host := kept[p.name].Host; host != "" {
+			return fmt.Errorf("%s's key was kept for %s, not for %s; correct %s, run `kamaji login %[1]s`, or set %[5]s",
+				p.name, host, p.url.Hostname(), p.urlFrom, p.KeyEnv)
+		}
 		return cmp.Or(damaged, fmt.Errorf("%s needs a key; run `kamaji login %[1]s`, or set %s", p.name, p.KeyEnv))
 	case strings.ContainsFunc(p.keyInEnv(), func(r rune) bool { return r < ' ' || r > '~' }):
 		return fmt.Errorf("%s holds a line break or another character that no key has; copy the key again", p.KeyEnv)

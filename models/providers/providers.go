@@ -132,16 +132,24 @@ func (s *Set) choose(ctx context.Context) (*model, error) {
 	}
 	advice := "no model is set up. Run `kamaji login`, set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, " +
 		"or start Ollama (https://ollama.com) and run `ollama pull qwen3`. `kamaji demo` shows Kamaji at work with no model."
+	var meant error // of a server that the user named, which may be there to keep the work from going elsewhere
 	for _, p := range s.all {
 		if p.API == apiQ && !p.configured && filepath.Base(p.address()) != "kiro-cli" || !p.setUp() && p.API != apiOllama {
 			continue
 		}
-		model, err := s.openOn(ctx, p, "")
-		if err == nil {
-			return model, nil
+		if meant != nil && p.setUp() && !p.local() {
+			return nil, fmt.Errorf("%w; or name another model with --model", meant)
 		}
-		if p.configured && p.local() { // its user may not want the work to leave the machine
+		model, err := s.openOn(ctx, p, "")
+		switch {
+		case err == nil:
+			return model, nil
+		case ctx.Err() != nil:
+			return nil, ctx.Err() // the next provider is not the first that works
+		case p.configured && p.local():
 			return nil, fmt.Errorf("%w; or name another model with --model", err)
+		case p.ownURL && (p.configured || p.API != apiOllama): // OLLAMA_HOST is often set for Ollama's own sake
+			meant = cmp.Or(meant, err)
 		}
 		if p.setUp() || p.reached() {
 			advice += "\n" + err.Error()

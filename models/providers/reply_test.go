@@ -383,3 +383,26 @@ func TestASmallModelIsShownExamplesAndNoTags(t *testing.T) {
 	newTalk(t, s.open("ollama/m")).step()
 	lacks(t, s.request(3).body, "temperature")
 }
+
+func counting(usage object) answer {
+	return raw(delta(object{"content": "ok"}), finish("stop"), data(object{"usage": usage}), "data: [DONE]\n\n")
+}
+
+func TestCachedTokensThatAGatewayLeavesOutOfTheInputAreCounted(t *testing.T) {
+	s := newSite(t, counting(object{
+		"prompt_tokens": 5, "completion_tokens": 1, "prompt_tokens_details": object{"cached_tokens": 900, "cache_write_tokens": 95},
+	}))
+	if u := newTalk(t, s.speak("chat")).step().Usage; u.InputTokens != 1000 || u.OutputTokens != 1 {
+		t.Errorf("the usage is %+v", u)
+	}
+}
+
+func TestOpenRoutersCostIncludesWhatTheUsersOwnKeyPays(t *testing.T) {
+	for ownKey, want := range map[bool]float64{false: 0.25, true: 5.25} {
+		usage := object{"prompt_tokens": 5, "cost": 0.25, "is_byok": ownKey, "cost_details": object{"upstream_inference_cost": 5}}
+		s := standingIn(t, "openrouter", 400, func(string) string { return "" }, counting(usage))
+		if got := *newTalk(t, s.open("openrouter/anthropic/claude-sonnet-5.6")).step().CostUSD; got != want {
+			t.Errorf("with its own key %t it cost %g, want %g", ownKey, got, want)
+		}
+	}
+}

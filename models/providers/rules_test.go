@@ -91,7 +91,10 @@ func TestAModelThatTakesToolsOnlyOnResponses(t *testing.T) {
 func TestRefusalsThatTheirStatusMisdescribes(t *testing.T) {
 	newTalk(t, newSite(t, refuses(402, "in_flight_budget_exhausted", "y", "Retry-After", "1")).speak("chat")).fails(passing)
 	newTalk(t, newSite(t, refuses(400, "x", "anthropic-workspace-id is required")).speak("anthropic")).fails(permanent, "CUSTOM_HEADERS")
-	for _, stop := range []answer{refuses(403, "misalignment_policy_violation", "y"), raw(data(errorBody("chat", "bio_policy", "y")))} {
+	for _, stop := range []answer{
+		refuses(403, "misalignment_policy_violation", "y"), refuses(403, "x", "m requires moderation. Your input was flagged"),
+		raw(data(errorBody("chat", "bio_policy", "y"))), raw(data(errorBody("chat", "other_policy_violation", "y"))),
+	} {
 		lacks(t, newTalk(t, newSite(t, stop).speak("chat")).fails(permanent, "policy").Message, "_API_KEY")
 	}
 }
@@ -133,10 +136,39 @@ func TestNoPartOfAReplyIsDroppedInSilence(t *testing.T) {
 func TestReasoningWithOnlyAClosingTagIsNotTheAnswer(t *testing.T) {
 	for text, want := range map[string]string{
 		"Perhaps 41.\n</think>\n\n42": "42", "Perhaps 41.</think>42": "42",
+		"Perhaps 41. </think> 42": "42", "Escape the ` first.\n</think>\n42": "42", "I will say \"42\"</think>42": "42",
+		"Split at \"</think>\".":  "",
 		"Strip `</think>` first.": "", "The </think> tag ends it.": "", "```\n</think>\n```": "",
 	} {
 		if got := streaming(t, object{"content": text}).step().Text; got != cmp.Or(want, text) {
 			t.Errorf("%q gives %q", text, got)
 		}
+	}
+}
+
+func TestAServerThatWantsThinkingWhichACompactionRemoved(t *testing.T) {
+	const why = "When `thinking` is enabled, a final `assistant` message must start with a thinking block"
+	s := newSite(t, refuses(400, "invalid_request_error", why), done)
+	c := withPast(newTalk(t, s.speak("anthropic", "claude-haiku-4-5")))
+	c.Effort = "high"
+	c.fails(passing, "own effort")
+	c.step()
+	lacks(t, s.request(-1).body, "budget_tokens")
+}
+
+func TestAReplyThatEndsAbnormallyIsNotTakenForWhole(t *testing.T) {
+	ending := func(reason string) *chat {
+		return newTalk(t, newSite(t, raw(delta(object{"content": "Delete"}), finish(reason), "data: [DONE]\n\n")).speak("chat"))
+	}
+	for reason, want := range map[string]events.Stop{
+		"MAX_TOKENS": events.StopLength, "content_filter: RECITATION": events.StopRefusal, "sensitive": events.StopRefusal,
+		"eos": events.StopEnd,
+	} {
+		if got := ending(reason).step().Stop; got != want {
+			t.Errorf("%s gives %s", reason, got)
+		}
+	}
+	for _, reason := range []string{"function_call_filter: MALFORMED_FUNCTION_CALL", "network_error"} {
+		ending(reason).fails(passing, reason)
 	}
 }

@@ -15,6 +15,8 @@ func TestOnlyAnOutageOrASpentQuotaLetsAFallbackTakeOver(t *testing.T) {
 		}{
 			{refuses(529, "overloaded_error", "y"), passing, true},
 			{refuses(429, "rate_limit_error", "y"), passing, true},
+			{refuses(429, "token_limit_policy", "y"), passing, true},
+			{refuses(400, "x", "Your request exceeded model token limit: 262144"), overflow, false},
 			{refuses(429, "insufficient_quota", "y"), permanent, true},
 			{refuses(400, "invalid_request_error", "You have reached your specified API usage limits."), permanent, true},
 			{raw(), passing, true},

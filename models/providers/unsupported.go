@@ -83,6 +83,7 @@ var workarounds = []workaround{
 	}},
 	{wire.Effort, "at the model's own effort", []string{
 		"effort", "support thinking", "thinking.type", "adaptive", "budget_tokens", "'reasoning'", "encrypted content is not supported",
+		"must start with a thinking block", // which a compaction or a change of model has removed
 	}},
 	{wire.Tools, "with calls written as text", []string{
 		"support tool", "tool choice requires", "tools param", "support function", "function calling is not",

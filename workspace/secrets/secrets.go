@@ -53,9 +53,14 @@ type Set struct {
 func Collect(getenv func(string) string, names ...string) Set {
 	set := Set{keyNames: slices.Concat(wellKnown, names)}
 	for _, name := range set.keyNames {
-		set.addKey(name, strings.TrimSpace(getenv(name)))
+		set.addKey(name, TrimKey(getenv(name)))
 	}
 	return set.indexed()
+}
+
+// TrimKey removes what surrounds a key that was pasted, printed as JSON, or set by a file that no shell has read.
+func TrimKey(written string) string {
+	return strings.Trim(written, "\ufeff\u00a0\u200b\"'“”‘’` \t\r\n")
 }
 
 // WithHeader adds the credential in an HTTP header as a provider's key, if the header is named as secrets are.

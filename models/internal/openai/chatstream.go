@@ -87,11 +87,16 @@ type reasoningDetail struct {
 }
 
 type chatUsage struct {
-	Input        int      `json:"prompt_tokens"`
-	Output       int      `json:"completion_tokens"`
-	Total        int      `json:"total_tokens"`
-	CacheHits    int      `json:"prompt_cache_hit_tokens"`
-	Cost         *float64 `json:"cost"`
+	Input     int      `json:"prompt_tokens"`
+	Output    int      `json:"completion_tokens"`
+	Total     int      `json:"total_tokens"`
+	CacheHits int      `json:"prompt_cache_hit_tokens"`
+	Cost      *float64 `json:"cost"`
+	// With the user's own key for the upstream provider, OpenRouter's cost is only its fee.
+	OwnKey      bool `json:"is_byok"`
+	CostDetails struct {
+		Upstream float64 `json:"upstream_inference_cost"`
+	} `json:"cost_details"`
 	InputDetails struct {
 		Read    int `json:"cached_tokens"`
 		Written int `json:"cache_write_tokens"`
@@ -123,7 +128,9 @@ func (r *chatReader) read(data []byte) (end bool, err error) {
 		return false, wire.ParseRefusal(data)
 	}
 	if u := next.Usage; u != nil {
-		r.cost = u.Cost
+		if r.cost = u.Cost; r.cost != nil && u.OwnKey {
+			*r.cost += u.CostDetails.Upstream
+		}
 		r.Usage = events.Usage{
 			InputTokens:     u.Input,
 			OutputTokens:    max(u.Output, u.Total-u.Input), // some count reasoning only in the total
@@ -137,17 +144,19 @@ func (r *chatReader) read(data []byte) (end bool, err error) {
 	choice := next.Choices[0]
 	if choice.Delta != nil {
 		r.add(*choice.Delta)
-	} else if choice.Message != nil && r.Text() == "" && len(r.Calls) == 0 {
+	}
+	if choice.Message != nil && r.Text() == "" && len(r.Calls) == 0 {
 		r.add(*choice.Message)
 	}
-	switch reason := choice.FinishReason; reason {
+	// Gemini adds a detail after a colon.
+	switch reason, _, _ := strings.Cut(strings.ToLower(choice.FinishReason), ":"); reason {
 	case "":
-	case "error", "abort", "insufficient_system_resource":
+	case "error", "network_error", "abort", "insufficient_system_resource", "function_call_filter", "malformed_function_call":
 		r.Stop = ""
-		return false, &wire.Refusal{Message: "the reply ended with the reason " + reason}
-	case "length", "model_length":
+		return false, &wire.Refusal{Message: "the reply ended with the reason " + choice.FinishReason}
+	case "length", "model_length", "max_tokens", "model_context_window_exceeded":
 		r.Stop = events.StopLength
-	case "content_filter":
+	case "content_filter", "refusal", "safety", "sensitive", "recitation":
 		r.Stop = events.StopRefusal
 	default:
 		r.Stop = cmp.Or(r.Stop, events.StopEnd)

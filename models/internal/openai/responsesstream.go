@@ -111,8 +111,11 @@ func (r *responsesReader) add(raw json.RawMessage) error {
 				r.Stop = events.StopRefusal
 			}
 		}
-		if unsent, ok := strings.CutPrefix(whole.String(), r.Text()[r.placed:]); ok {
+		streamed := r.Text()[r.placed:]
+		if unsent, ok := strings.CutPrefix(whole.String(), streamed); ok {
 			r.AddText(unsent)
+		} else if len(strings.TrimSpace(whole.String())) > len(streamed) {
+			return fmt.Errorf("%w: a piece of its text was lost", wire.ErrGarbled)
 		}
 		r.parts = append(r.parts, wire.Part{Text: len(r.Text()) - r.placed, Phase: item.Phase})
 		r.placed = len(r.Text())

@@ -122,7 +122,7 @@ func (s *Filter) Finish(reply *events.ModelReplied) {
 	if rest, found := strings.CutPrefix(strings.TrimSpace(reply.Text), openThought); found {
 		thought, prose, _ := strings.Cut(rest, closeThought)
 		reply.Reasoning, reply.Text = reply.Reasoning+strings.TrimSpace(thought), strings.TrimSpace(prose)
-	} else if thought, prose, found := strings.Cut(reply.Text, closeThought); found && reply.Reasoning == "" && endsThought(thought) {
+	} else if thought, prose, found := strings.Cut(reply.Text, closeThought); found && reply.Reasoning == "" && endsThought(thought, prose) {
 		reply.Reasoning, reply.Text = strings.TrimSpace(thought), strings.TrimSpace(prose)
 	}
 	if len(s.Tools) > 0 && len(reply.Calls) == 0 && reply.Stop != events.StopRefusal && !s.isJSONAnswer(reply.Text) {
@@ -141,10 +141,13 @@ func (s *Filter) Finish(reply *events.ModelReplied) {
 
 // endsThought reports whether a closing tag after some text ends reasoning whose opening tag was in the
 // server's template. It does not if the model is only writing about the tag.
-func endsThought(before string) bool {
-	inCode := strings.Count(before, "`")%2 == 1
-	quoted := before != "" && strings.ContainsAny(before[len(before)-1:], ` "'(`)
-	return !inCode && !quoted && !strings.Contains(before, openThought)
+func endsThought(before, after string) bool {
+	line := before[strings.LastIndexByte(before, '\n')+1:]
+	inCode := strings.Count(before, fence)%2 == 1 || strings.Count(line, "`")%2 == 1
+	quoted := strings.HasSuffix(line, "(") || strings.IndexAny(after, `"'`) == 0 && strings.HasSuffix(line, after[:1])
+	words := strings.TrimRight(line, " ")
+	inSentence := words != line && strings.TrimRight(words, ".!?") == words
+	return !inCode && !quoted && !inSentence && !strings.Contains(before, openThought)
 }
 
 func (s *Filter) isJSONAnswer(text string) bool {
