@@ -28,8 +28,9 @@ func (d *driver) reach(ctx context.Context, call *loop.Call, planned protocol.Pl
 	if len(planned.Instructions) == 0 || verdict.Action == protocol.ActionDeny {
 		return nil, nil
 	}
-	isDue := func(file string) bool { return d.subfolders.has(file) }
-	unseen := slices.DeleteFunc(planned.Instructions, func(file string) bool { return d.state.Instructed(file) || d.subfolders.settled[file] })
+	isDue := d.subfolders.has
+	isKnown := func(file string) bool { return d.state.Instructed(file) || d.subfolders.settled[file] }
+	unseen := slices.DeleteFunc(planned.Instructions, isKnown)
 	if unread := slices.DeleteFunc(slices.Clone(unseen), isDue); len(unread) > 0 {
 		if err := d.readInstructions(ctx, unread); err != nil {
 			return nil, err
@@ -38,7 +39,7 @@ func (d *driver) reach(ctx context.Context, call *loop.Call, planned protocol.Pl
 			d.subfolders.settled[file] = true
 		}
 	}
-	return d.state.HeldForInstructions(call, planned, verdict, slices.DeleteFunc(unseen, func(file string) bool { return !isDue(file) })), nil
+	return d.state.HeldForInstructions(call, planned, verdict, slices.DeleteFunc(unseen, isKnown)), nil
 }
 
 func (s *subfolders) has(file string) bool {

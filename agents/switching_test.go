@@ -151,10 +151,11 @@ func TestAClaudeAgentIsHeldToItsTools(t *testing.T) {
 
 func TestAClaudeAgentsModelStaysWithTheProvider(t *testing.T) {
 	t.Parallel()
-	for usual, want := range map[string]string{"anthropic/claude-sonnet-4-6": "anthropic/claude-haiku-4-5", "ollama/qwen3": "ollama/qwen3"} {
+	const haiku = "anthropic/claude-haiku-4-5"
+	for usual, want := range map[string]string{"anthropic/claude-sonnet-4-6": haiku, "ollama/qwen3": "ollama/qwen3"} {
 		site := kamajitest.NewSite(t)
 		site.Put(site.Env["HOME"]+"/.claude/agents/quick.md", "---\nname: quick\nmodel: claude-haiku-4-5\n---\nBe quick.")
-		k := site.Start(serving(named(usual, steps(say("Done."))), named("anthropic/claude-haiku-4-5", steps(say("Done.")))))
+		k := site.Start(serving(named(usual, steps(say("Done."))), named(haiku, steps(say("Done.")))))
 		request := k.Request("@quick go")
 		request.Settings.Model = usual
 		_, recorded := finish(k, request, events.ReasonDone)

@@ -12,8 +12,8 @@ import (
 func TestImportsNestAndStayInTheRepository(t *testing.T) {
 	files := map[string]string{
 		"home/.claude/CLAUDE.md": "@~/notes.md", "home/notes.md": "", "outside.md": "", "repo/.git/config": "", "repo/.env": "",
-		"repo/CLAUDE.md": "See @docs/a_b.md, **@bold.md#part**, me@no.md and @types/node.\n`x @no.md`\n\n```\n@no.md\n```\n<!-- @no.md -->\n" +
-			"@../outside.md\n@link.md\n@.env\n@.git/config\n@gone.md\n@binary\n@0.md",
+		"repo/CLAUDE.md": "See @docs/a_b.md, **@bold.md#part**, me@no.md and @types/node.\n" +
+			"`x @no.md`\n\n```\n@no.md\n```\n<!-- @no.md -->\n@../outside.md\n@link.md\n@.env\n@.git/config\n@gone.md\n@binary\n@0.md",
 		"repo/docs/a_b.md": "@c.md @../CLAUDE.md", "repo/docs/c.md": "@a_b.md", "repo/bold.md": "", "repo/no.md": "",
 		"repo/link.md": "->../outside.md", "repo/binary": "\x00", "repo/CLAUDE.local.md": "mine",
 	}

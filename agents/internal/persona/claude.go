@@ -62,7 +62,8 @@ func (p *Persona) limitTo(listed []string) {
 			rules = []string{"shell(" + command + ")", "tool(" + protocol.ToolJob + ")"}
 		}
 		p.Only = append(p.Only, rules...)
-		if len(tools) > 0 && !slices.Contains(p.Tools, tools[0]) && !strings.HasPrefix(tools[0], "tool_") && tools[0] != protocol.ToolSkill {
+		// The prompt adds tool_search and skill by itself.
+		if len(tools) > 0 && !slices.Contains(append([]string{"tool_search", protocol.ToolSkill}, p.Tools...), tools[0]) {
 			p.Tools = append(p.Tools, tools[0])
 		}
 		onlyReads = onlyReads && (len(rules) == 0 || slices.Contains([]string{"read", "grep", "glob", "ls"}, strings.ToLower(name)))

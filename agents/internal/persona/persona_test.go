@@ -186,7 +186,8 @@ func load(folders ...string) Set {
 	var all protocol.Project
 	for _, folder := range folders {
 		config := filepath.Dir(folder)
-		all.Personas = append(all.Personas, project.PersonasOf(skill.Library{ConfigDir: config}, trust.Store{Workspace: config}).Personas...)
+		found := project.PersonasOf(skill.Library{ConfigDir: config}, trust.Store{Workspace: config})
+		all.Personas = append(all.Personas, found.Personas...)
 	}
 	return Load(all)
 }

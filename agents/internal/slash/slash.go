@@ -98,8 +98,8 @@ func (e *expansion) ending() (ending string) {
 		ending = "\n\n" + e.Typed
 	}
 	if e.Kind == protocol.SlashSkill {
-		ending += fmt.Sprintf("\n\n[That is the skill %s. Its paths are relative to %s. %s {\"name\":%q,\"file\":FILE} reads a bundled file.]",
-			e.Name, filepath.Dir(e.Target), protocol.ToolSkill, e.Name)
+		ending += fmt.Sprintf("\n\n[That is the skill %s. Its paths are relative to %s. "+
+			"%s {\"name\":%q,\"file\":FILE} reads a bundled file.]", e.Name, filepath.Dir(e.Target), protocol.ToolSkill, e.Name)
 	}
 	return ending
 }

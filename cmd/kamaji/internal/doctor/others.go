@@ -55,7 +55,8 @@ func projectPlaces(folder string) []place {
 		{openCode, ".opencode/commands", nothingUsable}, {openCode, ".opencode/command", nothingUsable},
 		{openCode, ".opencode/agents", writePersonas}, {openCode, ".opencode/agent", writePersonas},
 		{openCode, ".opencode/skills", "move them to .agents/skills"}, {openCode, ".opencode/plugins", writeHooksHere},
-		{openCode, "opencode.json", addServers}, {openCode, "opencode.jsonc", addServers}, {openCode, ".opencode/opencode.json", addServers},
+		{openCode, "opencode.json", addServers}, {openCode, "opencode.jsonc", addServers},
+		{openCode, ".opencode/opencode.json", addServers},
 		{anyAgent, "GEMINI.md", importIt}, {anyAgent, ".cursorrules", importIt}, {anyAgent, ".cursor/rules", importIt},
 		{anyAgent, ".github/copilot-instructions.md", importIt},
 	})
@@ -64,7 +65,8 @@ func projectPlaces(folder string) []place {
 func userPlaces(home, codexDir, openCodeDir string) []place {
 	return slices.Concat(
 		under(home, []place{
-			{anyAgent, ".agents/skills", nothingUsable}, {claude, ".claude/CLAUDE.md", yourOwn}, {claude, ".claude/commands", nothingUsable},
+			{anyAgent, ".agents/skills", nothingUsable}, {claude, ".claude/CLAUDE.md", yourOwn},
+			{claude, ".claude/commands", nothingUsable},
 			{claude, ".claude/agents", nothingUsable}, {claude, ".claude/skills", nothingUsable}, {claude, ".claude/rules", yourOwn},
 			{claude, ".claude.json", "add its MCP servers with `kamaji mcp add`"}, {claude, ".claude/plugins", "plugins are not loaded"},
 		}),
