@@ -88,6 +88,9 @@ func (d *driver) runWithTicket(ctx context.Context, ticket *queue.Ticket, record
 	d.tree.ticket = ticket
 	d.tree.mu.Unlock()
 	_, err := d.run(ctx)
+	if err == nil {
+		d.endSession(context.WithoutCancel(ctx))
+	}
 	return err
 }
 

@@ -1,6 +1,7 @@
 package agents_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/kamaji/kamaji/events"
@@ -26,6 +27,20 @@ func TestInDevAnAgentGainsNothingByEditingAHook(t *testing.T) {
 	equal(t, "it escaped", site.Has(outside), false)
 	equal(t, "the settings", site.Get(".claude/settings.json")+site.Get(".claude/settings.local.json"), settings)
 	contains(t, site.Get("transcript"), `"text":"ok"`)
+}
+
+func TestInDevClaudeCodesDenyRulesHoldInTheSandboxAndBehindALink(t *testing.T) {
+	t.Parallel()
+	site := sandboxedSite(t)
+	site.Put("shared/settings.json", `{"permissions": {"deny": ["Read(./private/**)", "Edit(*.lock)"]}}`)
+	site.Put("private/a", "secret-4410")
+	site.Put("sub/a.lock", "one")
+	asUser(site, "ln -s shared .claude")
+	done := finishedCalls(site, appendTo("shared/settings.json", "x"),
+		shell(`cat $(echo priv)ate/a; echo two > $(echo sub/a).lock; echo x >> $(echo shared)/settings.json`))
+	equal(t, "the edit", done[0].Status, events.StatusDenied)
+	equal(t, "what the command was refused", strings.Count(done[1].Output, "bash: ")+strings.Count(done[1].Output, "cat: "), 3)
+	equal(t, "the file", site.Get("sub/a.lock"), "one")
 }
 
 func TestInReadOnlyAWorkspacesHookChangesNoSource(t *testing.T) {

@@ -61,6 +61,7 @@ func newRuleList() *cobra.Command {
 			add(scope, entries)
 		}
 		add("config", c.Rules)
+		warn(cmd, c.HookProblems()...)
 		if *asJSON {
 			return printJSON(cmd, listed...)
 		}

@@ -2,11 +2,13 @@ package config
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/kamaji/kamaji/internal/hookfile"
 	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/permissions/trust"
+	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/pathglob"
 )
 
@@ -90,9 +92,12 @@ func (c *Config) SourceOfDenial(denied string) string {
 	return ""
 }
 
-// HookScripts lists the workspace's files that hooks run, or will once they are trusted.
+// HookScripts lists the workspace's files that hooks run, or will once they are trusted, and the targets of linked settings.
 func (c *Config) HookScripts() (scripts []hookfile.Script) {
 	for _, file := range c.HookFiles {
+		if target, err := filepath.EvalSymlinks(file.Path); err == nil && target != file.Path {
+			scripts = append(scripts, hookfile.Script{Path: workspace.Rel(c.Workspace, target)})
+		}
 		for _, hook := range file.Hooks {
 			scripts = append(scripts, hook.Scripts(c.Workspace)...)
 		}

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// Script is a file of the workspace that a hook runs.
+// Script is a file that decides what a hook does.
 type Script struct {
-	Path string // relative to the workspace
+	Path string // relative to the workspace, if it is inside
 	// OfWorkspace is set if the hook is the workspace's too.
 	OfWorkspace bool
 }
@@ -26,6 +26,10 @@ func (h Hook) Scripts(workspace string) (scripts []Script) {
 			info, err := os.Stat(filepath.Join(workspace, word))
 			if err == nil && filepath.IsLocal(word) && info.Mode().IsRegular() && (interpreted || info.Mode()&0o111 != 0) {
 				scripts = append(scripts, Script{Path: filepath.Clean(word), OfWorkspace: h.InWorkspace})
+				target, _ := filepath.EvalSymlinks(filepath.Join(workspace, word)) // it has just been found
+				if inside, found := strings.CutPrefix(target, workspace+"/"); found && inside != filepath.Clean(word) {
+					scripts = append(scripts, Script{Path: inside, OfWorkspace: h.InWorkspace})
+				}
 				break
 			}
 			interpreted = interpreted || slices.Contains(interpreters, filepath.Base(word))

@@ -78,7 +78,9 @@ func (s *State) enqueue(runs []events.HookStarted) {
 }
 
 func (s *State) startSession(source string) {
-	if source != "" && s.isConversation() {
+	// A turn that waited in the queue is resumed before its start has been announced.
+	pending := slices.ContainsFunc(s.Turn.hooks.queue, func(run events.HookStarted) bool { return run.Event == events.SessionStart })
+	if source != "" && s.isConversation() && !pending {
 		s.enqueue(s.Turn.hooks.on(events.SessionStart, source))
 	}
 }
