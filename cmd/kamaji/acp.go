@@ -97,6 +97,7 @@ func (e *editorApps) open(ctx context.Context, folder string) (*client.Client, f
 	}
 	e.sessions[a] = true
 	return a.Client, func() {
+		a.EndSessions()
 		a.Close()
 		e.mu.Lock()
 		defer e.mu.Unlock()
@@ -108,6 +109,7 @@ func (e *editorApps) close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for a := range e.sessions {
+		a.EndSessions()
 		a.Close()
 	}
 	e.sessions = nil
