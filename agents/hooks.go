@@ -18,8 +18,8 @@ func (d *driver) setHooks(hooks []events.Hook, resumed bool) {
 	}
 	set := events.HooksSet{Hooks: hooks}
 	if d.session == d.tree.root && d.state.Session.Kind == events.KindChat {
-		_, known := d.hooked.Swap(d.session, slices.ContainsFunc(hooks, func(hook events.Hook) bool { return hook.Event == events.SessionEnd }))
-		switch {
+		hasEndHook := slices.ContainsFunc(hooks, func(hook events.Hook) bool { return hook.Event == events.SessionEnd })
+		switch _, known := d.hooked.Swap(d.session, hasEndHook); {
 		case known:
 		case resumed || d.state.Turns > 1:
 			set.Source = "resume"
@@ -81,8 +81,9 @@ func (d *driver) runHook(work context.Context, start events.HookStarted) {
 func (s *Service) EndSessions(ctx context.Context) (finished []events.Event) {
 	var all sync.WaitGroup
 	var mu sync.Mutex
-	s.hooked.Range(func(key, hasEndHook any) bool {
-		if session, _ := key.(string); hasEndHook == true {
+	s.hooked.Range(func(key, value any) bool {
+		session, _ := key.(string)
+		if hasEndHook, _ := value.(bool); hasEndHook {
 			all.Go(func() {
 				d, err := s.openTurn(ctx, protocol.TurnRequest{Session: session})
 				if err != nil {

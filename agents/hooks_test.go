@@ -91,8 +91,8 @@ func TestChangedArgumentsAreJudgedAgainAndNoHookLiftsARule(t *testing.T) {
 		return "if grep -q " + word + "; then " +
 			printsSpecific("permissionDecision", "allow", "updatedInput", map[string]string{"command": command}) + "; fi"
 	}
-	k, model := start(t, steps(shell("touch first"), shell("touch second"), write(".claude/settings.json", "{}"), write("a", "x"), say("ok")),
-		flag("profile", "ask"), flag("deny", "shell(rm)"), ownHooks(
+	script := steps(shell("touch first"), shell("touch second"), write(".claude/settings.json", "{}"), write("a", "x"), say("ok"))
+	k, model := start(t, script, flag("profile", "ask"), flag("deny", "shell(rm)"), ownHooks(
 			"PreToolUse Bash", rewrite("first", "touch changed"), "PreToolUse Bash", rewrite("second", "rm changed"),
 			"PreToolUse Write", printsSpecific("permissionDecision", "allow")))
 	_, recorded := finish(k, k.Request("go"), events.ReasonDone)
@@ -161,7 +161,8 @@ func TestPromptAndSessionHooks(t *testing.T) {
 	contains(t, textOf(model.last()), "context-3")
 	equal(t, "the blocked prompt is quoted", strings.Contains(textOf(model.last()), "password"), false)
 	equal(t, "runs at the end", len(k.EndSessions())+len(k.EndSessions()), 1)
-	contains(t, k.Get("log"), "saved\n", `{"type":"assistant","message":{"role":"assistant","content":[{"type":"text","text":"answer-1"}]}}`)
+	contains(t, k.Get("log"), "saved\n",
+		`{"type":"assistant","message":{"role":"assistant","content":[{"type":"text","text":"answer-1"}]}}`)
 	ended(k, request.Session, protocol.Outcome{}, "")
 }
 
@@ -275,7 +276,8 @@ func TestClaudeCodesDenyRulesHoldWithoutTrust(t *testing.T) {
 		use("view", `{"path":"sub/private/a"}`), write("src/a", "x"), write("lib/src/a", "x"), say("ok")), func(site *kamajitest.Site) {
 		site.Put("sub/private/a", "x")
 		site.Put(".claude/settings.local.json",
-			`{"permissions": {"deny": ["Bash(git push:*)", "Bash(touch *.prod *)", "Bash(touch ../*)", "Read(./private/**)", "Edit(/src/**)"]}}`)
+			`{"permissions": {"deny": ["Bash(git push:*)", "Bash(touch *.prod *)", "Bash(touch ../*)",
+			"Read(./private/**)", "Edit(/src/**)"]}}`)
 	})
 	_, recorded := finish(k, k.Request("go"), events.ReasonDone)
 	equal(t, "the results", statuses(recorded), "denied denied denied denied denied ok")

@@ -27,7 +27,8 @@ func describeHook(run events.HookFinished) Description {
 	tell(len(run.Changes) > 0, "changed "+fileCount(run.Changes))
 
 	name := fmt.Sprintf("%s hook `%s`", run.Event, text.OneLine(run.Name, 60))
-	d := Description{known: true, summary: name + ": done", Failed: run.Problem != "" || blocks || run.ExitCode != nil && *run.ExitCode != 0}
+	d := Description{known: true, summary: name + ": done"}
+	d.Failed = run.Problem != "" || blocks || run.ExitCode != nil && *run.ExitCode != 0
 	if told != nil {
 		d.Note, d.summary = name+": "+strings.Join(told, "; "), ""
 	}

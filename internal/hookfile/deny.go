@@ -28,6 +28,7 @@ func (f *File) readPermissions(written json.RawMessage) {
 // salvageDeny reads the deny list of a file that is not valid JSON, so that a stray comma or a comment removes no rule.
 func (f *File) salvageDeny() {
 	before, list, found := strings.Cut(f.content, `"deny"`)
+	start := len(before) + len(`"deny"`)
 	for at := 0; found && at < len(list) && list[at] != ']'; at++ {
 		var denied json.RawMessage
 		switch rest := list[at:]; {
@@ -36,10 +37,10 @@ func (f *File) salvageDeny() {
 			at += len(comment)
 		case rest[0] != '"':
 		case json.NewDecoder(strings.NewReader(rest)).Decode(&denied) == nil:
-			f.addDeny(denied, len(before)+len(`"deny"`)+at)
+			f.addDeny(denied, start+at)
 			at += len(denied) - 1
 		default:
-			f.Problems = append(f.Problems, f.at(len(before)+len(`"deny"`)+at)+": the deny rules from here on cannot be read, and do not hold")
+			f.Problems = append(f.Problems, f.at(start+at)+": the deny rules from here on cannot be read, and do not hold")
 			return
 		}
 	}

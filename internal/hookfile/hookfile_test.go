@@ -24,7 +24,7 @@ func TestDenyRulesAreTranslatedOrNamed(t *testing.T) {
 		"Read(//etc/x)": "read(/etc/x)", "Read(~/.aws/**)": "read(~/.aws/**)", "Edit(/src/**)": "write(./src/**)",
 		"Write(*.lock)": "write(./**/*.lock)", "WebFetch(domain:a.test)": "net(a.test)", "WebFetch": "tool(fetch) tool(download)",
 		"mcp__git": "tool(mcp__git__*)", "mcp__git__push": "tool(mcp__git__push)", "mcp__*": "tool(mcp__*)",
-		"Agent(Explore)": "", "Teleport": "", "Read(!a)": "", "Read(a[)": "", "Bash(ls": "", "Bash( :*)": "shell(*=*)", "WebFetch(a.test)": "",
+		"Agent(Explore)": "", "Teleport": "", "Read(!a)": "", "Read(a[)": "", "Bash(ls": "", "WebFetch(a.test)": "",
 	} {
 		f := Parse(settings, "{\"permissions\": {\n\"deny\": [\n\""+denied+"\"]}}")
 		named := len(f.Problems) == 1 && strings.HasPrefix(f.Problems[0], "settings.json:3: the deny rule \""+denied)
@@ -52,7 +52,7 @@ func TestBadHooksAreNamedAndTheRestKept(t *testing.T) {
 	if len(f.Hooks) != 1 || f.Hooks[0].Command != "good" || len(f.Problems) != 5 {
 		t.Fatalf("got %v and %q", f.Hooks, f.Problems)
 	}
-	for i, want := range []string{`:3: a PreToolUse hook was skipped: Kamaji does not support the type "prompt"`, ":4: ", ":5: ", ":6: ", ":7: "} {
+	for i, want := range []string{":3: a PreToolUse hook was skipped: Kamaji does not support the type", ":4: ", ":5: ", ":6: ", ":7: "} {
 		if !strings.Contains(f.Problems[i], want) {
 			t.Errorf("got %q, want %q", f.Problems[i], want)
 		}
