@@ -23,14 +23,12 @@ import (
 const (
 	maxBlocks = 1000
 	maxImages = 20
-	// attachedTag encloses a prompt's embedded resources, after its text.
-	attachedTag = "stdin"
 )
 
 // message is a prompt, as a turn takes it.
 type message struct {
 	text string
-	// attached is text that nobody typed. An @name or a /name in it is only text.
+	// attached is text that nobody typed. It is sent as piped input is, so an @name in it is only text.
 	attached string
 	images   []events.Image
 	// namesAgent is set if the user's own words may name a persona. A file's name never does.
@@ -41,7 +39,7 @@ func (m message) whole() string { return strings.TrimSpace(m.text + "\n\n" + m.a
 
 // typedPart leaves out the embedded resources of a recorded prompt, whose text names them.
 func typedPart(recorded string) string {
-	typed, _, _ := strings.Cut(recorded, "\n\n<"+attachedTag+">\n")
+	typed, _, _ := strings.Cut(recorded, "\n\n<stdin>\n")
 	return typed
 }
 

@@ -9,14 +9,14 @@ import (
 
 	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/permissions/rule"
 )
 
 // prompt is a request of the editor's that waits for a turn to end.
 type prompt struct {
-	cancelled bool
-	response  sdk.PromptResponse
-	err       error
-	done      chan struct{}
+	response sdk.PromptResponse
+	err      error
+	done     chan struct{}
 }
 
 func (a *agent) Prompt(ctx context.Context, request sdk.PromptRequest) (sdk.PromptResponse, error) {
@@ -45,9 +45,7 @@ func (a *agent) Cancel(_ context.Context, notice sdk.CancelNotification) error {
 }
 
 func (s *session) interrupt() {
-	if s.prompt != nil {
-		s.prompt.cancelled = true
-	}
+	s.stopping = true
 	if s.turn != nil {
 		s.turn.Interrupt()
 	}
@@ -106,16 +104,22 @@ func (s *session) startTurn(ctx context.Context, message message) (*prompt, erro
 		return nil, err
 	}
 	p := s.beginPrompt()
+	s.stopping = false
 	s.mu.Unlock()
 
 	turn := s.opened.Start(s.ctx, request)
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.prompt == p || s.tree.Turn == turn { // or else it has ended already
 		s.turn = turn
 	}
-	if p.cancelled {
+	stopping, profile := s.stopping, s.profile // either may have changed while it was starting
+	s.mu.Unlock()
+	if stopping {
 		turn.Interrupt()
+	} else if profile != "" && rule.Tightens(request.Settings.Rights.Profile, profile) {
+		if _, err := s.client.Tighten(ctx, string(s.id), profile, turn); err != nil {
+			turn.Interrupt()
+		}
 	}
 	return p, nil
 }
@@ -161,7 +165,7 @@ func (s *session) endTurn(turn *client.Turn) {
 		ThoughtTokens: new(int64(used.ReasoningTokens)),
 	}}
 	switch {
-	case response.StopReason == sdk.StopReasonCancelled, s.prompt != nil && s.prompt.cancelled && s.lost == nil:
+	case response.StopReason == sdk.StopReasonCancelled, s.stopping && s.lost == nil:
 		response.StopReason, err = sdk.StopReasonCancelled, nil
 	case err == nil && response.StopReason == "":
 		err = errors.New(outcome.Message)

@@ -49,7 +49,7 @@ func (s *session) ask() {
 	if s.question != nil && !slices.ContainsFunc(open, s.question.Same) {
 		s.withdraw()
 	}
-	if s.question != nil || len(open) == 0 || s.tree.Turn == nil || s.prompt == nil || s.prompt.cancelled {
+	if s.question != nil || len(open) == 0 || s.tree.Turn == nil || s.prompt == nil || s.stopping {
 		return
 	}
 	ctx, withdraw := context.WithCancel(s.ctx)

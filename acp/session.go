@@ -38,6 +38,7 @@ type session struct {
 	warnings []string // for the next prompt to show
 	prompt   *prompt  // nil while the editor waits for none
 	turn     *client.Turn
+	stopping bool        // the turn has been told to
 	lastStop events.Stop // of the turn's latest reply
 	question *openQuestion
 	settings
@@ -161,8 +162,10 @@ func (s *session) receive(update client.Update) {
 		if s.isLoaded {
 			s.note(display.DamageNote(update.DamageError))
 		}
-	case client.Accepted:
-		s.ask()
+	case client.Begun:
+		if update.Turn.Request.Attach { // any other turn's first commit clears the questions of a dead process
+			s.ask()
+		}
 	case client.Ended:
 		s.endTurn(update.Turn)
 	case client.Lost:
@@ -205,7 +208,7 @@ func (s *session) showChange(change display.Change, event events.Event) {
 			s.showPlan()
 		}
 	case change.Owner != s.tree.Root, s.resendsSoon(event):
-	case change.Kind == display.Prompt && s.prompt != nil: // the editor shows what it sent
+	case change.Kind == display.Prompt && s.prompt != nil && !change.Undelivered: // the editor shows what it sent
 	case ends && s.prompt != nil && s.stopReason(client.Outcome{TurnFinished: end}) == "": // it is the request's error
 	default:
 		s.showCalls()

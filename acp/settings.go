@@ -11,7 +11,6 @@ import (
 
 	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/client/display"
-	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/permissions/rule"
 )
@@ -43,7 +42,7 @@ type settings struct {
 // nextTurn returns a request for a turn with the user's choices. It needs the lock.
 func (s *session) nextTurn() client.TurnRequest {
 	root := s.tree.Root
-	request := s.client.Turn(client.Summary{ID: root.ID, Events: root.Seq, Model: root.TeamModel}, events.GoalAnswer)
+	request := s.client.RunTurn(client.Summary{ID: root.ID, Events: root.Seq, Model: root.TeamModel})
 	if root.Seq > s.summary.Events {
 		request.Agent = "" // a flag chose the first persona, and a mention may have switched it since
 	}

@@ -71,7 +71,7 @@ var scenarios = []scenario{
 
 func TestEveryFrontEndGivesTheSameResults(t *testing.T) {
 	for name, open := range map[string]func(*kamajitest.Kamaji) frontEnd{
-		"console": openConsole, "dashboard": openDashboard, "page": openPage, "mcp serve": openMCP,
+		"console": openConsole, "dashboard": openDashboard, "page": openPage, "mcp serve": openMCP, "acp": openEditor,
 	} {
 		for _, s := range scenarios {
 			if attended := name != "mcp serve"; attended || s.act == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
 
 	"github.com/kamaji/kamaji/permissions/rule"
 )
@@ -19,13 +20,7 @@ func (d *dashboard) profileInForce() string {
 
 func (d *dashboard) chooseProfile(typed string) {
 	_, settings := d.nextTurnSettings()
-	d.chooseOption("profile", typed, settings.Rights.Profile, d.setProfile, []option{
-		{"read-only", "reads; all else is denied"},
-		{"ask", "reads; asks for all else"},
-		{"dev", "also edits, and sandboxed commands"},
-		{"production", "only what a rule allows"},
-		{"unrestricted", "everything, with no sandbox"},
-	})
+	d.chooseOption("profile", typed, settings.Rights.Profile, d.setProfile, display.Profiles())
 }
 
 // setProfile applies a stricter profile at once, and any other from the next turn.

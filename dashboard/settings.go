@@ -7,26 +7,24 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
 
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/internal/version"
 )
 
-// option is one value of a setting.
-type option struct{ value, about string }
-
 // chooseOption sets a choice to the value that was typed, or else asks for one.
-func (d *dashboard) chooseOption(id, typed, present string, set func(string), options []option) {
+func (d *dashboard) chooseOption(id, typed, present string, set func(string), options []display.Choice) {
 	var items []item
 	for _, o := range options {
-		choose := func() { set(o.value) }
-		if strings.EqualFold(typed, o.value) {
+		choose := func() { set(o.Value) }
+		if strings.EqualFold(typed, o.Value) {
 			choose()
 			return
 		}
 		items = append(items, item{
-			label: styled.Of(styled.Plain, o.value), about: o.about, inUse: o.value == present, terms: o.value, choose: choose,
+			label: styled.Of(styled.Plain, o.Value), about: o.About, inUse: o.Value == present, terms: o.Value, choose: choose,
 		})
 	}
 	d.pick(title(id), "select", items)
@@ -43,10 +41,7 @@ func (d *dashboard) chooseEffort(typed string) {
 			d.setStatus("That applies from the next turn.")
 		}
 	}
-	d.chooseOption("effort", typed, settings.Effort, set, []option{
-		{"none", "no reasoning"}, {"low", "quick and cheap"}, {"medium", "balanced"},
-		{"high", "for hard problems"}, {"max", "all that the model has"},
-	})
+	d.chooseOption("effort", typed, settings.Effort, set, display.Efforts())
 }
 
 func (d *dashboard) chooseAgent(typed string) {
