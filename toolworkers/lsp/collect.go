@@ -2,7 +2,6 @@ package lsp
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -146,7 +145,7 @@ func (c *connection) acceptSilence(ctx context.Context, unexpected bool) error {
 // ping returns once the server has read all that it was sent. LSP has a server refuse an unknown request of this form.
 func (c *connection) ping(ctx context.Context) error {
 	err := c.rpc.Call(ctx, "$/ping", struct{}{}, nil)
-	if _, refused := errors.AsType[*jsonrpc2.Error](err); refused {
+	if refusalOf(err) != nil {
 		return nil
 	}
 	return err
@@ -157,8 +156,8 @@ func (c *connection) ask(ctx context.Context, method string, params, result any)
 	const cancelled, contentModified, serverCancelled = -32800, -32801, -32802
 	for {
 		err := c.rpc.Call(ctx, method, params, result)
-		refusal, refused := errors.AsType[*jsonrpc2.Error](err)
-		if !refused || !slices.Contains([]int64{cancelled, contentModified, serverCancelled}, refusal.Code) {
+		refusal := refusalOf(err)
+		if refusal == nil || !slices.Contains([]int64{cancelled, contentModified, serverCancelled}, refusal.Code) {
 			return err
 		}
 		select {

@@ -85,9 +85,15 @@ func (c *connection) close() {
 	c.process.Stop()
 }
 
+// refusalOf returns the server's own answer to a request, or nil if the error is of another kind.
+func refusalOf(err error) *jsonrpc2.Error {
+	refusal, _ := errors.AsType[*jsonrpc2.Error](err)
+	return refusal
+}
+
 // whyClosed explains an error, given that the connection has been closed since.
 func (c *connection) whyClosed(err error) error {
-	if _, refused := errors.AsType[*jsonrpc2.Error](err); refused {
+	if refusalOf(err) != nil {
 		return err
 	}
 	return errors.New(cmp.Or(c.stderr.line(), "it exited, or did not speak LSP"))

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 //	bad TEXT, warn TEXT                     an error or a warning
 //	def NAME, use NAME                      a use is an error unless some file defines the name
 //	read PATH, write PATH, dial ADDRESS     an error that says how the attempt went
-//	crash                                   the server exits
+//	crash, refuse                           the server exits, or will not check the file
 type fake struct {
 	mode, root string
 	open       map[string]protocol.TextDocumentItem // by path
@@ -76,6 +76,9 @@ func (f *fake) handle(ctx context.Context, conn *jsonrpc2.Conn, request *jsonrpc
 	case "textDocument/didClose":
 		delete(f.open, path)
 	case "textDocument/diagnostic":
+		if strings.Contains(f.open[path].Text, "refuse") {
+			return nil, &jsonrpc2.Error{Code: jsonrpc2.CodeInternalError, Message: "no project"}
+		}
 		return protocol.FullDocumentDiagnosticReport{Kind: "full", Items: f.diagnose(path)}, nil
 	case "textDocument/definition", "textDocument/references":
 		name := strings.Split(f.open[path].Text, "\n")[params.Position.Line][params.Position.Character:]

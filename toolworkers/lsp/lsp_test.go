@@ -162,6 +162,14 @@ func TestADeadServerIsNamedOnce(t *testing.T) {
 	}
 }
 
+func TestAServerMayRefuseOneFile(t *testing.T) {
+	site := newSite(t, "pull")
+	site.Put("a.toy", "refuse\nbad old\n")
+	a := newAgent(site)
+	a.expect(replace("a.toy", "refuse", "fine"))
+	a.expect(replace("a.toy", "fine", "bad new"), "a.toy:1:1: new")
+}
+
 func TestANoisyServerIsBoundedAndMasked(t *testing.T) {
 	const key = "sk-ant-api03-0123456789abcdefghijklmnopqrstuvwxyz"
 	site := newSite(t, "noisy")

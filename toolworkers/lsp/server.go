@@ -45,7 +45,7 @@ func (s *server) do(ctx context.Context, work func(changes map[string]protocol.F
 		s.stop()
 		return err
 	}
-	if !maps.Equal(files.fixed, s.files.fixed) {
+	if !maps.Equal(files.fixed, s.files.fixed) || s.conn != nil && s.conn.process.Ended() {
 		s.stop()
 	}
 	starts := s.conn == nil
@@ -135,15 +135,16 @@ func (s *server) compare(ctx context.Context, edits []edit, also []string) (resu
 		if err = errors.Join(s.refresh(ctx, changes, wanted, edits), s.takeBack(ctx, edits)); err != nil {
 			return err
 		}
-		if result.before, err = s.problems(ctx, wanted); err != nil {
-			return err
-		}
+		result.before, err = s.problems(ctx, wanted)
 		// What a server says of the text that stands for a new file does not count.
 		result.before = slices.DeleteFunc(result.before, func(p problem) bool {
 			return slices.ContainsFunc(edits, func(e edit) bool { return e.path == p.path && !e.existed })
 		})
-		if err = s.apply(ctx, edits); err == nil {
+		if err = errors.Join(err, s.apply(ctx, edits)); err == nil {
 			result.after, err = s.problems(ctx, wanted)
+		}
+		if refusalOf(err) != nil { // it cannot check these files, but may check others
+			result, err = outcome{}, nil
 		}
 		return err
 	})
@@ -153,7 +154,9 @@ func (s *server) compare(ctx context.Context, edits []edit, also []string) (resu
 func (s *server) takeBack(ctx context.Context, edits []edit) (err error) {
 	for _, e := range edits {
 		show, before := s.conn.show, e.before
-		if s.stale { // only a push for a file that was sent shows that the server has caught up
+		// Only a push for a file that was sent shows that the server has caught up. And gopls reads a file from the
+		// disk if it last saw the same text there, which fails for one that is now deleted.
+		if s.stale || !e.exists {
 			show = s.conn.send
 		}
 		if !e.existed {
@@ -179,7 +182,10 @@ func (s *server) apply(ctx context.Context, edits []edit) (err error) {
 	err = errors.Join(err, s.conn.announce(ctx, changes))
 	for _, e := range edits {
 		if e.exists {
-			err = errors.Join(err, s.conn.send(ctx, e.path, e.after), s.conn.save(ctx, e.path))
+			err = errors.Join(err, s.conn.send(ctx, e.path, e.after))
+		}
+		if e.exists && s.language.Configured { // a built-in server would only start its check again
+			err = errors.Join(err, s.conn.save(ctx, e.path))
 		}
 	}
 	if err != nil || slices.ContainsFunc(edits, func(e edit) bool { return e.exists }) {

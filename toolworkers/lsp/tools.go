@@ -15,7 +15,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/powernap/pkg/lsp/protocol"
-	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/text"
@@ -93,7 +92,7 @@ func (s *Servers) locations(ctx context.Context, call *tool.Call, method, path s
 	queued, _, err := q.add(&job{lookUp: func(ctx context.Context) error {
 		return q.do(ctx, func(changes map[string]protocol.FileChangeType) (err error) {
 			found, err = q.locate(ctx, changes, method, path, at)
-			if refused, ok := errors.AsType[*jsonrpc2.Error](err); ok { // the server is well, and has no answer
+			if refused := refusalOf(err); refused != nil { // the server is well, and has no answer
 				refusal = fmt.Errorf("%s says: %s", q.language.Name, text.OneLine(q.clean(refused.Message), maxMessage))
 				return nil
 			}
