@@ -131,9 +131,16 @@ func explain(path, content string, err error) error {
 			problem = fmt.Sprintf("%#U is not allowed here; TOML needs plain spaces, letters and quotation marks", r)
 		}
 	}
-	for _, key := range Keys() {
-		if line >= 1 && line <= len(lines) && key.startsLine(lines[line-1]) {
-			example = key.example()
+	if line >= 1 && line <= len(lines) {
+		for _, key := range Keys() {
+			if key.startsLine(lines[line-1]) {
+				example = key.example()
+			}
+		}
+		for _, list := range []string{`command = ["pylsp", "-v"]`, `extensions = [".py"]`} { // of a language server
+			if name, _, _ := strings.Cut(list, " "); (Key{Name: name}).startsLine(lines[line-1]) {
+				example = list
+			}
 		}
 	}
 	return fmt.Errorf("%s:%d:%d: %s; correct it, as in: %s", path, line, column, problem, example)
