@@ -77,6 +77,21 @@ func Put(root, path string, content io.Reader, mode fs.FileMode) error {
 	})
 }
 
+// Unshare replaces a file that has hard links, and whose folder is resolved, with a copy that has none.
+func Unshare(root, path string) error {
+	return inParent(root, path, false, func(parent folder, name string) error {
+		old, stat, err := parent.openFile(name, unix.O_RDONLY)
+		if err != nil {
+			return err
+		}
+		defer old.Close()
+		if stat.Nlink == 1 {
+			return nil
+		}
+		return parent.replace(name, old, 0o600, func(file *os.File) error { return file.Chmod(infoOf(&stat).Mode) })
+	})
+}
+
 // Symlink makes a path, whose folder is resolved, a symlink to target. It replaces any file or symlink there.
 func Symlink(root, path, target string) error {
 	return inParent(root, path, true, func(parent folder, name string) error {

@@ -21,6 +21,7 @@ import (
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/history/internal/snapshot"
+	"github.com/kamaji/kamaji/workspace/merge"
 )
 
 // ErrRefused reports a conflict or a failed check. The [Acceptance] says which.
@@ -218,12 +219,44 @@ func (a *acceptor) selectWork(ctx context.Context, s *site) (*work, error) {
 	if err != nil {
 		return nil, err
 	}
+	all := w.content.netChanges(ctx, w.changes)
+	reverts = append(reverts, w.keepRenamed(ctx, all, reverts)...)
 	a.result.Except = slices.Sorted(maps.Keys(byPath(reverts)))
-	w.changes = w.content.netChanges(ctx, append(w.content.netChanges(ctx, w.changes), reverts...))
+	w.changes = w.content.netChanges(ctx, append(all, reverts...))
 	if len(w.changes) == 0 && len(reverts) > 0 {
 		return nil, bus.Invalid("that leaves out all of the work; to drop it, run `kamaji discard %s`", shortID(a.t.root))
 	}
 	return w, nil
+}
+
+// keepRenamed reverts the deletion of each file whose new name is left out. It would otherwise be at neither.
+func (w *work) keepRenamed(ctx context.Context, all, reverts []events.FileChange) (kept []events.FileChange) {
+	isDeletion := func(change events.FileChange) bool { return change.Before.Hash != "" && change.After.Kind == "" }
+	leftOut := slices.DeleteFunc(slices.Clone(reverts), func(revert events.FileChange) bool { return !isDeletion(revert) })
+	comparisons := 1000 // of two texts; any number of unchanged files is found
+	for _, old := range withoutPaths(all, byPath(reverts)) {
+		if !isDeletion(old) || old.Before.Hash == events.ContentHash(nil) {
+			continue
+		}
+		at := slices.IndexFunc(leftOut, func(file events.FileChange) bool { return file.Before.Hash == old.Before.Hash })
+		for i := 0; at < 0 && i < len(leftOut) && comparisons > 0; i++ {
+			if comparisons--; w.content.similar(ctx, old.Before, leftOut[i].Before) {
+				at = i
+			}
+		}
+		if at >= 0 {
+			w.skip(old.Path, "it was renamed to "+leftOut[at].Path+", which you left out")
+			kept = append(kept, old)
+		}
+	}
+	return reversed(kept)
+}
+
+// similar reports whether two texts share at least half of their lines, which is when git sees a rename.
+func (l *contentSource) similar(ctx context.Context, a, b events.FileState) bool {
+	file := gitFile{contentSource: l}
+	lines := len(merge.Lines(file.text(ctx, a))) + len(merge.Lines(file.text(ctx, b)))
+	return lines > 0 && 2*file.distance(ctx, a, b) <= lines
 }
 
 // mergeInto returns the changes to make in a folder, or refuses.
@@ -326,7 +359,8 @@ func (a *acceptor) writeOrStage(ctx context.Context, checked *candidate, runs in
 		return nil, err
 	}
 	merged.scratch = scratch.Root
-	return merged, scratch.applyMergeable(ctx, w.content, merged.changes)
+	changes, _ := reconcile(ctx, scratch.Root, w.content, merged.changes) // the copy may lack some ignored files
+	return merged, s.writeNewCopy(ctx, scratch.Root, w.content, changes)
 }
 
 func (a *acceptor) write(ctx context.Context, s *site, changes []events.FileChange) error {

@@ -265,7 +265,7 @@ func (a *acceptor) stageCommit(ctx context.Context, c committer) (folder string,
 	if err := w.content.refuseNewSecrets(ctx, changes); err != nil {
 		return "", nil, err
 	}
-	if err := s.write(ctx, scratch.Root, w.content, withLockedFolders(scratch.Root, changes)); err != nil {
+	if err := s.writeNewCopy(ctx, scratch.Root, w.content, changes); err != nil {
 		return "", nil, err
 	}
 	a.result.Commit, err = c.commit(ctx, changes)

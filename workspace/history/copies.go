@@ -206,3 +206,14 @@ func (s *site) removeAbandoned(ctx context.Context) {
 		return at >= 0 && sessions[at].Status == ledger.Idle && !slices.ContainsFunc(sessions, working)
 	})
 }
+
+// unshare comes before a write. A copy's large dependencies are hard links, and the write must not reach the original.
+func (s *site) unshare(name string) error {
+	if s.dir == s.Store.Dir || !restorable(name) {
+		return nil
+	}
+	if info, err := os.Lstat(filepath.Join(s.Root, name)); err == nil && info.Mode().IsRegular() && info.Size() > events.MaxFileBody {
+		return workspace.Unshare(s.Root, name)
+	}
+	return nil
+}

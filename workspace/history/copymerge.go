@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -150,8 +149,10 @@ func (s *site) renewCopy(ctx context.Context, dir string, request protocol.CopyR
 // carryOver makes in a new copy those changes of the work that merge, and completes the copy's note.
 func (s *site) carryOver(ctx context.Context, dir string, note *copyNote, w *work) error {
 	note.Carried, note.Conflicts = w.reconcile(ctx, note.Workspace)
-	carried := withLockedFolders(note.Workspace, note.Carried)
-	if err := errors.Join(s.ensureAllStored(ctx, w.content, note.Carried), s.write(ctx, note.Workspace, w.content, carried)); err != nil {
+	if err := s.ensureAllStored(ctx, w.content, note.Carried); err != nil {
+		return err
+	}
+	if err := s.writeNewCopy(ctx, note.Workspace, w.content, note.Carried); err != nil {
 		return err
 	}
 	return note.write(dir, atomicfile.Write)

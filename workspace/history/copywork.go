@@ -60,6 +60,8 @@ func (s *site) workFrom(ctx context.Context, note copyNote, t *timeline, records
 		})...)
 	}
 	compared := s.compareCopy(ctx, note, w, byPath(recorded))
+	recorded, stashed := withoutStashed(recorded)
+	w.startFrom(stashed)
 	w.changes = append(w.changes, slices.DeleteFunc(recorded, func(change events.FileChange) bool { return compared(change.Path) })...)
 	changed := byPath(w.changes)
 	w.skipped = slices.DeleteFunc(w.skipped, func(left events.LeftOut) bool { return changed[left.Path] != nil })
@@ -67,6 +69,39 @@ func (s *site) workFrom(ctx context.Context, note copyNote, t *timeline, records
 	w.withoutCopyPath(ctx, paths)
 	w.withholdPrivate(s.Root, t, w.changes)
 	return w, ctx.Err()
+}
+
+// withoutStashed takes out of some steps those whose result is still in a stash. It returns what that left at each path.
+func withoutStashed(steps []events.FileChange) (rest []events.FileChange, left map[string]events.FileState) {
+	open := map[string][]int{} // by path, the steps into a stash that nothing has brought back
+	for i, step := range steps {
+		switch stack := open[step.Path]; {
+		case step.Stash != "" && !step.Git:
+			open[step.Path] = append(stack, i)
+		case len(stack) > 0 && (step.Stash != "" || step.After == steps[stack[len(stack)-1]].Before):
+			open[step.Path] = stack[:len(stack)-1]
+		}
+	}
+	left = map[string]events.FileState{}
+	for i, step := range steps {
+		if stack := open[step.Path]; len(stack) > 0 && i <= stack[len(stack)-1] {
+			left[step.Path] = step.After
+		} else {
+			rest = append(rest, step)
+		}
+	}
+	return rest, left
+}
+
+// startFrom counts the work on some files from what a stash left of them. That stash is the copy's own, so merging its
+// effect would wipe out the user's uncommitted changes.
+func (w *work) startFrom(stashed map[string]events.FileState) {
+	for i, change := range w.changes {
+		if state, ok := stashed[change.Path]; ok {
+			w.changes[i].Before = state
+		}
+	}
+	w.changes = slices.DeleteFunc(w.changes, func(change events.FileChange) bool { return change.Before == change.After })
 }
 
 // withholdPrivate withholds ignored and secret files, and those that a call had to. No call has checked that they may

@@ -93,6 +93,11 @@ const (
 
 func (r *Recorder) change(absolute string, kind changeKind) error {
 	name := workspace.Rel(r.site.Root, absolute)
+	if kind == anyChange {
+		if err := r.site.unshare(name); err != nil {
+			return err
+		}
+	}
 	always := kind == recordedMove
 	if !restorable(name) || !always && r.isInOutput(name) {
 		return nil

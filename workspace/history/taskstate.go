@@ -154,7 +154,8 @@ func splitWork(work []*record) (records []*record, conflicts []events.FileChange
 // recordedWork returns a task's work as far as the ledger has it.
 func recordedWork(work []*record) []events.FileChange {
 	records, conflicts := splitWork(work)
-	return withConflicts(changesIn(records), conflicts)
+	changes, _ := withoutStashed(changesIn(records))
+	return withConflicts(changes, conflicts)
 }
 
 // withConflicts adds the changes that did not merge, unless their files have been changed again.

@@ -235,6 +235,16 @@ func steps(changes []events.FileChange) []step {
 
 // write makes changes that are sorted by path, and syncs them.
 func (h *History) write(ctx context.Context, dir string, content *contentSource, changes []events.FileChange) error {
+	return h.applySteps(ctx, dir, content, changes, step.apply)
+}
+
+// writeNewCopy is write for a copy in which nothing runs yet. A crash leaves it incomplete anyway, so nothing is synced.
+func (h *History) writeNewCopy(ctx context.Context, dir string, content *contentSource, changes []events.FileChange) error {
+	return h.applySteps(ctx, dir, content, withLockedFolders(dir, changes), step.applyUnsynced)
+}
+
+func (h *History) applySteps(ctx context.Context, dir string, content *contentSource, changes []events.FileChange,
+	apply func(step, *os.Root, io.Reader) error) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -242,19 +252,36 @@ func (h *History) write(ctx context.Context, dir string, content *contentSource,
 	defer root.Close()
 	for _, step := range steps(changes) {
 		h.onWrite()
-		if err := step.apply(ctx, root, content); err != nil {
+		from, err := content.open(ctx, step.state)
+		if err != nil {
+			return fmt.Errorf("%s: %w", step.path, err)
+		}
+		err = apply(step, root, from)
+		_ = from.Close() // it was only read
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s step) apply(ctx context.Context, root *os.Root, content *contentSource) error {
-	from, err := content.open(ctx, s.state)
-	if err != nil {
-		return fmt.Errorf("%s: %w", s.path, err)
+// applyUnsynced never rewrites a file in place, since it may be a hard link to the original.
+func (s step) applyUnsynced(root *os.Root, from io.Reader) error {
+	if s.state.Kind == "" {
+		return root.Remove(s.path)
+	} else if s.state.Kind != events.RegularFile {
+		return s.apply(root, from)
 	}
-	defer from.Close()
+	_ = root.Remove(s.path) // if it stays, it cannot be created
+	file, err := root.OpenFile(s.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, from)
+	return errors.Join(err, file.Chmod(fs.FileMode(s.state.Mode).Perm()), file.Close())
+}
+
+func (s step) apply(root *os.Root, from io.Reader) error {
 	mode := fs.FileMode(s.state.Mode).Perm()
 	switch s.state.Kind {
 	case "":

@@ -52,6 +52,9 @@ func (h *History) Begin(ctx context.Context, call Call) *Watch {
 	}
 	w.site.trim(ctx)
 	note := callNote{Writes: call.Writes, Exact: call.Exact, Recorded: call.Recorded, Hidden: call.Hidden}
+	for _, name := range note.inside() {
+		_ = w.site.unshare(name) // the write then fails for the same cause
+	}
 	// A fork needs what the user changed between turns, so each turn starts with a full scan.
 	focus := snapshot.Focus{Paths: note.inside(), Only: note.isKnown() && call.Turn != 0 && w.site.walked[call.Session] == call.Turn}
 	focus.Ignored = !note.isKnown()
