@@ -70,6 +70,9 @@ func (d *driver) openCheck(ctx context.Context, start *turnStart) error {
 	original := start.access
 	original.Workspace, original.Origin = original.Project(), ""
 	found, err := d.inspect(ctx, protocol.InspectRequest{Access: original, Check: start.Check})()
+	if err == nil && found.NoCheck != "" { // the work may bring the project's first
+		found, err = d.inspect(ctx, protocol.InspectRequest{Access: start.access, Check: start.Check})()
+	}
 	if err == nil && found.NoCheck != "" {
 		err = bus.Invalid("there is no check to run; give one with --check COMMAND (%s)", found.NoCheck)
 	}

@@ -241,6 +241,7 @@ func TestACrashedTaskResumesAfterAReboot(t *testing.T) {
 func TestATaskThatChangedNothingIsAccepted(t *testing.T) {
 	k, _ := startTasks(t)
 	w := isolate(k, "true", "true")
+	equal(t, "its state", w.summary().State, client.TaskDone)
 	equal(t, "the changes", len(w.accept(client.AcceptRequest{}, nil).Changes), 0)
 	equal(t, "whether an undo reopens it", w.undo().Reopened, true)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"unicode"
@@ -42,7 +43,7 @@ type AcceptRequest struct {
 // Accept merges an isolated session's work into the workspace if its check passes on the merged files, all or none.
 // Cancelling ctx stops the check, and changes nothing.
 func (c *Client) Accept(ctx context.Context, request AcceptRequest) (Acceptance, error) {
-	session, err := c.FindTask(ctx, request.Session)
+	session, err := c.ToAccept(ctx, request.Session)
 	if err == nil {
 		session, err = c.InThisTree(ctx, session)
 	}
@@ -59,7 +60,13 @@ func (c *Client) Accept(ctx context.Context, request AcceptRequest) (Acceptance,
 			Branch: request.Branch, Message: cmp.Or(strings.TrimSpace(request.Message), session.Title), Environ: c.Config.Environ,
 		},
 	}
-	if check := c.checkOf(task); check != nil && !request.NoCheck {
+	check := c.checkOf(task)
+	if check == nil && !request.NoCheck {
+		if check, err = c.detectCheck(ctx, session); err != nil {
+			return Acceptance{}, err
+		}
+	}
+	if check != nil && !request.NoCheck {
 		run := request.RunCheck
 		if run == nil && c.Config.Remote {
 			return Acceptance{}, Invalid("the check has to run beside the files; run `kamaji accept` in the worker's workspace")
@@ -75,7 +82,29 @@ func (c *Client) Accept(ctx context.Context, request AcceptRequest) (Acceptance,
 			return checkRunOf(run(ctx, turn))
 		}
 	}
-	return c.history.Accept(ctx, accept)
+	done, err := c.history.Accept(ctx, accept)
+	if err == nil && session.MovedFrom != "" {
+		if old, err := c.Find(ctx, session.MovedFrom); err == nil && !c.hasOwnWorkspace(ctx, old) {
+			_ = c.history.Discard(ctx, old.ID) // at worst it stays listed
+		}
+	}
+	return done, err
+}
+
+// detectCheck returns the project's own check if the workspace or the task's copy has one, and otherwise nil.
+func (c *Client) detectCheck(ctx context.Context, session Summary) (*protocol.CheckInput, error) {
+	folders := []protocol.Access{{Workspace: session.Workspace}}
+	if _, err := os.Stat(session.Folder); err == nil && c.history.IsCopyOf(session.Workspace, session.Folder) {
+		folders = append(folders, protocol.Access{Workspace: session.Folder, Origin: session.Workspace})
+	}
+	for _, folder := range folders {
+		if found, err := protocol.Inspect.Call(ctx, c.bus, protocol.InspectRequest{Access: folder}); err != nil {
+			return nil, fmt.Errorf("look for the project's check: %w", err)
+		} else if found.NoCheck == "" {
+			return &protocol.CheckInput{}, nil
+		}
+	}
+	return nil, nil
 }
 
 func checkRunOf(outcome Outcome, err error) (history.CheckRun, error) {
@@ -112,6 +141,27 @@ func (c *Client) FindTask(ctx context.Context, name string) (Summary, error) {
 	return session, err
 }
 
+// ToAccept is FindTask, and refuses a task of another working tree, whose work would land in the wrong one.
+func (c *Client) ToAccept(ctx context.Context, name string) (Summary, error) {
+	session, err := c.FindTask(ctx, name)
+	if err != nil || session.Workspace == c.Config.Workspace {
+		return session, err
+	}
+	if here, _ := session.FolderIn(ctx, c.Config.Workspace); here != session.Workspace && c.hasOwnWorkspace(ctx, session) {
+		err = Invalid("session %s is a task of %s; accept it there", text.Head(session.ID, 8), session.Workspace)
+	}
+	return session, err
+}
+
+// hasOwnWorkspace reports whether a session's folder is still where it was recorded.
+func (c *Client) hasOwnWorkspace(ctx context.Context, session Summary) bool {
+	if _, err := os.Stat(session.Workspace); err != nil || c.ledger.WasImported(session.ID, 1) {
+		return false
+	}
+	there, _ := session.FolderIn(ctx, session.Workspace)
+	return there == session.Workspace
+}
+
 // SendBack returns a request for a session's next turn, with its check and its rights. After a refused acceptance, the
 // agent is told the cause and gets the workspace as it is now. message may then be empty.
 func (c *Client) SendBack(ctx context.Context, session Summary, message string) (TurnRequest, error) {
@@ -127,7 +177,7 @@ func (c *Client) SendBack(ctx context.Context, session Summary, message string) 
 	}
 	if task.refused != nil {
 		request.Update, request.Check = true, c.checkOf(task)
-		if task.refused.Check != "" && !c.checkIsFlag() && request.Check == nil { // it was given to that accept alone
+		if task.refused.Check != "" && !c.checkIsFlag() && request.Check == nil { // it was detected, or given to that accept alone
 			request.Check = &protocol.CheckInput{Command: task.refused.Check}
 		}
 		message = causeForAgent(*task.refused) + "\n\n" + message
@@ -190,7 +240,7 @@ func (c *Client) readTask(ctx context.Context, session Summary) (task taskFacts,
 	return task, err
 }
 
-// checkOf prefers a flag's check to the task's own, and that to the config's. It returns nil if there is none.
+// checkOf prefers a flag's check to the task's own, and that to the config's. It returns nil if none is named.
 func (c *Client) checkOf(task taskFacts) *protocol.CheckInput {
 	if c.checkIsFlag() || task.check == nil && c.Config.Check != "" {
 		return &protocol.CheckInput{Command: c.Config.Check}

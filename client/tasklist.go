@@ -100,7 +100,7 @@ func (l *taskList) reload(ctx context.Context) error {
 }
 
 func isFinished(s Summary) bool {
-	return (s.Status == Idle || s.Status == Interrupted) && !s.Queued && s.Isolation != events.Unreviewed
+	return (s.Status == Idle || s.Status == Interrupted) && !s.Queued && !s.Unmerged
 }
 
 // add folds in a commit, and reports whether the board may have changed.
@@ -193,8 +193,10 @@ func (l *taskList) refresh(ctx context.Context) {
 			continue
 		}
 		if tree.task == nil {
-			tree.task = &Task{Files: slices.Sorted(maps.Keys(s.Originals))}
+			tree.task = &Task{}
+			tree.task.Files, tree.task.MoreFiles = s.Files()
 		}
+		s.MoreFiles = tree.task.MoreFiles
 		// The fold goes on changing these.
 		s.Originals, s.Place.Written = nil, maps.Clone(s.Place.Written)
 		s.Asks, s.Questions = slices.Clone(s.Asks), slices.Clone(s.Questions)

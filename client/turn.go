@@ -79,6 +79,11 @@ func (t *Turn) startedBy(event events.Event) bool {
 
 // Run runs a turn to its end without following it. Cancelling ctx interrupts the turn.
 func (c *Client) Run(ctx context.Context, request TurnRequest) (Outcome, error) {
+	if !request.Attach { // the agent must not read half of a merge that another process died in
+		if err := c.history.RollBackCutOff(ctx, request.Workspace); err != nil {
+			return Outcome{}, err
+		}
+	}
 	return protocol.RunTurn.Call(ctx, c.bus, request)
 }
 

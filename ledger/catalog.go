@@ -13,7 +13,7 @@ import (
 )
 
 // catalogFile names its format, so that a change to Summary starts a new one.
-const catalogFile = "catalog-10.gob"
+const catalogFile = "catalog-11.gob"
 
 // Catalog is the projection that lists the sessions. Its summaries need [Ledger.Probe].
 type Catalog struct {

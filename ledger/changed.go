@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
+	"maps"
+	"slices"
 
 	"github.com/kamaji/kamaji/events"
 )
@@ -16,9 +18,48 @@ type Changed struct {
 	Originals map[string]uint32 `json:"-"`
 	// MoreFiles is set once a file was left out, because there were too many.
 	MoreFiles bool `json:"-"`
+	// Merged lists the files of a task's latest acceptance, which may have left some out.
+	Merged []string `json:"-"`
 }
 
-func (c *Changed) fold(data events.Payload) {
+// Files returns the sorted paths that a top-level session changed, and whether there are more. Those of an accepted task
+// are the ones that were merged.
+func (s *Summary) Files() (paths []string, more bool) {
+	if s.Isolation == events.Accepted {
+		return s.Merged, s.MoreFiles && len(s.Merged) == maxChangedFiles
+	}
+	return slices.Sorted(maps.Keys(s.Originals)), s.MoreFiles
+}
+
+func (c *Changed) reset() { c.Originals, c.MoreFiles = nil, false }
+
+func isFile(change events.FileChange) bool {
+	return cmp.Or(change.After.Kind, change.Before.Kind) != events.Folder
+}
+
+func filesIn(changes []events.FileChange) (paths []string) {
+	for _, change := range changes {
+		if isFile(change) && len(paths) < maxChangedFiles {
+			paths = append(paths, change.Path)
+		}
+	}
+	return paths
+}
+
+// reopen lists accepted files again, which a later turn has taken off the list.
+func (c *Changed) reopen(paths []string) {
+	if c.Originals == nil {
+		c.Originals = map[string]uint32{}
+	}
+	for _, path := range paths {
+		if _, listed := c.Originals[path]; !listed && len(c.Originals) < maxChangedFiles {
+			c.Originals[path] = 0
+		}
+	}
+}
+
+// fold counts what git wrote only in an isolated session, whose acceptance merges that too.
+func (c *Changed) fold(data events.Payload, isolated bool) {
 	var files events.FileHistory
 	switch data := data.(type) {
 	case events.ToolFinished:
@@ -30,10 +71,15 @@ func (c *Changed) fold(data events.Payload) {
 	case events.FilesDropped:
 		files = data.FileHistory
 	case events.TaskUpdated:
-		*c, files = Changed{}, data.FileHistory
+		c.reset()
+		files = data.FileHistory
+	case events.TaskAccepted:
+		c.Merged = filesIn(data.Changes)
 	case events.FilesUndone:
-		if data.Acceptance == 0 { // or else the task's own files stay as they are
+		if data.Acceptance == 0 {
 			files = data.FileHistory
+		} else {
+			c.reopen(slices.Concat(c.Merged, filesIn(data.Changes)))
 		}
 	case events.FilesRedone:
 		if data.Acceptance == 0 {
@@ -43,7 +89,7 @@ func (c *Changed) fold(data events.Payload) {
 	for _, change := range files.Changes {
 		original, listed := c.Originals[change.Path]
 		switch {
-		case change.Git, cmp.Or(change.After.Kind, change.Before.Kind) == events.Folder:
+		case change.Git && !isolated, !isFile(change):
 		case listed && original == digestOf(change.After):
 			delete(c.Originals, change.Path)
 		case listed:

@@ -85,9 +85,9 @@ func (l *Ledger) WithSideQuestions(ctx context.Context, families []Family) ([]Fa
 	return families, err
 }
 
-// QuietSince reports whether no session of the family is running or has an event after limit.
+// QuietSince reports whether no session of the family is running, has work that waits for review, or has an event after limit.
 func (f Family) QuietSince(limit time.Time) bool {
 	return !slices.ContainsFunc(f.Sessions, func(s Summary) bool {
-		return s.Updated.After(limit) || s.Status == Running || s.Status == Waiting
+		return s.Updated.After(limit) || s.Status == Running || s.Status == Waiting || s.Unmerged
 	})
 }

@@ -46,10 +46,15 @@ func (s *Summary) state(treeWaits bool) State {
 		return StateStopped
 	case s.Ended == events.ReasonError, s.Ended == events.ReasonLimit:
 		return StateFailed
-	case s.Isolation == events.Unreviewed:
+	case s.Unmerged:
 		return StateReady
 	}
 	return StateDone
+}
+
+// isCheck reports whether a session runs the check of an accept.
+func (s *Summary) isCheck() bool {
+	return s.Parent != nil && s.Kind == events.KindTool && s.Name == string(events.GoalCheck)
 }
 
 // Queue returns the queue of this ledger's detached turns on this machine.
@@ -87,6 +92,10 @@ func (l *Ledger) Probe(ctx context.Context, list []Summary) {
 		if s.Status == Running && waiting[s.ID] {
 			s.Status = Waiting
 		}
+		if s.Status == Interrupted && s.isCheck() { // the next accept runs another, so it is never resumed
+			s.Status, s.Ended = Idle, events.ReasonCancelled
+		}
+		s.Unmerged = s.Isolation == events.Unreviewed && len(s.Originals) > 0
 		s.State = s.state(waiting[s.ID])
 	}
 }

@@ -69,6 +69,7 @@ type Summary struct {
 	Doing     string       `json:"-"` // the title of the turn's latest call
 	Changed
 	Isolated bool `json:"-"` // it has an Isolation
+	Unmerged bool `json:"-"` // it has changed files in its copy, and they wait for review
 	// Folder is where it works: its workspace, or a copy of that.
 	Folder string `json:"-"`
 
@@ -145,14 +146,14 @@ func (s *Summary) foldTree(of *Summary, data events.Payload) {
 		s.Doing = text.OneLine(data.Title, doingLength)
 	case events.TurnStarted:
 		if of == s && (s.Isolation == events.Accepted || s.Isolation == events.Discarded) {
-			s.Changed = Changed{}
+			s.reset()
 		}
 		if of == s {
 			s.Doing = ""
 		}
 	}
 	if of.Folder == s.Folder { // the changes in a child's own copy count once they are merged
-		s.Changed.fold(data)
+		s.Changed.fold(data, s.Isolated)
 	}
 }
 

@@ -63,7 +63,7 @@ func RefusalRemedy(session string, refused events.TaskRefused) string {
 	if refused.Cause == events.RefusedConflict {
 		return remedy + ", or leave each file out with --except"
 	}
-	return remedy
+	return remedy + ", or skip the check with --no-check"
 }
 
 // NextSteps tells the user of an isolated session, whose turn has ended, what to do with its work.

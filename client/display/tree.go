@@ -184,6 +184,7 @@ func (t *Tree) Apply(event events.Event) []Change {
 			t.Tools[tool] = Usage{t.Tools[tool].Running - 1, t.Tools[tool].Done + 1}
 		}
 	}
+	a.endCutOffChecks(event)
 	a.applyNote(event)
 	a.Detachment.Apply(event.Data)
 	a.applyTurn(event)
@@ -200,6 +201,18 @@ func (t *Tree) addChild(child *Agent, start events.SessionStarted) {
 		parent.Children = append(parent.Children, child)
 		if entry := parent.calls[start.ParentCall]; entry != nil {
 			entry.Call.Child = child
+		}
+	}
+}
+
+// endCutOffChecks ends the check of an accept that was killed. A task's turn cannot start during one that lives.
+func (a *Agent) endCutOffChecks(event events.Event) {
+	if _, started := event.Data.(events.TurnStarted); !started {
+		return
+	}
+	for _, child := range a.Children {
+		if child.Open && child.LastTurn.Goal == events.GoalCheck {
+			child.Open, child.Ended = false, events.ReasonCancelled
 		}
 	}
 }
@@ -277,6 +290,9 @@ func (a *Agent) applyTurn(event events.Event) {
 		a.Stopping = true
 	case events.TurnFinished:
 		a.Open, a.Stopping, a.Ended = false, false, data.Reason
+		if a.LastTurn.Goal == events.GoalCheck && data.Reason == events.ReasonLimit { // its one run has failed
+			a.Ended = "failed"
+		}
 		a.WaitsUntil = time.Time{}
 		a.endDrafts(event.Seq)
 		if data.Reason == events.ReasonCancelled {

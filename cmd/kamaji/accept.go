@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"sync"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -53,7 +53,7 @@ func newAccept() *cobra.Command {
 			return usageError(cmd, err)
 		}
 		// Whether it can be accepted is settled first, since a session from another working tree goes on here as a fork.
-		chosen := sessionFlags{name: args[0], lookUp: (*client.Client).FindTask}
+		chosen := sessionFlags{name: args[0], lookUp: (*client.Client).ToAccept}
 		return chosen.withSession(func(cmd *cobra.Command, a *app.App, session client.Summary, _ []string) error {
 			if !*sendsBack {
 				return accept(cmd, a, session, request, *asJSON)
@@ -69,7 +69,10 @@ func newAccept() *cobra.Command {
 }
 
 func checkAcceptFlags(cmd *cobra.Command, request client.AcceptRequest, sendsBack bool) error {
+	check, _ := cmd.Flags().GetString("check")
 	switch given := cmd.Flags().Changed; {
+	case given("check") && strings.TrimSpace(check) == "":
+		return errors.New("--check needs a command; to run none, give --no-check")
 	case sendsBack && (given("except") || given("branch") || request.NoCheck):
 		return errors.New("--send-back merges nothing, so it takes no --except, --branch or --no-check")
 	case given("branch") && request.Branch == "":
@@ -93,17 +96,15 @@ func accept(cmd *cobra.Command, a *app.App, session client.Summary, request clie
 		request.Drop.Files[i] = workspace.Rel(session.Workspace, realPath(path))
 	}
 	request.Waiting = func() { cmd.PrintErrln("[waiting for another accept in this workspace]") }
-	startServices := sync.OnceValues(func() (*console.Terminal, error) { // a task with no check needs no services
-		terminal := console.OpenTerminal()
-		return terminal, serveHere(a, terminal != nil)
-	})
-	request.RunCheck = func(ctx context.Context, turn client.TurnRequest) (_ client.Outcome, err error) {
+	if !request.NoCheck {
 		watcher := turnFormat{}.watcher(cmd)
-		watcher.Client, watcher.Notes = a.Client, cmd.ErrOrStderr()
-		if watcher.Terminal, err = startServices(); err != nil {
-			return client.Outcome{}, err
+		watcher.Client, watcher.Notes, watcher.Terminal = a.Client, cmd.ErrOrStderr(), console.OpenTerminal()
+		if err := serveHere(a, watcher.Terminal != nil); err != nil {
+			return err
 		}
-		return watcher.Run(ctx, session, turn)
+		request.RunCheck = func(ctx context.Context, turn client.TurnRequest) (client.Outcome, error) {
+			return watcher.Run(ctx, session, turn)
+		}
 	}
 	done, err := a.Accept(cmd.Context(), request)
 	switch out := cmd.OutOrStdout(); {

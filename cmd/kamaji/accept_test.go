@@ -19,6 +19,8 @@ func TestAnIsolatedTaskFromTheCommandLine(t *testing.T) {
 	u.expect(u.start("accept", "last", "--except", "c"), 2, "did not change c")
 	u.expect(u.start("accept", "last", "--message", "m"), 2, "needs --branch")
 	u.expect(u.start("accept", "last", "--branch", "b"), 2, "not in a git repository")
+	u.expect(u.start("accept", "last", "--check", ""), 2, "needs a command")
+	u.expect(u.start("forget", "last", "--dry-run"), 0, "never accepted")
 	u.expect(u.start("discard", "last"), 2, "--yes")
 	u.Put("blocker", "")
 	u.expect(u.start("accept", "last"), 1, "the check fails on the merged files", "--send-back")

@@ -11,6 +11,7 @@ import (
 	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/console"
+	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/text"
 )
@@ -158,6 +159,7 @@ func attach(cmd *cobra.Command, a *app.App, id string, format turnFormat) error 
 	}
 	outcome, err := watcher.Run(following, session, client.TurnRequest{Session: id, Attach: true})
 	if err == nil {
+		outcome.Isolated = session.Isolation == events.Unreviewed // it may have been accepted since that turn
 		return format.finish(cmd, id, outcome)
 	} else if cmd.Context().Err() != nil {
 		return exitError{exitInterrupted, "detached; the turn goes on, and `kamaji attach --stop " + display.ShortID(id) + "` ends it"}

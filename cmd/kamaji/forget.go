@@ -44,7 +44,7 @@ func newPrune() *cobra.Command {
 			return err
 		}
 		if len(families) == 0 {
-			cmd.PrintErrln("No session is that old.")
+			cmd.PrintErrln("No session is that old, apart from any that run or wait for review.")
 			return nil
 		}
 		return erase(cmd, a, families)
@@ -77,10 +77,14 @@ func erase(cmd *cobra.Command, a *app.App, families []client.Family) error {
 	for _, family := range families {
 		list = append(list, family.Sessions...)
 	}
+	unmerged := ""
 	for _, session := range list {
 		size += session.Bytes
+		if session.Unmerged {
+			unmerged = " and work that was never accepted"
+		}
 	}
-	what := fmt.Sprintf("%s (%s)", display.Count(max(len(list), 1), "session"), shortSize(size))
+	what := fmt.Sprintf("%s (%s)%s", display.Count(max(len(list), 1), "session"), shortSize(size), unmerged)
 	if err := printSessions(cmd, list); err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ func openApp(cmd *cobra.Command, c *config.Config, use func(*app.App) error) err
 	}
 	defer a.Close()
 	a.HandleSignals(os.Exit)
-	if cmd.Name() != "run" { // its start is kept short, and it does this before it changes a file
+	if cmd.Name() != "run" { // every turn begins with it
 		if err := a.RollBackCutOff(cmd.Context()); err != nil {
 			warn(cmd, err.Error())
 		}

@@ -190,5 +190,10 @@ func (p *detachedProcess) waitAndRun(ctx context.Context, ticket *queue.Ticket) 
 	if err != nil {
 		return err
 	}
-	return p.withApp(ctx, func(a *App) error { return a.running.RunQueued(ctx, ticket, a.Resume(ticket.Session)) })
+	return p.withApp(ctx, func(a *App) error {
+		if err := a.RollBackCutOff(ctx); err != nil {
+			return err
+		}
+		return a.running.RunQueued(ctx, ticket, a.Resume(ticket.Session))
+	})
 }

@@ -25,3 +25,16 @@ func TestAnAcceptCutOffAnywhereIsRolledBack(t *testing.T) {
 	}
 	equal(t, fmt.Sprint(n, r.Get("a"), r.Get("swap/in"), r.Has("gone")), fmt.Sprint(6, "2\n", "2\n", false))
 }
+
+func TestATurnNeverSeesHalfOfAnAccept(t *testing.T) {
+	r := newRig(t, "echo old > a; echo old > b")
+	before, other := r.files(), r.another(nil)
+	r.script("go", shell("echo new > a; echo new > b"))
+	request := r.Request("go")
+	request.Isolate = true
+	r.Do(request)
+	crashes(r.History, 1, func() { _, _ = r.History.Accept(r.ctx, history.AcceptRequest{Session: request.Session}) })
+	equal(t, r.Get("a")+r.Get("b"), "new\nold\n")
+	other.Do(other.Request("only a question"))
+	before.expect(t, "after a turn that wrote nothing", r.files())
+}

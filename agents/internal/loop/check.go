@@ -68,6 +68,8 @@ func (s *State) nextForCheck() events.Payload {
 		return events.TurnFinished{Reason: events.ReasonDone}
 	case check.current == nil:
 		return request(events.ForCheck, turn.checkCall())
+	case check.current.Start.Call == "" && turn.Goal == events.GoalCheck:
+		return events.TurnFinished{Reason: events.ReasonError, Message: "the check was not run: " + whyNotRun(check.current.Result)}
 	case check.current.Start.Call == "":
 		const notRun = "the check could not be run, so the work is not known to be done. "
 		return events.TurnFinished{Reason: events.ReasonError, Message: notRun + check.current.Result.Output}
@@ -92,6 +94,15 @@ func (s *State) nextForCheck() events.Payload {
 		advice += " " + check.question.Result.Output
 	}
 	return turn.checkFailed(check.original, fmt.Sprintf("the check was changed (%s), and it fails as it was before", changed), advice)
+}
+
+// whyNotRun leaves out what a denial tells a model.
+func whyNotRun(result events.ToolFinished) string {
+	reason := strings.TrimPrefix(result.Output, deniedPrefix)
+	if strings.HasPrefix(reason, "the user refused this call") {
+		return "it was denied"
+	}
+	return strings.TrimSuffix(reason, " "+protocol.DenialAdvice)
 }
 
 func (t *Turn) checkFailed(run *Call, what, advice string) events.Payload {
