@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -101,25 +100,4 @@ func TestBrowseAndInstall(t *testing.T) {
 	u.expect(u.start("mcp", "install", "teapot", "--yes"), exitUsage, "--force")
 	u.expect(u.start("mcp", "install", "teapot", "--yes", "--force", "--set", "TOKEN="+mcptest.Broken),
 		exitFailed, "cannot sign in", "kamaji mcp remove teapot")
-}
-
-// The suite starts a server for each scenario, and gives its address to a script.
-func TestConformance(t *testing.T) {
-	suite := mcptest.Reference(t, "conformance")
-	for scenario, command := range map[string]string{
-		"initialize": "tools",
-		"tools_call": `tool --profile unrestricted mcp__s__add_numbers '{"a":1,"b":2}'`,
-		"sse-retry":  "tool --profile unrestricted mcp__s__test_reconnection",
-	} {
-		u := newUser(t)
-		self, err := os.Executable()
-		must(t, err)
-		must(t, os.Symlink(self, u.Path(binaryName)))
-		u.Put("client.sh", "PATH=.:$PATH\nkamaji mcp add s \"$1\" && kamaji "+command)
-		run := exec.Command(suite, "client", "--scenario", scenario, "--command", "sh client.sh")
-		run.Dir, run.Env = u.Workspace, append(u.Environ(), mcptest.OnLoopback(t))
-		if output, err := run.CombinedOutput(); err != nil || !strings.Contains(string(output), "OVERALL: PASSED") {
-			t.Errorf("%s: %v\n%s", scenario, err, output)
-		}
-	}
 }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/kamaji/kamaji/events"
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/internal/keyring"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/workspace/secrets"
+	"github.com/kamaji/kamaji/workspace/secrets/keyring"
 )
 
 // renewEarly keeps a token from expiring on its way to the server.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/internal/keyring"
 	"github.com/kamaji/kamaji/models"
 	"github.com/kamaji/kamaji/models/internal/openai"
 	"github.com/kamaji/kamaji/models/internal/wire"
 	"github.com/kamaji/kamaji/workspace/secrets"
+	"github.com/kamaji/kamaji/workspace/secrets/keyring"
 )
 
 const workspaceHeader = "Anthropic-Workspace-Id"

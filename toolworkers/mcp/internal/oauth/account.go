@@ -19,9 +19,9 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/kamaji/kamaji/internal/config"
-	"github.com/kamaji/kamaji/internal/keyring"
 	"github.com/kamaji/kamaji/toolworkers/mcp/mcpconfig"
 	"github.com/kamaji/kamaji/workspace/secrets"
+	"github.com/kamaji/kamaji/workspace/secrets/keyring"
 )
 
 // Store is where logins are kept: with the providers' keys.
