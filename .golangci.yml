@@ -85,6 +85,7 @@ linters:
             - github.com/kamaji/kamaji/agents/
             - github.com/kamaji/kamaji/client$ # replay runs turns as a front end does
             - github.com/kamaji/kamaji/consciousness/mistake
+            - github.com/kamaji/kamaji/permissions/claudetool
             - github.com/kamaji/kamaji/permissions/rule
             - github.com/kamaji/kamaji/permissions/trust
           deny: *above
@@ -92,6 +93,8 @@ linters:
           list-mode: lax
           files: ["${base-path}/toolworkers/**", "!$test"]
           allow:
+            - github.com/kamaji/kamaji/permissions/claudetool
+            - github.com/kamaji/kamaji/permissions/hookfile
             - github.com/kamaji/kamaji/permissions/rule
             - github.com/kamaji/kamaji/permissions/trust
             - github.com/kamaji/kamaji/toolworkers$

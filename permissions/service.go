@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"github.com/kamaji/kamaji/bus"
-	"github.com/kamaji/kamaji/internal/hookfile"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/permissions/hookfile"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
 	"github.com/kamaji/kamaji/permissions/internal/policy"
 	"github.com/kamaji/kamaji/permissions/rule"

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/claudetool"
-	"github.com/kamaji/kamaji/internal/hookfile"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/permissions/claudetool"
+	"github.com/kamaji/kamaji/permissions/hookfile"
 	"github.com/kamaji/kamaji/workspace/secrets"
 )
 

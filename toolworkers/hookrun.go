@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/hookfile"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
+	"github.com/kamaji/kamaji/permissions/hookfile"
 	"github.com/kamaji/kamaji/workspace/history"
 	"github.com/kamaji/kamaji/workspace/sandbox"
 )

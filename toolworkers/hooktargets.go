@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/claudetool"
+	"github.com/kamaji/kamaji/permissions/claudetool"
 	"github.com/kamaji/kamaji/toolworkers/internal/patchtext"
 	"github.com/kamaji/kamaji/toolworkers/internal/paths"
 	"github.com/kamaji/kamaji/toolworkers/tool"

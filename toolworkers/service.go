@@ -12,12 +12,12 @@ import (
 	"sync"
 
 	"github.com/kamaji/kamaji/bus"
-	"github.com/kamaji/kamaji/internal/hookfile"
 	"github.com/kamaji/kamaji/internal/metrics"
 	"github.com/kamaji/kamaji/internal/process"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/ledger"
 	"github.com/kamaji/kamaji/ledger/spool"
+	"github.com/kamaji/kamaji/permissions/hookfile"
 	"github.com/kamaji/kamaji/toolworkers/lsp"
 	"github.com/kamaji/kamaji/toolworkers/tool"
 	"github.com/kamaji/kamaji/workspace/history"

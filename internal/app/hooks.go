@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/hookfile"
+	"github.com/kamaji/kamaji/permissions/hookfile"
 )
 
 // hooks reads the files again each time, so that a hook stops when it changes or its trust is revoked.

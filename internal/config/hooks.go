@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/kamaji/kamaji/internal/hookfile"
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/permissions/hookfile"
 	"github.com/kamaji/kamaji/permissions/trust"
 	"github.com/kamaji/kamaji/workspace"
 	"github.com/kamaji/kamaji/workspace/pathglob"

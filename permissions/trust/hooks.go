@@ -3,7 +3,7 @@ package trust
 import (
 	"slices"
 
-	"github.com/kamaji/kamaji/internal/hookfile"
+	"github.com/kamaji/kamaji/permissions/hookfile"
 )
 
 // HookFile is a hooks.json or one of Claude Code's settings files. Its status is that of its hooks: deny rules need no trust.

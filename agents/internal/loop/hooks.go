@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/claudetool"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/models"
+	"github.com/kamaji/kamaji/permissions/claudetool"
 )
 
 // This file decides when hooks run. A session runs one at a time, and begins nothing else meanwhile, so that a formatter

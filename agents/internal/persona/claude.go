@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/claudetool"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/permissions/claudetool"
 	"github.com/kamaji/kamaji/permissions/rule"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/hookfile"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/permissions/hookfile"
 	"github.com/kamaji/kamaji/permissions/internal/disk"
 	"github.com/kamaji/kamaji/permissions/internal/shell"
 	"github.com/kamaji/kamaji/permissions/rule"

@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/claudetool"
 	"github.com/kamaji/kamaji/internal/text"
 	"github.com/kamaji/kamaji/internal/userfile"
+	"github.com/kamaji/kamaji/permissions/claudetool"
 	"github.com/kamaji/kamaji/permissions/rule"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kamaji/kamaji/internal/claudetool"
 	"github.com/kamaji/kamaji/internal/text"
+	"github.com/kamaji/kamaji/permissions/claudetool"
 	"github.com/kamaji/kamaji/permissions/rule"
 )
 
