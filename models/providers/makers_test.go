@@ -33,6 +33,21 @@ func TestEachHostedProviderWorksFromItsUsualVariable(t *testing.T) {
 	}
 }
 
+func TestAServerThatIsOnlyNamedAfterAMakerDoesNotGetItsKey(t *testing.T) {
+	for settings, want := range map[string]string{
+		`base-url = "$URL/v1"`:                               "",
+		`base-url = "$URL/v1", key-env = "DEEPSEEK_API_KEY"`: "DEEPSEEK_API_KEY",
+		`base-url = "https://api.deepseek.com/beta"`:         "DEEPSEEK_API_KEY",
+	} {
+		s := bare(t)
+		s.env["DEEPSEEK_API_KEY"] = key
+		s.configure("providers.deepseek = {" + settings + "}")
+		if account, err := s.set().Account("deepseek"); err != nil || account.KeyFrom != want {
+			t.Errorf("with %s the key is from %q, want %q: %v", settings, account.KeyFrom, want, err)
+		}
+	}
+}
+
 func TestALocalModelIsPreferredToAKeyThatMayBeForOtherWork(t *testing.T) {
 	s := bare(t)
 	s.env["GROQ_API_KEY"] = key

@@ -1,6 +1,8 @@
 package providers
 
 import (
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/models/internal/openai"
@@ -41,6 +43,23 @@ var presets = []preset{
 		wire.OwnOutputLimit, "https://api.together.ai"},
 	{"fireworks", apiChat, "https://api.fireworks.ai/inference/v1", "", "FIREWORKS_API_KEY", "accounts/fireworks/models/glm-5p3",
 		wire.OwnOutputLimit, "https://fireworks.ai"},
+}
+
+// sendsKeyTo reports whether the preset's key variable applies at an address that the user gave. A table
+// named after one of the presets after q is often a server of the user's own that runs that maker's models.
+func (p preset) sendsKeyTo(address string) bool {
+	position := func(name string) int {
+		return slices.IndexFunc(presets, func(known preset) bool { return known.name == name })
+	}
+	if position(p.name) <= position("q") {
+		return true
+	}
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	owner, _ := presetAt(parsed.Hostname())
+	return owner.name == p.name
 }
 
 func presetNamed(name string) preset {

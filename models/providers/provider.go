@@ -82,6 +82,9 @@ func newProvider(name string, own config.Provider, configured bool, c *config.Co
 		if base.api == apiResponses {
 			base.api = apiChat
 		}
+		if !base.sendsKeyTo(p.BaseURL) {
+			base.keyEnv = ""
+		}
 	}
 	// With both set, the token is the gateway's, and the key is not for it to see.
 	if name == "anthropic" && c.Getenv("ANTHROPIC_AUTH_TOKEN") != "" && (base.model == "" || c.Getenv(base.keyEnv) == "") {
