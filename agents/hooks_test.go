@@ -283,7 +283,7 @@ func TestClaudeCodesDenyRulesHoldWithoutTrust(t *testing.T) {
 	equal(t, "the results", statuses(recorded), "denied denied denied denied denied ok")
 	explained, err := k.Explain(t.Context(), "write(src/a)", "")
 	must(t, err)
-	equal(t, "the source", explained.Findings[0].Source, k.Path(".claude/settings.local.json")+":1")
+	equal(t, "the source", explained.Findings[0].Source, k.Path(".claude/settings.local.json")+":2")
 }
 
 func TestAScriptThatWouldRunOutsideTheSandboxIsProtected(t *testing.T) {
