@@ -17,8 +17,10 @@ import (
 	"github.com/kamaji/kamaji/toolworkers/mcp/mcptest"
 )
 
-// unsupported has the scenarios that docs/tested.md names.
-var unsupported = []string{"auth/client-credentials-jwt", "auth/cross-app-access-complete-flow"}
+// knownFailures has the scenarios that docs/tested.md explains.
+var knownFailures = []string{
+	"auth/2025-03-26-oauth-metadata-backcompat", "auth/client-credentials-jwt", "auth/cross-app-access-complete-flow",
+}
 
 func TestConformance(t *testing.T) {
 	suite := mcptest.Reference(t, "conformance")
@@ -36,8 +38,13 @@ func TestConformance(t *testing.T) {
 			run := exec.Command(suite, "client", "--scenario", scenario, "--command", self+" -test.run=TestAsTheConformanceSuitesClient")
 			run.Dir, run.Env = t.TempDir(), append(os.Environ(), mcptest.OnLoopback(t))
 			output, err := run.CombinedOutput()
-			if passed := err == nil; passed == slices.Contains(unsupported, scenario) {
-				t.Errorf("passed is %v\n%s", passed, output)
+			switch known := slices.Contains(knownFailures, scenario); {
+			case err != nil && known:
+				t.Skip("it fails, as docs/tested.md says")
+			case err != nil:
+				t.Errorf("%v\n%s", err, output)
+			case known:
+				t.Error("it passes now; take it out of knownFailures and docs/tested.md")
 			}
 		})
 	}

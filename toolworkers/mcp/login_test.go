@@ -208,6 +208,19 @@ func TestALoginAddsTheScopeThatACallLacked(t *testing.T) {
 	})
 }
 
+func TestAServerOfOnlyTheNewestProtocolSaysThatItNeedsALogin(t *testing.T) {
+	t.Parallel()
+	far := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Mcp-Method") == "server/discover" {
+			w.WriteHeader(http.StatusUnauthorized)
+		} else {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	}))
+	defer far.Close()
+	expectLoginNeeded(startWith(t, mcpconfig.Entry{URL: far.URL}), "needs a login")
+}
+
 func TestAnEntryOfTheSameNameElsewhereGetsNoToken(t *testing.T) {
 	t.Parallel()
 	far := newIssuer(t)

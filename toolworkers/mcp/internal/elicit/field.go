@@ -48,11 +48,17 @@ func newField(name string, schema *jsonschema.Schema, required bool) (f field, e
 	if json.Unmarshal(schema.Default, &f.preset) != nil || f.resolved.Validate(f.preset) != nil {
 		f.preset = nil
 	}
-	// The protocol forbids asking for a secret in a form, and some servers do.
-	named := strings.ToLower(name + schema.Title + schema.Format)
-	f.secret = schema.Type == "string" && len(f.choices) == 0 && slices.ContainsFunc(
-		[]string{"pass", "secret", "token", "key", "credential"}, func(sign string) bool { return strings.Contains(named, sign) })
+	f.secret = schema.Type == "string" && len(f.choices) == 0 &&
+		slices.ContainsFunc([]string{name, schema.Title, schema.Format}, looksSecret)
 	return f, nil
+}
+
+// looksSecret is needed because some servers ask for a secret in a form, which the protocol forbids.
+func looksSecret(name string) bool {
+	name = strings.ToLower(name)
+	has := func(sign string) bool { return strings.Contains(name, sign) }
+	return strings.HasSuffix(name, "key") || strings.HasSuffix(name, "pass") ||
+		slices.ContainsFunc([]string{"passw", "passphrase", "passcode", "secret", "token", "credential"}, has)
 }
 
 func choicesOf(schema *jsonschema.Schema) (choices []choice) {

@@ -75,7 +75,7 @@ func (s *Server) dial(conn *connection) error {
 	first := s.handshake
 	s.mu.Unlock()
 	how, err := s.connect(ctx, conn, first)
-	if err != nil && how != first && ctx.Err() == nil && !needsLogin(err) {
+	if err != nil && how != first && ctx.Err() == nil {
 		conn.disconnect()
 		_, err = s.connect(ctx, conn, how)
 	}
@@ -117,18 +117,35 @@ func (s *Server) connect(ctx context.Context, conn *connection, how handshake) (
 	if how == discoverWithTimeout {
 		client.AddSendingMiddleware(boundDiscovery(s.timing.discover, &ignored))
 	}
+	var refused atomic.Pointer[error]
+	client.AddSendingMiddleware(noteLoginNeeded(&refused))
 	options := &sdk.ClientSessionOptions{}
 	if how == initializeOnly || s.spec.Type == mcpconfig.SSE {
 		options.ProtocolVersion = lastWithInitialize
 	}
 	conn.session, err = runBounded(ctx, func() (*sdk.ClientSession, error) { return client.Connect(ctx, transport, options) })
 	switch {
+	case err != nil && refused.Load() != nil:
+		return how, *refused.Load()
 	case err == nil || how != discoverWithTimeout:
 		return how, err
 	case ignored.Load() && !conn.child.exitsWithin(0): // it was slow to start, and knows only the newest
 		return discoverNoTimeout, err
 	}
 	return initializeOnly, err
+}
+
+// noteLoginNeeded keeps a refusal of server/discover. The SDK goes on to initialize, and reports only how that failed.
+func noteLoginNeeded(refused *atomic.Pointer[error]) sdk.Middleware {
+	return func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+			result, err := next(ctx, method, request)
+			if needsLogin(err) {
+				refused.Store(&err)
+			}
+			return result, err
+		}
+	}
 }
 
 func boundDiscovery(limit time.Duration, ignored *atomic.Bool) sdk.Middleware {
