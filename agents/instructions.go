@@ -25,7 +25,7 @@ type subfolders struct {
 
 // reach notes the instructions of the subfolders that a call names. It returns the call's result if that has to wait for them.
 func (d *driver) reach(ctx context.Context, call *loop.Call, planned protocol.Planned, verdict protocol.Verdict) (events.Payload, error) {
-	if len(planned.Instructions) == 0 || verdict.Action == protocol.ActionDeny {
+	if len(planned.Instructions) == 0 || verdict.Action == protocol.ActionDeny || d.state.Turn.Goal != events.GoalAnswer {
 		return nil, nil
 	}
 	isDue := d.subfolders.has

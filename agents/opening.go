@@ -98,7 +98,7 @@ func (d *driver) chooseModel(ctx context.Context, start *turnStart) error {
 	if err != nil {
 		return err
 	}
-	if start.agent.ModelHint != "" && !start.Settings.ModelChosen {
+	if start.agent.ModelHint != "" && !start.Settings.ModelChosen && start.Goal != events.GoalWorkflow {
 		model = d.hintedModel(ctx, start, model)
 	}
 	info := model.Info()

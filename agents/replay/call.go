@@ -49,6 +49,9 @@ func (e *execution) follow(ctx context.Context, a *replica, call events.Call, re
 		return j.latest, nil
 	}
 	now, err := e.call(ctx, a, call)
+	if err == nil && now.Status == events.StatusError && strings.HasPrefix(now.Output, protocol.HeldPrefix) {
+		now, err = e.call(ctx, a, call) // as the recorded model did, if it was held too
+	}
 	if err != nil || !now.Job.Running || recorded.Job.Running || recorded.ExitCode == nil {
 		return now, err
 	}

@@ -61,6 +61,9 @@ type SlashCommand struct {
 	Target string `json:"target,omitempty"`
 }
 
+// HeldPrefix starts the result of a call that waits for the model to read a subfolder's instructions.
+const HeldPrefix = "Not run yet: first read the instructions from "
+
 // MaxSlashName bounds a command's name, in bytes.
 const MaxSlashName = 200
 

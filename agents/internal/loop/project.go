@@ -107,7 +107,7 @@ func (s *State) HeldForInstructions(call *Call, planned protocol.Planned, verdic
 	if !changes || s.Turn.requested || len(files) == 0 {
 		return nil
 	}
-	held := refuse(call, planned.Tool, "Not run yet: first read the instructions from "+strings.Join(files, " and ")+
+	held := refuse(call, planned.Tool, protocol.HeldPrefix+strings.Join(files, " and ")+
 		", which follow. Then make the call again, changed if they require it.")
 	held.Title = planned.Title
 	return held
