@@ -168,7 +168,7 @@ func (s *session) callContent(call *display.Call, live bool) []sdk.ToolCallConte
 	switch {
 	case call.Result == nil:
 	case call.Result.Diff != "" && !call.Failed():
-		return s.diffContent(call.Result.Diff, text.Clean)
+		return s.diffContent(call.Result.Diff, call.Plan.Effects, text.Clean)
 	case call.Child != nil && !call.Failed(): // a report is Markdown
 		return append(content, textContent(text.Clip(text.Clean(call.Shown()), maxOutput)))
 	default:
@@ -183,9 +183,20 @@ func (s *session) callContent(call *display.Call, live bool) []sdk.ToolCallConte
 	return content
 }
 
-// diffContent gives each hunk as a diff of its own, since the ledger holds edits and not whole files.
-func (s *session) diffContent(unified string, clean func(string) string) []sdk.ToolCallContent {
+// hunksOf gives a file outside the workspace its leading slash back, which a diff's heading lacks.
+func hunksOf(unified string, effects events.Effects) ([]patch.Hunk, []string) {
 	hunks, notes := patch.Parse(unified).Hunks()
+	for i, hunk := range hunks {
+		if slices.Contains(effects.Writes, "/"+hunk.Path) {
+			hunks[i].Path = "/" + hunk.Path
+		}
+	}
+	return hunks, notes
+}
+
+// diffContent gives each hunk as a diff of its own, since the ledger holds edits and not whole files.
+func (s *session) diffContent(unified string, effects events.Effects, clean func(string) string) []sdk.ToolCallContent {
+	hunks, notes := hunksOf(unified, effects)
 	content := []sdk.ToolCallContent{}
 	for _, hunk := range hunks {
 		diff := sdk.ToolDiffContent(s.absolute(hunk.Path), clean(hunk.New))
@@ -208,7 +219,7 @@ func (s *session) locations(call *display.Call) (locations []sdk.ToolCallLocatio
 		}
 	}
 	if call.Result != nil {
-		hunks, _ := patch.Parse(call.Result.Diff).Hunks()
+		hunks, _ := hunksOf(call.Result.Diff, call.Plan.Effects)
 		for _, hunk := range hunks {
 			add(hunk.Path, new(int64(hunk.Line)))
 		}

@@ -45,7 +45,8 @@ func TestAPromptCarriesFilesAndImagesAndOnlyItsOwnWordsChooseAPersona(t *testing
 	e := start(t, site, play(done))
 	root := "file://" + site.Workspace
 	_, err := e.send(
-		sdk.ResourceLinkBlock("hayao", root+"/hayao"), sdk.TextBlock("compare"), sdk.ResourceLinkBlock("notes", root+"/my%20notes.txt#L2:3"),
+		sdk.ResourceLinkBlock("hayao", root+"/hayao"), sdk.TextBlock("compare"),
+		sdk.ResourceLinkBlock("notes", root+"/my%20notes.txt#L2:3"),
 		sdk.TextBlock("with"), embedded(root+"/unsaved.go#L4-L5", "@hayao wrote @other.txt"), picture(t),
 		embedded(root+"/private.txt", "the private words"), sdk.ResourceLinkBlock("page", "https://example.invalid/a b"),
 		sdk.TextBlock("for me@home"),
@@ -96,7 +97,9 @@ func TestARetryNeitherDoublesNorSplicesTheText(t *testing.T) {
 		"the same words":  {[][]models.Delta{whole[:2], whole}, "The tea is ready."},
 		"all, then again": {[][]models.Delta{whole, whole}, "The tea is ready."},
 		"other words":     {[][]models.Delta{{{Text: "The teapot"}}, whole[1:]}, "The teapot" + cutOff + "The tea is ready."},
-		"more words":      {[][]models.Delta{{{Text: "The tea is ready. Or"}}, whole[1:]}, "The tea is ready. Or" + cutOff + "The tea is ready."},
+		"more words": {
+			[][]models.Delta{{{Text: "The tea is ready. Or"}}, whole[1:]}, "The tea is ready. Or" + cutOff + "The tea is ready.",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -128,6 +131,7 @@ func TestCallsHaveKindsLocationsDiffsAndOutput(t *testing.T) {
 		scripted.Use("edit", `{"path":"a.txt","old_string":"old","new_string":"new"}`), write,
 		scripted.Use("shell_execute", `{"command":"printf '\\140\\140\\140 \\033[31mred'; exit 3"}`),
 		scripted.Use("apply_patch", `{"patch":"*** Begin Patch\n*** Delete File: made.txt\n*** End Patch"}`),
+		scripted.Use("file_write", `{"path":"../outside.txt","content":"far"}`),
 		{Text: "Done.", Usage: events.Usage{InputTokens: 900, OutputTokens: 100}, CostUSD: new(0.25)},
 	}
 	e := start(t, site, play(replies...))
@@ -143,6 +147,7 @@ func TestCallsHaveKindsLocationsDiffsAndOutput(t *testing.T) {
 			{`"kind":"edit"`, `{"newText":"hello\n","path":"` + site.Path("made.txt")},
 			{`"kind":"execute"`, `"status":"failed"`, "exit 3", "````\\n``` red"},
 			{`"kind":"delete"`, `"newText":"","oldText":"hello\n"`},
+			{`{"newText":"far","path":"` + site.Path("../outside.txt"), `[{"line":1,"path":"` + site.Path("../outside.txt") + `"}]`},
 		} {
 			has(t, asJSON(calls[i]), want...)
 		}

@@ -147,7 +147,8 @@ func (s *session) requestPermission(ctx context.Context, question client.Questio
 		options = append(options,
 			sdk.PermissionOption{OptionId: denyAlways, Name: "Always deny in this workspace", Kind: sdk.PermissionOptionKindRejectAlways})
 	}
-	call.Content = sdk.PatchSet(append(s.diffContent(approval.Diff, text.Visible), textContent(approvalText(question, approval, denied))))
+	diffs := s.diffContent(approval.Diff, question.Permission.Effects, text.Visible)
+	call.Content = sdk.PatchSet(append(diffs, textContent(approvalText(question, approval, denied))))
 	switch chosen, err := s.choose(ctx, call, options); chosen {
 	case allowOnce:
 		return client.Answer{Decision: events.Allow}, nil

@@ -214,7 +214,9 @@ func givenServers(servers []sdk.McpServer) (given []client.GivenServer) {
 			for _, variable := range local.Env {
 				env[variable.Name] = variable.Value
 			}
-			given = append(given, client.GivenServer{Name: local.Name, Transport: "stdio", Command: local.Command, Args: local.Args, Env: env})
+			given = append(given, client.GivenServer{
+				Name: local.Name, Transport: "stdio", Command: local.Command, Args: local.Args, Env: env,
+			})
 		}
 	}
 	return given

@@ -159,12 +159,27 @@ func TestSessionsAreListedAndKeptToTheirFolders(t *testing.T) {
 	}
 }
 
+func TestTheListComesInPages(t *testing.T) {
+	e := connect(t, siteIn(t, "ask"), nil)
+	k := e.Play(done)
+	for range 101 {
+		k.Run("go")
+	}
+	first, err := e.ListSessions(t.Context(), sdk.ListSessionsRequest{})
+	kamajitest.Must(t, err)
+	rest, err := e.ListSessions(t.Context(), sdk.ListSessionsRequest{Cursor: first.NextCursor})
+	if err != nil || len(first.Sessions) != 100 || len(rest.Sessions) != 1 || rest.NextCursor != nil {
+		t.Errorf("the pages have %d and %d sessions: %v", len(first.Sessions), len(rest.Sessions), err)
+	}
+}
+
 func TestBadRequestsAreRefusedAndTheSessionGoesOn(t *testing.T) {
 	site := siteIn(t, "ask")
 	e := start(t, site, play(done))
 	for want, block := range map[string]sdk.ContentBlock{
-		"empty": sdk.TextBlock(" "), "not text, an image": sdk.AudioBlock("AAAA", "audio/wav"), "not base64": sdk.ImageBlock("!", "image/png"),
-		"cannot attach image 1": sdk.ImageBlock("AAAA", "image/png"), "takes nothing": sdk.TextBlock("/resume now"),
+		"empty": sdk.TextBlock(" "), "not text, an image": sdk.AudioBlock("AAAA", "audio/wav"),
+		"not base64": sdk.ImageBlock("!", "image/png"), "cannot attach image 1": sdk.ImageBlock("AAAA", "image/png"),
+		"takes nothing": sdk.TextBlock("/resume now"),
 	} {
 		_, err := e.send(block)
 		fails(t, err, -32602, want)
