@@ -18,8 +18,8 @@ const (
 	keptSteps = 10
 	// minDropped is the size below which an output is kept: what replaces it is not much smaller.
 	minDropped = 400
-	// minBatch keeps short sessions whole. It is in bytes.
-	minBatch = 100_000
+	// minBatch keeps a short session whole, and a survey of a hundred small files too. It is in bytes.
+	minBatch = 250_000
 	// rewriteCost is what a byte costs when a drop takes it out of a provider's cache, in reads from that cache. A write
 	// is about 1.25 times the input price, and a read 0.1 times.
 	rewriteCost = 12
