@@ -57,8 +57,8 @@ func (s *session) request(ctx context.Context, m message) (client.TurnRequest, e
 	request := s.nextTurn()
 	s.mu.Unlock()
 	request.Message = events.UserMessage{Text: m.text, Images: m.images}
-	request.Piped, request.KeepAgent = m.attached, !m.namesAgent
 	name, arguments := client.CutSlash(m.text)
+	request.Piped, request.KeepAgent = m.attached, !m.namesAgent && name == "" // KeepAgent would ignore the command too
 	if !slices.ContainsFunc(builtIn(), named(name)) {
 		return request, nil
 	}

@@ -68,7 +68,7 @@ func (s *session) readPrompt(ctx context.Context, blocks []sdk.ContentBlock) (m 
 		}
 		whole.WriteString(separator(whole.String(), words, i > 0 && block.Text != nil && blocks[i-1].Text != nil) + words)
 	}
-	m.text = strings.TrimSpace(whole.String())
+	m.text = strings.TrimRightFunc(whole.String(), unicode.IsSpace) // a space before a / makes it no command
 	if m.text == "" && len(m.images) > 0 {
 		m.text = "See the attached image."
 	}

@@ -65,6 +65,21 @@ func TestAPromptCarriesFilesAndImagesAndOnlyItsOwnWordsChooseAPersona(t *testing
 	}
 }
 
+func TestTheUsersCommandsAreOfferedAndReplaceOurs(t *testing.T) {
+	site := siteIn(t, "ask")
+	site.Put(".claude/commands/plan.md", "---\ndescription: My own plan\nargument-hint: [topic]\n---\nOutline $ARGUMENTS.")
+	e := start(t, site, play(done))
+	e.await(`{"description":"My own plan","input":{"hint":"[topic]"},"name":"plan"}`)
+	site.Put(".claude/commands/later.md", "Later.")
+	_, err := e.send(sdk.TextBlock("/plan tea"), embedded("file:///notes.txt", "the notes"))
+	kamajitest.Must(t, err)
+	has(t, asJSON(kamajitest.Of[events.UserMessage](e.recorded())[0].Command), "Outline tea", "the notes")
+	e.await(`"name":"later"`)
+	_, err = e.send(sdk.TextBlock("/latre"))
+	fails(t, err, -32602, "there is no command /latre")
+	e.say(" /latre", endTurn)
+}
+
 // flaky streams each of its attempts in turn. All but the last fail.
 type flaky struct {
 	scripted.Model

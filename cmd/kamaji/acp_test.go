@@ -149,4 +149,5 @@ func TestThePythonLibraryDrivesACP(t *testing.T) {
 	must(t, p.Start())
 	u.expect(p, 0, "the agent exited with 0")
 	u.do("replay", "last", "--check")
+	u.expect(u.start("log", "last", "--json"), 0, "Brew two cups.")
 }
