@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,10 +18,14 @@ import (
 	"github.com/kamaji/kamaji/internal/userfile"
 	"github.com/kamaji/kamaji/ledger/spool"
 	"github.com/kamaji/kamaji/workspace"
+	"github.com/kamaji/kamaji/workspace/secrets"
 )
 
 // commandOutput is how much of the output of a user's command the model gets.
 const commandOutput = 16 << 10
+
+// maxHiddenFile bounds a protected file that is read to keep its content out of that output.
+const maxHiddenFile = 1 << 20
 
 // OwnCommand reports that a command of the user's has started or, with Ended, how it ended. Its
 // output comes between the two as [Live], for the call that has its ID.
@@ -48,13 +53,17 @@ func (s *Session) RunCommand(ctx context.Context, command string) error {
 		return err
 	}
 	shown := ran
-	if file := c.shownHidden(uncancelled, s.folder(), ran); file != "" && ran.Output != "" {
+	hidden, file := c.shownHidden(uncancelled, s.folder(), ran)
+	ran.Output = c.settingsOf(hidden, s.folder()).Mask(ran.Output)
+	if file != "" && ran.Output != "" {
 		ran.Output = fmt.Sprintf("[The output is withheld, because the command reads %s, which the agent may not read.]", file)
 		shown.Output = strings.TrimSuffix(text.Clip(shown.Output, 32*commandOutput), "\n") +
 			"\n[This output is not recorded, and the agent is not given it.]"
-	} else if len(ran.Output) > commandOutput {
-		ran.Full, err = c.ledger.PutBlob(uncancelled, []byte(ran.Output))
-		ran.Output = text.Clip(ran.Output, commandOutput)
+	} else {
+		if len(ran.Output) > commandOutput {
+			ran.Full, err = c.ledger.PutBlob(uncancelled, []byte(ran.Output))
+			ran.Output = text.Clip(ran.Output, commandOutput)
+		}
 		shown = ran
 	}
 	s.deliver(OwnCommand{UserCommand: shown, Ended: true})
@@ -109,8 +118,8 @@ func (s *Session) folder() string {
 	return s.workspace
 }
 
-// shownHidden names a protected or denied file whose content may be in a command's output, if there is one.
-func (c *Client) shownHidden(ctx context.Context, folder string, ran events.UserCommand) string {
+// shownHidden returns the protected and denied files, and names one whose content may be in a command's output, if there is one.
+func (c *Client) shownHidden(ctx context.Context, folder string, ran events.UserCommand) (protocol.Hidden, string) {
 	access := Access{Workspace: folder, Rights: c.Config.TurnSettings().Rights}
 	if folder != c.Config.Workspace {
 		access.Origin = c.Config.Workspace
@@ -128,16 +137,46 @@ func (c *Client) shownHidden(ctx context.Context, folder string, ran events.User
 			continue
 		}
 		if strings.Contains(ran.Command, filepath.Base(file)) || quotes(ran.Output, workspace.Abs(folder, file)) {
-			return file
+			return hidden, file
 		}
 	}
-	return ""
+	// The policy does not look into a program's own language, as in python -c "open('.env')".
+	for _, file := range strings.FieldsFunc(ran.Command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`<>|&;()[],=:", r) }) {
+		path := workspace.Abs(folder, file)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && covers(filepath.Clean(file)) && quotes(ran.Output, path) {
+			return hidden, file
+		}
+	}
+	return hidden, ""
+}
+
+// settingsOf collects the secrets that the hidden files at the top of the workspace set as NAME=value. Programs such
+// as make and docker compose read those unasked, and a user's command has no sandbox that would hide them.
+func (c *Client) settingsOf(hidden protocol.Hidden, folder string) secrets.Set {
+	var settings []string
+	for _, top := range slices.Compact([]string{folder, c.Config.Workspace}) {
+		covers := hidden.Matcher(top)
+		entries, _ := os.ReadDir(top)
+		for _, entry := range entries {
+			if !covers(entry.Name()) {
+				continue
+			}
+			content, _ := userfile.Read(filepath.Join(top, entry.Name()), maxHiddenFile)
+			for line := range strings.Lines(content) {
+				if name, value, ok := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "="); ok {
+					value, _, _ = strings.Cut(value, " #")
+					settings = append(settings, strings.TrimSpace(name)+"="+secrets.TrimKey(value))
+				}
+			}
+		}
+	}
+	return secrets.Set{}.WithVariables(settings, c.Config.Workspace)
 }
 
 // quotes tells whether a search of a whole folder printed a line of one file in it. It errs toward yes.
 func quotes(output, file string) bool {
-	const most, shortest = 1 << 20, 4
-	content, err := userfile.Read(file, most)
+	const shortest = 4
+	content, err := userfile.Read(file, maxHiddenFile)
 	for line := range strings.Lines(content) {
 		if line = strings.TrimSpace(line); len(line) >= shortest && strings.Contains(output, line) {
 			return true

@@ -120,7 +120,7 @@ func (a *acceptance) review() *review {
 func (a *acceptance) showSkipped(outcome string, skipped []events.LeftOut) {
 	lines := []string{outcome, "", "Not included:"}
 	for _, left := range skipped {
-		lines = append(lines, "  "+text.Visible(left.Path)+" ("+left.Reason+")")
+		lines = append(lines, "  "+view.Path(left.Path)+" ("+left.Reason+")")
 	}
 	a.showPage(a.title, view.Prose(strings.Join(lines, "\n"), styled.Plain), "").narrow = true
 }
@@ -129,7 +129,7 @@ func (a *acceptance) showSkipped(outcome string, skipped []events.LeftOut) {
 func refusal(refused events.TaskRefused) view.Blocks {
 	content := view.Stack{view.Plain(refused.Output, styled.Plain)}
 	for _, conflict := range refused.Conflicts {
-		content = append(content, view.Wrapped(styled.Of(styled.Bold, text.Visible(conflict.Path)).Add(styled.Plain, "  "+conflict.Reason)))
+		content = append(content, view.Wrapped(styled.Of(styled.Bold, view.Path(conflict.Path)).Add(styled.Plain, "  "+conflict.Reason)))
 	}
 	return append(content, view.Wrapped(nil), view.Prose(display.RefusedNote(refused)+". Nothing was changed.", styled.Bad))
 }

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -14,13 +15,26 @@ import (
 	"github.com/kamaji/kamaji/models/scripted"
 )
 
-// BenchmarkKeyOnTheBoard times an arrow key on a board of 32 isolated tasks. Each streams 50 words a second
-// and writes a file about every second. They run in this very process, which is harder on it than real ones are.
+// BenchmarkKeyOnTheBoard times an arrow key on a board of 32 isolated tasks in a repository of 10,000 files. Each streams
+// 50 words a second and writes a file about every second. They run in this very process, which is harder on it than real ones are.
 func BenchmarkKeyOnTheBoard(b *testing.B) {
-	const tasks = 32
+	const tasks, files = 32, 10_000
 	site := developing(b)
+	for i := range files {
+		content := fmt.Sprintf("package part // %d\n%s", i, strings.Repeat("// a line of text\n", 100))
+		site.Put(fmt.Sprintf("part%d/file%d.go", i/100, i), content)
+	}
+	commit := exec.Command("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a")
+	commit.Dir = site.Workspace
+	kamajitest.Must(b, commit.Run())
+	started := make(chan struct{}) // so that the first tasks do not slow the copying for the last
 	site.Env["KAMAJI_MAX_TASKS"], site.Flags["max-steps"] = "0", []string{"100000"}
-	work := func(_ context.Context, request models.Request) (events.ModelReplied, error) {
+	work := func(ctx context.Context, request models.Request) (events.ModelReplied, error) {
+		select {
+		case <-started:
+		case <-ctx.Done():
+			return events.ModelReplied{}, ctx.Err()
+		}
 		step := len(request.Messages)
 		reply := writes(fmt.Sprintf("file%d.go", step), "package p\n")
 		reply.Text = fmt.Sprint("Step ", step, ". ", paragraph, paragraph)
@@ -32,6 +46,7 @@ func BenchmarkKeyOnTheBoard(b *testing.B) {
 	for i := range tasks {
 		r.startTask(fmt.Sprint("task ", i))
 	}
+	close(started)
 	r.see(fmt.Sprint(tasks, " working"), "2 files")
 	r.press("Home")
 	r.timeCursor(b, "↓", "↑")

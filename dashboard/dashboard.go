@@ -116,6 +116,7 @@ type dashboard struct {
 	layers        []layer          // over the conversation, the last on top
 	postponed     *client.Question // the user has put its dialog aside, to look elsewhere
 	dialog        *dialog          // over those
+	unanswered    []*dialog        // which may hold a typed answer or an edited plan
 	sidebar       *bool            // nil leaves it to the width
 	draftRecalled bool             // one was kept last time, and is dropped at exit
 	noMouse       bool

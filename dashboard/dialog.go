@@ -42,6 +42,7 @@ type dialog struct {
 	reply      *tview.TextArea // nil unless words are being typed
 
 	shown         time.Time
+	noticed       bool      // the user has pressed a key in it, or has been called to it
 	acceptsKeysAt time.Time // when keys start to count; each earlier one puts it off
 	// drafting is set while keys go to a draft, until the user moves to the dialog.
 	drafting bool
@@ -81,9 +82,13 @@ func (d *dashboard) updateDialog() {
 		return
 	}
 	question := inbox.Open[0]
-	if d.dialog != nil && d.dialog.question.Same(question) {
-		return
+	if d.dialog == nil || !d.dialog.question.Same(question) {
+		d.openDialog(inbox, question)
 	}
+	d.dialog.notifyIfUnnoticed()
+}
+
+func (d *dashboard) openDialog(inbox *client.Inbox, question client.Question) {
 	d.dialog = &dialog{dashboard: d, inbox: inbox, question: question, shown: d.now, acceptsKeysAt: d.now.Add(typingPause)}
 	d.dialog.followDraft()
 	if question.Permission == nil {
@@ -96,9 +101,26 @@ func (d *dashboard) updateDialog() {
 	} else {
 		d.dialog.approval = display.ApprovalOf(question.Permission)
 	}
-	if d.dialog.ofChat() {
-		d.chat.notifyIfLong(d.chat.turn, display.StateLabel(client.TaskNeedsYou))
-	}
+	d.dialog.takeOver()
+}
+
+// takeOver goes on with what the user had written for the question when its last dialog was left.
+func (g *dialog) takeOver() {
+	g.unanswered = slices.DeleteFunc(g.unanswered, func(left *dialog) bool {
+		written := left.editedPlan != "" || left.reply != nil && left.reply.GetTextLength() > 0
+		if !left.question.Same(g.question) {
+			return !written
+		}
+		g.noticed = left.noticed
+		if written {
+			g.reply = left.reply
+		}
+		if left.editedPlan != "" {
+			g.editedPlan, g.body = left.editedPlan, left.body
+		}
+		return true
+	})
+	g.unanswered = append(g.unanswered, g)
 }
 
 // ofChat reports whether the conversation in the main view asks.
@@ -141,14 +163,16 @@ func (g *dialog) answer(answer client.Answer) {
 	g.dialog = nil
 	give := func(ctx context.Context) (bool, error) { return true, g.Client.Answer(ctx, answer) }
 	spawn(g.dashboard, give, func(_ bool, err error) {
-		if err != nil {
-			if g.ofChat() {
-				g.chat.tell(display.Problem, err.Error())
-			}
-			g.tasks.setAnswered(answer.CallRef, false)
-			g.setStatus(err.Error()) // the dialog may cover the conversation
-			g.inbox.Open = slices.Insert(g.inbox.Open, 0, g.question)
+		if err == nil {
+			g.unanswered = slices.DeleteFunc(g.unanswered, func(other *dialog) bool { return other == g })
+			return
 		}
+		if g.ofChat() {
+			g.chat.tell(display.Problem, err.Error())
+		}
+		g.tasks.setAnswered(answer.CallRef, false)
+		g.setStatus(err.Error()) // the dialog may cover the conversation
+		g.inbox.Open = slices.Insert(g.inbox.Open, 0, g.question)
 	})
 }
 

@@ -7,12 +7,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kamaji/kamaji/client"
+	"github.com/kamaji/kamaji/client/display"
 	"github.com/kamaji/kamaji/internal/text"
 )
 
 const (
 	// longTurn is how long a turn runs before the user is taken to be looking elsewhere.
 	longTurn = 30 * time.Second
+	// unnoticed is how long a dialog waits for a key before the same holds.
+	unnoticed = 5 * time.Second
 	// notifyGap keeps a burst of questions to one notification.
 	notifyGap = 2 * time.Second
 )
@@ -35,6 +39,20 @@ func (c *chat) notifyIfLong(t *turn, news string) {
 	if t != nil && time.Since(t.started) > longTurn {
 		c.d.notify(c.title() + ": " + news)
 	}
+}
+
+// notifyIfUnnoticed calls the user to a question of the conversation in sight.
+func (g *dialog) notifyIfUnnoticed() {
+	if g.noticed || !g.ofChat() {
+		return
+	}
+	long := g.chat.turn != nil && g.now.Sub(g.chat.turn.started) > longTurn
+	if due := g.shown.Add(unnoticed); !long && g.now.Before(due) {
+		g.redrawAt(due)
+		return
+	}
+	g.noticed = true
+	g.notify(g.chat.title() + ": " + display.StateLabel(client.TaskNeedsYou))
 }
 
 func (c *chat) title() string { return cmp.Or(c.tree.Title, c.tree.Root.Task) }

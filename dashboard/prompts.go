@@ -67,7 +67,7 @@ func (d *dashboard) goBack(c *chat, prompt *display.Entry) {
 		c.composer.images = nil
 		c.composer.set("")
 		d.open(fork)
-		d.chat.profileChosen, d.chat.planFirst = c.profileChosen, new(prompt.PlanFirst)
+		d.chat.profileChosen, d.chat.planFirst = c.profileChosen, new(prompt.PlanFirst || c.planFirst != nil && *c.planFirst)
 		d.composer.restore(events.UserMessage{Text: prompt.Text, Images: prompt.Images}, draft)
 		d.setStatus("Went back. What followed is kept as session " + display.ShortID(c.session.ID) + ", in /sessions.")
 	})

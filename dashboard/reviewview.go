@@ -8,7 +8,6 @@ import (
 	"github.com/kamaji/kamaji/dashboard/internal/styled"
 	"github.com/kamaji/kamaji/dashboard/internal/view"
 	"github.com/kamaji/kamaji/events"
-	"github.com/kamaji/kamaji/internal/text"
 )
 
 const fileListWidth = 38
@@ -107,7 +106,7 @@ func (r *review) drawChanges(c canvas) {
 		decided = append(decided, styled.Of(styled.Info, display.Count(n, "comment")))
 	}
 	where := styled.Of(styled.Faint, "file "+display.QuestionPlace(place.File, len(r.changes.Files))+": ")
-	foot.rule(0, where.Add(styled.Plain, text.Visible(place.Path)), dotted(append(decided, more(r.window))...))
+	foot.rule(0, where.Add(styled.Plain, view.Path(place.Path)), dotted(append(decided, more(r.window))...))
 }
 
 func (r *review) wheel(rows int) { r.scroll.By(rows) }

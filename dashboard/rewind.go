@@ -235,7 +235,7 @@ func (r *rewind) row(i, width int) styled.Line {
 	if file.skipped {
 		box, verb = "[ ] ", styled.Of(styled.Faint, "leave")
 	}
-	return listRow(styled.Join(styled.Of(styled.Plain, box), verb.Pad(9), styled.Of(styled.Plain, text.Visible(file.Path)), note),
+	return listRow(styled.Join(styled.Of(styled.Plain, box), verb.Pad(9), styled.Of(styled.Plain, view.Path(file.Path)), note),
 		i == r.chosen, width)
 }
 

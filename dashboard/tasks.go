@@ -164,6 +164,12 @@ func (d *dashboard) continueTask(request client.TurnRequest, done func(error)) {
 		d.detach(request, done)
 		return
 	}
+	if !request.Resume { // what the status bar promises holds for this message too, plan first above all
+		own := request
+		if request = c.withChoices(request); !c.profileChosen { // a profile that was picked for another chat does not
+			request.Settings.Rights, request.ProfileChosen = own.Settings.Rights, own.ProfileChosen
+		}
+	}
 	c.start(request)
 	c.turn.recorded = done
 }

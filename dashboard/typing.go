@@ -16,6 +16,7 @@ const typingPause = 500 * time.Millisecond
 // take handles a key while the dialog is open.
 func (g *dialog) take(event *tcell.EventKey) {
 	key, when := keyName(event), event.When()
+	g.noticed = true
 	g.releaseHeld(when)
 	if g.dialog != g {
 		g.passOn(event)

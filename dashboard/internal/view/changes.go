@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 	"strconv"
+	"strings"
 
 	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/client/display"
@@ -43,9 +44,9 @@ type Place struct {
 
 func (p Place) String() string {
 	if p.Row.Number == 0 {
-		return text.Visible(p.Path)
+		return Path(p.Path)
 	}
-	return fmt.Sprintf("%s:%d", text.Visible(p.Path), p.Row.Number)
+	return fmt.Sprintf("%s:%d", Path(p.Path), p.Row.Number)
 }
 
 // NewChanges parses a review's hunks.
@@ -144,7 +145,7 @@ func (c Changes) heading(i, width int) (lines []styled.Line) {
 		lines = append(lines, nil)
 	}
 	file := c.Review.Files[i]
-	heading := styled.Of(styled.Bold|styled.Accent, text.Visible(file.Path)+"  ")
+	heading := styled.Of(styled.Bold|styled.Accent, Path(file.Path)+"  ")
 	if len(file.Hunks) > 0 {
 		heading = styled.Join(heading, styled.Stat(file.Added, file.Removed), styled.Spaces(2))
 	}
@@ -166,7 +167,7 @@ func (c Changes) FileRow(i, width int) styled.Line {
 	if len(file.Hunks) > 0 {
 		stat = styled.Join(stat, styled.Stat(file.Added, file.Removed))
 	}
-	path := text.Visible(file.Path)
+	path := Path(file.Path)
 	if room := max(width-stat.Width()-5, 2); styled.Width(path) > room {
 		path = "…" + text.Tail(path, room-1)
 	}
@@ -204,5 +205,8 @@ func Inferred(change events.FileChange) styled.Line {
 
 // NotRecorded names a path whose changes are in no diff.
 func NotRecorded(left events.LeftOut) styled.Line {
-	return styled.Of(styled.Warn, "Not recorded: "+text.Visible(left.Path)).Add(styled.Faint, " ("+left.Reason+")")
+	return styled.Of(styled.Warn, "Not recorded: "+Path(left.Path)).Add(styled.Faint, " ("+left.Reason+")")
 }
+
+// Path spells a file's name on one line, so that it cannot pass for rows of a diff or a list.
+func Path(path string) string { return strings.ReplaceAll(text.Visible(path), "\n", `\n`) }
