@@ -88,7 +88,7 @@ func (d *driver) openSlash(ctx context.Context, start *turnStart, origin events.
 	if start.agent, err = agentFor(command, usual, start.team); err != nil {
 		return "", err
 	}
-	start.agent.Deny = slices.Concat(start.agent.Deny, persona.Disallow(command.Disallowed))
+	start.agent.Deny = slices.Concat(start.agent.Deny, persona.Disallow(command.Disallowed, nil))
 	if command.Personal && command.Format == "" && strings.Contains(command.Model, "/") {
 		start.agent.Model = command.Model
 	} else if command.Model != "" {

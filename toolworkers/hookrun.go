@@ -79,7 +79,7 @@ func (s *service) performHook(ctx context.Context, request protocol.RunRequest) 
 	}
 	output, began := hookOutput{}, time.Now()
 	command := process.Command{
-		Script: hook.Command, Env: []string{"CLAUDE_PROJECT_DIR=" + scope.Workspace}, Scope: scope, Timeout: hook.Timeout,
+		Script: hook.Command, Env: hook.Env(scope.Workspace), Scope: scope, Timeout: hook.Timeout,
 		Stdin: bytes.NewReader(hookInput(job, run, target, transcript)), Stdout: &output.stdout, Stderr: &output.stderr,
 	}
 	if hook.Args != nil {

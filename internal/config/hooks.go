@@ -20,12 +20,11 @@ func (c *Config) readHookFiles() {
 			c.Ignored = append(c.Ignored, section)
 		}
 	}
-	// In a subfolder, the repository's deny rules still hold. Its hooks are written to run at its root.
+	// In a subfolder, the repository's deny rules still hold.
 	if root := userfile.FromRoot(c.Workspace)[0]; root != c.Workspace && root != c.Getenv("HOME") {
 		for _, source := range hookfile.Sources("", "", root) {
-			source.Name, source.Root = source.Path, pathglob.Quote(root)
-			if file, found := hookfile.Read(source); found && source.Claude {
-				file.Hooks = nil
+			source.Name, source.Root, source.Above = source.Path, pathglob.Quote(root), true
+			if file, found := hookfile.Read(source); found {
 				c.HookFiles = append(c.HookFiles, trust.HookFile{File: file, Status: trust.Trusted})
 			}
 		}
@@ -67,12 +66,15 @@ type HookFileReport struct {
 func (c *Config) DescribeHookFiles() (reports []HookFileReport) {
 	for _, file := range c.HookFiles {
 		report := HookFileReport{file.Name, HooksInUse, fmt.Sprintf("hooks: %d, deny rules in force: %d", len(file.Hooks), len(file.Deny))}
+		if file.AskRules > 0 {
+			report.Summary += fmt.Sprintf(", ask rules not used: %d", file.AskRules)
+		}
 		switch {
 		case file.Broken:
 			report.State = HooksBroken
 		case file.Status != trust.Trusted:
 			report.State = HooksWaiting
-		case len(file.Hooks)+len(file.Deny)+len(file.Problems) == 0:
+		case len(file.Hooks)+len(file.Deny)+len(file.Problems)+file.AskRules == 0:
 			continue
 		}
 		reports = append(reports, report)

@@ -42,6 +42,14 @@ func Tools(name string) []string {
 	return nil
 }
 
+// Denied returns the tools that must be off for one of Claude Code's to be. A patch and a download create files, as Write does.
+func Denied(name string) []string {
+	if strings.EqualFold(name, "Write") {
+		return append(Tools(name), "apply_patch", "download")
+	}
+	return Tools(name)
+}
+
 // Names returns Claude Code's names for one of Kamaji's tools, the closest first.
 func Names(tool string) (found []string) {
 	for _, pair := range names {

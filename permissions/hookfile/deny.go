@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/kamaji/kamaji/internal/text"
@@ -14,10 +16,13 @@ import (
 func (f *File) readPermissions(written json.RawMessage) {
 	var permissions struct {
 		Deny []json.RawMessage `json:"deny"`
+		Ask  any               `json:"ask"`
 	}
 	if json.Unmarshal(written, &permissions) != nil {
 		f.skip(`"permissions"`, `its deny rules do not hold: write "permissions": {"deny": ["RULE"]}`)
 	}
+	asks, _ := permissions.Ask.([]any)
+	f.AskRules = len(asks)
 	from := max(strings.Index(f.content, `"deny"`), 0)
 	for _, denied := range permissions.Deny {
 		from += max(strings.Index(f.content[from:], string(denied)), 0)
@@ -49,7 +54,7 @@ func (f *File) salvageDeny() {
 func (f *File) addDeny(written json.RawMessage, offset int) {
 	var denied string
 	_ = json.Unmarshal(written, &denied) // anything else is malformed, as an empty rule is
-	texts, err := translate(denied, f.Root)
+	texts, err := translate(denied, f.Source)
 	entries, malformed := rule.ParseAll(rule.Deny, f.at(offset), texts)
 	if syntax, ok := errors.AsType[rule.SyntaxError](malformed); ok {
 		err = errors.New(syntax.Problem)
@@ -62,7 +67,7 @@ func (f *File) addDeny(written json.RawMessage, offset int) {
 }
 
 // translate returns Kamaji's rules for one of Claude Code's deny rules.
-func translate(denied, root string) ([]string, error) {
+func translate(denied string, source Source) ([]string, error) {
 	tool, pattern, ok := claudetool.SplitRule(denied)
 	switch {
 	case !ok:
@@ -70,14 +75,14 @@ func translate(denied, root string) ([]string, error) {
 	case pattern == "":
 		return wholeTool(tool)
 	}
-	switch tool {
-	case "Bash":
-		return []string{commandRule(pattern)}, nil
-	case "Read", "Grep", "Glob", "LS":
-		return pathRule(rule.Read, pattern, root)
-	case "Edit", "Write", "MultiEdit", "NotebookEdit":
-		return pathRule(rule.Write, pattern, root)
-	case "WebFetch":
+	switch strings.ToLower(tool) {
+	case "bash":
+		return append([]string{commandRule(pattern)}, scriptRules(pattern)...), nil
+	case "read", "grep", "glob", "ls":
+		return pathRule(rule.Read, pattern, source)
+	case "edit", "write", "multiedit", "notebookedit":
+		return pathRule(rule.Write, pattern, source)
+	case "webfetch":
 		if host, found := strings.CutPrefix(pattern, "domain:"); found {
 			return []string{"net(" + host + ")"}, nil
 		}
@@ -87,12 +92,10 @@ func translate(denied, root string) ([]string, error) {
 }
 
 func wholeTool(name string) (rules []string, _ error) {
-	tools := claudetool.Tools(name)
+	tools := claudetool.Denied(name)
 	switch {
-	case name == "Bash":
+	case strings.EqualFold(name, "Bash"):
 		return []string{"shell(*)"}, nil
-	case name == "Write":
-		tools = append(tools, "apply_patch")
 	case strings.HasPrefix(name, "mcp__") && strings.Count(name, "__") == 1 && !strings.HasSuffix(name, "*"):
 		tools = []string{name + "__*"}
 	case strings.HasPrefix(name, "mcp__"), name == "*":
@@ -122,8 +125,18 @@ func commandRule(pattern string) string {
 	return rule.ForWildcard(pattern).String()
 }
 
+// scriptRules has Bash(npm run deploy:*) cover deploy:prod too, for the programs whose scripts are named so.
+func scriptRules(pattern string) []string {
+	const runners = "npm pnpm yarn bun deno turbo nx rake rails bundle php composer task mise heroku"
+	words := strings.Fields(pattern)
+	if len(words) < 2 || !strings.HasSuffix(pattern, ":*") || !slices.Contains(strings.Fields(runners), path.Base(words[0])) {
+		return nil
+	}
+	return []string{rule.ForWildcard(pattern).String()}
+}
+
 // pathRule follows .gitignore: a single name, or all that is under one, matches at any depth of the workspace.
-func pathRule(kind rule.Kind, pattern, root string) ([]string, error) {
+func pathRule(kind rule.Kind, pattern string, source Source) ([]string, error) {
 	relative := strings.TrimPrefix(pattern, "./")
 	switch name := strings.TrimSuffix(strings.TrimSuffix(relative, "/**"), "/"); {
 	case pattern[0] == '!':
@@ -131,12 +144,16 @@ func pathRule(kind rule.Kind, pattern, root string) ([]string, error) {
 	case strings.HasPrefix(pattern, "//"):
 		pattern = pattern[1:]
 	case pattern[0] == '/':
-		pattern = root + pattern
+		pattern = source.Root + pattern
 	case pattern == "~", strings.HasPrefix(pattern, "~/"), strings.HasPrefix(pattern, ".."):
 	case strings.Contains(name, "/"), name == "**", name == ".", name == "":
 		pattern = "./" + relative
 	default:
 		pattern = "./**/" + relative
 	}
-	return []string{string(kind) + "(" + pattern + ")"}, nil
+	rules := []string{string(kind) + "(" + pattern + ")"}
+	if source.Above && pattern[0] == '.' { // it was written to start at the repository's root
+		rules = append(rules, string(kind)+"("+path.Join(source.Root, pattern)+")")
+	}
+	return rules, nil
 }

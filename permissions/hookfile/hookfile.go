@@ -42,6 +42,8 @@ type Source struct {
 	Claude, InWorkspace bool
 	// Root is what a rule's /path starts from, as a glob.
 	Root string
+	// Above is set for a file at the repository's root, when the workspace is a subfolder. Its hooks are written to run at the root.
+	Above bool
 }
 
 // NeedsTrust is false only for the user's own hooks.json.
@@ -73,6 +75,7 @@ type File struct {
 	// DisablesHooks turns off the hooks of all of Claude Code's settings.
 	DisablesHooks bool
 	Deny          []rule.Entry
+	AskRules      int // which are not used
 	// Problems name what was skipped, each with its line. Broken is set if that is the whole file.
 	Problems []string
 	Broken   bool
@@ -106,21 +109,25 @@ func Read(source Source) (File, bool) {
 // Parse keeps whatever is usable.
 func Parse(source Source, content string) File {
 	f := File{Source: source, content: content}
-	var settings map[string]json.RawMessage
+	var settings struct{ Hooks, DisableAllHooks, Permissions json.RawMessage }
 	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(content), "{}")), &settings); err != nil {
 		f.skipBroken(err)
 		return f
 	}
-	hooks := settings["hooks"]
-	if hooks == nil && !source.Claude && len(settings) > 0 { // the events may be at the top
+	hooks := settings.Hooks
+	if hooks == nil && !source.Claude && strings.TrimSpace(content) != "" { // the events may be at the top
 		hooks = json.RawMessage(content)
 	}
 	f.readHooks(hooks)
-	if f.DisablesHooks = source.Claude && string(settings["disableAllHooks"]) == "true"; f.DisablesHooks {
+	if source.Above && len(f.Hooks) > 0 {
+		f.skip(`"hooks"`, "its hooks do not run in a subfolder; start Kamaji at the repository's root to use them")
+		f.Hooks = nil
+	}
+	if f.DisablesHooks = source.Claude && string(settings.DisableAllHooks) == "true"; f.DisablesHooks {
 		f.Section = append(f.Section, "\"disableAllHooks\": true\n"...)
 	}
-	if source.Claude && settings["permissions"] != nil {
-		f.readPermissions(settings["permissions"])
+	if source.Claude && settings.Permissions != nil {
+		f.readPermissions(settings.Permissions)
 	}
 	return f
 }

@@ -1,6 +1,7 @@
 package hookfile
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -24,6 +25,8 @@ func TestDenyRulesAreTranslatedOrNamed(t *testing.T) {
 		"Read(//etc/x)": "read(/etc/x)", "Read(~/.aws/**)": "read(~/.aws/**)", "Edit(/src/**)": "write(./src/**)",
 		"Write(*.lock)": "write(./**/*.lock)", "WebFetch(domain:a.test)": "net(a.test)", "WebFetch": "tool(fetch) tool(download)",
 		"mcp__git": "tool(mcp__git__*)", "mcp__git__push": "tool(mcp__git__push)", "mcp__*": "tool(mcp__*)",
+		"Bash(npm run db:*)": "shell(npm run db) shell(*=npm run db:*)", "bash(rm:*)": "shell(rm)", "BASH": "shell(*)",
+		"Write":          "tool(file_write) tool(write_file) tool(file_append) tool(apply_patch) tool(download)",
 		"Agent(Explore)": "", "Teleport": "", "Read(!a)": "", "Read(a[)": "", "Bash(ls": "", "WebFetch(a.test)": "",
 	} {
 		f := Parse(settings, "{\"permissions\": {\n\"deny\": [\n\""+denied+"\"]}}")
@@ -55,6 +58,43 @@ func TestBadHooksAreNamedAndTheRestKept(t *testing.T) {
 	for i, want := range []string{":3: a PreToolUse hook was skipped: Kamaji does not support the type", ":4: ", ":5: ", ":6: ", ":7: "} {
 		if !strings.Contains(f.Problems[i], want) {
 			t.Errorf("got %q, want %q", f.Problems[i], want)
+		}
+	}
+}
+
+func TestInASubfolderTheRootsPathsHoldAndItsHooksAreNamed(t *testing.T) {
+	above := Source{Path: "settings.json", Claude: true, InWorkspace: true, Root: "/repo", Above: true}
+	f := Parse(above, `{"Permissions": {"deny": ["Read(./web/key)", "Edit(gen/**)", "Read(~/a)"], "ask": ["Bash"]},
+		"hooks": {"Stop": [{"hooks": [{"command": "true"}]}]}}`)
+	if want := "read(./web/key) read(/repo/web/key) write(./**/gen/**) write(/repo/**/gen/**) read(~/a)"; rulesOf(f) != want {
+		t.Errorf("got %q, want %q", rulesOf(f), want)
+	}
+	if f.Hooks != nil || f.AskRules != 1 || len(f.Problems) != 1 || !strings.Contains(f.Problems[0], ":2: its hooks do not run") {
+		t.Errorf("got %v, %d and %q", f.Hooks, f.AskRules, f.Problems)
+	}
+}
+
+func TestAScriptThatDoesNotExistYetIsFound(t *testing.T) {
+	for command, want := range map[string]string{
+		`[ -x ./lint ] && ./lint src/a`: "lint", `if test -f a.py; then python3 "$CLAUDE_PROJECT_DIR"/a.py; fi`: "a.py",
+		"node_modules/.bin/prettier -w": "node_modules/.bin/prettier", "~/bin/a; $HOME/b; /bin/c; jq .a/b >log/x; go vet ./...": "",
+	} {
+		var paths []string
+		for _, script := range (Hook{Command: command}).Scripts(t.TempDir()) {
+			paths = append(paths, script.Path)
+		}
+		if got := strings.Join(paths, " "); got != want {
+			t.Errorf("%s: got %q, want %q", command, got, want)
+		}
+	}
+}
+
+func TestTheUsersInlinePythonImportsNothingFromTheWorkspace(t *testing.T) {
+	for command, want := range map[string]bool{
+		`python3 -c "import json"`: true, "x=$(python3.12 -m json.tool)": true, "python3 guard.py": false, "python -m pytest": false,
+	} {
+		if slices.Contains(Hook{Command: command}.Env("/w"), "PYTHONSAFEPATH=1") != want {
+			t.Errorf("%s: want %v", command, want)
 		}
 	}
 }

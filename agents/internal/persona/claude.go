@@ -32,8 +32,9 @@ func parseClaude(fileName, content string) (p Persona, _ error) {
 	p.Description = text.OneLine(strings.ReplaceAll(front.Prose("description"), `\n`, " "), maxDescription)
 	p.ModelHint = front.Text("model")
 	p.ReadOnly = strings.EqualFold(front.Text("permissionmode"), "plan")
-	p.Deny = Disallow(front.List("disallowedtools", "disallowed-tools"))
-	p.limitTo(front.List("tools"))
+	tools := front.List("tools")
+	p.Deny = Disallow(front.List("disallowedtools", "disallowed-tools"), tools)
+	p.limitTo(tools)
 	switch typed, _ := protocol.CutSlash("/" + p.Name); {
 	case front.Err != nil:
 		return p, front.Err
@@ -57,7 +58,11 @@ func (p *Persona) limitTo(listed []string) {
 	onlyReads := true
 	for _, entry := range listed {
 		name, specifier, _ := strings.Cut(strings.TrimSuffix(entry, ")"), "(")
-		rules, tools := toolRules(name), claudetool.Tools(name)
+		tools := claudetool.Tools(name)
+		if !lists(listed, "Write") {
+			tools = slices.DeleteFunc(tools, func(tool string) bool { return tool == "download" })
+		}
+		rules := toolRules(name, tools)
 		if command := strings.TrimRight(specifier, ":* "); strings.EqualFold(name, "Bash") && command != "" {
 			rules = []string{"shell(" + command + ")", "tool(" + protocol.ToolJob + ")"}
 		}
@@ -72,16 +77,29 @@ func (p *Persona) limitTo(listed []string) {
 }
 
 // Disallow returns the deny rules for some of Claude Code's tools. One with a specifier, such as Bash(rm:*), is denied whole.
-func Disallow(listed []string) (rules []string) {
+// A child agent would have those tools, so delegating is denied too, unless the allowed tools name it.
+func Disallow(listed, allowed []string) (rules []string) {
 	for _, entry := range listed {
 		name, _, _ := strings.Cut(entry, "(")
-		rules = append(rules, toolRules(name)...)
+		rules = append(rules, toolRules(name, claudetool.Denied(name))...)
+	}
+	hasEffects := func(denied string) bool { return denied != "tool(plan)" && denied != "tool(question)" }
+	if slices.ContainsFunc(rules, hasEffects) && !lists(slices.Concat(listed, allowed), "Agent", "Task") {
+		rules = append(rules, toolRules("Agent", claudetool.Tools("Agent"))...)
 	}
 	return rules
 }
 
-func toolRules(name string) (rules []string) {
-	tools := claudetool.Tools(name)
+// lists reports whether a list of Claude Code's tools has one of some names.
+func lists(listed []string, names ...string) bool {
+	return slices.ContainsFunc(listed, func(entry string) bool {
+		entry, _, _ = strings.Cut(entry, "(")
+		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(entry, name) })
+	})
+}
+
+// toolRules returns a rule for each of the tools that a name stands for, or the one for an MCP server's.
+func toolRules(name string, tools []string) (rules []string) {
 	if server, external := strings.CutPrefix(name, protocol.ExternalPrefix); external {
 		tools = []string{name}
 		if !strings.Contains(server, "__") && !strings.HasSuffix(server, "*") {
