@@ -45,7 +45,14 @@ func (t tools) add() *tool.Tool {
 	})
 }
 
-func addArgs(paths []string) []string { return append([]string{"add", "--"}, pathspecs(paths...)...) }
+// addArgs has -- only where it is needed, so that a rule or a hook for `git add .` knows the command.
+func addArgs(paths []string) []string {
+	arguments := []string{"add"}
+	if slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, "-") }) {
+		arguments = append(arguments, "--")
+	}
+	return append(arguments, pathspecs(paths...)...)
+}
 
 func (t tools) addEffects(call *tool.Call, in addInput) (events.Effects, error) {
 	if len(in.Paths) == 0 || slices.Contains(in.Paths, "") {
