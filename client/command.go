@@ -47,6 +47,8 @@ func (s *Session) RunCommand(ctx context.Context, command string) error {
 		return Invalid("the command is empty; write it after the !")
 	case c.Config.Remote:
 		return Invalid("a remote session's files are beside its worker; run the command there, or ask the agent to")
+	case s.tree != "" && s.tree != c.Config.Workspace: // it would change files that the screen does not name
+		return Invalid("this session belongs to %s; run the command there, or in a new conversation", s.tree)
 	}
 	ran, err := s.execute(ctx, command)
 	if err != nil {

@@ -51,6 +51,7 @@ func (Lost) isUpdate()      {}
 type Session struct {
 	client *Client
 	id     string
+	tree   string // the user's workspace that it belongs to, if it was stored when it was opened
 
 	mu        sync.Mutex // held while an update is delivered
 	receive   func(Update)
@@ -70,6 +71,9 @@ type Session struct {
 // not call the Session.
 func (c *Client) Open(ctx context.Context, session Summary, receive func(Update)) *Session {
 	s := &Session{client: c, id: session.ID, seq: session.Events, childRead: map[string]uint64{}}
+	if session.Events > 0 {
+		s.tree, s.workspace = session.Workspace, session.Folder
+	}
 	s.receive = func(update Update) {
 		if ctx.Err() == nil {
 			receive(update)

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"bytes"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -114,4 +115,34 @@ func TestAProgramThatPrintsAProtectedFileGivesTheAgentNoSecret(t *testing.T) {
 			t.Errorf("a secret is in %s", raw)
 		}
 	}
+}
+
+func TestOwnCommandDoesNotRunInAnotherWorkingTree(t *testing.T) {
+	t.Parallel()
+	r := newRig(developing(t), play(scripted.Say("Did.")))
+	request := r.Request("go")
+	request.Workspace = t.TempDir()
+	r.Do(request)
+	session, err := r.Client.Find(t.Context(), request.Session)
+	kamajitest.Must(t, err)
+	r.start(Options{Session: session}).send("!touch made")
+	r.see("this session belongs to")
+	equal(t, "made there or here", r.Has(filepath.Join(request.Workspace, "made")) || r.Has("made"), false)
+}
+
+func TestAcceptingFromOneTurnStopsAtATurnThatCameSince(t *testing.T) {
+	t.Parallel()
+	r, task := reviewing(developing(t), writes("h", "2\n"), scripted.Say("Two."), writes("unseen", "3\n"), scripted.Say("Three."))
+	another := func(turns int) {
+		r.inside(func() { r.d.messageTask(client.Summary{ID: task}, "more", r.d.reportTo("Sent.")) })
+		r.awaitTurns(task, turns)
+	}
+	another(2)
+	r.press("r")
+	r.see("3 files")
+	r.press("t", "j", "Enter")
+	r.see("Only turn 2")
+	another(3)
+	r.press("a")
+	r.see("The agent has worked since", "4 files")
 }

@@ -204,7 +204,14 @@ func (r *review) inAllTurns(then func()) {
 		then()
 		return
 	}
-	r.load(0, then)
+	turns, unfinished := len(r.changes.Turns), r.session.Status != client.Idle
+	r.load(0, func() {
+		if unfinished || len(r.changes.Turns) != turns {
+			r.setStatus("The agent has worked since. These are all its changes now.")
+			return
+		}
+		then()
+	})
 }
 
 func (r *review) chooseTurn() {
