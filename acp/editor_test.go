@@ -96,7 +96,7 @@ func start(t *testing.T, site *kamajitest.Site, open models.Opener) *editor {
 }
 
 func (e *editor) newSession(folder string) (sdk.NewSessionResponse, error) {
-	return e.ClientSideConnection.NewSession(e.t.Context(), sdk.NewSessionRequest{Cwd: folder, McpServers: []sdk.McpServer{}})
+	return e.NewSession(e.t.Context(), sdk.NewSessionRequest{Cwd: folder, McpServers: []sdk.McpServer{}})
 }
 
 func (e *editor) load(session sdk.SessionId, folder string) error {

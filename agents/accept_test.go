@@ -129,7 +129,8 @@ func TestADeniedCheckIsExplainedToTheUser(t *testing.T) {
 			return k.Client.Run(ctx, turn)
 		},
 	})
-	if contains(t, err.Error(), "the check was not run", "shell(touch)"); strings.Contains(err.Error(), protocol.DenialAdvice) {
+	contains(t, err.Error(), "the check was not run", "shell(touch)")
+	if strings.Contains(err.Error(), protocol.DenialAdvice) {
 		t.Errorf("the user is given a model's advice: %v", err)
 	}
 }
@@ -155,7 +156,7 @@ func TestATaskIsAcceptedInItsOwnWorkingTree(t *testing.T) {
 func TestTheCheckOfAKilledAcceptIsNotLeftToResume(t *testing.T) {
 	k, _ := startTasks(t)
 	w := isolate(k, "touch a", "true")
-	dying := k.Site.Start(app.Services{OnCommit: func(stored bool) error {
+	dying := k.Start(app.Services{OnCommit: func(stored bool) error {
 		if stored {
 			return errors.New("crashed")
 		}

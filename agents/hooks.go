@@ -109,7 +109,8 @@ func (d *driver) endSession(ctx context.Context) (finished []events.Event) {
 	for due := d.state.EndingHook(); due != nil && d.fault == nil; due = d.state.EndingHook() {
 		start, _ := due.(events.HookStarted)
 		d.stage(start)
-		if d.commit(ctx); d.fault != nil {
+		d.commit(ctx)
+		if d.fault != nil {
 			break
 		}
 		result, err := d.callHook(ctx, d.hookRequest(start))

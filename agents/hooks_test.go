@@ -93,8 +93,8 @@ func TestChangedArgumentsAreJudgedAgainAndNoHookLiftsARule(t *testing.T) {
 	}
 	script := steps(shell("touch first"), shell("touch second"), write(".claude/settings.json", "{}"), write("a", "x"), say("ok"))
 	k, model := start(t, script, flag("profile", "ask"), flag("deny", "shell(rm)"), ownHooks(
-			"PreToolUse Bash", rewrite("first", "touch changed"), "PreToolUse Bash", rewrite("second", "rm changed"),
-			"PreToolUse Write", printsSpecific("permissionDecision", "allow")))
+		"PreToolUse Bash", rewrite("first", "touch changed"), "PreToolUse Bash", rewrite("second", "rm changed"),
+		"PreToolUse Write", printsSpecific("permissionDecision", "allow")))
 	_, recorded := finish(k, k.Request("go"), events.ReasonDone)
 	equal(t, "the results", statuses(recorded), "ok denied denied ok")
 	equal(t, "the files", fmt.Sprint(k.Has("first"), k.Has("changed"), k.Has("second")), "false true false")

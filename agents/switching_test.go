@@ -53,7 +53,7 @@ func TestANameIsFoundRefusedOrTakenForAPath(t *testing.T) {
 			t.Errorf("%s gives %v, want %q and no record", typed, err, want)
 		}
 	}
-	list, err := k.Client.SlashCommands(t.Context())
+	list, err := k.SlashCommands(t.Context())
 	must(t, err)
 	equal(t, "how many are listed", len(list), 3)
 }
@@ -88,8 +88,8 @@ func TestACommandCanSteerATurn(t *testing.T) {
 	request := k.Request("go")
 	wait := inBackground(t.Context(), k, request)
 	<-asked
-	_, unknownErr := k.Client.Steer(t.Context(), request.Session, events.UserMessage{Text: "/zzz"})
-	_, err := k.Client.Steer(t.Context(), request.Session, events.UserMessage{Text: "/also this"})
+	_, unknownErr := k.Steer(t.Context(), request.Session, events.UserMessage{Text: "/zzz"})
+	_, err := k.Steer(t.Context(), request.Session, events.UserMessage{Text: "/also this"})
 	close(steered)
 	must(t, err)
 	wait(events.ReasonDone)
@@ -146,7 +146,7 @@ func TestAClaudeAgentIsHeldToItsTools(t *testing.T) {
 	if !slices.Equal(allowed, []bool{true, false, false, true, false, false, false}) {
 		t.Errorf("allowed: %v", allowed)
 	}
-	contains(t, strings.Join(k.Client.Problems(t.Context()), "\n"), "broken.md was skipped: line 3")
+	contains(t, strings.Join(k.Problems(t.Context()), "\n"), "broken.md was skipped: line 3")
 }
 
 func TestAClaudeAgentsModelStaysWithTheProvider(t *testing.T) {

@@ -200,7 +200,8 @@ func (u *pageUser) visit(place string) {
 		u.leave()
 	}
 	u.place = place
-	stream, left := u.request(http.MethodGet, "/stream", nil), make(chan struct{})
+	stream := u.request(http.MethodGet, "/stream", nil) //nolint:bodyclose // the goroutine below closes it
+	left := make(chan struct{})
 	u.leave = func() {
 		_ = stream.Body.Close()
 		<-left

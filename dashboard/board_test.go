@@ -27,9 +27,9 @@ func developing(t testing.TB) *kamajitest.Site {
 
 // startTask starts one as another terminal would.
 func (r *rig) startTask(prompt string) string {
-	request := r.Client.Turn(r.NewSession(), events.GoalAnswer)
+	request := r.Turn(r.NewSession(), events.GoalAnswer)
 	request.Message.Text, request.Isolate = prompt, true
-	_, err := r.Client.Detach(r.t.Context(), request)
+	_, err := r.Detach(r.t.Context(), request)
 	kamajitest.Must(r.t, err)
 	return request.Session
 }

@@ -33,7 +33,7 @@ func TestANewUserGetsAFirstAnswerWithoutLeaving(t *testing.T) {
 	kamajitest.Must(t, err)
 	set := providers.New(c, nil)
 	r := newRig(site, set.Open)
-	r.Client.Logins = set
+	r.Logins = set
 	r.start(Options{}).see("/login")
 
 	r.send("Are you there?")

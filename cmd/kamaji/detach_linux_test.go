@@ -45,7 +45,8 @@ func (u user) expectStates(want ...string) {
 	for _, s := range u.listed() {
 		got = append(got, fmt.Sprintf("%s %s %s", s.Title, s.State, s.Status))
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		u.T.Fatalf("the sessions are %q, want %q", got, want)
 	}
 }

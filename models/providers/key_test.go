@@ -171,7 +171,7 @@ func anyRequest(*http.Request) string { return "" }
 func TestLoginAndLogout(t *testing.T) {
 	s := guarded(t, "chat", anyRequest)
 	set := s.set()
-	for given, words := range map[string]string{"sk-wrong-0123456789": "was not kept", " \n": "empty", "export KEY=" + key: "a space"} {
+	for given, words := range map[string]string{"sk-wrong-0123456789": "was not kept", "\t\n": "empty", "export KEY=" + key: "a space"} {
 		_, err := set.Login(t.Context(), models.Credential{Provider: "box", Key: given})
 		holds(t, fmt.Sprint(err), words)
 		lacks(t, err.Error(), "0123456789")

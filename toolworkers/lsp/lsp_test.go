@@ -153,7 +153,8 @@ func TestADeadServerIsNamedOnce(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			a := newAgent(newSite(t, mode))
 			result := a.do(create("a.toy", "crash\n"))
-			if kt.Expect(t, result, events.StatusOK); !strings.HasPrefix(result.Diagnostics, "toy is not working ("+cause) {
+			kt.Expect(t, result, events.StatusOK)
+			if !strings.HasPrefix(result.Diagnostics, "toy is not working ("+cause) {
 				t.Errorf("got %q", result.Diagnostics)
 			}
 			a.expect(replace("a.toy", "crash", "bad thing"))
@@ -282,7 +283,7 @@ func TestAReplayNeedsNoServer(t *testing.T) {
 	a.expect(create("a.toy", "bad thing\n"), "a.toy:1:1: thing")
 	site.Env["KAMAJI_LSP"] = "off"
 	k := site.Play()
-	recording, err := k.Client.Recording(context.Background(), a.session)
+	recording, err := k.Recording(context.Background(), a.session)
 	kt.Must(t, err)
 	kt.Must(t, agents.Rederive(recording.Events))
 	verdict, err := k.Execute(context.Background(), recording, site.Environ())

@@ -45,7 +45,8 @@ func (s *server) scan(ctx context.Context) (listing, error) {
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		switch scanned++; {
+		scanned++
+		switch {
 		case scanned > maxScanned:
 			return errors.New("the workspace has too many files")
 		case hidden:

@@ -240,7 +240,8 @@ func (w *work) keepRenamed(ctx context.Context, all, reverts []events.FileChange
 		}
 		at := slices.IndexFunc(leftOut, func(file events.FileChange) bool { return file.Before.Hash == old.Before.Hash })
 		for i := 0; at < 0 && i < len(leftOut) && comparisons > 0; i++ {
-			if comparisons--; w.content.similar(ctx, old.Before, leftOut[i].Before) {
+			comparisons--
+			if w.content.similar(ctx, old.Before, leftOut[i].Before) {
 				at = i
 			}
 		}

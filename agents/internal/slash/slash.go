@@ -69,7 +69,8 @@ func (u Use) Expand() ([]events.PromptPart, error) {
 	var parts []events.PromptPart
 	from := 0
 	for _, at := range matches {
-		start, script := at[0], ""
+		start := at[0]
+		var script string
 		if at[4] >= 0 {
 			start, script = at[4]-len("!`"), u.Body[at[4]:at[5]]
 		} else {

@@ -122,7 +122,8 @@ func (s *Filter) Finish(reply *events.ModelReplied) {
 	if rest, found := strings.CutPrefix(strings.TrimSpace(reply.Text), openThought); found {
 		thought, prose, _ := strings.Cut(rest, closeThought)
 		reply.Reasoning, reply.Text = reply.Reasoning+strings.TrimSpace(thought), strings.TrimSpace(prose)
-	} else if thought, prose, found := strings.Cut(reply.Text, closeThought); found && reply.Reasoning == "" && endsThought(thought, prose) {
+	} else if thought, prose, found := strings.Cut(reply.Text, closeThought); found && reply.Reasoning == "" &&
+		endsThought(thought, prose) {
 		reply.Reasoning, reply.Text = strings.TrimSpace(thought), strings.TrimSpace(prose)
 	}
 	if len(s.Tools) > 0 && len(reply.Calls) == 0 && reply.Stop != events.StopRefusal && !s.isJSONAnswer(reply.Text) {

@@ -101,11 +101,12 @@ func (a *Account) renew(ctx context.Context, old string) (login, error) {
 		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {l.RefreshToken}, "resource": {l.Resource}},
 	}
 	token, err := grant.Token(ctx)
-	if err == nil {
+	switch {
+	case err == nil:
 		l.take(token)
-	} else if isFinal(err) {
+	case isFinal(err):
 		l.RefreshToken = ""
-	} else {
+	default:
 		return l, fmt.Errorf("its login could not be renewed: %s", describe(err))
 	}
 	_, err = a.save(ctx, l)
