@@ -1,12 +1,9 @@
 package dashboard
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/gdamore/tcell/v2"
 
 	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
@@ -100,20 +97,6 @@ func TestATaskThatCannotStartGivesItsPromptBack(t *testing.T) {
 	r.see("❯ another one")
 }
 
-// notifying is a terminal that keeps what is written past tcell.
-type notifying struct {
-	*terminal
-	tty recordingTty
-}
-
-type recordingTty struct {
-	tcell.Tty
-	written *bytes.Buffer
-}
-
-func (n notifying) Tty() (tcell.Tty, bool)            { return n.tty, true }
-func (t recordingTty) Write(data []byte) (int, error) { return t.written.Write(data) }
-
 func TestOneQueueHoldsTheQuestionsOfAllTasks(t *testing.T) {
 	t.Parallel()
 	r := newRig(asking(t), byPrompt(map[string]scripted.Script{
@@ -121,11 +104,8 @@ func TestOneQueueHoldsTheQuestionsOfAllTasks(t *testing.T) {
 		"second": scripted.Steps(scripted.Use("question", `{"question":"Which colour?"}`), scripted.Say("Done.")),
 		"third":  scripted.Steps(shell("touch three"), scripted.Say("Done.")),
 	})).start(Options{})
-	var written bytes.Buffer
 	r.until("the board", func() (loaded bool) {
-		r.inside(func() {
-			r.d.screen.Screen, loaded = notifying{r.terminal, recordingTty{written: &written}}, r.d.tasks.loaded
-		})
+		r.inside(func() { loaded = r.d.tasks.loaded })
 		return loaded
 	})
 	var tasks []string
@@ -137,8 +117,8 @@ func TestOneQueueHoldsTheQuestionsOfAllTasks(t *testing.T) {
 	r.see("3 need you", "❯ as we said")
 	r.inside(func() {
 		equal(t, "the title", r.d.windowTitle, "(3?) Kamaji")
-		if notice := "\x1b]9;Kamaji: first $<9999>: needs you\x1b\\"; !strings.HasPrefix(written.String(), notice) {
-			t.Errorf("the terminal was sent %q", written.String())
+		if notice := "\x1b]9;Kamaji: first $<9999>: needs you\x1b\\"; !strings.HasPrefix(r.tty.sent.String(), notice) {
+			t.Errorf("the terminal was sent %q", r.tty.sent.String())
 		}
 	})
 

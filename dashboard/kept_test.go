@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"bytes"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -75,12 +74,10 @@ func TestPlanFirstHoldsForAReviewsCommentsAndAfterARewind(t *testing.T) {
 func TestAQuestionThatGetsNoKeyNotifiesTheTerminal(t *testing.T) {
 	t.Parallel()
 	r := newRig(asking(t), play(shell("touch made"))).start(Options{})
-	var written bytes.Buffer
-	r.inside(func() { r.d.screen.Screen = notifying{r.terminal, recordingTty{written: &written}} })
 	r.send("go")
 	r.see("Permission Required")
 	r.until("a notification", func() (sent bool) {
-		r.inside(func() { sent = strings.Contains(written.String(), "]9;Kamaji: go: needs you") })
+		r.inside(func() { sent = strings.Contains(r.tty.sent.String(), "]9;Kamaji: go: needs you") })
 		return sent
 	})
 }

@@ -27,6 +27,7 @@ import (
 type terminal struct {
 	tcell.SimulationScreen
 	colors int
+	tty    recordingTty
 
 	mu        sync.Mutex
 	shown     []tcell.SimCell
@@ -35,6 +36,16 @@ type terminal struct {
 	clipboard string
 	painted   func() // called after each frame
 }
+
+// recordingTty keeps what is written past tcell. Only the dashboard's goroutine may use it.
+type recordingTty struct {
+	tcell.Tty
+	sent strings.Builder
+}
+
+func (t *recordingTty) Write(data []byte) (int, error) { return t.sent.Write(data) }
+
+func (t *terminal) Tty() (tcell.Tty, bool) { return &t.tty, true }
 
 func (t *terminal) Colors() int { return t.colors }
 
