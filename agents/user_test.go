@@ -9,6 +9,7 @@ import (
 	"github.com/kamaji/kamaji/bus"
 	"github.com/kamaji/kamaji/client"
 	"github.com/kamaji/kamaji/events"
+	"github.com/kamaji/kamaji/internal/app"
 	"github.com/kamaji/kamaji/internal/kamajitest"
 	"github.com/kamaji/kamaji/internal/protocol"
 	"github.com/kamaji/kamaji/models/scripted"
@@ -173,4 +174,20 @@ func TestASideQuestionIsNoPlan(t *testing.T) {
 	request := planning(k, "why?")
 	request.Aside = true
 	finish(k, request, events.ReasonDone)
+}
+
+func TestACommandsOutputIsWithheldIfTheRulesCannotBeChecked(t *testing.T) {
+	t.Parallel()
+	k, _ := start(t, steps())
+	withoutServices, err := app.Open(t.Context(), k.Config)
+	must(t, err)
+	defer withoutServices.Close()
+	var shown string
+	session := withoutServices.Open(t.Context(), k.NewSession(), func(update client.Update) {
+		if command, ok := update.(client.OwnCommand); ok {
+			shown = command.Output
+		}
+	})
+	_ = session.RunCommand(t.Context(), "echo private") // recording it fails too
+	contains(t, shown, "private", "the agent is not given it")
 }

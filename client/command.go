@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -55,10 +56,10 @@ func (s *Session) RunCommand(ctx context.Context, command string) error {
 		return err
 	}
 	shown := ran
-	hidden, file := c.shownHidden(uncancelled, s.folder(), ran)
+	hidden, withheld := c.shownHidden(uncancelled, s.folder(), ran)
 	ran.Output = c.settingsOf(hidden, s.folder()).Mask(ran.Output)
-	if file != "" && ran.Output != "" {
-		ran.Output = fmt.Sprintf("[The output is withheld, because the command reads %s, which the agent may not read.]", file)
+	if withheld != "" && ran.Output != "" {
+		ran.Output = "[The output is withheld, because " + withheld + ".]"
 		shown.Output = strings.TrimSuffix(text.Clip(shown.Output, 32*commandOutput), "\n") +
 			"\n[This output is not recorded, and the agent is not given it.]"
 	} else {
@@ -120,18 +121,21 @@ func (s *Session) folder() string {
 	return s.workspace
 }
 
-// shownHidden returns the protected and denied files, and names one whose content may be in a command's output, if there is one.
+// shownHidden returns the protected and denied files, and why the agent may not have a command's output, if so.
 func (c *Client) shownHidden(ctx context.Context, folder string, ran events.UserCommand) (protocol.Hidden, string) {
 	access := Access{Workspace: folder, Rights: c.Config.TurnSettings().Rights}
 	if folder != c.Config.Workspace {
 		access.Origin = c.Config.Workspace
 	}
 	access.Rights.Profile = "ask" // in which every read is looked at
-	// With no services to ask, nothing can be recorded either.
-	hidden, _ := protocol.ListHidden.Call(ctx, c.bus, access)
-	explained, _ := protocol.Explain.Call(ctx, c.bus, protocol.Case{
+	hidden, listErr := protocol.ListHidden.Call(ctx, c.bus, access)
+	explained, explainErr := protocol.Explain.Call(ctx, c.bus, protocol.Case{
 		Access: access, Tool: "shell_execute", Effects: events.Effects{Command: ran.Command, Unsandboxed: true},
 	})
+	if err := errors.Join(listErr, explainErr); err != nil {
+		return hidden, "the rules could not be checked: " + text.OneLine(err.Error(), 200)
+	}
+	reading := func(file string) string { return "the command reads " + file + ", which the agent may not read" }
 	covers := hidden.Matcher(folder)
 	for _, finding := range explained.Findings {
 		file, reads := strings.CutPrefix(strings.TrimSuffix(finding.Effect, ")"), "read(")
@@ -139,14 +143,14 @@ func (c *Client) shownHidden(ctx context.Context, folder string, ran events.User
 			continue
 		}
 		if strings.Contains(ran.Command, filepath.Base(file)) || quotes(ran.Output, workspace.Abs(folder, file)) {
-			return hidden, file
+			return hidden, reading(file)
 		}
 	}
 	// The policy does not look into a program's own language, as in python -c "open('.env')".
 	for _, file := range strings.FieldsFunc(ran.Command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`<>|&;()[],=:", r) }) {
 		path := workspace.Abs(folder, file)
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && covers(filepath.Clean(file)) && quotes(ran.Output, path) {
-			return hidden, file
+			return hidden, reading(file)
 		}
 	}
 	return hidden, ""
