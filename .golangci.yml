@@ -43,6 +43,7 @@ linters:
         front-ends:
           list-mode: lax
           files:
+            - "${base-path}/acp/**"
             - "${base-path}/cmd/kamaji/*.go"
             - "${base-path}/console/**"
             - "${base-path}/dashboard/**"
@@ -64,6 +65,7 @@ linters:
             - {pkg: github.com/kamaji/kamaji/permissions, desc: services meet on the bus}
             - {pkg: github.com/kamaji/kamaji/consciousness, desc: services meet on the bus}
             - {pkg: github.com/kamaji/kamaji/client, desc: imports run one way}
+            - {pkg: github.com/kamaji/kamaji/acp, desc: imports run one way}
             - {pkg: github.com/kamaji/kamaji/dashboard, desc: imports run one way}
             - {pkg: github.com/kamaji/kamaji/web, desc: imports run one way}
             - {pkg: github.com/kamaji/kamaji/console, desc: imports run one way}

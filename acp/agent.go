@@ -148,7 +148,7 @@ func coded(err error) error {
 	switch {
 	case err == nil, errors.Is(err, context.Canceled), errors.As(err, new(*sdk.RequestError)):
 		return err
-	case client.NeedsLogin(err):
+	case errors.Is(err, client.ErrNeedsLogin):
 		return failure(codeLogin, "%v", err)
 	case client.IsInvalid(err):
 		return invalid("%v", err)

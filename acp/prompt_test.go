@@ -220,12 +220,12 @@ func TestEveryWayToStop(t *testing.T) {
 			has(t, e.said(), test.said)
 		})
 	}
-	for message, code := range map[string]int{"no such model": -32603, "the key is refused; run `kamaji login x`": -32000} {
+	for _, message := range []string{"no such model", "the key is refused; run `kamaji login x`"} {
 		e := start(t, siteIn(t, "ask"), scripted.Model{Script: func(context.Context, models.Request) (events.ModelReplied, error) {
 			return events.ModelReplied{}, &models.Failure{Kind: events.FailurePermanent, Message: message}
 		}}.Open)
 		_, err := e.send(sdk.TextBlock("go"))
-		fails(t, err, code, message)
+		fails(t, err, -32603, message)
 		if e.said() != "" {
 			t.Errorf("the error was also said: %s", e.said())
 		}

@@ -3,6 +3,7 @@ package acp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -65,7 +66,7 @@ func (s *session) prepare(ctx context.Context, servers []sdk.McpServer) error {
 	listed := s.listModels()
 	name := cmp.Or(c.Turn(s.summary, events.GoalAnswer).Settings.Model, s.summary.Model)
 	model, err := c.Model(ctx, name)
-	if s.summary.Events == 0 && client.NeedsLogin(err) && len(c.Config.Fallback) == 0 {
+	if s.summary.Events == 0 && errors.Is(err, client.ErrNeedsLogin) && len(c.Config.Fallback) == 0 {
 		return err
 	}
 	s.addServers(ctx, servers)

@@ -106,6 +106,13 @@ func TestCallsSurviveAnyNumberOfHandovers(t *testing.T) {
 	}
 }
 
+func TestARefusalKeepsTheKindOfItsCause(t *testing.T) {
+	sent := InvalidError{Err: Gone("no worker")}
+	if got := DecodeError(KindOf(sent), sent.Error()); !errors.Is(got, ErrGone) || !errors.As(got, &InvalidError{}) {
+		t.Errorf("it came back as %#v", got)
+	}
+}
+
 func TestABusThatOpensAsTheHostGoesWorks(t *testing.T) {
 	dir := t.TempDir()
 	for round := range 20 {

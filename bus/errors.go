@@ -3,6 +3,7 @@ package bus
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 var (
@@ -50,10 +51,13 @@ const (
 
 // KindOf names an error's type, for [DecodeError] in another process.
 func KindOf(err error) string {
-	if known, ok := errors.AsType[Error](err); ok {
+	known, isKnown := errors.AsType[Error](err)
+	switch invalid := errors.As(err, &InvalidError{}); {
+	case isKnown && invalid:
+		return kindInvalid + " " + known.Kind
+	case isKnown:
 		return known.Kind
-	}
-	if errors.As(err, &InvalidError{}) {
+	case invalid:
 		return kindInvalid
 	}
 	return kindOther
@@ -61,6 +65,9 @@ func KindOf(err error) string {
 
 // DecodeError rebuilds an error from its kind and its text.
 func DecodeError(kind, text string) error {
+	if inner, ok := strings.CutPrefix(kind, kindInvalid+" "); ok {
+		return InvalidError{Err: Error{Kind: inner, Text: text}}
+	}
 	switch kind {
 	case kindInvalid:
 		return InvalidError{Err: errors.New(text)}

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"strings"
 
 	"github.com/kamaji/kamaji/models"
 )
@@ -18,9 +17,8 @@ type (
 // ErrNeedsWorkspace is the error of a login that can be repeated with a workspace.
 var ErrNeedsWorkspace = models.ErrNeedsWorkspace
 
-// NeedsLogin reports whether an error gives a login as its remedy. It reads the text, which is all
-// that the ledger keeps of a turn's failure.
-func NeedsLogin(err error) bool { return err != nil && strings.Contains(err.Error(), "`kamaji login") }
+// ErrNeedsLogin is the error of a model that cannot be opened for lack of a key.
+var ErrNeedsLogin = models.ErrNeedsLogin
 
 func (c *Client) logins() (models.Logins, error) {
 	if c.Logins == nil {

@@ -3,6 +3,8 @@ package models
 import (
 	"context"
 	"errors"
+
+	"github.com/kamaji/kamaji/bus"
 )
 
 // Logins keeps the providers' keys and the user's choice of model. It is called directly, never
@@ -17,6 +19,9 @@ type Logins interface {
 	// Remember makes a model the one that is used when no setting names another.
 	Remember(model string) error
 }
+
+// ErrNeedsLogin is the kind of error from opening a model that has no key, or from finding none.
+var ErrNeedsLogin = bus.Error{Kind: "needs-login", Text: "no key"}
 
 // ErrNeedsWorkspace is the error of a login that can be repeated with [Credential.Workspace].
 var ErrNeedsWorkspace = errors.New("this key spans several of Anthropic's workspaces, so one must be named")

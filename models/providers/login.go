@@ -18,6 +18,10 @@ import (
 
 const workspaceHeader = "Anthropic-Workspace-Id"
 
+func needsLogin(format string, values ...any) error {
+	return bus.Error{Kind: models.ErrNeedsLogin.Kind, Text: fmt.Sprintf(format, values...)}
+}
+
 // Accounts implements [models.Logins]. It asks no server and no keyring.
 func (s *Set) Accounts() []models.Account {
 	var accounts []models.Account

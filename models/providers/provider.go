@@ -269,10 +269,10 @@ func (p *provider) check() error {
 	case p.needsKey && p.keyOrigin() == "":
 		kept, damaged := p.config.StoredKeys()
 		if host := kept[p.name].Host; host != "" {
-			return fmt.Errorf("%s's key was kept for %s, not for %s; correct %s, run `kamaji login %[1]s`, or set %[5]s",
+			return needsLogin("%s's key was kept for %s, not for %s; correct %s, run `kamaji login %[1]s`, or set %[5]s",
 				p.name, host, p.url.Hostname(), p.urlFrom, p.KeyEnv)
 		}
-		return cmp.Or(damaged, fmt.Errorf("%s needs a key; run `kamaji login %[1]s`, or set %s", p.name, p.KeyEnv))
+		return cmp.Or(damaged, needsLogin("%s needs a key; run `kamaji login %[1]s`, or set %s", p.name, p.KeyEnv))
 	case strings.ContainsFunc(p.keyInEnv(), func(r rune) bool { return r < ' ' || r > '~' }):
 		return fmt.Errorf("%s holds a line break or another character that no key has; copy the key again", p.KeyEnv)
 	}

@@ -155,7 +155,7 @@ func (s *Set) choose(ctx context.Context) (*model, error) {
 			advice += "\n" + err.Error()
 		}
 	}
-	return nil, errors.New(advice)
+	return nil, needsLogin("%s", advice)
 }
 
 // openOn takes the provider's own choice if the name is empty.
