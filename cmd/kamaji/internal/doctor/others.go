@@ -104,9 +104,9 @@ func (e *checker) checkOtherAgents(ctx context.Context, a *app.App) {
 			places = append(places, projectPlaces(folder)...)
 		}
 	}
-	uses := e.findUses(ctx, a)
+	uses, servers := e.findUses(ctx, a), e.checkServerFiles()
 	for _, at := range places {
-		if _, err := os.Stat(at.path); err != nil {
+		if _, err := os.Stat(at.path); err != nil || slices.Contains(servers, at.path) {
 			continue
 		}
 		state := cmp.Or(describeUses(uses, at.path), "not used; "+at.unused)
@@ -122,15 +122,23 @@ func (e *checker) checkOtherAgents(ctx context.Context, a *app.App) {
 		}
 		e.report(check, status, "%s: %s; %s", file.Name, file.State, file.Summary)
 	}
+}
+
+// checkServerFiles reports the workspace's files that list MCP servers, and returns their paths.
+func (e *checker) checkServerFiles() (paths []string) {
 	for _, file := range e.config.OwnFiles() {
+		if file.Name != trust.ServersFile && !slices.Contains(trust.OtherServersFiles(), file.Name) {
+			continue
+		}
+		paths = append(paths, filepath.Join(e.config.Workspace, file.Name))
 		switch {
-		case file.Name != trust.ServersFile:
 		case file.Status == trust.Trusted:
-			e.report(claude, OK, "%s: in use", file.Name)
+			e.report(anyAgent, OK, "%s: in use, for its MCP servers", file.Name)
 		case file.Status != trust.Unreadable:
-			e.report(claude, Warning, "%s: waits for trust; review it, then run `kamaji trust`", file.Name)
+			e.report(anyAgent, Warning, "%s: waits for trust, for its MCP servers; review it, then run `kamaji trust`", file.Name)
 		}
 	}
+	return paths
 }
 
 // findUses also reports the command files that are broken, since nothing reads them at a start.
