@@ -120,7 +120,7 @@ func TestOwnCommandDoesNotRunInAnotherWorkingTree(t *testing.T) {
 	request := r.Request("go")
 	request.Workspace = t.TempDir()
 	r.Do(request)
-	session, err := r.Client.Find(t.Context(), request.Session)
+	session, err := r.Find(t.Context(), request.Session)
 	kamajitest.Must(t, err)
 	r.start(Options{Session: session}).send("!touch made")
 	r.see("this session belongs to")
